@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.21)
+project(omnum LANGUAGES CXX)
+
+option(OMNUM_PYTHON "Build the Python extension" ON)
+option(OMNUM_TESTS "Build the C++ tests and the test-only device" OFF)
+option(OMNUM_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Sleef.cmake)
+find_package(Threads REQUIRED)
+
+add_library(omnum_options INTERFACE)
+target_include_directories(omnum_options INTERFACE src)
+# Every operation rounds on its own: a contracted multiply and add would change results.
+target_compile_options(omnum_options INTERFACE -ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${OMNUM_WERROR}>:-Werror>)
+
+file(GLOB core_sources CONFIGURE_DEPENDS
+     src/ir/*.cpp src/runtime/*.cpp src/backends/cpu/*.cpp src/schedule/*.cpp src/array/*.cpp)
+add_library(omnum_core STATIC ${core_sources})
+target_link_libraries(omnum_core PUBLIC omnum_options Threads::Threads PRIVATE omnum_sleef)
+
+file(GLOB loop_sources CONFIGURE_DEPENDS src/backends/cpu/loops/*.cpp)
+function(omnum_add_loops isa)
+  add_library(omnum_loops_${isa} OBJECT ${loop_sources})
+  target_link_libraries(omnum_loops_${isa} PRIVATE omnum_options omnum_sleef)
+  target_compile_definitions(omnum_loops_${isa} PRIVATE OMNUM_ISA=${isa} OMNUM_MATH_LIBRARY="${OMNUM_MATH_LIBRARY}")
+  # Always optimised: see isa.h on inline functions. Neither math flag changes a result.
+  target_compile_options(omnum_loops_${isa} PRIVATE
+      -O3 -g1 -fno-math-errno -fno-trapping-math -fno-strict-aliasing -Wno-psabi ${ARGN})
+  target_sources(omnum_core PRIVATE $<TARGET_OBJECTS:omnum_loops_${isa}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  omnum_add_loops(baseline)
+  omnum_add_loops(avx2 -mavx2 -mfma -mf16c -mpopcnt -mtune=skylake)
+  omnum_add_loops(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mpopcnt
+                  -mprefer-vector-width=512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  omnum_add_loops(neon)
+else()
+  omnum_add_loops(baseline)
+endif()
+
+if(OMNUM_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind CONFIG REQUIRED)
+  file(GLOB binding_sources CONFIGURE_DEPENDS src/binding/*.cpp)
+  nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+  target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
+  target_link_libraries(_native PRIVATE omnum_core)
+  install(TARGETS _native LIBRARY DESTINATION omnum)
+endif()
+
+if(OMNUM_TESTS)
+  add_subdirectory(tests/core)
+endif()

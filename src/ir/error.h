@@ -1,0 +1,32 @@
+// What the core throws: a caller's mistake and our own bug are different errors.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace omnum {
+
+// The arguments make no sense: shapes that don't broadcast, an axis out of range. Nothing has changed.
+struct InvalidArgument : std::invalid_argument {
+  using std::invalid_argument::invalid_argument;
+};
+
+// The request is valid, but the core has no code for it. Nothing has changed.
+struct Unsupported : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// A device or a setting can't be used.
+struct Unavailable : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct InternalError : std::logic_error {
+  using std::logic_error::logic_error;
+};
+
+inline void ensure(bool invariant, const char* what) {
+  if (!invariant) throw InternalError(std::string("a bug in omnum, please report it: ") + what);
+}
+
+}  // namespace omnum

@@ -1,0 +1,108 @@
+#include "ir/kernel.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace omnum {
+namespace {
+
+// How much each access has to say in the order of the loops.
+std::vector<std::int64_t> weights(const Kernel& kernel, const KernelArguments& arguments) {
+  std::vector<std::int64_t> weight(arguments.accesses.size());
+  const auto bytes = [&](std::size_t access, DType dtype) {
+    return footprint(arguments.accesses[access], arguments.extents, dtype);
+  };
+  for (const Instruction& instruction : kernel.code) {
+    if (instruction.code == Code::Load) weight[instruction.slot] = bytes(instruction.slot, instruction.dtype);
+  }
+  // A scattered write costs more than a scattered read: the line is both fetched and written back.
+  for (const Store& store : kernel.stores) {
+    weight[store.access] = 2 * bytes(store.access, kernel.code[store.value].dtype);
+  }
+  return weight;
+}
+
+Dims memory_order(const Kernel& kernel, const KernelArguments& arguments) {
+  const std::vector<std::int64_t> weight = weights(kernel, arguments);
+  // Positive if `a` belongs outside `b`, zero if no access moves along both.
+  const auto vote = [&](std::int64_t a, std::int64_t b) {
+    std::int64_t sum = 0;
+    for (std::size_t i = 0; i < weight.size(); ++i) {
+      const std::int64_t along_a = std::abs(arguments.accesses[i].strides[a]);
+      const std::int64_t along_b = std::abs(arguments.accesses[i].strides[b]);
+      if (along_a != 0 && along_b != 0 && along_a != along_b)
+        sum += along_a > along_b ? weight[i] : -weight[i];
+    }
+    return sum;
+  };
+  const bool ordered = std::ranges::any_of(kernel.code, [](const Instruction& instruction) {
+    return instruction.code == Code::Reduce && keeps_order(instruction.reduction, instruction.dtype);
+  });
+  Dims order;
+  for (std::int64_t axis = 0; axis < kernel.rank; ++axis) {
+    if (arguments.extents[axis] == 1) continue;
+    std::size_t position = order.size();
+    for (std::size_t i = order.size(); i-- > 0;) {
+      if (ordered && has_axis(kernel.reduced, axis) && has_axis(kernel.reduced, order[i])) break;
+      const std::int64_t outside = vote(axis, order[i]);
+      if (outside < 0) break;
+      if (outside > 0) position = i;
+    }
+    order.insert(position, axis);
+  }
+  return order;
+}
+
+}  // namespace
+
+std::size_t KernelHash::operator()(const Kernel& kernel) const {
+  std::uint64_t hash = kernel.reduced * 131 + kernel.rank;
+  const auto mix = [&](std::uint64_t word) { hash = (hash ^ word) * 0x100000001b3ULL; };
+  for (const Instruction& instruction : kernel.code) {
+    mix(static_cast<unsigned>(instruction.code) | static_cast<unsigned>(instruction.dtype) << 8U |
+        static_cast<unsigned>(instruction.op) << 16U);
+    mix(instruction.operands[0] | static_cast<unsigned>(instruction.operands[1]) << 16U);
+  }
+  for (const Store& store : kernel.stores) mix(store.value);
+  return hash;
+}
+
+std::int64_t footprint(const Access& access, const Dims& extents, DType dtype) {
+  std::int64_t bytes = size_of(dtype);
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    if (access.strides[axis] != 0) bytes *= extents[axis];
+  }
+  return bytes;
+}
+
+void simplify_loops(Kernel& kernel, KernelArguments& arguments) {
+  Dims extents;
+  Dims innermost;  // For each new axis, the old one whose strides it takes.
+  Axes reduced = 0;
+  for (const std::int64_t axis : memory_order(kernel, arguments)) {
+    const std::int64_t extent = arguments.extents[axis];
+    const bool is_reduced = has_axis(kernel.reduced, axis);
+    const bool merges = !extents.empty() && has_axis(reduced, extents.size() - 1) == is_reduced &&
+                        std::ranges::all_of(arguments.accesses, [&](const Access& access) {
+                          return access.strides[innermost.back()] == access.strides[axis] * extent;
+                        });
+    if (merges) {
+      extents.back() *= extent;
+      innermost.back() = axis;
+      continue;
+    }
+    if (is_reduced) reduced |= axis_bit(extents.size());
+    extents.push_back(extent);
+    innermost.push_back(axis);
+  }
+  for (Access& access : arguments.accesses) {
+    Dims strides;
+    for (const std::int64_t axis : innermost) strides.push_back(access.strides[axis]);
+    access.strides = std::move(strides);
+  }
+  kernel.rank = static_cast<std::uint8_t>(extents.size());
+  kernel.reduced = reduced;
+  arguments.extents = std::move(extents);
+}
+
+}  // namespace omnum

@@ -1,0 +1,108 @@
+// A kernel: what one loop nest computes, with nothing on how. Back ends choose tiles and work-groups.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "ir/dtype.h"
+#include "ir/layout.h"
+#include "ir/ops.h"
+#include "ir/scalar.h"
+
+namespace omnum {
+
+using ValueId = std::uint16_t;
+
+enum class Code : std::uint8_t {
+  Load,      // the element that access `slot` names
+  Index,     // the number of that element, as int64
+  Constant,  // constant `slot`
+  Apply,     // `op` on the operands
+  Reduce,    // `reduction` of operand 0 over all the reduced axes
+};
+
+// One typed scalar, defined at each point of the loop nest. Its operands come before it.
+struct Instruction {
+  Code code = Code::Constant;
+  DType dtype = DType::Bool;
+  Op op = Op::Cast;
+  Reduction reduction = Reduction::Sum;
+  std::array<ValueId, kMaxArity> operands{};
+  std::uint16_t slot = 0;
+
+  std::size_t arity() const {
+    if (code == Code::Apply) return info(op).arity;
+    return code == Code::Reduce ? 1 : 0;
+  }
+  bool operator==(const Instruction&) const = default;
+};
+
+// A store's access names no element twice, except that it may ignore the reduced axes.
+struct Store {
+  ValueId value = 0;
+  std::uint16_t access = 0;
+  bool operator==(const Store&) const = default;
+};
+
+// The structure alone, which is what gets compiled and cached: sizes, offsets and scalars are arguments.
+//
+// - A value that varies along a reduced axis may use a reduction (softmax) only if there is one reduced
+//   axis, of at most kMaxFusedRow elements.
+// - Only the last store may write a buffer that is also loaded. Each load from that buffer then reads
+//   the very element that is stored, or elements that are never stored.
+struct Kernel {
+  std::uint8_t rank = 0;
+  Axes reduced = 0;
+  bool fast_math = false;
+  std::vector<Instruction> code;
+  std::vector<Store> stores;
+  std::vector<std::uint16_t> buffer_of_access;
+
+  bool operator==(const Kernel&) const = default;
+};
+
+// A row of float64 and a few temporaries of it still fit a 512 KB L2 cache.
+inline constexpr std::int64_t kMaxFusedRow = 8192;
+
+struct KernelHash {
+  std::size_t operator()(const Kernel& kernel) const;
+};
+
+// An affine map from the loop's indices to an element.
+struct Access {
+  std::int64_t offset = 0;
+  Dims strides;
+  bool operator==(const Access&) const = default;
+};
+
+enum Fault : std::uint8_t { kDivideByZero = 1, kOverflow = 2, kInvalid = 4, kAnyFault = 7 };
+
+// The floating-point faults to warn of, and the operation to blame.
+struct Watch {
+  unsigned faults = 0;
+  const char* name = "";
+};
+
+struct KernelArguments {
+  Dims extents;
+  std::vector<Access> accesses;
+  std::vector<Scalar> constants;
+  std::vector<Watch> watches;  // one for each instruction
+};
+
+// A stack of matrix products: out[..., i, j] = sum of a[..., i, k] * b[..., k, j], all in one dtype.
+// The three layouts have the same leading axes.
+struct MatrixProduct {
+  DType dtype = DType::F64;
+  Layout a, b, out;
+  Watch watch;
+};
+
+// Orders the axes as memory is ordered, innermost last, and merges neighbours that step as one.
+void simplify_loops(Kernel& kernel, KernelArguments& arguments);
+
+// The bytes of distinct elements that an access touches.
+std::int64_t footprint(const Access& access, const Dims& extents, DType dtype);
+
+}  // namespace omnum
