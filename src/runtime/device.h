@@ -1,0 +1,94 @@
+// What a back end provides: a device allocates and compiles, and its streams copy and launch.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "ir/kernel.h"
+#include "runtime/stats.h"
+
+namespace omnum {
+
+// A base for objects that are only ever held by pointer.
+class Pinned {
+ public:
+  Pinned() = default;
+  Pinned(const Pinned&) = delete;
+  Pinned& operator=(const Pinned&) = delete;
+  virtual ~Pinned() = default;
+};
+
+// An allocation. Work that uses it holds a reference, so dropping it is always safe.
+class Memory : public Pinned {
+ public:
+  // Only host memory may be read through this.
+  std::byte* address() const { return address_; }
+
+ protected:
+  std::byte* address_ = nullptr;
+};
+
+// The end of one copy or launch. Any thread may wait for it. Work need not start until one does.
+class Event : public Pinned {
+ public:
+  virtual bool done() const = 0;
+  virtual void wait() = 0;
+};
+
+// A compiled kernel.
+class Program : public Pinned {};
+
+using MemoryPtr = std::shared_ptr<Memory>;
+using EventPtr = std::shared_ptr<Event>;
+using ProgramPtr = std::shared_ptr<const Program>;
+using Events = std::vector<EventPtr>;
+
+// One loop nest, ready to run. Its accesses number the buffers that all nests of a launch share.
+struct LoopNest {
+  ProgramPtr program;
+  KernelArguments arguments;
+};
+
+// Each call enqueues its work behind the events in `after`, which may be any device's, and returns.
+// A call that throws has enqueued nothing, and work that was enqueued does not fail.
+class Stream : public Pinned {
+ public:
+  // The nests write different elements, and none reads what another writes.
+  virtual EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) = 0;
+  // The buffers are a, b and out.
+  virtual EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) = 0;
+  // An upload reads host memory and a download writes it; both fill `to` from its start.
+  virtual EventPtr upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) = 0;
+  virtual EventPtr download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,
+                            Events after) = 0;
+  virtual void synchronize() = 0;
+};
+
+class Device : public Pinned {
+ public:
+  explicit Device(std::string name) : name_(std::move(name)) {}
+
+  const std::string& name() const { return name_; }
+  virtual std::string description() const = 0;
+  // True if kernels work directly on host memory, so that nothing is ever copied.
+  virtual bool uses_host_memory() const = 0;
+  // Throws std::bad_alloc.
+  virtual MemoryPtr allocate(std::size_t bytes) = 0;
+  virtual ProgramPtr compile(const Kernel& kernel) = 0;
+  virtual Stream& default_stream() = 0;
+
+  // `compile`, once for each structure. Callers take turns: the scheduler's lock sees to that.
+  ProgramPtr program_for(const Kernel& kernel);
+
+  Counter kernels_launched{0};
+
+ private:
+  std::string name_;
+  std::unordered_map<Kernel, ProgramPtr, KernelHash> programs_;
+};
+
+}  // namespace omnum

@@ -1,0 +1,67 @@
+#include "runtime/settings.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <string_view>
+
+#include "ir/error.h"
+#include "runtime/system.h"
+
+namespace omnum {
+namespace {
+
+// Where recording starts to pay: see "Thresholds" in docs/performance.md.
+constexpr std::int64_t kDefaultMinSize = 16384;
+constexpr std::int64_t kMaxThreads = 1024;
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::optional<std::int64_t> parse(std::string_view text) {
+  std::int64_t value = 0;
+  const char* first = text.data();
+  const auto [end, error] = std::from_chars(first, first + text.size(), value);
+  if (error != std::errc{} || end != first + text.size()) return std::nullopt;
+  return value;
+}
+
+std::optional<std::int64_t> number(const char* name, std::int64_t least) {
+  const std::string_view text = variable(name);
+  if (text.empty()) return std::nullopt;
+  const auto value = parse(text);
+  if (!value || *value < least) {
+    throw Unavailable(std::string(name) + " must be a whole number of at least " + std::to_string(least) +
+                      ", not '" + std::string(text) + "'");
+  }
+  return value;
+}
+
+// The variable is OpenMP's: it may be a list, and a bad value is not ours to refuse.
+std::int64_t default_threads() {
+  const std::string_view list = variable("OMP_NUM_THREADS");
+  const auto first = parse(list.substr(0, list.find(',')));
+  return first && *first > 0 ? *first : system::usable_processors();
+}
+
+}  // namespace
+
+Settings read_settings() {
+  Settings result;
+  result.device = variable("OMNUM_DEVICE").empty() ? "auto" : variable("OMNUM_DEVICE");
+  result.instruction_set = variable("OMNUM_ISA");
+  result.threads =
+      static_cast<int>(std::min(number("OMNUM_NUM_THREADS", 1).value_or(default_threads()), kMaxThreads));
+  result.min_size = number("OMNUM_MIN_SIZE", 0).value_or(kDefaultMinSize);
+  result.memory_limit = number("OMNUM_MEMORY_LIMIT", 0);
+  return result;
+}
+
+Settings& settings() {
+  static auto* const current = new Settings(read_settings());
+  return *current;
+}
+
+}  // namespace omnum

@@ -1,0 +1,24 @@
+// The OMNUM_* environment variables, read once.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace omnum {
+
+struct Settings {
+  std::string device;           // OMNUM_DEVICE
+  std::string instruction_set;  // OMNUM_ISA; empty for the best
+  int threads = 1;              // OMNUM_NUM_THREADS, else OMP_NUM_THREADS, else every usable processor
+  std::int64_t min_size = 0;    // OMNUM_MIN_SIZE: work on fewer elements runs at once
+  std::optional<std::int64_t> memory_limit;  // OMNUM_MEMORY_LIMIT
+};
+
+// Throws Unavailable, naming the variable, if one has a bad value.
+Settings read_settings();
+
+// Only tests change these, and never while work is running.
+Settings& settings();
+
+}  // namespace omnum

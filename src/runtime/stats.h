@@ -1,0 +1,31 @@
+// Running totals, for `omnum.stats()`. Each device counts its own kernels.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <iterator>
+
+namespace omnum {
+
+// Why pending work was run.
+enum class Reason : std::uint8_t { Read, Export, SharedMemory, Synchronize, SmallWork, NodeCap, MemoryCap };
+inline constexpr const char* kReasonNames[] = {"read",       "export",   "shared memory", "synchronize",
+                                               "small work", "node cap", "memory cap"};
+
+using Counter = std::atomic<std::int64_t>;
+
+struct Stats {
+  Counter compiles{0};
+  Counter bytes_to_device{0};
+  Counter bytes_to_host{0};
+  Counter bytes_allocated{0};  // for the results of kernels
+  std::array<Counter, std::size(kReasonNames)> runs{};
+};
+
+inline Stats& stats() {
+  static Stats totals;
+  return totals;
+}
+
+}  // namespace omnum

@@ -1,0 +1,93 @@
+#include "runtime/storage.h"
+
+#include <algorithm>
+
+#include "runtime/host_memory.h"
+
+namespace omnum {
+
+Storage::Storage(std::size_t bytes, MemoryPtr host) : bytes_(bytes) {
+  host_.valid = host != nullptr;
+  host_.memory = std::move(host);
+}
+
+bool Storage::Copy::prune(Intent intent) {
+  if (writer && writer->done()) writer.reset();
+  std::erase_if(readers, [](const EventPtr& event) { return event->done(); });
+  return !writer && (intent == Intent::Read || readers.empty());
+}
+
+void Storage::Copy::add_dependencies(Intent intent, Events& after) {
+  if (idle(intent)) return;
+  if (writer) after.push_back(writer);
+  if (intent == Intent::Write) after.insert(after.end(), readers.begin(), readers.end());
+}
+
+Storage::Copy& Storage::copy_on(Device* device) {
+  if (device == nullptr || device->uses_host_memory()) return host_;
+  const auto found = std::ranges::find(devices_, device, &Copy::device);
+  if (found != devices_.end()) return *found;
+  devices_.emplace_back().device = device;
+  return devices_.back();
+}
+
+Storage::Copy* Storage::valid_device_copy() {
+  const auto found = std::ranges::find(devices_, true, &Copy::valid);
+  return found == devices_.end() ? nullptr : &*found;
+}
+
+// Devices exchange data through the host.
+void Storage::fill(Copy& copy) {
+  if (!copy.memory)
+    copy.memory = copy.device != nullptr ? copy.device->allocate(bytes_) : allocate_host(bytes_);
+  const bool to_host = &copy == &host_;
+  if (!to_host && !host_.valid && valid_device_copy() != nullptr) fill(host_);
+  Copy* source = to_host ? valid_device_copy() : &host_;
+  if (source != nullptr && source->valid) {
+    Events after;
+    source->add_dependencies(Intent::Read, after);  // hazard: a copy waits for its source's writer
+    copy.add_dependencies(Intent::Write, after);
+    source->readers.reserve(source->readers.size() + 1);
+    Stream& stream = (to_host ? source->device : copy.device)->default_stream();
+    copy.writer = to_host ? stream.download(copy.memory, source->memory, 0, bytes_, std::move(after))
+                          : stream.upload(copy.memory, source->memory, bytes_, std::move(after));
+    source->readers.push_back(copy.writer);  // hazard: a copy's source is not written under it
+    (to_host ? stats().bytes_to_host : stats().bytes_to_device) += static_cast<std::int64_t>(bytes_);
+  }
+  copy.valid = true;
+}
+
+MemoryPtr Storage::acquire(Device* device, Intent intent, Events& after) {
+  Copy& copy = copy_on(device);
+  if (!copy.valid) fill(copy);
+  copy.add_dependencies(intent, after);
+  copy.readers.reserve(copy.readers.size() + 1);  // So that note_use can't fail.
+  return copy.memory;
+}
+
+void Storage::note_use(Device* device, Intent intent, const EventPtr& event) {
+  Copy& copy = copy_on(device);
+  if (intent == Intent::Read) {
+    copy.readers.push_back(event);  // hazard: a kernel's input is not written under it
+    return;
+  }
+  host_.valid = false;  // hazard: a kernel's write outdates the host's copy
+  invalidate_devices();
+  copy.valid = true;
+  copy.writer = event;  // hazard: a kernel's output is not read before it ends
+  copy.readers.clear();
+}
+
+MemoryPtr Storage::fetch_part(std::size_t offset, std::size_t bytes, Events& after) {
+  Copy* source = host_.valid ? nullptr : valid_device_copy();
+  if (source == nullptr) return nullptr;
+  MemoryPtr part = allocate_host(bytes);
+  Events before;
+  source->add_dependencies(Intent::Read, before);
+  after.push_back(source->device->default_stream().download(part, source->memory, offset, bytes, before));
+  source->readers.push_back(after.back());
+  stats().bytes_to_host += static_cast<std::int64_t>(bytes);
+  return part;
+}
+
+}  // namespace omnum

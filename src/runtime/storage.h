@@ -1,0 +1,62 @@
+// The bytes of one stored value: which devices have a valid copy, and the work in flight on each.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "runtime/device.h"
+
+namespace omnum {
+
+enum class Intent : std::uint8_t { Read, Write };
+
+// Not thread safe. A null device means the host, as does any device that uses host memory.
+class Storage {
+ public:
+  Storage() = default;
+  // With no memory given, the contents are undefined and nothing is allocated until it is used.
+  explicit Storage(std::size_t bytes, MemoryPtr host = nullptr);
+
+  // Memory on `device` that holds the contents, once the events added to `after` have passed.
+  MemoryPtr acquire(Device* device, Intent intent, Events& after);
+
+  // Notes work that uses what `acquire` gave. A write leaves that copy the only valid one.
+  void note_use(Device* device, Intent intent, const EventPtr& event);
+
+  // The host's bytes, if they can be used this instant. Else null.
+  std::byte* host_if_ready(Intent intent) {
+    if (!host_.valid || !host_.idle(intent)) return nullptr;
+    if (intent == Intent::Write) invalidate_devices();  // hazard: a host write outdates device copies
+    return host_.memory->address();
+  }
+
+  // Starts to fetch a few bytes alone, into memory of their own. Null if the host has them anyway.
+  MemoryPtr fetch_part(std::size_t offset, std::size_t bytes, Events& after);
+
+ private:
+  struct Copy {
+    Device* device = nullptr;
+    MemoryPtr memory;
+    bool valid = false;
+    EventPtr writer;
+    Events readers;
+
+    // Forgets finished work. True if none is left that `intent` must wait for.
+    bool idle(Intent intent) { return (!writer && readers.empty()) || prune(intent); }
+    bool prune(Intent intent);
+    void add_dependencies(Intent intent, Events& after);
+  };
+
+  Copy& copy_on(Device* device);
+  Copy* valid_device_copy();
+  void fill(Copy& copy);
+  void invalidate_devices() {
+    for (Copy& copy : devices_) copy.valid = false;
+  }
+
+  std::size_t bytes_ = 0;
+  Copy host_;
+  std::vector<Copy> devices_;
+};
+
+}  // namespace omnum
