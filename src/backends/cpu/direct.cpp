@@ -1,0 +1,208 @@
+#include "backends/cpu/direct.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "backends/cpu/loops.h"
+#include "runtime/faults.h"
+
+namespace omnum::cpu {
+namespace {
+
+constexpr std::int64_t kTile = 256;
+// Shorter rows are packed several to a tile.
+constexpr std::int64_t kLongRow = 24;
+constexpr std::size_t kOut = kMaxArity;
+
+struct alignas(64) Tile {
+  std::byte bytes[kTile * sizeof(Complex<double>)];
+};
+
+// One axis, with the stride of each operand and then the output's.
+struct Axis {
+  std::int64_t extent;
+  std::array<std::int64_t, kMaxArity + 1> strides;
+};
+using Nest = SmallVector<Axis, 4>;
+
+// The axes in the output's memory order, innermost first, merged where they can be; at least two.
+Nest nest_for(std::span<const HostArray> operands, const HostArray& out, const Dims& shape) {
+  Nest nest;
+  for (std::size_t a = shape.size(); a-- > 0;) {
+    if (shape[a] == 1) continue;
+    Axis axis{shape[a], {}};
+    axis.strides[kOut] = (*out.strides)[a];
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i].strides != nullptr) axis.strides[i] = (*operands[i].strides)[a];
+    }
+    nest.push_back(axis);
+    for (std::size_t i = nest.size() - 1;
+         i > 0 && std::abs(nest[i - 1].strides[kOut]) > std::abs(axis.strides[kOut]); --i) {
+      std::swap(nest[i - 1], nest[i]);
+    }
+  }
+  for (std::size_t a = nest.size(); a-- > 1;) {
+    Axis& inner = nest[a - 1];
+    if (!std::ranges::equal(nest[a].strides, inner.strides,
+                            [&](auto outer, auto step) { return outer == step * inner.extent; }))
+      continue;
+    inner.extent *= nest[a].extent;
+    nest.erase(a);
+  }
+  while (nest.size() < 2) nest.push_back({1, {}});
+  return nest;
+}
+
+// Runs a loop, and gives the faults that it raised if they count.
+unsigned run_watched(Loop loop, bool counts, void* out, const std::array<const void*, kMaxArity>& in,
+                     std::int64_t n) {
+  if (counts) set_raised_faults(0);
+  loop(out, in[0], in[1], in[2], n);
+  return counts ? take_raised_faults() : 0;
+}
+
+class DirectRun {
+ public:
+  DirectRun(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out, const Dims& shape,
+            bool watched)
+      : op_(op),
+        dtype_(dtype),
+        operands_(operands),
+        out_(out),
+        nest_(nest_for(operands, out, shape)),
+        watched_(watched) {
+    const std::int64_t cols = nest_[0].extent;
+    rows_ = cols < kLongRow ? std::min(nest_[1].extent, kTile / cols) : 1;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (cols > 1 && nest_[0].strides[i] == 0 && (rows_ == 1 || nest_[1].strides[i] == 0))
+        uniform_ |= 1U << i;
+    }
+    if (op != Op::Cast) loop_ = loops().elementwise(op, dtype, uniform_);
+    if (loop_ == nullptr) {
+      uniform_ = 0;
+      loop_ = op == Op::Cast ? loops().cast(operands[0].dtype, dtype) : loops().elementwise(op, dtype, 0);
+    }
+    // With nothing to pack or cast, a row of any length is one call.
+    cols_ = cols <= 1 || nest_[0].strides[kOut] == 1 ? cols : kTile;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (!is_uniform(i) && (nest_[0].strides[i] != 1 || needs_cast(i))) cols_ = kTile;
+    }
+  }
+
+  unsigned run() {
+    walk(nest_.size() - 1, {});
+    return faults_;
+  }
+
+ private:
+  using Offsets = std::array<std::int64_t, kMaxArity + 1>;
+
+  bool is_uniform(std::size_t i) const { return (uniform_ >> i & 1U) != 0; }
+  bool needs_cast(std::size_t i) const {
+    return op_ != Op::Cast && operands_[i].dtype != operand_dtype(op_, dtype_, i);
+  }
+  static bool is_packed(const Block& block) {
+    return (block.cols == 1 || block.col_stride == 1) && (block.rows == 1 || block.row_stride == block.cols);
+  }
+  static void step(Offsets& offsets, const Axis& axis, std::int64_t count) {
+    for (std::size_t i = 0; i < offsets.size(); ++i) offsets[i] += axis.strides[i] * count;
+  }
+
+  void walk(std::size_t level, Offsets offsets) {
+    const Axis& axis = nest_[level];
+    for (std::int64_t i = 0; level > 1 && i < axis.extent; ++i, step(offsets, axis, 1))
+      walk(level - 1, offsets);
+    for (std::int64_t r = 0; level == 1 && r < axis.extent; r += rows_, step(offsets, axis, rows_)) {
+      Offsets at = offsets;
+      for (std::int64_t c = 0; c < nest_[0].extent; c += cols_, step(at, nest_[0], cols_)) {
+        run_tile(at, std::min(rows_, axis.extent - r), std::min(cols_, nest_[0].extent - c));
+      }
+    }
+  }
+
+  void run_tile(const Offsets& offsets, std::int64_t rows, std::int64_t cols) {
+    const auto block_of = [&](std::size_t i) {
+      return is_uniform(i) ? Block{1, 1, 0, 0} : Block{rows, cols, nest_[1].strides[i], nest_[0].strides[i]};
+    };
+    std::array<Tile, kMaxArity> inputs;
+    Tile spare;
+    std::array<const void*, kMaxArity> in{};
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      const DType from = operands_[i].dtype;
+      const Block block = block_of(i);
+      in[i] = operands_[i].data + offsets[i] * size_of(from);
+      if (!is_packed(block)) {
+        Tile* packed = needs_cast(i) ? &spare : &inputs[i];
+        loops().gather(from)(packed, in[i], block);
+        in[i] = packed;
+      }
+      if (needs_cast(i)) {
+        const DType to = operand_dtype(op_, dtype_, i);
+        faults_ |= run_watched(loops().cast(from, to), watched_ && cast_can_fault(from, to), &inputs[i],
+                               {in[i]}, block.rows * block.cols);
+        in[i] = &inputs[i];
+      }
+    }
+    const Block block = block_of(kOut);
+    std::byte* const out = out_.data + offsets[kOut] * size_of(out_.dtype);
+    const bool counts = op_ == Op::Cast ? cast_can_fault(operands_[0].dtype, dtype_) : can_fault(op_, dtype_);
+    faults_ |= run_watched(loop_, watched_ && counts, is_packed(block) ? out : spare.bytes, in, rows * cols);
+    if (!is_packed(block)) loops().scatter(out_.dtype)(out, &spare, block);
+  }
+
+  Op op_;
+  DType dtype_;
+  std::span<const HostArray> operands_;
+  const HostArray& out_;
+  Nest nest_;
+  bool watched_;
+  std::int64_t rows_, cols_;
+  Uniform uniform_ = 0;
+  Loop loop_ = nullptr;
+  unsigned faults_ = 0;
+};
+
+}  // namespace
+
+void apply_directly(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
+                    const Dims& shape, const Watch& watch) {
+  const unsigned faults = DirectRun(op, dtype, operands, out, shape, watch.faults != 0).run();
+  if (faults != 0) report_faults(watch, faults);
+}
+
+bool can_reduce_directly(Reduction reduction, DType from, DType to) {
+  return from == to || loops().fold(reduction, from, to) != nullptr;
+}
+
+void reduce_directly(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows,
+                     std::int64_t cols, const Watch& watch) {
+  if (gives_position(reduction)) {
+    const Searches search = loops().search(reduction, in.dtype);
+    Tile values;
+    for (std::int64_t row = 0; row < rows; row += kTile) {
+      search.along_rows({&values, reinterpret_cast<std::int64_t*>(out.data) + row},
+                        in.data + row * cols * size_of(in.dtype), std::min(kTile, rows - row), cols, 0,
+                        false);
+    }
+    return;
+  }
+  // A sum starts from +0, so it is never -0.
+  const bool is_sum = reduction == Reduction::Sum;
+  if (is_sum) std::fill_n(out.data, rows * size_of(out.dtype), std::byte{0});
+  set_raised_faults(0);
+  loops().fold(reduction, in.dtype, out.dtype)(out.data, in.data, rows, cols, is_sum);
+  if (can_fault(combining_op(reduction), out.dtype)) report_faults(watch, take_raised_faults());
+}
+
+Scalar convert(const Scalar& value, DType to, const Watch& watch) {
+  if (value.dtype == to) return value;
+  Scalar result{{}, to};
+  const bool counts = watch.faults != 0 && cast_can_fault(value.dtype, to);
+  const unsigned faults =
+      run_watched(loops().cast(value.dtype, to), counts, result.data(), {value.data()}, 1);
+  if (faults != 0) report_faults(watch, faults);
+  return result;
+}
+
+}  // namespace omnum::cpu

@@ -1,0 +1,37 @@
+// Small work, run on the calling thread with the engine's loops and without its planning.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "ir/kernel.h"
+
+namespace omnum::cpu {
+
+// `data` is the first element. Strides count elements; with none, every index names that one.
+struct HostArray {
+  std::byte* data = nullptr;
+  DType dtype = DType::Bool;
+  const Dims* strides = nullptr;
+};
+
+// False if the operation needs a cast on its way out, which only a kernel does.
+constexpr bool can_apply_directly(Op op, DType dtype, DType out) {
+  return arithmetic_dtype(op, dtype) == dtype && result_dtype(op, dtype) == out;
+}
+
+// out = op(operands cast to `dtype`). An operand may be `out` itself, but may not overlap it otherwise.
+void apply_directly(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
+                    const Dims& shape, const Watch& watch);
+
+// False if the elements must be cast first.
+bool can_reduce_directly(Reduction reduction, DType from, DType to);
+
+// Reduces each of `rows` contiguous rows.
+void reduce_directly(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows,
+                     std::int64_t cols, const Watch& watch);
+
+Scalar convert(const Scalar& value, DType to, const Watch& watch = {});
+
+}  // namespace omnum::cpu

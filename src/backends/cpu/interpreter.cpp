@@ -1,0 +1,217 @@
+#include "backends/cpu/interpreter.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "runtime/faults.h"
+
+namespace omnum::cpu {
+namespace {
+
+// A value of one column is packed as if it were one row.
+Block block_of(Form form, TileSize size, std::int64_t row_stride, std::int64_t col_stride) {
+  if (form == kByRow) return {1, size.rows, 0, row_stride};
+  return {size.rows_of(form), size.cols_of(form), row_stride, col_stride};
+}
+
+void count(std::int64_t* out, std::int64_t first, const Block& block) {
+  for (std::int64_t r = 0; r < block.rows; ++r, out += block.cols) {
+    const auto [rows, cols, row_stride, col_stride] = block;
+    for (std::int64_t c = 0, value = first + r * row_stride; c < cols; ++c, value += col_stride)
+      out[c] = value;
+  }
+}
+
+}  // namespace
+
+std::size_t Interpreter::memory_needed(const Plan& plan) {
+  return plan.scratch_bytes + whole_lines(plan.slots.size() * sizeof(void*));
+}
+
+std::size_t Interpreter::partial_bytes(const Plan& plan) {
+  std::size_t bytes = 0;
+  for (const Reducer& reducer : plan.reducers) bytes += reducer.partial_bytes();
+  return bytes;
+}
+
+Interpreter::Interpreter(const Plan& plan, const KernelArguments& arguments, std::byte* memory,
+                         std::span<std::atomic<unsigned>> faults)
+    : plan_(plan),
+      arguments_(arguments),
+      faults_(faults),
+      scratch_(memory),
+      slots_(reinterpret_cast<void**>(memory + plan.scratch_bytes)),
+      watching_(
+          std::ranges::any_of(arguments.watches, [](const Watch& watch) { return watch.faults != 0; })) {
+  for (std::size_t slot = 0; slot < plan.slots.size(); ++slot) {
+    const SlotHome& home = plan.slots[slot];
+    slots_[slot] = home.constant != nullptr ? const_cast<void*>(home.constant) : scratch_ + home.offset;
+  }
+  set_raised_faults(0);
+}
+
+void Interpreter::seek(const std::vector<Level>& levels, std::int64_t tile) {
+  for (std::size_t i = levels.size(); i-- > 0;) {
+    index_[levels[i].axis] = tile % levels[i].count * levels[i].step;
+    moved_ |= axis_bit(levels[i].axis);
+    tile /= levels[i].count;
+  }
+}
+
+void Interpreter::advance(const std::vector<Level>& levels) {
+  for (std::size_t i = levels.size(); i-- > 0;) {
+    const Level& level = levels[i];
+    moved_ |= axis_bit(level.axis);
+    index_[level.axis] += level.step;
+    if (index_[level.axis] < arguments_.extents[level.axis]) return;
+    index_[level.axis] = 0;
+  }
+}
+
+void Interpreter::measure_tile() {
+  const Tiling& tiling = plan_.tiling;
+  const auto left = [&](std::size_t axis, std::int64_t step) {
+    return axis == Tiling::kNoAxis ? 1 : std::min(step, arguments_.extents[axis] - index_[axis]);
+  };
+  const TileSize size{left(tiling.row_axis, tiling.size.rows), left(tiling.col_axis, tiling.size.cols)};
+  if (size == size_) return;
+  size_ = size;
+  counts_ = {1, size.rows, size.cols, size.rows * size.cols};
+  moved_ = ~Axes{0};
+}
+
+std::int64_t Interpreter::position(const Place& place) const {
+  std::int64_t offset = place.offset;
+  for (std::size_t axis = 0; axis < place.strides.size(); ++axis)
+    offset += index_[axis] * place.strides[axis];
+  return offset;
+}
+
+[[gnu::always_inline]] inline void Interpreter::execute(const Step& step) {
+  void*& out = slots_[step.out];
+  void* const in = slots_[step.in[0]];
+  if (step.kind == Step::Apply)
+    return step.loop(out, in, slots_[step.in[1]], slots_[step.in[2]], counts_[step.form]);
+  if (step.kind == Step::Spread) {
+    if (step.source_form == kUniform) return step.move(out, in, {1, counts_[step.form], 0, 0});
+    const bool by_row = step.source_form == kByRow;
+    return step.move(out, in, {size_.rows, size_.cols, by_row ? 1 : 0, by_row ? 0 : 1});
+  }
+  if (step.kind == Step::Reduce || step.kind == Step::Absorb) {
+    const Reducer& reducer = plan_.reducers[step.target];
+    // A search has one reduced axis, which has a level only if it spans tiles.
+    const std::int64_t first = step.kind == Step::Absorb ? index_[plan_.tiling.reduced.back().axis] : 0;
+    reducer.absorb(state(step.target), absorbed_, in, size_, first);
+    if (step.kind == Step::Reduce) reducer.finish(state(step.target), 1, size_);
+    return;
+  }
+  const Place& place = plan_.places[step.target];
+  if (step.kind == Step::Point) {
+    out = place.base + position(place);
+    return;
+  }
+  const Block block = block_of(step.form, size_, place.row_stride, place.col_stride);
+  if (step.kind == Step::Count) return count(static_cast<std::int64_t*>(out), position(place), block);
+  std::byte* const memory = place.base + position(place);
+  if (step.kind == Step::Gather) return step.move(out, memory, block);
+  if (memory != in) step.move(memory, in, block);
+}
+
+void Interpreter::blame(ValueId value) {
+  const unsigned faults = take_raised_faults() & arguments_.watches[value].faults;
+  if ((faults & ~faults_[value].load(std::memory_order_relaxed)) != 0) faults_[value] |= faults;
+}
+
+void Interpreter::execute_carefully(const Step& step) {
+  if (step.first_loop == nullptr) {
+    execute(step);
+  } else {
+    void* const inner = scratch_ + plan_.spare;
+    void* const other = slots_[step.in[2]];
+    step.first_loop(inner, slots_[step.in[0]], slots_[step.in[1]], nullptr, counts_[step.form]);
+    blame(step.first_value);
+    step.second_loop(slots_[step.out], step.swapped ? other : inner, step.swapped ? inner : other, nullptr,
+                     counts_[step.form]);
+  }
+  blame(step.value);
+}
+
+// Reading the flags after each step would cost a fifth of the time, so it is done once a tile.
+void Interpreter::run_routine(const Routine& routine, Axes moved) {
+  const std::span steps(routine.steps);
+  if (!careful_) {
+    for (const Step& step : steps.first(routine.commit)) {
+      if ((step.depends & moved) != 0) execute(step);
+    }
+    careful_ = watching_ && take_raised_faults() != 0;
+  }
+  if (careful_) {
+    for (const Step& step : steps.first(routine.commit)) {
+      if ((step.depends & moved) != 0) execute_carefully(step);
+    }
+  }
+  for (const Step& step : steps.subspan(routine.commit)) {
+    execute(step);
+    if (watching_ && step.kind == Step::Absorb) blame(step.value);
+  }
+}
+
+void Interpreter::finish_reducers(std::int64_t seen) {
+  for (std::size_t i = 0; i < plan_.reducers.size(); ++i) {
+    plan_.reducers[i].finish(state(i), seen, size_);
+    blame(plan_.reducer_values[i]);
+  }
+}
+
+void Interpreter::reduce(Range reduced_tiles) {
+  seek(plan_.tiling.reduced, reduced_tiles.begin);
+  for (absorbed_ = 0; absorbed_ < reduced_tiles.end - reduced_tiles.begin; ++absorbed_) {
+    measure_tile();
+    run_routine(plan_.body, std::exchange(moved_, 0));
+    advance(plan_.tiling.reduced);
+  }
+  finish_reducers(absorbed_);
+}
+
+void Interpreter::run_epilogue() { run_routine(plan_.epilogue, ~Axes{0}); }
+
+void Interpreter::run(Range tiles) {
+  const std::int64_t reduced_tiles = tile_count(plan_.tiling.reduced);
+  seek(plan_.tiling.parallel, tiles.begin);
+  for (std::int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+    if (reduced_tiles > 1) {
+      reduce({0, reduced_tiles});
+      run_epilogue();
+    } else {
+      measure_tile();
+      run_routine(plan_.body, std::exchange(moved_, 0));
+    }
+    advance(plan_.tiling.parallel);
+  }
+}
+
+void Interpreter::run_part(std::int64_t tile, Range reduced_tiles, std::byte* partial) {
+  seek(plan_.tiling.parallel, tile);
+  reduce(reduced_tiles);
+  for (std::size_t i = 0; i < plan_.reducers.size(); ++i) {
+    std::memcpy(partial, state(i), plan_.reducers[i].partial_bytes());
+    partial += plan_.reducers[i].partial_bytes();
+  }
+}
+
+void Interpreter::merge_parts(std::int64_t tile, const std::byte* partials, std::int64_t parts) {
+  seek(plan_.tiling.parallel, tile);
+  measure_tile();
+  for (std::int64_t part = 0; part < parts; ++part) {
+    for (std::size_t i = 0; i < plan_.reducers.size(); ++i) {
+      plan_.reducers[i].merge(state(i), part, partials, size_);
+      blame(plan_.reducer_values[i]);
+      partials += plan_.reducers[i].partial_bytes();
+    }
+  }
+  finish_reducers(parts);
+  run_epilogue();
+}
+
+}  // namespace omnum::cpu

@@ -1,0 +1,61 @@
+// Runs a plan on tiles, on one thread.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "backends/cpu/plan.h"
+
+namespace omnum::cpu {
+
+class Interpreter {
+ public:
+  static std::size_t memory_needed(const Plan& plan);
+  // What `run_part` leaves for `merge_parts`.
+  static std::size_t partial_bytes(const Plan& plan);
+
+  // The faults of each instruction are added to `faults`.
+  Interpreter(const Plan& plan, const KernelArguments& arguments, std::byte* memory,
+              std::span<std::atomic<unsigned>> faults);
+
+  // Parallel tiles, each with all of its reduction.
+  void run(Range tiles);
+
+  // Some of the reduced tiles of one parallel tile; and the end of that tile, from all its parts.
+  void run_part(std::int64_t tile, Range reduced_tiles, std::byte* partial);
+  void merge_parts(std::int64_t tile, const std::byte* partials, std::int64_t parts);
+
+ private:
+  void seek(const std::vector<Level>& levels, std::int64_t tile);
+  void advance(const std::vector<Level>& levels);
+  void measure_tile();
+  std::int64_t position(const Place& place) const;
+  std::byte* state(std::size_t reducer) const { return scratch_ + plan_.reducer_states[reducer]; }
+
+  void reduce(Range reduced_tiles);
+  void finish_reducers(std::int64_t seen);
+  void run_epilogue();
+  void run_routine(const Routine& routine, Axes moved);
+  void execute(const Step& step);
+  void execute_carefully(const Step& step);
+  void blame(ValueId value);
+
+  const Plan& plan_;
+  const KernelArguments& arguments_;
+  std::span<std::atomic<unsigned>> faults_;
+  std::byte* scratch_;
+  void** slots_;
+
+  std::array<std::int64_t, kMaxRank> index_{};  // of the tile's first element
+  TileSize size_{0, 0};
+  std::array<std::int64_t, 4> counts_{};  // by form
+  Axes moved_ = ~Axes{0};                 // since the body last ran
+  std::int64_t absorbed_ = 0;
+  bool watching_;
+  bool careful_ = false;  // once a tile has faulted, more will
+};
+
+}  // namespace omnum::cpu

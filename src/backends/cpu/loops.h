@@ -1,0 +1,70 @@
+// The inner loops of the CPU engine. The sources in loops/ are built once for each instruction set.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "ir/ops.h"
+
+namespace omnum::cpu {
+
+// Works on `n` contiguous elements. `out` may be an operand of its own size, but may not overlap one
+// otherwise. An operation that can fault leaves exactly NumPy's flags raised; any other may raise any.
+using Loop = void (*)(void* out, const void* a, const void* b, const void* c, std::int64_t n);
+
+// Bit i says that operand i is one value, not `n` of them.
+using Uniform = unsigned;
+
+// A block of elements. The strides count elements and describe the side that is not packed.
+struct Block {
+  std::int64_t rows, cols, row_stride, col_stride;
+};
+using Move = void (*)(void* to, const void* from, const Block& block);
+
+// Reduces each packed row of `in` to one element of `out`. With `carry`, that element takes part.
+using Fold = void (*)(void* out, const void* in, std::int64_t rows, std::int64_t cols, bool carry);
+
+// The best values so far, and where each was first seen.
+struct Leaders {
+  void* values;
+  std::int64_t* positions;
+};
+
+struct Searches {
+  // As Fold. Column 0 has position `first`.
+  void (*along_rows)(Leaders best, const void* in, std::int64_t rows, std::int64_t cols, std::int64_t first,
+                     bool carry);
+  // Each of `n` leaders meets one later element. Those are at `positions`, or all at `position` if null.
+  void (*across)(Leaders best, const void* in, const std::int64_t* positions, std::int64_t position,
+                 std::int64_t n, bool carry);
+};
+
+// second(first(a, b), c), or with `swapped` second(c, first(a, b)), each step rounded.
+struct Pair {
+  Op first, second;
+  bool swapped;
+};
+
+// A lookup gives null if there is no such loop. Every operation has one with no uniform operand.
+struct Loops {
+  const char* name;
+  const char* math_library;
+  Loop (*elementwise)(Op op, DType dtype, Uniform uniform);
+  Loop (*cast)(DType from, DType to);
+  Loop (*pair)(Pair ops, DType dtype, Uniform uniform);
+  Move (*gather)(DType dtype);
+  Move (*scatter)(DType dtype);
+  // `from` and `to` differ only to count booleans.
+  Fold (*fold)(Reduction reduction, DType from, DType to);
+  Searches (*search)(Reduction reduction, DType dtype);
+};
+
+// The sets that this processor can run, the best last.
+std::span<const Loops* const> supported_loops();
+
+// The best set, or the one that OMNUM_ISA names.
+const Loops& loops();
+void select_loops(std::string_view name);
+
+}  // namespace omnum::cpu

@@ -1,0 +1,219 @@
+// Reductions along rows, and searches for the least and the greatest.
+#include "backends/cpu/loops/operations.h"
+
+namespace omnum::cpu::OMNUM_ISA {
+namespace {
+
+using operations::Add;
+
+// Pairwise summation over blocks of 128 numbers in eight lanes. NumPy associates a contiguous sum in the
+// same way, so one that fits a tile has its very bits.
+template <class T, class Part> struct Pairwise {
+  static constexpr int64_t kStep = 8 * sizeof(Part) / sizeof(T);
+  static constexpr int64_t kBlock = 16 * kStep;
+
+  [[gnu::always_inline]] static T block(const T* x, int64_t n) {
+    T sum = x[0];
+    int64_t i = 1;
+    if (n >= kStep) {
+      using Four = Vector<Part, 4 * sizeof(Part)>;
+      Four low = load<Four>(x);
+      Four high = load<Four>(x + kStep / 2);
+      for (i = kStep; i + kStep <= n; i += kStep) {
+        low += load<Four>(x + i);
+        high += load<Four>(x + i + kStep / 2);
+      }
+      if constexpr (Imaginary<T>) {
+        sum = {(low[0] + low[2]) + (high[0] + high[2]), (low[1] + low[3]) + (high[1] + high[3])};
+      } else {
+        const Four pairs =
+            __builtin_shufflevector(low, high, 0, 4, 2, 6) + __builtin_shufflevector(low, high, 1, 5, 3, 7);
+        sum = (pairs[0] + pairs[2]) + (pairs[1] + pairs[3]);
+      }
+    }
+    for (; i < n; ++i) sum = Add(sum, x[i]);
+    return sum;
+  }
+
+  static T halves(const T* x, int64_t n) {
+    const int64_t half = n / 2 / kStep * kStep;
+    return Add(of(x, half), of(x + half, n - half));
+  }
+
+  [[gnu::always_inline]] static T of(const T* x, int64_t n) {
+    return n <= kBlock ? block(x, n) : halves(x, n);
+  }
+};
+
+// Compilers vectorise a float maximum only under fast math, so this does it by hand.
+template <bool greatest, Real T> [[gnu::always_inline]] inline T extreme(const T* x, int64_t n) {
+  constexpr int64_t kWidth = kLanes<T>;
+  const auto better = [](auto a, auto b) { return (greatest ? a > b : a < b) ? a : b; };
+  T best = x[0];
+  bool saw_nan = false;
+  if (n < kWidth) {
+    for (int64_t i = 0; i < n; ++i) {
+      best = better(x[i], best);
+      saw_nan |= is_nan(x[i]);
+    }
+    return saw_nan ? kNan<T> : best;
+  }
+  auto even = load<Vector<T>>(x + n - kWidth);  // The tail, overlapping what comes before it.
+  auto odd = load<Vector<T>>(x);
+  auto nans = (even != even) | (odd != odd);
+  for (int64_t i = (n - 1) / kWidth % 2 * kWidth; i + 2 * kWidth <= n; i += 2 * kWidth) {
+    const auto first = load<Vector<T>>(x + i);
+    const auto second = load<Vector<T>>(x + i + kWidth);
+    even = better(first, even);
+    odd = better(second, odd);
+    nans |= (first != first) | (second != second);
+  }
+  even = better(even, odd);
+  for (int64_t lane = 0; lane < kWidth; ++lane) best = better(even[lane], best);
+  return any_lane(nans) ? kNan<T> : best;
+}
+
+template <Op op, class T> [[gnu::always_inline]] inline auto reduce_row(const T* x, int64_t n) {
+  if constexpr (op == Op::Add && Real<T>) {
+    return Pairwise<T, T>::of(x, n);
+  } else if constexpr (op == Op::Add && Imaginary<T>) {
+    return Pairwise<T, decltype(T::re)>::of(x, n);
+  } else if constexpr (op != Op::Multiply && Real<T>) {
+    return extreme<op == Op::Maximum>(x, n);
+  } else if constexpr (std::is_same_v<T, Boolean>) {
+    constexpr Op kOnBytes = op == Op::Add || op == Op::Maximum ? Op::Maximum : Op::Minimum;
+    return reduce_row<kOnBytes>(reinterpret_cast<const std::uint8_t*>(x), n) != 0;
+  } else {
+    T result = x[0];
+    for (int64_t i = 1; i < n; ++i) result = Operation<op>::apply(result, x[i]);
+    return result;
+  }
+}
+
+template <Op op, class T> void fold(void* out, const void* in, int64_t rows, int64_t cols, bool carry) {
+  auto* __restrict results = static_cast<T*>(out);
+  const auto* __restrict x = static_cast<const T*>(in);
+  if (!carry) {
+    const auto each_row = [&](auto length) {
+      for (int64_t r = 0; r < rows; ++r) results[r] = element_of(reduce_row<op>(x + r * length, length));
+    };
+    if constexpr (op != Op::Multiply && !Imaginary<T>) return with_length(cols, each_row);
+    return each_row(cols);
+  }
+  for (int64_t r = 0; r < rows; ++r, x += cols) {
+    if constexpr (op == Op::Multiply && kKindOf<T> >= kFloat) {
+      T running = results[r];
+      for (int64_t c = 0; c < cols; ++c) running = operations::Multiply(running, x[c]);
+      results[r] = running;
+    } else {
+      results[r] = element_of(Operation<op>::apply(value_of(results[r]), reduce_row<op>(x, cols)));
+    }
+  }
+}
+
+void count_true(void* out, const void* in, int64_t rows, int64_t cols, bool carry) {
+  constexpr int64_t kWidth = kVectorBytes;
+  auto* counts = static_cast<int64_t*>(out);
+  const auto* x = static_cast<const std::uint8_t*>(in);
+  for (int64_t r = 0; r < rows; ++r, x += cols) {
+    int64_t count = carry ? counts[r] : 0;
+    int64_t c = 0;
+    while (c + kWidth <= cols) {
+      Vector<std::uint8_t> lanes{};  // Each can count to 255.
+      for (int k = 0; k < 255 && c + kWidth <= cols; ++k, c += kWidth) {
+        lanes -= __builtin_bit_cast(Vector<std::uint8_t>, load<Vector<std::uint8_t>>(x + c) != 0);
+      }
+      unsigned total = 0;
+      for (int64_t lane = 0; lane < kWidth; ++lane) total += lanes[lane];
+      count += total;
+    }
+    for (; c < cols; ++c) count += x[c] != 0 ? 1 : 0;
+    counts[r] = count;
+  }
+}
+
+// The first NaN beats everything; otherwise only a strictly better value does.
+template <Op op, class T> inline bool beats(T challenger, T leader) {
+  const bool better =
+      op == Op::Maximum ? operations::Less(leader, challenger) : operations::Less(challenger, leader);
+  return better | (is_nan(challenger) & !is_nan(leader));
+}
+
+template <class T, class V> int64_t find_first(const T* x, int64_t n, V wanted) {
+  int64_t i = 0;
+  if (is_nan(wanted)) {
+    while (!is_nan(value_of(x[i]))) ++i;
+    return i;
+  }
+  if constexpr (Real<T> || Integer<T>) {
+    while (i + kLanes<T> < n && !any_lane(load<Vector<T>>(x + i) == wanted)) i += kLanes<T>;
+  }
+  while (i + 1 < n && !operations::Equal(value_of(x[i]), wanted)) ++i;
+  return i;
+}
+
+template <Op op, class T>
+void search_along_rows(Leaders best, const void* in, int64_t rows, int64_t cols, int64_t first, bool carry) {
+  auto* leaders = static_cast<T*>(best.values);
+  const auto* x = static_cast<const T*>(in);
+  for (int64_t r = 0; r < rows; ++r, x += cols) {
+    const auto challenger = reduce_row<op>(x, cols);
+    if (carry && !beats<op>(challenger, value_of(leaders[r]))) continue;
+    leaders[r] = element_of(challenger);
+    best.positions[r] = first + find_first(x, cols, challenger);
+  }
+}
+
+template <Op op, class T>
+void search_across(Leaders best, const void* in, const int64_t* positions, int64_t position, int64_t n,
+                   bool carry) {
+  auto* leaders = static_cast<T*>(best.values);
+  const auto* x = static_cast<const T*>(in);
+  if (!carry || positions != nullptr) {
+    for (int64_t i = 0; i < n; ++i) {
+      if (carry && !beats<op>(value_of(x[i]), value_of(leaders[i]))) continue;
+      leaders[i] = x[i];
+      best.positions[i] = positions != nullptr ? positions[i] : position;
+    }
+    return;
+  }
+  OMNUM_INDEPENDENT
+  for (int64_t i = 0; i < n; ++i) {
+    const T challenger = x[i];
+    const T leader = leaders[i];
+    const int64_t held = best.positions[i];
+    const bool wins = beats<op>(value_of(challenger), value_of(leader));
+    leaders[i] = wins ? challenger : leader;
+    best.positions[i] = wins ? position : held;
+  }
+}
+
+}  // namespace
+
+Fold find_fold(Reduction reduction, DType from, DType to) {
+  if (from != to)
+    return reduction == Reduction::Sum && from == DType::Bool && to == DType::I64 ? count_true : nullptr;
+  return with_type(to, [&]<class T>(std::type_identity<T>) -> Fold {
+    if constexpr (!std::is_same_v<T, Half>) {
+      if (reduction == Reduction::Sum) return fold<Op::Add, T>;
+      if (reduction == Reduction::Product) return fold<Op::Multiply, T>;
+      if (reduction == Reduction::Min) return fold<Op::Minimum, T>;
+      if (reduction == Reduction::Max) return fold<Op::Maximum, T>;
+    }
+    return nullptr;
+  });
+}
+
+Searches find_search(Reduction reduction, DType dtype) {
+  return with_type(dtype, [&]<class T>(std::type_identity<T>) -> Searches {
+    if constexpr (!std::is_same_v<T, Half>) {
+      if (reduction == Reduction::ArgMin)
+        return {search_along_rows<Op::Minimum, T>, search_across<Op::Minimum, T>};
+      if (reduction == Reduction::ArgMax)
+        return {search_along_rows<Op::Maximum, T>, search_across<Op::Maximum, T>};
+    }
+    return {};
+  });
+}
+
+}  // namespace omnum::cpu::OMNUM_ISA

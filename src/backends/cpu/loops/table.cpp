@@ -1,0 +1,22 @@
+// One instruction set's entry points.
+#include "backends/cpu/loops/isa.h"
+
+#define OMNUM_QUOTED(name) #name
+#define OMNUM_NAME_OF(name) OMNUM_QUOTED(name)
+
+namespace omnum::cpu::OMNUM_ISA {
+
+extern const Loops kLoops;
+const Loops kLoops{
+    .name = OMNUM_NAME_OF(OMNUM_ISA),
+    .math_library = OMNUM_MATH_LIBRARY,
+    .elementwise = find_elementwise,
+    .cast = find_cast,
+    .pair = find_pair,
+    .gather = find_gather,
+    .scatter = find_scatter,
+    .fold = find_fold,
+    .search = find_search,
+};
+
+}  // namespace omnum::cpu::OMNUM_ISA

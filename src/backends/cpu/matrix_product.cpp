@@ -1,0 +1,109 @@
+#include "backends/cpu/matrix_product.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "backends/cpu/thread_pool.h"
+#include "runtime/faults.h"
+#include "runtime/settings.h"
+
+namespace omnum::cpu {
+namespace {
+
+// A block of b, 128 by 256 elements, stays in the L2 cache while a band of rows passes over it.
+constexpr std::int64_t kBandRows = 32;
+constexpr std::int64_t kBlockDepth = 128;
+constexpr std::int64_t kBlockCols = 256;
+constexpr std::int64_t kLeastThreadedWork = 100'000;
+
+std::atomic<BlasFunction> blas{nullptr};
+
+template <class T> T multiply_add(T sum, T a, T b) {
+  if constexpr (std::is_same_v<T, Boolean>) {
+    return static_cast<Boolean>((sum != T{}) | ((a != T{}) & (b != T{})));
+  } else if constexpr (std::is_integral_v<T>) {
+    using Wrapping = std::conditional_t<sizeof(T) < 8, std::uint32_t, std::uint64_t>;
+    return static_cast<T>(static_cast<Wrapping>(sum) + static_cast<Wrapping>(a) * static_cast<Wrapping>(b));
+  } else if constexpr (kKindOf<T> == kComplex) {
+    return {sum.re + (a.re * b.re - a.im * b.im), sum.im + (a.re * b.im + a.im * b.re)};
+  } else {
+    return sum + a * b;
+  }
+}
+
+template <class T> void multiply_band(const ProductCall& call, std::int64_t matrix, Range rows) {
+  const auto at = [&](const Matrices& m, std::int64_t i, std::int64_t j) {
+    return reinterpret_cast<T*>(m.data) + matrix * m.stack_stride + i * m.row_stride + j * m.col_stride;
+  };
+  // Along b's rows where they are contiguous and long; else down its columns.
+  const bool by_rows = call.b.col_stride == 1 && call.out.col_stride == 1 && call.n >= 8;
+  for (std::int64_t left = 0; left < call.n; left += kBlockCols) {
+    const std::int64_t cols = std::min(kBlockCols, call.n - left);
+    for (std::int64_t top = 0; top < call.k; top += kBlockDepth) {
+      const std::int64_t bottom = std::min(top + kBlockDepth, call.k);
+      for (std::int64_t i = rows.begin; i < rows.end; ++i) {
+        for (std::int64_t j = left; j < left + cols && (top == 0 || !by_rows); ++j) {
+          T sum = top == 0 ? T{} : *at(call.out, i, j);
+          for (std::int64_t p = top; p < bottom && !by_rows; ++p)
+            sum = multiply_add(sum, *at(call.a, i, p), *at(call.b, p, j));
+          *at(call.out, i, j) = sum;
+        }
+        for (std::int64_t p = top; p < bottom && by_rows; ++p) {
+          const T factor = *at(call.a, i, p);
+          const T* __restrict row = at(call.b, p, left);
+          T* __restrict sums = at(call.out, i, left);
+          for (std::int64_t j = 0; j < cols; ++j) sums[j] = multiply_add(sums[j], factor, row[j]);
+        }
+      }
+    }
+  }
+}
+
+void multiply_blocked(const ProductCall& call) {
+  const std::int64_t bands = (call.m + kBandRows - 1) / kBandRows;
+  const bool threaded = call.count * call.m * call.n >= kLeastThreadedWork / call.k;
+  const int workers = threaded ? settings().threads : 1;
+  // Stacks of tiny matrices go in runs, or the threads would do nothing but take turns.
+  const std::int64_t total = call.count * bands;
+  const std::int64_t run = std::max<std::int64_t>(total / (std::int64_t{64} * workers), 1);
+  with_type(call.dtype, [&]<class T>(std::type_identity<T>) {
+    if constexpr (!std::is_same_v<T, Half>) {
+      parallel_for((total + run - 1) / run, workers, [&](std::int64_t chunk, int /*worker*/) {
+        for (std::int64_t i = chunk * run; i < std::min((chunk + 1) * run, total); ++i) {
+          const std::int64_t first = i % bands * kBandRows;
+          multiply_band<T>(call, i / bands, {first, std::min(first + kBandRows, call.m)});
+        }
+      });
+    }
+  });
+}
+
+}  // namespace
+
+void register_blas(BlasFunction function) { blas = function; }
+
+void multiply_on_host(const MatrixProduct& product, std::byte* a, std::byte* b, std::byte* out) {
+  const Dims& shape = product.out.shape;
+  const std::size_t stacked = shape.size() - 2;
+  // The last stacked axis goes to the callee, and the others are walked here.
+  const std::size_t walked = stacked > 0 ? stacked - 1 : 0;
+  const BlasFunction registered = is_inexact(product.dtype) ? blas.load() : nullptr;
+  const std::int64_t calls = omnum::product(Dims(shape.begin(), shape.begin() + walked));
+  set_raised_faults(0);
+  for (std::int64_t call = 0; call < calls; ++call) {
+    const auto locate = [&](std::byte* start, const Layout& layout) {
+      std::int64_t offset = layout.offset;
+      std::int64_t rest = call;
+      for (std::size_t axis = walked; axis-- > 0; rest /= shape[axis])
+        offset += rest % shape[axis] * layout.strides[axis];
+      return Matrices{start + offset * size_of(product.dtype), stacked > 0 ? layout.strides[walked] : 0,
+                      layout.strides[stacked], layout.strides[stacked + 1]};
+    };
+    (registered != nullptr ? registered : multiply_blocked)(
+        {product.dtype, stacked > 0 ? shape[walked] : 1, shape[stacked], product.a.shape.back(), shape.back(),
+         locate(a, product.a), locate(b, product.b), locate(out, product.out)});
+  }
+  report_faults(product.watch, take_raised_faults());
+}
+
+}  // namespace omnum::cpu

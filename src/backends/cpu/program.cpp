@@ -1,0 +1,57 @@
+#include "backends/cpu/program.h"
+
+#include <algorithm>
+
+namespace omnum::cpu {
+namespace {
+
+// Three quarters of the smallest L1 data cache in use, 32 KB.
+constexpr std::int64_t kTileBytes = 24 << 10;
+// Under this, the calls cost more than the L2 cache does.
+constexpr std::int64_t kLeastTile = 256;
+constexpr std::int64_t kLargestTile = 4096;
+// What moving an element to or from memory costs, in additions.
+constexpr std::int64_t kAccessCost = 3;
+
+std::int64_t peak_live_bytes(const Kernel& kernel, std::vector<std::uint16_t> uses_left) {
+  const auto bytes = [&](std::size_t id) {
+    return kernel.code[id].code == Code::Constant ? 0 : size_of(kernel.code[id].dtype);
+  };
+  std::int64_t live = 0;
+  std::int64_t peak = 1;
+  for (std::size_t id = 0; id < kernel.code.size(); ++id) {
+    live += bytes(id);
+    peak = std::max(peak, live);
+    for (std::size_t i = 0; i < kernel.code[id].arity(); ++i) {
+      const ValueId operand = kernel.code[id].operands[i];
+      if (--uses_left[operand] == 0) live -= bytes(operand);
+    }
+  }
+  return peak;
+}
+
+}  // namespace
+
+CpuProgram::CpuProgram(Kernel source)
+    : kernel(std::move(source)), uses(kernel.code.size()), after_reduction(kernel.code.size()) {
+  for (std::size_t id = 0; id < kernel.code.size(); ++id) {
+    const Instruction& instruction = kernel.code[id];
+    after_reduction[id] = instruction.code == Code::Reduce;
+    for (std::size_t i = 0; i < instruction.arity(); ++i) {
+      ++uses[instruction.operands[i]];
+      if (after_reduction[instruction.operands[i]]) after_reduction[id] = true;
+    }
+    widest_element = std::max(widest_element, size_of(instruction.dtype));
+    if (instruction.code == Code::Apply) cost += info(instruction.op).cost;
+    if (instruction.code == Code::Load) cost += kAccessCost;
+    if (instruction.code == Code::Reduce)
+      keeps_order |= omnum::keeps_order(instruction.reduction, instruction.dtype);
+  }
+  for (const Store& store : kernel.stores) {
+    ++uses[store.value];
+    cost += kAccessCost;
+  }
+  tile_elements = std::clamp(kTileBytes / peak_live_bytes(kernel, uses) / 64 * 64, kLeastTile, kLargestTile);
+}
+
+}  // namespace omnum::cpu

@@ -1,0 +1,23 @@
+// What the CPU engine learns from a kernel's structure, before it sees any sizes.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/device.h"
+
+namespace omnum::cpu {
+
+struct CpuProgram final : Program {
+  explicit CpuProgram(Kernel source);
+
+  Kernel kernel;
+  std::vector<std::uint16_t> uses;    // of each value, stores included
+  std::vector<bool> after_reduction;  // for each value: it is a reduction, or uses one
+  std::int64_t tile_elements = 0;     // so many of each live value fit the L1 cache
+  std::int64_t widest_element = 1;
+  std::int64_t cost = 0;     // of one point of the loop nest, in float additions
+  bool keeps_order = false;  // some reduction must meet its elements in order
+};
+
+}  // namespace omnum::cpu

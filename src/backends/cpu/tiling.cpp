@@ -1,0 +1,136 @@
+#include "backends/cpu/tiling.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "ir/error.h"
+
+namespace omnum::cpu {
+namespace {
+
+// From this length on, a row is worked on where it lies; shorter ones are packed several to a tile.
+constexpr std::int64_t kLongRowBytes = 768;
+// A tile with fewer elements spends its time on calls.
+constexpr std::int64_t kTinyTile = 96;
+// The side of a transposing tile: whole cache lines both ways, and the square fits the L2 cache.
+constexpr std::int64_t kTransposeSide = 128;
+constexpr std::int64_t kCachedBytes = 32 << 10;
+
+std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+// At most `limit`, and as even as whole vectors allow: a short last tile wastes its calls.
+std::int64_t even_step(std::int64_t extent, std::int64_t limit) {
+  if (extent <= limit + limit / 4) return extent;
+  const std::int64_t step = divide_up(extent, divide_up(extent, limit));
+  return limit < 64 ? step : divide_up(step, 64) * 64;
+}
+
+// True if work along the reduced axis uses a reduction, so that a tile must hold whole rows.
+bool has_stages(const CpuProgram& program, const KernelArguments& arguments,
+                const std::vector<Axes>& varies) {
+  const Kernel& kernel = program.kernel;
+  for (std::size_t id = 0; id < kernel.code.size(); ++id) {
+    if (program.after_reduction[id] && (varies[id] & kernel.reduced) != 0) return true;
+    if (kernel.code[id].code == Code::Reduce && program.after_reduction[kernel.code[id].operands[0]])
+      return true;
+  }
+  return std::ranges::any_of(kernel.stores, [&](const Store& store) {
+    return program.after_reduction[store.value] &&
+           (axes_of(arguments.accesses[store.access]) & kernel.reduced) != 0;
+  });
+}
+
+// The axis along which some large access is dense while it jumps along the columns.
+std::size_t crossing_axis(const CpuProgram& program, const KernelArguments& arguments, std::size_t col_axis) {
+  for (const Access& access : arguments.accesses) {
+    if (footprint(access, arguments.extents, DType::U8) * program.widest_element < kCachedBytes) continue;
+    std::size_t densest = col_axis;
+    for (std::size_t axis = 0; axis < access.strides.size(); ++axis) {
+      const std::int64_t stride = std::abs(access.strides[axis]);
+      if (stride != 0 && stride < std::abs(access.strides[densest])) densest = axis;
+    }
+    if (densest != col_axis) return densest;
+  }
+  return Tiling::kNoAxis;
+}
+
+// The next axis out, unless that too is so short that a longer one further out serves better.
+std::size_t packing_axis(const CpuProgram& program, const Dims& extents, std::size_t col_axis) {
+  std::size_t best = Tiling::kNoAxis;
+  for (std::size_t axis = extents.size(); axis-- > 0;) {
+    if (axis == col_axis) continue;
+    if (best == Tiling::kNoAxis || extents[axis] > extents[best]) best = axis;
+    if (program.keeps_order || extents[best] * extents[col_axis] >= kTinyTile) break;
+  }
+  return best;
+}
+
+void choose_tile(Tiling& tiling, const CpuProgram& program, const KernelArguments& arguments, bool staged) {
+  const Dims& extents = arguments.extents;
+  const std::int64_t budget = program.tile_elements;
+  tiling.col_axis = staged ? std::countr_zero(program.kernel.reduced) : extents.size() - 1;
+  const std::int64_t length = extents[tiling.col_axis];
+  const bool long_rows = length * program.widest_element >= kLongRowBytes;
+  if (!staged && !program.keeps_order && length > kTransposeSide / 8) {
+    tiling.row_axis = crossing_axis(program, arguments, tiling.col_axis);
+  }
+  if (tiling.row_axis != Tiling::kNoAxis) {
+    tiling.size.rows = even_step(extents[tiling.row_axis], kTransposeSide / 2);
+    tiling.size.cols = even_step(length, std::max(kTransposeSide, budget / tiling.size.rows));
+    return;
+  }
+  tiling.size.cols = staged || !long_rows ? length : even_step(length, budget);
+  if (long_rows || budget / length < 2) return;
+  tiling.row_axis = packing_axis(program, extents, tiling.col_axis);
+  if (tiling.row_axis != Tiling::kNoAxis)
+    tiling.size.rows = even_step(extents[tiling.row_axis], budget / length);
+}
+
+}  // namespace
+
+std::int64_t tile_count(const std::vector<Level>& levels) {
+  std::int64_t count = 1;
+  for (const Level& level : levels) count *= level.count;
+  return count;
+}
+
+Axes axes_of(const Access& access) {
+  Axes axes = 0;
+  for (std::size_t axis = 0; axis < access.strides.size(); ++axis) {
+    if (access.strides[axis] != 0) axes |= axis_bit(axis);
+  }
+  return axes;
+}
+
+std::vector<Axes> variation(const Kernel& kernel, const KernelArguments& arguments) {
+  std::vector<Axes> varies(kernel.code.size());
+  for (std::size_t id = 0; id < kernel.code.size(); ++id) {
+    const Instruction& instruction = kernel.code[id];
+    if (instruction.code == Code::Load || instruction.code == Code::Index) {
+      varies[id] = axes_of(arguments.accesses[instruction.slot]);
+    }
+    for (std::size_t i = 0; i < instruction.arity(); ++i) varies[id] |= varies[instruction.operands[i]];
+    if (instruction.code == Code::Reduce) varies[id] &= ~kernel.reduced;
+  }
+  return varies;
+}
+
+Tiling choose_tiling(const CpuProgram& program, const KernelArguments& arguments,
+                     const std::vector<Axes>& varies) {
+  const Kernel& kernel = program.kernel;
+  Tiling tiling;
+  if (kernel.rank == 0) return tiling;
+  const bool staged = kernel.reduced != 0 && has_stages(program, arguments, varies);
+  ensure(!staged || std::has_single_bit(kernel.reduced), "stages over several reduced axes");
+  choose_tile(tiling, program, arguments, staged);
+  for (std::size_t axis = 0; axis < kernel.rank; ++axis) {
+    const std::int64_t step = tiling.size.count(tiling.form_of(axis_bit(axis)));
+    const std::int64_t count = divide_up(arguments.extents[axis], step);
+    if (count > 1)
+      (has_axis(kernel.reduced, axis) ? tiling.reduced : tiling.parallel).push_back({axis, step, count});
+  }
+  return tiling;
+}
+
+}  // namespace omnum::cpu
