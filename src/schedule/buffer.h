@@ -1,0 +1,85 @@
+// A buffer is the identity that views share. Its contents are a sequence of values.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "ir/layout.h"
+#include "ir/scalar.h"
+#include "runtime/storage.h"
+
+namespace omnum::schedule {
+
+class Lock;
+class Value;
+
+class Buffer {
+ public:
+  // The record must not be locked when the last reference goes.
+  explicit Buffer(std::int64_t bytes) : bytes_(bytes) {}
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer();
+
+  std::int64_t bytes() const { return bytes_; }
+
+  // True while others can reach the memory. Then no work on it outlasts the call that asked for it.
+  bool is_shared() const { return sharers_ > 0; }
+  std::byte* shared_address() const { return address_; }
+
+  // These need the record's lock.
+  const std::shared_ptr<Value>& value() const { return value_; }
+  void set_value(std::shared_ptr<Value> value);
+  // The host's bytes if they can be used this instant, else null.
+  std::byte* host_if_ready(Intent intent) const;
+  // Runs and waits for all that stands in the way of `host_if_ready`.
+  std::byte* host(Lock& lock, Intent intent, Reason reason) const;
+
+ private:
+  friend class Export;
+
+  std::int64_t bytes_;
+  std::shared_ptr<Value> value_;
+  std::atomic<int> sharers_{0};
+  std::byte* address_ = nullptr;
+};
+
+using BufferPtr = std::shared_ptr<Buffer>;
+
+struct View {
+  BufferPtr buffer;
+  Layout layout;
+  DType dtype = DType::Bool;
+};
+
+// A buffer whose contents are in `memory`. If others can reach that, keep an Export of the buffer.
+BufferPtr adopt(MemoryPtr memory, std::int64_t bytes);
+
+// Lets others at a buffer's memory, which stays filled, current and in place for as long as this lives.
+class Export {
+ public:
+  Export(BufferPtr buffer, Intent intent);
+  Export(const Export&) = delete;
+  Export& operator=(const Export&) = delete;
+  ~Export();
+
+  const BufferPtr& buffer() const { return buffer_; }
+  std::byte* address() const { return buffer_->address_; }
+
+  void allow_writes();
+  // For a raw pointer, whose users can't be counted: the buffer is shared for the rest of its life.
+  void make_permanent();
+
+ private:
+  BufferPtr buffer_;
+};
+
+// True if reading it takes no work and no copy.
+bool is_on_host(const Buffer& buffer);
+
+// `offset` counts elements of `dtype`.
+Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset);
+
+}  // namespace omnum::schedule

@@ -1,0 +1,73 @@
+#include "schedule/call.h"
+
+#include "backends/cpu/cpu_device.h"
+#include "runtime/host_memory.h"
+#include "runtime/settings.h"
+#include "schedule/evaluate.h"
+
+namespace omnum::schedule {
+
+View new_view(DType dtype, const Layout& layout) {
+  return {std::make_shared<Buffer>(layout.size() * size_of(dtype)), layout, dtype};
+}
+
+Call::Call(const Context& context, std::int64_t size)
+    : context_(context),
+      immediate_(size < settings().min_size &&
+                 (context.device == nullptr || context.device == &cpu::device())) {}
+
+cpu::HostArray Call::on_host(const View& view, const Dims& strides, Intent intent) {
+  std::byte* const start = immediate_ ? view.buffer->host_if_ready(intent) : nullptr;
+  immediate_ = start != nullptr;
+  return {immediate_ ? start + view.layout.offset * size_of(view.dtype) : nullptr, view.dtype, &strides};
+}
+
+cpu::HostArray Call::allocate(const View& result) {
+  const std::int64_t bytes = result.buffer->bytes();
+  const bool is_host = context_.device == nullptr || context_.device->uses_host_memory();
+  MemoryPtr memory = is_host ? allocate_host(bytes) : nullptr;
+  const cpu::HostArray array{is_host ? memory->address() : nullptr, result.dtype, &result.layout.strides};
+  result.buffer->set_value(std::make_shared<Value>(bytes, Storage(bytes, std::move(memory))));
+  return array;
+}
+
+std::unique_ptr<Work> Call::work(Work::Kind kind, DType dtype, const Layout& layout, const char* name) const {
+  auto work = std::make_unique<Work>();
+  work->kind = kind;
+  work->dtype = dtype;
+  work->layout = layout;
+  work->watch = {context_.faults, name};
+  work->device = context_.device;
+  work->fast_math = context_.fast_math;
+  return work;
+}
+
+Input Call::input(const View& view, const Dims& strides) {
+  if (view.buffer->is_shared())
+    shared_.push_back(view.buffer.get());  // hazard: shared memory is not deferred over
+  return {view.buffer->value(), view.dtype, {view.layout.offset, strides}, {}};
+}
+
+void Call::record(Buffer& buffer, std::unique_ptr<Work> work) {
+  buffer.set_value(std::make_shared<Value>(buffer.bytes(), std::move(work)));
+  if (touches_shared_memory()) finish_with_shared_memory(buffer);
+  if (immediate_) buffer.host(lock_, Intent::Read, Reason::SmallWork);
+  enforce_caps(lock_);
+}
+
+void Call::finish_with_shared_memory(Buffer& buffer) {
+  const std::weak_ptr<Value> recorded = buffer.value();
+  try {
+    for (const Buffer* shared : shared_) shared->host(lock_, Intent::Write, Reason::SharedMemory);
+  } catch (...) {
+    // It can't be left for later, when the memory may have changed. A new result is dropped by our caller;
+    // a write that has not begun is taken back.
+    const ValuePtr value = recorded.lock();
+    const Work* work = value == buffer.value() ? value->work() : nullptr;
+    if (work != nullptr && work->kind == Work::Update && value->readers().empty())
+      buffer.set_value(work->inputs[0].value);
+    throw;
+  }
+}
+
+}  // namespace omnum::schedule

@@ -1,0 +1,44 @@
+// One call into the scheduler: the rules that hold whatever its work is.
+#pragma once
+
+#include <memory>
+
+#include "backends/cpu/direct.h"
+#include "schedule/lock.h"
+#include "schedule/submit.h"
+#include "schedule/value.h"
+
+namespace omnum::schedule {
+
+// Holds the record's lock, so any view that may be the last of its buffer must outlive it.
+class Call {
+ public:
+  // `size` measures the work, in elements.
+  Call(const Context& context, std::int64_t size);
+
+  // True while the work may still run at once: it is small, and all that was asked for was ready.
+  bool is_immediate() const { return immediate_; }
+  cpu::HostArray on_host(const View& view, const Dims& strides, Intent intent);
+  // Gives a new buffer its memory.
+  cpu::HostArray allocate(const View& result);
+
+  std::unique_ptr<Work> work(Work::Kind kind, DType dtype, const Layout& layout, const char* name) const;
+  Input input(const View& view, const Dims& strides);
+  bool touches_shared_memory() const { return !shared_.empty(); }
+
+  // Makes the work the buffer's value, and runs whatever may not wait.
+  void record(Buffer& buffer, std::unique_ptr<Work> work);
+
+ private:
+  void finish_with_shared_memory(Buffer& buffer);
+
+  const Context& context_;
+  bool immediate_;
+  SmallVector<const Buffer*, 4> shared_;
+  Lock lock_;
+};
+
+// A view whose buffer has no value yet.
+View new_view(DType dtype, const Layout& layout);
+
+}  // namespace omnum::schedule

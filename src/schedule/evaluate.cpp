@@ -1,0 +1,76 @@
+#include "schedule/evaluate.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "backends/cpu/cpu_device.h"
+#include "schedule/devices.h"
+#include "schedule/launch.h"
+
+namespace omnum::schedule {
+namespace {
+
+// Several kernels' worth: a longer record fuses no better.
+constexpr std::size_t kMaxPending = 1024;
+constexpr std::int64_t kMaxExcessBytes = std::int64_t{256} << 20U;
+
+using Stack = std::vector<std::weak_ptr<Value>>;
+
+// The oldest ends on top. In program order, memory is freed as early as NumPy would free it.
+void push(Stack& stack, std::vector<Value*> values) {
+  std::ranges::sort(values, std::greater{}, &Value::id);
+  for (Value* value : values) stack.push_back(value->weak_from_this());
+}
+
+std::vector<Value*> held_before(std::uint64_t id) {
+  std::vector<Value*> values;
+  for (Value* value : pending_values()) {
+    if (value->held() && value->id() < id) values.push_back(value);
+  }
+  return values;
+}
+
+}  // namespace
+
+void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
+  ++stats().runs[static_cast<std::size_t>(reason)];
+  Stack stack;
+  push(stack, values);
+  bool just_launched = false;
+  while (!stack.empty()) {
+    // Its owners keep it alive for as long as the record stays locked.
+    Value* const value = stack.back().lock().get();
+    if (value == nullptr || value->work() == nullptr) {
+      stack.pop_back();
+      continue;
+    }
+    if (std::exchange(just_launched, false)) {
+      lock.check_interrupt();
+      continue;
+    }
+    Job job = plan_job(*value);
+    if (!job.needs.empty()) {
+      push(stack, std::move(job.needs));
+      continue;
+    }
+    Device& device = place(value->work()->device);
+    const EventPtr event = launch(*value, job, device);
+    just_launched = true;
+    // Steps on the way to one result may be kept alive by older results that nobody has asked for yet.
+    if (excess_bytes() > kMaxExcessBytes) push(stack, held_before(value->id()));
+    if (event && &device == &cpu::device()) lock.wait({event});
+  }
+}
+
+void evaluate_all(Lock& lock, Reason reason) {
+  if (!pending_values().empty())
+    evaluate(lock, held_before(std::numeric_limits<std::uint64_t>::max()), reason);
+}
+
+void enforce_caps(Lock& lock) {
+  if (pending_values().size() > kMaxPending) evaluate_all(lock, Reason::NodeCap);
+  if (excess_bytes() > kMaxExcessBytes) evaluate_all(lock, Reason::MemoryCap);
+}
+
+}  // namespace omnum::schedule

@@ -1,0 +1,21 @@
+// Running pending work.
+#pragma once
+
+#include <vector>
+
+#include "schedule/job.h"
+#include "schedule/lock.h"
+
+namespace omnum::schedule {
+
+// Stores the values, and only what they depend on. Work on the CPU has ended when this returns; other
+// devices have been given theirs. After a throw, whatever was not launched is still pending.
+void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason);
+
+// Stores every pending value that the program holds.
+void evaluate_all(Lock& lock, Reason reason);
+
+// Does that if the record has grown too long, or keeps too much memory alive.
+void enforce_caps(Lock& lock);
+
+}  // namespace omnum::schedule

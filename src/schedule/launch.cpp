@@ -1,0 +1,137 @@
+#include "schedule/launch.h"
+
+#include <algorithm>
+
+#include "runtime/host_memory.h"
+
+namespace omnum::schedule {
+namespace {
+
+// The buffers of one launch.
+class Arguments {
+ public:
+  std::uint16_t add(Storage& storage, Intent intent) {
+    const auto found = std::ranges::find(uses_, &storage, &Use::storage);
+    if (found == uses_.end()) {
+      uses_.push_back({&storage, intent});
+      return static_cast<std::uint16_t>(uses_.size() - 1);
+    }
+    found->intent = std::max(found->intent, intent);
+    return static_cast<std::uint16_t>(found - uses_.begin());
+  }
+  // For a product, whose two inputs may be one buffer.
+  void append(Storage& storage, Intent intent) { uses_.push_back({&storage, intent}); }
+
+  template <class Enqueue> EventPtr submit(Device& device, Enqueue enqueue) {
+    Events after;
+    std::vector<MemoryPtr> buffers;
+    buffers.reserve(uses_.size());
+    for (const Use& use : uses_) buffers.push_back(use.storage->acquire(&device, use.intent, after));
+    EventPtr event = enqueue(device.default_stream(), std::move(buffers), std::move(after));
+    for (const Use& use : uses_) use.storage->note_use(&device, use.intent, event);
+    ++device.kernels_launched;
+    return event;
+  }
+
+ private:
+  struct Use {
+    Storage* storage;
+    Intent intent;
+  };
+  std::vector<Use> uses_;
+};
+
+EventPtr launch_product(Value& root, Device& device) {
+  const Work& work = *root.work();
+  Storage result(root.bytes());
+  Arguments arguments;
+  for (const Input& input : work.inputs) arguments.append(input.value->storage(), Intent::Read);
+  arguments.append(result, Intent::Write);
+  EventPtr event =
+      arguments.submit(device, [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {
+        return stream.multiply(*work.product, std::move(buffers), std::move(after));
+      });
+  stats().bytes_allocated += root.bytes();
+  root.store(std::move(result));
+  return event;
+}
+
+// Fresh pages are zero already, and those that are never touched never take memory.
+bool store_untouched_zeros(Value& root, const Device& device) {
+  const Work& work = *root.work();
+  const bool is_zeros = work.kind == Work::Map && work.op == Op::Cast && !work.inputs[0].value &&
+                        work.inputs[0].constant.all_bits_zero();
+  MemoryPtr zeros = is_zeros && device.uses_host_memory() ? allocate_untouched_zeros(root.bytes()) : nullptr;
+  if (!zeros) return false;
+  stats().bytes_allocated += root.bytes();
+  root.store(Storage(root.bytes(), std::move(zeros)));
+  return true;
+}
+
+void add_store(Nest& nest, ValueId value, const Access& access, std::uint16_t buffer) {
+  nest.kernel.stores.push_back({value, static_cast<std::uint16_t>(nest.arguments.accesses.size())});
+  nest.arguments.accesses.push_back(access);
+  nest.kernel.buffer_of_access.push_back(buffer);
+}
+
+// A value that stays pending has had its say: computing it again must not warn again.
+void note_computed(const Job& job) {
+  for (Value* value : job.fused) ++value->work()->times_computed;
+  for (const Nest& nest : job.nests) {
+    for (const Visit& visit : nest.visits) {
+      if (!visit.loaded && visit.elements >= visit.value->work()->layout.size())
+        visit.value->work()->watch.faults = 0;
+    }
+  }
+}
+
+}  // namespace
+
+EventPtr launch(Value& root, Job& job, Device& device) {
+  if (root.work()->kind == Work::Product) return launch_product(root, device);
+  if (store_untouched_zeros(root, device)) return nullptr;
+
+  Arguments arguments;
+  for (Nest& nest : job.nests) {
+    for (Value* value : nest.access_values) {
+      nest.kernel.buffer_of_access.push_back(value != nullptr ? arguments.add(value->storage(), Intent::Read)
+                                                              : 0);
+    }
+  }
+  std::vector<ValuePtr> side_values;  // Storing one may drop the last reader of another.
+  std::vector<Storage> sides;
+  sides.reserve(job.side_outputs.size());
+  for (const SideOutput& output : job.side_outputs) {
+    side_values.push_back(output.value->shared_from_this());
+    Nest& nest = job.nests[output.nest];
+    const Visit& visit = nest.visits[output.visit];
+    add_store(nest, visit.result, visit.access,
+              arguments.add(sides.emplace_back(output.value->bytes()), Intent::Write));
+  }
+  Storage fresh(root.bytes());
+  Storage& result = job.donor != nullptr ? job.donor->storage() : fresh;
+  std::vector<LoopNest> nests;
+  for (Nest& nest : job.nests) {
+    add_store(nest, nest.result, nest.target, arguments.add(result, Intent::Write));
+    simplify_loops(nest.kernel, nest.arguments);
+    nests.push_back({device.program_for(nest.kernel), std::move(nest.arguments)});
+  }
+  EventPtr event =
+      arguments.submit(device, [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {
+        return stream.launch(std::move(nests), std::move(buffers), std::move(after));
+      });
+
+  note_computed(job);
+  stats().bytes_allocated += job.donor != nullptr ? 0 : root.bytes();
+  Storage taken = std::move(result);
+  for (std::size_t i = 0; i < sides.size(); ++i) {
+    Value& value = *side_values[i];
+    stats().bytes_allocated += value.bytes();
+    value.was_reused = true;
+    value.store(std::move(sides[i]));
+  }
+  root.store(std::move(taken));
+  return event;
+}
+
+}  // namespace omnum::schedule

@@ -1,0 +1,155 @@
+// Submitting all that is not elementwise.
+#include "schedule/submit.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/cpu/matrix_product.h"
+#include "runtime/host_memory.h"
+#include "runtime/settings.h"
+#include "schedule/call.h"
+#include "schedule/devices.h"
+#include "schedule/evaluate.h"
+
+namespace omnum::schedule {
+namespace {
+
+// Each piece multiplies the nests of a kernel that reads the whole. More are written one by one.
+constexpr std::size_t kMaxFusedPieces = 8;
+// A BLAS does about so many multiplications in the time that elementwise work takes for one element.
+constexpr double kProductSpeed = 16;
+
+// Up to here, copying a small source into rows takes less time than planning a kernel.
+constexpr std::int64_t kWorthPacking = 2048;
+
+// The source's elements with one contiguous row for each result, and the rows in the results' order.
+Layout in_rows(const Layout& source, Axes axes, const Layout& result) {
+  Layout rows{source.offset, source.shape, Dims(source.rank())};
+  std::int64_t length = 1;
+  const Dims order = axes_by_stride(source);
+  for (std::size_t i = order.size(); i-- > 0;) {
+    if (has_axis(axes, order[i]))
+      rows.strides[order[i]] = std::exchange(length, length * source.shape[order[i]]);
+  }
+  for (std::size_t axis = 0, kept = 0; axis < source.rank(); ++axis) {
+    if (!has_axis(axes, axis)) rows.strides[axis] = result.strides[kept++] * length;
+  }
+  return rows;
+}
+
+// False if that takes a kernel.
+bool reduce_at_once(Call& call, Reduction reduction, DType dtype, const View& source, Axes axes,
+                    const View& result, const Watch& watch) {
+  cpu::HostArray in = call.on_host(source, source.layout.strides, Intent::Read);
+  if (!call.is_immediate() || dtype == DType::F16) return false;
+  const Layout rows = in_rows(source.layout, axes, result.layout);
+  const std::int64_t size = rows.size();
+  MemoryPtr packed;
+  if (!same_elements(rows, source.layout) || !cpu::can_reduce_directly(reduction, source.dtype, dtype)) {
+    if (size > kWorthPacking) return false;
+    packed = allocate_host(size * size_of(dtype));
+    const cpu::HostArray copy{packed->address(), dtype, &rows.strides};
+    cpu::apply_directly(Op::Cast, dtype, {&in, 1}, copy, rows.shape, watch);
+    in = copy;
+  }
+  const std::int64_t results = result.layout.size();
+  cpu::reduce_directly(reduction, in, call.allocate(result), results, size / results, watch);
+  return true;
+}
+
+}  // namespace
+
+View allocate(const Context& context, DType dtype, const Layout& layout) {
+  View result = new_view(dtype, layout);
+  Call(context, 0).allocate(result);
+  return result;
+}
+
+View indices(const Context& context, std::int64_t count) {
+  const Layout layout = c_layout({count});
+  if (count == 0) return allocate(context, DType::I64, layout);
+  View result = new_view(DType::I64, layout);
+  Call call(context, count);
+  call.record(*result.buffer, call.work(Work::Indices, DType::I64, layout, "arange"));
+  return result;
+}
+
+View reduce(const Context& context, Reduction reduction, DType dtype, const View& source, Axes axes,
+            const Layout& layout) {
+  View result = new_view(gives_position(reduction) ? DType::I64 : dtype, layout);
+  Call call(context, source.layout.size());
+  if (reduce_at_once(call, reduction, dtype, source, axes, result, {context.faults, "reduce"})) return result;
+  auto work = call.work(Work::Reduce, result.dtype, layout, "reduce");
+  work->reduction = reduction;
+  work->operands = dtype;
+  Dims strides;
+  for (std::size_t axis = 0; axis < source.layout.rank(); ++axis) {
+    if (!has_axis(axes, axis)) strides.push_back(source.layout.strides[axis]);
+  }
+  for (const std::int64_t axis : axes_by_stride(source.layout)) {
+    if (!has_axis(axes, axis) || source.layout.shape[axis] == 1) continue;
+    work->reduced.push_back(source.layout.shape[axis]);
+    strides.push_back(source.layout.strides[axis]);
+  }
+  work->inputs.push_back(call.input(source, strides));
+  call.record(*result.buffer, std::move(work));
+  return result;
+}
+
+View assemble(const Context& context, DType dtype, std::span<const Piece> pieces, const Layout& layout) {
+  if (layout.size() < std::max<std::int64_t>(settings().min_size, 1) || pieces.size() > kMaxFusedPieces) {
+    View result = allocate(context, dtype, layout);
+    View part = result;
+    for (const Piece& piece : pieces) {
+      part.layout.shape = piece.view.layout.shape;
+      part.layout.offset = 0;
+      for (std::size_t axis = 0; axis < layout.rank(); ++axis)
+        part.layout.offset += piece.start[axis] * layout.strides[axis];
+      const Source source{&piece.view, piece.view.layout.strides, {}};
+      compute_into(context, {Op::Cast, dtype, "cast"}, {&source, 1}, part);
+    }
+    return result;
+  }
+  View result = new_view(dtype, layout);
+  Call call(context, layout.size());
+  auto work = call.work(Work::Pieces, dtype, layout, "cast");
+  for (const Piece& piece : pieces) {
+    if (piece.view.layout.size() == 0) continue;
+    work->boxes.push_back({piece.start, piece.view.layout.shape});
+    work->inputs.push_back(call.input(piece.view, piece.view.layout.strides));
+  }
+  call.record(*result.buffer, std::move(work));
+  return result;
+}
+
+View multiply(const Context& context, const View& a, const View& b, const Layout& layout, const char* name) {
+  if (layout.size() == 0) return allocate(context, a.dtype, layout);
+  View result = new_view(a.dtype, layout);
+  const MatrixProduct product{a.dtype, a.layout, b.layout, layout, {context.faults, name}};
+  const double size =
+      static_cast<double>(layout.size()) * static_cast<double>(a.layout.shape.back()) / kProductSpeed;
+  Call call(context, static_cast<std::int64_t>(std::min(size, 0x1p62)));
+  std::byte* const left = call.on_host(a, a.layout.strides, Intent::Read).data;
+  std::byte* const right = call.on_host(b, b.layout.strides, Intent::Read).data;
+  if (call.is_immediate()) {
+    const std::int64_t bytes = size_of(a.dtype);
+    cpu::multiply_on_host(product, left - a.layout.offset * bytes, right - b.layout.offset * bytes,
+                          call.allocate(result).data);
+    return result;
+  }
+  auto work = call.work(Work::Product, a.dtype, layout, name);
+  work->product = std::make_unique<MatrixProduct>(product);
+  work->inputs = {call.input(a, a.layout.strides), call.input(b, b.layout.strides)};
+  call.record(*result.buffer, std::move(work));
+  return result;
+}
+
+void synchronize() {
+  {
+    Lock lock;
+    evaluate_all(lock, Reason::Synchronize);
+  }
+  for (Device* device : devices()) embedder().while_blocked([&] { device->default_stream().synchronize(); });
+}
+
+}  // namespace omnum::schedule

@@ -1,0 +1,67 @@
+// The scheduler's entrance. Each call runs its work at once if it is small and ready, and else records it.
+//
+// Arguments are trusted: shapes agree, dtypes suit the operation, and no target names an element twice.
+// A result's layout is dense and ascending.
+#pragma once
+
+#include <span>
+
+#include "schedule/buffer.h"
+
+namespace omnum::schedule {
+
+// What the caller has asked of all its operations.
+struct Context {
+  Device* device = nullptr;  // null lets the scheduler choose
+  bool fast_math = false;
+  unsigned faults = 0;  // to warn of
+};
+
+// A view, broadcast by `strides` to the shape of the work, or else a constant.
+struct Source {
+  const View* view = nullptr;
+  Dims strides;
+  Scalar constant;
+};
+
+// `op` on sources that are first cast to `dtype`. Warnings bear the name.
+struct Formula {
+  Op op;
+  DType dtype;
+  const char* name;
+};
+
+// Contents undefined.
+View allocate(const Context& context, DType dtype, const Layout& layout);
+
+// 0, 1, 2... as int64.
+View indices(const Context& context, std::int64_t count);
+
+View compute(const Context& context, const Formula& formula, std::span<const Source> sources,
+             const Layout& layout);
+
+// As if the result were computed first, then cast and copied to the target.
+void compute_into(const Context& context, const Formula& formula, std::span<const Source> sources,
+                  const View& target);
+
+// `offset` counts elements of the value's dtype.
+void write_element(const Context& context, const BufferPtr& buffer, std::int64_t offset, const Scalar& value);
+
+// `layout` has the axes that are left. The reduced ones must have more than one element between them.
+View reduce(const Context& context, Reduction reduction, DType dtype, const View& source, Axes axes,
+            const Layout& layout);
+
+// The pieces tile the result: each has the index at which it starts.
+struct Piece {
+  View view;
+  Dims start;
+};
+View assemble(const Context& context, DType dtype, std::span<const Piece> pieces, const Layout& layout);
+
+// See MatrixProduct. The summed axis is not empty.
+View multiply(const Context& context, const View& a, const View& b, const Layout& layout, const char* name);
+
+// Runs all pending work, and waits for every device.
+void synchronize();
+
+}  // namespace omnum::schedule

@@ -1,0 +1,114 @@
+// The record of pending work, as a graph of values.
+//
+// A value is one version of a buffer's contents, and never changes: it is either stored, or pending with
+// the work that would compute it. A write makes a new value, so readers of the old one need no ordering
+// until the old one's memory is to be reused.
+//
+// Only buffers and pending readers own values; anything else holds a weak pointer across an unlock. So a
+// value that is not held and has no readers is gone. All of this is guarded by the record's lock.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "ir/kernel.h"
+#include "runtime/storage.h"
+
+namespace omnum::schedule {
+
+class Value;
+using ValuePtr = std::shared_ptr<Value>;
+
+// The elements of a value, or one constant.
+struct Input {
+  ValuePtr value;
+  DType dtype = DType::Bool;
+  Access access;  // from the reader's indices
+  Scalar constant;
+};
+
+// Part of an array: `shape` elements from index `start`.
+struct Box {
+  Dims start, shape;
+};
+
+struct Work {
+  enum Kind : std::uint8_t {
+    Map,      // `op` on the inputs, which are first cast to `operands`
+    Indices,  // 0, 1, 2...
+    Reduce,   // of input 0 cast to `operands`; its access has the reduced axes after the result's
+    Pieces,   // each box from its input
+    Update,   // input 0, with `layout` overwritten by input 1
+    Product,  // of two stacks of matrices
+  };
+
+  Kind kind = Map;
+  DType dtype = DType::Bool;
+  Layout layout;  // dense and ascending, except an Update's
+  std::vector<Input> inputs;
+
+  Op op = Op::Cast;
+  Reduction reduction = Reduction::Sum;
+  DType operands = DType::Bool;
+  Dims reduced;
+  std::vector<Box> boxes;
+  std::unique_ptr<MatrixProduct> product;
+
+  Watch watch;
+  Device* device = nullptr;
+  bool fast_math = false;
+  bool must_stay = false;  // an Update of memory that others can reach
+  bool is_write = false;   // a new version of an existing buffer, so surely no temporary
+  int times_computed = 0;  // within other values' kernels
+
+  bool can_be_fused() const { return kind != Update && kind != Product; }
+};
+
+class Value : public std::enable_shared_from_this<Value> {
+ public:
+  Value(std::int64_t bytes, Storage storage);
+  Value(std::int64_t bytes, std::unique_ptr<Work> work);
+  Value(const Value&) = delete;
+  Value& operator=(const Value&) = delete;
+  ~Value();
+
+  std::int64_t bytes() const { return bytes_; }
+  // Values are numbered as they are recorded, so nothing depends on a higher number.
+  std::uint64_t id() const { return id_; }
+  Work* work() const { return work_.get(); }
+  Storage& storage() { return storage_; }
+  // Pending values, once for each input that they take from this one.
+  const SmallVector<Value*, 2>& readers() const { return readers_; }
+
+  // True while it is a buffer's current version.
+  bool held() const { return held_; }
+  void set_held(bool held);
+
+  // Ends the pending state, and lets go of the inputs.
+  void store(Storage storage);
+
+  // It was stored because recomputing it had become a habit.
+  bool was_reused = false;
+
+ private:
+  void account(int sign) const;
+  void drop_work();
+
+  std::int64_t bytes_;
+  std::uint64_t id_ = 0;
+  Storage storage_;
+  std::unique_ptr<Work> work_;
+  SmallVector<Value*, 2> readers_;
+  std::list<Value*>::iterator position_;
+  bool held_ = false;
+};
+
+// Oldest first.
+const std::list<Value*>& pending_values();
+
+// The bytes that only pending work keeps alive, less those that NumPy would have spent on its results.
+std::int64_t excess_bytes();
+
+}  // namespace omnum::schedule
