@@ -1,0 +1,192 @@
+#include "array/elementwise.h"
+
+#include <algorithm>
+#include <array>
+
+#include "array/promotion.h"
+#include "array/reductions.h"
+#include "array/views.h"
+#include "backends/cpu/direct.h"
+
+namespace omnum::array {
+namespace {
+
+using Operands = std::span<const Operand>;
+
+// Operands as the scheduler takes them: broadcast to one shape, with the constants converted.
+class Sources {
+ public:
+  Sources(const Context& context, Op op, DType dtype, Operands operands, const Dims& shape)
+      : count_(operands.size()) {
+    for (std::size_t i = 0; i < count_; ++i) {
+      sources_[i].view = operands[i].array;
+      if (operands[i].array != nullptr) {
+        sources_[i].strides = broadcast_strides(operands[i].array->layout, shape);
+      } else {
+        sources_[i].constant = constant_of(context, operands[i], operand_dtype(op, dtype, i));
+      }
+    }
+  }
+
+  std::span<const schedule::Source> all() const { return {sources_.data(), count_}; }
+
+  Layout result_layout(const Dims& shape) const {
+    SmallVector<const Dims*, kMaxArity> strides;
+    for (const schedule::Source& source : all()) {
+      if (source.view != nullptr) strides.push_back(&source.strides);
+    }
+    return dense_layout(shape, iteration_order(shape.size(), {strides.data(), strides.size()}));
+  }
+
+ private:
+  std::array<schedule::Source, kMaxArity> sources_;
+  std::size_t count_;
+};
+
+Dims broadcast_shape(Operands operands) {
+  Dims shape;
+  for (const Operand& operand : operands) {
+    if (operand.array != nullptr) broadcast_with(shape, operand.array->shape());
+  }
+  return shape;
+}
+
+Array compute(const Context& context, const schedule::Formula& formula, Operands operands) {
+  const Dims shape = broadcast_shape(operands);
+  const Sources sources(context, formula.op, formula.dtype, operands, shape);
+  return schedule::compute(context, formula, sources.all(), sources.result_layout(shape));
+}
+
+void compute_into(const Context& context, const schedule::Formula& formula, Operands operands,
+                  const Array& target) {
+  if (!target.writeable) throw InvalidArgument("the target is read-only");
+  if (!is_nested(target.layout)) throw Unsupported("the target may name an element twice");
+  const Sources sources(context, formula.op, formula.dtype, operands, target.shape());
+  schedule::compute_into(context, formula, sources.all(), target);
+}
+
+// What a comparison gives when its first operand is the smaller, or the larger.
+bool outcome(Op comparison, bool first_is_smaller) {
+  if (comparison == Op::Equal || comparison == Op::NotEqual) return comparison == Op::NotEqual;
+  return (comparison == Op::Less || comparison == Op::LessEqual) == first_is_smaller;
+}
+
+// Integers compare by value, even where no integer dtype holds both. Nothing if `dtype` does.
+std::optional<Array> compare_exactly(const Context& context, Op op, DType dtype, Operands operands) {
+  if (is_inexact(operands[0].dtype()) || is_inexact(operands[1].dtype())) return std::nullopt;
+  for (std::size_t i = 0; i < 2; ++i) {
+    if (!fits(operands[i], dtype)) {
+      const Operand result = Scalar::of(outcome(op, is_negative(operands[i].scalar) == (i == 0)));
+      return compute(context, {result.scalar.as<bool>() ? Op::LogicalOr : Op::LogicalAnd, DType::Bool, ""},
+                     {{operands[1 - i], result}});
+    }
+    if (is_inexact(dtype) && is_signed(operands[i].dtype())) {
+      const Array negative = apply(context, Op::Less, {operands[i], {Scalar::of(std::int64_t{0}), true}});
+      const Array otherwise = compute(context, {op, DType::U64, ""}, operands);
+      return where(context, negative, Scalar::of(outcome(op, i == 0)), otherwise);
+    }
+  }
+  return std::nullopt;
+}
+
+void check_exponent(const Context& context, const Operand& exponent) {
+  if (!is_signed(exponent.dtype()) || (exponent.array != nullptr && exponent.array->size() == 0)) return;
+  const Scalar least =
+      exponent.array == nullptr
+          ? exponent.scalar
+          : item(reduce(context, Reduction::Min, *exponent.array, {all_axes(exponent.array->rank())}));
+  if (is_negative(least)) throw InvalidArgument("integers to negative integer powers are not allowed");
+}
+
+Op power_shortcut(DType dtype, const Operand& exponent) {
+  if (exponent.array != nullptr || !fits(exponent, dtype)) return Op::Power;
+  const auto value = cpu::convert(cpu::convert(exponent.scalar, dtype), DType::F64).as<double>();
+  if (value == 2) return Op::Square;
+  if (value == 1) return Op::Positive;
+  if (value == 0.5) return Op::Sqrt;
+  return value == -1 && is_inexact(dtype) ? Op::Reciprocal : Op::Power;
+}
+
+// The work that an operation comes down to. It may drop operands.
+schedule::Formula formula_for(const Context& context, Op op, DType dtype, Operands& operands) {
+  schedule::Formula formula{op, dtype, info(op).name};
+  if (op != Op::Power) return formula;
+  if (!is_inexact(dtype)) {
+    // A narrower loop would wrap the exponent, perhaps to a negative one.
+    if (!operands[1].weak && promote(operands[1].dtype(), dtype) != dtype)
+      throw Unsupported("the exponent would be narrowed");
+    check_exponent(context, operands[1]);
+  }
+  formula.op = power_shortcut(dtype, operands[1]);
+  operands = operands.first(info(formula.op).arity);
+  return formula;
+}
+
+}  // namespace
+
+Array apply(const Context& context, Op op, DType dtype, Operands operands) {
+  if (info(op).typing == Typing::Compare) {
+    if (std::optional<Array> result = compare_exactly(context, op, dtype, operands))
+      return std::move(*result);
+  }
+  const schedule::Formula formula = formula_for(context, op, dtype, operands);
+  return compute(context, formula, operands);
+}
+
+void apply_into(const Context& context, Op op, DType dtype, Operands operands, const Array& target) {
+  if (!can_cast_same_kind(result_dtype(op, dtype), target.dtype)) {
+    throw InvalidArgument(std::string(info(op).name) + " can't store its result as " +
+                          std::string(name_of(target.dtype)));
+  }
+  if (info(op).typing == Typing::Compare) {
+    if (const std::optional<Array> result = compare_exactly(context, op, dtype, operands)) {
+      return compute_into(context, {Op::Cast, target.dtype, "cast"}, {{*result}}, target);
+    }
+  }
+  const schedule::Formula formula = formula_for(context, op, dtype, operands);
+  compute_into(context, formula, operands, target);
+}
+
+Array apply(const Context& context, Op op, std::initializer_list<Operand> operands) {
+  const std::optional<DType> dtype = loop_dtype(op, operands);
+  if (!dtype) throw Unsupported(std::string(info(op).name) + " has no loop for these dtypes");
+  return apply(context, op, *dtype, operands);
+}
+
+Array where(const Context& context, const Operand& condition, const Operand& if_true,
+            const Operand& if_false) {
+  const std::array operands{condition, if_true, if_false};
+  return compute(context, {Op::Where, promote(Operands(operands).last(2)), "cast"}, operands);
+}
+
+Array clip(const Context& context, const Operand& value, const Operand& low, const Operand& high) {
+  const std::array operands{value, low, high};
+  const DType dtype = promote(operands);
+  if (kind_of(dtype) == kComplex) throw Unsupported("clip has no loop for complex numbers");
+  const Dims shape = broadcast_shape(operands);
+  const Layout layout = Sources(context, Op::Cast, dtype, operands, shape).result_layout(shape);
+  const Array raised = apply(context, Op::Maximum, dtype, Operands(operands).first(2));
+  const Sources sources(context, Op::Minimum, dtype, {{raised, high}}, shape);
+  return schedule::compute(context, {Op::Minimum, dtype, "clip"}, sources.all(), layout);
+}
+
+Array copy(const Context& context, const Array& source, DType dtype, Order order) {
+  const schedule::Source only{&source, source.layout.strides, {}};
+  return schedule::compute(context, {Op::Cast, dtype, "cast"}, {&only, 1}, layout_like(source.layout, order));
+}
+
+Array as_dtype(const Context& context, const Array& source, DType dtype) {
+  return source.dtype == dtype ? source : copy(context, source, dtype, Order::Keep);
+}
+
+void assign(const Context& context, const Array& target, const Operand& source) {
+  if (source.array != nullptr && source.array->rank() > target.rank() && source.array->shape()[0] == 1) {
+    Array trimmed = *source.array;
+    trimmed.layout.shape.erase(0);
+    trimmed.layout.strides.erase(0);
+    return assign(context, target, trimmed);
+  }
+  compute_into(context, {Op::Cast, target.dtype, "cast"}, {&source, 1}, target);
+}
+
+}  // namespace omnum::array

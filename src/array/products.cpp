@@ -1,0 +1,114 @@
+#include "array/products.h"
+
+#include <utility>
+
+#include "array/creation.h"
+#include "array/elementwise.h"
+#include "array/promotion.h"
+#include "array/views.h"
+
+namespace omnum::array {
+namespace {
+
+// Without a BLAS, a product with so few rows or columns is as quick as a copy of the other operand.
+constexpr std::int64_t kThin = 4;
+
+Layout stack_of(const Layout& matrices) {
+  return without_axis(without_axis(matrices, matrices.rank() - 1), matrices.rank() - 2);
+}
+
+// A BLAS wants a matrix dense one way, and its lines apart and ascending the other.
+bool suits_blas(const Layout& layout) {
+  const std::size_t last = layout.rank() - 1;
+  const auto dense_along = [&](std::size_t inner, std::size_t outer) {
+    return layout.strides[inner] == 1 && layout.strides[outer] >= layout.shape[inner];
+  };
+  return dense_along(last, last - 1) || dense_along(last - 1, last);
+}
+
+Array prepare(const Context& context, const Array& matrices, DType dtype, std::int64_t uses) {
+  const Dims& shape = matrices.shape();
+  const bool is_vector = shape.back() == 1 || shape[shape.size() - 2] == 1;
+  if (is_vector || uses <= kThin || suits_blas(matrices.layout)) return as_dtype(context, matrices, dtype);
+  return copy(context, matrices, dtype, Order::C);
+}
+
+void broadcast_stack(Layout& matrices, const Dims& stack) {
+  Layout result{matrices.offset, stack, broadcast_strides(stack_of(matrices), stack)};
+  for (std::size_t axis = matrices.rank() - 2; axis < matrices.rank(); ++axis) {
+    result.shape.push_back(matrices.shape[axis]);
+    result.strides.push_back(matrices.strides[axis]);
+  }
+  matrices = std::move(result);
+}
+
+Layout result_layout(const Layout& a, const Layout& b) {
+  Dims shape = a.shape;
+  shape.back() = b.shape.back();
+  check_shape(shape);
+  const std::size_t stacked = shape.size() - 2;
+  Dims order = iteration_order(stacked, {{&a.strides, &b.strides}});
+  for (const std::size_t axis : {stacked, stacked + 1}) order.push_back(static_cast<std::int64_t>(axis));
+  return dense_layout(shape, order);
+}
+
+Array multiply_stacks(const Context& context, const Array& left, const Array& right, const char* name) {
+  if (left.shape().back() != right.shape()[right.rank() - 2]) {
+    throw InvalidArgument(std::string(name) + " can't multiply " + to_string(left.shape()) + " by " +
+                          to_string(right.shape()));
+  }
+  Dims stack = stack_of(left.layout).shape;
+  broadcast_with(stack, stack_of(right.layout).shape);
+  const DType dtype = promote(left.dtype, right.dtype);
+  const DType arithmetic = arithmetic_dtype(Op::Multiply, dtype);
+  Array a = prepare(context, left, arithmetic, right.shape().back());
+  Array b = prepare(context, right, arithmetic, left.shape()[left.rank() - 2]);
+  if (!stack.empty()) {
+    broadcast_stack(a.layout, stack);
+    broadcast_stack(b.layout, stack);
+  }
+  const Layout layout = result_layout(a.layout, b.layout);
+  if (a.shape().back() == 0) return full(context, layout, {{}, dtype});
+  return as_dtype(context, schedule::multiply(context, a, b, layout, name), dtype);
+}
+
+// A vector is a row on the left and a column on the right.
+Array multiply(const Context& context, const Array& a, const Array& b, const char* name) {
+  if (a.rank() == 0 || b.rank() == 0) throw InvalidArgument(std::string(name) + " does not take scalars");
+  Array result = multiply_stacks(context, a.rank() > 1 ? a : a.viewed_as(with_new_axis(a.layout, 0)),
+                                 b.rank() > 1 ? b : b.viewed_as(with_new_axis(b.layout, 1)), name);
+  if (a.rank() == 1) result.layout = without_axis(result.layout, result.rank() - 2);
+  if (b.rank() == 1) result.layout = without_axis(result.layout, result.rank() - 1);
+  return result;
+}
+
+}  // namespace
+
+Array matmul(const Context& context, const Array& a, const Array& b) {
+  return multiply(context, a, b, "matmul");
+}
+
+Array dot(const Context& context, const Array& a, const Array& b) {
+  if (a.rank() == 0 || b.rank() == 0) return apply(context, Op::Multiply, {a, b});
+  if (a.rank() <= 2 && b.rank() <= 2) return multiply(context, a, b, "dot");
+  // Each row of `a` meets each column of each matrix of `b`.
+  const std::size_t summed = b.rank() == 1 ? 0 : b.rank() - 2;
+  const Dims rows = without_axis(a.layout, a.rank() - 1).shape;
+  const Dims cols = without_axis(b.layout, summed).shape;
+  Layout summed_first = without_axis(b.layout, summed);
+  summed_first.shape.insert(0, b.shape()[summed]);
+  summed_first.strides.insert(0, b.layout.strides[summed]);
+  const Array flat =
+      multiply(context, reshape(context, a, {product(rows), a.shape().back()}),
+               reshape(context, b.viewed_as(summed_first), {b.shape()[summed], product(cols)}), "dot");
+  Dims shape = rows;
+  for (const std::int64_t extent : cols) shape.push_back(extent);
+  return reshape(context, flat, shape);
+}
+
+Array outer(const Context& context, const Array& a, const Array& b) {
+  return apply(context, Op::Multiply,
+               {reshape(context, a, {a.size(), 1}), reshape(context, b, {1, b.size()})});
+}
+
+}  // namespace omnum::array

@@ -1,0 +1,12 @@
+// Products of vectors and matrices, with NumPy's rules for shapes.
+#pragma once
+
+#include "array/array.h"
+
+namespace omnum::array {
+
+Array matmul(const Context& context, const Array& a, const Array& b);
+Array dot(const Context& context, const Array& a, const Array& b);
+Array outer(const Context& context, const Array& a, const Array& b);
+
+}  // namespace omnum::array
