@@ -1,0 +1,61 @@
+"""Running a function when a module has been imported."""
+
+import importlib.util
+import sys
+from collections.abc import Callable, Sequence
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+
+class _NotifyingLoader(Loader):
+    def __init__(self, loader: Loader, then: Callable[[], None]) -> None:
+        self._loader = loader
+        self._then = then
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        return self._loader.create_module(spec)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = self._loader
+        if module.__spec__ is not None:
+            module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        self._then()
+
+
+class _Watcher(MetaPathFinder):
+    def __init__(self) -> None:
+        self.waiting: dict[str, Callable[[], None]] = {}
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        # Out of the table while the other finders look. It goes back, since to find is not yet to import.
+        then = self.waiting.pop(fullname, None)
+        if then is None:
+            return None
+        try:
+            spec = importlib.util.find_spec(fullname)
+        finally:
+            self.waiting[fullname] = then
+        if spec is not None and spec.loader is not None:
+            spec.loader = _NotifyingLoader(spec.loader, lambda: self.waiting.pop(fullname, lambda: None)())
+        return spec
+
+
+_watcher = _Watcher()
+
+
+def when_imported(name: str, then: Callable[[], None]) -> None:
+    """Calls `then` once: now if the module is there already."""
+    if sys.modules.get(name) is not None:
+        then()
+        return
+    _watcher.waiting[name] = then
+    if _watcher not in sys.meta_path:
+        sys.meta_path.insert(0, _watcher)

@@ -1,0 +1,190 @@
+"""The methods and attributes of ndarray that the binding leaves to Python."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from omnum import _native
+from omnum._composed import COMPOSED, divmod_
+from omnum._native import Array, Role
+from omnum._roles import ANY_NUMBER
+
+# By the number of positional arguments, the array included, that come before `out`.
+PURE_METHODS = {
+    **dict.fromkeys(("conj", "conjugate"), 1),
+    **dict.fromkeys(("all", "any", "argmax", "argmin", "choose", "dot", "max", "min", "round"), 2),
+    **dict.fromkeys(
+        ("clip", "compress", "cumprod", "cumsum", "mean", "prod", "std", "sum", "take", "var"), 3
+    ),
+    "trace": 5,
+    **dict.fromkeys(("argpartition", "argsort", "astype", "copy", "flatten", "nonzero", "ravel"), ANY_NUMBER),
+    **dict.fromkeys(("repeat", "reshape", "searchsorted", "__copy__", "__deepcopy__"), ANY_NUMBER),
+}
+_VIEW_METHODS = (
+    "diagonal",
+    "getfield",
+    "squeeze",
+    "swapaxes",
+    "to_device",
+    "transpose",
+    "view",
+    "__dlpack_device__",
+)
+_SHOWING_METHODS = (
+    *("dump", "dumps", "item", "tobytes", "tofile", "tolist", "tostring"),
+    *("__array__", "__array_namespace__", "__array_wrap__", "__dlpack__", "__reduce__", "__reduce_ex__"),
+    *(
+        "__bool__",
+        "__complex__",
+        "__float__",
+        "__index__",
+        "__int__",
+        "__contains__",
+        "__format__",
+        "__repr__",
+        "__str__",
+    ),
+)
+# The function of the same name has the method's parameters.
+_LIKE_FUNCTIONS = (
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "dot",
+    "max",
+    "mean",
+    "min",
+    "prod",
+    "ravel",
+    "std",
+    "sum",
+    "var",
+)
+
+
+class Flags:
+    """`Array.flags`: NumPy's flags object, which can also be set."""
+
+    __slots__ = ("_array",)
+    _array: Array
+
+    def __init__(self, array: Array) -> None:
+        object.__setattr__(self, "_array", array)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_native.flags_of(object.__getattribute__(self, "_array")), name)
+
+    def __getitem__(self, key: str) -> Any:
+        return _native.flags_of(self._array)[key]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in ("writeable", "aligned", "writebackifcopy"):
+            raise AttributeError(f"the flag {name!r} can't be set")
+        _set_flags(
+            self._array,
+            **{"write" if name == "writeable" else "align" if name == "aligned" else "uic": bool(value)},
+        )
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        names = {"W": "writeable", "A": "aligned", "X": "writebackifcopy"}
+        if key not in names and key not in map(str.upper, names.values()):
+            raise KeyError("Unknown flag")
+        setattr(self, names.get(key, key.lower()), value)
+
+    def __eq__(self, other: object) -> Any:
+        return _native.flags_of(self._array) == (
+            _native.flags_of(other._array) if isinstance(other, Flags) else other
+        )
+
+    def __repr__(self) -> str:
+        return repr(_native.flags_of(self._array))
+
+
+def _set_flags(self: Array, write: Any = None, align: Any = None, uic: Any = None) -> None:
+    if uic:
+        raise ValueError("cannot set WRITEBACKIFCOPY flag to True")
+    if write is not None:
+        _native.set_writeable(self, bool(write))
+
+
+def _adopted(make: Callable[[], Any]) -> Any:
+    return _native.make_function(make, "", Role.CONVERTS)()
+
+
+def _resize(self: Array, *shape: Any, refcheck: bool = True) -> None:
+    def resized() -> Any:
+        contents = numpy.array(self)
+        contents.resize(*shape, refcheck=False)
+        return contents
+
+    contents = _adopted(resized)
+    if contents.size == self.size and self.flags.c_contiguous:
+        self.shape = contents.shape
+    else:
+        _native.replace_contents(self, contents)
+
+
+def _set_state(self: Array, state: Any) -> None:
+    def restored() -> Any:
+        contents = numpy.empty(0)
+        contents.__setstate__(state)
+        return contents.copy("K")
+
+    _native.replace_contents(self, _adopted(restored))
+
+
+def _method(name: str) -> Any:
+    label = f"ndarray.{name}"
+    role, inputs = Role.WRITES, 1
+    if name in PURE_METHODS:
+        role, inputs = Role.PURE, PURE_METHODS[name]
+    elif name in _VIEW_METHODS:
+        role = Role.VIEWS
+    elif name in _SHOWING_METHODS:
+        role = Role.SHOWS
+    native = name if name in _LIKE_FUNCTIONS else label
+    return _native.make_function(
+        getattr(numpy.ndarray, name), label, role, inputs, native, COMPOSED.get(label)
+    )
+
+
+def _attribute(name: str, role: Role) -> property:
+    def assign(array: Any, value: Any) -> None:
+        if name in ("real", "imag") and type(array) is Array and array.dtype.kind == "c":
+            getattr(array, name)[...] = value
+        else:
+            write(array, name, value)
+
+    write = _native.make_function(setattr, f"ndarray.{name}", Role.WRITES, 1)
+    return property(
+        _native.make_function(operator.attrgetter(name), f"ndarray.{name}", role, 1, name), assign
+    )
+
+
+def install() -> None:
+    divide = _native.make_function(divmod, "divmod", Role.PURE, 2, "", divmod_)
+    members: dict[str, Any] = {
+        "flags": property(Flags),
+        "setflags": _set_flags,
+        "resize": _resize,
+        "device": property(lambda self: "cpu"),
+        "real": _attribute("real", Role.PURE),
+        "imag": _attribute("imag", Role.PURE),
+        "mT": _attribute("mT", Role.VIEWS),
+        "flat": _attribute("flat", Role.SHOWS),
+        "data": property(memoryview),
+        "__array_priority__": 0.0,
+        "__setstate__": _set_state,
+        "__sizeof__": lambda self: object.__sizeof__(self) + (self.nbytes if self.base is None else 0),
+        "__divmod__": lambda self, other: divide(self, other),
+        "__rdivmod__": lambda self, other: divide(other, self),
+    }
+    for name, value in vars(numpy.ndarray).items():
+        is_listed = name in PURE_METHODS or name in _VIEW_METHODS or name in _SHOWING_METHODS
+        if name not in members and callable(value) and (is_listed or not name.startswith("_")):
+            members[name] = _method(name)
+    for name, value in members.items():
+        setattr(Array, name, value)

@@ -1,0 +1,96 @@
+"""NumPy functions that are a few native ones in a row. Each gives NotImplemented to leave a call to NumPy."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from omnum import _native
+from omnum._native import Array
+
+
+def _ours(function: Any) -> Any:
+    return _native.stand_ins[function]
+
+
+def _is_real(x: Any, kinds: str = "f") -> bool:
+    return type(x) is Array and x.dtype.kind in kinds
+
+
+def _round(a: Any = None, /, decimals: Any = 0, *others: Any, **options: Any) -> Any:
+    if others or options or not _is_real(a) or type(decimals) is not int or abs(decimals) > 22:
+        return NotImplemented
+    if decimals == 0:
+        return _ours(numpy.rint)(a)
+    if not (a.flags.c_contiguous or a.flags.f_contiguous):
+        a = a.copy()
+    scale = 10.0 ** abs(decimals)
+    rint = _ours(numpy.rint)
+    return rint(a * scale) / scale if decimals > 0 else rint(a / scale) * scale
+
+
+def _conjugate(a: Any, /, *others: Any) -> Any:
+    if others:
+        return NotImplemented
+    return _ours(numpy.conjugate)(a) if a.dtype.kind == "c" else a
+
+
+def divmod_(a: Any = None, b: Any = None, /, *others: Any, **options: Any) -> Any:
+    def is_operand(x: Any) -> bool:
+        return _is_real(x, "biuf") or type(x) in (int, float) or isinstance(x, numpy.integer | numpy.floating)
+
+    if others or options or Array not in (type(a), type(b)) or not (is_operand(a) and is_operand(b)):
+        return NotImplemented
+    return a // b, a % b
+
+
+def _modf(x: Any = None, /, *others: Any, **options: Any) -> Any:
+    if others or options or not _is_real(x):
+        return NotImplemented
+    trunc = _ours(numpy.trunc)
+    finite = _ours(numpy.where)(_ours(numpy.isinf)(x), 0, x)
+    return _ours(numpy.copysign)(finite - trunc(finite), x), trunc(x)
+
+
+def _linspace(
+    start: Any = None, stop: Any = None, /, num: Any = 50, endpoint: Any = True, *others: Any, **options: Any
+) -> Any:
+    if type(num) is not int or num < max(_native.min_size(), 2) or others or options.keys() - {"dtype"}:
+        return NotImplemented
+    if not all(type(bound) in (int, float, numpy.float64) and abs(bound) < 2**53 for bound in (start, stop)):
+        return NotImplemented
+    dtype = numpy.dtype(options.get("dtype"))
+    step = (float(stop) - float(start)) / (num - 1 if endpoint else num)
+    if dtype.kind != "f" or step == 0 or not math.isfinite(step):
+        return NotImplemented
+    points = _ours(numpy.arange)(0, num - 1 if endpoint else num, dtype=float) * step + float(start)
+    if endpoint:
+        points = _ours(numpy.concatenate)((points, [float(stop)]))
+    return points.astype(dtype, copy=False)
+
+
+def _stacker(raised: Callable[[Any], Any], axis: Callable[[Any], int]) -> Callable[..., Any]:
+    def stack(parts: Any = None, /, *others: Any, **options: Any) -> Any:
+        if others or options or type(parts) not in (list, tuple) or not parts:
+            return NotImplemented
+        if not all(type(part) is Array and part.ndim > 0 for part in parts):
+            return NotImplemented
+        return _ours(numpy.concatenate)([raised(part) for part in parts], axis(parts[0]))
+
+    return stack
+
+
+COMPOSED: dict[str, Callable[..., Any]] = {
+    "round": _round,
+    "around": _round,
+    "ndarray.round": _round,
+    "ndarray.conj": _conjugate,
+    "ndarray.conjugate": _conjugate,
+    "divmod": divmod_,
+    "modf": _modf,
+    "linspace": _linspace,
+    "hstack": _stacker(lambda a: a, lambda first: 0 if first.ndim == 1 else 1),
+    "vstack": _stacker(lambda a: a[None] if a.ndim == 1 else a, lambda first: 0),
+    "column_stack": _stacker(lambda a: a[:, None] if a.ndim == 1 else a, lambda first: 1),
+}

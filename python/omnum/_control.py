@@ -1,0 +1,53 @@
+"""Choosing a device, fast math, waiting, and the counters."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from omnum import _native
+
+T = TypeVar("T")
+
+
+@contextmanager
+def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def devices() -> list[str]:
+    """The names of the devices that can be used. The first is "cpu"."""
+    return list(_native.devices())
+
+
+def use(device: str) -> Any:
+    """A context in which operations run on `device`. It is local to the thread or task.
+
+    Raises ValueError for a name that no device could have, and RuntimeError for one that is absent.
+    """
+    if not isinstance(device, str):
+        raise TypeError(f"a device is named by a string such as 'cpu', not by {device!r}")
+    return _setting(_native.device_variable, _native.device_handle(device))
+
+
+def fast_math(enabled: bool = True) -> Any:
+    """A context in which a device may trade exact rounding for speed. The CPU engine never does."""
+    return _setting(_native.fast_math_variable, bool(enabled))
+
+
+def synchronize() -> None:
+    """Runs all pending work and waits for it. Only timing needs this: a read waits by itself."""
+    _native.synchronize()
+
+
+def stats() -> dict[str, Any]:
+    """Running totals for this process.
+
+    `kernels` counts launches by device, and `runs` the reasons for which pending work was run. Small
+    operations that run at once are in neither. `fallbacks` counts the calls that NumPy ran on our arrays.
+    """
+    return {**_native.counters(), "fallbacks": _native.fallbacks()}

@@ -1,0 +1,78 @@
+"""omnum's modules as mirrors of NumPy's, so that `import omnum.linalg` works for each of them."""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from omnum._stand_ins import stand_in
+
+# Their functions take an Array as it is.
+_UNCHANGED = ("numpy.testing", "numpy.f2py", "numpy.core", "numpy.typing")
+
+
+def _original_name(name: str) -> str:
+    return "numpy" + name.removeprefix("omnum")
+
+
+def _is_public(name: str) -> bool:
+    return not any(part.startswith("_") for part in name.split("."))
+
+
+def reflect(original: ModuleType, mirror: ModuleType) -> None:
+    """Gives `mirror` each attribute of `original` that it does not have."""
+    source = original.__name__
+
+    def translate(name: str, value: Any) -> Any:
+        if name.startswith("_"):
+            return value
+        if isinstance(value, ModuleType):
+            is_mirrored = value.__name__.startswith("numpy.") and _is_public(value.__name__)
+            return (
+                importlib.import_module("omnum" + value.__name__.removeprefix("numpy"))
+                if is_mirrored
+                else value
+            )
+        return value if source.startswith(_UNCHANGED) else stand_in(source, name, value)
+
+    def missing(name: str) -> Any:
+        if name in ("__path__", "__file__"):
+            raise AttributeError(f"module {mirror.__name__!r} has no attribute {name!r}")
+        value = translate(name, getattr(original, name))
+        # A name that NumPy makes up on each use may warn each time.
+        if not name.startswith("_") and name in vars(original):
+            setattr(mirror, name, value)
+        return value
+
+    attributes = vars(mirror)
+    for name, value in list(vars(original).items()):
+        if name not in attributes and not name.startswith("_") and not isinstance(value, ModuleType):
+            attributes[name] = translate(name, value)
+    attributes["__getattr__"] = missing
+    attributes["__dir__"] = lambda: sorted({*dir(original), *attributes})
+
+
+class _Importer(MetaPathFinder, Loader):
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if not fullname.startswith("omnum.") or not _is_public(fullname):
+            return None
+        original = importlib.util.find_spec(_original_name(fullname))
+        return original and ModuleSpec(
+            fullname, self, is_package=original.submodule_search_locations is not None
+        )
+
+    def exec_module(self, module: ModuleType) -> None:
+        original = importlib.import_module(_original_name(module.__name__))
+        module.__doc__ = original.__doc__
+        reflect(original, module)
+
+
+def install() -> None:
+    # Last, so that a module of our own comes first.
+    sys.meta_path.append(_Importer())

@@ -1,0 +1,63 @@
+"""Our stand-ins for NumPy's callables: native code where there is some, else NumPy's on host views."""
+
+import types
+from typing import Any
+
+import numpy
+
+from omnum import _native, _roles
+from omnum._composed import COMPOSED
+from omnum._native import Role
+
+_FUNCTION_TYPES = (
+    types.FunctionType,
+    types.BuiltinFunctionType,
+    types.MethodType,
+    numpy.ufunc,
+    type(numpy.sum),
+)
+
+# By the number of positional arguments before `out`.
+_UFUNC_METHODS = {"reduce": 3, "accumulate": 3, "reduceat": 4, "outer": 2}
+
+
+class _Grid:
+    """`mgrid` and its kind, which are called by indexing."""
+
+    def __init__(self, name: str, original: Any) -> None:
+        self._original = original
+        self._index = _native.make_function(original.__getitem__, name, Role.CONVERTS)
+        self.__doc__ = original.__doc__
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._index(key)
+
+
+def _make(module: str, name: str, function: Any) -> Any:
+    role, inputs = _roles.role_of(module, name, function)
+    is_ufunc = isinstance(function, numpy.ufunc)
+    # An alias, such as `abs`, goes by the name of what it stands for.
+    native = function.__name__ if module == "numpy" or is_ufunc else ""
+    label = name if module == "numpy" else f"{module.removeprefix('numpy.')}.{name}"
+    result = _native.make_function(function, native or label, role, inputs, native, COMPOSED.get(native))
+    if is_ufunc:
+        for method, count in _UFUNC_METHODS.items():
+            setattr(
+                result,
+                method,
+                _native.make_function(getattr(function, method), f"{name}.{method}", Role.PURE, count),
+            )
+        result.at = _native.make_function(function.at, f"{name}.at", Role.WRITES, 1)
+    return result
+
+
+def stand_in(module: str, name: str, value: Any) -> Any:
+    """What omnum has for an attribute of one of NumPy's modules. Classes and constants are NumPy's own."""
+    if module == "numpy" and name in ("mgrid", "ogrid", "r_", "c_"):
+        return _Grid(name, value)
+    is_function = isinstance(value, _FUNCTION_TYPES) or type(value).__name__ == "cython_function_or_method"
+    if not is_function or name in _roles.UNCHANGED:
+        return value
+    if value not in _native.stand_ins:
+        _native.stand_ins[value] = _make(module, name, value)
+    return _native.stand_ins[value]

@@ -1,0 +1,48 @@
+// The instances of omnum.Array.
+#pragma once
+
+#include <memory>
+
+#include "array/array.h"
+#include "binding/python.h"
+
+namespace omnum::binding {
+
+using array::Array;
+
+// A root is the first array on its buffer. The others are its views, and keep it alive.
+struct ArrayObject {
+  PyObject header;
+  PyObject* weak_references;
+  nb::object root;  // null in a root
+  Array array;
+  // In a root whose memory is an ndarray's that others may hold. The buffer owns the reference.
+  nb::handle foreign;
+  std::unique_ptr<schedule::Export> sharing;
+};
+
+extern PyTypeObject* array_type;
+
+inline bool is_array(nb::handle object) { return Py_TYPE(object.ptr()) == array_type; }
+inline ArrayObject& object_of(nb::handle array) { return *reinterpret_cast<ArrayObject*>(array.ptr()); }
+inline nb::handle root_of(nb::handle array) { return object_of(array).root ? object_of(array).root : array; }
+
+// Ends the sharing of foreign memory once nobody else holds its ndarray.
+void claim_if_abandoned(ArrayObject& root);
+
+inline Array& array_of(nb::handle object) {
+  Array& array = object_of(object).array;
+  if (array.buffer->is_shared()) claim_if_abandoned(object_of(root_of(object)));
+  return array;
+}
+
+// A new root.
+nb::object wrap(Array array);
+// A view of `source` if it has the same buffer.
+nb::object wrap(Array array, nb::handle source);
+// As a ufunc returns it: with no axes, it is a NumPy scalar.
+nb::object wrap_result(Array array);
+
+void deallocate_array(PyObject* self);
+
+}  // namespace omnum::binding

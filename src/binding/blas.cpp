@@ -1,0 +1,52 @@
+#include "binding/blas.h"
+
+#include <array>
+
+#include "backends/cpu/matrix_product.h"
+#include "binding/scalars.h"
+
+#define NO_IMPORT_UFUNC
+#include <numpy/ufuncobject.h>
+
+namespace omnum::binding {
+namespace {
+
+// The inner loops of numpy.matmul. They pick the BLAS routine for a shape, and need no GIL.
+struct InnerLoop {
+  PyUFuncGenericFunction function = nullptr;
+  void* data = nullptr;
+};
+std::array<InnerLoop, kDTypeCount> loops;
+
+void multiply(const cpu::ProductCall& call) {
+  const auto bytes = [](const cpu::Matrices& matrices) { return reinterpret_cast<char*>(matrices.data); };
+  std::array operands{bytes(call.a), bytes(call.b), bytes(call.out)};
+  const std::array<npy_intp, 4> extents{call.count, call.m, call.k, call.n};
+  std::array<npy_intp, 9> strides{call.a.stack_stride, call.b.stack_stride, call.out.stack_stride,
+                                  call.a.row_stride,   call.a.col_stride,   call.b.row_stride,
+                                  call.b.col_stride,   call.out.row_stride, call.out.col_stride};
+  for (npy_intp& stride : strides) stride *= size_of(call.dtype);
+  const InnerLoop& loop = loops[index_of(call.dtype)];
+  loop.function(operands.data(), extents.data(), strides.data(), loop.data);
+}
+
+}  // namespace
+
+bool register_numpy_blas() {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  const nb::object matmul = numpy.attr("matmul");
+  if (!matmul.type().is(numpy.attr("ufunc"))) return false;
+  const auto& ufunc = *reinterpret_cast<PyUFuncObject*>(matmul.ptr());
+  for (const DType dtype : {DType::F32, DType::F64, DType::C64, DType::C128}) {
+    InnerLoop& loop = loops[index_of(dtype)];
+    for (std::ptrdiff_t i = 0; i < ufunc.ntypes; ++i) {
+      if (ufunc.types[3 * i] == descr_of(dtype)->type_num)
+        loop = {ufunc.functions[i], ufunc.data != nullptr ? ufunc.data[i] : nullptr};
+    }
+    if (loop.function == nullptr) return false;
+  }
+  cpu::register_blas(multiply);
+  return true;
+}
+
+}  // namespace omnum::binding

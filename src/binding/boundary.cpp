@@ -1,0 +1,92 @@
+#include "binding/boundary.h"
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <thread>
+
+#include "ir/error.h"
+#include "runtime/faults.h"
+#include "schedule/lock.h"
+
+namespace omnum::binding {
+namespace {
+
+// A stack without a lock, so that a fork can't leave it locked.
+struct Reference {
+  PyObject* object;
+  Reference* next;
+};
+std::atomic<Reference*> unwanted{nullptr};
+
+void without_gil(const std::function<void()>& wait) {
+  PyThreadState* const state = PyEval_SaveThread();
+  const auto resume = [&] {
+    PyEval_RestoreThread(state);
+    return true;
+  };
+  try {
+    wait();
+  } catch (...) {
+    or_park(resume);
+    throw;
+  }
+  or_park(resume);
+}
+
+void warn(const char* fault, const char* operation) {
+  if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%s encountered in %s", fault, operation) == 0) return;
+  if (PyErr_ExceptionMatches(PyExc_RuntimeWarning) == 0) throw nb::python_error();
+  // The filter that makes it an error came after the operation, and this call is not to blame.
+  const nb::python_error late;
+  nb::module_::import_("warnings").attr("showwarning")(late.value(), late.type(), "<deferred by omnum>", 0);
+}
+
+}  // namespace
+
+void embed_scheduler() {
+  schedule::embedder() = {without_gil, [] { check_status(PyErr_CheckSignals()); }};
+}
+
+void release_later(PyObject* reference) {
+  auto* const node = new (std::nothrow) Reference{reference, unwanted.load()};
+  while (node != nullptr && !unwanted.compare_exchange_weak(node->next, node)) {
+  }
+}
+
+void release_now() {
+  while (unwanted.load(std::memory_order_relaxed) != nullptr) {
+    for (std::unique_ptr<Reference> node(unwanted.exchange(nullptr)); node; node.reset(node->next))
+      Py_DECREF(node->object);
+  }
+}
+
+void settle() {
+  release_now();
+  if (!has_reported_faults()) return;
+  for (const Watch& watch : take_reported_faults()) {
+    if ((watch.faults & kDivideByZero) != 0) warn("divide by zero", watch.name);
+    if ((watch.faults & kOverflow) != 0) warn("overflow", watch.name);
+    if ((watch.faults & kInvalid) != 0) warn("invalid value", watch.name);
+  }
+}
+
+void translate_exception() noexcept {
+  try {
+    throw;
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_SetString(PyExc_MemoryError, "omnum could not allocate memory; work that was pending still is");
+  } catch (const InvalidArgument& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+void sleep_forever() {
+  while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
+}  // namespace omnum::binding

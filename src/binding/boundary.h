@@ -1,0 +1,62 @@
+// Where control passes between Python and the core.
+#pragma once
+
+#include "binding/python.h"
+
+namespace omnum::binding {
+
+// Has the scheduler release the GIL while it waits, and heed Ctrl-C between kernels.
+void embed_scheduler();
+
+// Any thread may call this, with or without the GIL or the record's lock.
+void release_later(PyObject* reference);
+void release_now();
+
+// Does what the core may not do itself: drops references, and issues floating-point warnings.
+void settle();
+
+// Sets the Python error for the exception in flight.
+void translate_exception() noexcept;
+
+// The body of a C entry point.
+template <class Body> PyObject* guarded(const Body& body) noexcept {
+  try {
+    nb::object result = body();
+    settle();
+    return result.release().ptr();
+  } catch (...) {
+    translate_exception();
+    return nullptr;
+  }
+}
+
+template <class Body> int guarded_status(const Body& body) noexcept {
+  const nb::object done = nb::steal(guarded([&] {
+    body();
+    return nb::none();
+  }));
+  return done.is_valid() ? 0 : -1;
+}
+
+[[noreturn]] void sleep_forever();
+
+// For C code that may take the GIL. At exit Python ends a daemon thread there by unwinding its stack, which
+// would run our destructors without the GIL. The thread is parked instead.
+template <class Body> auto or_park(const Body& body) {
+  struct Parking {
+    bool returned = false;
+    ~Parking() {
+      if (!returned) sleep_forever();
+    }
+  } parking;
+  const auto result = body();
+  parking.returned = true;
+  return result;
+}
+
+inline nb::object call_python(nb::handle callable, const Call& call) {
+  return checked(
+      or_park([&] { return PyObject_Vectorcall(callable.ptr(), call.values, call.positional, call.names); }));
+}
+
+}  // namespace omnum::binding

@@ -1,0 +1,87 @@
+#include "binding/context.h"
+
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "runtime/settings.h"
+#include "schedule/devices.h"
+
+namespace omnum::binding {
+namespace {
+
+// These references are never dropped.
+struct State {
+  nb::handle device_variable, fast_math_variable;
+  std::optional<Device*> default_device;
+
+  nb::handle errstate_variable, warnings_namespace, filters_name, decide;
+  // The last answer of `decide`, and what it was an answer to.
+  nb::object errstate, filters;
+  unsigned faults = 0;
+  bool strict = false;
+};
+
+State& state() {
+  static auto* const instance = new State;
+  return *instance;
+}
+
+// Null if it has no value.
+nb::object value_of(nb::handle variable) {
+  PyObject* value = nullptr;
+  check_status(PyContextVar_Get(variable.ptr(), nullptr, &value));
+  return nb::steal(value);
+}
+
+Device* chosen_device(State& all) {
+  if (const nb::object chosen = value_of(all.device_variable))
+    return static_cast<Device*>(PyLong_AsVoidPtr(chosen.ptr()));
+  if (!all.default_device) all.default_device = schedule::find_device(settings().device);
+  return *all.default_device;
+}
+
+void refresh_fault_policy(State& all) {
+  nb::object errstate = value_of(all.errstate_variable);
+  const nb::handle filters = PyDict_GetItem(all.warnings_namespace.ptr(), all.filters_name.ptr());
+  const bool is_list = filters && PyList_CheckExact(filters.ptr());
+  if (is_list && errstate.is(all.errstate) && all.filters &&
+      std::ranges::equal(items_of(filters), items_of(all.filters)))
+    return;
+  nb::object snapshot = is_list ? checked(PyList_AsTuple(filters.ptr())) : nb::tuple();
+  const nb::object answer = all.decide(snapshot);
+  all.faults = nb::cast<unsigned>(answer[0]);
+  all.strict = nb::cast<bool>(answer[1]);
+  std::swap(all.errstate, errstate);
+  std::swap(all.filters, snapshot);
+}
+
+}  // namespace
+
+Context current_context() {
+  State& all = state();
+  Device* const device = chosen_device(all);
+  refresh_fault_policy(all);
+  return {{device, value_of(all.fast_math_variable).is(Py_True), all.faults}, all.strict};
+}
+
+void bind_context(nb::module_& module) {
+  State& all = state();
+  module.attr("device_variable") = all.device_variable =
+      checked(PyContextVar_New("omnum.device", nullptr)).release();
+  module.attr("fast_math_variable") = all.fast_math_variable =
+      checked(PyContextVar_New("omnum.fast_math", nullptr)).release();
+  module.def("device_handle",
+             [](std::string_view name) { return checked(PyLong_FromVoidPtr(schedule::find_device(name))); });
+
+  const auto lookup = [](const char* where, const char* name) {
+    return nb::getattr(nb::module_::import_(where), name).release();
+  };
+  all.errstate_variable = lookup("numpy._core.umath", "_extobj_contextvar");
+  all.warnings_namespace = lookup("warnings", "__dict__");
+  all.filters_name = checked(PyUnicode_InternFromString("filters")).release();
+  module.def("set_fault_policy", [](nb::callable decide) { state().decide = decide.release(); });
+}
+
+}  // namespace omnum::binding

@@ -1,0 +1,167 @@
+#include "binding/fallback.h"
+
+#include <algorithm>
+
+#include "binding/exports.h"
+#include "binding/imports.h"
+
+namespace omnum::binding {
+namespace {
+
+// NumPy takes deeper Arrays through the buffer protocol, and a list may hold itself.
+constexpr int kMaxDepth = 8;
+// An array given twice is lent once, so that `is` holds. A long list of arrays is not searched.
+constexpr std::size_t kMostCompared = 8;
+
+std::int64_t fallbacks = 0;
+nb::handle observer;
+
+void report(nb::handle name) {
+  if (observer) observer(name);
+  ++fallbacks;
+}
+
+// Judged by the first item: a list of a million numbers is not worth a look.
+bool may_hold_arrays(nb::handle list) {
+  return !items_of(list).empty() && !PyFloat_Check(items_of(list)[0]) && !PyLong_Check(items_of(list)[0]);
+}
+
+}  // namespace
+
+nb::object Loans::lend(nb::handle value, Intent intent, int depth) {
+  if (is_array(value)) {
+    for (std::size_t i = 0; i < std::min(loans_.size(), kMostCompared); ++i) {
+      if (loans_[i].array.is(value) && lease_of(loans_[i].view).memory) return loans_[i].view;
+    }
+    return loans_.emplace_back(Loan{nb::borrow(value), host_view(value, intent)}).view;
+  }
+  const bool is_list = PyList_CheckExact(value.ptr()) && intent == Intent::Read && may_hold_arrays(value);
+  if (depth == kMaxDepth || !(is_list || PyTuple_CheckExact(value.ptr()))) return nb::borrow(value);
+  nb::object copy;
+  for (std::size_t i = 0; i < items_of(copy ? copy : value).size(); ++i) {
+    const nb::object item = nb::borrow(items_of(copy ? copy : value)[i]);
+    const nb::object lent = lend(item, intent, depth + 1);
+    if (lent.is(item)) continue;
+    if (!copy) copy = checked(PySequence_List(value.ptr()));
+    copy[i] = lent;
+  }
+  if (!copy) return nb::borrow(value);
+  return is_list ? copy : checked(PyList_AsTuple(copy.ptr()));
+}
+
+nb::object Loans::lend_layout(nb::handle array) {
+  nb::object view = loans_.emplace_back(Loan{nb::borrow(array), host_view_or_decoy(array)}).view;
+  has_decoy_ |= !lease_of(view).memory;
+  return view;
+}
+
+nb::object Loans::take_back_ndarray(nb::object result, std::span<PyObject* const> given) {
+  for (const Loan& loan : loans_) {
+    if (result.is(loan.view)) return loan.array;
+  }
+  const auto names_result = [&](PyObject* argument) {
+    return result.is(argument) ||
+           (PyTuple_CheckExact(argument) && std::ranges::count(items_of(argument), result.ptr()) > 0);
+  };
+  const bool is_ours = can_import(result) && std::ranges::none_of(given, names_result);
+  for (const Loan& loan : loans_) {
+    if (!is_ours || PyArray_CHKFLAGS(as_ndarray(result), NPY_ARRAY_OWNDATA)) break;
+    if (auto view = locate(result, object_of(loan.array).array.buffer, lease_of(loan.view).start))
+      return wrap(std::move(*view), loan.array);
+  }
+  if (has_decoy_) return {};
+  return is_ours ? import_ndarray(std::move(result)) : result;
+}
+
+nb::object Loans::take_back(nb::object result, std::span<PyObject* const> given, int depth) {
+  PyObject* const raw = result.ptr();
+  if (PyArray_Check(raw)) return take_back_ndarray(std::move(result), given);
+  if (has_decoy_ && PyArray_IsScalar(raw, Generic)) return {};
+  const bool is_container = PyTuple_Check(raw) || (PyList_CheckExact(raw) && may_hold_arrays(result));
+  if (!is_container || Py_REFCNT(raw) > 1 || depth == kMaxDepth) return result;
+  // Nobody else has seen it, so even a named tuple can be changed in place.
+  for (PyObject*& item : items_of(result)) {
+    nb::object taken =
+        take_back(nb::steal(std::exchange(item, nb::none().release().ptr())), given, depth + 1);
+    if (!taken) return {};
+    Py_SETREF(item, taken.release().ptr());
+  }
+  return result;
+}
+
+void Loans::close() {
+  for (const Loan& loan : loans_) {
+    Lease& lease = lease_of(loan.view);
+    const bool is_kept = Py_REFCNT(loan.view.ptr()) > 1 || Py_REFCNT(&lease.header) > 1;
+    if (is_kept && lease.memory)
+      lease.memory->allow_writes();  // hazard: a view that NumPy keeps may be written
+  }
+}
+
+void Loans::allow_writes() {
+  for (const Loan& loan : loans_) {
+    if (auto& memory = lease_of(loan.view).memory) memory->allow_writes();
+  }
+}
+
+nb::object fall_back(nb::handle function, const Call& call, const Fallback& how) {
+  const bool may_write = how.role == Role::Writes || how.role == Role::Lends;
+  Loans loans;
+  const auto run = [&] {
+    std::vector<nb::object> arguments(call.size());
+    // Written arguments first: an array is lent once.
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const nb::handle value = call.values[i];
+      const bool is_leading =
+          how.leading == Fallback::kAll || i < std::min(how.leading, call.positional) || call.positional == 0;
+      if (how.role == Role::Views && is_leading && i < call.positional && is_array(value) &&
+          array_of(value).rank() > 0) {
+        arguments[i] = loans.lend_layout(value);
+        continue;
+      }
+      Intent intent = Intent::Read;
+      if (may_write && is_leading) intent = Intent::Write;  // hazard: NumPy's write waits for pending readers
+      arguments[i] = loans.lend(value, intent);
+    }
+    const bool counts = !loans.empty() && how.role <= Role::Pure && how.refusal != Refusal::NotAsked;
+    // NumPy's own error comes first where it can, but a refused fallback must not have written.
+    const bool reports_first = how.role == Role::Writes && how.refusal == Refusal::Unsupported;
+    if (counts && reports_first) report(how.name);
+    static_assert(sizeof(nb::object) == sizeof(PyObject*));
+    nb::object result =
+        call_python(function, {reinterpret_cast<PyObject**>(arguments.data()), call.positional, call.names});
+    if (counts && !reports_first) report(how.name);
+    return result;
+  };
+  nb::object result = run();
+  if (loans.has_decoy() || (!how.gives_ndarrays && how.role < Role::Shows)) {
+    const bool has_arrays = PyArray_Check(result.ptr()) || PyList_Check(result.ptr()) ||
+                            (PyTuple_Check(result.ptr()) && may_hold_arrays(result));
+    result = how.gives_ndarrays && has_arrays
+                 ? nb::object()
+                 : loans.take_back(std::move(result), {call.values, call.size()});
+  }
+  if (!result) return fall_back(function, call, {how.name, Role::Converts, how.refusal, how.gives_ndarrays});
+  loans.close();
+  return result;
+}
+
+void bind_fallback(nb::module_& module) {
+  nb::enum_<Role>(module, "Role")
+      .value("WRITES", Role::Writes)
+      .value("PURE", Role::Pure)
+      .value("CONVERTS", Role::Converts)
+      .value("SHOWS", Role::Shows)
+      .value("VIEWS", Role::Views)
+      .value("LENDS", Role::Lends);
+  module.def("fallbacks", [] { return fallbacks; });
+  module.def(
+      "observe_fallbacks",
+      [](nb::object function) {
+        const nb::object previous =
+            nb::steal(std::exchange(observer, function.is_none() ? nb::handle() : function.release()));
+      },
+      nb::arg().none());
+}
+
+}  // namespace omnum::binding

@@ -1,0 +1,235 @@
+#include "binding/function.h"
+
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+
+#include "binding/ufuncs.h"
+
+namespace omnum::binding {
+namespace {
+
+struct Function {
+  PyObject header;
+  vectorcallfunc vectorcall;
+  PyObject* attributes;
+  PyObject* weak_references;
+  PyObject* original;
+  PyObject* name;
+  PyObject* composed;  // Python code that is tried first, and gives NotImplemented to refuse. Or null.
+  Native native;
+  std::optional<Op> op;
+  Role role;
+  std::size_t inputs;  // The role holds for so many positional arguments.
+};
+
+// Only the second binds when it is a class's attribute, as some of NumPy's callables do.
+std::array<PyTypeObject*, 2> types;
+// From NumPy's own functions to their stand-ins.
+nb::handle registry;
+
+Function& function_of(nb::handle object) { return *reinterpret_cast<Function*>(object.ptr()); }
+bool is_function(nb::handle object) { return std::ranges::count(types, Py_TYPE(object.ptr())) > 0; }
+
+// A pure function writes after all if it is given `out` or the like.
+Fallback fallback_for(const Call& call, nb::handle name, Role role, std::size_t inputs) {
+  if (role != Role::Pure) return {.name = name, .role = role, .leading = inputs};
+  bool writes = call.positional > inputs;
+  for (std::size_t i = 0; i < call.keywords().size(); ++i) {
+    const nb::handle keyword = call.keywords()[i];
+    writes |= call.values[call.positional + i] != Py_None &&
+              (equals(keyword, "out") || equals(keyword, "overwrite_input") || equals(keyword, "copy"));
+  }
+  return {name, writes ? Role::Writes : Role::Pure};
+}
+
+nb::object call_function(const Function& self, const Call& call) {
+  Refusal refusal = Refusal::Unsupported;
+  if (self.op || self.native != nullptr) {
+    Reader read(refusal);
+    if (nb::object result = attempt(
+            refusal, [&] { return self.op ? call_ufunc(read, *self.op, call) : self.native(read, call); }))
+      return result;
+  }
+  if (self.composed != nullptr) {
+    if (nb::object result = call_python(self.composed, call); !result.is(Py_NotImplemented)) return result;
+  }
+  Fallback how = fallback_for(call, self.name, self.role, self.inputs);
+  how.refusal = refusal;
+  return fall_back(self.original, call, how);
+}
+
+PyObject* vectorcall(PyObject* self, PyObject* const* values, std::size_t flagged_count, PyObject* names) {
+  return guarded([&] {
+    return call_function(function_of(self),
+                         {values, static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count)), names});
+  });
+}
+
+PyObject* get_attribute(PyObject* self, PyObject* name) {
+  if (!equals(name, "__doc__") && !equals(name, "__module__") && !equals(name, "__class__")) {
+    PyObject* const own = PyObject_GenericGetAttr(self, name);
+    if (own != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return own;
+    PyErr_Clear();
+  }
+  return PyObject_GetAttr(function_of(self).original, name);
+}
+
+PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*type*/) {
+  return instance == nullptr || instance == Py_None ? Py_NewRef(self) : PyMethod_New(self, instance);
+}
+
+// Libraries look NumPy's functions up in tables, so a stand-in equals its original.
+PyObject* compare(PyObject* self, PyObject* other, int how) {
+  return PyObject_RichCompare(function_of(self).original,
+                              is_function(other) ? function_of(other).original : other, how);
+}
+Py_hash_t hash(PyObject* self) { return PyObject_Hash(function_of(self).original); }
+PyObject* represent(PyObject* self) { return PyObject_Repr(function_of(self).original); }
+
+// It is pickled and copied as its original, which loads without omnum.
+PyObject* reduce(PyObject* self, PyObject* /*protocol*/) {
+  return guarded([&] {
+    return nb::make_tuple(nb::module_::import_("operator").attr("getitem"),
+                          nb::make_tuple(nb::make_tuple(nb::handle(function_of(self).original)), 0));
+  });
+}
+
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  const Function& function = function_of(self);
+  for (PyObject* held : {function.attributes, function.original, function.composed,
+                         reinterpret_cast<PyObject*>(Py_TYPE(self))})
+    Py_VISIT(held);
+  return 0;
+}
+
+void deallocate(PyObject* self) {
+  PyObject_GC_UnTrack(self);
+  const Function& function = function_of(self);
+  if (function.weak_references != nullptr) PyObject_ClearWeakRefs(self);
+  for (PyObject* held : {function.attributes, function.original, function.name, function.composed})
+    Py_XDECREF(held);
+  free_instance(self);
+}
+
+PyTypeObject* create_type(bool binds) {
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Function, vectorcall), READONLY, nullptr},
+      {"__dictoffset__", T_PYSSIZET, offsetof(Function, attributes), READONLY, nullptr},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(Function, weak_references), READONLY, nullptr},
+      {"__wrapped__", T_OBJECT, offsetof(Function, original), READONLY, nullptr},
+      {},
+  };
+  static PyMethodDef methods[] = {{"__reduce_ex__", reduce, METH_O, nullptr}, {}};
+  std::array slots{slot(Py_tp_call, PyVectorcall_Call),
+                   slot(Py_tp_getattro, get_attribute),
+                   slot(Py_tp_richcompare, compare),
+                   slot(Py_tp_hash, hash),
+                   slot(Py_tp_repr, represent),
+                   slot(Py_tp_traverse, traverse),
+                   slot(Py_tp_dealloc, deallocate),
+                   slot(Py_tp_members, members),
+                   slot(Py_tp_methods, methods),
+                   binds ? slot(Py_tp_descr_get, bind) : PyType_Slot{},
+                   PyType_Slot{}};
+  const unsigned long flags = Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_IMMUTABLETYPE;
+  return make_type(binds ? "omnum._native.Method" : "omnum._native.Function", sizeof(Function),
+                   flags | (binds ? Py_TPFLAGS_METHOD_DESCRIPTOR : 0), slots.data());
+}
+
+nb::object make_function(nb::handle original, nb::str name, Role role, std::size_t inputs,
+                         std::string_view native, nb::handle composed) {
+  const bool binds = Py_TYPE(original.ptr())->tp_descr_get != nullptr && !PyMethod_Check(original.ptr());
+  PyTypeObject* const type = types[binds ? 1 : 0];
+  nb::object result = checked(type->tp_alloc(type, 0));
+  Function& self = function_of(result);
+  self.vectorcall = vectorcall;
+  self.original = original.inc_ref().ptr();
+  self.name = name.release().ptr();
+  self.composed = composed.is_none() ? nullptr : composed.inc_ref().ptr();
+  self.native = find_native(native);
+  self.op = self.native == nullptr ? op_named(native) : std::nullopt;
+  self.role = role;
+  self.inputs = inputs;
+  return result;
+}
+
+const Function* stand_in_for(nb::handle original) {
+  PyObject* const found = PyDict_GetItem(registry.ptr(), original.ptr());
+  return found != nullptr && is_function(found) ? &function_of(found) : nullptr;
+}
+
+// True if NumPy's dispatch has other types than ours and its own to ask.
+bool involves_others(nb::handle types_involved) {
+  for (const nb::handle type : types_involved) {
+    if (type.ptr() != reinterpret_cast<PyObject*>(array_type) &&
+        type.ptr() != reinterpret_cast<PyObject*>(&PyArray_Type))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Native find_native(std::string_view name) {
+  for (const auto natives : {creation_natives(), shape_natives(), math_natives()}) {
+    const auto found = std::ranges::find(natives, name, &NamedNative::name);
+    if (found != natives.end()) return found->native;
+  }
+  return nullptr;
+}
+
+PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* values, Py_ssize_t positional, PyObject* names) {
+  return guarded([&] {
+    if (positional < 2)
+      raise(PyExc_TypeError, "__array_ufunc__ takes a ufunc, a method's name and their arguments");
+    const Call call{values + 2, static_cast<std::size_t>(positional - 2), names};
+    const bool is_plain = equals(values[1], "__call__");
+    if (const Function* known = is_plain ? stand_in_for(values[0]) : nullptr)
+      return call_function(*known, call);
+    const nb::object name =
+        is_plain ? nb::getattr(values[0], "__name__")
+                 : nb::str("{0.__name__}.{1}").format(nb::handle(values[0]), nb::handle(values[1]));
+    return fall_back(
+        nb::getattr(values[0], values[1]), call,
+        fallback_for(call, name, equals(values[1], "at") ? Role::Writes : Role::Pure, Fallback::kAll));
+  });
+}
+
+PyObject* array_function(PyObject* /*self*/, PyObject* const* values, Py_ssize_t positional) {
+  return guarded([&] {
+    if (positional != 4 || !PyTuple_Check(values[2]) || !PyDict_Check(values[3])) {
+      raise(PyExc_TypeError, "__array_function__ takes a function, types, a tuple and a dict");
+    }
+    const nb::object keywords = checked(PySequence_Tuple(values[3]));
+    const nb::object all = checked(PySequence_List(values[2]));
+    check_status(
+        PyList_SetSlice(all.ptr(), PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, checked(PyDict_Values(values[3])).ptr()));
+    const Call call{items_of(all).data(), items_of(values[2]).size(),
+                    items_of(keywords).empty() ? nullptr : keywords.ptr()};
+    const Function* const known = stand_in_for(values[0]);
+    Fallback how = known != nullptr ? fallback_for(call, {}, known->role, known->inputs) : Fallback{};
+    how.refusal = Refusal::NotAsked;
+    how.gives_ndarrays = true;
+    if (!involves_others(values[1]))
+      return fall_back(nb::getattr(values[0], "_implementation", values[0]), call, how);
+    // Other types get their turn, and see ndarrays. With no Array in reach, a second dispatch would come back here.
+    Loans loans;
+    const nb::object lent = loans.lend(checked(PyList_AsTuple(all.ptr())), Intent::Read);
+    if (loans.empty()) return nb::borrow(Py_NotImplemented);
+    loans.allow_writes();
+    return call_python(values[0], {items_of(lent).data(), call.positional, call.names});
+  });
+}
+
+void bind_functions(nb::module_& module) {
+  types = {create_type(false), create_type(true)};
+  module.attr("stand_ins") = registry = nb::dict().release();
+  using nb::arg;
+  module.def("make_function", make_function, arg("original"), arg("name"), arg("role"),
+             arg("inputs") = Fallback::kAll, arg("native") = "", arg("composed") = nb::none());
+  module.def("has_native",
+             [](std::string_view name) { return find_native(name) != nullptr || op_named(name); });
+}
+
+}  // namespace omnum::binding

@@ -1,0 +1,160 @@
+// `a[index]`, read and written.
+#include "array/elementwise.h"
+#include "array/views.h"
+#include "binding/arguments.h"
+#include "binding/scalars.h"
+#include "binding/slots.h"
+
+namespace omnum::binding {
+namespace {
+
+using array::Subscript;
+
+std::span<PyObject* const> entries_of(PyObject* const& index) {
+  if (PyTuple_CheckExact(index)) return items_of(index);
+  return {&index, 1};
+}
+
+// The offset, if the index is an integer in range for each axis.
+std::optional<std::int64_t> element_at(const Layout& layout, PyObject* index) {
+  const auto entries = entries_of(index);
+  if (entries.size() != layout.rank()) return std::nullopt;
+  std::int64_t offset = layout.offset;
+  for (std::size_t axis = 0; axis < entries.size(); ++axis) {
+    const std::optional<std::int64_t> i =
+        PySlice_Check(entries[axis]) ? std::nullopt : integer_of(entries[axis]);
+    const std::int64_t extent = layout.shape[axis];
+    if (!i || *i < -extent || *i >= extent) return std::nullopt;
+    offset += (*i < 0 ? *i + extent : *i) * layout.strides[axis];
+  }
+  return offset;
+}
+
+// Nothing unless the index is basic.
+std::optional<Layout> view_at(const Layout& layout, PyObject* index) {
+  SmallVector<Subscript, 4> subscripts;
+  for (PyObject* entry : entries_of(index)) {
+    if (PySlice_Check(entry)) {
+      std::array<Py_ssize_t, 3> bounds{};
+      check_status(PySlice_Unpack(entry, bounds.data(), &bounds[1], &bounds[2]));
+      subscripts.push_back({Subscript::Slice, bounds[0], bounds[1], bounds[2]});
+    } else if (entry == Py_None || entry == Py_Ellipsis) {
+      subscripts.push_back({entry == Py_None ? Subscript::NewAxis : Subscript::Ellipsis});
+    } else if (const std::optional<std::int64_t> i = integer_of(entry)) {
+      subscripts.push_back({Subscript::Integer, *i});
+    } else {
+      return std::nullopt;
+    }
+  }
+  return array::subscript(layout, {subscripts.data(), subscripts.size()});
+}
+
+nb::object numpy_indexes(const char* method, std::span<PyObject* const> arguments, Role role,
+                         Refusal refusal) {
+  const nb::object name = checked(PyUnicode_InternFromString(method));
+  return fall_back(nb::getattr(reinterpret_cast<PyObject*>(&PyArray_Type), name),
+                   {arguments.data(), arguments.size()}, {name, role, refusal, false, 1});
+}
+
+PyObject* get_item(PyObject* self, PyObject* index) {
+  return guarded([&] {
+    const Array& a = object_of(self).array;
+    if (const auto offset = element_at(a.layout, index))
+      return to_numpy(schedule::read_element(*a.buffer, a.dtype, *offset));
+    Refusal refusal = Refusal::Unsupported;
+    const nb::object view = attempt(refusal, [&] {
+      std::optional<Layout> layout = view_at(a.layout, index);
+      return layout ? wrap(a.viewed_as(std::move(*layout)), self) : nb::object();
+    });
+    return view ? view : numpy_indexes("__getitem__", {{self, index}}, Role::Pure, refusal);
+  });
+}
+
+Scalar as_element(const array::Operand& scalar, nb::handle object, DType dtype) {
+  return scalar.dtype() == dtype ? scalar.scalar : pack(object, dtype);
+}
+
+nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle value) {
+  if (!a.writeable) throw InvalidArgument("the target is read-only");
+  const std::optional<array::Operand> scalar = scalar_operand(value);
+  const std::optional<std::int64_t> offset = element_at(a.layout, index);
+  if (offset && scalar) {
+    schedule::write_element(current_context(), a.buffer, *offset, as_element(*scalar, value, a.dtype));
+    return nb::none();
+  }
+  // NumPy has rules of its own for an array that is stored in one element.
+  if (offset && !(is_array(value) && array_of(value).rank() == 0 && array_of(value).dtype == a.dtype))
+    return {};
+  std::optional<Layout> layout = view_at(a.layout, index);
+  if (!layout) return {};
+  const array::Operand source =
+      scalar ? array::Operand(as_element(*scalar, value, a.dtype)) : read.array(value);
+  read.require(kind_of(source.dtype()) != kComplex || kind_of(a.dtype) == kComplex);
+  // It converts a list's items one by one, with other errors than a cast's.
+  if (is_list_or_tuple(value) && source.array != nullptr) {
+    read.require(source.array->rank() <= layout->rank() &&
+                 (source.dtype() == a.dtype || a.dtype == DType::F64));
+  }
+  const Context* const context = read.context(cast_can_fault(source.dtype(), a.dtype));
+  if (context == nullptr) return {};
+  array::assign(*context, a.viewed_as(std::move(*layout)), source);
+  return nb::none();
+}
+
+int set_item(PyObject* self, PyObject* index, PyObject* value) {
+  return guarded_status([&] {
+    if (value == nullptr) raise(PyExc_ValueError, "cannot delete array elements");
+    Refusal refusal = Refusal::Unsupported;
+    Reader read(refusal);
+    if (!attempt(refusal, [&] { return assign(read, array_of(self), index, value); })) {
+      numpy_indexes("__setitem__", {{self, index, value}}, Role::Writes, refusal);
+    }
+  });
+}
+
+Py_ssize_t length(PyObject* self) {
+  const Dims& shape = object_of(self).array.shape();
+  if (shape.empty()) PyErr_SetString(PyExc_TypeError, "len() of unsized object");
+  return shape.empty() ? -1 : shape[0];
+}
+
+// Python has already counted a negative index from the end. Iteration stops at this error.
+bool is_in_range(PyObject* self, Py_ssize_t i) {
+  const Dims& shape = object_of(self).array.shape();
+  if (!shape.empty() && i >= 0 && i < shape[0]) return true;
+  PyErr_Format(PyExc_IndexError, "index %zd is out of bounds for axis 0 with size %zd", i,
+               shape.empty() ? 0 : shape[0]);
+  return false;
+}
+
+PyObject* sequence_item(PyObject* self, Py_ssize_t i) {
+  if (!is_in_range(self, i)) return nullptr;
+  return guarded([&] {
+    const Array& a = object_of(self).array;
+    const std::int64_t offset = a.layout.offset + i * a.layout.strides[0];
+    if (a.rank() == 1) return to_numpy(schedule::read_element(*a.buffer, a.dtype, offset));
+    return wrap(a.viewed_as(array::without_axis({offset, a.shape(), a.layout.strides}, 0)), self);
+  });
+}
+
+int set_sequence_item(PyObject* self, Py_ssize_t i, PyObject* value) {
+  const nb::object index = nb::steal(is_in_range(self, i) ? PyLong_FromSsize_t(i) : nullptr);
+  return index ? set_item(self, index.ptr(), value) : -1;
+}
+
+PyObject* iterate(PyObject* self) {
+  if (object_of(self).array.rank() > 0) return PySeqIter_New(self);
+  PyErr_SetString(PyExc_TypeError, "iteration over a 0-d array");
+  return nullptr;
+}
+
+}  // namespace
+
+Slots indexing_slots() {
+  return {slot(Py_mp_subscript, get_item), slot(Py_mp_ass_subscript, set_item),
+          slot(Py_mp_length, length),      slot(Py_sq_length, length),
+          slot(Py_sq_item, sequence_item), slot(Py_sq_ass_item, set_sequence_item),
+          slot(Py_tp_iter, iterate)};
+}
+
+}  // namespace omnum::binding

@@ -1,0 +1,93 @@
+// omnum._native: the module, and its view of devices, settings and counters.
+#define OMNUM_LOADS_NUMPY
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include "backends/cpu/loops.h"
+#include "binding/blas.h"
+#include "binding/function.h"
+#include "binding/scalars.h"
+#include "binding/slots.h"
+#include "runtime/host_memory.h"
+#include "runtime/settings.h"
+#include "schedule/devices.h"
+
+namespace omnum::binding {
+namespace {
+
+nb::dict counters() {
+  nb::dict kernels;
+  for (const Device* device : schedule::devices())
+    kernels[device->name().c_str()] = device->kernels_launched.load();
+  nb::dict runs;
+  for (std::size_t i = 0; i < stats().runs.size(); ++i) runs[kReasonNames[i]] = stats().runs[i].load();
+  nb::dict all;
+  all["kernels"] = kernels;
+  all["compiles"] = stats().compiles.load();
+  all["bytes_to_device"] = stats().bytes_to_device.load();
+  all["bytes_to_host"] = stats().bytes_to_host.load();
+  all["bytes_allocated"] = stats().bytes_allocated.load();
+  all["runs"] = runs;
+  return all;
+}
+
+nb::dict device_descriptions() {
+  nb::dict all;
+  for (const Device* device : schedule::devices()) all[device->name().c_str()] = device->description();
+  return all;
+}
+
+nb::dict engine() {
+  nb::list supported;
+  for (const cpu::Loops* set : cpu::supported_loops()) supported.append(set->name);
+  nb::dict all;
+  all["instruction_set"] = cpu::loops().name;
+  all["instruction_sets"] = supported;
+  all["math_library"] = cpu::loops().math_library;
+  all["threads"] = settings().threads;
+  all["pool_bytes"] = host_pool_bytes();
+  all["pool_limit"] = host_pool_limit();
+  return all;
+}
+
+void synchronize() {
+  schedule::synchronize();
+  settle();
+}
+
+// For tests, which would otherwise need a process for each setting.
+void bind_test_hooks(nb::module_& module) {
+  module.def("set_min_size", [](std::int64_t size) { settings().min_size = size; });
+  module.def("set_threads", [](int threads) { settings().threads = threads; });
+  module.def("set_instruction_set", cpu::select_loops);
+  module.def("add_device", [](std::uintptr_t factory) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): ctypes gives addresses as integers.
+    const auto make = reinterpret_cast<Device* (*)(Device*)>(factory);
+    schedule::add_device(std::unique_ptr<Device>(make(schedule::devices().front())));
+  });
+}
+
+}  // namespace
+}  // namespace omnum::binding
+
+NB_MODULE(_native, module) {
+  using namespace omnum::binding;
+  // Types and stand-ins last as long as the process.
+  nb::set_leak_warnings(false);
+  check_status(PyArray_ImportNumPyAPI());
+  omnum::cpu::loops();  // A bad setting is reported now.
+  load_dtypes();
+  embed_scheduler();
+  bind_context(module);
+  bind_fallback(module);
+  bind_functions(module);
+  bind_array(module);
+  bind_test_hooks(module);
+  module.attr("uses_numpy_blas") = register_numpy_blas();
+  module.def("counters", counters);
+  module.def("devices", device_descriptions);
+  module.def("engine", engine);
+  module.def("min_size", [] { return omnum::settings().min_size; });
+  module.def("synchronize", synchronize);
+}

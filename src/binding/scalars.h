@@ -1,0 +1,26 @@
+// Dtypes and scalars, to and from NumPy's and Python's.
+#pragma once
+
+#include <optional>
+
+#include "array/array.h"
+#include "binding/python.h"
+
+namespace omnum::binding {
+
+void load_dtypes();
+
+// Borrowed.
+PyArray_Descr* descr_of(DType dtype);
+// Nothing unless it is ours in every respect: not swapped, with no metadata, and `long long` not for `long`.
+std::optional<DType> dtype_of(PyArray_Descr* descr);
+
+nb::object to_numpy(const Scalar& scalar);
+
+// A NumPy scalar of one of our dtypes, or a Python number whose integer part fits 64 bits.
+std::optional<array::Operand> scalar_operand(nb::handle object);
+
+// Converts a number as `array[i] = number` does, with the same errors and warnings.
+Scalar pack(nb::handle number, DType dtype);
+
+}  // namespace omnum::binding

@@ -1,0 +1,17 @@
+// The type slots of omnum.Array, by the file that implements them.
+#pragma once
+
+#include <vector>
+
+#include "binding/python.h"
+
+namespace omnum::binding {
+
+using Slots = std::vector<PyType_Slot>;
+
+Slots operator_slots();
+Slots indexing_slots();
+
+void bind_array(nb::module_& module);
+
+}  // namespace omnum::binding
