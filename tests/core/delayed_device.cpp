@@ -1,0 +1,119 @@
+#include "delayed_device.h"
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <utility>
+
+namespace omnum {
+namespace {
+
+// Bounds the memory that waiting work holds, and the depth of `wait`.
+constexpr std::size_t kLongestQueue = 512;
+
+std::atomic<int> calls_until_failure{-1};
+
+void may_fail() {
+  if (calls_until_failure >= 0 && calls_until_failure-- == 0) throw std::bad_alloc();
+}
+
+class Delayed final : public Event {
+ public:
+  Delayed(std::function<void()> work, Events after) : work_(std::move(work)), after_(std::move(after)) {}
+
+  bool done() const override { return done_; }
+  void wait() override {
+    std::call_once(once_, [&] {
+      for (const EventPtr& event : std::exchange(after_, {})) event->wait();
+      std::exchange(work_, nullptr)();
+      done_ = true;
+    });
+  }
+
+ private:
+  std::once_flag once_;
+  std::atomic<bool> done_{false};
+  std::function<void()> work_;
+  Events after_;
+};
+
+class DelayedStream final : public Stream {
+ public:
+  explicit DelayedStream(Stream& cpu) : cpu_(cpu) {}
+
+  EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override {
+    // Like a GPU, it does not warn.
+    for (LoopNest& nest : nests) std::ranges::fill(nest.arguments.watches, Watch{});
+    return enqueue([=, this] { cpu_.launch(nests, buffers, {})->wait(); }, std::move(after));
+  }
+
+  EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) override {
+    product.watch = {};
+    return enqueue([=, this] { cpu_.multiply(product, buffers, {})->wait(); }, std::move(after));
+  }
+
+  EventPtr upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) override {
+    return download(std::move(to), std::move(from), 0, bytes, std::move(after));
+  }
+
+  EventPtr download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,
+                    Events after) override {
+    return enqueue([=] { std::memcpy(to->address(), from->address() + offset, bytes); }, std::move(after));
+  }
+
+  // The newest first, which a missing dependency can't survive.
+  void synchronize() override {
+    std::unique_lock lock(mutex_);
+    const std::deque<EventPtr> all = queue_;
+    lock.unlock();
+    std::for_each(all.rbegin(), all.rend(), [](const EventPtr& event) { event->wait(); });
+  }
+
+ private:
+  EventPtr enqueue(std::function<void()> work, Events after) {
+    may_fail();
+    const std::scoped_lock lock(mutex_);
+    for (; queue_.size() >= kLongestQueue || (!queue_.empty() && queue_.front()->done()); queue_.pop_front())
+      queue_.front()->wait();
+    return queue_.emplace_back(std::make_shared<Delayed>(std::move(work), std::move(after)));
+  }
+
+  Stream& cpu_;
+  std::mutex mutex_;
+  std::deque<EventPtr> queue_;
+};
+
+class DelayedDevice final : public Device {
+ public:
+  explicit DelayedDevice(Device& cpu) : Device("test"), cpu_(cpu), stream_(cpu.default_stream()) {}
+
+  std::string description() const override { return "separate memory and delayed execution, for tests"; }
+  bool uses_host_memory() const override { return false; }
+
+  MemoryPtr allocate(std::size_t bytes) override {
+    may_fail();
+    MemoryPtr memory = cpu_.allocate(bytes);
+    std::memset(memory->address(), 0x5b, bytes);
+    return memory;
+  }
+
+  ProgramPtr compile(const Kernel& kernel) override {
+    may_fail();
+    return cpu_.compile(kernel);
+  }
+
+  Stream& default_stream() override { return stream_; }
+
+ private:
+  Device& cpu_;
+  DelayedStream stream_;
+};
+
+}  // namespace
+}  // namespace omnum
+
+omnum::Device* omnum_make_delayed_device(omnum::Device* cpu) { return new omnum::DelayedDevice(*cpu); }
+
+void omnum_delayed_device_fail_after(int calls) { omnum::calls_until_failure = calls; }

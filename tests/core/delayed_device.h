@@ -1,0 +1,15 @@
+// A device for tests, as unforgiving as the interface allows. Its memory is its own and starts as garbage.
+// Work runs only when it is waited for, and then after nothing but the events that it was given.
+#pragma once
+
+#include "runtime/device.h"
+
+extern "C" {
+
+// It is named "test", and has `cpu` run its kernels.
+[[gnu::visibility("default")]] omnum::Device* omnum_make_delayed_device(omnum::Device* cpu);
+
+// After so many more calls that succeed, one allocation, compilation or submission throws std::bad_alloc.
+// With a negative count, none does.
+[[gnu::visibility("default")]] void omnum_delayed_device_fail_after(int calls);
+}

@@ -1,0 +1,259 @@
+"""Writes a random program, running it on NumPy as it goes, and then runs it on omnum."""
+
+import contextlib
+import ctypes
+import random
+import warnings
+
+import numpy
+
+import omnum
+from differential.expressions import Expressions, kind_of
+from support.compare import assert_same
+
+SMALL = (0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 6, 6, 7, 7, 8, 9)
+# Several tiles, and work for several threads.
+LARGE = (1, 3, 17, 64, 130, 130, 257, 257, 600)
+# About half of the small arrays have fewer elements.
+MIDDLE_SIZE = 16
+_MOST_VARIABLES = 8
+_MOST_ELEMENTS = 1_000_000
+
+
+def data(seed, shape, dtype):
+    values = (numpy.arange(int(numpy.prod(shape))) * (2 * seed + 7919) + seed) % 1009 % 23 - 7
+    if numpy.dtype(dtype).kind in "fc":
+        values = values / (1, 1, 4, 7)[seed % 4] + (1j * values[::-1] if "complex" in dtype else 0)
+    return (
+        values.astype(dtype).reshape(shape) + numpy.zeros((), dtype)
+        if shape
+        else numpy.array(values[0].astype(dtype))
+    )
+
+
+def behind_the_back(array):
+    """The memory of a contiguous array, by an address that keeps nothing alive or exported."""
+    memory = (ctypes.c_char * array.nbytes).from_address(array.__array_interface__["data"][0])
+    return numpy.frombuffer(memory, array.dtype).reshape(array.shape)
+
+
+def read(value):
+    """A copy, made without the export that would also run the value's readers."""
+    if not isinstance(value, numpy.ndarray):
+        return value
+    return numpy.frombuffer(value.tobytes(), value.dtype).reshape(value.shape), value.flags.writeable
+
+
+def _namespace(np):
+    seen = []
+    return {
+        "np": np,
+        "numpy": numpy,
+        "data": data,
+        "behind_the_back": behind_the_back,
+        "seen": seen,
+        "see": lambda value: seen.append(read(value)),
+        # In one dimension NumPy's assignment may overtake its own reads. Ours never does.
+        "first": numpy.copy if np is numpy else lambda value: value,
+        "kept": [],
+    }
+
+
+class Writer:
+    def __init__(self, seed, extents):
+        self.random = random.Random(seed)
+        self.namespace = _namespace(numpy)
+        self.variables = {}
+        self.write = Expressions(self.random, self.variables, self._evaluate, extents)
+        self.lines = []
+        self._values = {}
+
+    def _evaluate(self, text):
+        if text not in self._values:
+            self._values[text] = eval(text, self.namespace)
+        return self._values[text]
+
+    def _emit(self, line):
+        self._values.clear()
+        try:
+            exec(line, self.namespace)
+            self.lines.append((line, None))
+        except (ValueError, TypeError, IndexError, OverflowError) as error:
+            self.lines.append((line, type(error)))
+
+    def _bind(self, text):
+        value = self._evaluate(text)
+        if not isinstance(value, numpy.ndarray) or value.size > _MOST_ELEMENTS or value.ndim > 5:
+            self._emit(f"see({text})")
+            return
+        # Reusing a name drops a value, as a loop does.
+        reuses = self.variables and (len(self.variables) >= _MOST_VARIABLES or self.write.chance(0.25))
+        name = self.write.name() if reuses else f"v{len(self.lines)}"
+        self._emit(f"{name} = {text}")
+        self.variables.pop(name, None)
+        self.variables[name] = self.namespace[name]
+
+    def create(self):
+        shape, dtype = self.write.shape(), self.write.dtype()
+        host = self.write.data(shape, dtype)
+        count = int(numpy.prod(shape))
+        made = [f"np.array({host})"] * 4 + [f"np.array({host}, order='F')", f"np.asarray({host})", host]
+        made += [
+            f"np.full({shape}, 3, '{dtype}')",
+            f"np.zeros({shape}, '{dtype}')",
+            f"np.arange({count}).reshape({shape})",
+        ]
+        self._bind(self.random.choice(made))
+
+    def compute(self):
+        name = self.write.name()
+        whole = self.write.chance(0.6)
+        shape = self.variables[name].shape if whole else self._evaluate(self.write.part(name)).shape
+        self._bind(self.write.elementwise(shape, self.random.randint(1, 3), name))
+
+    def reduce(self):
+        name = self.write.name()
+        source = (
+            name if self.write.chance(0.4) else self.write.elementwise(self.variables[name].shape, 1, name)
+        )
+        self._bind(self.write.reduction(source))
+
+    def rearrange(self):
+        name = self.write.name()
+        choices = [self.write.view] * 6 + [
+            self.write.join,
+            self.write.product,
+            lambda: f"{name}.copy()",
+            lambda: f"np.copy({name})",
+        ]
+        self._bind(self.random.choice(choices)())
+
+    def update(self):
+        name = self.write.name()
+        target = f"{name}[...]" if self.write.chance(0.3) else self.write.part(name)
+        view = self._evaluate(target)
+        source = (
+            self.write.scalar()
+            if self.write.chance(0.15)
+            else self.write.elementwise(view.shape, self.random.randint(0, 2), name)
+        )
+        roll = self.random.random()
+        if roll < 0.5 or not numpy.can_cast(
+            numpy.result_type(view, self._evaluate(source)), view.dtype, "same_kind"
+        ):
+            source = self.write.cast(source, view.dtype) if "[" in source or "data" in source else source
+            self._emit(f"{target} = first({source})" if "[" in source else f"{target} = {source}")
+        elif roll < 0.85:
+            self._emit(f"{target} {self.random.choice('+-*' if kind_of(view) in 'if' else '+')}= {source}")
+        else:
+            self._emit(f"np.add({self.write.fitted(view.shape, name)}, {source}, out={target})")
+
+    def touch_element(self):
+        name = self.write.name()
+        index = tuple(
+            self.random.randrange(-extent, extent + self.write.chance(0.05))
+            for extent in self.variables[name].shape
+            if extent
+        )
+        self._emit(
+            f"see({name}[{index}])"
+            if self.write.chance(0.5)
+            else f"{name}[{index}] = {self.random.randrange(9)}"
+        )
+
+    def share(self):
+        name = self.write.name()
+        value = self.variables[name]
+        part = self.write.part(name)
+        choices = [
+            f"numpy.asarray({part})",
+            f"numpy.asarray({name})",
+            f"np.asarray(numpy.asarray({part}))",
+            f"np.asarray({name})",
+        ]
+        choices += [f"{name}.flat.base", f"numpy.transpose({name})"]
+        if value.size and value.flags.c_contiguous and value.flags.writeable and self.write.chance(0.3):
+            self._emit(f"kept.append({name})")
+            choices = [f"behind_the_back({name})"]
+        text = self.random.choice(choices)
+        if self.write.chance(0.3):
+            self._emit(f"{text}[...] = {self.random.randrange(9)}")
+        else:
+            self._bind(text)
+
+    def fall_back(self):
+        name = self.write.name()
+        value = self.variables[name]
+        if value.ndim == 0 or value.size == 0:
+            return
+        rows = [self.random.randrange(len(value)) for _ in range(2)]
+        if self.write.chance(0.4):
+            self._bind(
+                self.random.choice([f"{name}[{rows}]", f"np.repeat({name}, 1, 0)", f"np.tile({name}, 1)"])
+            )
+        else:
+            self._emit(
+                self.random.choice(
+                    [
+                        f"{name}[{rows}] = 5",
+                        f"np.put({name}, 0, 4)",
+                        f"{name}[{name} == 1] = 2",
+                        f"{name}.flat[0] = 6",
+                    ]
+                )
+            )
+
+    def drop(self):
+        if len(self.variables) > 2:
+            name = self.write.name()
+            del self.variables[name]
+            self._emit(f"del {name}")
+
+    def check(self):
+        self._emit(f"see({self.write.name()})")
+
+    def program(self, length):
+        steps = {self.create: 2, self.compute: 8, self.reduce: 3, self.rearrange: 5, self.update: 8, self.touch_element: 2,
+                 self.share: 1.5, self.fall_back: 1, self.drop: 2, self.check: 1.5}  # fmt: skip
+        for step in [
+            self.create,
+            self.create,
+            *self.random.choices(list(steps), list(steps.values()), k=length),
+        ]:
+            # An expression that NumPy refuses is not written.
+            with contextlib.suppress(ValueError, TypeError, OverflowError):
+                step()
+            while not self.variables:
+                self.create()
+        for name in self.random.sample(list(self.variables), len(self.variables)):
+            self._emit(f"see({name})")
+        return self.lines
+
+
+def run(seed, devices=("cpu",), extents=SMALL):
+    """Each statement runs on one of `devices`. A failure shows the program."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        # Once, and not to be shown: the engine still watches for faults, which is a path of its own.
+        warnings.simplefilter("default" if seed % 2 else "ignore", RuntimeWarning)
+        warnings.showwarning = lambda *args: None
+        writer = Writer(seed, extents)
+        lines = writer.program(writer.random.randint(5, 40))
+        namespace, expected, done = _namespace(omnum), iter(writer.namespace["seen"]), []
+        device = writer.random.choice(devices)
+        try:
+            for line, error in lines:
+                device = writer.random.choice(devices) if writer.write.chance(0.3) else device
+                done.append(f"{line}  # on {device}")
+                with omnum.use(device), contextlib.suppress(*filter(None, [error])):
+                    exec(line, namespace)
+                    assert error is None, f"NumPy raises {error.__name__}"
+                while namespace["seen"]:
+                    assert_same(namespace["seen"].pop(0), next(expected))
+        except Exception as error:
+            raise AssertionError(
+                "\n".join([f"program {seed} failed at its last line: {error!r}", *done])
+            ) from error
+        finally:
+            namespace.clear()
+            writer.namespace.clear()

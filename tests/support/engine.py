@@ -1,0 +1,88 @@
+"""Settings that a user would give in the environment, changed within one process."""
+
+import contextlib
+import ctypes
+import functools
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import omnum
+from omnum import _fallback, _native
+
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("OMNUM_TEST_BUILD", ROOT / "build/dev"))
+INSTRUCTION_SETS = _native.engine()["instruction_sets"]
+DTYPES = [
+    "bool",
+    "int8",
+    "uint8",
+    "int16",
+    "uint16",
+    "int32",
+    "uint32",
+    "int64",
+    "uint64",
+    "float16",
+    "float32",
+    "float64",
+    "complex64",
+    "complex128",
+]
+
+
+@functools.cache
+def delayed_device():
+    """Adds the device "test", and gives its library."""
+    library = ctypes.CDLL(str(BUILD / "tests/core/libomnum_delayed_device.so"))
+    _native.add_device(ctypes.cast(library.omnum_make_delayed_device, ctypes.c_void_p).value)
+    return library
+
+
+@contextlib.contextmanager
+def settings(min_size=None, instruction_set=None, threads=None, fallback=None):
+    before = {**_native.engine(), "min_size": _native.min_size()}
+    omnum.synchronize()
+    _native.set_min_size(before["min_size"] if min_size is None else min_size)
+    _native.set_instruction_set(instruction_set or before["instruction_set"])
+    _native.set_threads(threads or before["threads"])
+    _fallback.set_policy(fallback or _fallback.POLICY)
+    try:
+        yield
+    finally:
+        _native.set_min_size(before["min_size"])
+        _native.set_instruction_set(before["instruction_set"])
+        _native.set_threads(before["threads"])
+        _fallback.set_policy(_fallback.POLICY)
+
+
+@contextlib.contextmanager
+def counting():
+    """Gives a dict that, afterwards, holds how much each counter rose. Kernels are summed over the devices."""
+
+    def totals():
+        stats = omnum.stats()
+        return {
+            name: sum(value.values()) if isinstance(value, dict) else value for name, value in stats.items()
+        }
+
+    omnum.synchronize()
+    before, change = totals(), {}
+    yield change
+    change.update({name: value - before[name] for name, value in totals().items()})
+
+
+def run_python(*arguments, check=True, **environment):
+    """Runs a new interpreter. One argument is its program."""
+    arguments = ["-c", textwrap.dedent(arguments[0])] if len(arguments) == 1 else arguments
+    result = subprocess.run(
+        [sys.executable, *arguments],
+        env={**os.environ, "PYTHONPATH": str(ROOT / "tests"), **environment},
+        capture_output=True,
+        text=True,
+        timeout=1200,
+    )
+    assert not check or result.returncode == 0, result.stdout + result.stderr
+    return result
