@@ -38,7 +38,11 @@ def _conjugate(a: Any, /, *others: Any) -> Any:
 
 def divmod_(a: Any = None, b: Any = None, /, *others: Any, **options: Any) -> Any:
     def is_operand(x: Any) -> bool:
-        return _is_real(x, "biuf") or type(x) in (int, float) or isinstance(x, numpy.integer | numpy.floating)
+        return (
+            _is_real(x, "biuf")
+            or type(x) in (bool, int, float)
+            or isinstance(x, numpy.bool | numpy.integer | numpy.floating)
+        )
 
     if others or options or Array not in (type(a), type(b)) or not (is_operand(a) and is_operand(b)):
         return NotImplemented

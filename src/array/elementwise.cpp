@@ -73,7 +73,8 @@ bool outcome(Op comparison, bool first_is_smaller) {
 
 // Integers compare by value, even where no integer dtype holds both. Nothing if `dtype` does.
 std::optional<Array> compare_exactly(const Context& context, Op op, DType dtype, Operands operands) {
-  if (is_inexact(operands[0].dtype()) || is_inexact(operands[1].dtype())) return std::nullopt;
+  if (kind_of(operands[0].dtype()) != kInteger || kind_of(operands[1].dtype()) != kInteger)
+    return std::nullopt;
   for (std::size_t i = 0; i < 2; ++i) {
     if (!fits(operands[i], dtype)) {
       const Operand result = Scalar::of(outcome(op, is_negative(operands[i].scalar) == (i == 0)));
@@ -90,16 +91,16 @@ std::optional<Array> compare_exactly(const Context& context, Op op, DType dtype,
 }
 
 void check_exponent(const Context& context, const Operand& exponent) {
-  if (!is_signed(exponent.dtype()) || (exponent.array != nullptr && exponent.array->size() == 0)) return;
+  if (!is_signed(exponent.dtype())) return;
   const Scalar least =
       exponent.array == nullptr
           ? exponent.scalar
           : item(reduce(context, Reduction::Min, *exponent.array, {all_axes(exponent.array->rank())}));
-  if (is_negative(least)) throw InvalidArgument("integers to negative integer powers are not allowed");
+  if (is_negative(least)) throw InvalidElement("Integers to negative integer powers are not allowed.");
 }
 
 Op power_shortcut(DType dtype, const Operand& exponent) {
-  if (exponent.array != nullptr || !fits(exponent, dtype)) return Op::Power;
+  if (exponent.array != nullptr) return Op::Power;
   const auto value = cpu::convert(cpu::convert(exponent.scalar, dtype), DType::F64).as<double>();
   if (value == 2) return Op::Square;
   if (value == 1) return Op::Positive;
@@ -115,7 +116,8 @@ schedule::Formula formula_for(const Context& context, Op op, DType dtype, Operan
     // A narrower loop would wrap the exponent, perhaps to a negative one.
     if (!operands[1].weak && promote(operands[1].dtype(), dtype) != dtype)
       throw Unsupported("the exponent would be narrowed");
-    check_exponent(context, operands[1]);
+    if (!fits(operands[1], dtype)) throw InvalidArgument("the exponent is out of bounds");
+    if (product(broadcast_shape(operands)) > 0) check_exponent(context, operands[1]);
   }
   formula.op = power_shortcut(dtype, operands[1]);
   operands = operands.first(info(formula.op).arity);

@@ -35,7 +35,10 @@ DType first_float_loop(std::span<const Operand> operands, DType common) {
 }
 
 std::optional<DType> natural_dtype(const OpInfo& op, std::span<const Operand> operands) {
-  if (op.typing == Typing::Truth) return DType::Bool;
+  if (op.typing == Typing::Truth) {
+    const auto fits_default = [](const Operand& operand) { return fits(operand, DType::I64); };
+    return std::ranges::all_of(operands, fits_default) ? std::optional(DType::Bool) : std::nullopt;
+  }
   if (op.typing == Typing::Scale) {
     const DType exponent = operands[1].dtype();
     if (is_inexact(exponent) || exponent == DType::U64 || operands[0].weak) return std::nullopt;

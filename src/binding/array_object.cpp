@@ -9,8 +9,8 @@ namespace omnum::binding {
 PyTypeObject* array_type = nullptr;
 
 void claim_if_abandoned(ArrayObject& root) {
-  if (!root.foreign || Py_REFCNT(root.foreign.ptr()) != 1)
-    return;  // hazard: an ndarray that others hold stays shared
+  // Hazard: an ndarray that others hold stays shared.
+  if (!root.foreign || Py_REFCNT(root.foreign.ptr()) != 1) return;
   const auto* fields = reinterpret_cast<PyArrayObject_fields*>(root.foreign.ptr());
   if (fields == nullptr || (fields->flags & NPY_ARRAY_OWNDATA) == 0 || fields->base != nullptr ||
       fields->weakreflist != nullptr)

@@ -118,8 +118,8 @@ PyObject* get_raw_pointer(PyObject* self, void* name) {
       throw nb::python_error();
     }
     const nb::object view = host_view(self, Intent::Write);
-    if (auto& memory = lease_of(view).memory)
-      memory->make_permanent();  // hazard: a raw pointer lasts as long as the buffer
+    // Hazard: a raw pointer lasts as long as the buffer.
+    if (auto& memory = lease_of(view).memory) memory->make_permanent();
     return nb::getattr(view, text);
   });
 }

@@ -80,6 +80,8 @@ void translate_exception() noexcept {
     PyErr_SetString(PyExc_MemoryError, "omnum could not allocate memory; work that was pending still is");
   } catch (const InvalidArgument& error) {
     PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const InvalidElement& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
   }

@@ -38,7 +38,11 @@ nb::object value_of(nb::handle variable) {
 Device* chosen_device(State& all) {
   if (const nb::object chosen = value_of(all.device_variable))
     return static_cast<Device*>(PyLong_AsVoidPtr(chosen.ptr()));
-  if (!all.default_device) all.default_device = schedule::find_device(settings().device);
+  try {
+    if (!all.default_device) all.default_device = schedule::find_device(settings().device);
+  } catch (const InvalidArgument& error) {
+    throw Unavailable(std::string("OMNUM_DEVICE: ") + error.what());
+  }
   return *all.default_device;
 }
 

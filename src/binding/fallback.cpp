@@ -93,8 +93,8 @@ void Loans::close() {
   for (const Loan& loan : loans_) {
     Lease& lease = lease_of(loan.view);
     const bool is_kept = Py_REFCNT(loan.view.ptr()) > 1 || Py_REFCNT(&lease.header) > 1;
-    if (is_kept && lease.memory)
-      lease.memory->allow_writes();  // hazard: a view that NumPy keeps may be written
+    // Hazard: a view that NumPy keeps may be written.
+    if (is_kept && lease.memory) lease.memory->allow_writes();
   }
 }
 
@@ -120,7 +120,8 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
         continue;
       }
       Intent intent = Intent::Read;
-      if (may_write && is_leading) intent = Intent::Write;  // hazard: NumPy's write waits for pending readers
+      // Hazard: NumPy's write waits for pending readers.
+      if (may_write && is_leading) intent = Intent::Write;
       arguments[i] = loans.lend(value, intent);
     }
     const bool counts = !loans.empty() && how.role <= Role::Pure && how.refusal != Refusal::NotAsked;

@@ -43,6 +43,14 @@ Fallback fallback_for(const Call& call, nb::handle name, Role role, std::size_t 
   return {name, writes ? Role::Writes : Role::Pure};
 }
 
+// NumPy insists that `__array__` return a real ndarray, but a program's own class will return ours.
+nb::object array_behind(nb::handle object, const nb::python_error& error) {
+  if (!error.matches(PyExc_ValueError) || is_array(object) || !nb::hasattr(object, "__array__")) return {};
+  if (std::string_view(nb::str(error.value()).c_str()).find("__array__") == std::string_view::npos) return {};
+  nb::object array = object.attr("__array__")();
+  return is_array(array) ? array : nb::object();
+}
+
 nb::object call_function(const Function& self, const Call& call) {
   Refusal refusal = Refusal::Unsupported;
   if (self.op || self.native != nullptr) {
@@ -56,7 +64,17 @@ nb::object call_function(const Function& self, const Call& call) {
   }
   Fallback how = fallback_for(call, self.name, self.role, self.inputs);
   how.refusal = refusal;
-  return fall_back(self.original, call, how);
+  try {
+    return fall_back(self.original, call, how);
+  } catch (const nb::python_error& error) {
+    const nb::object array = self.role == Role::Converts && call.positional > 0
+                                 ? array_behind(call.values[0], error)
+                                 : nb::object();
+    if (!array) throw;
+    std::vector<PyObject*> values(call.values, call.values + call.size());
+    values[0] = array.ptr();
+    return call_function(self, {values.data(), call.positional, call.names});
+  }
 }
 
 PyObject* vectorcall(PyObject* self, PyObject* const* values, std::size_t flagged_count, PyObject* names) {
@@ -187,9 +205,8 @@ PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* values, Py_ssize_t po
     const bool is_plain = equals(values[1], "__call__");
     if (const Function* known = is_plain ? stand_in_for(values[0]) : nullptr)
       return call_function(*known, call);
-    const nb::object name =
-        is_plain ? nb::getattr(values[0], "__name__")
-                 : nb::str("{0.__name__}.{1}").format(nb::handle(values[0]), nb::handle(values[1]));
+    nb::object name = nb::getattr(values[0], "__name__", values[1]);
+    if (!is_plain) name = nb::str("{}.{}").format(name, nb::handle(values[1]));
     return fall_back(
         nb::getattr(values[0], values[1]), call,
         fallback_for(call, name, equals(values[1], "at") ? Role::Writes : Role::Pure, Fallback::kAll));

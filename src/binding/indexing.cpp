@@ -36,7 +36,10 @@ std::optional<Layout> view_at(const Layout& layout, PyObject* index) {
   for (PyObject* entry : entries_of(index)) {
     if (PySlice_Check(entry)) {
       std::array<Py_ssize_t, 3> bounds{};
-      check_status(PySlice_Unpack(entry, bounds.data(), &bounds[1], &bounds[2]));
+      if (PySlice_Unpack(entry, bounds.data(), &bounds[1], &bounds[2]) < 0) {
+        PyErr_Clear();
+        throw InvalidArgument("a slice is not made of integers");
+      }
       subscripts.push_back({Subscript::Slice, bounds[0], bounds[1], bounds[2]});
     } else if (entry == Py_None || entry == Py_Ellipsis) {
       subscripts.push_back({entry == Py_None ? Subscript::NewAxis : Subscript::Ellipsis});

@@ -11,6 +11,11 @@ struct InvalidArgument : std::invalid_argument {
   using std::invalid_argument::invalid_argument;
 };
 
+// The arguments are fine, but some element is not. Nothing has changed.
+struct InvalidElement : std::domain_error {
+  using std::domain_error::domain_error;
+};
+
 // The request is valid, but the core has no code for it. Nothing has changed.
 struct Unsupported : std::runtime_error {
   using std::runtime_error::runtime_error;

@@ -45,13 +45,15 @@ void Storage::fill(Copy& copy) {
   Copy* source = to_host ? valid_device_copy() : &host_;
   if (source != nullptr && source->valid) {
     Events after;
-    source->add_dependencies(Intent::Read, after);  // hazard: a copy waits for its source's writer
+    // Hazard: a copy waits for its source's writer.
+    source->add_dependencies(Intent::Read, after);
     copy.add_dependencies(Intent::Write, after);
     source->readers.reserve(source->readers.size() + 1);
     Stream& stream = (to_host ? source->device : copy.device)->default_stream();
     copy.writer = to_host ? stream.download(copy.memory, source->memory, 0, bytes_, std::move(after))
                           : stream.upload(copy.memory, source->memory, bytes_, std::move(after));
-    source->readers.push_back(copy.writer);  // hazard: a copy's source is not written under it
+    // Hazard: a copy's source is not written under it.
+    source->readers.push_back(copy.writer);
     (to_host ? stats().bytes_to_host : stats().bytes_to_device) += static_cast<std::int64_t>(bytes_);
   }
   copy.valid = true;
@@ -68,13 +70,16 @@ MemoryPtr Storage::acquire(Device* device, Intent intent, Events& after) {
 void Storage::note_use(Device* device, Intent intent, const EventPtr& event) {
   Copy& copy = copy_on(device);
   if (intent == Intent::Read) {
-    copy.readers.push_back(event);  // hazard: a kernel's input is not written under it
+    // Hazard: a kernel's input is not written under it.
+    copy.readers.push_back(event);
     return;
   }
-  host_.valid = false;  // hazard: a kernel's write outdates the host's copy
+  // Hazard: a kernel's write outdates the host's copy.
+  host_.valid = false;
   invalidate_devices();
   copy.valid = true;
-  copy.writer = event;  // hazard: a kernel's output is not read before it ends
+  // Hazard: a kernel's output is not read before it ends.
+  copy.writer = event;
   copy.readers.clear();
 }
 

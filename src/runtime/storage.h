@@ -26,7 +26,8 @@ class Storage {
   // The host's bytes, if they can be used this instant. Else null.
   std::byte* host_if_ready(Intent intent) {
     if (!host_.valid || !host_.idle(intent)) return nullptr;
-    if (intent == Intent::Write) invalidate_devices();  // hazard: a host write outdates device copies
+    // Hazard: a host write outdates device copies.
+    if (intent == Intent::Write) invalidate_devices();
     return host_.memory->address();
   }
 

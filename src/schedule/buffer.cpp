@@ -19,8 +19,8 @@ void Buffer::set_value(ValuePtr value) {
 
 std::byte* Buffer::host_if_ready(Intent intent) const {
   if (value_->work() != nullptr) return nullptr;
-  if (intent == Intent::Write && !value_->readers().empty())
-    return nullptr;  // hazard: a host write waits for pending readers
+  // Hazard: a host write waits for pending readers.
+  if (intent == Intent::Write && !value_->readers().empty()) return nullptr;
   return value_->storage().host_if_ready(intent);
 }
 

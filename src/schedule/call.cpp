@@ -43,8 +43,8 @@ std::unique_ptr<Work> Call::work(Work::Kind kind, DType dtype, const Layout& lay
 }
 
 Input Call::input(const View& view, const Dims& strides) {
-  if (view.buffer->is_shared())
-    shared_.push_back(view.buffer.get());  // hazard: shared memory is not deferred over
+  // Hazard: shared memory is not deferred over.
+  if (view.buffer->is_shared()) shared_.push_back(view.buffer.get());
   return {view.buffer->value(), view.dtype, {view.layout.offset, strides}, {}};
 }
 

@@ -110,8 +110,10 @@ void separate(const Context& context, Sources& sources, const View& target) {
       continue;
     }
     bool must_copy = false;
-    must_copy |= same_buffer && may_run_at_once;  // hazard: small work does not overtake its own reads
-    must_copy |= !same_buffer;                    // hazard: two buffers may be one memory
+    // Hazard: small work does not overtake its own reads.
+    must_copy |= same_buffer && may_run_at_once;
+    // Hazard: two buffers may be one memory.
+    must_copy |= !same_buffer;
     if (must_copy) sources.replace_by_copy(context, i, target.layout.shape);
   }
 }
@@ -154,7 +156,8 @@ void record_write(Call& call, const Formula& formula, std::span<const Source> so
     return;
   }
   auto update = call.work(Work::Update, target.dtype, layout, formula.name);
-  update->must_stay = buffer.is_shared();  // hazard: shared memory stays where it is
+  // Hazard: shared memory stays where it is.
+  update->must_stay = buffer.is_shared();
   Input result{nullptr, map->dtype, {0, map->layout.strides}, {}};
   result.value = std::make_shared<Value>(layout.size() * size_of(result.dtype), std::move(map));
   update->inputs.push_back(std::move(old));

@@ -134,8 +134,10 @@ class Planner {
     for (const Visit& visit : job_.nests.front().visits) {
       Value& value = *visit.value;
       if (!visit.loaded || value.bytes() != root_.bytes()) continue;
-      if (!ends_with_job(value)) continue;  // hazard: a donor has no other use
-      if (would_clobber(value)) continue;   // hazard: a donor is read only where it is written
+      // Hazard: a donor has no other use.
+      if (!ends_with_job(value)) continue;
+      // Hazard: a donor is read only where it is written.
+      if (would_clobber(value)) continue;
       job_.donor = &value;
       return;
     }
@@ -156,8 +158,10 @@ class Planner {
 
     const bool overlaps = would_clobber(old);
     bool in_place = old.work() == nullptr;
-    in_place &= !overlaps;           // hazard: a write does not overtake its own reads
-    in_place &= ends_with_job(old);  // hazard: a write does not overtake pending readers
+    // Hazard: a write does not overtake its own reads.
+    in_place &= !overlaps;
+    // Hazard: a write does not overtake pending readers.
+    in_place &= ends_with_job(old);
     if (in_place) {
       job_.donor = &old;
     } else if (may_move) {

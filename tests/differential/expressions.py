@@ -56,6 +56,8 @@ class Expressions:
     def name(self):
         """Mostly a recent one, whose work may still be pending."""
         names = list(self.variables)
+        # An empty array makes all that it meets empty.
+        names = [name for name in names if self.variables[name].size > 1 or self.chance(0.25)] or names
         return self.random.choice(names[-3:] if self.chance(0.5) else names)
 
     def data(self, shape, dtype=None):
@@ -90,7 +92,10 @@ class Expressions:
         return f"{name}[{', '.join([*entries, '...'])}]"
 
     def fitted(self, shape, prefer=None):
-        """A view of some variable that broadcasts to `shape`."""
+        """A view of some variable that broadcasts to `shape`. The better of two keeps arrays from dwindling."""
+        return max((self._fitted(shape, prefer) for _ in range(2)), key=lambda text: self.evaluate(text).size)
+
+    def _fitted(self, shape, prefer):
         name = prefer if prefer and self.chance(0.5) else self.name()
         have = self.variables[name].shape
         if 0 in have:

@@ -54,7 +54,7 @@ def _namespace(np):
         "seen": seen,
         "see": lambda value: seen.append(read(value)),
         # In one dimension NumPy's assignment may overtake its own reads. Ours never does.
-        "first": numpy.copy if np is numpy else lambda value: value,
+        "first": lambda target, value: numpy.copy(value) if type(target) is numpy.ndarray else value,
         "kept": [],
     }
 
@@ -142,7 +142,7 @@ class Writer:
             numpy.result_type(view, self._evaluate(source)), view.dtype, "same_kind"
         ):
             source = self.write.cast(source, view.dtype) if "[" in source or "data" in source else source
-            self._emit(f"{target} = first({source})" if "[" in source else f"{target} = {source}")
+            self._emit(f"{target} = first({name}, {source})" if "[" in source else f"{target} = {source}")
         elif roll < 0.85:
             self._emit(f"{target} {self.random.choice('+-*' if kind_of(view) in 'if' else '+')}= {source}")
         else:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from numba.core import cgutils, dispatcher, pythonapi, types
+from numba.core.typing.context import BaseContext
 
 from omnum import _native
 
@@ -35,8 +36,20 @@ def _extend_unboxer() -> None:
     pythonapi._unboxers.functions[types.Array] = unbox_or_convert
 
 
+def _type_stand_ins() -> None:
+    """Has `np.exp` in compiled code mean NumPy's."""
+    resolve = BaseContext.resolve_value_type
+
+    def resolve_original(context: Any, value: Any) -> Any:
+        is_stand_in = type(value).__module__ == _native.__name__ and callable(value)
+        return resolve(context, value.__wrapped__ if is_stand_in else value)
+
+    BaseContext.resolve_value_type = resolve_original
+
+
 def attach() -> None:
     import numba.core.boxing  # noqa: F401  It registers the unboxer that we extend.
 
     _convert_arguments()
     _extend_unboxer()
+    _type_stand_ins()

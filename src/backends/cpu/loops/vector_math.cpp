@@ -18,6 +18,14 @@
 #define OMNUM_SLEEF_F32(name, ulp) Sleef_##name##f4_##ulp##advsimd
 #define OMNUM_SLEEF_F64(name, ulp) Sleef_##name##d2_##ulp##advsimd
 #endif
+
+// The plain forms of sin, cos and tan reduce a whole vector in the way that its largest angle needs, so an
+// element's last bit would depend on its neighbours. SLEEF's deterministic forms choose for each lane.
+#if defined(__AVX2__) || defined(__aarch64__)
+#define OMNUM_LANEWISE(id, name, ulp) OMNUM_FROM_SLEEF(id, finz_##name, ulp)
+#else
+#define OMNUM_LANEWISE(id, name, ulp) OMNUM_FROM_SLEEF(id, cinz_##name, ulp)
+#endif
 #endif
 
 namespace omnum::cpu::OMNUM_ISA {
@@ -112,9 +120,9 @@ Loop find_vector_math(Op op, DType dtype) {
     OMNUM_FROM_SLEEF(Log2, log2, u10);
     OMNUM_FROM_SLEEF(Log10, log10, u10);
     OMNUM_FROM_SLEEF(Log1p, log1p, u10);
-    OMNUM_FROM_SLEEF(Sin, sin, u35);
-    OMNUM_FROM_SLEEF(Cos, cos, u35);
-    OMNUM_FROM_SLEEF(Tan, tan, u35);
+    OMNUM_LANEWISE(Sin, sin, u35);
+    OMNUM_LANEWISE(Cos, cos, u35);
+    OMNUM_LANEWISE(Tan, tan, u35);
     OMNUM_FROM_SLEEF(Arcsin, asin, u35);
     OMNUM_FROM_SLEEF(Arccos, acos, u35);
     OMNUM_FROM_SLEEF(Arctan, atan, u35);

@@ -1,0 +1,28 @@
+"""The `omnum` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from omnum._cli import bench, info
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="omnum", description="NumPy programs, fused, vectorised and threaded."
+    )
+    parser.add_argument("--version", action="version", version=f"omnum {info.version()}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (info, bench):
+        name = command.__name__.rpartition(".")[2]
+        own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(own)
+        own.set_defaults(run=command.run)
+    arguments = parser.parse_args(argv)
+    try:
+        return int(arguments.run(arguments))
+    except (RuntimeError, ValueError) as error:
+        print(f"omnum: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

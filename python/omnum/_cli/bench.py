@@ -1,0 +1,118 @@
+"""Runs NumPy programs on NumPy and on omnum, checks the results and prints the speed-ups."""
+
+import argparse
+import json
+import statistics
+import sys
+import time
+from typing import Any
+
+import numpy
+
+import omnum
+from omnum._cli import info
+from omnum._cli.programs import PROGRAMS, Program
+
+
+def _timed(program: Program, np: Any, hosts: list[Any]) -> tuple[float, list[Any]]:
+    """The clock stops when the results are NumPy's, so deferred work is counted."""
+    inputs = [np.array(host) for host in hosts]
+    omnum.synchronize()
+    start = time.perf_counter()
+    result = program.run(np, *inputs)
+    results = [numpy.asarray(part) for part in (result if isinstance(result, tuple) else (result,))]
+    return time.perf_counter() - start, results
+
+
+def difference(results: list[Any], references: list[Any]) -> float:
+    """The largest, relative to the reference's largest element. Infinite if they can't be compared."""
+    worst = 0.0
+    for got, want in zip(results, references, strict=True):
+        if (got.shape, got.dtype) != (want.shape, want.dtype):
+            return float("inf")
+        error = float(abs(got - want).max() / abs(want).max())
+        worst = max(worst, error if error == error else float("inf"))
+    return worst
+
+
+def measure(program: Program, runs: int) -> dict[str, Any]:
+    theirs, ours, correct = [], [], True
+    for seed in range(runs + 1):
+        rng = numpy.random.default_rng(seed)
+        hosts = [rng.random(shape, numpy.dtype(program.dtype)) for shape in program.shapes]
+        reference_time, references = _timed(program, numpy, hosts)
+        our_time, results = _timed(program, omnum, hosts)
+        correct &= difference(results, references) <= program.tolerance
+        theirs.append(reference_time)
+        ours.append(our_time)
+        del references, results
+    numpy_seconds, omnum_seconds = statistics.median(theirs[1:]), statistics.median(ours[1:])
+    return {
+        "group": program.group,
+        "numpy_ms": 1e3 * numpy_seconds,
+        "omnum_ms": 1e3 * omnum_seconds,
+        "speedup": numpy_seconds / omnum_seconds,
+        "first_speedup": numpy_seconds / ours[0],
+        "correct": correct,
+    }
+
+
+def _table(rows: dict[str, Any], means: dict[str, float]) -> str:
+    lines = [
+        f"{'program':19}{'group':10}{'NumPy ms':>9}{'omnum ms':>10}{'speed-up':>10}{'first run':>11}  result"
+    ]
+    for name, row in rows.items():
+        figures = "{numpy_ms:9.1f}{omnum_ms:10.1f}{speedup:9.2f}x{first_speedup:10.2f}x".format(**row)
+        lines.append(f"{name:19}{row['group']:10}{figures}  {'ok' if row['correct'] else 'WRONG'}")
+    return "\n".join(
+        [*lines, "", "Geometric means: " + ", ".join(f"{group} {mean:.2f}x" for group, mean in means.items())]
+    )
+
+
+def _progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
+    elif text:
+        print(text, file=sys.stderr, flush=True)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("only", nargs="*", metavar="NAME", help="programs or groups to run; by default, all")
+    parser.add_argument(
+        "--runs", type=int, default=3, help="timed runs of each, after a first one (default: 3)"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    known = [*dict.fromkeys(program.group for program in PROGRAMS.values()), *PROGRAMS]
+    if unknown := [name for name in arguments.only if name not in known]:
+        raise ValueError(f"there is no program or group named {unknown[0]!r}; there are {', '.join(known)}")
+    if arguments.runs < 1:
+        raise ValueError("--runs must be at least 1")
+    chosen = [
+        name
+        for name, program in PROGRAMS.items()
+        if not arguments.only or {name, program.group} & {*arguments.only}
+    ]
+
+    rows = {}
+    for number, name in enumerate(chosen, 1):
+        _progress(f"[{number}/{len(chosen)}] {name}")
+        rows[name] = measure(PROGRAMS[name], arguments.runs)
+    _progress("")
+    means = {
+        group: statistics.geometric_mean(row["speedup"] for row in rows.values() if row["group"] == group)
+        for group in dict.fromkeys(row["group"] for row in rows.values())
+    }
+    machine = info.describe()
+    if arguments.json:
+        print(json.dumps({"machine": machine, "programs": rows, "geomean": means}, indent=2))
+    else:
+        print(
+            "{processor}, {threads} threads, {instruction_set}; NumPy {numpy}; device {device}\n".format(
+                **machine
+            )
+        )
+        print(_table(rows, means))
+    return 0 if all(row["correct"] for row in rows.values()) else 1

@@ -1,0 +1,90 @@
+"""Shows the devices, instruction set, threads and libraries in use."""
+
+import argparse
+import importlib.metadata
+import json
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+import numpy
+
+from omnum import _adapters, _fallback, _native
+
+
+def version() -> str:
+    try:
+        return importlib.metadata.version("omnum")
+    except importlib.metadata.PackageNotFoundError:
+        return "(not installed)"
+
+
+def _processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    return next(
+        (line.partition(":")[2].strip() for line in lines if line.startswith("model name")),
+        platform.machine(),
+    )
+
+
+def _blas() -> str:
+    if not _native.uses_numpy_blas:
+        return "none: omnum's own blocked loop"
+    blas = numpy.show_config("dicts").get("Build Dependencies", {}).get("blas", {})
+    return f"NumPy's ({blas.get('name', 'unknown')} {blas.get('version', '')})"
+
+
+def describe() -> dict[str, Any]:
+    engine = _native.engine()
+    return {
+        "omnum": version(),
+        "python": platform.python_version(),
+        "numpy": numpy.__version__,
+        "processor": _processor(),
+        "instruction_set": engine["instruction_set"],
+        "instruction_sets": engine["instruction_sets"],
+        "threads": engine["threads"],
+        "math_library": engine["math_library"],
+        "blas": _blas(),
+        "min_size": _native.min_size(),
+        "fallback": _fallback.POLICY,
+        "device": os.environ.get("OMNUM_DEVICE") or "auto",
+        "devices": _native.devices(),
+        "adapters": dict(_adapters.status),
+    }
+
+
+def report(facts: dict[str, Any]) -> str:
+    math_library = facts["math_library"]
+    if math_library == "libm":
+        math_library += " (SLEEF was not found when omnum was built: exp, log and sin are not vectorised)"
+    sections = {
+        f"omnum {facts['omnum']} on Python {facts['python']} and NumPy {facts['numpy']}": {
+            "processor": facts["processor"],
+            "instruction set": f"{facts['instruction_set']} (of {', '.join(facts['instruction_sets'])})",
+            "threads": facts["threads"],
+            "math library": math_library,
+            "BLAS": facts["blas"],
+            "deferred from": f"{facts['min_size']} elements",
+            "fallback": facts["fallback"],
+        },
+        f"Devices (in use: {facts['device']})": facts["devices"],
+        "Adapters": facts["adapters"],
+    }
+    return "\n\n".join(
+        "\n".join([title, *(f"  {name:17}{value}" for name, value in rows.items())])
+        for title, rows in sections.items()
+    )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the same as JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    facts = describe()
+    print(json.dumps(facts, indent=2) if arguments.json else report(facts))
+    _native.device_handle(facts["device"])  # Raises if OMNUM_DEVICE names none of them.
+    return 0

@@ -1,0 +1,60 @@
+import copy
+
+import numpy
+import pytest
+
+import omnum
+from support.compare import assert_same
+
+
+def draws(np, rng):
+    x = np.arange(40.0).reshape(20, 2) + 1
+    before = x * 2
+    rng.shuffle(x)
+    weights = x[:, 0] / x[:, 0].sum()
+    return (before, x, rng.random(70_000), rng.normal(x, 2), rng.standard_normal(3), rng.choice(20, 5, False, weights),
+            rng.permutation(x), rng.multivariate_normal([0, 1], np.eye(2), 2), copy.deepcopy(rng).normal(), rng.normal())  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "make",
+    ["default_rng(3)", "RandomState(3)", "Generator(np.random.Philox(3))", "default_rng(3).spawn(1)[0]"],
+)
+def test_generators_give_numpys_numbers(make, either_path):
+    want, got = (draws(np, eval(f"np.random.{make}", {"np": np})) for np in (numpy, omnum))
+    assert_same(got, want)
+    assert type(got[2]) is omnum.Array
+
+
+def test_the_global_stream_is_numpys():
+    omnum.random.seed(4)
+    first, state = omnum.random.randn(5), omnum.random.get_state()
+    second = numpy.random.randn(5)
+    omnum.random.set_state(state)
+    assert_same(omnum.random.randn(5), second)
+    assert_same(first, numpy.random.RandomState(4).randn(5))
+
+
+def test_generators_are_instances_of_each_others_classes():
+    theirs, ours = numpy.random.default_rng(0), omnum.random.default_rng(0)
+    assert isinstance(ours, numpy.random.Generator)
+    assert isinstance(theirs, omnum.random.Generator)
+    assert (omnum.random.default_rng(ours), omnum.random.default_rng(theirs)) == (ours, theirs)
+
+
+def test_a_subclass_may_override_a_method():
+    class Doubling(omnum.random.RandomState):
+        def rand(self):
+            return 2 * super().rand()
+
+    rng = Doubling(1)
+    assert [rng.rand(), rng.rand()] == (2 * numpy.random.RandomState(1).rand(2)).tolist()
+
+
+@pytest.mark.parametrize("rng", [numpy.random, numpy.random.default_rng(0)])
+def test_numpys_own_generators_never_duplicate_rows(rng):
+    x = omnum.arange(20)
+    rng.shuffle(x)
+    with pytest.raises(TypeError, match=r"omnum\.random"):
+        rng.shuffle(x.reshape(10, 2))
+    assert sorted(x) == list(range(20))

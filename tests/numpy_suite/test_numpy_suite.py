@@ -1,0 +1,59 @@
+"""NumPy's own tests, as they ship in its wheel, with `np` bound to omnum."""
+
+import fnmatch
+import re
+import xml.etree.ElementTree as ElementTree
+from pathlib import Path
+
+import numpy
+import pytest
+
+from support.engine import run_python
+
+MODULES = ("test_umath", "test_numeric", "test_indexing")
+LEAST_SHARE = 0.99
+
+
+def known_failures():
+    """Patterns of test names. Each paragraph of the file opens with its reason."""
+    lines = Path(__file__).with_name("known_failures.txt").read_text().splitlines()
+    return [line.strip() for line in lines if line.startswith(" ")]
+
+
+@pytest.mark.parametrize("min_size", ["", "0"], ids=["default", "all-deferred"])
+def test_numpys_own_tests_pass(min_size, tmp_path):
+    for module in MODULES:
+        source = (Path(numpy.__file__).parent / f"_core/tests/{module}.py").read_text()
+        bound, count = re.subn(r"^import numpy as np$", "import omnum as np", source, flags=re.MULTILINE)
+        assert count == 1
+        (tmp_path / f"{module}.py").write_text(bound)
+    report = tmp_path / "report.xml"
+    options = [
+        "-q",
+        "--tb=short",
+        "-p",
+        "numpy.conftest",
+        "-p",
+        "no:cacheprovider",
+        f"--rootdir={tmp_path}",
+        f"--junitxml={report}",
+    ]
+    result = run_python("-m", "pytest", str(tmp_path), *options, check=False, OMNUM_MIN_SIZE=min_size)
+    assert result.returncode in (0, 1), result.stdout[-3000:] + result.stderr[-3000:]
+
+    cases = [case for case in ElementTree.parse(report).iter("testcase") if case.find("skipped") is None]
+    failed = {
+        f"{case.get('classname')}.{case.get('name')}": problem.get("message")
+        for case in cases
+        for problem in (*case.findall("failure"), *case.findall("error"))
+    }
+    print(f"{len(cases) - len(failed)} of {len(cases)} passed")
+    patterns = known_failures()
+    unlisted = {
+        name: why
+        for name, why in failed.items()
+        if not any(fnmatch.fnmatch(name.split("[")[0], p) for p in patterns)
+    }
+    assert not unlisted, "\n".join(f"{name}: {why[:200]!r}" for name, why in unlisted.items())
+    assert len(cases) > 5000
+    assert 1 - len(failed) / len(cases) >= LEAST_SHARE

@@ -1,0 +1,101 @@
+"""Rounding errors, against a wider type."""
+
+import numpy
+import pytest
+
+import omnum
+from support.compare import ulps
+from support.engine import settings
+
+pytestmark = pytest.mark.usefixtures("natively", "quietly", "each_instruction_set")
+
+WIDER = {"float16": "float64", "float32": "float64", "float64": "longdouble"}
+UNARY = [
+    "cbrt",
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log2",
+    "log10",
+    "log1p",
+    "sin",
+    "cos",
+    "tan",
+    "arcsin",
+    "arccos",
+    "arctan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "arcsinh",
+    "arccosh",
+    "arctanh",
+]
+BINARY = ["power", "arctan2", "hypot"]
+
+
+def sweep(dtype, seed, count=40_000):
+    """Every exponent evenly; and closely, where functions turn, overflow or cancel."""
+    rng = numpy.random.default_rng(seed)
+    bits = numpy.frombuffer(rng.bytes(count * numpy.dtype(dtype).itemsize), dtype)
+    info = numpy.finfo(dtype)
+    near = [
+        rng.uniform(-width, width, count // 2)
+        for width in (1, 10, 1e4, 1.1 * numpy.log(float(info.max)), 1.1 * info.maxexp)
+    ]
+    near += [
+        1 + rng.normal(size=count // 2) * 10 ** rng.uniform(-16, 0, count // 2),
+        numpy.pi / 2 * rng.integers(1, 10**6, count // 2),
+    ]
+    return rng.permutation(numpy.concatenate([bits, *near], dtype=dtype, casting="unsafe"))
+
+
+@pytest.mark.parametrize("dtype", WIDER)
+@pytest.mark.parametrize("name", UNARY + BINARY)
+def test_functions_are_within_four_ulp(name, dtype):
+    operands = [sweep(dtype, seed) for seed in range(2 if name in BINARY else 1)]
+    # Adding zero quiets the signalling NaNs, on which the C library and SLEEF disagree.
+    operands = [x + 0 for x in operands]
+    exact = getattr(numpy, name)(*(x.astype(WIDER[dtype]) for x in operands))
+    errors = ulps(numpy.asarray(getattr(omnum, name)(*map(omnum.array, operands))), exact)
+    assert errors.max() <= 4, [x[errors.argmax()] for x in operands]
+
+
+@pytest.mark.parametrize("name", ["exp", "log", "sin", "tan", "tanh", "arcsin"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_result_does_not_depend_on_its_neighbours(name, dtype):
+    x = sweep(dtype, 3, 4000)
+    order = numpy.argsort(abs(x))
+    function = getattr(omnum, name)
+    numpy.testing.assert_array_equal(
+        numpy.asarray(function(omnum.array(x)))[order], function(omnum.array(x[order]))
+    )
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@pytest.mark.parametrize("name", ["multiply", "divide", "absolute"])
+def test_complex_arithmetic_is_within_four_ulp_by_norm(name, dtype):
+    rng = numpy.random.default_rng(4)
+    shape = (getattr(numpy, name).nin, 100_000, 2)
+    operands = (
+        (rng.normal(size=shape) * 10 ** rng.uniform(-9, 9, shape)).view("complex128")[..., 0].astype(dtype)
+    )
+    exact = getattr(numpy, name)(*operands.astype("clongdouble"))
+    got = numpy.asarray(getattr(omnum, name)(*map(omnum.array, operands)))
+    assert (abs(got - exact) <= 4 * numpy.spacing(abs(exact).astype(got.real.dtype))).all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((2**23,), 0), ((2**21, 3), 0), ((3, 2**21), 1), ((2**13, 500), 0), ((1500, 3, 1500), (0, 2))],
+)
+def test_sums_meet_the_pairwise_bound_with_the_same_bits_on_any_number_of_threads(shape, axis):
+    x = numpy.random.default_rng(5).random(shape, "float32") * 1e-3 + 0.1
+    exact = x.sum(axis, "float64")
+    results = []
+    for threads in (1, 2, 7):
+        with settings(threads=threads):
+            results.append(numpy.asarray(omnum.array(x).sum(axis)))
+    assert (abs(results[0] - exact) <= numpy.log2(x.size / exact.size) * 2.0**-24 * exact).all()
+    assert all((result == results[0]).all() for result in results)

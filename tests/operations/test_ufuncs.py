@@ -1,0 +1,214 @@
+"""Each native ufunc on each dtype, against NumPy."""
+
+import itertools
+import warnings
+
+import numpy
+import pytest
+
+import omnum
+from omnum import _native
+from support.compare import assert_same, mismatches, outcome, ulps
+from support.edges import edges, pairs
+from support.engine import DTYPES, settings
+
+pytestmark = pytest.mark.usefixtures("natively")
+
+UFUNCS = sorted(
+    {
+        f
+        for f in vars(numpy).values()
+        if isinstance(f, numpy.ufunc) and not f.signature and _native.has_native(f.__name__)
+    }
+    | {numpy.divmod, numpy.modf},
+    key=lambda f: f.__name__,
+)
+each_ufunc = pytest.mark.parametrize("ufunc", UFUNCS, ids=lambda f: f.__name__)
+
+TRANSCENDENTAL = set(
+    [
+        "power",
+        "float_power",
+        "cbrt",
+        "exp",
+        "exp2",
+        "expm1",
+        "log",
+        "log2",
+        "log10",
+        "log1p",
+        "logaddexp",
+        "logaddexp2",
+        "sin",
+        "cos",
+        "tan",
+        "arcsin",
+        "arccos",
+        "arctan",
+        "arctan2",
+        "hypot",
+        "sinh",
+        "cosh",
+        "tanh",
+        "arcsinh",
+        "arccosh",
+        "arctanh",
+    ]
+)
+ROUNDED_BY_NORM = {"multiply", "divide", "square", "reciprocal", "absolute", "sign", "sqrt", "exp"}
+WITHOUT_ZERO_SIGNS = {"maximum", "minimum", "fmax", "fmin"}
+
+
+def is_left_to_numpy(ufunc, want, operands):
+    """The gaps that docs/differences.md lists."""
+    name, dtype = ufunc.__name__, numpy.result_type(*operands)
+    if ufunc is numpy.modf:
+        return dtype.kind != "f"
+    if name in ("floor", "ceil", "trunc"):
+        return dtype.kind in "biu" and want.dtype.kind == "f"
+    if name in ("nextafter", "ldexp"):
+        return want.dtype == "float16"
+    return dtype.kind == "c" and name in TRANSCENDENTAL - {"exp"}
+
+
+def assert_agrees(ufunc, got, want, operands):
+    name = ufunc.__name__
+    if ufunc.nout == 2 or want.dtype.kind in "biu":
+        return assert_same(got, want)
+    is_complex = numpy.result_type(*operands).kind == "c"
+    if name not in (ROUNDED_BY_NORM if is_complex else TRANSCENDENTAL):
+        return assert_same(got, want, zero_signs=name not in WITHOUT_ZERO_SIGNS)
+    assert (got.dtype, got.shape) == (want.dtype, want.shape)
+    got = numpy.asarray(got)
+    if is_complex:
+        exact = ufunc(*(numpy.asarray(x, "clongdouble") for x in operands))
+        close = abs(got - exact) <= 4 * numpy.finfo(got.dtype).eps * abs(exact)
+        wrong = mismatches(got, want) & ~close
+    else:
+        exact = ufunc(*(numpy.asarray(x).astype(want.dtype).astype("longdouble") for x in operands))
+        wrong = (ulps(got, exact) > 4) | ((exact == 0) & mismatches(got, exact.astype(got.dtype)))
+        # The C library's long double pow has faults of its own, and logaddexp cancels as NumPy's does.
+        wrong &= mismatches(got, want)
+    at = numpy.flatnonzero(wrong)[:3]
+    assert not at.size, (
+        f"{[numpy.broadcast_to(x, got.shape)[at] for x in operands]} give {got[at]}, not {exact[at]}"
+    )
+
+
+def check(ufunc, *operands):
+    want = outcome(ufunc, *operands)
+    ours = [omnum.array(x) if isinstance(x, numpy.ndarray) else x for x in operands]
+    got = outcome(getattr(omnum, ufunc.__name__), *ours)
+    try:
+        if isinstance(want, type):
+            assert got is want
+        elif got is omnum.FallbackError:
+            assert is_left_to_numpy(ufunc, want, operands)
+        else:
+            assert_agrees(ufunc, got, want, operands)
+    except AssertionError as error:
+        raise AssertionError(f"for {[getattr(x, 'dtype', x) for x in operands]}: {error}") from error
+
+
+def edge_operands(ufunc, dtype):
+    if ufunc.nin == 1:
+        return (edges(dtype),)
+    a, b = pairs(dtype, "int32" if ufunc is numpy.ldexp else dtype)
+    return (a[b >= 0], b[b >= 0]) if ufunc is numpy.power and a.dtype.kind == "i" else (a, b)
+
+
+@each_ufunc
+@pytest.mark.usefixtures("either_path", "each_instruction_set", "quietly")
+def test_edge_values(ufunc):
+    for dtype in DTYPES:
+        check(ufunc, *edge_operands(ufunc, dtype))
+
+
+@pytest.mark.parametrize("ufunc", [f for f in UFUNCS if f.nin == 2], ids=lambda f: f.__name__)
+@pytest.mark.usefixtures("either_path", "quietly")
+def test_mixed_dtypes_and_scalars_promote_as_in_numpy(ufunc):
+    for first, second in itertools.product(DTYPES, DTYPES):
+        a, b = numpy.array([3, 1, 2]).astype(first), numpy.array([1, 4, 2]).astype(second)
+        check(ufunc, a, b)
+        check(ufunc, a, b[1])
+    for dtype, scalar in itertools.product(DTYPES, [True, 3, -3, 300, 2**63, 1.5, 2j]):
+        a = numpy.array([3, 1, 2]).astype(dtype)
+        check(ufunc, a, scalar)
+        if ufunc is not numpy.ldexp:
+            check(ufunc, scalar, a)
+
+
+@pytest.mark.parametrize("name", ["less", "less_equal", "equal", "not_equal", "greater", "greater_equal"])
+@pytest.mark.usefixtures("either_path")
+def test_signed_and_unsigned_compare_by_value(name):
+    for signed in ("int8", "int64"):
+        check(getattr(numpy, name), *pairs(signed, "uint64"))
+        check(getattr(numpy, name), *pairs("uint64", signed))
+
+
+@pytest.mark.parametrize("exponent", [2, 0.5, -1, 1, 2.0])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.usefixtures("either_path", "quietly")
+def test_scalar_powers_take_shortcuts(dtype, exponent):
+    assert_same(omnum.array(edges(dtype)) ** exponent, edges(dtype) ** exponent)
+
+
+@pytest.mark.usefixtures("either_path", "each_instruction_set")
+def test_casts():
+    for source, target in itertools.product(DTYPES, DTYPES):
+        values = edges(source)
+        if values.dtype.kind == "c" and "complex" not in target:
+            continue
+        if values.dtype.kind == "f" and "int" in target:
+            wide, info = values.astype("longdouble"), numpy.iinfo(target)
+            values = values[(wide > numpy.longdouble(info.min) - 1) & (wide < numpy.longdouble(info.max) + 1)]
+        with numpy.errstate(over="ignore"):
+            assert_same(omnum.array(values).astype(target), values.astype(target))
+
+
+@pytest.mark.usefixtures("each_instruction_set", "quietly")
+def test_every_half_converts_exactly():
+    halves = numpy.arange(2**16, dtype="uint16").view("float16")
+    assert_same(omnum.array(halves).astype("float32"), halves.astype("float32"))
+    ties = (halves[:-1].astype("float64") + halves[1:]) / 2
+    for near in (ties, numpy.nextafter(ties, 0), numpy.nextafter(ties, numpy.inf), ties.astype("float32")):
+        assert_same(omnum.array(near).astype("float16"), near.astype("float16"))
+
+
+@pytest.mark.usefixtures("either_path")
+def test_out_and_dtype():
+    for name, source, dtype, out in itertools.product(
+        ["add", "divide", "less"], *[["bool", "uint8", "int32", "float32", "complex128"]] * 3
+    ):
+        results = []
+        for np in (numpy, omnum):
+            a, target = np.array([3, 1, 120]).astype(source), np.zeros((2, 3), out)
+            with settings(fallback="allow" if name == "less" else None):
+                returned = outcome(getattr(np, name), a, a[::-1], out=target, dtype=dtype)
+            results.append((returned is target or returned, target))
+        assert_same(results[1], results[0])
+
+
+def faults_of(function, *operands):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default")
+        numpy.asarray(function(*operands))
+    return {str(warning.message).split(" encountered")[0] for warning in caught}
+
+
+@each_ufunc
+@pytest.mark.usefixtures("either_path")
+def test_warnings_are_numpys(ufunc):
+    """One element at a time, so that no fault hides another. NumPy's vector code raises some in passing."""
+    for dtype in ("int32", "float64"):
+        values = numpy.array(
+            [0, 1, -1, 3, -(2**31)] if dtype == "int32" else [0, 1, -1, 2.5, 1e300, numpy.inf, numpy.nan],
+            dtype,
+        )
+        for scalars in itertools.product(values, repeat=ufunc.nin):
+            operands = [numpy.array([x]) for x in scalars]
+            want = outcome(faults_of, ufunc, *operands)
+            if ufunc.__name__.startswith(("logaddexp", "power")) and not numpy.isfinite(scalars).all():
+                want = outcome(faults_of, numpy.float_power, *operands) if ufunc is numpy.power else set()
+            got = outcome(faults_of, getattr(omnum, ufunc.__name__), *map(omnum.array, operands))
+            assert got == want or got is omnum.FallbackError, scalars
