@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "array/promotion.h"
 #include "array/reductions.h"
@@ -31,6 +32,7 @@ class Sources {
   std::span<const schedule::Source> all() const { return {sources_.data(), count_}; }
 
   Layout result_layout(const Dims& shape) const {
+    if (shape.size() == 1) return {0, shape, {shape[0] == 0 ? 0 : 1}};
     SmallVector<const Dims*, kMaxArity> strides;
     for (const schedule::Source& source : all()) {
       if (source.view != nullptr) strides.push_back(&source.strides);
@@ -105,7 +107,10 @@ Op power_shortcut(DType dtype, const Operand& exponent) {
   if (value == 2) return Op::Square;
   if (value == 1) return Op::Positive;
   if (value == 0.5) return Op::Sqrt;
-  return value == -1 && is_inexact(dtype) ? Op::Reciprocal : Op::Power;
+  if (!is_inexact(dtype)) return Op::Power;
+  if (value == -1) return Op::Reciprocal;
+  return value != 0 && std::abs(value) <= 16 && 2 * value == std::rint(2 * value) ? Op::SmallPower
+                                                                                  : Op::Power;
 }
 
 // The work that an operation comes down to. It may drop operands.

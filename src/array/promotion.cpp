@@ -74,6 +74,8 @@ DType promote(DType a, DType b) {
 }
 
 DType promote(std::span<const Operand> operands) {
+  if (operands.size() <= 2 && !operands.front().weak && operands.front().dtype() == operands.back().dtype())
+    return operands.front().dtype();
   // Inexact operands first: then int8, uint8 and float16 give float16, in any order.
   DType strong = DType::Bool;
   Kind weak = kBool;

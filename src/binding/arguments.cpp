@@ -32,17 +32,6 @@ std::string_view text_of(nb::handle object) {
 
 }  // namespace
 
-std::optional<std::int64_t> integer_of(nb::handle object) {
-  if (!PyLong_CheckExact(object.ptr())) {
-    const bool is_integer =
-        PyArray_IsScalar(object.ptr(), Integer) && !PyArray_IsScalar(object.ptr(), Timedelta);
-    return is_integer ? integer_of(checked(PyNumber_Index(object.ptr()))) : std::nullopt;
-  }
-  int overflow = 0;
-  const std::int64_t value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
-  return overflow == 0 ? std::optional(value) : std::nullopt;
-}
-
 nb::handle Reader::array_object(nb::handle object) {
   if (object && is_array(object)) return object;
   if (object && !refused_) {
@@ -137,8 +126,8 @@ array::Over Reader::over(nb::handle axes, nb::handle keep, const Array& array) {
 
 const Context* Reader::context(bool can_fault) {
   if (refused_) return nullptr;
-  context_ = current_context();
-  if (!can_fault || !context_.strict) return &context_;
+  context_ = current_context(can_fault);
+  if (!context_.strict) return &context_;
   refusal_ = Refusal::NotAsked;
   return nullptr;
 }

@@ -18,7 +18,14 @@
 namespace omnum::binding {
 
 // A Python int, or a NumPy integer scalar, that fits.
-std::optional<std::int64_t> integer_of(nb::handle object);
+inline std::optional<std::int64_t> integer_of(nb::handle object) {
+  PyObject* const raw = object.ptr();
+  if (!PyLong_CheckExact(raw) && (!PyArray_IsScalar(raw, Integer) || PyArray_IsScalar(raw, Timedelta)))
+    return std::nullopt;
+  int overflow = 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(raw, &overflow);
+  return overflow == 0 ? std::optional(value) : std::nullopt;
+}
 
 // Turns objects into operands, and keeps alive what those borrow.
 class Reader {

@@ -63,11 +63,13 @@ void refresh_fault_policy(State& all) {
 
 }  // namespace
 
-Context current_context() {
+Context current_context(bool can_fault) {
   State& all = state();
   Device* const device = chosen_device(all);
+  const bool fast_math = value_of(all.fast_math_variable).is(Py_True);
+  if (!can_fault) return {{device, fast_math, 0}, false};
   refresh_fault_policy(all);
-  return {{device, value_of(all.fast_math_variable).is(Py_True), all.faults}, all.strict};
+  return {{device, fast_math, all.faults}, all.strict};
 }
 
 void bind_context(nb::module_& module) {

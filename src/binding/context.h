@@ -11,7 +11,8 @@ struct Context : array::Context {
   bool strict = false;
 };
 
-Context current_context();
+// Without `can_fault`, no fault is watched.
+Context current_context(bool can_fault);
 
 void bind_context(nb::module_& module);
 

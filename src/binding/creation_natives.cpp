@@ -34,9 +34,7 @@ nb::object create(Reader& read, Filling filling, const Layout& layout, std::opti
   read.require(fits_memory(layout.size(), dtype) && !drops_imaginary(value.dtype(), dtype));
   const Context* const context = read.context(cast_can_fault(value.dtype(), dtype));
   if (context == nullptr) return {};
-  // Memory that is about to be overwritten need not be allocated now, and its zeros are never stored.
-  if (filling == Filling::Nothing && layout.size() < settings().min_size)
-    return wrap(schedule::allocate(*context, dtype, layout));
+  if (filling == Filling::Nothing) return wrap(schedule::allocate(*context, dtype, layout));
   if (value.array == nullptr)
     return wrap(array::full(*context, layout, array::constant_of(*context, value, dtype)));
   const Array result = array::full(*context, layout, {{}, dtype});

@@ -33,6 +33,7 @@ nb::object Loans::lend(nb::handle value, Intent intent, int depth) {
     for (std::size_t i = 0; i < std::min(loans_.size(), kMostCompared); ++i) {
       if (loans_[i].array.is(value) && lease_of(loans_[i].view).memory) return loans_[i].view;
     }
+    loans_.reserve(4);
     return loans_.emplace_back(Loan{nb::borrow(value), host_view(value, intent)}).view;
   }
   const bool is_list = PyList_CheckExact(value.ptr()) && intent == Intent::Read && may_hold_arrays(value);

@@ -52,6 +52,10 @@ nb::object array_behind(nb::handle object, const nb::python_error& error) {
 }
 
 nb::object call_function(const Function& self, const Call& call) {
+  // NumPy is quicker on numbers alone.
+  const auto is_number = [](PyObject* value) { return PyFloat_Check(value) || PyLong_CheckExact(value); };
+  if (self.op && std::all_of(call.values, call.values + call.size(), is_number))
+    return call_python(self.original, call);
   Refusal refusal = Refusal::Unsupported;
   if (self.op || self.native != nullptr) {
     Reader read(refusal);

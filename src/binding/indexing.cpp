@@ -16,7 +16,7 @@ std::span<PyObject* const> entries_of(PyObject* const& index) {
 }
 
 // The offset, if the index is an integer in range for each axis.
-std::optional<std::int64_t> element_at(const Layout& layout, PyObject* index) {
+[[gnu::always_inline]] inline std::optional<std::int64_t> element_at(const Layout& layout, PyObject* index) {
   const auto entries = entries_of(index);
   if (entries.size() != layout.rank()) return std::nullopt;
   std::int64_t offset = layout.offset;
@@ -52,11 +52,12 @@ std::optional<Layout> view_at(const Layout& layout, PyObject* index) {
   return array::subscript(layout, {subscripts.data(), subscripts.size()});
 }
 
-nb::object numpy_indexes(const char* method, std::span<PyObject* const> arguments, Role role,
-                         Refusal refusal) {
-  const nb::object name = checked(PyUnicode_InternFromString(method));
-  return fall_back(nb::getattr(reinterpret_cast<PyObject*>(&PyArray_Type), name),
-                   {arguments.data(), arguments.size()}, {name, role, refusal, false, 1});
+template <bool writes> nb::object numpy_indexes(std::span<PyObject* const> arguments, Refusal refusal) {
+  static const nb::handle name = nb::str(writes ? "assignment by this index" : "this index").release();
+  static const nb::handle function =
+      nb::getattr(nb::module_::import_("operator"), writes ? "setitem" : "getitem").release();
+  return fall_back(function, {arguments.data(), arguments.size()},
+                   {name, writes ? Role::Writes : Role::Pure, refusal, false, 1});
 }
 
 PyObject* get_item(PyObject* self, PyObject* index) {
@@ -69,7 +70,7 @@ PyObject* get_item(PyObject* self, PyObject* index) {
       std::optional<Layout> layout = view_at(a.layout, index);
       return layout ? wrap(a.viewed_as(std::move(*layout)), self) : nb::object();
     });
-    return view ? view : numpy_indexes("__getitem__", {{self, index}}, Role::Pure, refusal);
+    return view ? view : numpy_indexes<false>({{self, index}}, refusal);
   });
 }
 
@@ -82,7 +83,7 @@ nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle valu
   const std::optional<array::Operand> scalar = scalar_operand(value);
   const std::optional<std::int64_t> offset = element_at(a.layout, index);
   if (offset && scalar) {
-    schedule::write_element(current_context(), a.buffer, *offset, as_element(*scalar, value, a.dtype));
+    schedule::write_element(current_context(false), a.buffer, *offset, as_element(*scalar, value, a.dtype));
     return nb::none();
   }
   // NumPy has rules of its own for an array that is stored in one element.
@@ -110,7 +111,7 @@ int set_item(PyObject* self, PyObject* index, PyObject* value) {
     Refusal refusal = Refusal::Unsupported;
     Reader read(refusal);
     if (!attempt(refusal, [&] { return assign(read, array_of(self), index, value); })) {
-      numpy_indexes("__setitem__", {{self, index, value}}, Role::Writes, refusal);
+      numpy_indexes<true>({{self, index, value}}, refusal);
     }
   });
 }

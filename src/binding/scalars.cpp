@@ -49,8 +49,7 @@ nb::object to_numpy(const Scalar& scalar) {
     return nb::borrow(scalar.all_bits_zero() ? PyArrayScalar_False : PyArrayScalar_True);
   PyTypeObject* type = descr_of(scalar.dtype)->typeobj;
   nb::object result = checked(type->tp_alloc(type, 0));
-  with_type(scalar.dtype,
-            [&]<class T>(std::type_identity<T>) { std::memcpy(value_in(result), scalar.data(), sizeof(T)); });
+  scalar.store(value_in(result));
   return result;
 }
 

@@ -97,6 +97,7 @@ Range reach(const Layout& layout) {
 }
 
 bool is_nested(const Layout& layout) {
+  if (layout.rank() == 1) return layout.strides[0] != 0 || layout.shape[0] <= 1;
   if (layout.size() == 0) return true;
   const Dims order = axes_by_stride(layout);
   std::int64_t span = 1;

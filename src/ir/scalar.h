@@ -16,8 +16,11 @@ struct Scalar {
 
   static Scalar load(DType dtype, const void* source) {
     Scalar scalar{{}, dtype};
-    std::memcpy(scalar.data(), source, size_of(dtype));
+    with_type(dtype, [&]<class T>(std::type_identity<T>) { std::memcpy(scalar.data(), source, sizeof(T)); });
     return scalar;
+  }
+  void store(void* target) const {
+    with_type(dtype, [&]<class T>(std::type_identity<T>) { std::memcpy(target, data(), sizeof(T)); });
   }
   static Scalar of(bool value) { return load(DType::Bool, &value); }
   static Scalar of(std::int64_t value) { return load(DType::I64, &value); }

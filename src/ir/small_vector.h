@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstring>
 #include <initializer_list>
 #include <type_traits>
 
@@ -14,7 +13,7 @@ class SmallVector {
   static_assert(std::is_trivially_copyable_v<T>);
 
  public:
-  SmallVector() = default;
+  SmallVector() {}  // NOLINT(modernize-use-equals-default): then `{}` would zero the unused items.
   explicit SmallVector(std::size_t count, T value = {}) { resize(count, value); }
   SmallVector(std::initializer_list<T> items) : SmallVector(items.begin(), items.end()) {}
   SmallVector(const T* first, const T* last) {
@@ -89,18 +88,18 @@ class SmallVector {
     items_ = larger;
     capacity_ = static_cast<unsigned>(2 * count);
   }
+  // One by one: the items were most likely just written so, and a wider load would stall on those stores.
+  void copy_in_place(const SmallVector& other) {
+    for (unsigned i = 0; i < InPlace && i < other.size_; ++i) items_[i] = other.in_place_[i];
+  }
   void copy(const SmallVector& other) {
     reserve(other.size_);
-    if (other.spilled()) {
-      std::copy_n(other.items_, other.size_, items_);
-    } else {
-      std::memcpy(items_, other.in_place_, sizeof in_place_);  // A fixed size needs no call.
-    }
+    other.spilled() ? static_cast<void>(std::copy_n(other.items_, other.size_, items_))
+                    : copy_in_place(other);
     size_ = other.size_;
   }
   void take(SmallVector& other) {
-    std::memcpy(in_place_, other.in_place_, sizeof in_place_);
-    if (other.spilled()) items_ = other.items_;
+    other.spilled() ? static_cast<void>(items_ = other.items_) : copy_in_place(other);
     size_ = other.size_;
     capacity_ = other.capacity_;
     other.items_ = other.in_place_;
@@ -108,7 +107,7 @@ class SmallVector {
     other.capacity_ = InPlace;
   }
 
-  T in_place_[InPlace]{};
+  T in_place_[InPlace];
   T* items_ = in_place_;
   unsigned size_ = 0;
   unsigned capacity_ = InPlace;

@@ -12,7 +12,7 @@ namespace omnum {
 namespace {
 
 // Where recording starts to pay: see "Thresholds" in docs/performance.md.
-constexpr std::int64_t kDefaultMinSize = 16384;
+constexpr std::int64_t kDefaultMinSize = 32768;
 constexpr std::int64_t kMaxThreads = 1024;
 
 std::string_view variable(const char* name) {
@@ -57,11 +57,6 @@ Settings read_settings() {
   result.min_size = number("OMNUM_MIN_SIZE", 0).value_or(kDefaultMinSize);
   result.memory_limit = number("OMNUM_MEMORY_LIMIT", 0);
   return result;
-}
-
-Settings& settings() {
-  static auto* const current = new Settings(read_settings());
-  return *current;
 }
 
 }  // namespace omnum

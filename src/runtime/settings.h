@@ -19,6 +19,9 @@ struct Settings {
 Settings read_settings();
 
 // Only tests change these, and never while work is running.
-Settings& settings();
+inline Settings& settings() {
+  static auto* const current = new Settings(read_settings());
+  return *current;
+}
 
 }  // namespace omnum

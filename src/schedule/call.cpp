@@ -24,9 +24,8 @@ cpu::HostArray Call::on_host(const View& view, const Dims& strides, Intent inten
 
 cpu::HostArray Call::allocate(const View& result) {
   const std::int64_t bytes = result.buffer->bytes();
-  const bool is_host = context_.device == nullptr || context_.device->uses_host_memory();
-  MemoryPtr memory = is_host ? allocate_host(bytes) : nullptr;
-  const cpu::HostArray array{is_host ? memory->address() : nullptr, result.dtype, &result.layout.strides};
+  MemoryPtr memory = allocate_host(bytes);
+  const cpu::HostArray array{memory->address(), result.dtype, &result.layout.strides};
   result.buffer->set_value(std::make_shared<Value>(bytes, Storage(bytes, std::move(memory))));
   return array;
 }

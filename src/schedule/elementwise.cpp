@@ -1,7 +1,6 @@
 // Submitting elementwise work and writes.
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "runtime/settings.h"
 #include "schedule/call.h"
@@ -177,7 +176,7 @@ View compute(const Context& context, const Formula& formula, std::span<const Sou
   Call call(context, layout.size());
   HostArrays arrays;
   const auto operands = on_host(call, sources.all(), arrays);
-  if (call.is_immediate() && cpu::can_apply_directly(formula.op, formula.dtype, dtype)) {
+  if (call.is_immediate() && cpu::can_apply_directly(formula.op, formula.dtype, operands, dtype)) {
     cpu::apply_directly(formula.op, formula.dtype, operands, call.allocate(result), layout.shape,
                         {context.faults, formula.name});
   } else {
@@ -201,7 +200,7 @@ void compute_into(const Context& context, const Formula& formula, std::span<cons
   HostArrays arrays;
   const auto operands = on_host(call, sources.all(), arrays);
   const cpu::HostArray out = call.on_host(target, target.layout.strides, Intent::Write);
-  if (call.is_immediate() && cpu::can_apply_directly(formula.op, formula.dtype, target.dtype)) {
+  if (call.is_immediate() && cpu::can_apply_directly(formula.op, formula.dtype, operands, target.dtype)) {
     cpu::apply_directly(formula.op, formula.dtype, operands, out, target.layout.shape,
                         {context.faults, formula.name});
   } else {
@@ -214,7 +213,7 @@ void write_element(const Context& context, const BufferPtr& buffer, std::int64_t
   {
     const Call call(context, 1);
     if (std::byte* start = call.is_immediate() ? buffer->host_if_ready(Intent::Write) : nullptr) {
-      std::memcpy(start + offset * size_of(value.dtype), value.data(), size_of(value.dtype));
+      value.store(start + offset * size_of(value.dtype));
       return;
     }
   }

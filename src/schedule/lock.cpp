@@ -1,5 +1,8 @@
 #include "schedule/lock.h"
 
+#include <chrono>
+#include <thread>
+
 #include "backends/cpu/cpu_device.h"
 #include "runtime/host_memory.h"
 #include "runtime/system.h"
@@ -7,21 +10,19 @@
 namespace omnum::schedule {
 namespace {
 
-std::mutex& record_mutex() {
-  static std::mutex* const mutex = [] {
-    // The pool registers its fork hooks first, so it is locked last: the kernels that we wait for use it.
-    host_pool_bytes();
-    // A child has only the forking thread, so no other may be left with a kernel half run.
-    const auto quiesce = [] {
-      record_mutex().lock();
-      cpu::device().default_stream().synchronize();
-    };
-    const auto resume = [] { record_mutex().unlock(); };
-    system::around_fork(quiesce, resume, resume);
-    return new std::mutex;
-  }();
-  return *mutex;
+// A child has only the forking thread, so no other may be left with a kernel half run.
+bool prepare_for_forks() {
+  // The pool registers its hooks first, so it is locked last: the kernels that we wait for use it.
+  host_pool_bytes();
+  const auto quiesce = [] {
+    record_mutex.lock();
+    cpu::device().default_stream().synchronize();
+  };
+  const auto resume = [] { record_mutex.unlock(); };
+  system::around_fork(quiesce, resume, resume);
+  return true;
 }
+const bool kPrepared = prepare_for_forks();
 
 }  // namespace
 
@@ -30,7 +31,14 @@ Embedder& embedder() {
   return hooks;
 }
 
-Lock::Lock() : lock_(record_mutex()) {}
+void RecordMutex::wait() {
+  // The holder is most likely planning, which takes microseconds; but it may be compiling.
+  constexpr int kEagerTries = 200;
+  for (int tries = 0; taken_.exchange(true, std::memory_order_acquire); ++tries) {
+    tries < kEagerTries ? std::this_thread::yield()
+                        : std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+}
 
 void Lock::unlocked(const std::function<void()>& action) {
   lock_.unlock();

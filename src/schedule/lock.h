@@ -1,6 +1,7 @@
 // The record's lock. It is never held while a kernel runs.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 
@@ -19,10 +20,23 @@ struct Embedder {
 };
 Embedder& embedder();
 
+// Nearly always free, so it is made cheap to take: one atomic exchange, and a plain store to let go.
+class RecordMutex {
+ public:
+  void lock() {
+    if (taken_.exchange(true, std::memory_order_acquire)) wait();
+  }
+  void unlock() { taken_.store(false, std::memory_order_release); }
+
+ private:
+  void wait();
+
+  std::atomic<bool> taken_{false};
+};
+inline constinit RecordMutex record_mutex;
+
 class Lock {
  public:
-  Lock();
-
   // These unlock for a while, so anything in the record may have changed when they return or throw.
   void wait(const Events& events);
   void check_interrupt();
@@ -30,7 +44,7 @@ class Lock {
  private:
   void unlocked(const std::function<void()>& action);
 
-  std::unique_lock<std::mutex> lock_;
+  std::unique_lock<RecordMutex> lock_{record_mutex};
 };
 
 }  // namespace omnum::schedule

@@ -61,7 +61,14 @@ bool reduce_at_once(Call& call, Reduction reduction, DType dtype, const View& so
 
 View allocate(const Context& context, DType dtype, const Layout& layout) {
   View result = new_view(dtype, layout);
-  Call(context, 0).allocate(result);
+  Call call(context, layout.size());
+  // Large memory is taken when it is first used, and on the device that uses it.
+  if (call.is_immediate()) {
+    call.allocate(result);
+  } else {
+    result.buffer->set_value(
+        std::make_shared<Value>(result.buffer->bytes(), Storage(result.buffer->bytes())));
+  }
   return result;
 }
 

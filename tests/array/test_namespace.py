@@ -106,7 +106,7 @@ def trial_arguments():
         *([row, x] for x in (row, index)),
         *([row > 1, x] for x in (row, square)),
         [index, (2, 2)], [pair, (2, 2)], [index, [row, row]], [row, row, row], [square, 0, 1], [square, pair, 0],
-        ["ij->", square], [[row > 1], [row]], [row, 1, 5.0], [row, row, 1], [row, row, row, row], [numpy.eye(4).reshape(2, 2, 2, 2)],
+        ["ij->", square], [[row > 1], [row]], [row, 1, 5.0], [row, row, 1], [numpy.eye(3), numpy.eye(3)], [row, row, row, row], [numpy.eye(4).reshape(2, 2, 2, 2)],
     ]  # fmt: skip
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import omnum
 from support.compare import ulps
+from support.edges import edges
 from support.engine import settings
 
 pytestmark = pytest.mark.usefixtures("natively", "quietly", "each_instruction_set")
@@ -60,6 +61,18 @@ def test_functions_are_within_four_ulp(name, dtype):
     exact = getattr(numpy, name)(*(x.astype(WIDER[dtype]) for x in operands))
     errors = ulps(numpy.asarray(getattr(omnum, name)(*map(omnum.array, operands))), exact)
     assert errors.max() <= 4, [x[errors.argmax()] for x in operands]
+
+
+@pytest.mark.parametrize("dtype", WIDER)
+@pytest.mark.parametrize("exponent", [3, 4, 7, 16, -2, -3, -16, 1.5, 15.5, -0.5, -1.5])
+def test_small_powers_are_all_but_correctly_rounded(exponent, dtype):
+    x = numpy.concatenate([sweep(dtype, 2, 10_000), edges(dtype)])
+    got, exact = (
+        numpy.asarray(omnum.array(x) ** exponent),
+        numpy.power(x.astype(WIDER[dtype]), numpy.full(x.shape, exponent)),
+    )
+    assert ulps(got, exact).max() < 0.53
+    assert (numpy.signbit(got) == numpy.signbit(exact))[~numpy.isnan(exact)].all()
 
 
 @pytest.mark.parametrize("name", ["exp", "log", "sin", "tan", "tanh", "arcsin"])

@@ -153,6 +153,16 @@ def test_scalar_powers_take_shortcuts(dtype, exponent):
     assert_same(omnum.array(edges(dtype)) ** exponent, edges(dtype) ** exponent)
 
 
+@pytest.mark.usefixtures("either_path", "each_instruction_set", "quietly")
+def test_division_by_a_scalar():
+    rng = numpy.random.default_rng(0)
+    a = numpy.concatenate([edges("int64"), rng.integers(-(2**63), 2**63, 3000) >> rng.integers(0, 63, 3000)])
+    for divisor in a[:200].tolist():
+        near = a // (divisor or 1) * divisor
+        for dividends in (a, near, near - 1):
+            assert_same(divmod(omnum.array(dividends), divisor), divmod(dividends, divisor))
+
+
 @pytest.mark.usefixtures("either_path", "each_instruction_set")
 def test_casts():
     for source, target in itertools.product(DTYPES, DTYPES):

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <optional>
 
 #include "backends/cpu/loops.h"
 #include "runtime/faults.h"
@@ -62,6 +63,38 @@ unsigned run_watched(Loop loop, bool counts, void* out, const std::array<const v
   return counts ? take_raised_faults() : 0;
 }
 
+// Most small work is one call of a loop: each operand is a scalar, or dense and laid out like the output.
+// Nothing if this is not.
+std::optional<unsigned> run_flat(Op op, DType dtype, std::span<const HostArray> operands,
+                                 const HostArray& out, const Dims& shape, bool watched) {
+  std::int64_t count = 1;
+  Uniform uniform = 0;
+  for (std::size_t axis = shape.size(); axis-- > 0; count *= shape[axis]) {
+    const auto is_dense = [&](const HostArray& array) {
+      return array.strides == nullptr || (*array.strides)[axis] == count;
+    };
+    if (shape[axis] != 1 && !(is_dense(out) && std::ranges::all_of(operands, is_dense))) return std::nullopt;
+  }
+  std::array<const void*, kMaxArity> in{};
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (op != Op::Cast && operands[i].dtype != operand_dtype(op, dtype, i)) return std::nullopt;
+    if (operands[i].strides == nullptr && count > 1) uniform |= 1U << i;
+    in[i] = operands[i].data;
+  }
+  if (result_dtype(op, dtype) != out.dtype) return std::nullopt;
+  if (op == Op::Cast && uniform != 0 && operands[0].dtype == dtype) {
+    loops().gather(dtype)(out.data, in[0], {1, count, 0, 0});
+    return 0;
+  }
+  const bool is_cast = op == Op::Cast && uniform == 0;
+  const Loop loop =
+      is_cast ? loops().cast(operands[0].dtype, dtype) : loops().elementwise(op, dtype, uniform);
+  if (loop == nullptr) return std::nullopt;
+  return run_watched(loop,
+                     watched && (is_cast ? cast_can_fault(operands[0].dtype, dtype) : can_fault(op, dtype)),
+                     out.data, in, count);
+}
+
 class DirectRun {
  public:
   DirectRun(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out, const Dims& shape,
@@ -73,6 +106,7 @@ class DirectRun {
         nest_(nest_for(operands, out, shape)),
         watched_(watched) {
     const std::int64_t cols = nest_[0].extent;
+    result_ = result_dtype(op, dtype);
     rows_ = cols < kLongRow ? std::min(nest_[1].extent, kTile / cols) : 1;
     for (std::size_t i = 0; i < operands.size(); ++i) {
       if (cols > 1 && nest_[0].strides[i] == 0 && (rows_ == 1 || nest_[1].strides[i] == 0))
@@ -84,7 +118,7 @@ class DirectRun {
       loop_ = op == Op::Cast ? loops().cast(operands[0].dtype, dtype) : loops().elementwise(op, dtype, 0);
     }
     // With nothing to pack or cast, a row of any length is one call.
-    cols_ = cols <= 1 || nest_[0].strides[kOut] == 1 ? cols : kTile;
+    cols_ = cols <= 1 || (nest_[0].strides[kOut] == 1 && result_ == out.dtype) ? cols : kTile;
     for (std::size_t i = 0; i < operands.size(); ++i) {
       if (!is_uniform(i) && (nest_[0].strides[i] != 1 || needs_cast(i))) cols_ = kTile;
     }
@@ -125,34 +159,44 @@ class DirectRun {
     const auto block_of = [&](std::size_t i) {
       return is_uniform(i) ? Block{1, 1, 0, 0} : Block{rows, cols, nest_[1].strides[i], nest_[0].strides[i]};
     };
+    const Block block = block_of(kOut);
+    std::byte* const out = out_.data + offsets[kOut] * size_of(out_.dtype);
+    if (op_ == Op::Cast && operands_[0].dtype == out_.dtype && result_ == out_.dtype && is_packed(block)) {
+      return loops().gather(dtype_)(out, operands_[0].data + offsets[0] * size_of(dtype_), block_of(0));
+    }
     std::array<Tile, kMaxArity> inputs;
     Tile spare;
     std::array<const void*, kMaxArity> in{};
     for (std::size_t i = 0; i < operands_.size(); ++i) {
       const DType from = operands_[i].dtype;
-      const Block block = block_of(i);
+      const Block source = block_of(i);
       in[i] = operands_[i].data + offsets[i] * size_of(from);
-      if (!is_packed(block)) {
+      if (!is_packed(source)) {
         Tile* packed = needs_cast(i) ? &spare : &inputs[i];
-        loops().gather(from)(packed, in[i], block);
+        loops().gather(from)(packed, in[i], source);
         in[i] = packed;
       }
       if (needs_cast(i)) {
         const DType to = operand_dtype(op_, dtype_, i);
         faults_ |= run_watched(loops().cast(from, to), watched_ && cast_can_fault(from, to), &inputs[i],
-                               {in[i]}, block.rows * block.cols);
+                               {in[i]}, source.rows * source.cols);
         in[i] = &inputs[i];
       }
     }
-    const Block block = block_of(kOut);
-    std::byte* const out = out_.data + offsets[kOut] * size_of(out_.dtype);
     const bool counts = op_ == Op::Cast ? cast_can_fault(operands_[0].dtype, dtype_) : can_fault(op_, dtype_);
-    faults_ |= run_watched(loop_, watched_ && counts, is_packed(block) ? out : spare.bytes, in, rows * cols);
+    std::byte* const packed = is_packed(block) ? out : spare.bytes;
+    Tile uncast;
+    faults_ |= run_watched(loop_, watched_ && counts, result_ == out_.dtype ? packed : uncast.bytes, in,
+                           rows * cols);
+    if (result_ != out_.dtype) {
+      faults_ |= run_watched(loops().cast(result_, out_.dtype),
+                             watched_ && cast_can_fault(result_, out_.dtype), packed, {&uncast}, rows * cols);
+    }
     if (!is_packed(block)) loops().scatter(out_.dtype)(out, &spare, block);
   }
 
   Op op_;
-  DType dtype_;
+  DType dtype_, result_;
   std::span<const HostArray> operands_;
   const HostArray& out_;
   Nest nest_;
@@ -165,10 +209,18 @@ class DirectRun {
 
 }  // namespace
 
+bool can_apply_directly(Op op, DType dtype, std::span<const HostArray> operands, DType out) {
+  if (arithmetic_dtype(op, dtype) == dtype) return true;
+  const auto is_exact = [&](const HostArray& operand) { return !cast_can_fault(operand.dtype, dtype); };
+  return out == result_dtype(op, dtype) && std::ranges::all_of(operands, is_exact);
+}
+
 void apply_directly(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
                     const Dims& shape, const Watch& watch) {
-  const unsigned faults = DirectRun(op, dtype, operands, out, shape, watch.faults != 0).run();
-  if (faults != 0) report_faults(watch, faults);
+  const DType arithmetic = arithmetic_dtype(op, dtype);
+  std::optional<unsigned> faults = run_flat(op, arithmetic, operands, out, shape, watch.faults != 0);
+  if (!faults) faults = DirectRun(op, arithmetic, operands, out, shape, watch.faults != 0).run();
+  if (faults != 0U) report_faults(watch, *faults);
 }
 
 bool can_reduce_directly(Reduction reduction, DType from, DType to) {

@@ -16,10 +16,8 @@ struct HostArray {
   const Dims* strides = nullptr;
 };
 
-// False if the operation needs a cast on its way out, which only a kernel does.
-constexpr bool can_apply_directly(Op op, DType dtype, DType out) {
-  return arithmetic_dtype(op, dtype) == dtype && result_dtype(op, dtype) == out;
-}
+// False if an operand must be rounded to float16 first, or the result cast twice: only a kernel does that.
+bool can_apply_directly(Op op, DType dtype, std::span<const HostArray> operands, DType out);
 
 // out = op(operands cast to `dtype`). An operand may be `out` itself, but may not overlap it otherwise.
 void apply_directly(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,

@@ -153,7 +153,7 @@ void Interpreter::run_routine(const Routine& routine, Axes moved) {
   }
   for (const Step& step : steps.subspan(routine.commit)) {
     execute(step);
-    if (watching_ && step.kind == Step::Absorb) blame(step.value);
+    if (watching_ && (step.kind == Step::Absorb || step.kind == Step::Apply)) blame(step.value);
   }
 }
 

@@ -34,11 +34,21 @@ class RoutineWriter {
     const Form form = plan_.tiling.form_of(axes_of(arguments_.accesses[store.access]));
     const bool is_new = slots_[store.value][form] == 0;
     const Slot slot = slot_for(store.value, form);
+    const bool is_fresh = is_new && !steps_.empty() && steps_.back().out == slot &&
+                          bytes_[slot - first_slot_] != 0 && steps_.back().depends == ~Axes{0} &&
+                          is_packed(store.access, form);
     // The step that makes the value can write it to its place, unless that would spoil a second run.
-    if (is_new && !steps_.empty() && steps_.back().out == slot && bytes_[slot - first_slot_] != 0 &&
-        steps_.back().depends == ~Axes{0} && is_packed(store.access, form) && !is_loaded(store.access)) {
+    if (is_fresh && !is_loaded(store.access)) {
       bytes_[slot - first_slot_] = 0;
       steps_.insert(steps_.end() - 1, {.kind = Step::Point, .out = slot, .target = store.access});
+      return;
+    }
+    // Or it comes last of all, where no second run is needed to tell that a fault was its own.
+    if (is_fresh && steps_.back().kind == Step::Apply && steps_.back().first_loop == nullptr &&
+        program_.uses[store.value] == 1) {
+      bytes_[slot - first_slot_] = 0;
+      finale_ = {{.kind = Step::Point, .out = slot, .target = store.access}, steps_.back()};
+      steps_.pop_back();
       return;
     }
     commits_.push_back({.kind = Step::Scatter,
@@ -53,6 +63,7 @@ class RoutineWriter {
   Routine finish() {
     const std::size_t commit = steps_.size();
     steps_.insert(steps_.end(), commits_.begin(), commits_.end());
+    steps_.insert(steps_.end(), finale_.begin(), finale_.end());
     assign_scratch();
     return {std::move(steps_), commit};
   }
@@ -269,7 +280,7 @@ class RoutineWriter {
   std::vector<std::array<Slot, 4>> slots_;  // by value and form
   std::size_t first_slot_;
   std::vector<std::size_t> bytes_;  // of the slots from the first on
-  std::vector<Step> steps_, commits_;
+  std::vector<Step> steps_, commits_, finale_;
 };
 
 std::vector<Place> locate(const Kernel& kernel, const KernelArguments& arguments, const Tiling& tiling,

@@ -37,7 +37,8 @@ template <class T, class Part> struct Pairwise {
 
   static T halves(const T* x, int64_t n) {
     const int64_t half = n / 2 / kStep * kStep;
-    return Add(of(x, half), of(x + half, n - half));
+    const T first = of(x, half);  // Named, or the halves might be read last to first, against the prefetcher.
+    return Add(first, of(x + half, n - half));
   }
 
   [[gnu::always_inline]] static T of(const T* x, int64_t n) {

@@ -9,6 +9,10 @@
 
 #include "backends/cpu/loops.h"
 
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#endif
+
 // `out` may be an operand, but only element for element.
 #if defined(__clang__)
 #define OMNUM_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
@@ -46,7 +50,10 @@ template <class T> [[gnu::always_inline]] inline void store(void* to, T value) {
 
 // True if a comparison of vectors held in any lane.
 template <class Mask> [[gnu::always_inline]] inline bool any_lane(Mask mask) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
+#if defined(__AVX512F__)
+  const auto words = __builtin_bit_cast(__m512i, mask);
+  return _mm512_test_epi64_mask(words, words) != 0;
+#elif defined(__AVX2__)
   return __builtin_ia32_pmovmskb256(__builtin_bit_cast(Vector<char>, mask)) != 0;
 #else
   const auto words = __builtin_bit_cast(Vector<std::uint64_t>, mask);
@@ -110,6 +117,7 @@ template <class F> [[gnu::always_inline]] inline void with_length(int64_t cols, 
 
 Loop find_elementwise(Op op, DType dtype, Uniform uniform);
 Loop find_vector_math(Op op, DType dtype);
+Loop find_scalar_operand(Op op, DType dtype, Uniform uniform);
 Loop find_cast(DType from, DType to);
 Loop find_pair(Pair ops, DType dtype, Uniform uniform);
 Move find_gather(DType dtype);

@@ -14,40 +14,56 @@ template <class T>
   });
 }
 
-// to[r][c] = from[c][r], in squares of 16-byte vectors where the elements are small enough.
+template <class T>
+[[gnu::always_inline]] inline void copy_strided(T* to, int64_t to_stride, const T* from, int64_t from_stride,
+                                                int64_t n) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < n; ++i, to += to_stride, from += from_stride) {
+    *to = *from;
+    asm("" : "+r"(from));  // Keeps the loop scalar: vectors built lane by lane take twice as long.
+  }
+}
+
+// A square of 16-byte vectors.
+template <class T> [[gnu::always_inline]] inline void transpose_square(T* to, int64_t to_stride,
+                                                                       const T* from, int64_t from_stride) {
+  using V = Vector<T, 16>;
+  const auto in = [&](int64_t k) { return load<V>(from + k * from_stride); };
+  const auto out = [&](int64_t k, V row) { store(to + k * to_stride, row); };
+  const V first = in(0);
+  const V second = in(1);
+  if constexpr (sizeof(T) == 8) {
+    out(0, __builtin_shufflevector(first, second, 0, 2));
+    out(1, __builtin_shufflevector(first, second, 1, 3));
+  } else {
+    const V low01 = __builtin_shufflevector(first, second, 0, 4, 1, 5);
+    const V low23 = __builtin_shufflevector(in(2), in(3), 0, 4, 1, 5);
+    const V high01 = __builtin_shufflevector(first, second, 2, 6, 3, 7);
+    const V high23 = __builtin_shufflevector(in(2), in(3), 2, 6, 3, 7);
+    out(0, __builtin_shufflevector(low01, low23, 0, 1, 4, 5));
+    out(1, __builtin_shufflevector(low01, low23, 2, 3, 6, 7));
+    out(2, __builtin_shufflevector(high01, high23, 0, 1, 4, 5));
+    out(3, __builtin_shufflevector(high01, high23, 2, 3, 6, 7));
+  }
+}
+
+// to[r][c] = from[c][r], in bands of eight columns: so many lines of `from` share a cache set in peace.
 template <class T>
 void transpose(T* __restrict to, int64_t to_stride, const T* __restrict from, int64_t from_stride,
                int64_t rows, int64_t cols) {
-  int64_t c = 0;
-  if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
-    using V = Vector<T, 16>;
-    constexpr int64_t kSide = 16 / sizeof(T);
-    for (; c + kSide <= cols; c += kSide) {
-      int64_t r = 0;
-      for (; r + kSide <= rows; r += kSide) {
-        const auto in = [&](int64_t k) { return load<V>(from + (c + k) * from_stride + r); };
-        const auto out = [&](int64_t k, V row) { store(to + (r + k) * to_stride + c, row); };
-        if constexpr (kSide == 2) {
-          out(0, __builtin_shufflevector(in(0), in(1), 0, 2));
-          out(1, __builtin_shufflevector(in(0), in(1), 1, 3));
-        } else {
-          const V low01 = __builtin_shufflevector(in(0), in(1), 0, 4, 1, 5);
-          const V low23 = __builtin_shufflevector(in(2), in(3), 0, 4, 1, 5);
-          const V high01 = __builtin_shufflevector(in(0), in(1), 2, 6, 3, 7);
-          const V high23 = __builtin_shufflevector(in(2), in(3), 2, 6, 3, 7);
-          out(0, __builtin_shufflevector(low01, low23, 0, 1, 4, 5));
-          out(1, __builtin_shufflevector(low01, low23, 2, 3, 6, 7));
-          out(2, __builtin_shufflevector(high01, high23, 0, 1, 4, 5));
-          out(3, __builtin_shufflevector(high01, high23, 2, 3, 6, 7));
-        }
-      }
-      for (; r < rows; ++r) {
-        for (int64_t k = c; k < c + kSide; ++k) to[r * to_stride + k] = from[k * from_stride + r];
+  constexpr int64_t kBand = 8;
+  for (int64_t left = 0; left < cols; left += kBand, to += kBand, from += kBand * from_stride) {
+    const int64_t width = cols - left < kBand ? cols - left : kBand;
+    int64_t r = 0;
+    if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
+      constexpr int64_t kSide = 16 / sizeof(T);
+      for (; r + kSide <= rows && width == kBand; r += kSide) {
+        for (int64_t c = 0; c < kBand; c += kSide)
+          transpose_square(to + r * to_stride + c, to_stride, from + c * from_stride + r, from_stride);
       }
     }
-  }
-  for (; c < cols; ++c) {
-    for (int64_t r = 0; r < rows; ++r) to[r * to_stride + c] = from[c * from_stride + r];
+    for (int64_t c = 0; c < width; ++c)
+      copy_strided(to + r * to_stride + c, to_stride, from + c * from_stride + r, 1, rows - r);
   }
 }
 
@@ -65,7 +81,7 @@ template <class T> void gather(void* packed, const void* strided, const Block& b
     return with_length(cols, [&](auto length) { each(length, std::integral_constant<int64_t, 0>{}); });
   if (row_stride == 1 && rows > 1) return transpose(to, cols, from, col_stride, rows, cols);
   if (col_stride == -1) return each(cols, std::integral_constant<int64_t, -1>{});
-  each(cols, col_stride);
+  for (int64_t r = 0; r < rows; ++r) copy_strided(to + r * cols, 1, from + r * row_stride, col_stride, cols);
 }
 
 template <class T> void scatter(void* strided, const void* packed, const Block& block) {
@@ -75,9 +91,7 @@ template <class T> void scatter(void* strided, const void* packed, const Block& 
   if (col_stride == 1) return copy_rows(to, row_stride, from, cols, rows, cols);
   if (row_stride == 1 && rows > 1)
     return transpose(to, col_stride, from, cols, cols, rows);  // NOLINT(readability-suspicious-call-argument)
-  for (int64_t r = 0; r < rows; ++r) {
-    for (int64_t c = 0; c < cols; ++c) to[r * row_stride + c * col_stride] = from[r * cols + c];
-  }
+  for (int64_t r = 0; r < rows; ++r) copy_strided(to + r * row_stride, col_stride, from + r * cols, 1, cols);
 }
 
 template <class F> Move by_size(DType dtype, F f) {

@@ -206,6 +206,7 @@ template <Integer T> inline T Power(T base, T exponent) {
   return result;
 }
 template <Real T> inline T Power(T a, T b) { return libm::pow(a, b); }
+template <Real T> inline T SmallPower(T a, T b) { return libm::pow(a, b); }
 template <Real T> inline T FloatPower(T a, T b) { return libm::pow(a, b); }
 
 template <Integer T> inline auto magnitude(T a) { return static_cast<std::make_unsigned_t<T>>(Absolute(a)); }
@@ -344,7 +345,7 @@ template <Op op, class T> inline unsigned derive_faults(T result, T a, T b) {
     if (!finite) return 0;
     constexpr bool kOnlyPoles =
         op == Op::Log || op == Op::Log2 || op == Op::Log10 || op == Op::Log1p || op == Op::Arctanh;
-    constexpr bool kPower = op == Op::Power || op == Op::FloatPower;
+    constexpr bool kPower = op == Op::Power || op == Op::FloatPower || op == Op::SmallPower;
     return kOnlyPoles || is_zero(kPower ? a : b) ? kDivideByZero : kOverflow;
   }
 }

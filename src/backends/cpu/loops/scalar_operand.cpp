@@ -1,0 +1,140 @@
+// Powers and integer divisions whose second operand is one value, for which there are far quicker ways.
+#include "backends/cpu/loops/operations.h"
+#include "runtime/faults.h"
+
+namespace omnum::cpu::OMNUM_ISA {
+namespace {
+
+constexpr int64_t kBatch = 128;
+
+// A batch of powers, in so much precision that the last rounding is the only one that counts: a float is
+// held as a double, and a double as the sum of two.
+template <class T> class Powers {
+ public:
+  Powers(const T* base, int64_t n, int halves) : n_(n) {
+    if (halves % 2 == 0) {
+      for (int64_t i = 0; i < n; ++i) set(i, base[i], 0);
+    } else {
+      for (int64_t i = 0; i < n; ++i) {
+        const double root = libm::sqrt(double{base[i]});
+        set(i, root, libm::fma(-root, root, double{base[i]}) / (2 * root + 0x1p-1000));
+      }
+    }
+    for (int factors = (halves - 1) / 2; factors > 0; --factors) {
+      for (int64_t i = 0; i < n; ++i) {
+        const double product = high_[i] * base[i];
+        set(i, product, libm::fma(low(i), double{base[i]}, libm::fma(high_[i], double{base[i]}, -product)));
+      }
+    }
+  }
+
+  // False if some result needs the C library: it is special, or the low part left the range.
+  bool finish(T* results, const T* base, bool inverted) const {
+    unsigned doubtful = 0;
+    const auto each = [&](auto result_at) {
+      for (int64_t i = 0; i < n_; ++i) {
+        results[i] = static_cast<T>(result_at(i));
+        doubtful |= is_doubtful(results[i], base[i], inverted) ? 1 : 0;
+      }
+    };
+    if (inverted) {
+      each([&](int64_t i) {
+        const double inverse = 1 / high_[i];
+        return kIsSplit ? libm::fma(inverse, libm::fma(-low(i), inverse, libm::fma(-high_[i], inverse, 1.0)),
+                                    inverse)
+                        : inverse;
+      });
+    } else {
+      each([&](int64_t i) { return high_[i] + low(i); });
+    }
+    return doubtful == 0;
+  }
+
+  static bool is_doubtful(T result, T base, bool inverted) {
+    constexpr T kLargest = kIsSplit ? static_cast<T>(0x1p900) : __FLT_MAX__;
+    const bool is_ordinary = (libm::fabs(result) <= kLargest) & (libm::fabs(result) >= 1 / kLargest);
+    using Bits = std::conditional_t<kIsSplit, std::uint64_t, std::uint32_t>;
+    return !(is_ordinary | ((__builtin_bit_cast(Bits, base) == 0) & !inverted));
+  }
+
+ private:
+  static constexpr bool kIsSplit = sizeof(T) == 8;
+
+  double low(int64_t i) const { return kIsSplit ? low_[i] : 0; }
+  void set(int64_t i, double high, double low) {
+    high_[i] = high;
+    if constexpr (kIsSplit) low_[i] = low;
+  }
+
+  int64_t n_;
+  double high_[kBatch], low_[kBatch];
+};
+
+// All its exponents are one number, however they are passed.
+template <class T> void small_power(void* out, const void* first, const void* second, const void* /*third*/,
+                                    int64_t n) {
+  const T exponent = *static_cast<const T*>(second);
+  const bool inverted = exponent < 0;
+  unsigned faults = raised_faults();
+  for (int64_t done = 0; done < n; done += kBatch) {
+    const int64_t count = n - done < kBatch ? n - done : kBatch;
+    const T* base = static_cast<const T*>(first) + done;
+    T results[kBatch];
+    const bool is_sure =
+        Powers<T>(base, count, static_cast<int>(libm::fabs(2 * exponent))).finish(results, base, inverted);
+    for (int64_t i = 0; i < count && !is_sure; ++i) {
+      if (!Powers<T>::is_doubtful(results[i], base[i], inverted)) continue;
+      results[i] = libm::pow(base[i], exponent);
+      faults |= derive_faults<Op::Power>(results[i], base[i], exponent);
+    }
+    __builtin_memcpy(static_cast<T*>(out) + done, results, count * sizeof(T));
+  }
+  set_raised_faults(faults);
+}
+
+// A multiplication by the divisor's rounded-up reciprocal is exact for dividends of 63 bits (Granlund and
+// Montgomery, 1994). A negative dividend rounds down if it is complemented before and after.
+template <Op op> void divide(void* out, const void* first, const void* second, const void* /*third*/,
+                             int64_t n) {
+  const int64_t divisor = *static_cast<const int64_t*>(second);
+  const auto* dividends = static_cast<const int64_t*>(first);
+  auto* results = static_cast<int64_t*>(out);
+  if (divisor < 2) {
+    unsigned faults = raised_faults();
+    for (int64_t i = 0; i < n; ++i) {
+      const int64_t result = Operation<op>::apply(dividends[i], divisor);
+      faults |= derive_faults<op>(result, dividends[i], divisor);
+      results[i] = result;
+    }
+    return set_raised_faults(faults);
+  }
+  using Wide = unsigned __int128;
+  const int bits = 64 - __builtin_clzll(divisor - 1);
+  const auto reciprocal = static_cast<std::uint64_t>((Wide{1} << (63 + bits)) / divisor + 1);
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < n; ++i) {
+    const int64_t sign = dividends[i] >> 63;
+    const auto high =
+        static_cast<std::uint64_t>(Wide{static_cast<std::uint64_t>(dividends[i] ^ sign)} * reciprocal >> 64U);
+    const int64_t quotient = static_cast<int64_t>(high >> (bits - 1)) ^ sign;
+    results[i] = op == Op::FloorDivide
+                     ? quotient
+                     : operations::Subtract(dividends[i], operations::Multiply(quotient, divisor));
+  }
+}
+
+}  // namespace
+
+Loop find_scalar_operand(Op op, DType dtype, Uniform uniform) {
+  if (dtype == DType::I64 && uniform == 2) {
+    if (op == Op::FloorDivide) return divide<Op::FloorDivide>;
+    if (op == Op::Remainder) return divide<Op::Remainder>;
+  }
+  if (op != Op::SmallPower || (uniform & 1U) != 0) return nullptr;
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+  if (dtype == DType::F64) return small_power<double>;
+#endif
+  return dtype == DType::F32 ? small_power<float> : nullptr;
+}
+
+}  // namespace omnum::cpu::OMNUM_ISA
