@@ -2,7 +2,7 @@
 
     import omnum as np
 
-Every name of NumPy is here. `Array`, `devices`, `use`, `fast_math`, `synchronize` and `stats` are omnum's own.
+Every name of NumPy is here. docs/reference.md lists omnum's own.
 """
 
 import sys as _sys

@@ -43,8 +43,8 @@ nb::object base(nb::handle self) { return owner_of(self) ? nb::borrow(owner_of(s
 
 // NumPy's flags, as a snapshot.
 nb::object flags_of(nb::handle self) {
-  const nb::object outline =
-      describe(array_of(self), reinterpret_cast<std::byte*>(alignof(std::max_align_t)));
+  static std::max_align_t nowhere;
+  const nb::object outline = describe(array_of(self), reinterpret_cast<std::byte*>(&nowhere));
   if (!owner_of(self)) PyArray_ENABLEFLAGS(as_ndarray(outline), NPY_ARRAY_OWNDATA);
   PyObject* const flags = PyObject_GetAttrString(outline.ptr(), "flags");
   PyArray_CLEARFLAGS(as_ndarray(outline), NPY_ARRAY_OWNDATA);

@@ -183,12 +183,10 @@ const Function* stand_in_for(nb::handle original) {
 
 // True if NumPy's dispatch has other types than ours and its own to ask.
 bool involves_others(nb::handle types_involved) {
-  for (const nb::handle type : types_involved) {
-    if (type.ptr() != reinterpret_cast<PyObject*>(array_type) &&
-        type.ptr() != reinterpret_cast<PyObject*>(&PyArray_Type))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(items_of(checked(PySequence_Tuple(types_involved.ptr()))), [](PyObject* type) {
+    return type != reinterpret_cast<PyObject*>(array_type) &&
+           type != reinterpret_cast<PyObject*>(&PyArray_Type);
+  });
 }
 
 }  // namespace

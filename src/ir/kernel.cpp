@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 namespace omnum {
 namespace {
@@ -39,7 +40,7 @@ Dims memory_order(const Kernel& kernel, const KernelArguments& arguments) {
     return instruction.code == Code::Reduce && keeps_order(instruction.reduction, instruction.dtype);
   });
   Dims order;
-  for (std::int64_t axis = 0; axis < kernel.rank; ++axis) {
+  for (std::int64_t axis = 0; std::cmp_less(axis, kernel.rank); ++axis) {
     if (arguments.extents[axis] == 1) continue;
     std::size_t position = order.size();
     for (std::size_t i = order.size(); i-- > 0;) {

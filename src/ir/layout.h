@@ -17,7 +17,7 @@ using Axes = std::uint64_t;
 inline constexpr std::size_t kMaxRank = 64;
 constexpr Axes axis_bit(std::size_t axis) { return Axes{1} << axis; }
 constexpr bool has_axis(Axes axes, std::size_t axis) { return (axes & axis_bit(axis)) != 0; }
-constexpr Axes all_axes(std::size_t rank) { return rank == kMaxRank ? ~Axes{0} : axis_bit(rank) - 1; }
+constexpr Axes all_axes(std::size_t rank) { return rank >= kMaxRank ? ~Axes{0} : axis_bit(rank) - 1; }
 
 inline std::int64_t product(const Dims& shape) {
   std::int64_t count = 1;

@@ -19,8 +19,8 @@ class Call {
   // True while the work may still run at once: it is small, and all that was asked for was ready.
   bool is_immediate() const { return immediate_; }
   cpu::HostArray on_host(const View& view, const Dims& strides, Intent intent);
-  // Gives a new buffer its memory.
-  cpu::HostArray allocate(const View& result);
+  // Gives a new buffer its memory. A call must be under way.
+  static cpu::HostArray allocate(const View& result);
 
   std::unique_ptr<Work> work(Work::Kind kind, DType dtype, const Layout& layout, const char* name) const;
   Input input(const View& view, const Dims& strides);

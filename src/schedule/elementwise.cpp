@@ -177,7 +177,7 @@ View compute(const Context& context, const Formula& formula, std::span<const Sou
   HostArrays arrays;
   const auto operands = on_host(call, sources.all(), arrays);
   if (call.is_immediate() && cpu::can_apply_directly(formula.op, formula.dtype, operands, dtype)) {
-    cpu::apply_directly(formula.op, formula.dtype, operands, call.allocate(result), layout.shape,
+    cpu::apply_directly(formula.op, formula.dtype, operands, Call::allocate(result), layout.shape,
                         {context.faults, formula.name});
   } else {
     call.record(*result.buffer, map_work(call, formula, sources.all(), layout));

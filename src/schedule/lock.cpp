@@ -11,7 +11,7 @@ namespace omnum::schedule {
 namespace {
 
 // A child has only the forking thread, so no other may be left with a kernel half run.
-bool prepare_for_forks() {
+bool prepare_for_forks() noexcept {
   // The pool registers its hooks first, so it is locked last: the kernels that we wait for use it.
   host_pool_bytes();
   const auto quiesce = [] {

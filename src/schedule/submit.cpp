@@ -53,7 +53,7 @@ bool reduce_at_once(Call& call, Reduction reduction, DType dtype, const View& so
     in = copy;
   }
   const std::int64_t results = result.layout.size();
-  cpu::reduce_directly(reduction, in, call.allocate(result), results, size / results, watch);
+  cpu::reduce_directly(reduction, in, Call::allocate(result), results, size / results, watch);
   return true;
 }
 
@@ -64,7 +64,7 @@ View allocate(const Context& context, DType dtype, const Layout& layout) {
   Call call(context, layout.size());
   // Large memory is taken when it is first used, and on the device that uses it.
   if (call.is_immediate()) {
-    call.allocate(result);
+    Call::allocate(result);
   } else {
     result.buffer->set_value(
         std::make_shared<Value>(result.buffer->bytes(), Storage(result.buffer->bytes())));
@@ -141,7 +141,7 @@ View multiply(const Context& context, const View& a, const View& b, const Layout
   if (call.is_immediate()) {
     const std::int64_t bytes = size_of(a.dtype);
     cpu::multiply_on_host(product, left - a.layout.offset * bytes, right - b.layout.offset * bytes,
-                          call.allocate(result).data);
+                          Call::allocate(result).data);
     return result;
   }
   auto work = call.work(Work::Product, a.dtype, layout, name);

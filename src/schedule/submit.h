@@ -37,11 +37,11 @@ View allocate(const Context& context, DType dtype, const Layout& layout);
 // 0, 1, 2... as int64.
 View indices(const Context& context, std::int64_t count);
 
-View compute(const Context& context, const Formula& formula, std::span<const Source> sources,
+View compute(const Context& context, const Formula& formula, std::span<const Source> given,
              const Layout& layout);
 
 // As if the result were computed first, then cast and copied to the target.
-void compute_into(const Context& context, const Formula& formula, std::span<const Source> sources,
+void compute_into(const Context& context, const Formula& formula, std::span<const Source> given,
                   const View& target);
 
 // `offset` counts elements of the value's dtype.

@@ -41,7 +41,7 @@ TASKS = """
     (df.__setitem__('y', x + 1), df.insert(0, 'z', k), df.__setitem__(['a', 'b'], np.ones((len(x), 2))), df.to_json())
     (df.loc.__setitem__((k == 1, 'x'), x[k == 1] * 3), df.iloc.__setitem__((k[:1], 1), k[:1]), df.to_json())
     (setattr(df, 'index', x), setattr(df, 'columns', np.arange(2)), df.to_json())
-"""
+"""  # noqa: E501
 
 
 def shown(task, np):

@@ -58,7 +58,7 @@ PROGRAMS = """
     pow(x, 2, 3)
     x.sum(axis=2)
     x.anything = 1; x
-"""
+"""  # noqa: E501
 
 
 def run(program, np):
@@ -158,7 +158,8 @@ def test_pickles_and_files_load_without_omnum(tmp_path):
     run_python(f"""
         import pathlib, pickle, sys, numpy
         folder = pathlib.Path({str(tmp_path)!r})
-        arrays = [numpy.load(folder / "x.npy"), *(pickle.loads(path.read_bytes())[0] for path in folder.glob("*.pickle"))]
+        arrays = [pickle.loads(path.read_bytes())[0] for path in folder.glob("*.pickle")]
+        arrays.append(numpy.load(folder / "x.npy"))
         assert [x.tolist() for x in arrays] == [[[0, 2, 4], [6, 8, 10]]] * 7 and "omnum" not in sys.modules
     """)
     assert type(omnum.load(tmp_path / "x.npy")) is omnum.Array
@@ -206,8 +207,16 @@ def test_views_and_shapes_compute_nothing():
 
 def test_no_reference_or_object_leaks():
     host, x = numpy.ones(4), omnum.ones(4)
-    uses = [operator.add, omnum.append, numpy.convolve, lambda a, b: omnum.asarray(b[1:]), lambda a, b: omnum.split(a * 2, 2),
-            lambda a, b: a[b > 0], lambda a, b: outcome(a.reshape, 3), lambda a, b: (a.flags.c_contiguous, a.data, a.flat)]  # fmt: skip
+    uses = [
+        operator.add,
+        omnum.append,
+        numpy.convolve,
+        lambda a, b: omnum.asarray(b[1:]),
+        lambda a, b: omnum.split(a * 2, 2),
+        lambda a, b: a[b > 0],
+        lambda a, b: outcome(a.reshape, 3),
+        lambda a, b: (a.flags.c_contiguous, a.data, a.flat),
+    ]
 
     def counts(rounds):
         for _ in range(rounds):

@@ -51,8 +51,9 @@ def test_every_form_of_import_works():
         from omnum.random import default_rng
         from omnum.polynomial.chebyshev import chebval
         assert np is omnum and stats == "the program's own" and npt.NDArray[float64]
-        results = zeros(2), omnum.linalg.inv(eye(2)), fft([1, 2]), default_rng(0).random(2), chebval(ones(2), [1, 2])
-        assert all([type(x) is np.Array for x in results + (mgrid[:2], r_[1, 2], ogrid[:2, :2][0])])
+        results = zeros(2), omnum.linalg.inv(eye(2)), fft([1, 2]), default_rng(0).random(2)
+        results += chebval(ones(2), [1, 2]), mgrid[:2], r_[1, 2], ogrid[:2, :2][0]
+        assert all([type(x) is np.Array for x in results])
         try:
             import omnum.nothing
         except ModuleNotFoundError as error:
@@ -105,8 +106,9 @@ def trial_arguments():
         *([square, x] for x in (square, row, index, 1, 4, "float32", (1, 4))),
         *([row, x] for x in (row, index)),
         *([row > 1, x] for x in (row, square)),
-        [index, (2, 2)], [pair, (2, 2)], [index, [row, row]], [row, row, row], [square, 0, 1], [square, pair, 0],
-        ["ij->", square], [[row > 1], [row]], [row, 1, 5.0], [row, row, 1], [numpy.eye(3), numpy.eye(3)], [row, row, row, row], [numpy.eye(4).reshape(2, 2, 2, 2)],
+        [index, (2, 2)], [pair, (2, 2)], [index, [row, row]], [row, row, row],
+        [square, 0, 1], [square, pair, 0], ["ij->", square], [[row > 1], [row]], [row, 1, 5.0],
+        [row, row, 1], [numpy.eye(3), numpy.eye(3)], [row, row, row, row], [numpy.eye(4).reshape(2, 2, 2, 2)],
     ]  # fmt: skip
 
 

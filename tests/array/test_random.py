@@ -12,8 +12,18 @@ def draws(np, rng):
     before = x * 2
     rng.shuffle(x)
     weights = x[:, 0] / x[:, 0].sum()
-    return (before, x, rng.random(70_000), rng.normal(x, 2), rng.standard_normal(3), rng.choice(20, 5, False, weights),
-            rng.permutation(x), rng.multivariate_normal([0, 1], np.eye(2), 2), copy.deepcopy(rng).normal(), rng.normal())  # fmt: skip
+    return (
+        before,
+        x,
+        rng.random(70_000),
+        rng.normal(x, 2),
+        rng.standard_normal(3),
+        rng.choice(20, 5, False, weights),
+        rng.permutation(x),
+        rng.multivariate_normal([0, 1], np.eye(2), 2),
+        copy.deepcopy(rng).normal(),
+        rng.normal(),
+    )
 
 
 @pytest.mark.parametrize(

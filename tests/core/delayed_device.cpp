@@ -16,7 +16,8 @@ constexpr std::size_t kLongestQueue = 512;
 std::atomic<int> calls_until_failure{-1};
 
 void may_fail() {
-  if (calls_until_failure >= 0 && calls_until_failure-- == 0) throw std::bad_alloc();
+  if (calls_until_failure < 0) return;
+  if (calls_until_failure-- == 0) throw std::bad_alloc();
 }
 
 class Delayed final : public Event {

@@ -13,8 +13,9 @@ COMMON_DTYPES = ["float64", "float64", "float32", "int64", "int32", "uint8", "bo
 
 _EXACT = {
     "b": ["{} & {}", "{} | {}", "{} ^ {}", "{} + {}", "{} * {}", "{} != {}", "np.logical_or({}, {})"],
-    "i": ["{} + {}", "{} - {}", "{} * {}", "{} // {}", "{} % {}", "{} & {}", "{} ^ {}", "{} << {}", "{} >> {}",
-          "{} < {}", "{} == {}", "{} / {}", "np.minimum({}, {})", "np.maximum({}, {})", "np.fmod({}, {})"],
+    "i": ["{} + {}", "{} - {}", "{} * {}", "{} // {}", "{} % {}", "{} & {}", "{} ^ {}", "{} << {}",
+          "{} >> {}", "{} < {}", "{} == {}", "{} / {}", "np.minimum({}, {})", "np.maximum({}, {})",
+          "np.fmod({}, {})"],
     "f": ["{} + {}", "{} + {}", "{} - {}", "{} - {}", "{} * {}", "{} * {}", "{} / {}", "{} // {}", "{} % {}",
           "{} >= {}", "{} != {}", "np.maximum({}, {}) + 0", "np.fmin({}, {}) + 0", "np.logical_and({}, {})"],
     "c": ["{} + {}", "{} - {}", "{} == {}"],
@@ -92,7 +93,7 @@ class Expressions:
         return f"{name}[{', '.join([*entries, '...'])}]"
 
     def fitted(self, shape, prefer=None):
-        """A view of some variable that broadcasts to `shape`. The better of two keeps arrays from dwindling."""
+        """A view of some variable that broadcasts to `shape`. It is the larger of two, or arrays dwindle."""
         return max((self._fitted(shape, prefer) for _ in range(2)), key=lambda text: self.evaluate(text).size)
 
     def _fitted(self, shape, prefer):

@@ -213,8 +213,18 @@ class Writer:
         self._emit(f"see({self.write.name()})")
 
     def program(self, length):
-        steps = {self.create: 2, self.compute: 8, self.reduce: 3, self.rearrange: 5, self.update: 8, self.touch_element: 2,
-                 self.share: 1.5, self.fall_back: 1, self.drop: 2, self.check: 1.5}  # fmt: skip
+        steps = {
+            self.create: 2,
+            self.compute: 8,
+            self.reduce: 3,
+            self.rearrange: 5,
+            self.update: 8,
+            self.touch_element: 2,
+            self.share: 1.5,
+            self.fall_back: 1,
+            self.drop: 2,
+            self.check: 1.5,
+        }
         for step in [
             self.create,
             self.create,

@@ -120,7 +120,7 @@ PROGRAMS = """
     np.roll(a, 1, 3)
     a.transpose(0, 0, 1)
     np.zeros(-1)
-"""
+"""  # noqa: E501
 
 
 @pytest.mark.parametrize("program", PROGRAMS.strip().splitlines(), ids=lambda text: text.strip()[:30])

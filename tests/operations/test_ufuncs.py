@@ -25,36 +25,34 @@ UFUNCS = sorted(
 )
 each_ufunc = pytest.mark.parametrize("ufunc", UFUNCS, ids=lambda f: f.__name__)
 
-TRANSCENDENTAL = set(
-    [
-        "power",
-        "float_power",
-        "cbrt",
-        "exp",
-        "exp2",
-        "expm1",
-        "log",
-        "log2",
-        "log10",
-        "log1p",
-        "logaddexp",
-        "logaddexp2",
-        "sin",
-        "cos",
-        "tan",
-        "arcsin",
-        "arccos",
-        "arctan",
-        "arctan2",
-        "hypot",
-        "sinh",
-        "cosh",
-        "tanh",
-        "arcsinh",
-        "arccosh",
-        "arctanh",
-    ]
-)
+TRANSCENDENTAL = {
+    "power",
+    "float_power",
+    "cbrt",
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log2",
+    "log10",
+    "log1p",
+    "logaddexp",
+    "logaddexp2",
+    "sin",
+    "cos",
+    "tan",
+    "arcsin",
+    "arccos",
+    "arctan",
+    "arctan2",
+    "hypot",
+    "sinh",
+    "cosh",
+    "tanh",
+    "arcsinh",
+    "arccosh",
+    "arctanh",
+}
 ROUNDED_BY_NORM = {"multiply", "divide", "square", "reciprocal", "absolute", "sign", "sqrt", "exp"}
 WITHOUT_ZERO_SIGNS = {"maximum", "minimum", "fmax", "fmin"}
 

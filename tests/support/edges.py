@@ -7,8 +7,9 @@ import numpy
 
 def _floats(dtype):
     info = numpy.finfo(dtype)
-    sizes = [0, info.smallest_subnormal, info.tiny, info.eps, 0.1, 0.5, 1, 1 + info.eps, 1.5, 2, 2.5, 3, numpy.pi, 11, 88.5,
-             709.7, 710, 65504, 2.0**24, 2.0**31, 2.0**53, 2.0**63, 1e22, 1e200, info.max, numpy.inf]  # fmt: skip
+    sizes = [0, info.smallest_subnormal, info.tiny, info.eps, 0.1, 0.5, 1, 1 + info.eps, 1.5, 2, 2.5, 3]
+    sizes += [numpy.pi, 11, 88.5, 709.7, 710, 65504, 2.0**24, 2.0**31, 2.0**53, 2.0**63, 1e22, 1e200]
+    sizes += [info.max, numpy.inf]
     with numpy.errstate(over="ignore"):
         sizes = numpy.unique(numpy.array(sizes, "float64").astype(dtype))
     return numpy.concatenate([sizes, -sizes, numpy.array([numpy.nan], dtype)])

@@ -60,7 +60,7 @@ def settings(min_size=None, instruction_set=None, threads=None, fallback=None):
 
 @contextlib.contextmanager
 def counting():
-    """Gives a dict that, afterwards, holds how much each counter rose. Kernels are summed over the devices."""
+    """Gives a dict that afterwards holds how much each counter rose, summed over the devices."""
 
     def totals():
         stats = omnum.stats()

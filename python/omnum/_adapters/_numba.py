@@ -10,7 +10,7 @@ from omnum import _native
 
 def _convert_arguments() -> None:
     """Serves functions that were compiled, or cached on disk, without us."""
-    base = dispatcher._DispatcherBase
+    base: Any = dispatcher._DispatcherBase
     base.__call__ = _native.make_function(base.__call__, "numba", _native.Role.LENDS)
 
 

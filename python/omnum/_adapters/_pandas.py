@@ -14,10 +14,10 @@ def _converting(function: Any) -> Any:
 
 def _replace_everywhere(function: Any) -> None:
     """pandas imports its helpers by name, so each of its modules has its own reference."""
-    replacement = _converting(function)
+    replacement, own_name = _converting(function), function.__name__
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] == "pandas" and vars(module).get(function.__name__) is function:
-            setattr(module, function.__name__, replacement)
+        if name.partition(".")[0] == "pandas" and vars(module).get(own_name) is function:
+            setattr(module, own_name, replacement)
 
 
 def attach() -> None:

@@ -313,8 +313,8 @@ template <Real T> inline T Radians(T a) { return Deg2rad(a); }
 template <Real T> inline T Degrees(T a) { return Rad2deg(a); }
 
 // Cast and Where have loops of their own; these only let the table below name every operation.
-void Cast() = delete;
-void Where() = delete;
+template <class... T> void Cast(T...);
+template <class... T> void Where(T...);
 
 }  // namespace omnum::cpu::OMNUM_ISA::operations
 

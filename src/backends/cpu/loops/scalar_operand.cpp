@@ -52,7 +52,8 @@ template <class T> class Powers {
 
   static bool is_doubtful(T result, T base, bool inverted) {
     constexpr T kLargest = kIsSplit ? static_cast<T>(0x1p900) : __FLT_MAX__;
-    const bool is_ordinary = (libm::fabs(result) <= kLargest) & (libm::fabs(result) >= 1 / kLargest);
+    const bool is_ordinary = (libm::fabs(result) <= kLargest) & (libm::fabs(result) >= 1 / kLargest) &
+                             (libm::fabs(base) >= 1 / kLargest);
     using Bits = std::conditional_t<kIsSplit, std::uint64_t, std::uint32_t>;
     return !(is_ordinary | ((__builtin_bit_cast(Bits, base) == 0) & !inverted));
   }
