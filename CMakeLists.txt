@@ -21,12 +21,25 @@ find_package(Threads REQUIRED)
 add_library(omnum_options INTERFACE)
 target_include_directories(omnum_options INTERFACE src)
 # Every operation rounds on its own: a contracted multiply and add would change results.
-target_compile_options(omnum_options INTERFACE -ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${OMNUM_WERROR}>:-Werror>)
+target_compile_options(omnum_options INTERFACE -ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers
+                       $<$<BOOL:${OMNUM_WERROR}>:-Werror>)
+# GCC 12 sees an overlap in std::string's own insert.
+target_compile_options(omnum_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-     src/ir/*.cpp src/runtime/*.cpp src/backends/cpu/*.cpp src/schedule/*.cpp src/array/*.cpp)
+     src/ir/*.cpp src/runtime/*.cpp src/backends/*/*.cpp src/schedule/*.cpp src/array/*.cpp)
 add_library(omnum_core STATIC ${core_sources})
-target_link_libraries(omnum_core PUBLIC omnum_options Threads::Threads PRIVATE omnum_sleef)
+target_link_libraries(omnum_core PUBLIC omnum_options Threads::Threads ${CMAKE_DL_LIBS} PRIVATE omnum_sleef)
+
+# Kernel source is included as a string: operations.cl as "operations.cl.inc".
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/backends/*/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_sources})
+foreach(path IN LISTS kernel_sources)
+  file(READ "${path}" text)
+  cmake_path(GET path FILENAME name)
+  file(CONFIGURE OUTPUT "kernels/${name}.inc" CONTENT "R\"kernel(@text@)kernel\"\n" @ONLY)
+endforeach()
+target_include_directories(omnum_core PRIVATE "${CMAKE_BINARY_DIR}/kernels")
 
 file(GLOB loop_sources CONFIGURE_DEPENDS src/backends/cpu/loops/*.cpp)
 function(omnum_add_loops isa)

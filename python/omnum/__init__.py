@@ -6,12 +6,14 @@ Every name of NumPy is here. docs/reference.md lists omnum's own.
 """
 
 import sys as _sys
+import typing as _typing
 
 import numpy as _numpy
 
-from omnum import _adapters, _array, _faults, _mirror
+from omnum import _adapters, _array, _faults, _gpu, _mirror
 from omnum._control import devices as devices
 from omnum._control import fast_math as fast_math
+from omnum._control import release_memory as release_memory
 from omnum._control import stats as stats
 from omnum._control import synchronize as synchronize
 from omnum._control import use as use
@@ -21,8 +23,13 @@ from omnum._native import Array as Array
 
 np = _sys.modules[__name__]
 
+if _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _typing.Any: ...
+
+
 _faults.install()
 _array.install()
 _mirror.install()
-_mirror.reflect(_numpy, np)
+_mirror.reflect(_numpy, np, {"gpu_": _gpu.attribute, "GPU_AVAILABLE": _gpu.attribute})
 _adapters.install()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy
 
-from omnum import _native
+from omnum import _gpu, _native
 from omnum._composed import COMPOSED, divmod_
 from omnum._native import Array, Role
 from omnum._roles import ANY_NUMBER
@@ -27,7 +27,6 @@ _VIEW_METHODS = (
     "getfield",
     "squeeze",
     "swapaxes",
-    "to_device",
     "transpose",
     "view",
     "__dlpack_device__",
@@ -170,7 +169,8 @@ def install() -> None:
         "flags": property(Flags),
         "setflags": _set_flags,
         "resize": _resize,
-        "device": property(lambda self: "cpu"),
+        "device": property(_native.device_of),
+        "to_device": _gpu.to_device,
         "real": _attribute("real", Role.PURE),
         "imag": _attribute("imag", Role.PURE),
         "mT": _attribute("mT", Role.VIEWS),

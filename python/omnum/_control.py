@@ -1,5 +1,7 @@
 """Choosing a device, fast math, waiting, and the counters."""
 
+import atexit
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,6 +10,9 @@ from typing import Any, TypeVar
 from omnum import _native
 
 T = TypeVar("T")
+
+# A driver that is unloaded under a running kernel crashes.
+atexit.register(_native.wait_for_devices)
 
 
 @contextmanager
@@ -21,7 +26,7 @@ def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
 
 def devices() -> list[str]:
     """The names of the devices that can be used. The first is "cpu"."""
-    return list(_native.devices())
+    return [name for name, facts in _native.devices(True).items() if not facts["problem"]]
 
 
 def use(device: str) -> Any:
@@ -44,10 +49,17 @@ def synchronize() -> None:
     _native.synchronize()
 
 
+def release_memory() -> None:
+    """Gives back the memory that omnum keeps for reuse, on the host and on every device."""
+    _native.release_memory()
+
+
 def stats() -> dict[str, Any]:
     """Running totals for this process.
 
     `kernels` counts launches by device, and `runs` the reasons for which pending work was run. Small
     operations that run at once are in neither. `fallbacks` counts the calls that NumPy ran on our arrays.
     """
-    return {**_native.counters(), "fallbacks": _native.fallbacks()}
+    counters = _native.counters()
+    # A device that has not been looked for yet has launched nothing.
+    return {**counters, "kernels": Counter(counters["kernels"]), "fallbacks": _native.fallbacks()}

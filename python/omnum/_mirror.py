@@ -3,7 +3,7 @@
 import importlib
 import importlib.util
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -23,8 +23,10 @@ def _is_public(name: str) -> bool:
     return not any(part.startswith("_") for part in name.split("."))
 
 
-def reflect(original: ModuleType, mirror: ModuleType) -> None:
-    """Gives `mirror` each attribute of `original` that it does not have."""
+def reflect(
+    original: ModuleType, mirror: ModuleType, makers: dict[str, Callable[[str], Any]] | None = None
+) -> None:
+    """Gives `mirror` each attribute of `original` that it does not have. `makers` serve names by prefix."""
     source = original.__name__
 
     def translate(name: str, value: Any) -> Any:
@@ -42,6 +44,9 @@ def reflect(original: ModuleType, mirror: ModuleType) -> None:
     def missing(name: str) -> Any:
         if name in ("__path__", "__file__"):
             raise AttributeError(f"module {mirror.__name__!r} has no attribute {name!r}")
+        for prefix, make in (makers or {}).items():
+            if name.startswith(prefix):
+                return vars(mirror).setdefault(name, make(name))
         value = translate(name, getattr(original, name))
         # A name that NumPy makes up on each use may warn each time.
         if not name.startswith("_") and name in vars(original):

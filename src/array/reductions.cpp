@@ -71,23 +71,23 @@ Array squared_length(const Context& context, const Array& array) {
 }  // namespace
 
 Array reduce(const Context& context, Reduction reduction, const Array& array, Over over,
-             std::optional<DType> requested) {
-  const DType dtype = requested.value_or(default_dtype(reduction, array.dtype));
+             std::optional<DType> dtype) {
+  const DType result = dtype.value_or(default_dtype(reduction, array.dtype));
   const std::int64_t count = reduced_count(array, over.axes);
   const Layout layout = result_layout(array, over.axes);
   const bool is_sum = reduction == Reduction::Sum;
   if (count == 0 && !is_sum && reduction != Reduction::Product)
     throw InvalidArgument("no elements have a least or a greatest");
   if (array.size() == 0)
-    return with_kept_axes(full(context, layout, cpu::convert(Scalar::of(!is_sum), dtype)), over);
+    return with_kept_axes(full(context, layout, cpu::convert(Scalar::of(!is_sum), result)), over);
   if (count > 1)
-    return with_kept_axes(schedule::reduce(context, reduction, dtype, array, over.axes, layout), over);
+    return with_kept_axes(schedule::reduce(context, reduction, result, array, over.axes, layout), over);
   // A sum starts from +0, so it is never -0.
   const std::array<schedule::Source, 2> sources{
-      {{&array, without_axes(array.layout, over.axes).strides, {}}, {nullptr, {}, {{}, dtype}}}};
+      {{&array, without_axes(array.layout, over.axes).strides, {}}, {nullptr, {}, {{}, result}}}};
   const Op op = is_sum ? Op::Add : Op::Cast;
   return with_kept_axes(
-      schedule::compute(context, {op, dtype, "reduce"}, std::span(sources).first(info(op).arity), layout),
+      schedule::compute(context, {op, result, "reduce"}, std::span(sources).first(info(op).arity), layout),
       over);
 }
 

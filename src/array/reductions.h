@@ -24,7 +24,7 @@ Array all(const Context& context, const Array& array, Over over);
 Array count_nonzero(const Context& context, const Array& array, Over over);
 
 // These throw Unsupported if they would divide by zero: NumPy has warnings of its own for that.
-Array mean(const Context& context, const Array& array, Over over, std::optional<DType> requested = {});
+Array mean(const Context& context, const Array& array, Over over, std::optional<DType> dtype = {});
 Array variance(const Context& context, const Array& array, Over over, double ddof,
                std::optional<DType> dtype = {});
 

@@ -24,6 +24,10 @@ struct ArrayObject {
 extern PyTypeObject* array_type;
 
 inline bool is_array(nb::handle object) { return Py_TYPE(object.ptr()) == array_type; }
+inline nb::handle checked_array(nb::handle object) {
+  if (!is_array(object)) raise(PyExc_TypeError, "expected an omnum array");
+  return object;
+}
 inline ArrayObject& object_of(nb::handle array) { return *reinterpret_cast<ArrayObject*>(array.ptr()); }
 inline nb::handle root_of(nb::handle array) { return object_of(array).root ? object_of(array).root : array; }
 

@@ -170,11 +170,6 @@ Slots own_slots() {
           slot(Py_tp_doc, doc)};
 }
 
-nb::handle checked_array(nb::handle object) {
-  if (!is_array(object)) raise(PyExc_TypeError, "expected an omnum array");
-  return object;
-}
-
 }  // namespace
 
 void bind_array(nb::module_& module) {

@@ -34,8 +34,8 @@ void without_gil(const std::function<void()>& wait) {
   or_park(resume);
 }
 
-void warn(const char* fault, const char* operation) {
-  if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%s encountered in %s", fault, operation) == 0) return;
+void warn(const std::string& text) {
+  if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%s", text.c_str()) == 0) return;
   if (PyErr_ExceptionMatches(PyExc_RuntimeWarning) == 0) throw nb::python_error();
   // The filter that makes it an error came after the operation, and this call is not to blame.
   const nb::python_error late;
@@ -63,11 +63,12 @@ void release_now() {
 
 void settle() {
   release_now();
-  if (!has_reported_faults()) return;
+  if (!has_reports()) return;
+  for (const std::string& notice : take_notices()) warn(notice);
   for (const Watch& watch : take_reported_faults()) {
-    if ((watch.faults & kDivideByZero) != 0) warn("divide by zero", watch.name);
-    if ((watch.faults & kOverflow) != 0) warn("overflow", watch.name);
-    if ((watch.faults & kInvalid) != 0) warn("invalid value", watch.name);
+    if ((watch.faults & kDivideByZero) != 0) warn(std::string("divide by zero encountered in ") + watch.name);
+    if ((watch.faults & kOverflow) != 0) warn(std::string("overflow encountered in ") + watch.name);
+    if ((watch.faults & kInvalid) != 0) warn(std::string("invalid value encountered in ") + watch.name);
   }
 }
 

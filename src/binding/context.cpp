@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "binding/boundary.h"
 #include "runtime/settings.h"
 #include "schedule/devices.h"
 
@@ -35,9 +36,7 @@ nb::object value_of(nb::handle variable) {
   return nb::steal(value);
 }
 
-Device* chosen_device(State& all) {
-  if (const nb::object chosen = value_of(all.device_variable))
-    return static_cast<Device*>(PyLong_AsVoidPtr(chosen.ptr()));
+Device* default_device(State& all) {
   try {
     if (!all.default_device) all.default_device = schedule::find_device(settings().device);
   } catch (const InvalidArgument& error) {
@@ -65,11 +64,17 @@ void refresh_fault_policy(State& all) {
 
 Context current_context(bool can_fault) {
   State& all = state();
-  Device* const device = chosen_device(all);
-  const bool fast_math = value_of(all.fast_math_variable).is(Py_True);
-  if (!can_fault) return {{device, fast_math, 0}, false};
-  refresh_fault_policy(all);
-  return {{device, fast_math, all.faults}, all.strict};
+  const nb::object chosen = value_of(all.device_variable);
+  Context context;
+  context.device = chosen ? static_cast<Device*>(PyLong_AsVoidPtr(chosen.ptr())) : default_device(all);
+  context.insists = chosen && context.device != nullptr;
+  context.fast_math = value_of(all.fast_math_variable).is(Py_True);
+  if (can_fault) {
+    refresh_fault_policy(all);
+    context.faults = all.faults;
+    context.strict = all.strict;
+  }
+  return context;
 }
 
 void bind_context(nb::module_& module) {
@@ -78,8 +83,15 @@ void bind_context(nb::module_& module) {
       checked(PyContextVar_New("omnum.device", nullptr)).release();
   module.attr("fast_math_variable") = all.fast_math_variable =
       checked(PyContextVar_New("omnum.fast_math", nullptr)).release();
-  module.def("device_handle",
-             [](std::string_view name) { return checked(PyLong_FromVoidPtr(schedule::find_device(name))); });
+  module.def("device_handle", [](std::string_view name) {
+    // A device that is left out now is warned of now, even if the name then has no other.
+    const nb::object handle =
+        nb::steal(guarded([&] { return checked(PyLong_FromVoidPtr(schedule::find_device(name))); }));
+    if (handle) return handle;
+    const nb::python_error error;
+    settle();
+    throw nb::python_error(error);
+  });
 
   const auto lookup = [](const char* where, const char* name) {
     return nb::getattr(nb::module_::import_(where), name).release();

@@ -51,6 +51,14 @@ nb::object array_behind(nb::handle object, const nb::python_error& error) {
   return is_array(array) ? array : nb::object();
 }
 
+// NumPy knows only "cpu".
+bool names_a_device(const Call& call) {
+  for (std::size_t i = 0; i < call.keywords().size(); ++i) {
+    if (equals(call.keywords()[i], "device")) return PyUnicode_CheckExact(call.values[call.positional + i]);
+  }
+  return false;
+}
+
 nb::object call_function(const Function& self, const Call& call) {
   // NumPy is quicker on numbers alone.
   const auto is_number = [](PyObject* value) { return PyFloat_Check(value) || PyLong_CheckExact(value); };
@@ -65,6 +73,11 @@ nb::object call_function(const Function& self, const Call& call) {
   }
   if (self.composed != nullptr) {
     if (nb::object result = call_python(self.composed, call); !result.is(Py_NotImplemented)) return result;
+  }
+  if (self.role == Role::Converts && names_a_device(call)) {
+    return call_python(nb::module_::import_("omnum._gpu")
+                           .attr("taking_device")(nb::handle(const_cast<PyObject*>(&self.header))),
+                       call);
   }
   Fallback how = fallback_for(call, self.name, self.role, self.inputs);
   how.refusal = refusal;

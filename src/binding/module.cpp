@@ -1,4 +1,4 @@
-// omnum._native: the module, and its view of devices, settings and counters.
+// omnum._native: the module, and its view of settings and counters.
 #define OMNUM_LOADS_NUMPY
 
 #include <nanobind/stl/string.h>
@@ -6,10 +6,10 @@
 
 #include "backends/cpu/loops.h"
 #include "binding/blas.h"
+#include "binding/devices.h"
 #include "binding/function.h"
 #include "binding/scalars.h"
 #include "binding/slots.h"
-#include "runtime/host_memory.h"
 #include "runtime/settings.h"
 #include "schedule/devices.h"
 
@@ -18,8 +18,8 @@ namespace {
 
 nb::dict counters() {
   nb::dict kernels;
-  for (const Device* device : schedule::devices())
-    kernels[device->name().c_str()] = device->kernels_launched.load();
+  for (const schedule::DeviceEntry& entry : schedule::device_entries(false))
+    kernels[entry.device->name().c_str()] = entry.device->kernels_launched.load();
   nb::dict runs;
   for (std::size_t i = 0; i < stats().runs.size(); ++i) runs[kReasonNames[i]] = stats().runs[i].load();
   nb::dict all;
@@ -32,12 +32,6 @@ nb::dict counters() {
   return all;
 }
 
-nb::dict device_descriptions() {
-  nb::dict all;
-  for (const Device* device : schedule::devices()) all[device->name().c_str()] = device->description();
-  return all;
-}
-
 nb::dict engine() {
   nb::list supported;
   for (const cpu::Loops* set : cpu::supported_loops()) supported.append(set->name);
@@ -46,8 +40,6 @@ nb::dict engine() {
   all["instruction_sets"] = supported;
   all["math_library"] = cpu::loops().math_library;
   all["threads"] = settings().threads;
-  all["pool_bytes"] = host_pool_bytes();
-  all["pool_limit"] = host_pool_limit();
   return all;
 }
 
@@ -64,7 +56,7 @@ void bind_test_hooks(nb::module_& module) {
   module.def("add_device", [](std::uintptr_t factory) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): ctypes gives addresses as integers.
     const auto make = reinterpret_cast<Device* (*)(Device*)>(factory);
-    schedule::add_device(std::unique_ptr<Device>(make(schedule::devices().front())));
+    schedule::add_device(std::unique_ptr<Device>(make(schedule::find_device("cpu"))));
   });
 }
 
@@ -86,7 +78,7 @@ NB_MODULE(_native, module) {
   bind_test_hooks(module);
   module.attr("uses_numpy_blas") = register_numpy_blas();
   module.def("counters", counters);
-  module.def("devices", device_descriptions);
+  bind_devices(module);
   module.def("engine", engine);
   module.def("min_size", [] { return omnum::settings().min_size; });
   module.def("synchronize", synchronize);

@@ -26,6 +26,11 @@ struct Unavailable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A device failed after it had begun some work, which therefore can't be done again.
+struct DeviceLost : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 struct InternalError : std::logic_error {
   using std::logic_error::logic_error;
 };

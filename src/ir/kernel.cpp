@@ -36,9 +36,7 @@ Dims memory_order(const Kernel& kernel, const KernelArguments& arguments) {
     }
     return sum;
   };
-  const bool ordered = std::ranges::any_of(kernel.code, [](const Instruction& instruction) {
-    return instruction.code == Code::Reduce && keeps_order(instruction.reduction, instruction.dtype);
-  });
+  const bool ordered = keeps_order(kernel);
   Dims order;
   for (std::int64_t axis = 0; std::cmp_less(axis, kernel.rank); ++axis) {
     if (arguments.extents[axis] == 1) continue;
@@ -66,6 +64,57 @@ std::size_t KernelHash::operator()(const Kernel& kernel) const {
   }
   for (const Store& store : kernel.stores) mix(store.value);
   return hash;
+}
+
+Axes axes_of(const Access& access) {
+  Axes axes = 0;
+  for (std::size_t axis = 0; axis < access.strides.size(); ++axis) {
+    if (access.strides[axis] != 0) axes |= axis_bit(axis);
+  }
+  return axes;
+}
+
+std::vector<Axes> axes_of(const std::vector<Access>& accesses) {
+  std::vector<Axes> moves(accesses.size());
+  std::ranges::transform(accesses, moves.begin(), [](const Access& access) { return axes_of(access); });
+  return moves;
+}
+
+std::vector<Axes> variation(const Kernel& kernel, std::span<const Axes> moves) {
+  std::vector<Axes> varies(kernel.code.size());
+  for (std::size_t id = 0; id < kernel.code.size(); ++id) {
+    const Instruction& instruction = kernel.code[id];
+    if (instruction.code == Code::Load || instruction.code == Code::Index)
+      varies[id] = moves[instruction.slot];
+    for (std::size_t i = 0; i < instruction.arity(); ++i) varies[id] |= varies[instruction.operands[i]];
+    if (instruction.code == Code::Reduce) varies[id] &= ~kernel.reduced;
+  }
+  return varies;
+}
+
+std::vector<int> stages_of(const Kernel& kernel) {
+  std::vector<int> stages(kernel.code.size());
+  for (std::size_t id = 0; id < kernel.code.size(); ++id) {
+    const Instruction& instruction = kernel.code[id];
+    for (std::size_t i = 0; i < instruction.arity(); ++i)
+      stages[id] = std::max(stages[id], stages[instruction.operands[i]]);
+    if (instruction.code == Code::Reduce) ++stages[id];
+  }
+  return stages;
+}
+
+bool has_stages(const Kernel& kernel, std::span<const Axes> moves) {
+  if (kernel.reduced == 0) return false;
+  const std::vector<int> stages = stages_of(kernel);
+  return std::ranges::max(stages) > 1 || std::ranges::any_of(kernel.stores, [&](const Store& store) {
+           return stages[store.value] > 0 && (moves[store.access] & kernel.reduced) != 0;
+         });
+}
+
+bool keeps_order(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.code, [](const Instruction& instruction) {
+    return instruction.code == Code::Reduce && keeps_order(instruction.reduction, instruction.dtype);
+  });
 }
 
 std::int64_t footprint(const Access& access, const Dims& extents, DType dtype) {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "ir/dtype.h"
@@ -101,6 +102,22 @@ struct MatrixProduct {
 
 // Orders the axes as memory is ordered, innermost last, and merges neighbours that step as one.
 void simplify_loops(Kernel& kernel, KernelArguments& arguments);
+
+// The axes along which an access moves, and those of each access.
+Axes axes_of(const Access& access);
+std::vector<Axes> axes_of(const std::vector<Access>& accesses);
+
+// The axes along which each value varies, given those of each access.
+std::vector<Axes> variation(const Kernel& kernel, std::span<const Axes> moves);
+
+// For each value, the longest chain of reductions that leads to it, itself included.
+std::vector<int> stages_of(const Kernel& kernel);
+
+// True if work along the reduced axis uses a reduction, so that a row can't be split.
+bool has_stages(const Kernel& kernel, std::span<const Axes> moves);
+
+// True if some reduction must meet its elements in order.
+bool keeps_order(const Kernel& kernel);
 
 // The bytes of distinct elements that an access touches.
 std::int64_t footprint(const Access& access, const Dims& extents, DType dtype);

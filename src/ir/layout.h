@@ -15,7 +15,7 @@ using Dims = SmallVector<std::int64_t, 4>;
 // A set of axes. NumPy has at most 64.
 using Axes = std::uint64_t;
 inline constexpr std::size_t kMaxRank = 64;
-constexpr Axes axis_bit(std::size_t axis) { return Axes{1} << axis; }
+constexpr Axes axis_bit(std::size_t axis) { return Axes{1} << axis % kMaxRank; }
 constexpr bool has_axis(Axes axes, std::size_t axis) { return (axes & axis_bit(axis)) != 0; }
 constexpr Axes all_axes(std::size_t rank) { return rank >= kMaxRank ? ~Axes{0} : axis_bit(rank) - 1; }
 

@@ -11,7 +11,6 @@ constexpr std::size_t kMaxPrograms = 2048;
 ProgramPtr Device::program_for(const Kernel& kernel) {
   if (const auto found = programs_.find(kernel); found != programs_.end()) return found->second;
   ProgramPtr program = compile(kernel);
-  ++stats().compiles;
   if (programs_.size() >= kMaxPrograms) programs_.clear();
   programs_.emplace(kernel, program);
   return program;

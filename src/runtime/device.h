@@ -3,8 +3,10 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -54,7 +56,7 @@ struct LoopNest {
 };
 
 // Each call enqueues its work behind the events in `after`, which may be any device's, and returns.
-// A call that throws has enqueued nothing, and work that was enqueued does not fail.
+// A call that throws anything but DeviceLost has enqueued nothing.
 class Stream : public Pinned {
  public:
   // The nests write different elements, and none reads what another writes.
@@ -68,23 +70,64 @@ class Stream : public Pinned {
   virtual void synchronize() = 0;
 };
 
+struct Capabilities {
+  bool is_gpu = false;  // Only a GPU is chosen without being asked for.
+  bool has_float64 = true;
+  bool has_exact_division = true;   // and square root, in float32
+  bool has_subnormals = true;       // in float32
+  std::int64_t memory = INT64_MAX;  // what we may use of it
+  std::int64_t largest_allocation = INT64_MAX;
+};
+
+// Measured speeds, in seconds and in units a second. Those in pairs are for 32 bits and for 64.
+struct Profile {
+  double launch_seconds = 0;
+  double compile_seconds = 0;
+  double bandwidth = 1;
+  std::array<double, 2> arithmetic{1, 1};
+  std::array<double, 2> products{1, 1};
+  double transfer_seconds = 0;
+  double transfer_bandwidth = 1;
+};
+
+struct MemoryUse {
+  std::int64_t used = 0;
+  std::int64_t cached = 0;
+};
+
 class Device : public Pinned {
  public:
   explicit Device(std::string name) : name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
   virtual std::string description() const = 0;
+  // It differs wherever speeds or compiled code would.
+  virtual std::string identity() const { return description(); }
+
+  // Comes once, before all that follows.
+  virtual void open() {}
+  // False in a forked child, if the driver does not survive that.
+  virtual bool is_usable() const { return true; }
+
   // True if kernels work directly on host memory, so that nothing is ever copied.
   virtual bool uses_host_memory() const = 0;
   // Throws std::bad_alloc.
   virtual MemoryPtr allocate(std::size_t bytes) = 0;
+  virtual MemoryUse memory_use() { return {}; }
+  virtual void release_cached_memory() {}
+
   virtual ProgramPtr compile(const Kernel& kernel) = 0;
   virtual Stream& default_stream() = 0;
 
   // `compile`, once for each structure. Callers take turns: the scheduler's lock sees to that.
   ProgramPtr program_for(const Kernel& kernel);
 
+  Capabilities capabilities;
   Counter kernels_launched{0};
+  // The scheduler's.
+  std::weak_ptr<Event> last_launch;
+  std::optional<Profile> profile;
+  std::unordered_set<std::size_t> structures_met;
 
  private:
   std::string name_;

@@ -8,12 +8,16 @@ namespace omnum {
 namespace {
 
 thread_local std::vector<Watch> reported;
+thread_local std::vector<std::string> notices;
+// Trivial, so that the test on every call needs no guard.
+thread_local bool any_reports = false;
 
 }  // namespace
 
 void report_faults(const Watch& watch, unsigned raised) {
   const unsigned faults = watch.faults & raised;
   if (faults == 0) return;
+  any_reports = true;
   // One entry a name, so the queue stays short even if nobody takes it.
   const auto same = std::ranges::find(reported, std::string_view(watch.name), &Watch::name);
   if (same == reported.end()) {
@@ -23,8 +27,21 @@ void report_faults(const Watch& watch, unsigned raised) {
   }
 }
 
-bool has_reported_faults() { return !reported.empty(); }
+void report_notice(std::string text) {
+  any_reports = true;
+  notices.push_back(std::move(text));
+}
 
-std::vector<Watch> take_reported_faults() { return std::exchange(reported, {}); }
+bool has_reports() { return any_reports; }
+
+std::vector<Watch> take_reported_faults() {
+  any_reports = !notices.empty();
+  return std::exchange(reported, {});
+}
+
+std::vector<std::string> take_notices() {
+  any_reports = !reported.empty();
+  return std::exchange(notices, {});
+}
 
 }  // namespace omnum

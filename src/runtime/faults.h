@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cfenv>
+#include <string>
 #include <vector>
 
 #include "ir/kernel.h"
@@ -50,7 +51,11 @@ namespace omnum {
 // Queues a warning on this thread, for those of `raised` that are watched.
 void report_faults(const Watch& watch, unsigned raised);
 
-bool has_reported_faults();
+// Queues a warning of any other kind.
+void report_notice(std::string text);
+
+bool has_reports();
 std::vector<Watch> take_reported_faults();
+std::vector<std::string> take_notices();
 
 }  // namespace omnum

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <filesystem>
 #include <string_view>
 
 #include "ir/error.h"
@@ -13,6 +14,8 @@ namespace {
 
 // Where recording starts to pay: see "Thresholds" in docs/performance.md.
 constexpr std::int64_t kDefaultMinSize = 32768;
+// Some thousands of kernels.
+constexpr std::int64_t kDefaultCacheLimit = std::int64_t{256} << 20U;
 constexpr std::int64_t kMaxThreads = 1024;
 
 std::string_view variable(const char* name) {
@@ -46,6 +49,17 @@ std::int64_t default_threads() {
   return first && *first > 0 ? *first : system::usable_processors();
 }
 
+std::string cache_directory() {
+  constexpr std::pair<const char*, const char*> kPlaces[] = {
+      {"OMNUM_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/omnum"}, {"HOME", "/.cache/omnum"}};
+  for (const auto& [name, below] : kPlaces) {
+    std::error_code error;
+    // The program may change its directory later.
+    if (!variable(name).empty()) return std::filesystem::absolute(variable(name), error).string() + below;
+  }
+  return "";
+}
+
 }  // namespace
 
 Settings read_settings() {
@@ -56,6 +70,10 @@ Settings read_settings() {
       static_cast<int>(std::min(number("OMNUM_NUM_THREADS", 1).value_or(default_threads()), kMaxThreads));
   result.min_size = number("OMNUM_MIN_SIZE", 0).value_or(kDefaultMinSize);
   result.memory_limit = number("OMNUM_MEMORY_LIMIT", 0);
+  result.cache_directory = cache_directory();
+  result.cache_limit = number("OMNUM_CACHE_LIMIT", 0).value_or(kDefaultCacheLimit);
+  result.dump_directory = variable("OMNUM_DUMP_DIR");
+  result.opencl_test = variable("OMNUM_OPENCL_TEST");
   return result;
 }
 

@@ -13,6 +13,10 @@ struct Settings {
   int threads = 1;              // OMNUM_NUM_THREADS, else OMP_NUM_THREADS, else every usable processor
   std::int64_t min_size = 0;    // OMNUM_MIN_SIZE: work on fewer elements runs at once
   std::optional<std::int64_t> memory_limit;  // OMNUM_MEMORY_LIMIT
+  std::string cache_directory;  // OMNUM_CACHE_DIR, else in the user's cache directory; empty if there is none
+  std::int64_t cache_limit = 0;  // OMNUM_CACHE_LIMIT
+  std::string dump_directory;    // OMNUM_DUMP_DIR
+  std::string opencl_test;       // OMNUM_OPENCL_TEST
 };
 
 // Throws Unavailable, naming the variable, if one has a bad value.

@@ -57,6 +57,25 @@ void Storage::fill(Copy& copy) {
     (to_host ? stats().bytes_to_host : stats().bytes_to_device) += static_cast<std::int64_t>(bytes_);
   }
   copy.valid = true;
+  if (!to_host) residence_ = copy.device;
+}
+
+bool Storage::is_on(const Device* device) const {
+  const bool has_contents = host_.valid || std::ranges::any_of(devices_, &Copy::valid);
+  if (!has_contents || device == nullptr || device->uses_host_memory()) return host_.valid || !has_contents;
+  return std::ranges::any_of(devices_, [&](const Copy& copy) { return copy.device == device && copy.valid; });
+}
+
+bool Storage::occupies(const Device& device) const {
+  return std::ranges::any_of(devices_,
+                             [&](const Copy& copy) { return copy.device == &device && copy.memory; });
+}
+
+void Storage::vacate(const Device& device) {
+  // A download that is still under way holds the memory itself.
+  std::erase_if(devices_,
+                [&](const Copy& copy) { return copy.device == &device && (host_.valid || !copy.valid); });
+  if (residence_ == &device && !is_on(&device)) residence_ = nullptr;
 }
 
 MemoryPtr Storage::acquire(Device* device, Intent intent, Events& after) {
@@ -78,6 +97,7 @@ void Storage::note_use(Device* device, Intent intent, const EventPtr& event) {
   host_.valid = false;
   invalidate_devices();
   copy.valid = true;
+  residence_ = device;
   // Hazard: a kernel's output is not read before it ends.
   copy.writer = event;
   copy.readers.clear();

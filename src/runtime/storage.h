@@ -31,6 +31,15 @@ class Storage {
     return host_.memory->address();
   }
 
+  bool is_on(const Device* device) const;
+  // The device that last wrote it or was sent it, while that copy is valid. Else null.
+  Device* residence() const { return residence_; }
+
+  // True if it has memory on that device, valid or not.
+  bool occupies(const Device& device) const;
+  // Frees that memory, unless the contents would go with it.
+  void vacate(const Device& device);
+
   // Starts to fetch a few bytes alone, into memory of their own. Null if the host has them anyway.
   MemoryPtr fetch_part(std::size_t offset, std::size_t bytes, Events& after);
 
@@ -53,11 +62,13 @@ class Storage {
   void fill(Copy& copy);
   void invalidate_devices() {
     for (Copy& copy : devices_) copy.valid = false;
+    residence_ = nullptr;
   }
 
   std::size_t bytes_ = 0;
   Copy host_;
   std::vector<Copy> devices_;
+  Device* residence_ = nullptr;
 };
 
 }  // namespace omnum

@@ -1,12 +1,15 @@
 #include "runtime/system.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <fstream>
 #include <thread>
 
@@ -49,6 +52,33 @@ int usable_processors() {
 #endif
   return std::max(count, 1);
 }
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+bool can_write(const char* path) { return access(path, W_OK) == 0; }
+
+bool may_have_gpu() {
+  constexpr std::array kFiles{"/dev/dri", "/dev/kfd",   "/dev/nvidiactl", "/dev/nvgpu",
+                              "/dev/dxg", "/dev/mali0", "/dev/kgsl-3d0"};
+  static const bool answer =
+      std::ranges::any_of(kFiles, [](const char* path) { return access(path, F_OK) == 0; }) ||
+      std::getenv("OCL_ICD_VENDORS") != nullptr || std::getenv("OCL_ICD_FILENAMES") != nullptr;
+  return answer;
+}
+
+void* open_library(std::initializer_list<const char*> names, std::string& problem) {
+  for (const char* name : names) {
+    if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
+    if (problem.empty()) problem = dlerror();
+  }
+  return nullptr;
+}
+
+void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
 
 void around_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   pthread_atfork(before, in_parent, in_child);

@@ -1,5 +1,7 @@
 #include "schedule/buffer.h"
 
+#include "backends/cpu/cpu_device.h"
+#include "schedule/devices.h"
 #include "schedule/evaluate.h"
 #include "schedule/lock.h"
 #include "schedule/value.h"
@@ -49,6 +51,7 @@ BufferPtr adopt(MemoryPtr memory, std::int64_t bytes) {
 Export::Export(BufferPtr buffer, Intent intent) : buffer_(std::move(buffer)) {
   Lock lock;
   buffer_->address_ = buffer_->host(lock, intent, Reason::Export);
+  buffer_->value_->seconds_lost = 0;
   ++buffer_->sharers_;
 }
 
@@ -63,6 +66,17 @@ void Export::make_permanent() {
   constexpr int kForever = 1 << 30;
   allow_writes();
   buffer_->sharers_ |= kForever;
+}
+
+Device& device_of(const Buffer& buffer) {
+  Lock lock;
+  const Work* const work = buffer.value()->work();
+  if (Device* const asked = work != nullptr && work->device != nullptr ? work->device : buffer.home)
+    return *asked;
+  while (buffer.value()->work() != nullptr && may_have_gpu(lock))
+    evaluate(lock, {buffer.value().get()}, Reason::Read);
+  Device* const residence = buffer.value()->storage().residence();
+  return residence != nullptr ? *residence : cpu::device();
 }
 
 bool is_on_host(const Buffer& buffer) {

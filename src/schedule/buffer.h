@@ -30,6 +30,8 @@ class Buffer {
   std::byte* shared_address() const { return address_; }
 
   // These need the record's lock.
+  // Where the program has put it. Under "auto", work on it runs there, and the results have the same home.
+  Device* home = nullptr;
   const std::shared_ptr<Value>& value() const { return value_; }
   void set_value(std::shared_ptr<Value> value);
   // The host's bytes if they can be used this instant, else null.
@@ -75,6 +77,9 @@ class Export {
  private:
   BufferPtr buffer_;
 };
+
+// The device that has, or will compute, the contents. To tell that under "auto", it may have to run the work.
+Device& device_of(const Buffer& buffer);
 
 // True if reading it takes no work and no copy.
 bool is_on_host(const Buffer& buffer);

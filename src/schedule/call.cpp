@@ -13,11 +13,11 @@ View new_view(DType dtype, const Layout& layout) {
 
 Call::Call(const Context& context, std::int64_t size)
     : context_(context),
-      immediate_(size < settings().min_size &&
-                 (context.device == nullptr || context.device == &cpu::device())) {}
+      immediate_(size < settings().min_size && (!context.insists || context.device == &cpu::device())) {}
 
 cpu::HostArray Call::on_host(const View& view, const Dims& strides, Intent intent) {
-  std::byte* const start = immediate_ ? view.buffer->host_if_ready(intent) : nullptr;
+  std::byte* const start =
+      immediate_ && view.buffer->home == nullptr ? view.buffer->host_if_ready(intent) : nullptr;
   immediate_ = start != nullptr;
   return {immediate_ ? start + view.layout.offset * size_of(view.dtype) : nullptr, view.dtype, &strides};
 }
@@ -44,10 +44,17 @@ std::unique_ptr<Work> Call::work(Work::Kind kind, DType dtype, const Layout& lay
 Input Call::input(const View& view, const Dims& strides) {
   // Hazard: shared memory is not deferred over.
   if (view.buffer->is_shared()) shared_.push_back(view.buffer.get());
+  if (home_ == nullptr) home_ = view.buffer->home;
   return {view.buffer->value(), view.dtype, {view.layout.offset, strides}, {}};
 }
 
 void Call::record(Buffer& buffer, std::unique_ptr<Work> work) {
+  if (context_.device == nullptr && home_ != nullptr) {
+    work->device = home_;
+    // The value that an update assigns was made by this call too.
+    if (work->kind == Work::Update) work->inputs[1].value->work()->device = home_;
+    if (!buffer.value()) buffer.home = home_;
+  }
   buffer.set_value(std::make_shared<Value>(buffer.bytes(), std::move(work)));
   if (touches_shared_memory()) finish_with_shared_memory(buffer);
   if (immediate_) buffer.host(lock_, Intent::Read, Reason::SmallWork);

@@ -34,6 +34,7 @@ class Call {
 
   const Context& context_;
   bool immediate_;
+  Device* home_ = nullptr;  // the first among the inputs
   SmallVector<const Buffer*, 4> shared_;
   Lock lock_;
 };

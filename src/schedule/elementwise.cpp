@@ -211,7 +211,9 @@ void compute_into(const Context& context, const Formula& formula, std::span<cons
 void write_element(const Context& context, const BufferPtr& buffer, std::int64_t offset,
                    const Scalar& value) {
   {
-    const Call call(context, 1);
+    // A copy of one number has no bits of a device's own, so no device is insisted on.
+    const Context anywhere;
+    const Call call(anywhere, 1);
     if (std::byte* start = call.is_immediate() ? buffer->host_if_ready(Intent::Write) : nullptr) {
       value.store(start + offset * size_of(value.dtype));
       return;

@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "backends/cpu/cpu_device.h"
-#include "schedule/devices.h"
+#include "ir/error.h"
+#include "schedule/eviction.h"
 #include "schedule/launch.h"
+#include "schedule/placement.h"
 
 namespace omnum::schedule {
 namespace {
@@ -31,6 +33,24 @@ std::vector<Value*> held_before(std::uint64_t id) {
   return values;
 }
 
+// False if the job must be planned again: room was made for it, or `refused` has become its number, and then it is
+// the CPU's.
+bool try_launch(Lock& lock, Value& value, Job& job, Device& device, EventPtr& event, std::uint64_t& refused) {
+  const std::uint64_t id = value.id();
+  bool is_full = false;
+  try {
+    event = launch(value, job, device);
+    return true;
+  } catch (const std::bad_alloc&) {
+    if (&device == &cpu::device()) throw;
+    is_full = true;
+  } catch (const Unsupported&) {
+    if (&device == &cpu::device()) throw;
+  }
+  if (!is_full || !make_room(lock, device, value, plan_job(value))) refused = id;
+  return false;
+}
+
 }  // namespace
 
 void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
@@ -38,6 +58,7 @@ void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
   Stack stack;
   push(stack, values);
   bool just_launched = false;
+  std::uint64_t refused = 0;
   while (!stack.empty()) {
     // Its owners keep it alive for as long as the record stays locked.
     Value* const value = stack.back().lock().get();
@@ -54,12 +75,17 @@ void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
       push(stack, std::move(job.needs));
       continue;
     }
-    Device& device = place(value->work()->device);
-    const EventPtr event = launch(*value, job, device);
+    const bool for_host = stack.size() == 1 && (reason == Reason::Export || reason == Reason::SharedMemory);
+    Device& device = value->id() == refused ? cpu::device() : place(lock, *value, job, for_host);
+    EventPtr event;
+    if (!try_launch(lock, *value, job, device, event, refused)) continue;
     just_launched = true;
     // Steps on the way to one result may be kept alive by older results that nobody has asked for yet.
     if (excess_bytes() > kMaxExcessBytes) push(stack, held_before(value->id()));
-    if (event && &device == &cpu::device()) lock.wait({event});
+    // Work in flight holds its host memory, so such a device may run only one kernel behind.
+    if (&device != &cpu::device() && device.uses_host_memory())
+      event = std::exchange(device.last_launch, event).lock();
+    if (event && device.uses_host_memory()) lock.wait({event});
   }
 }
 

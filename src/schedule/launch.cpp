@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "backends/cpu/cpu_device.h"
 #include "runtime/host_memory.h"
+#include "schedule/demand.h"
 
 namespace omnum::schedule {
 namespace {
@@ -61,7 +63,7 @@ bool store_untouched_zeros(Value& root, const Device& device) {
   const Work& work = *root.work();
   const bool is_zeros = work.kind == Work::Map && work.op == Op::Cast && !work.inputs[0].value &&
                         work.inputs[0].constant.all_bits_zero();
-  MemoryPtr zeros = is_zeros && device.uses_host_memory() ? allocate_untouched_zeros(root.bytes()) : nullptr;
+  MemoryPtr zeros = is_zeros && &device == &cpu::device() ? allocate_untouched_zeros(root.bytes()) : nullptr;
   if (!zeros) return false;
   stats().bytes_allocated += root.bytes();
   root.store(Storage(root.bytes(), std::move(zeros)));
@@ -88,6 +90,11 @@ void note_computed(const Job& job) {
 }  // namespace
 
 EventPtr launch(Value& root, Job& job, Device& device) {
+  if (!device.uses_host_memory()) {
+    for (Value* input : demand_of(root, job).inputs) input->touch();
+    for (const SideOutput& output : job.side_outputs) output.value->touch();
+    root.touch();
+  }
   if (root.work()->kind == Work::Product) return launch_product(root, device);
   if (store_untouched_zeros(root, device)) return nullptr;
 

@@ -3,9 +3,9 @@
 #include <chrono>
 #include <thread>
 
-#include "backends/cpu/cpu_device.h"
 #include "runtime/host_memory.h"
 #include "runtime/system.h"
+#include "schedule/devices.h"
 
 namespace omnum::schedule {
 namespace {
@@ -16,7 +16,11 @@ bool prepare_for_forks() noexcept {
   host_pool_bytes();
   const auto quiesce = [] {
     record_mutex.lock();
-    cpu::device().default_stream().synchronize();
+    try {
+      for (Device* device : open_devices(Locked{})) device->default_stream().synchronize();
+    } catch (const std::exception&) {
+      return;  // Whoever reads that device's results is told.
+    }
   };
   const auto resume = [] { record_mutex.unlock(); };
   system::around_fork(quiesce, resume, resume);

@@ -35,7 +35,10 @@ class RecordMutex {
 };
 inline constinit RecordMutex record_mutex;
 
-class Lock {
+// A parameter of this type says that the caller has the record locked.
+struct Locked {};
+
+class Lock : public Locked {
  public:
   // These unlock for a while, so anything in the record may have changed when they return or throw.
   void wait(const Events& events);

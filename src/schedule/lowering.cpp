@@ -5,8 +5,6 @@
 #include <cstdlib>
 #include <utility>
 
-#include "schedule/devices.h"
-
 namespace omnum::schedule {
 namespace {
 
@@ -187,7 +185,7 @@ class Lowering {
     const Work& root = *root_.work();
     if (!work.can_be_fused() || work.dtype != current.dtype || depth_ > kMaxDepth) return false;
     if (is_generator(work)) return true;
-    if (&place(work.device) != &place(root.device) || work.fast_math != root.fast_math) return false;
+    if (work.device != root.device || work.fast_math != root.fast_math) return false;
     return broadcast_is_free(current.access) && !is_costly_to_repeat(current);
   }
 

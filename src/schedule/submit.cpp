@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/cpu/cpu_device.h"
 #include "backends/cpu/matrix_product.h"
 #include "runtime/host_memory.h"
 #include "runtime/settings.h"
 #include "schedule/call.h"
+#include "schedule/demand.h"
 #include "schedule/devices.h"
 #include "schedule/evaluate.h"
 
@@ -16,9 +18,6 @@ namespace {
 
 // Each piece multiplies the nests of a kernel that reads the whole. More are written one by one.
 constexpr std::size_t kMaxFusedPieces = 8;
-// A BLAS does about so many multiplications in the time that elementwise work takes for one element.
-constexpr double kProductSpeed = 16;
-
 // Up to here, copying a small source into rows takes less time than planning a kernel.
 constexpr std::int64_t kWorthPacking = 2048;
 
@@ -133,9 +132,7 @@ View multiply(const Context& context, const View& a, const View& b, const Layout
   if (layout.size() == 0) return allocate(context, a.dtype, layout);
   View result = new_view(a.dtype, layout);
   const MatrixProduct product{a.dtype, a.layout, b.layout, layout, {context.faults, name}};
-  const double size =
-      static_cast<double>(layout.size()) * static_cast<double>(a.layout.shape.back()) / kProductSpeed;
-  Call call(context, static_cast<std::int64_t>(std::min(size, 0x1p62)));
+  Call call(context, product_size(product));
   std::byte* const left = call.on_host(a, a.layout.strides, Intent::Read).data;
   std::byte* const right = call.on_host(b, b.layout.strides, Intent::Read).data;
   if (call.is_immediate()) {
@@ -151,12 +148,43 @@ View multiply(const Context& context, const View& a, const View& b, const Layout
   return result;
 }
 
+View copy_to(Context context, Device& device, const View& source, const Layout& layout) {
+  context.device = &device;
+  context.insists = true;
+  const Source only{&source, source.layout.strides, {}};
+  View result = compute(context, {Op::Cast, source.dtype, "cast"}, {&only, 1}, layout);
+  Lock lock;
+  result.buffer->home = &device == &cpu::device() ? nullptr : &device;
+  evaluate(lock, {result.buffer->value().get()}, Reason::Read);
+  return result;
+}
+
+void submit_all() {
+  Lock lock;
+  evaluate_all(lock, Reason::Synchronize);
+}
+
 void synchronize() {
-  {
-    Lock lock;
-    evaluate_all(lock, Reason::Synchronize);
+  submit_all();
+  wait_for_devices();
+}
+
+void wait_for_devices() {
+  const std::vector<Device*> devices = open_devices(Lock());
+  embedder().while_blocked([&] {
+    for (Device* device : devices) device->default_stream().synchronize();
+  });
+}
+
+void release_memory() {
+  wait_for_devices();
+  const Lock lock;
+  for (Device* device : open_devices(lock)) {
+    for (Value* value : resident_values()) {
+      if (!value->storage().is_on(device)) value->storage().vacate(*device);
+    }
+    device->release_cached_memory();
   }
-  for (Device* device : devices()) embedder().while_blocked([&] { device->default_stream().synchronize(); });
 }
 
 }  // namespace omnum::schedule

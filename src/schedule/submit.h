@@ -14,7 +14,8 @@ namespace omnum::schedule {
 struct Context {
   Device* device = nullptr;  // null lets the scheduler choose
   bool fast_math = false;
-  unsigned faults = 0;  // to warn of
+  unsigned faults = 0;   // to warn of
+  bool insists = false;  // even small work is to run on the device
 };
 
 // A view, broadcast by `strides` to the shape of the work, or else a constant.
@@ -61,7 +62,15 @@ View assemble(const Context& context, DType dtype, std::span<const Piece> pieces
 // See MatrixProduct. The summed axis is not empty.
 View multiply(const Context& context, const View& a, const View& b, const Layout& layout, const char* name);
 
-// Runs all pending work, and waits for every device.
+// A copy that has `device` for its home, or none if that is the CPU.
+View copy_to(Context context, Device& device, const View& source, const Layout& layout);
+
+// Gives all pending work to its devices; waits for what they have been given; and both.
+void submit_all();
+void wait_for_devices();
 void synchronize();
+
+// Gives back the memory that pools and outdated copies hold.
+void release_memory();
 
 }  // namespace omnum::schedule

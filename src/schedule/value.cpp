@@ -7,7 +7,7 @@ namespace omnum::schedule {
 namespace {
 
 struct Ledger {
-  std::list<Value*> pending;
+  std::list<Value*> pending, resident;
   std::uint64_t last_id = 0;
   std::int64_t excess = 0;
   // Inputs on their way out. A loop frees them, so that a deep graph can't overflow the stack.
@@ -36,7 +36,14 @@ Value::Value(std::int64_t bytes, std::unique_ptr<Work> work)
 
 Value::~Value() {
   account(-1);
+  if (residency_) ledger().resident.erase(*residency_);
   if (work_) drop_work();
+}
+
+void Value::touch() {
+  std::list<Value*>& all = ledger().resident;
+  if (!residency_) residency_ = all.insert(all.end(), this);
+  all.splice(all.end(), all, *residency_);
 }
 
 void Value::account(int sign) const {
@@ -75,6 +82,8 @@ void Value::drop_work() {
 }
 
 const std::list<Value*>& pending_values() { return ledger().pending; }
+
+const std::list<Value*>& resident_values() { return ledger().resident; }
 
 std::int64_t excess_bytes() { return ledger().excess; }
 

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "ir/kernel.h"
@@ -89,6 +90,12 @@ class Value : public std::enable_shared_from_this<Value> {
   // Ends the pending state, and lets go of the inputs.
   void store(Storage storage);
 
+  // Notes that a device with memory of its own is about to use it.
+  void touch();
+
+  // What its kernels, and those that led to it, would have saved on another device since the host last read it.
+  double seconds_lost = 0;
+
   // It was stored because recomputing it had become a habit.
   bool was_reused = false;
 
@@ -102,11 +109,15 @@ class Value : public std::enable_shared_from_this<Value> {
   std::unique_ptr<Work> work_;
   SmallVector<Value*, 2> readers_;
   std::list<Value*>::iterator position_;
+  std::optional<std::list<Value*>::iterator> residency_;
   bool held_ = false;
 };
 
 // Oldest first.
 const std::list<Value*>& pending_values();
+
+// Those that were touched, the one that was touched longest ago first.
+const std::list<Value*>& resident_values();
 
 // The bytes that only pending work keeps alive, less those that NumPy would have spent on its results.
 std::int64_t excess_bytes();

@@ -7,6 +7,8 @@
 #include <mutex>
 #include <utility>
 
+#include "runtime/lazy_event.h"
+
 namespace omnum {
 namespace {
 
@@ -19,26 +21,6 @@ void may_fail() {
   if (calls_until_failure < 0) return;
   if (calls_until_failure-- == 0) throw std::bad_alloc();
 }
-
-class Delayed final : public Event {
- public:
-  Delayed(std::function<void()> work, Events after) : work_(std::move(work)), after_(std::move(after)) {}
-
-  bool done() const override { return done_; }
-  void wait() override {
-    std::call_once(once_, [&] {
-      for (const EventPtr& event : std::exchange(after_, {})) event->wait();
-      std::exchange(work_, nullptr)();
-      done_ = true;
-    });
-  }
-
- private:
-  std::once_flag once_;
-  std::atomic<bool> done_{false};
-  std::function<void()> work_;
-  Events after_;
-};
 
 class DelayedStream final : public Stream {
  public:
@@ -78,7 +60,7 @@ class DelayedStream final : public Stream {
     const std::scoped_lock lock(mutex_);
     for (; queue_.size() >= kLongestQueue || (!queue_.empty() && queue_.front()->done()); queue_.pop_front())
       queue_.front()->wait();
-    return queue_.emplace_back(std::make_shared<Delayed>(std::move(work), std::move(after)));
+    return queue_.emplace_back(std::make_shared<LazyEvent>(std::move(work), std::move(after)));
   }
 
   Stream& cpu_;

@@ -1,51 +1,10 @@
 // What the scheduler fuses, stores and moves, with no Python in the process.
-#include <gtest/gtest.h>
-
 #include <thread>
 
-#include "array/creation.h"
-#include "array/elementwise.h"
-#include "array/products.h"
-#include "array/reductions.h"
-#include "array/views.h"
-#include "backends/cpu/cpu_device.h"
-#include "delayed_device.h"
-#include "runtime/faults.h"
-#include "schedule/devices.h"
+#include "scheduler_fixture.h"
 
 namespace omnum::array {
 namespace {
-
-constexpr std::int64_t kSize = 1 << 17;
-
-Device& delayed_device() {
-  static Device* const device = [] {
-    schedule::add_device(std::unique_ptr<Device>(omnum_make_delayed_device(&cpu::device())));
-    return schedule::find_device("test");
-  }();
-  return *device;
-}
-
-double at(const Array& array, std::int64_t i) {
-  return item(array.viewed_as(subscript(array.layout, {{{Subscript::Integer, i}}}))).as<double>();
-}
-Operand number(double value) { return {Scalar::of(value), true}; }
-
-class Schedule : public testing::Test {
- protected:
-  // 0, 1, 2... in memory.
-  Array ramp(std::int64_t size = kSize) const {
-    Array array = progression(context, Scalar::of(0.0), Scalar::of(1.0), size);
-    at(array, 0);
-    return array;
-  }
-  Array plus(const Operand& a, const Operand& b) const { return apply(context, Op::Add, {a, b}); }
-  Array total(const Array& array) const {
-    return reduce(context, Reduction::Sum, array, {all_axes(array.rank())});
-  }
-
-  Context context;
-};
 
 TEST_F(Schedule, AChainAndItsReductionAreOneKernelWithNoTemporaries) {
   const Array x = ramp();
@@ -89,6 +48,7 @@ TEST_F(Schedule, DataStaysOnItsDeviceAndOneElementIsReadAlone) {
 
 TEST_F(Schedule, AFailedEvaluationLosesNothingAndRepeatsNothing) {
   int failures = 0;
+  int rerouted = 0;
   for (int calls = 0; calls < 12; ++calls) {
     context.device = nullptr;
     const Array x = ramp();
@@ -97,8 +57,10 @@ TEST_F(Schedule, AFailedEvaluationLosesNothingAndRepeatsNothing) {
     const Array before = plus(x, x);
     apply_into(context, Op::Add, DType::F64, {{tail, number(1)}}, tail);
     omnum_delayed_device_fail_after(calls);
+    const std::int64_t on_cpu = cpu::device().kernels_launched;
     try {
       at(x, 0);
+      rerouted += cpu::device().kernels_launched > on_cpu ? 1 : 0;
     } catch (const std::bad_alloc&) {
       ++failures;
     }
@@ -106,7 +68,8 @@ TEST_F(Schedule, AFailedEvaluationLosesNothingAndRepeatsNothing) {
     EXPECT_EQ(at(x, -1), kSize);
     EXPECT_EQ(at(before, -1), 2 * (kSize - 1));
   }
-  EXPECT_GT(failures, 4);
+  EXPECT_GT(failures, 0);
+  EXPECT_GT(rerouted, 2);
 }
 
 TEST_F(Schedule, ThreadsSeeEachOthersWrites) {

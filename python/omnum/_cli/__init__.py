@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from omnum._cli import bench, info
+from omnum._cli import bench, cache, info, selftest
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -13,7 +13,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"omnum {info.version()}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (info, bench):
+    for command in (info, bench, selftest, cache):
         name = command.__name__.rpartition(".")[2]
         own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(own)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy
 
 import omnum
-from omnum._cli import info
+from omnum._cli import info, kernels
 from omnum._cli.programs import PROGRAMS, Program
 
 
@@ -85,7 +85,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    known = [*dict.fromkeys(program.group for program in PROGRAMS.values()), *PROGRAMS]
+    known = [*dict.fromkeys(program.group for program in PROGRAMS.values()), *PROGRAMS, "kernels"]
     if unknown := [name for name in arguments.only if name not in known]:
         raise ValueError(f"there is no program or group named {unknown[0]!r}; there are {', '.join(known)}")
     if arguments.runs < 1:
@@ -100,6 +100,11 @@ def run(arguments: argparse.Namespace) -> int:
     for number, name in enumerate(chosen, 1):
         _progress(f"[{number}/{len(chosen)}] {name}")
         rows[name] = measure(PROGRAMS[name], arguments.runs)
+    comparisons = {}
+    if not arguments.only or "kernels" in arguments.only:
+        for device in kernels.devices(named="kernels" in arguments.only):
+            _progress(f"kernels on {device}")
+            comparisons[device] = kernels.compare(device, arguments.runs)
     _progress("")
     means = {
         group: statistics.geometric_mean(row["speedup"] for row in rows.values() if row["group"] == group)
@@ -107,12 +112,20 @@ def run(arguments: argparse.Namespace) -> int:
     }
     machine = info.describe()
     if arguments.json:
-        print(json.dumps({"machine": machine, "programs": rows, "geomean": means}, indent=2))
+        print(
+            json.dumps(
+                {"machine": machine, "programs": rows, "geomean": means, "kernels": comparisons}, indent=2
+            )
+        )
     else:
         print(
             "{processor}, {threads} threads, {instruction_set}; NumPy {numpy}; device {device}\n".format(
                 **machine
             )
         )
-        print(_table(rows, means))
-    return 0 if all(row["correct"] for row in rows.values()) else 1
+        tables = [
+            kernels.table(f"{name}, {machine['devices'][name]['description']}", each)
+            for name, each in comparisons.items()
+        ]
+        print("\n\n".join([_table(rows, means), *tables] if rows else tables))
+    return 0 if all(row["correct"] for each in (rows, *comparisons.values()) for row in each.values()) else 1

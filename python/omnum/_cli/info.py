@@ -1,10 +1,12 @@
 """Shows the devices, instruction set, threads and libraries in use."""
 
 import argparse
+import contextlib
 import importlib.metadata
 import json
 import os
 import platform
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +53,33 @@ def describe() -> dict[str, Any]:
         "min_size": _native.min_size(),
         "fallback": _fallback.POLICY,
         "device": os.environ.get("OMNUM_DEVICE") or "auto",
-        "devices": _native.devices(),
+        "devices": _native.devices(True),
+        "missing": _native.missing_back_ends(),
         "adapters": dict(_adapters.status),
     }
+
+
+def _device_line(name: str, device: dict[str, Any]) -> str:
+    if device["problem"]:
+        return f"{device['description']}: left out: {device['problem']}"
+    if name == "cpu":
+        return str(device["description"])
+    notes = [
+        "uses host memory" if device["uses_host_memory"] else f"{device['memory'] / 2**30:.1f} GiB usable",
+        "" if device["is_gpu"] else "no GPU, so used only when asked for",
+        "" if device["float64"] else "no float64: that work runs on the CPU",
+        "" if device["exact_division"] else "float32 division and sqrt are not correctly rounded",
+        "" if device["subnormals"] else "float32 subnormals are flushed to zero",
+    ]
+    return "; ".join(filter(None, [device["description"], *notes]))
+
+
+def open_all() -> None:
+    """So that each has had its check. The report says what came of it."""
+    for name in _native.devices(True):
+        with warnings.catch_warnings(), contextlib.suppress(RuntimeError):
+            warnings.simplefilter("ignore")
+            _native.device_handle(name)
 
 
 def report(facts: dict[str, Any]) -> str:
@@ -70,7 +96,10 @@ def report(facts: dict[str, Any]) -> str:
             "deferred from": f"{facts['min_size']} elements",
             "fallback": facts["fallback"],
         },
-        f"Devices (in use: {facts['device']})": facts["devices"],
+        f"Devices (in use: {facts['device']})": {
+            name: _device_line(name, device) for name, device in facts["devices"].items()
+        }
+        | facts["missing"],
         "Adapters": facts["adapters"],
     }
     return "\n\n".join(
@@ -84,6 +113,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    open_all()
     facts = describe()
     print(json.dumps(facts, indent=2) if arguments.json else report(facts))
     _native.device_handle(facts["device"])  # Raises if OMNUM_DEVICE names none of them.

@@ -9,40 +9,14 @@
 #include "backends/cpu/nest_run.h"
 #include "ir/error.h"
 #include "runtime/host_memory.h"
+#include "runtime/lazy_event.h"
 #include "runtime/settings.h"
+#include "runtime/system.h"
 
 namespace omnum::cpu {
 namespace {
 
-// The CPU has no queue of its own: the first thread that waits for a task runs it, and others wait for
-// that one. So kernels of different threads run side by side, ordered only by their events.
-class Task final : public Event {
- public:
-  Task(std::function<void()> work, std::vector<MemoryPtr> buffers, Events after)
-      : work_(std::move(work)), buffers_(std::move(buffers)), after_(std::move(after)) {}
-
-  bool done() const override { return done_; }
-
-  void wait() override {
-    if (done_) return;
-    const std::scoped_lock lock(running_);
-    if (done_) return;
-    for (const EventPtr& event : after_) event->wait();
-    const std::function<void()> work = std::exchange(work_, nullptr);
-    if (work) work();
-    after_.clear();
-    buffers_.clear();
-    done_ = true;
-  }
-
- private:
-  std::mutex running_;
-  std::atomic<bool> done_{false};
-  std::function<void()> work_;
-  std::vector<MemoryPtr> buffers_;
-  Events after_;
-};
-
+// The CPU has no queue of its own, so kernels of different threads run side by side, ordered only by their events.
 class CpuStream final : public Stream {
  public:
   EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override {
@@ -78,7 +52,8 @@ class CpuStream final : public Stream {
 
  private:
   EventPtr enqueue(std::function<void()> work, std::vector<MemoryPtr> buffers, Events after) {
-    auto task = std::make_shared<Task>(std::move(work), std::move(buffers), std::move(after));
+    auto task = std::make_shared<LazyEvent>([work = std::move(work), held = std::move(buffers)] { work(); },
+                                            std::move(after));
     const std::scoped_lock lock(mutex_);
     std::erase_if(unfinished_, [](const EventPtr& event) { return event->done(); });
     unfinished_.push_back(task);
@@ -97,9 +72,15 @@ class CpuDevice final : public Device {
     return std::to_string(settings().threads) + (settings().threads == 1 ? " thread, " : " threads, ") +
            loops().name;
   }
+  std::string identity() const override { return system::host_name() + "; " + description(); }
   bool uses_host_memory() const override { return true; }
   MemoryPtr allocate(std::size_t bytes) override { return allocate_host(bytes); }
-  ProgramPtr compile(const Kernel& kernel) override { return std::make_shared<CpuProgram>(kernel); }
+  MemoryUse memory_use() override { return {.cached = static_cast<std::int64_t>(host_pool_bytes())}; }
+  void release_cached_memory() override { release_host_pool(); }
+  ProgramPtr compile(const Kernel& kernel) override {
+    ++stats().compiles;
+    return std::make_shared<CpuProgram>(kernel);
+  }
   Stream& default_stream() override { return stream_; }
 
  private:

@@ -307,9 +307,10 @@ std::vector<Place> locate(const Kernel& kernel, const KernelArguments& arguments
 Plan make_plan(const CpuProgram& program, const KernelArguments& arguments,
                std::span<const MemoryPtr> buffers) {
   const Kernel& kernel = program.kernel;
-  const std::vector<Axes> varies = variation(kernel, arguments);
+  const std::vector<Axes> moves = axes_of(arguments.accesses);
+  const std::vector<Axes> varies = variation(kernel, moves);
   Plan plan;
-  plan.tiling = choose_tiling(program, arguments, varies);
+  plan.tiling = choose_tiling(program, arguments, moves);
   plan.places = locate(kernel, arguments, plan.tiling, buffers);
   plan.slots.emplace_back();
   plan.spare = reserve_scratch(plan, plan.tiling.size.count(kFull) * sizeof(double));

@@ -33,19 +33,12 @@ std::int64_t peak_live_bytes(const Kernel& kernel, std::vector<std::uint16_t> us
 }  // namespace
 
 CpuProgram::CpuProgram(Kernel source)
-    : kernel(std::move(source)), uses(kernel.code.size()), after_reduction(kernel.code.size()) {
-  for (std::size_t id = 0; id < kernel.code.size(); ++id) {
-    const Instruction& instruction = kernel.code[id];
-    after_reduction[id] = instruction.code == Code::Reduce;
-    for (std::size_t i = 0; i < instruction.arity(); ++i) {
-      ++uses[instruction.operands[i]];
-      if (after_reduction[instruction.operands[i]]) after_reduction[id] = true;
-    }
+    : kernel(std::move(source)), uses(kernel.code.size()), keeps_order(omnum::keeps_order(kernel)) {
+  for (const Instruction& instruction : kernel.code) {
+    for (std::size_t i = 0; i < instruction.arity(); ++i) ++uses[instruction.operands[i]];
     widest_element = std::max(widest_element, size_of(instruction.dtype));
     if (instruction.code == Code::Apply) cost += info(instruction.op).cost;
     if (instruction.code == Code::Load) cost += kAccessCost;
-    if (instruction.code == Code::Reduce)
-      keeps_order |= omnum::keeps_order(instruction.reduction, instruction.dtype);
   }
   for (const Store& store : kernel.stores) {
     ++uses[store.value];

@@ -12,9 +12,8 @@ struct CpuProgram final : Program {
   explicit CpuProgram(Kernel source);
 
   Kernel kernel;
-  std::vector<std::uint16_t> uses;    // of each value, stores included
-  std::vector<bool> after_reduction;  // for each value: it is a reduction, or uses one
-  std::int64_t tile_elements = 0;     // so many of each live value fit the L1 cache
+  std::vector<std::uint16_t> uses;  // of each value, stores included
+  std::int64_t tile_elements = 0;   // so many of each live value fit the L1 cache
   std::int64_t widest_element = 1;
   std::int64_t cost = 0;     // of one point of the loop nest, in float additions
   bool keeps_order = false;  // some reduction must meet its elements in order

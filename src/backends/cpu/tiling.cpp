@@ -26,21 +26,6 @@ std::int64_t even_step(std::int64_t extent, std::int64_t limit) {
   return limit < 64 ? step : divide_up(step, 64) * 64;
 }
 
-// True if work along the reduced axis uses a reduction, so that a tile must hold whole rows.
-bool has_stages(const CpuProgram& program, const KernelArguments& arguments,
-                const std::vector<Axes>& varies) {
-  const Kernel& kernel = program.kernel;
-  for (std::size_t id = 0; id < kernel.code.size(); ++id) {
-    if (program.after_reduction[id] && (varies[id] & kernel.reduced) != 0) return true;
-    if (kernel.code[id].code == Code::Reduce && program.after_reduction[kernel.code[id].operands[0]])
-      return true;
-  }
-  return std::ranges::any_of(kernel.stores, [&](const Store& store) {
-    return program.after_reduction[store.value] &&
-           (axes_of(arguments.accesses[store.access]) & kernel.reduced) != 0;
-  });
-}
-
 // The axis along which some large access is dense while it jumps along the columns.
 std::size_t crossing_axis(const CpuProgram& program, const KernelArguments& arguments, std::size_t col_axis) {
   for (const Access& access : arguments.accesses) {
@@ -95,33 +80,12 @@ std::int64_t tile_count(const std::vector<Level>& levels) {
   return count;
 }
 
-Axes axes_of(const Access& access) {
-  Axes axes = 0;
-  for (std::size_t axis = 0; axis < access.strides.size(); ++axis) {
-    if (access.strides[axis] != 0) axes |= axis_bit(axis);
-  }
-  return axes;
-}
-
-std::vector<Axes> variation(const Kernel& kernel, const KernelArguments& arguments) {
-  std::vector<Axes> varies(kernel.code.size());
-  for (std::size_t id = 0; id < kernel.code.size(); ++id) {
-    const Instruction& instruction = kernel.code[id];
-    if (instruction.code == Code::Load || instruction.code == Code::Index) {
-      varies[id] = axes_of(arguments.accesses[instruction.slot]);
-    }
-    for (std::size_t i = 0; i < instruction.arity(); ++i) varies[id] |= varies[instruction.operands[i]];
-    if (instruction.code == Code::Reduce) varies[id] &= ~kernel.reduced;
-  }
-  return varies;
-}
-
 Tiling choose_tiling(const CpuProgram& program, const KernelArguments& arguments,
-                     const std::vector<Axes>& varies) {
+                     std::span<const Axes> moves) {
   const Kernel& kernel = program.kernel;
   Tiling tiling;
   if (kernel.rank == 0) return tiling;
-  const bool staged = kernel.reduced != 0 && has_stages(program, arguments, varies);
+  const bool staged = has_stages(kernel, moves);
   ensure(!staged || std::has_single_bit(kernel.reduced), "stages over several reduced axes");
   choose_tile(tiling, program, arguments, staged);
   for (std::size_t axis = 0; axis < kernel.rank; ++axis) {

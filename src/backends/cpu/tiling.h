@@ -47,13 +47,7 @@ struct Tiling {
 
 std::int64_t tile_count(const std::vector<Level>& levels);
 
-// The axes along which an access moves.
-Axes axes_of(const Access& access);
-
-// The axes along which each value varies.
-std::vector<Axes> variation(const Kernel& kernel, const KernelArguments& arguments);
-
 Tiling choose_tiling(const CpuProgram& program, const KernelArguments& arguments,
-                     const std::vector<Axes>& varies);
+                     std::span<const Axes> moves);
 
 }  // namespace omnum::cpu

@@ -80,7 +80,7 @@ template <class T> void small_power(void* out, const void* first, const void* se
   for (int64_t done = 0; done < n; done += kBatch) {
     const int64_t count = n - done < kBatch ? n - done : kBatch;
     const T* base = static_cast<const T*>(first) + done;
-    T results[kBatch];
+    T results[kBatch]{};
     const bool is_sure =
         Powers<T>(base, count, static_cast<int>(libm::fabs(2 * exponent))).finish(results, base, inverted);
     for (int64_t i = 0; i < count && !is_sure; ++i) {

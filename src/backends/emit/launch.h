@@ -1,0 +1,50 @@
+// How a kernel is laid over a device's work-items, and the arguments that say so.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "backends/emit/variant.h"
+
+namespace omnum::emit {
+
+// A scalar parameter. Its name is the stem followed by the numbers that are not negative.
+struct Parameter {
+  const char* stem = "";
+  int number = -1;
+  int second_number = -1;
+  Scalar value;
+};
+// The room for each in a buffer of parameters.
+inline constexpr std::int64_t kSpilledBytes = 16;
+
+// A reduction is split among groups in one pass, and merged in a second.
+enum Phase : std::uint8_t { kWhole, kSplit, kMerge };
+
+struct Pass {
+  std::array<std::int64_t, 2> groups{1, 1};
+  std::vector<Parameter> parameters;
+};
+
+struct BufferUse {
+  std::uint16_t buffer;
+  bool written;
+};
+
+// The kernel's arguments are its buffers, then scratch memory if it reduces, then a pass's parameters.
+struct Launch {
+  Variant variant;
+  std::vector<BufferUse> buffers;
+  std::vector<Pass> passes;
+  std::int64_t scratch_bytes = 0;
+};
+
+// `starts` gives the byte at which each buffer begins within its allocation.
+Launch plan_launch(const Kernel& kernel, KernelArguments arguments, std::span<const std::int64_t> starts,
+                   const Target& target);
+
+Scalar index_value(std::int64_t value, bool wide);
+
+}  // namespace omnum::emit

@@ -1,0 +1,62 @@
+// The functions that one kernel calls, written out as it asks for them.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backends/emit/target.h"
+#include "ir/dtype.h"
+
+namespace omnum::emit {
+
+// One element, or a vector of them.
+struct Type {
+  DType dtype = DType::Bool;
+  int lanes = 1;
+
+  Type with(DType other) const { return {other, lanes}; }
+  Type scalar() const { return {dtype, 1}; }
+};
+
+// ".s0" and so on.
+std::string lane(int index);
+
+class Library {
+ public:
+  Library(const Dialect& dialect, bool fast_math) : dialect_(dialect), fast_math_(fast_math) {}
+
+  const Dialect& dialect() const { return dialect_; }
+  std::string name(Type type);
+
+  // These give expressions. `function` is a name from operations.cl.
+  std::string call(std::string_view function, Type type, const std::vector<std::string>& arguments);
+  std::string cast(const std::string& value, Type from, DType to);
+  // The first `valid` lanes, `stride` elements apart. The other lanes repeat the last of those.
+  std::string gather(Type type, const std::string& pointer, const std::string& stride,
+                     const std::string& valid);
+  std::string scatter(Type type, const std::string& pointer, const std::string& stride,
+                      const std::string& valid, const std::string& value);
+
+  // Fills in the placeholders that operations.cl describes.
+  std::string expand(std::string_view text, Type type, std::string_view self = "",
+                     std::string_view builtin = "");
+
+  // A whole program: all that was asked for so far, and then `kernel`.
+  std::string program(const std::string& kernel, bool wide_indices) const;
+
+ private:
+  std::string require(std::string_view function, Type type);
+  void define_by_lanes(const std::string& self, std::string_view function, std::string_view body, Type type);
+  void define(const std::string& text);
+  std::string placeholder(std::string_view& rest, Type type);
+
+  const Dialect& dialect_;
+  bool fast_math_;
+  bool uses_float64_ = false;
+  std::set<std::string> defined_;
+  std::string text_;
+};
+
+}  // namespace omnum::emit

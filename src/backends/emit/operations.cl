@@ -1,0 +1,294 @@
+// What each operation of ir/ops.def does on a GPU, and the helpers that kernels are made of.
+//
+// A line "//: names : kinds" opens a function, which serves those names for those kinds of dtype: bool, signed,
+// unsigned, float and complex. The first that matches is used. With "name=builtin", $fn is the builtin. After the
+// kinds, "scalar" has vectors done lane by lane, and "scalar32" those of float32; "fast" is only for float32 under
+// fast_math.
+//
+// $T is the type, a vector or a scalar, and $S its element. With as many lanes: $B is a boolean, which is 0 or 1;
+// $I and $U are the signed and unsigned integers of $T's width; $W is the type in which $T's arithmetic wraps.
+// $R is the real part of a complex number, which is never a vector. $N is the number of lanes, or nothing;
+// $x selects the first; $top is the highest bit. $0 and $1 are constants of $T, and $(1.5) one of $S or $R.
+// @name is another function for the same type. truth$N makes a $B of a comparison.
+
+// Comparison. Complex numbers are in lexical order, and a NaN in either part fails every test.
+
+//: equal=== not_equal=!= less=< less_equal=<= greater=> greater_equal=>= : bsuf
+$B $self($T a, $T b) { return truth$N(a $fn b); }
+//: equal : c
+$B $self($T a, $T b) { return a.x == b.x && a.y == b.y; }
+//: not_equal : c
+$B $self($T a, $T b) { return !@equal(a, b); }
+//: less : c
+$B $self($T a, $T b) { return (a.x < b.x && !isnan(a.y) && !isnan(b.y)) || (a.x == b.x && a.y < b.y); }
+//: less_equal : c
+$B $self($T a, $T b) { return @less(a, b) || @equal(a, b); }
+//: greater : c
+$B $self($T a, $T b) { return @less(b, a); }
+//: greater_equal : c
+$B $self($T a, $T b) { return @less_equal(b, a); }
+
+//: isnan isinf isfinite signbit : f
+$B $self($T a) { return truth$N($fn(a)); }
+//: isnan=0 isinf=0 isfinite=1 : bsu
+$B $self($T a) { return ($B)$fn; }
+//: isnan isinf : c
+$B $self($T a) { return $fn(a.x) || $fn(a.y); }
+//: isfinite : c
+$B $self($T a) { return isfinite(a.x) && isfinite(a.y); }
+
+//: where : bsuf
+$T $self($B c, $T a, $T b) { return convert_$I(c) != ($I)0 ? a : b; }
+//: where : c
+$T $self($B c, $T a, $T b) { return c ? a : b; }
+
+//: maximum=max minimum=min fmax=max fmin=min : bsu
+$T $self($T a, $T b) { return $fn(a, b); }
+//: maximum=>= minimum=<= : f
+$T $self($T a, $T b) { return a $fn b || isnan(a) ? a : b; }
+//: fmax=>= fmin=<= : f
+$T $self($T a, $T b) { return a $fn b || isnan(b) ? a : b; }
+//: maximum : c
+$T $self($T a, $T b) { return @greater_equal(a, b) || @isnan(a) ? a : b; }
+//: minimum : c
+$T $self($T a, $T b) { return @less_equal(a, b) || @isnan(a) ? a : b; }
+//: fmax : c
+$T $self($T a, $T b) { return @greater_equal(a, b) || @isnan(b) ? a : b; }
+//: fmin : c
+$T $self($T a, $T b) { return @less_equal(a, b) || @isnan(b) ? a : b; }
+
+// In a search, a NaN beats every number.
+
+//: argmax : bsufc
+$B $self($T a, $T b) { return @greater(a, b) | @less_boolean(@isnan(b), @isnan(a)); }
+//: argmin : bsufc
+$B $self($T a, $T b) { return @less(a, b) | @less_boolean(@isnan(b), @isnan(a)); }
+//: less_boolean : bsufc
+$B $self($B a, $B b) { return truth$N(a < b); }
+
+// Arithmetic. That of integers is done without a sign, so that it wraps and is never undefined.
+
+//: wrap : su
+$W $self($T a) { return convert_$W(a); }
+//: add=| multiply=& logical_and=& logical_or=| logical_xor=^ : b
+$T $self($T a, $T b) { return a $fn b; }
+//: add=+ subtract=- multiply=* : su
+$T $self($T a, $T b) { return convert_$T(@wrap(a) $fn @wrap(b)); }
+//: divide : f fast
+$T $self($T a, $T b) { return native_divide(a, b); }
+//: add=+ subtract=- multiply=* divide=/ : f
+$T $self($T a, $T b) { return a $fn b; }
+//: add=+ subtract=- : c
+$T $self($T a, $T b) { return a $fn b; }
+//: multiply : c
+$T $self($T a, $T b) { return ($T)(fma(a.x, b.x, -(a.y * b.y)), fma(a.x, b.y, a.y * b.x)); }
+//: divide : c
+$T $self($T a, $T b) {
+  // Smith's method: scaling by the divisor's larger part keeps the intermediates in range.
+  if (b.x == 0 && b.y == 0) return a / fabs(b.x);
+  const bool is_flat = fabs(b.x) >= fabs(b.y);
+  const $R ratio = is_flat ? b.y / b.x : b.x / b.y;
+  const $R scale = 1 / (is_flat ? b.x + b.y * ratio : b.y + b.x * ratio);
+  if (is_flat) return ($T)(a.x + a.y * ratio, a.y - a.x * ratio) * scale;
+  return ($T)(a.x * ratio + a.y, a.y * ratio - a.x) * scale;
+}
+
+// For products of matrices and for fast_math: it may round once or twice.
+//: multiply_add : f
+$T $self($T a, $T b, $T c) { return mad(a, b, c); }
+//: multiply_add : bsuc
+$T $self($T a, $T b, $T c) { return @add(@multiply(a, b), c); }
+
+//: square : sufc
+$T $self($T a) { return @multiply(a, a); }
+//: negative : su
+$T $self($T a) { return @subtract($0, a); }
+//: negative : fc
+$T $self($T a) { return -a; }
+//: conjugate : c
+$T $self($T a) { return ($T)(a.x, -a.y); }
+//: absolute : s
+$T $self($T a) { return a < $0 ? @negative(a) : a; }
+//: absolute=fabs fabs floor ceil trunc rint : f
+$T $self($T a) { return $fn(a); }
+//: rint : c
+$T $self($T a) { return rint(a); }
+//: absolute : c
+$R $self($T a) { return @isinf(a) ? INFINITY : hypot(a.x, a.y); }
+//: positive conjugate absolute floor ceil trunc : bsufc
+$T $self($T a) { return a; }
+
+//: reciprocal : s
+$T $self($T a) { return a == $0 ? @left_shift(($T)($top > 15), ($T)$top) : @quotient($1, a); }
+//: reciprocal : u
+$T $self($T a) { return @quotient($1, a); }
+//: reciprocal : f
+$T $self($T a) { return @divide($1, a); }
+//: reciprocal : c
+$T $self($T a) {
+  const bool is_flat = fabs(a.y) <= fabs(a.x);
+  const $R ratio = is_flat ? a.y / a.x : a.x / a.y;
+  return is_flat ? ($T)(1, -ratio) / (a.x + a.y * ratio) : ($T)(ratio, -1) / (a.x * ratio + a.y);
+}
+
+//: sign : suf
+$T $self($T a) { return a > $0 ? $1 : a < $0 ? ($T)-1 : a == $0 ? $0 : a; }
+//: sign : c
+$T $self($T a) {
+  const $R length = @absolute(a);
+  if (isnan(length) || (isinf(a.x) && isinf(a.y))) return ($T)NAN;
+  if (isinf(a.x)) return ($T)(copysign($(1.0), a.x), 0);
+  if (isinf(length)) return ($T)(0, copysign($(1.0), a.y));
+  return length == 0 ? $0 : a / length;
+}
+//: heaviside : f
+$T $self($T a, $T b) { return a > $0 ? $1 : a < $0 ? $0 : a == $0 ? b : a; }
+
+// Integer division. Dividing by zero gives zero, and the lowest value by -1 gives itself.
+
+//: quotient : s
+$T $self($T a, $T b) {
+  const $T divisor = b == $0 || b == ($T)-1 ? $1 : b;
+  return b == divisor ? ($T)(a / divisor) : @multiply(a, b);
+}
+//: quotient floor_divide : u
+$T $self($T a, $T b) { return b == $0 ? $0 : ($T)(a / max(b, $1)); }
+//: fmod : su
+$T $self($T a, $T b) { return b == $0 ? $0 : @subtract(a, @multiply(@quotient(a, b), b)); }
+//: remainder : su
+$T $self($T a, $T b) {
+  const $T left = @fmod(a, b);
+  return left != $0 && (left < $0) != (b < $0) ? @add(left, b) : left;
+}
+//: floor_divide : s
+$T $self($T a, $T b) {
+  const $T left = @fmod(a, b);
+  return @subtract(@quotient(a, b), left != $0 && (left < $0) != (b < $0) ? $1 : $0);
+}
+
+//: fmod : f scalar
+$T $self($T a, $T b) { return fmod(a, b); }
+//: remainder : f
+$T $self($T a, $T b) {
+  const $T left = @fmod(a, b);
+  return left == $0 ? copysign($0, b) : (left < $0) != (b < $0) ? left + b : left;
+}
+//: floor_divide : f
+$T $self($T a, $T b) {
+  const $T left = @fmod(a, b);
+  const $T nearly = (a - left) / b - (left != $0 && (left < $0) != (b < $0) ? $1 : $0);
+  const $T below = floor(nearly);
+  return b == $0 ? a / b : nearly == $0 ? copysign($0, a / b) : nearly - below > $(0.5) ? below + $1 : below;
+}
+
+//: power : su scalar
+$T $self($T a, $T b) {
+  $T result = 1;
+  for ($U bits = b; bits != 0; bits >>= 1, a = @multiply(a, a)) result = bits & 1 ? @multiply(result, a) : result;
+  return result;
+}
+//: gcd : su scalar
+$T $self($T a, $T b) {
+  $U x = @absolute(a);
+  for ($U y = @absolute(b); y != 0;) {
+    const $U left = x % y;
+    x = y;
+    y = left;
+  }
+  return x;
+}
+//: lcm : su scalar
+$T $self($T a, $T b) { return @multiply(($U)@absolute(a) / max(($U)@gcd(a, b), ($U)1), @absolute(b)); }
+
+// Bits. A count that is negative or too large shifts every bit out.
+
+//: bitwise_and=& bitwise_or=| bitwise_xor=^ : bsu
+$T $self($T a, $T b) { return a $fn b; }
+//: invert logical_not : b
+$T $self($T a) { return a ^ $1; }
+//: invert : su
+$T $self($T a) { return ~a; }
+//: left_shift : su
+$T $self($T a, $T b) { return @wrap(b) <= ($W)$top ? convert_$T(@wrap(a) << @wrap(b)) : $0; }
+//: right_shift : s
+$T $self($T a, $T b) { return a >> (@wrap(b) <= ($W)$top ? b : ($T)$top); }
+//: right_shift : u
+$T $self($T a, $T b) { return b <= ($T)$top ? ($T)(a >> b) : $0; }
+//: bitwise_count : su
+$B $self($T a) { return convert_$B(popcount(convert_$U(@absolute(a)))); }
+
+// Functions
+
+//: sqrt exp exp2 log log2 log10 sin cos tan : f fast
+$T $self($T a) { return native_$fn(a); }
+
+// A GPU does a vector lane by lane anyway. PoCL 3.1's vector forms of these are wrong: float32 sin, cos and tan
+// beside a huge angle, and pow of a subnormal or to a huge power.
+//: sin cos tan : f scalar32
+$T $self($T a) { return $fn(a); }
+//: power=pow float_power=pow : f scalar
+$T $self($T a, $T b) { return $fn(a, b); }
+
+//: sqrt cbrt exp exp2 expm1 log log2 log10 log1p sinh cosh tanh : f
+$T $self($T a) { return $fn(a); }
+//: arcsin=asin arccos=acos arctan=atan arcsinh=asinh arccosh=acosh arctanh=atanh : f
+$T $self($T a) { return $fn(a); }
+//: arctan2=atan2 hypot copysign nextafter : f
+$T $self($T a, $T b) { return $fn(a, b); }
+//: small_power : f
+$T $self($T a, $T b) {
+  // Within 2 ULP, where pow may be 16 off and takes ten times as long.
+  if (b$x == 3) return a * a * a;
+  return b$x == 4 ? (a * a) * (a * a) : @power(a, b);
+}
+//: ldexp : f
+$T $self($T a, $T b) { return ldexp(a, convert_int$N(clamp(b, $(-9999.0), $(9999.0)))); }
+//: logaddexp : f
+$T $self($T a, $T b) { return a == b ? a + $(0.693147180559945309417) : @maximum(a, b) + @log1p(@exp(-fabs(a - b))); }
+//: logaddexp2 : f
+$T $self($T a, $T b) { return a == b ? a + $1 : @maximum(a, b) + $(1.442695040888963407360) * @log1p(@exp2(-fabs(a - b))); }
+//: deg2rad radians : f
+$T $self($T a) { return a * ($(3.141592653589793238463) / 180); }
+//: rad2deg degrees : f
+$T $self($T a) { return a * (180 / $(3.141592653589793238463)); }
+
+//: sqrt : c
+$T $self($T a) {
+  if (isinf(a.y)) return ($T)(INFINITY, a.y);
+  if (isinf(a.x)) return a.x < 0 ? ($T)(fabs(a.y - a.y), copysign(a.x, a.y)) : ($T)(a.x, copysign(a.y - a.y, a.y));
+  if (a.x == 0 && a.y == 0) return ($T)(0, a.y);
+  // Scaled by an even power of two, so that the sum neither overflows nor loses bits.
+  const $R size = fmax(fabs(a.x), fabs(a.y));
+  const $R scale = size > $(0x1p100) ? $(0.25) : size < $(0x1p-100) ? $(0x1p30) : $(1.0);
+  const $T z = a * (scale * scale);
+  const $R larger = sqrt((fabs(z.x) + hypot(z.x, z.y)) / 2) / scale;
+  const $R smaller = fabs(a.y) / (2 * larger);
+  return a.x >= 0 ? ($T)(larger, copysign(smaller, a.y)) : ($T)(smaller, copysign(larger, a.y));
+}
+//: exp : c
+$T $self($T a) {
+  if (a.y == 0) return ($T)(exp(a.x), a.y);
+  if (isinf(a.x) && !isfinite(a.y)) return a.x < 0 ? ($T)(0, copysign($(0.0), a.y)) : ($T)(a.x, NAN);
+  const $T turn = ($T)(cos(a.y), sin(a.y));
+  // In two steps where the length alone would overflow.
+  return isinf(exp(a.x)) ? turn * exp(a.x / 2) * exp(a.x / 2) : turn * exp(a.x);
+}
+
+// float16 is held as its bits.
+
+//: from_half : f scalar
+float $self(ushort a) { return vload_half(0, (const half*)&a); }
+//: to_half : f scalar
+ushort $self($T a) {
+  // Rounded to odd, a float keeps all that the second rounding needs to know.
+  const float near = a;
+  const uint odd = (as_uint(near) - (fabs(near) > fabs(a))) | (near != a);
+  ushort bits;
+  vstore_half_rte(as_float(odd), 0, (half*)&bits);
+  return bits;
+}
+
+// n / d for n under half the range, from a magic number and a shift: see `Divisor`.
+
+//: divide_by : s
+$T $self($T n, $U magic, int shift) { return (mul_hi(($U)n, magic) + ($U)n) >> shift; }

@@ -1,0 +1,77 @@
+#include "backends/emit/source.h"
+
+#include "backends/emit/body.h"
+#include "backends/emit/reduction.h"
+
+namespace omnum::emit {
+namespace {
+
+// Every load comes before the first store, which may overwrite it.
+void write_point(Body& body, const Kernel& kernel) {
+  std::vector<ValueId> values;
+  values.reserve(kernel.stores.size());
+  for (const Store& store : kernel.stores) values.push_back(store.value);
+  body.define(values);
+  for (const Store& store : kernel.stores) body.store(store);
+}
+
+void write_map(Writer& out, Body& body, const Kernel& kernel, const Variant& variant) {
+  out("const Index place = group * {} + item;", variant.group_size);
+  out("if (place >= items) return;");
+  body.split("place", ~Axes{0});
+  write_point(body, kernel);
+}
+
+// The tile is read with neighbouring work-items along `across`, and then used with them along `along`.
+void write_transpose(Writer& out, Library& library, Body& body, const Kernel& kernel,
+                     const Variant& variant) {
+  std::vector<ValueId> crossing;
+  for (std::size_t id = 0; id < kernel.code.size(); ++id) {
+    const Instruction& load = kernel.code[id];
+    if (load.code != Code::Load || variant.units[load.slot] != axis_bit(variant.across) ||
+        !has_axis(variant.moves[load.slot], variant.along))
+      continue;
+    crossing.push_back(static_cast<ValueId>(id));
+    // The spare column puts the elements of a column in different banks.
+    out("{} {} tile{}[{}][{}];", library.dialect().local, library.name({load.dtype}), id, kTileSide,
+        kTileSide + 1);
+  }
+  body.split("group", ~Axes{0}, "t");
+  for (int axis = 0; axis < variant.rank; ++axis) {
+    if (!has_axis(axis_bit(variant.along) | axis_bit(variant.across), axis))
+      out("const Index i{0} = t{0};", axis);
+  }
+  out("const int x = item % {};", kTileSide);
+  const auto each_row = [&](std::size_t fast, std::size_t slow, const auto& write) {
+    out("for (int y = item / {0}; y < {0}; y += {1}) {", kTileSide, variant.group_size / kTileSide);
+    body.block([&] {
+      out("const Index i{0} = t{0} * {2} + x, i{1} = t{1} * {2} + y;", fast, slow, kTileSide);
+      out("if (i{0} >= extent{0} || i{1} >= extent{1}) continue;", fast, slow);
+      write();
+    });
+  };
+  each_row(variant.across, variant.along, [&] {
+    for (const ValueId id : crossing) out("tile{}[y][x] = *({});", id, body.address(kernel.code[id].slot));
+  });
+  out("{};", library.dialect().barrier);
+  each_row(variant.along, variant.across, [&] {
+    for (const ValueId id : crossing) body.define_as(id, format("tile{}[x][y]", id));
+    write_point(body, kernel);
+  });
+}
+
+}  // namespace
+
+std::string nest_source(const Kernel& kernel, const Launch& launch, const Dialect& dialect) {
+  const Variant& variant = launch.variant;
+  Writer out;
+  Library library(dialect, kernel.fast_math);
+  Body body(out, library, kernel, launch);
+  if (variant.family == Variant::Map) write_map(out, body, kernel, variant);
+  if (variant.family == Variant::Transpose) write_transpose(out, library, body, kernel, variant);
+  if (variant.family == Variant::Reduce) write_reduction(out, library, body, kernel, variant);
+  out("}");
+  return library.program(out.text(), variant.wide);
+}
+
+}  // namespace omnum::emit

@@ -1,0 +1,52 @@
+// What a kernel's source is specialised for.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "backends/emit/target.h"
+#include "ir/kernel.h"
+
+namespace omnum::emit {
+
+inline constexpr int kTileSide = 32;
+
+// All that the source depends on besides the kernel. Sizes, offsets and most strides are not part of it.
+struct Variant {
+  enum Family : std::uint8_t {
+    Map,        // a work-item has one vector
+    Transpose,  // a group has one tile, and loads that cross it pass through local memory
+    Reduce,     // a team of work-items has one result, or one vector of results
+    Product,    // a group has one square of a matrix product
+  };
+
+  Family family = Map;
+  int rank = 0;
+  int group_size = 1;
+  int lanes = 1;
+  std::size_t along = 0;   // the axis of the lanes, or of a tile's rows
+  std::size_t across = 0;  // the tile's other axis
+  bool wide = false;       // indices have 64 bits
+  bool aligned = false;    // so is each vector of unit stride
+  bool teams = false;      // a team may have more than one member
+  bool spills = false;     // the parameters are too many, and come in a buffer
+  // For each access: the axes along which it may move, and those of `along` and `across` on which its stride is 1.
+  std::vector<Axes> moves, units;
+
+  bool operator==(const Variant&) const = default;
+};
+
+// What a kernel does with an access. An index has no buffer.
+struct AccessUse {
+  DType dtype = DType::I64;
+  bool in_memory = false;
+  bool written = false;
+};
+std::vector<AccessUse> access_uses(const Kernel& kernel);
+
+// `starts` gives the byte at which each buffer begins within its allocation.
+Variant choose_variant(const Kernel& kernel, const KernelArguments& arguments,
+                       std::span<const std::int64_t> starts, const Target& target);
+
+}  // namespace omnum::emit

@@ -1,0 +1,39 @@
+// What a job asks of whichever device runs it.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "schedule/job.h"
+
+namespace omnum::schedule {
+
+struct Demand {
+  std::vector<Value*> inputs;  // each once
+  std::int64_t size = 0;       // in elements, as a call measures its work
+  std::int64_t new_bytes = 0;
+  std::int64_t largest_buffer = 0;
+  std::size_t launches = 1;
+  std::size_t structure = 0;  // a hash
+
+  double traffic = 0;
+  // In additions, by precision as in Profile. Those of a matrix product are apart.
+  std::array<double, 2> arithmetic{}, products{};
+
+  bool uses_float64 = false;
+  bool uses_float32 = false;
+  bool divides_float32 = false;  // or takes a square root
+  bool is_sequential = false;
+
+  std::int64_t total_bytes() const;
+};
+
+Demand demand_of(const Value& root, const Job& job);
+
+// The number of elements that would take as long.
+std::int64_t product_size(const MatrixProduct& product);
+
+// False if the device lacks a dtype, or could not hold the buffers even with nothing else on it.
+bool can_run(const Device& device, const Demand& demand);
+
+}  // namespace omnum::schedule
