@@ -1,3 +1,9 @@
+import os
+from pathlib import Path
+
+# Before omnum is imported: no test may fill or clear the user's own cache.
+os.environ["OMNUM_CACHE_DIR"] = str(Path(__file__).parents[1] / "build/test-cache")
+
 import numpy
 import pytest
 

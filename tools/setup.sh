@@ -20,7 +20,7 @@ install_packages() {
 install_omnum() {
   local extras=$1 python=${PYTHON:-python3} definition options=()
   shift
-  install_packages g++ libsleef-dev
+  install_packages g++ libsleef-dev ocl-icd-libopencl1 pocl-opencl-icd
   if ! "$python" -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; then
     install_packages python3-dev python3-venv
   fi

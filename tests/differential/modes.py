@@ -13,9 +13,16 @@ MODES = {
     "cpu-large": (2000, ("cpu",), programs.LARGE),
 }
 
+# These take whichever implementation the environment gives: see opencl/implementations.py.
+OPENCL_MODES = {
+    "opencl": (0, ("opencl:0",), programs.SMALL),
+    "opencl-and-cpu": (programs.MIDDLE_SIZE, ("opencl:0", "opencl:0", "cpu"), programs.SMALL),
+    "opencl-large": (2000, ("opencl:0",), programs.LARGE),
+}
+
 
 def run(mode, seeds):
-    min_size, devices, extents = MODES[mode]
+    min_size, devices, extents = (MODES | OPENCL_MODES)[mode]
     delayed_device()
     with settings(min_size=min_size, threads=3):
         for seed in seeds:

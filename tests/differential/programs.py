@@ -44,6 +44,11 @@ def read(value):
     return numpy.frombuffer(value.tobytes(), value.dtype).reshape(value.shape), value.flags.writeable
 
 
+def first(target, value):
+    """In one dimension NumPy's assignment may overtake its own reads. Ours never does, so it gets no help."""
+    return numpy.copy(value) if type(target) is numpy.ndarray and isinstance(value, numpy.ndarray) else value
+
+
 def _namespace(np):
     seen = []
     return {
@@ -53,8 +58,7 @@ def _namespace(np):
         "behind_the_back": behind_the_back,
         "seen": seen,
         "see": lambda value: seen.append(read(value)),
-        # In one dimension NumPy's assignment may overtake its own reads. Ours never does.
-        "first": lambda target, value: numpy.copy(value) if type(target) is numpy.ndarray else value,
+        "first": first,
         "kept": [],
     }
 
@@ -240,13 +244,17 @@ class Writer:
         return self.lines
 
 
+def _ignore_faults(message, *where):
+    assert "could not compile" not in str(message), message
+
+
 def run(seed, devices=("cpu",), extents=SMALL):
     """Each statement runs on one of `devices`. A failure shows the program."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         # Once, and not to be shown: the engine still watches for faults, which is a path of its own.
         warnings.simplefilter("default" if seed % 2 else "ignore", RuntimeWarning)
-        warnings.showwarning = lambda *args: None
+        warnings.showwarning = _ignore_faults
         writer = Writer(seed, extents)
         lines = writer.program(writer.random.randint(5, 40))
         namespace, expected, done = _namespace(omnum), iter(writer.namespace["seen"]), []

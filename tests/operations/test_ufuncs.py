@@ -7,90 +7,14 @@ import numpy
 import pytest
 
 import omnum
-from omnum import _native
-from support.compare import assert_same, mismatches, outcome, ulps
+from support.compare import assert_same, outcome
 from support.edges import edges, pairs
 from support.engine import DTYPES, settings
+from support.ufuncs import UFUNCS, assert_agrees, edge_operands, is_left_to_numpy
 
 pytestmark = pytest.mark.usefixtures("natively")
 
-UFUNCS = sorted(
-    {
-        f
-        for f in vars(numpy).values()
-        if isinstance(f, numpy.ufunc) and not f.signature and _native.has_native(f.__name__)
-    }
-    | {numpy.divmod, numpy.modf},
-    key=lambda f: f.__name__,
-)
 each_ufunc = pytest.mark.parametrize("ufunc", UFUNCS, ids=lambda f: f.__name__)
-
-TRANSCENDENTAL = {
-    "power",
-    "float_power",
-    "cbrt",
-    "exp",
-    "exp2",
-    "expm1",
-    "log",
-    "log2",
-    "log10",
-    "log1p",
-    "logaddexp",
-    "logaddexp2",
-    "sin",
-    "cos",
-    "tan",
-    "arcsin",
-    "arccos",
-    "arctan",
-    "arctan2",
-    "hypot",
-    "sinh",
-    "cosh",
-    "tanh",
-    "arcsinh",
-    "arccosh",
-    "arctanh",
-}
-ROUNDED_BY_NORM = {"multiply", "divide", "square", "reciprocal", "absolute", "sign", "sqrt", "exp"}
-WITHOUT_ZERO_SIGNS = {"maximum", "minimum", "fmax", "fmin"}
-
-
-def is_left_to_numpy(ufunc, want, operands):
-    """The gaps that docs/differences.md lists."""
-    name, dtype = ufunc.__name__, numpy.result_type(*operands)
-    if ufunc is numpy.modf:
-        return dtype.kind != "f"
-    if name in ("floor", "ceil", "trunc"):
-        return dtype.kind in "biu" and want.dtype.kind == "f"
-    if name in ("nextafter", "ldexp"):
-        return want.dtype == "float16"
-    return dtype.kind == "c" and name in TRANSCENDENTAL - {"exp"}
-
-
-def assert_agrees(ufunc, got, want, operands):
-    name = ufunc.__name__
-    if ufunc.nout == 2 or want.dtype.kind in "biu":
-        return assert_same(got, want)
-    is_complex = numpy.result_type(*operands).kind == "c"
-    if name not in (ROUNDED_BY_NORM if is_complex else TRANSCENDENTAL):
-        return assert_same(got, want, zero_signs=name not in WITHOUT_ZERO_SIGNS)
-    assert (got.dtype, got.shape) == (want.dtype, want.shape)
-    got = numpy.asarray(got)
-    if is_complex:
-        exact = ufunc(*(numpy.asarray(x, "clongdouble") for x in operands))
-        close = abs(got - exact) <= 4 * numpy.finfo(got.dtype).eps * abs(exact)
-        wrong = mismatches(got, want) & ~close
-    else:
-        exact = ufunc(*(numpy.asarray(x).astype(want.dtype).astype("longdouble") for x in operands))
-        wrong = (ulps(got, exact) > 4) | ((exact == 0) & mismatches(got, exact.astype(got.dtype)))
-        # The C library's long double pow has faults of its own, and logaddexp cancels as NumPy's does.
-        wrong &= mismatches(got, want)
-    at = numpy.flatnonzero(wrong)[:3]
-    assert not at.size, (
-        f"{[numpy.broadcast_to(x, got.shape)[at] for x in operands]} give {got[at]}, not {exact[at]}"
-    )
 
 
 def check(ufunc, *operands):
@@ -106,13 +30,6 @@ def check(ufunc, *operands):
             assert_agrees(ufunc, got, want, operands)
     except AssertionError as error:
         raise AssertionError(f"for {[getattr(x, 'dtype', x) for x in operands]}: {error}") from error
-
-
-def edge_operands(ufunc, dtype):
-    if ufunc.nin == 1:
-        return (edges(dtype),)
-    a, b = pairs(dtype, "int32" if ufunc is numpy.ldexp else dtype)
-    return (a[b >= 0], b[b >= 0]) if ufunc is numpy.power and a.dtype.kind == "i" else (a, b)
 
 
 @each_ufunc

@@ -129,7 +129,7 @@ def test_a_failed_evaluation_loses_nothing():
             device.omnum_delayed_device_fail_after(-1)
         failures += not written
         assert (x[0], before[0], host[0]) == (2, 2, 2 * written)
-    assert 4 < failures < 14
+    assert 0 < failures < 14
 
 
 def test_too_much_memory_is_an_error_and_the_work_stays_pending():

@@ -1,0 +1,172 @@
+"""What the kernels do to memory, under Oclgrind, and what they become on an RX 5700 XT."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from opencl.implementations import environment, run_on
+from support.engine import ROOT, run_python
+
+
+@pytest.mark.parametrize(
+    ("options", "call"),
+    [
+        ("specialised", "37, 70"),
+        ("specialised,group32,aligned", "20, 420, 'int64', ['map', 'reduction', 'stages']"),
+        ("specialised,group64,wide,spills", "35, 33, 'float16'"),
+        ("", "17, 70, 'complex64'"),
+    ],
+)
+def test_no_kernel_has_a_race_or_a_bad_access(options, call, tmp_path):
+    run_on("oclgrind", tmp_path, f"checks.families({call})", options)
+
+
+def test_no_random_program_has_one_either(tmp_path):
+    program = """
+        import contextlib
+        for seed in range(12):
+            # Oclgrind 21.10 gets some vector selections wrong, so only its findings count here.
+            with contextlib.suppress(AssertionError):
+                checks.modes.run("opencl", [seed])
+        assert checks.omnum.stats()["kernels"]["opencl:0"] > 100
+    """
+    run_on("oclgrind", tmp_path, program, "specialised")
+
+
+@pytest.mark.parametrize(
+    ("statement", "finding"), [("out[i / 2] = i", "data race"), ("out[i] = in[i + 1]", "Invalid read")]
+)
+def test_a_planted_fault_is_found(statement, finding, tmp_path):
+    source = f"""__kernel void omnum_kernel(__global int* out, __global int* in, int n) {{
+        int i = get_global_id(0); {statement};
+    }}"""
+    with pytest.raises(AssertionError, match=finding):
+        run_on(
+            "oclgrind",
+            tmp_path,
+            f"checks.omnum._native.time_kernel('opencl:0', {source!r}, [64], 64, 1, bytearray(256))",
+        )
+
+
+def test_a_multiply_add_loads_twelve_bytes_and_stores_four(tmp_path):
+    program = """
+        import numpy
+        a, b, c = (checks.on_host(numpy.ones(2**16, "float32")) for _ in range(3))
+        with checks.only_on_device():
+            result = a * b + c
+    """
+    counts = run_on("oclgrind", tmp_path, program, OCLGRIND_INST_COUNTS="1").stdout.split(
+        "Instructions executed"
+    )[-1]
+    # Oclgrind counts the bytes of plain accesses, and the calls of vload4 and vstore4, which move 16.
+    moved = {}
+    for kind in ("load", "store"):
+        plain = re.findall(rf"{kind} global \(([\d,]+) bytes", counts)
+        calls = re.findall(rf"([\d,]+) - call _Z\dv{kind}4", counts)
+        moved[kind] = sum(int(n.replace(",", "")) for n in plain) + 16 * sum(
+            int(n.replace(",", "")) for n in calls
+        )
+    assert moved == {"load": 12 * 2**16, "store": 4 * 2**16}
+
+
+def sources_of(program, folder, options):
+    """The kernels of the program alone, without those that open the device."""
+    start = "import os, shutil; checks.omnum.use('opencl:0'); shutil.rmtree(os.environ['OMNUM_DUMP_DIR'])"
+    run_on("intel", folder, f"{start}\n{program}", options, OMNUM_DUMP_DIR=str(folder / "dump"))
+    return sorted((folder / "dump").iterdir())
+
+
+def compile_for_gfx1010(source, *more):
+    """Gives its metadata and its instructions."""
+    options = source.read_text().splitlines()[1].split()[1:]
+    libraries = next(Path("/usr/lib").glob("*/amdgcn/bitcode"))
+    command = [
+        "clang-15",
+        "-x",
+        "cl",
+        "-target",
+        "amdgcn-amd-amdhsa",
+        "-mcpu=gfx1010",
+        "-O3",
+        "-S",
+        "-o",
+        "-",
+        *more,
+    ]
+    return subprocess.run(
+        [*command, f"--rocm-device-lib-path={libraries}", *options, source],
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_on_gfx1010_no_kernel_needs_scratch_memory(dtype, tmp_path):
+    program = f"""checks.families(301, 523, '{dtype}')
+with checks.only_on_device():
+    x, np = checks.on_host(checks.numpy.ones((300, 300), '{dtype}')), checks.omnum
+    wave = np.exp(-x * x / 2) * np.sin(x) + np.tanh(np.log(x))
+    standard = (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True)"""
+    sources = sources_of(program, tmp_path, "gpu-shapes,copies")
+    assert len(sources) > 20
+    for source in sources:
+        assert re.search(r"\.private_segment_fixed_size: (\d+)", compile_for_gfx1010(source))[1] == "0", (
+            source
+        )
+
+
+@pytest.mark.parametrize("wavefront", [[], ["-mwavefrontsize64"]], ids=["wave32", "wave64"])
+def test_on_gfx1010_contiguous_kernels_load_sixteen_bytes_and_round_each_step(wavefront, tmp_path):
+    program = """with checks.only_on_device():
+    x, d, u = (checks.on_host(checks.numpy.ones((500, 500), t)) for t in ('float32', 'float64', 'uint8'))
+    kept = x * x + x, x / 3, d + 1, u + u, x.sum(), x.sum(0), x.max(1), x[1:, 1:] - x[:-1, :-1]"""
+    sources = sources_of(program, tmp_path, "gpu-shapes,copies")
+    assert len(sources) == 8
+    for source in sources:
+        code = compile_for_gfx1010(source, *wavefront)
+        assert "global_load_dwordx4" in code, source
+        if "divide_float32" in source.read_text():
+            assert "v_div_fixup_f32" in code
+        else:
+            assert not re.search(r"v_(fma|mad|fmac|mac)\w*_f32", code), source
+
+
+def test_our_declarations_are_those_of_the_header(tmp_path):
+    ours = ROOT / "src/backends/opencl/api.h"
+    constants = re.findall(r"\b([A-Z][A-Z_]+) =\s+[-\d]", ours.read_text())
+    assert len(constants) > 30
+    lines = [
+        "#define CL_TARGET_OPENCL_VERSION 120",
+        "#include <CL/cl.h>",
+        "#include <array>",
+        "#include <type_traits>",
+        f'#include "{ours}"',
+    ]
+    lines += [f"static_assert(omnum::opencl::cl::{name} == CL_{name});" for name in constants]
+    lines.append("""
+        template <class R, class... A> constexpr auto shape(R (*)(A...)) {
+          return std::array{sizeof(R), 2 * sizeof(A) + std::is_pointer_v<A>...};
+        }
+        #define SAME(result, name, ...) static_assert(shape(omnum::opencl::Api{}.name) == shape(cl##name));
+        OMNUM_OPENCL_FUNCTIONS(SAME)
+    """)
+    subprocess.run(
+        ["g++", "-std=c++20", "-fsyntax-only", "-x", "c++", "-"],
+        input="\n".join(lines),
+        text=True,
+        check=True,
+    )
+
+
+def test_a_kernel_that_does_not_compile_runs_on_the_cpu_with_one_warning(tmp_path):
+    program = """
+        import omnum as np
+        with np.use("opencl:0"):
+            assert [np.cbrt(np.full(9, 8.0))[0] for _ in range(3)] == [2, 2, 2]
+        assert np.stats()["kernels"]["cpu"] == 3
+    """
+    broken = run_python(program, **environment("pocl", tmp_path), POCL_EXTRA_BUILD_FLAGS="-Dcbrt_float64=+")
+    assert broken.stderr.count("could not compile a kernel, which runs on the CPU") == 1

@@ -1,0 +1,76 @@
+"""The emitted kernels give NumPy's results, in each launch shape and on each implementation."""
+
+import pytest
+
+from opencl.implementations import run_on
+from support.engine import DTYPES
+
+GPU = "gpu-shapes,copies,specialised"
+
+
+@pytest.mark.parametrize("dtypes", [DTYPES[:5], DTYPES[5:9], DTYPES[9:]], ids=["short", "long", "inexact"])
+@pytest.mark.parametrize(("name", "options"), [("pocl", "specialised"), ("intel", GPU), ("intel", "")])
+def test_operations_on_edge_values(name, options, dtypes, tmp_path):
+    run_on(name, tmp_path, f"checks.operations(*{dtypes})", options)
+
+
+@pytest.mark.parametrize(("name", "sources"), [("pocl", ["float64"]), ("intel", DTYPES)])
+def test_casts(name, sources, tmp_path):
+    run_on(name, tmp_path, f"checks.casts(*{sources})", "specialised")
+
+
+@pytest.mark.parametrize(("name", "options"), [("pocl", ""), ("intel", GPU)])
+def test_rounding(name, options, tmp_path):
+    run_on(name, tmp_path, "checks.rounding()", options)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "calls"),
+    [
+        ("pocl", "", ["301, 523"]),
+        ("pocl", GPU, ["301, 523"]),
+        (
+            "intel",
+            GPU,
+            [f"37, 70, '{dtype}'" for dtype in ("bool", "int8", "uint64", "float16", "float64", "complex64")],
+        ),
+        ("intel", f"{GPU},group32", ["130, 1001", "5, 7"]),
+        ("intel", f"{GPU},group64,aligned", ["128, 1000", "2001, 33"]),
+        ("intel", "specialised,wide,spills", ["67, 130, 'int32'"]),
+        ("intel", "gpu-shapes", ["37, 70"]),
+        ("rusticl", "specialised", ["67, 130"]),
+    ],
+)
+def test_each_family_of_kernels(name, options, calls, tmp_path):
+    run_on(name, tmp_path, "\n".join(f"checks.families({call})" for call in calls), options)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "mode", "count"),
+    [
+        ("pocl", "", "opencl", 4),
+        ("pocl", GPU, "opencl-and-cpu", 4),
+        ("intel", GPU, "opencl", 15),
+        ("intel", "specialised", "opencl-and-cpu", 15),
+        ("intel", "gpu-shapes,copies", "opencl-large", 10),
+    ],
+)
+def test_random_programs(name, options, mode, count, tmp_path):
+    run_on(name, tmp_path, f"checks.differential('{mode}', {count * len(options)}, {count})", options)
+
+
+def test_float64_goes_to_the_cpu_where_a_device_lacks_it(tmp_path):
+    program = """
+        import numpy, omnum as np
+        host = numpy.random.default_rng(0).random(100_000)
+        with np.use("opencl:0"):
+            single = np.array(host.astype("float32")) * 2
+            single[0]
+            assert np.stats()["kernels"]["cpu"] == 0
+            checks.assert_same(single + checks.on_host(host) / 3, host.astype("float32") * 2 + host / 3)
+        assert np.stats()["kernels"]["cpu"] == 1
+        from omnum._cli import main
+        main(["info"])
+    """
+    said = run_on("rusticl", tmp_path, program).stdout
+    assert all(words in said for words in ("no float64", "not correctly rounded", "flushed to zero"))
