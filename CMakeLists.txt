@@ -32,7 +32,7 @@ add_library(omnum_core STATIC ${core_sources})
 target_link_libraries(omnum_core PUBLIC omnum_options Threads::Threads ${CMAKE_DL_LIBS} PRIVATE omnum_sleef)
 
 # Kernel source is included as a string: operations.cl as "operations.cl.inc".
-file(GLOB kernel_sources CONFIGURE_DEPENDS src/backends/*/*.cl)
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/backends/*/*.cl src/backends/*/*.cu)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_sources})
 foreach(path IN LISTS kernel_sources)
   file(READ "${path}" text)
@@ -63,6 +63,10 @@ else()
   omnum_add_loops(baseline)
 endif()
 
+# It is looked for beside the library that holds the core.
+add_executable(omnum-probe src/backends/hip/probe/main.cpp)
+target_link_libraries(omnum-probe PRIVATE omnum_core)
+
 if(OMNUM_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
   execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
@@ -72,9 +76,10 @@ if(OMNUM_PYTHON)
   nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
   target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
   target_link_libraries(_native PRIVATE omnum_core)
-  install(TARGETS _native LIBRARY DESTINATION omnum)
+  install(TARGETS _native omnum-probe DESTINATION omnum)
 endif()
 
 if(OMNUM_TESTS)
   add_subdirectory(tests/core)
+  add_subdirectory(tests/stand_ins)
 endif()

@@ -1,6 +1,6 @@
 # Defines omnum_sleef and OMNUM_MATH_LIBRARY: the system's SLEEF, else a pinned download, else libm alone.
 
-set(OMNUM_SLEEF "auto" CACHE STRING "Where SLEEF comes from: auto, download or off")
+set(OMNUM_SLEEF "auto" CACHE STRING "Where SLEEF comes from: auto, system, download or off")
 set(OMNUM_SLEEF_URL "https://github.com/shibatch/sleef/archive/refs/tags/3.9.0.tar.gz"
     CACHE STRING "The SLEEF 3.9.0 source archive")
 set(OMNUM_SLEEF_SHA256 "af60856abac08a3b5e72a8d156dd71fec1f7ac23de8ee67793f45f9edcdf0908"
@@ -34,11 +34,11 @@ function(omnum_build_sleef prefix)
   endif()
 endfunction()
 
-if(OMNUM_SLEEF STREQUAL "auto")
+if(OMNUM_SLEEF MATCHES "^(auto|system)$")
   find_path(SLEEF_INCLUDE_DIR sleef.h)
   find_library(SLEEF_LIBRARY sleef)
 endif()
-if(NOT OMNUM_SLEEF STREQUAL "off" AND NOT (SLEEF_INCLUDE_DIR AND SLEEF_LIBRARY))
+if(OMNUM_SLEEF MATCHES "^(auto|download)$" AND NOT (SLEEF_INCLUDE_DIR AND SLEEF_LIBRARY))
   set(prefix "${CMAKE_BINARY_DIR}/sleef")
   if(NOT EXISTS "${prefix}/lib/libsleef.a")
     omnum_build_sleef("${prefix}")

@@ -4,7 +4,7 @@ import json
 import numpy
 
 import omnum
-from omnum._cli import main
+from omnum._cli import main, peers
 from omnum._cli.programs import PROGRAMS
 from support.engine import run_python
 
@@ -33,3 +33,19 @@ def test_a_wrong_result_fails_the_benchmark(capsys, monkeypatch):
 def test_an_unknown_benchmark_is_a_clear_error(capsys):
     assert main(["bench", "nothing"]) == 1
     assert "no program or group named 'nothing'" in capsys.readouterr().err
+
+
+def test_a_peer_counts_only_where_it_gives_numpys_results(capsys, monkeypatch):
+    def no_assignment(run):
+        return run if run.func.__name__ != "jacobi" else None
+
+    installed = {
+        "partial": dataclasses.replace(peers.NUMPY, compiled=no_assignment),
+        "wrong": dataclasses.replace(peers.NUMPY, fetch=lambda x: x + 1),
+    }
+    monkeypatch.setattr(peers, "_installed", lambda on_gpu: installed.items())
+    monkeypatch.setattr(peers, "PROGRAMS", {name: PROGRAMS[name] for name in ("jacobi", "kernel_density")})
+    assert main(["bench", "peers", "--json", "--runs=1"]) == 0
+    rows = json.loads(capsys.readouterr().out)["peers"]["cpu"]
+    assert [list(row["speed"]) for row in rows.values()] == [[], ["partial"]]
+    assert "Geometric mean of 1 fused programs" in peers.table("cpu", rows)

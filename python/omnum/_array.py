@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy
 
-from omnum import _gpu, _native
+from omnum import _gpu, _interchange, _native
 from omnum._composed import COMPOSED, divmod_
 from omnum._native import Array, Role
 from omnum._roles import ANY_NUMBER
@@ -29,7 +29,6 @@ _VIEW_METHODS = (
     "swapaxes",
     "transpose",
     "view",
-    "__dlpack_device__",
 )
 _SHOWING_METHODS = (
     *("dump", "dumps", "item", "tobytes", "tofile", "tolist", "tostring"),
@@ -171,6 +170,9 @@ def install() -> None:
         "resize": _resize,
         "device": property(_native.device_of),
         "to_device": _gpu.to_device,
+        "__dlpack__": _interchange.dlpack_method(_method("__dlpack__")),
+        "__dlpack_device__": _interchange.dlpack_device,
+        "__cuda_array_interface__": property(_interchange.cuda_array_interface),
         "real": _attribute("real", Role.PURE),
         "imag": _attribute("imag", Role.PURE),
         "mT": _attribute("mT", Role.VIEWS),

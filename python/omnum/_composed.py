@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy
 
-from omnum import _native
+from omnum import _interchange, _native
 from omnum._native import Array
 
 
@@ -92,6 +92,7 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     "ndarray.conj": _conjugate,
     "ndarray.conjugate": _conjugate,
     "divmod": divmod_,
+    "from_dlpack": _interchange.from_dlpack,
     "modf": _modf,
     "linspace": _linspace,
     "hstack": _stacker(lambda a: a, lambda first: 0 if first.ndim == 1 else 1),

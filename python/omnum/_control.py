@@ -1,6 +1,8 @@
 """Choosing a device, fast math, waiting, and the counters."""
 
 import atexit
+import os
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +15,10 @@ T = TypeVar("T")
 
 # A driver that is unloaded under a running kernel crashes.
 atexit.register(_native.wait_for_devices)
+# Vendors ship libraries as packages too. The script's folder and the current one are no place for those.
+_native.set_package_directories(
+    [os.fsencode(path) for path in sys.path[1:] if isinstance(path, str) and os.path.isabs(path)]
+)
 
 
 @contextmanager
@@ -25,8 +31,10 @@ def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
 
 
 def devices() -> list[str]:
-    """The names of the devices that can be used. The first is "cpu"."""
-    return [name for name, facts in _native.devices(True).items() if not facts["problem"]]
+    """The names of the devices that can be used. The first is "cpu", and a card is named once."""
+    return [
+        name for name, facts in _native.devices(True).items() if not (facts["problem"] or facts["same_as"])
+    ]
 
 
 def use(device: str) -> Any:

@@ -1,10 +1,11 @@
 #include "binding/devices.h"
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "array/geometry.h"
-#include "backends/opencl/opencl_device.h"
+#include "backends/gpu/gpu_device.h"
 #include "binding/array_object.h"
 #include "binding/boundary.h"
 #include "binding/context.h"
@@ -25,6 +26,7 @@ nb::dict describe(const schedule::DeviceEntry& entry) {
   facts["driver"] = device.identity();
   facts["problem"] =
       device.is_usable() ? entry.problem : "this process was forked after the driver was loaded";
+  facts["same_as"] = entry.twin != nullptr ? entry.twin->name() : "";
   facts["is_gpu"] = can.is_gpu;
   facts["float64"] = can.has_float64;
   facts["exact_division"] = can.has_exact_division;
@@ -45,7 +47,7 @@ nb::dict devices(bool search) {
 
 nb::dict missing_back_ends() {
   nb::dict all;
-  for (const auto& [name, advice] : schedule::missing_back_ends()) all[name.c_str()] = advice;
+  for (const auto& [name, family, advice] : schedule::missing_back_ends()) all[name.c_str()] = advice;
   return all;
 }
 
@@ -79,12 +81,18 @@ nb::dict cache_facts() {
   return facts;
 }
 
-double time_kernel(const std::string& device, std::string source, std::vector<std::size_t> items,
-                   std::int32_t size, int steps, nb::bytearray data) {
+std::string product_library(const std::string& name) {
+  Device& device = named(name);
+  const schedule::Lock lock;
+  return device.product_library();
+}
+
+double time_kernel(const std::string& device, std::string source, std::array<std::int64_t, 2> items,
+                   int group_size, std::int32_t size, int steps, nb::bytearray data) {
   Device& chosen = named(device);
   const schedule::Lock lock;
-  return opencl::time_kernel(chosen, {std::move(source), std::move(items), size, steps},
-                             {static_cast<std::byte*>(data.data()), data.size()});
+  return gpu::time_kernel(chosen, {std::move(source), {items, group_size}, size, steps},
+                          {static_cast<std::byte*>(data.data()), data.size()});
 }
 
 }  // namespace
@@ -101,6 +109,12 @@ void bind_devices(nb::module_& module) {
   module.def("release_memory", schedule::release_memory);
   module.def("cache_facts", cache_facts);
   module.def("clear_cache", [] { disk_cache::shrink_to(0); });
+  module.def("product_library", product_library);
+  module.def("set_package_directories", [](const std::vector<nb::bytes>& directories) {
+    settings().package_directories.clear();
+    for (const nb::bytes& directory : directories)
+      settings().package_directories.emplace_back(directory.c_str());
+  });
   module.def("time_kernel", time_kernel);
 }
 

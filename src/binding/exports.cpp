@@ -22,8 +22,8 @@ void deallocate(PyObject* self) {
 // NumPy lets a view be made writeable again only if its base gives a writeable buffer.
 int get_buffer(PyObject* self, Py_buffer* view, int flags) {
   const Array& root = object_of(as_lease(self).root).array;
-  return PyBuffer_FillInfo(view, self, as_lease(self).start, root.buffer->bytes(), root.writeable ? 0 : 1,
-                           flags);
+  return PyBuffer_FillInfo(view, self, as_lease(self).start, root.buffer->bytes(),
+                           root.writeable && !as_lease(self).is_snapshot() ? 0 : 1, flags);
 }
 
 nb::object new_lease(nb::handle array) {
@@ -35,6 +35,7 @@ nb::object new_lease(nb::handle array) {
 
 nb::object view_on(nb::object lease, const Array& array) {
   nb::object view = describe(array, as_lease(lease).start);
+  if (as_lease(lease).is_snapshot()) PyArray_CLEARFLAGS(as_ndarray(view), NPY_ARRAY_WRITEABLE);
   check_status(PyArray_SetBaseObject(as_ndarray(view), lease.release().ptr()));
   return view;
 }
@@ -66,6 +67,10 @@ nb::object host_view(nb::handle array, Intent intent) {
   nb::object lease = new_lease(array);
   as_lease(lease).start = as_lease(lease).memory.emplace(array_of(array).buffer, intent).address();
   return view_on(std::move(lease), array_of(array));
+}
+
+nb::object host_view_beside(nb::handle view, nb::handle array) {
+  return view_on(nb::borrow(PyArray_BASE(as_ndarray(view))), array_of(array));
 }
 
 nb::object host_view_or_decoy(nb::handle array) {

@@ -34,6 +34,7 @@ nb::object Loans::lend(nb::handle value, Intent intent, int depth) {
       if (loans_[i].array.is(value) && lease_of(loans_[i].view).memory) return loans_[i].view;
     }
     loans_.reserve(4);
+    if (array_of(value).buffer->shared_device() != nullptr) return lend_snapshot(value, intent);
     return loans_.emplace_back(Loan{nb::borrow(value), host_view(value, intent)}).view;
   }
   const bool is_list = PyList_CheckExact(value.ptr()) && intent == Intent::Read && may_hold_arrays(value);
@@ -48,6 +49,18 @@ nb::object Loans::lend(nb::handle value, Intent intent, int depth) {
   }
   if (!copy) return nb::borrow(value);
   return is_list ? copy : checked(PyList_AsTuple(copy.ptr()));
+}
+
+// All views of a buffer get one snapshot, so that they still alias.
+nb::object Loans::lend_snapshot(nb::handle array, Intent intent) {
+  const auto earlier = std::ranges::find_if(loans_, [&](const Loan& loan) {
+    return lease_of(loan.view).is_snapshot() && array_of(loan.array).buffer == array_of(array).buffer;
+  });
+  nb::object view =
+      earlier != loans_.end() ? host_view_beside(earlier->view, array) : host_view(array, intent);
+  if (intent == Intent::Write && array_of(array).writeable)
+    PyArray_ENABLEFLAGS(as_ndarray(view), NPY_ARRAY_WRITEABLE);
+  return loans_.emplace_back(Loan{nb::borrow(array), std::move(view)}).view;
 }
 
 nb::object Loans::lend_layout(nb::handle array) {
@@ -67,8 +80,12 @@ nb::object Loans::take_back_ndarray(nb::object result, std::span<PyObject* const
   const bool is_ours = can_import(result) && std::ranges::none_of(given, names_result);
   for (const Loan& loan : loans_) {
     if (!is_ours || PyArray_CHKFLAGS(as_ndarray(result), NPY_ARRAY_OWNDATA)) break;
-    if (auto view = locate(result, object_of(loan.array).array.buffer, lease_of(loan.view).start))
+    if (auto view = locate(result, object_of(loan.array).array.buffer, lease_of(loan.view).start)) {
+      // A part of a read-only snapshot, such as `real` gives, stands for the array's own elements.
+      if (lease_of(loan.view).is_snapshot() && !PyArray_ISWRITEABLE(as_ndarray(loan.view)))
+        view->writeable = object_of(loan.array).array.writeable;
       return wrap(std::move(*view), loan.array);
+    }
   }
   if (has_decoy_) return {};
   return is_ours ? import_ndarray(std::move(result)) : result;
@@ -93,6 +110,10 @@ nb::object Loans::take_back(nb::object result, std::span<PyObject* const> given,
 void Loans::close() {
   for (const Loan& loan : loans_) {
     Lease& lease = lease_of(loan.view);
+    if (lease.memory && lease.is_snapshot() && PyArray_ISWRITEABLE(as_ndarray(loan.view))) {
+      lease.memory->write_back();
+      PyArray_CLEARFLAGS(as_ndarray(loan.view), NPY_ARRAY_WRITEABLE);
+    }
     const bool is_kept = Py_REFCNT(loan.view.ptr()) > 1 || Py_REFCNT(&lease.header) > 1;
     // Hazard: a view that NumPy keeps may be written.
     if (is_kept && lease.memory) lease.memory->allow_writes();

@@ -58,6 +58,7 @@ class Loans {
   struct Loan {
     nb::object array, view;
   };
+  nb::object lend_snapshot(nb::handle array, Intent intent);
   nb::object take_back_ndarray(nb::object result, std::span<PyObject* const> given);
 
   std::vector<Loan> loans_;

@@ -59,6 +59,26 @@ bool names_a_device(const Call& call) {
   return false;
 }
 
+// Another library's array on a card, as ours. Else null.
+nb::object array_on_card(nb::handle object) {
+  static const nb::handle name = checked(PyUnicode_InternFromString("__cuda_array_interface__")).release();
+  if (is_array(object) || is_list_or_tuple(object) || PyArray_Check(object.ptr()) ||
+      PyArray_IsAnyScalar(object.ptr()))
+    return {};
+  // The attribute is read only once, since that may have the library wait.
+  if (!nb::hasattr(object.type(), name) && !nb::hasattr(object, name)) return {};
+  nb::object array = nb::module_::import_("omnum._interchange").attr("from_cuda_array_interface")(object);
+  return array.is_none() ? nb::object() : array;
+}
+
+nb::object call_function(const Function& self, const Call& call);
+
+nb::object call_with_first(const Function& self, const Call& call, nb::handle first) {
+  std::vector<PyObject*> values(call.values, call.values + call.size());
+  values[0] = first.ptr();
+  return call_function(self, {values.data(), call.positional, call.names});
+}
+
 nb::object call_function(const Function& self, const Call& call) {
   // NumPy is quicker on numbers alone.
   const auto is_number = [](PyObject* value) { return PyFloat_Check(value) || PyLong_CheckExact(value); };
@@ -79,6 +99,9 @@ nb::object call_function(const Function& self, const Call& call) {
                            .attr("taking_device")(nb::handle(const_cast<PyObject*>(&self.header))),
                        call);
   }
+  if (const nb::object array =
+          self.role == Role::Converts && call.positional > 0 ? array_on_card(call.values[0]) : nb::object())
+    return call_with_first(self, call, array);
   Fallback how = fallback_for(call, self.name, self.role, self.inputs);
   how.refusal = refusal;
   try {
@@ -88,9 +111,7 @@ nb::object call_function(const Function& self, const Call& call) {
                                  ? array_behind(call.values[0], error)
                                  : nb::object();
     if (!array) throw;
-    std::vector<PyObject*> values(call.values, call.values + call.size());
-    values[0] = array.ptr();
-    return call_function(self, {values.data(), call.positional, call.names});
+    return call_with_first(self, call, array);
   }
 }
 

@@ -37,8 +37,7 @@ nb::object import_alone(nb::object ndarray) {
   std::byte* const start = static_cast<std::byte*>(PyArray_DATA(as_ndarray(ndarray))) + span.begin * size;
   const nb::handle foreign = ndarray;
   array.layout.offset = -span.begin;
-  array.buffer = schedule::adopt(std::make_shared<ForeignMemory>(std::move(ndarray), start),
-                                 (span.end - span.begin) * size);
+  array.buffer = schedule::adopt(foreign_memory(std::move(ndarray), start), (span.end - span.begin) * size);
   nb::object result = wrap(std::move(array));
   ArrayObject& root = object_of(result);
   root.foreign = foreign;
@@ -48,6 +47,10 @@ nb::object import_alone(nb::object ndarray) {
 }
 
 }  // namespace
+
+MemoryPtr foreign_memory(nb::object owner, std::byte* start) {
+  return std::make_shared<ForeignMemory>(std::move(owner), start);
+}
 
 bool can_import(nb::handle object) {
   if (!PyArray_CheckExact(object.ptr())) return false;

@@ -7,6 +7,9 @@
 
 namespace omnum::binding {
 
+// Memory that `owner` keeps alive.
+MemoryPtr foreign_memory(nb::object owner, std::byte* start);
+
 // True for a plain ndarray whose dtype, strides and alignment an Array can have.
 bool can_import(nb::handle object);
 

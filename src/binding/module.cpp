@@ -8,6 +8,7 @@
 #include "binding/blas.h"
 #include "binding/devices.h"
 #include "binding/function.h"
+#include "binding/interchange.h"
 #include "binding/scalars.h"
 #include "binding/slots.h"
 #include "runtime/settings.h"
@@ -79,6 +80,7 @@ NB_MODULE(_native, module) {
   module.attr("uses_numpy_blas") = register_numpy_blas();
   module.def("counters", counters);
   bind_devices(module);
+  bind_interchange(module);
   module.def("engine", engine);
   module.def("min_size", [] { return omnum::settings().min_size; });
   module.def("synchronize", synchronize);

@@ -125,6 +125,32 @@ std::int64_t footprint(const Access& access, const Dims& extents, DType dtype) {
   return bytes;
 }
 
+std::vector<MatrixRun> runs_of(const MatrixProduct& product, std::int64_t most) {
+  const std::size_t stacked = product.out.rank() - 2;
+  Kernel kernel{.rank = static_cast<std::uint8_t>(stacked)};
+  KernelArguments stack{.extents = Dims(product.out.shape.begin(), product.out.shape.begin() + stacked)};
+  for (const Layout* layout : {&product.a, &product.b, &product.out})
+    stack.accesses.push_back(
+        {layout->offset, Dims(layout->strides.begin(), layout->strides.begin() + stacked)});
+  simplify_loops(kernel, stack);
+
+  std::vector<MatrixRun> runs;
+  const std::int64_t last_extent = kernel.rank > 0 ? stack.extents.back() : 1;
+  for (std::int64_t first = 0; first < omnum::product(stack.extents); first += runs.back().count) {
+    MatrixRun& run = runs.emplace_back();
+    run.count = std::min(last_extent - first % last_extent, most);
+    for (std::size_t i = 0; i < 3; ++i) {
+      const Access& access = stack.accesses[i];
+      run.offsets[i] = access.offset;
+      run.strides[i] = kernel.rank > 0 ? access.strides.back() : 0;
+      std::int64_t rest = first;
+      for (std::size_t axis = kernel.rank; axis-- > 0; rest /= stack.extents[axis])
+        run.offsets[i] += rest % stack.extents[axis] * access.strides[axis];
+    }
+  }
+  return runs;
+}
+
 void simplify_loops(Kernel& kernel, KernelArguments& arguments) {
   Dims extents;
   Dims innermost;  // For each new axis, the old one whose strides it takes.

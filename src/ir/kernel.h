@@ -98,7 +98,16 @@ struct MatrixProduct {
   DType dtype = DType::F64;
   Layout a, b, out;
   Watch watch;
+  bool fast_math = false;
 };
+
+// Some matrices of the stack, evenly spaced. The offsets and strides are those of a, b and out.
+struct MatrixRun {
+  std::array<std::int64_t, 3> offsets{}, strides{};
+  std::int64_t count = 1;
+};
+// The whole stack, in runs of at most so many.
+std::vector<MatrixRun> runs_of(const MatrixProduct& product, std::int64_t most);
 
 // Orders the axes as memory is ordered, innermost last, and merges neighbours that step as one.
 void simplify_loops(Kernel& kernel, KernelArguments& arguments);

@@ -1,6 +1,7 @@
 // What a back end provides: a device allocates and compiles, and its streams copy and launch.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -27,8 +28,11 @@ class Pinned {
 // An allocation. Work that uses it holds a reference, so dropping it is always safe.
 class Memory : public Pinned {
  public:
-  // Only host memory may be read through this.
+  // Only host memory may be read through this. On a device it is whatever the driver names the memory by.
   std::byte* address() const { return address_; }
+
+  // Other libraries that can reach it on its device. They may have work on it that we know nothing of.
+  std::atomic<int> loans{0};
 
  protected:
   std::byte* address_ = nullptr;
@@ -70,6 +74,18 @@ class Stream : public Pinned {
   virtual void synchronize() = 0;
 };
 
+// What tells that two back ends have found the same card.
+struct Card {
+  static constexpr unsigned kAmd = 0x1002, kNvidia = 0x10DE;
+
+  unsigned vendor = 0;     // on the PCI bus
+  std::optional<int> bus;  // Not every driver says.
+
+  bool may_be(const Card& other) const {
+    return vendor != 0 && vendor == other.vendor && (!bus || !other.bus || bus == other.bus);
+  }
+};
+
 struct Capabilities {
   bool is_gpu = false;  // Only a GPU is chosen without being asked for.
   bool has_float64 = true;
@@ -77,6 +93,8 @@ struct Capabilities {
   bool has_subnormals = true;       // in float32
   std::int64_t memory = INT64_MAX;  // what we may use of it
   std::int64_t largest_allocation = INT64_MAX;
+  bool has_pointers = false;  // Its memory has addresses, which other libraries understand.
+  Card card;
 };
 
 // Measured speeds, in seconds and in units a second. Those in pairs are for 32 bits and for 64.
@@ -115,6 +133,13 @@ class Device : public Pinned {
   virtual MemoryPtr allocate(std::size_t bytes) = 0;
   virtual MemoryUse memory_use() { return {}; }
   virtual void release_cached_memory() {}
+
+  // These are for a device that has pointers. The second waits for every library's work on it.
+  virtual bool owns(const void* /*pointer*/) { return false; }
+  virtual void wait_for_others() {}
+
+  // Whose code multiplies matrices, and why if that is not the vendor's. Finding out may take seconds.
+  virtual std::string product_library() { return ""; }
 
   virtual ProgramPtr compile(const Kernel& kernel) = 0;
   virtual Stream& default_stream() = 0;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace omnum {
 
@@ -17,6 +18,8 @@ struct Settings {
   std::int64_t cache_limit = 0;  // OMNUM_CACHE_LIMIT
   std::string dump_directory;    // OMNUM_DUMP_DIR
   std::string opencl_test;       // OMNUM_OPENCL_TEST
+  // Where vendors' packages may be installed. A language binding sets it, before any device is looked for.
+  std::vector<std::string> package_directories;
 };
 
 // Throws Unavailable, naming the variable, if one has a bad value.

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "runtime/host_memory.h"
+#include "runtime/lazy_event.h"
 
 namespace omnum {
 
-Storage::Storage(std::size_t bytes, MemoryPtr host) : bytes_(bytes) {
-  host_.valid = host != nullptr;
-  host_.memory = std::move(host);
+Storage::Storage(std::size_t bytes, MemoryPtr memory, Device* device) : bytes_(bytes), residence_(device) {
+  Copy& copy = copy_on(device);
+  copy.valid = memory != nullptr;
+  copy.memory = std::move(memory);
 }
 
 bool Storage::Copy::prune(Intent intent) {
@@ -18,6 +20,8 @@ bool Storage::Copy::prune(Intent intent) {
 }
 
 void Storage::Copy::add_dependencies(Intent intent, Events& after) {
+  if (device != nullptr && memory->loans > 0)
+    after.push_back(std::make_shared<LazyEvent>([device = device] { device->wait_for_others(); }, Events{}));
   if (idle(intent)) return;
   if (writer) after.push_back(writer);
   if (intent == Intent::Write) after.insert(after.end(), readers.begin(), readers.end());
@@ -71,7 +75,22 @@ bool Storage::occupies(const Device& device) const {
                              [&](const Copy& copy) { return copy.device == &device && copy.memory; });
 }
 
+bool Storage::is_lent() const {
+  return std::ranges::any_of(devices_,
+                             [](const Copy& copy) { return copy.memory && copy.memory->loans > 0; });
+}
+
+void Storage::trust_only(Device& device) {
+  Copy& theirs = copy_on(&device);
+  if (!theirs.valid) return;
+  host_.valid = false;
+  invalidate_devices();
+  theirs.valid = true;
+  residence_ = &device;
+}
+
 void Storage::vacate(const Device& device) {
+  if (is_lent()) return;
   // A download that is still under way holds the memory itself.
   std::erase_if(devices_,
                 [&](const Copy& copy) { return copy.device == &device && (host_.valid || !copy.valid); });

@@ -15,7 +15,7 @@ class Storage {
  public:
   Storage() = default;
   // With no memory given, the contents are undefined and nothing is allocated until it is used.
-  explicit Storage(std::size_t bytes, MemoryPtr host = nullptr);
+  explicit Storage(std::size_t bytes, MemoryPtr memory = nullptr, Device* device = nullptr);
 
   // Memory on `device` that holds the contents, once the events added to `after` have passed.
   MemoryPtr acquire(Device* device, Intent intent, Events& after);
@@ -35,9 +35,13 @@ class Storage {
   // The device that last wrote it or was sent it, while that copy is valid. Else null.
   Device* residence() const { return residence_; }
 
+  // Others may write the copy on that device, so no other counts, unless that one is outdated.
+  void trust_only(Device& device);
+
   // True if it has memory on that device, valid or not.
   bool occupies(const Device& device) const;
-  // Frees that memory, unless the contents would go with it.
+  bool is_lent() const;
+  // Frees that memory, unless the contents would go with it, or it is lent.
   void vacate(const Device& device);
 
   // Starts to fetch a few bytes alone, into memory of their own. Null if the host has them anyway.

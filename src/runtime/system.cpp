@@ -1,13 +1,21 @@
 #include "runtime/system.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <spawn.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
@@ -70,15 +78,63 @@ bool may_have_gpu() {
   return answer;
 }
 
-void* open_library(std::initializer_list<const char*> names, std::string& problem) {
-  for (const char* name : names) {
-    if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
-    if (problem.empty()) problem = dlerror();
-  }
-  return nullptr;
+void* open_library(const std::string& name, std::string& problem) {
+  void* const library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) problem = dlerror();
+  return library;
+}
+
+void* loaded_library(const std::string& name) {
+  return dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
 }
 
 void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
+
+std::string path_of_library(void* library) {
+  const link_map* map = nullptr;
+  return dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
+}
+
+std::string path_of_this_code() {
+  Dl_info where{};
+  return dladdr(reinterpret_cast<void*>(&path_of_this_code), &where) != 0 ? where.dli_fname : "";
+}
+
+std::optional<std::string> output_of(const std::vector<std::string>& command, std::chrono::seconds limit) {
+  std::vector<char*> words(command.size() + 1);
+  std::ranges::transform(command, words.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return std::nullopt;
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  for (const int file : {STDOUT_FILENO, STDERR_FILENO})
+    posix_spawn_file_actions_adddup2(&files, ends[1], file);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  pid_t child = 0;
+  const bool started = posix_spawn(&child, words[0], &files, nullptr, words.data(), environ) == 0;
+  posix_spawn_file_actions_destroy(&files);
+  close(ends[1]);
+
+  std::string output;
+  bool ended = false;
+  for (const auto end = std::chrono::steady_clock::now() + limit;
+       started && !ended && std::chrono::steady_clock::now() < end;) {
+    pollfd wanted{ends[0], POLLIN, 0};
+    if (poll(&wanted, 1, 100) <= 0) continue;
+    std::array<char, 4096> part{};
+    const ssize_t size = read(ends[0], part.data(), part.size());
+    ended = size == 0;
+    output.append(part.data(), std::max<ssize_t>(size, 0));
+  }
+  close(ends[0]);
+  if (started && !ended) kill(child, SIGKILL);
+  while (started && waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+  }
+  return ended ? std::optional(output) : std::nullopt;
+}
+
+void forbid_core_dumps() { prctl(PR_SET_DUMPABLE, 0); }
 
 void around_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   pthread_atfork(before, in_parent, in_child);

@@ -1,9 +1,11 @@
 // Every call to the operating system. A port replaces system.cpp.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
-#include <initializer_list>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace omnum::system {
 
@@ -22,9 +24,18 @@ bool can_write(const char* path);
 // False if the machine has no device file of any GPU driver, and nobody has pointed OpenCL elsewhere.
 bool may_have_gpu();
 
-// The first of these that loads, for the life of the process. Else null, and `problem` is that of the first.
-void* open_library(std::initializer_list<const char*> names, std::string& problem);
+// It stays for the life of the process. Else null, and `problem` says why.
+void* open_library(const std::string& name, std::string& problem);
+// Null unless the process has it already.
+void* loaded_library(const std::string& name);
 void* find_symbol(void* library, const char* name);
+// Each is empty if it can't be told.
+std::string path_of_library(void* library);
+std::string path_of_this_code();
+
+// Runs a program, with no input, and gives all that it wrote. Nothing if it can't be started, or takes longer.
+std::optional<std::string> output_of(const std::vector<std::string>& command, std::chrono::seconds limit);
+void forbid_core_dumps();
 
 // `before` hooks run in the reverse order of registration, the others in that order.
 void around_fork(void (*before)(), void (*in_parent)(), void (*in_child)());

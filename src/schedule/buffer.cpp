@@ -1,6 +1,8 @@
 #include "schedule/buffer.h"
 
 #include "backends/cpu/cpu_device.h"
+#include "ir/error.h"
+#include "runtime/host_memory.h"
 #include "schedule/devices.h"
 #include "schedule/evaluate.h"
 #include "schedule/lock.h"
@@ -9,6 +11,7 @@
 namespace omnum::schedule {
 
 Buffer::~Buffer() {
+  permanent_loan_.reset();
   const Lock lock;
   set_value(nullptr);
 }
@@ -41,6 +44,29 @@ std::byte* Buffer::host(Lock& lock, Intent intent, Reason reason) const {
   }
 }
 
+MemoryPtr Buffer::settle_on(Lock& lock, Device& device, Reason reason) const {
+  while (true) {
+    if (value_->work() != nullptr) {
+      evaluate(lock, {value_.get()}, reason);
+    } else if (!value_->readers().empty()) {
+      evaluate(lock, readers_to_run(*value_), reason);
+    } else {
+      const std::weak_ptr<Value> settled = value_;
+      Events after;
+      MemoryPtr memory = value_->storage().acquire(&device, Intent::Write, after);
+      value_->storage().trust_only(device);
+      lock.wait(after);
+      if (settled.lock() == value_ && value_->readers().empty() && !value_->storage().is_on(nullptr))
+        return memory;
+    }
+  }
+}
+
+Device* Buffer::named_device() const {
+  if (value_->work() != nullptr) return value_->named_device != nullptr ? value_->named_device : home;
+  return home != nullptr || !value_->storage().is_on(value_->named_device) ? home : value_->named_device;
+}
+
 BufferPtr adopt(MemoryPtr memory, std::int64_t bytes) {
   auto buffer = std::make_shared<Buffer>(bytes);
   const Lock lock;
@@ -50,29 +76,51 @@ BufferPtr adopt(MemoryPtr memory, std::int64_t bytes) {
 
 Export::Export(BufferPtr buffer, Intent intent) : buffer_(std::move(buffer)) {
   Lock lock;
-  buffer_->address_ = buffer_->host(lock, intent, Reason::Export);
+  std::byte* const address =
+      buffer_->shared_device() == nullptr ? buffer_->host(lock, intent, Reason::Export) : nullptr;
+  if (Device* const device = buffer_->shared_device()) {
+    const MemoryPtr memory = buffer_->settle_on(lock, *device, Reason::Export);
+    snapshot_ = allocate_host(buffer_->bytes());
+    lock.wait({device->default_stream().download(snapshot_, memory, 0, buffer_->bytes(), {})});
+    stats().bytes_to_host += buffer_->bytes();
+    return;
+  }
+  buffer_->address_ = address;
+  buffer_->device_ = nullptr;
   buffer_->value_->seconds_lost = 0;
   ++buffer_->sharers_;
 }
 
-Export::~Export() { --buffer_->sharers_; }
+Export::~Export() {
+  if (!snapshot_) --buffer_->sharers_;
+}
+
+void Export::write_back() {
+  Lock lock;
+  Device& device = *buffer_->device_;
+  const MemoryPtr memory = buffer_->settle_on(lock, device, Reason::Export);
+  lock.wait({device.default_stream().upload(memory, snapshot_, buffer_->bytes(), {})});
+  stats().bytes_to_device += buffer_->bytes();
+}
 
 void Export::allow_writes() {
   Lock lock;
-  buffer_->host(lock, Intent::Write, Reason::Export);
+  if (!snapshot_) buffer_->host(lock, Intent::Write, Reason::Export);
 }
 
 void Export::make_permanent() {
-  constexpr int kForever = 1 << 30;
+  if (snapshot_)
+    throw InvalidArgument("the array is shared on a device, so it has no host address: copy it first");
   allow_writes();
-  buffer_->sharers_ |= kForever;
+  buffer_->sharers_ |= Buffer::kForever;
 }
 
 Device& device_of(const Buffer& buffer) {
   Lock lock;
-  const Work* const work = buffer.value()->work();
-  if (Device* const asked = work != nullptr && work->device != nullptr ? work->device : buffer.home)
-    return *asked;
+  if (Device* const named = buffer.named_device();
+      named != nullptr &&
+      (buffer.value()->work() != nullptr || !named->uses_host_memory() || buffer.home != nullptr))
+    return *named;
   while (buffer.value()->work() != nullptr && may_have_gpu(lock))
     evaluate(lock, {buffer.value().get()}, Reason::Read);
   Device* const residence = buffer.value()->storage().residence();

@@ -28,6 +28,8 @@ class Buffer {
   // True while others can reach the memory. Then no work on it outlasts the call that asked for it.
   bool is_shared() const { return sharers_ > 0; }
   std::byte* shared_address() const { return address_; }
+  // Null unless they reach it on a device: see lending.h.
+  Device* shared_device() const { return is_shared() ? device_ : nullptr; }
 
   // These need the record's lock.
   // Where the program has put it. Under "auto", work on it runs there, and the results have the same home.
@@ -38,14 +40,22 @@ class Buffer {
   std::byte* host_if_ready(Intent intent) const;
   // Runs and waits for all that stands in the way of `host_if_ready`.
   std::byte* host(Lock& lock, Intent intent, Reason reason) const;
+  // Runs and waits for all work on it, and leaves the device with the only copy.
+  MemoryPtr settle_on(Lock& lock, Device& device, Reason reason) const;
+  // Its home, or the device on which the program had it computed, while it is there.
+  Device* named_device() const;
 
  private:
   friend class Export;
+  friend class DeviceExport;
+  static constexpr int kForever = 1 << 30;
 
   std::int64_t bytes_;
   std::shared_ptr<Value> value_;
   std::atomic<int> sharers_{0};
   std::byte* address_ = nullptr;
+  Device* device_ = nullptr;
+  std::shared_ptr<Pinned> permanent_loan_;
 };
 
 using BufferPtr = std::shared_ptr<Buffer>;
@@ -60,6 +70,7 @@ struct View {
 BufferPtr adopt(MemoryPtr memory, std::int64_t bytes);
 
 // Lets others at a buffer's memory, which stays filled, current and in place for as long as this lives.
+// While the buffer is shared on a device, the host can have only a snapshot of it.
 class Export {
  public:
   Export(BufferPtr buffer, Intent intent);
@@ -68,7 +79,11 @@ class Export {
   ~Export();
 
   const BufferPtr& buffer() const { return buffer_; }
-  std::byte* address() const { return buffer_->address_; }
+  std::byte* address() const { return snapshot_ ? snapshot_->address() : buffer_->address_; }
+
+  bool is_snapshot() const { return snapshot_ != nullptr; }
+  // Copies a snapshot to the device.
+  void write_back();
 
   void allow_writes();
   // For a raw pointer, whose users can't be counted: the buffer is shared for the rest of its life.
@@ -76,6 +91,7 @@ class Export {
 
  private:
   BufferPtr buffer_;
+  MemoryPtr snapshot_;
 };
 
 // The device that has, or will compute, the contents. To tell that under "auto", it may have to run the work.

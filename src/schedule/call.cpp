@@ -64,7 +64,13 @@ void Call::record(Buffer& buffer, std::unique_ptr<Work> work) {
 void Call::finish_with_shared_memory(Buffer& buffer) {
   const std::weak_ptr<Value> recorded = buffer.value();
   try {
-    for (const Buffer* shared : shared_) shared->host(lock_, Intent::Write, Reason::SharedMemory);
+    for (const Buffer* shared : shared_) {
+      if (Device* const device = shared->shared_device()) {
+        shared->settle_on(lock_, *device, Reason::SharedMemory);
+      } else {
+        shared->host(lock_, Intent::Write, Reason::SharedMemory);
+      }
+    }
   } catch (...) {
     // It can't be left for later, when the memory may have changed. A new result is dropped by our caller;
     // a write that has not begun is taken back.
@@ -72,6 +78,9 @@ void Call::finish_with_shared_memory(Buffer& buffer) {
     const Work* work = value == buffer.value() ? value->work() : nullptr;
     if (work != nullptr && work->kind == Work::Update && value->readers().empty())
       buffer.set_value(work->inputs[0].value);
+    for (const Buffer* shared : shared_) {
+      if (Device* const device = shared->shared_device()) shared->value()->storage().trust_only(*device);
+    }
     throw;
   }
 }

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "backends/cpu/cpu_device.h"
-#include "backends/opencl/opencl_device.h"
+#include "backends/cuda/cuda.h"
+#include "backends/hip/hip.h"
+#include "backends/opencl/opencl.h"
 #include "ir/error.h"
 #include "runtime/faults.h"
 #include "runtime/system.h"
@@ -14,10 +16,17 @@
 namespace omnum::schedule {
 namespace {
 
-constexpr const char* kOpenClAdvice =
-    "Install your GPU's OpenCL driver (ROCm's rocm-opencl-runtime or Mesa's mesa-opencl-icd for AMD, "
-    "intel-opencl-icd, or NVIDIA's "
-    "driver), or pocl-opencl-icd to run OpenCL on the CPU.";
+struct BackEnd {
+  const char* name;
+  std::string_view family;
+  gpu::Devices (*find)();
+};
+// A card's own stack has its BLAS, and shares memory with other libraries.
+constexpr BackEnd kBackEnds[] = {{"CUDA", "cuda", cuda::find_devices},
+                                 {"HIP", "hip", hip::find_devices},
+                                 {"OpenCL", "opencl", opencl::find_devices}};
+
+std::string_view family_of(std::string_view name) { return name.substr(0, name.find(':')); }
 
 struct Registry {
   std::vector<DeviceEntry> entries{{&cpu::device(), true}};
@@ -33,11 +42,24 @@ Registry& registry() {
 void search_once() {
   Registry& all = registry();
   if (std::exchange(all.searched, true)) return;
-  try {
-    for (std::unique_ptr<Device>& device : opencl::find_devices()) all.entries.push_back({device.release()});
-  } catch (const Unavailable& error) {
-    all.missing.push_back({"OpenCL", std::string(error.what()) + ". " + kOpenClAdvice});
+  for (const BackEnd& back_end : kBackEnds) {
+    try {
+      for (std::unique_ptr<Device>& device : back_end.find()) all.entries.push_back({device.release()});
+    } catch (const std::exception& error) {
+      all.missing.push_back({back_end.name, std::string(back_end.family), error.what() + std::string(".")});
+    }
   }
+}
+
+// The same card through an earlier back end, unless that has been left out.
+Device* twin_of(const Device& device) {
+  for (const DeviceEntry& entry : registry().entries) {
+    if (entry.device == &device) break;
+    if (entry.problem.empty() && family_of(entry.device->name()) != family_of(device.name()) &&
+        entry.device->capabilities.card.may_be(device.capabilities.card))
+      return entry.device;
+  }
+  return nullptr;
 }
 
 // A device that can't be opened, or gives a wrong answer, is left out for good.
@@ -57,19 +79,18 @@ bool open_once(DeviceEntry& entry) {
 }
 
 bool is_well_formed(std::string_view name) {
-  const std::size_t colon = std::min(name.find(':'), name.size());
-  const std::string_view family = name.substr(0, colon);
-  const std::string_view number = name.substr(std::min(colon + 1, name.size()));
+  const std::string_view family = family_of(name);
+  const std::string_view number = name.substr(std::min(family.size() + 1, name.size()));
   const bool numbered =
       !number.empty() && std::ranges::all_of(number, [](char c) { return c >= '0' && c <= '9'; });
   return name == "gpu" ||
-         ((family == "opencl" || family == "cuda" || family == "hip") && (numbered || name == family));
+         (std::ranges::count(kBackEnds, family, &BackEnd::family) > 0 && (numbered || name == family));
 }
 
 // "gpu" and a family's name take the first that works. The back ends list their GPUs first.
 bool answers_to(const Device& device, std::string_view name) {
   const std::string_view own = device.name();
-  return own == name || own.substr(0, own.find(':')) == name || (name == "gpu" && is_well_formed(own));
+  return own == name || family_of(own) == name || (name == "gpu" && is_well_formed(own));
 }
 
 }  // namespace
@@ -77,7 +98,9 @@ bool answers_to(const Device& device, std::string_view name) {
 std::vector<DeviceEntry> device_entries(bool search) {
   const Lock lock;
   if (search) search_once();
-  return registry().entries;
+  std::vector<DeviceEntry> entries = registry().entries;
+  for (DeviceEntry& entry : entries) entry.twin = twin_of(*entry.device);
+  return entries;
 }
 
 std::vector<MissingBackEnd> missing_back_ends() {
@@ -106,9 +129,11 @@ Device* find_device(std::string_view name) {
     throw InvalidArgument("'" + std::string(name) +
                           "' is not a device. Use auto, cpu, gpu, opencl:N, cuda:N or hip:N.");
   }
-  if (name.starts_with("cuda") || name.starts_with("hip"))
-    why = "omnum has no such back end yet, but drives these cards through OpenCL.";
-  if (why.empty()) why = all.missing.empty() ? "there are not so many devices." : all.missing.front().advice;
+  for (const MissingBackEnd& missing : all.missing) {
+    if (name == "gpu") why += (why.empty() ? "" : " ") + missing.name + ": " + missing.advice;
+    if (family_of(name) == missing.family) why = missing.advice;
+  }
+  if (why.empty()) why = "there are not so many devices.";
   throw Unavailable(std::string(name) + " is not available: " + why +
                     " Run 'omnum info' to see the devices that are.");
 }
@@ -126,7 +151,8 @@ std::vector<Device*> open_gpus(const Locked& /*lock*/) {
   if (system::may_have_gpu()) search_once();
   std::vector<Device*> gpus;
   for (DeviceEntry& entry : registry().entries) {
-    if (entry.device->capabilities.is_gpu && entry.device->is_usable() && open_once(entry))
+    if (entry.device->capabilities.is_gpu && entry.device->is_usable() && twin_of(*entry.device) == nullptr &&
+        open_once(entry))
       gpus.push_back(entry.device);
   }
   return gpus;

@@ -15,7 +15,8 @@ struct Locked;
 struct DeviceEntry {
   Device* device = nullptr;  // It lasts as long as the process.
   bool is_open = false;
-  std::string problem;  // why it was left out, if it was
+  std::string problem;     // why it was left out, if it was
+  Device* twin = nullptr;  // the same card through a better back end, so this is used only when it is named
 };
 
 // The CPU is first. With `search`, the back ends look for theirs if they have not yet.
@@ -23,7 +24,7 @@ std::vector<DeviceEntry> device_entries(bool search);
 
 // What a back end that found no device lacks, and what to install.
 struct MissingBackEnd {
-  std::string name, advice;
+  std::string name, family, advice;
 };
 std::vector<MissingBackEnd> missing_back_ends();
 

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/cpu_device.h"
 #include "ir/error.h"
+#include "runtime/faults.h"
 #include "schedule/eviction.h"
 #include "schedule/launch.h"
 #include "schedule/placement.h"
@@ -46,6 +47,9 @@ bool try_launch(Lock& lock, Value& value, Job& job, Device& device, EventPtr& ev
     is_full = true;
   } catch (const Unsupported&) {
     if (&device == &cpu::device()) throw;
+  } catch (const Unavailable& error) {
+    if (&device == &cpu::device()) throw;
+    report_notice(device.name() + " could not run a kernel, which runs on the CPU instead: " + error.what());
   }
   if (!is_full || !make_room(lock, device, value, plan_job(value))) refused = id;
   return false;

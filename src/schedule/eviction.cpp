@@ -16,6 +16,7 @@ bool make_room(Lock& lock, Device& device, const Value& root, const Job& job) {
   std::vector<std::weak_ptr<Value>> leaving;
   for (Value* value : resident_values()) {
     if (!value->storage().occupies(device) || std::ranges::binary_search(demand.inputs, value)) continue;
+    if (value->storage().is_lent()) continue;
     if (value->storage().is_on(&device)) value->storage().acquire(nullptr, Intent::Read, downloads);
     leaving.push_back(value->weak_from_this());
     if ((wanted -= value->bytes()) <= 0) break;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "backends/cpu/cpu_device.h"
+#include "ir/error.h"
 #include "runtime/host_memory.h"
+#include "runtime/lazy_event.h"
 #include "schedule/demand.h"
 
 namespace omnum::schedule {
@@ -29,7 +31,17 @@ class Arguments {
     std::vector<MemoryPtr> buffers;
     buffers.reserve(uses_.size());
     for (const Use& use : uses_) buffers.push_back(use.storage->acquire(&device, use.intent, after));
-    EventPtr event = enqueue(device.default_stream(), std::move(buffers), std::move(after));
+    EventPtr event;
+    try {
+      event = enqueue(device.default_stream(), std::move(buffers), std::move(after));
+    } catch (const DeviceLost& error) {
+      // A write may be half done, so whoever reads it, or would do it again, gets this error.
+      event = std::make_shared<LazyEvent>([error] { throw DeviceLost(error.what()); }, Events{});
+      for (const Use& use : uses_) {
+        if (use.intent == Intent::Write) use.storage->note_use(&device, use.intent, event);
+      }
+      throw;
+    }
     for (const Use& use : uses_) use.storage->note_use(&device, use.intent, event);
     ++device.kernels_launched;
     return event;

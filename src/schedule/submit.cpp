@@ -67,6 +67,7 @@ View allocate(const Context& context, DType dtype, const Layout& layout) {
   } else {
     result.buffer->set_value(
         std::make_shared<Value>(result.buffer->bytes(), Storage(result.buffer->bytes())));
+    result.buffer->value()->named_device = context.device;
   }
   return result;
 }
@@ -131,7 +132,7 @@ View assemble(const Context& context, DType dtype, std::span<const Piece> pieces
 View multiply(const Context& context, const View& a, const View& b, const Layout& layout, const char* name) {
   if (layout.size() == 0) return allocate(context, a.dtype, layout);
   View result = new_view(a.dtype, layout);
-  const MatrixProduct product{a.dtype, a.layout, b.layout, layout, {context.faults, name}};
+  const MatrixProduct product{a.dtype, a.layout, b.layout, layout, {context.faults, name}, context.fast_math};
   Call call(context, product_size(product));
   std::byte* const left = call.on_host(a, a.layout.strides, Intent::Read).data;
   std::byte* const right = call.on_host(b, b.layout.strides, Intent::Read).data;

@@ -28,6 +28,7 @@ Value::Value(std::int64_t bytes, Storage storage) : bytes_(bytes), storage_(std:
 
 Value::Value(std::int64_t bytes, std::unique_ptr<Work> work)
     : bytes_(bytes), id_(++ledger().last_id), work_(std::move(work)) {
+  named_device = work_->device;
   position_ = ledger().pending.insert(ledger().pending.end(), this);
   for (const Input& input : work_->inputs) {
     if (input.value) input.value->readers_.push_back(this);

@@ -96,6 +96,9 @@ class Value : public std::enable_shared_from_this<Value> {
   // What its kernels, and those that led to it, would have saved on another device since the host last read it.
   double seconds_lost = 0;
 
+  // The device that the program named for it, if it did.
+  Device* named_device = nullptr;
+
   // It was stored because recomputing it had become a habit.
   bool was_reused = false;
 

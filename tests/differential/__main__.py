@@ -4,7 +4,7 @@ from differential import modes
 
 parser = argparse.ArgumentParser(description="Runs random programs on NumPy and on omnum, until one differs.")
 parser.add_argument(
-    "modes", nargs="*", metavar="MODE", help=f"any of {', '.join(modes.MODES | modes.OPENCL_MODES)}"
+    "modes", nargs="*", metavar="MODE", help=f"any of {', '.join(modes.MODES | modes.GPU_MODES)}"
 )
 parser.add_argument("--programs", type=int, default=1000, help="for each mode")
 parser.add_argument("--first", type=int, default=0, help="the first seed")

@@ -1,5 +1,7 @@
 """The settings under which programs run. Each new device joins them here."""
 
+import os
+
 from differential import programs
 from support.engine import delayed_device, settings
 
@@ -13,17 +15,19 @@ MODES = {
     "cpu-large": (2000, ("cpu",), programs.LARGE),
 }
 
-# These take whichever implementation the environment gives: see opencl/implementations.py.
-OPENCL_MODES = {
-    "opencl": (0, ("opencl:0",), programs.SMALL),
-    "opencl-and-cpu": (programs.MIDDLE_SIZE, ("opencl:0", "opencl:0", "cpu"), programs.SMALL),
-    "opencl-large": (2000, ("opencl:0",), programs.LARGE),
+# Such a device is real, or an implementation or a stand-in that the environment gives.
+GPU = os.environ.get("OMNUM_TEST_DEVICE", "opencl:0")
+GPU_MODES = {
+    "gpu": (0, (GPU,), programs.SMALL),
+    "gpu-and-cpu": (programs.MIDDLE_SIZE, (GPU, GPU, "cpu"), programs.SMALL),
+    "gpu-large": (2000, (GPU,), programs.LARGE),
 }
 
 
 def run(mode, seeds):
-    min_size, devices, extents = (MODES | OPENCL_MODES)[mode]
-    delayed_device()
+    min_size, devices, extents = (MODES | GPU_MODES)[mode]
+    if "test" in devices:
+        delayed_device()
     with settings(min_size=min_size, threads=3):
         for seed in seeds:
             programs.run(seed, devices, extents)

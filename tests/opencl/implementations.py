@@ -36,7 +36,7 @@ def run_on(name, folder, program, options="", **more):
     """Runs a program, in which `checks` is imported, and asserts that Oclgrind found nothing."""
     result = run_python(
         "-c",
-        "from opencl import checks\n" + textwrap.dedent(program),
+        "from support import checks\n" + textwrap.dedent(program),
         **environment(name, folder, options),
         **more,
     )

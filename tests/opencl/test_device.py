@@ -65,7 +65,7 @@ def test_a_quarter_of_the_working_set_is_enough(tmp_path):
 
 
 def test_random_programs_survive_constant_eviction(tmp_path):
-    run_on("intel", tmp_path, "checks.differential('opencl', 500, 15)", "copies", OMNUM_MEMORY_LIMIT="1500")
+    run_on("intel", tmp_path, "checks.differential('gpu', 500, 15)", "copies", OMNUM_MEMORY_LIMIT="1500")
 
 
 def test_explicit_control(tmp_path):

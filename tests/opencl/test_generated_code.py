@@ -29,7 +29,7 @@ def test_no_random_program_has_one_either(tmp_path):
         for seed in range(12):
             # Oclgrind 21.10 gets some vector selections wrong, so only its findings count here.
             with contextlib.suppress(AssertionError):
-                checks.modes.run("opencl", [seed])
+                checks.modes.run("gpu", [seed])
         assert checks.omnum.stats()["kernels"]["opencl:0"] > 100
     """
     run_on("oclgrind", tmp_path, program, "specialised")
@@ -46,7 +46,7 @@ def test_a_planted_fault_is_found(statement, finding, tmp_path):
         run_on(
             "oclgrind",
             tmp_path,
-            f"checks.omnum._native.time_kernel('opencl:0', {source!r}, [64], 64, 1, bytearray(256))",
+            f"checks.omnum._native.time_kernel('opencl:0', {source!r}, (64, 1), 0, 64, 1, bytearray(256))",
         )
 
 
@@ -141,6 +141,7 @@ def test_our_declarations_are_those_of_the_header(tmp_path):
     lines = [
         "#define CL_TARGET_OPENCL_VERSION 120",
         "#include <CL/cl.h>",
+        "#include <CL/cl_ext.h>",
         "#include <array>",
         "#include <type_traits>",
         f'#include "{ours}"',
@@ -154,7 +155,7 @@ def test_our_declarations_are_those_of_the_header(tmp_path):
         OMNUM_OPENCL_FUNCTIONS(SAME)
     """)
     subprocess.run(
-        ["g++", "-std=c++20", "-fsyntax-only", "-x", "c++", "-"],
+        ["g++", "-std=c++20", "-fsyntax-only", f"-I{ROOT}/src", "-x", "c++", "-"],
         input="\n".join(lines),
         text=True,
         check=True,

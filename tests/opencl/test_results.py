@@ -48,11 +48,11 @@ def test_each_family_of_kernels(name, options, calls, tmp_path):
 @pytest.mark.parametrize(
     ("name", "options", "mode", "count"),
     [
-        ("pocl", "", "opencl", 4),
-        ("pocl", GPU, "opencl-and-cpu", 4),
-        ("intel", GPU, "opencl", 15),
-        ("intel", "specialised", "opencl-and-cpu", 15),
-        ("intel", "gpu-shapes,copies", "opencl-large", 10),
+        ("pocl", "", "gpu", 4),
+        ("pocl", GPU, "gpu-and-cpu", 4),
+        ("intel", GPU, "gpu", 15),
+        ("intel", "specialised", "gpu-and-cpu", 15),
+        ("intel", "gpu-shapes,copies", "gpu-large", 10),
     ],
 )
 def test_random_programs(name, options, mode, count, tmp_path):

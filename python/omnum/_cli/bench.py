@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import sys
 import time
@@ -10,8 +11,13 @@ from typing import Any
 import numpy
 
 import omnum
-from omnum._cli import info, kernels
+from omnum import _native
+from omnum._cli import info, kernels, peers, sizes
 from omnum._cli.programs import PROGRAMS, Program
+from omnum._cli.timing import difference, parts_of, random_inputs, verdict
+
+# The parts that run on one device at a time.
+_PARTS: dict[str, Any] = {"kernels": kernels, "sizes": sizes, "peers": peers}
 
 
 def _timed(program: Program, np: Any, hosts: list[Any]) -> tuple[float, list[Any]]:
@@ -20,26 +26,14 @@ def _timed(program: Program, np: Any, hosts: list[Any]) -> tuple[float, list[Any
     omnum.synchronize()
     start = time.perf_counter()
     result = program.run(np, *inputs)
-    results = [numpy.asarray(part) for part in (result if isinstance(result, tuple) else (result,))]
+    results = [numpy.asarray(part) for part in parts_of(result)]
     return time.perf_counter() - start, results
-
-
-def difference(results: list[Any], references: list[Any]) -> float:
-    """The largest, relative to the reference's largest element. Infinite if they can't be compared."""
-    worst = 0.0
-    for got, want in zip(results, references, strict=True):
-        if (got.shape, got.dtype) != (want.shape, want.dtype):
-            return float("inf")
-        error = float(abs(got - want).max() / abs(want).max())
-        worst = max(worst, error if error == error else float("inf"))
-    return worst
 
 
 def measure(program: Program, runs: int) -> dict[str, Any]:
     theirs, ours, correct = [], [], True
     for seed in range(runs + 1):
-        rng = numpy.random.default_rng(seed)
-        hosts = [rng.random(shape, numpy.dtype(program.dtype)) for shape in program.shapes]
+        hosts = random_inputs(program.shapes, program.dtype, seed)
         reference_time, references = _timed(program, numpy, hosts)
         our_time, results = _timed(program, omnum, hosts)
         correct &= difference(results, references) <= program.tolerance
@@ -63,7 +57,7 @@ def _table(rows: dict[str, Any], means: dict[str, float]) -> str:
     ]
     for name, row in rows.items():
         figures = "{numpy_ms:9.1f}{omnum_ms:10.1f}{speedup:9.2f}x{first_speedup:10.2f}x".format(**row)
-        lines.append(f"{name:19}{row['group']:10}{figures}  {'ok' if row['correct'] else 'WRONG'}")
+        lines.append(f"{name:19}{row['group']:10}{figures}{verdict(row)}")
     return "\n".join(
         [*lines, "", "Geometric means: " + ", ".join(f"{group} {mean:.2f}x" for group, mean in means.items())]
     )
@@ -76,8 +70,27 @@ def _progress(text: str) -> None:
         print(text, file=sys.stderr, flush=True)
 
 
+def _devices(part: str, by_name: bool) -> list[str]:
+    """The device that OMNUM_DEVICE names, or else each GPU. With none, a part that is asked for makes do."""
+    chosen = os.environ.get("OMNUM_DEVICE") or "auto"
+    if chosen == "auto":
+        facts = _native.devices(True)
+        found = [name for name in omnum.devices() if facts[name]["is_gpu"]]
+        if found or not by_name:
+            return found
+        chosen = "gpu" if part == "kernels" else "cpu"
+    with omnum.use(chosen):
+        name = omnum.ones(1).device
+    return [] if (part, name) == ("kernels", "cpu") else [name]
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("only", nargs="*", metavar="NAME", help="programs or groups to run; by default, all")
+    parser.add_argument(
+        "only",
+        nargs="*",
+        metavar="NAME",
+        help=f"programs, groups, or the parts {', '.join(_PARTS)}; by default, all but the last two",
+    )
     parser.add_argument(
         "--runs", type=int, default=3, help="timed runs of each, after a first one (default: 3)"
     )
@@ -85,7 +98,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    known = [*dict.fromkeys(program.group for program in PROGRAMS.values()), *PROGRAMS, "kernels"]
+    known = [*dict.fromkeys(program.group for program in PROGRAMS.values()), *PROGRAMS, *_PARTS]
     if unknown := [name for name in arguments.only if name not in known]:
         raise ValueError(f"there is no program or group named {unknown[0]!r}; there are {', '.join(known)}")
     if arguments.runs < 1:
@@ -100,11 +113,11 @@ def run(arguments: argparse.Namespace) -> int:
     for number, name in enumerate(chosen, 1):
         _progress(f"[{number}/{len(chosen)}] {name}")
         rows[name] = measure(PROGRAMS[name], arguments.runs)
-    comparisons = {}
-    if not arguments.only or "kernels" in arguments.only:
-        for device in kernels.devices(named="kernels" in arguments.only):
-            _progress(f"kernels on {device}")
-            comparisons[device] = kernels.compare(device, arguments.runs)
+    parts: dict[str, dict[str, Any]] = {part: {} for part in _PARTS}
+    for part in [name for name in _PARTS if name in (arguments.only or ["kernels"])]:
+        for device in _devices(part, bool(arguments.only)):
+            _progress(f"{part} on {device}")
+            parts[part][device] = _PARTS[part].compare(device, arguments.runs)
     _progress("")
     means = {
         group: statistics.geometric_mean(row["speedup"] for row in rows.values() if row["group"] == group)
@@ -112,11 +125,7 @@ def run(arguments: argparse.Namespace) -> int:
     }
     machine = info.describe()
     if arguments.json:
-        print(
-            json.dumps(
-                {"machine": machine, "programs": rows, "geomean": means, "kernels": comparisons}, indent=2
-            )
-        )
+        print(json.dumps({"machine": machine, "programs": rows, "geomean": means, **parts}, indent=2))
     else:
         print(
             "{processor}, {threads} threads, {instruction_set}; NumPy {numpy}; device {device}\n".format(
@@ -124,8 +133,10 @@ def run(arguments: argparse.Namespace) -> int:
             )
         )
         tables = [
-            kernels.table(f"{name}, {machine['devices'][name]['description']}", each)
-            for name, each in comparisons.items()
+            _PARTS[part].table(f"{name}, {machine['devices'][name]['description']}", each)
+            for part, devices in parts.items()
+            for name, each in devices.items()
         ]
         print("\n\n".join([_table(rows, means), *tables] if rows else tables))
-    return 0 if all(row["correct"] for each in (rows, *comparisons.values()) for row in each.values()) else 1
+    compared = [each for devices in parts.values() for each in devices.values()]
+    return 0 if all(row["correct"] for each in (rows, *compared) for row in each.values()) else 1

@@ -38,7 +38,15 @@ def _blas() -> str:
     return f"NumPy's ({blas.get('name', 'unknown')} {blas.get('version', '')})"
 
 
-def describe() -> dict[str, Any]:
+def _libraries(name: str, facts: dict[str, Any]) -> dict[str, str]:
+    is_native = name.startswith(("cuda", "hip")) and not facts["problem"]
+    return {"products": _native.product_library(name)} if is_native else {}
+
+
+def describe(thorough: bool = False) -> dict[str, Any]:
+    """To be thorough, it opens each device and its BLAS."""
+    if thorough:
+        _open_all()
     engine = _native.engine()
     return {
         "omnum": version(),
@@ -53,7 +61,9 @@ def describe() -> dict[str, Any]:
         "min_size": _native.min_size(),
         "fallback": _fallback.POLICY,
         "device": os.environ.get("OMNUM_DEVICE") or "auto",
-        "devices": _native.devices(True),
+        "devices": {name: facts | _libraries(name, facts) for name, facts in _native.devices(True).items()}
+        if thorough
+        else _native.devices(True),
         "missing": _native.missing_back_ends(),
         "adapters": dict(_adapters.status),
     }
@@ -65,16 +75,18 @@ def _device_line(name: str, device: dict[str, Any]) -> str:
     if name == "cpu":
         return str(device["description"])
     notes = [
+        device["same_as"] and f"the same card as {device['same_as']}, so used only by name",
         "uses host memory" if device["uses_host_memory"] else f"{device['memory'] / 2**30:.1f} GiB usable",
         "" if device["is_gpu"] else "no GPU, so used only when asked for",
         "" if device["float64"] else "no float64: that work runs on the CPU",
         "" if device["exact_division"] else "float32 division and sqrt are not correctly rounded",
         "" if device["subnormals"] else "float32 subnormals are flushed to zero",
+        f"products by {device['products']}" if device.get("products") else "",
     ]
     return "; ".join(filter(None, [device["description"], *notes]))
 
 
-def open_all() -> None:
+def _open_all() -> None:
     """So that each has had its check. The report says what came of it."""
     for name in _native.devices(True):
         with warnings.catch_warnings(), contextlib.suppress(RuntimeError):
@@ -113,8 +125,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    open_all()
-    facts = describe()
+    facts = describe(thorough=True)
     print(json.dumps(facts, indent=2) if arguments.json else report(facts))
     _native.device_handle(facts["device"])  # Raises if OMNUM_DEVICE names none of them.
     return 0

@@ -1,6 +1,5 @@
-"""The part of `omnum bench` that compares kernels on an OpenCL device: ours, and some written by hand."""
+"""The part of `omnum bench` that compares kernels on a GPU: ours, and some written by hand."""
 
-import os
 import statistics
 import time
 from collections.abc import Callable
@@ -10,11 +9,14 @@ import numpy
 
 import omnum
 from omnum import _native
+from omnum._cli.timing import Rows, verdict
 
 SIDE = 4096
 STEPS = 20
 
-_HEAD = """#pragma OPENCL FP_CONTRACT OFF
+_CUDA_HEAD = """#define get_global_id(axis) (axis == 0 ? blockIdx.x * 256 + threadIdx.x : blockIdx.y)
+extern "C" __global__ void omnum_kernel({0}* __restrict__ out, const {0}* __restrict__ in, int n)"""
+_OPENCL_HEAD = """#pragma OPENCL FP_CONTRACT OFF
 __kernel void omnum_kernel(__global {0}* out, __global const {0}* in, int n)"""
 _COPY = " { out[get_global_id(0)] = in[get_global_id(0)]; }"
 _DIFFUSION = """ {
@@ -27,23 +29,12 @@ _DIFFUSION = """ {
 Timed = Callable[[], tuple[float, Any]]
 
 
-def devices(named: bool) -> list[str]:
-    """The OpenCL devices that programs would run on; or all of them, if this part is asked for by name."""
-    chosen = os.environ.get("OMNUM_DEVICE", "")
-    found = {
-        name: facts
-        for name, facts in _native.devices(True).items()
-        if name.startswith("opencl") and not facts["problem"]
-    }
-    if named and not found:
-        _native.device_handle("opencl")  # Raises, saying what to install.
-    return [name for name, facts in found.items() if named or facts["is_gpu"] or name == chosen]
+def _by_hand(device: str, start: Any, element: str, body: str, items: tuple[int, int]) -> Timed:
+    head, group = (_OPENCL_HEAD, 0) if device.startswith("opencl") else (_CUDA_HEAD, 256)
 
-
-def _by_hand(device: str, start: Any, element: str, body: str, items: list[int]) -> Timed:
     def run() -> tuple[float, Any]:
         data = bytearray(start)
-        seconds = _native.time_kernel(device, _HEAD.format(element) + body, items, SIDE, STEPS, data)
+        seconds = _native.time_kernel(device, head.format(element) + body, items, group, SIDE, STEPS, data)
         return seconds, numpy.frombuffer(data, start.dtype).reshape(start.shape)
 
     return run
@@ -81,11 +72,18 @@ def _race(first: Timed, second: Timed, runs: int, tolerance: float = 0) -> dict[
     return {"first_ms": 1e3 * ours, "second_ms": 1e3 * theirs, "speed": theirs / ours, "correct": correct}
 
 
-def compare(device: str, runs: int) -> dict[str, dict[str, Any]]:
+def copy_bandwidth(device: str, side: int, runs: int) -> float:
+    """The bytes that a copy by hand reads and writes in a second."""
+    start = numpy.ones((side, side), "float32")
+    copy = _by_hand(device, start, "float4", _COPY, (start.size // 4, 1))
+    return 2 * STEPS * start.nbytes / statistics.median([copy()[0] for _ in range(runs + 1)][1:])
+
+
+def compare(device: str, runs: int) -> Rows:
     start = numpy.random.default_rng(0).random((SIDE, SIDE), "float32")
-    scalar = _by_hand(device, start, "float", _COPY, [SIDE * SIDE])
-    vector = _by_hand(device, start, "float4", _COPY, [SIDE * SIDE // 4])
-    stencil = _by_hand(device, start, "float", _DIFFUSION, [SIDE, SIDE])
+    scalar = _by_hand(device, start, "float", _COPY, (SIDE * SIDE, 1))
+    vector = _by_hand(device, start, "float4", _COPY, (SIDE * SIDE // 4, 1))
+    stencil = _by_hand(device, start, "float", _DIFFUSION, (SIDE, SIDE))
     return {
         "copy: omnum / float4 by hand": _race(_as_arrays(device, start, lambda u: u.copy()), vector, runs),
         "diffusion: omnum / by hand": _race(_as_arrays(device, start, _diffuse), stencil, runs),
@@ -96,15 +94,13 @@ def compare(device: str, runs: int) -> dict[str, dict[str, Any]]:
     }
 
 
-def table(title: str, rows: dict[str, dict[str, Any]]) -> str:
+def table(title: str, rows: Rows) -> str:
     lines = [
         f"Kernels on {title}: one step on {SIDE} x {SIDE} float32",
         f"{'':32}{'first ms':>9}{'second ms':>10}{'speed':>9}  result",
     ]
     for name, row in rows.items():
         lines.append(
-            f"{name:32}"
-            + "{first_ms:9.2f}{second_ms:10.2f}{speed:8.2f}x".format(**row)
-            + ("  ok" if row["correct"] else "  WRONG")
+            f"{name:32}" + "{first_ms:9.2f}{second_ms:10.2f}{speed:8.2f}x".format(**row) + verdict(row)
         )
     return "\n".join(lines)

@@ -107,8 +107,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    info.open_all()
-    print(info.report(info.describe()))
+    print(info.report(info.describe(thorough=True)))
     devices = _native.devices(True)
     if unknown := [name for name in arguments.devices if name not in devices]:
         raise ValueError(f"there is no device named {unknown[0]!r}; there are {', '.join(devices)}")

@@ -87,9 +87,8 @@ Type Body::type_of(ValueId value) const {
 std::string Body::operand(ValueId value, int lanes) {
   const Type type = type_of(value);
   std::string text = format("v{}", value);
-  // In memory, any byte but zero is true.
   if (kernel_.code[value].code == Code::Load && type.dtype == DType::Bool)
-    text = format("min({}, ({})1)", text, library_.name(type));
+    text = library_.call("truth_of_byte", type, {text});
   return type.lanes == lanes ? text : format("({})({})", library_.name({type.dtype, lanes}), text);
 }
 
@@ -110,11 +109,10 @@ std::string Body::lane_stride(std::size_t access) const {
                                                           : format("stride{}_{}", access, variant_.along);
 }
 
-std::string Body::lane_numbers(Type type) {
-  std::vector<std::string> numbers;
-  numbers.reserve(type.lanes);
-  for (int i = 0; i < type.lanes; ++i) numbers.push_back(std::to_string(i));
-  return format("({})({})", library_.name(type), join(numbers));
+std::string Body::progression(Type type, const std::string& first, const std::string& step) {
+  const std::string element = library_.name(type.scalar());
+  return library_.from_lanes(
+      type, [&](int i) { return format("({0})({1}) + {2} * ({0}){3}", element, first, i, step); });
 }
 
 std::string Body::application(ValueId value) {
@@ -134,7 +132,8 @@ std::string Body::application(ValueId value) {
     if (inner.code != Code::Apply || inner.op != Op::Multiply) continue;
     std::vector<std::string> three{operand(inner.operands[0], lanes), operand(inner.operands[1], lanes),
                                    operands[1 - side]};
-    if (instruction.op == Op::Subtract) three[side == 0 ? 2 : 0].insert(0, "-");
+    std::string& subtracted = three[side == 0 ? 2 : 0];
+    if (instruction.op == Op::Subtract) subtracted = library_.call("negative", type, {subtracted});
     return library_.call("multiply_add", type, three);
   }
   return library_.call(info(instruction.op).name, type, operands);
@@ -150,7 +149,7 @@ std::string Body::expression(ValueId value) {
     return type.lanes == 1 ? format("p{}[{}]", slot, position(slot))
                            : library_.gather(type, address(slot), lane_stride(slot), "valid");
   const std::string first = format("offset{} + ({})", slot, position(slot));
-  return type.lanes == 1 ? first : format("{} + {} * (long){}", first, lane_numbers(type), lane_stride(slot));
+  return type.lanes == 1 ? first : progression(type, first, lane_stride(slot));
 }
 
 // All behind one test, so that they are in flight together.
@@ -159,9 +158,11 @@ void Body::load_vectors(const std::vector<ValueId>& loads) {
   for (const ValueId value : loads) out_("{} v{};", library_.name(type_of(value)), value);
   out_("if (valid == {}) {", variant_.lanes);
   for (const ValueId value : loads) {
-    out_(variant_.aligned ? "v{0} = *({3} const {4}*)({2});" : "v{0} = vload{1}(0, {2});", value,
-         variant_.lanes, address(kernel_.code[value].slot), library_.dialect().global,
-         library_.name(type_of(value)));
+    const Dialect& dialect = library_.dialect();
+    const std::string from = address(kernel_.code[value].slot);
+    out_("v{} = {};", value,
+         variant_.aligned ? format("*({} const {}*)({})", dialect.global, library_.name(type_of(value)), from)
+                          : format(dialect.load, variant_.lanes, from));
     defined_[value] = true;
   }
   out_("} else {");
@@ -204,8 +205,10 @@ void Body::store(const Store& store) {
       library_.scatter(type, address(store.access), lane_stride(store.access), "valid", value);
   if (!has_axis(variant_.units[store.access], variant_.along)) return out_("{};", by_lanes);
   out_("if (valid == {}) {", type.lanes);
-  out_(variant_.aligned ? "*({3} {4}*)({2}) = {0};" : "vstore{1}({0}, 0, {2});", value, type.lanes,
-       address(store.access), library_.dialect().global, library_.name(type));
+  const Dialect& dialect = library_.dialect();
+  const std::string to = address(store.access);
+  out_("{};", variant_.aligned ? format("*({} {}*)({}) = {}", dialect.global, library_.name(type), to, value)
+                               : format(dialect.store, type.lanes, to, value));
   out_("} else {");
   out_("{};", by_lanes);
   out_("}");

@@ -43,8 +43,8 @@ class Body {
   Axes axes_of(ValueId value) const { return varies_[value]; }
   // The address of an access's element.
   std::string address(std::size_t access) const;
-  // 0, 1, 2... as a vector of this type.
-  std::string lane_numbers(Type type);
+  // A vector of integers that rise by `step` from lane to lane.
+  std::string progression(Type type, const std::string& first, const std::string& step = "1");
 
  private:
   std::string position(std::size_t access) const;

@@ -75,11 +75,22 @@ std::string function_name(std::string_view stem, Type type) {
 
 }  // namespace
 
-std::string lane(int index) { return format(".s{}", std::string(1, "0123456789abcdef"[index])); }
+std::string Library::vector_of(std::string_view element, int lanes) const {
+  return lanes == 1 ? std::string(element) : format(dialect_.vector, element, lanes);
+}
 
 std::string Library::name(Type type) {
   uses_float64_ |= real_of(type.dtype) == DType::F64;
-  return std::string(kElementNames[index_of(type.dtype)]) + lanes_suffix(type);
+  return vector_of(type.dtype == DType::I8 ? dialect_.signed_byte : kElementNames[index_of(type.dtype)],
+                   type.lanes);
+}
+
+std::string Library::lane(const std::string& vector, int index) const {
+  return vector + format(dialect_.lane, std::string(1, "0123456789abcdef"[index]));
+}
+
+std::string Library::make(Type type, const std::vector<std::string>& parts) {
+  return format("{}({})", format(dialect_.construct, name(type)), join(parts));
 }
 
 void Library::define(const std::string& text) { text_ += format("{} {}", dialect_.function, text); }
@@ -88,6 +99,10 @@ std::string Library::placeholder(std::string_view& rest, Type type) {
   if (rest.starts_with("top")) {
     rest.remove_prefix(3);
     return std::to_string(8 * size_of(type.dtype) - 1);
+  }
+  if (rest.starts_with("barrier")) {
+    rest.remove_prefix(7);
+    return std::string(dialect_.barrier);
   }
   const char key = rest.front();
   const std::string_view inside = rest.substr(1, rest.find(')') - 1);
@@ -104,7 +119,8 @@ std::string Library::placeholder(std::string_view& rest, Type type) {
       return name(type.with(type.lanes == 1 && size_of(type.dtype) < 4 ? DType::U32
                                                                        : integer_like(type.dtype, false)));
     case 'N': return lanes_suffix(type);
-    case 'x': return type.lanes == 1 ? "" : lane(0);
+    case 'C': return format(dialect_.construct, name(type));
+    case 'x': return type.lanes == 1 ? "" : lane("", 0);
     case '(': return format("{}{}", inside, real_of(type.dtype) == DType::F32 ? "f" : "");
     default: return format("({}){}", name(type), key - '0');
   }
@@ -139,22 +155,22 @@ void Library::define_by_lanes(const std::string& self, std::string_view function
                               Type type) {
   const std::string scalar = require(function, type.scalar());
   std::istringstream words(expand(body.substr(0, body.find(')')), type.scalar(), " ", ""));
-  const auto vector_of = [&](const std::string& word) {
-    return word.substr(word.starts_with('(') ? 1 : 0) + lanes_suffix(type);
-  };
   std::string result;
   words >> result;
   std::vector<std::string> parameters;
   std::vector<std::vector<std::string>> arguments(type.lanes);
   for (std::string element, parameter; words >> element >> parameter;) {
-    parameters.push_back(format("{} {}", vector_of(element), parameter.substr(0, 1)));
-    for (int i = 0; i < type.lanes; ++i) arguments[i].push_back(parameter.substr(0, 1) + lane(i));
+    parameter.resize(1);
+    parameters.push_back(
+        format("{} {}", vector_of(element.substr(element.starts_with('(') ? 1 : 0), type.lanes), parameter));
+    for (int i = 0; i < type.lanes; ++i) arguments[i].push_back(lane(parameter, i));
   }
   std::vector<std::string> calls;
   calls.reserve(arguments.size());
   for (const auto& each : arguments) calls.push_back(format("{}({})", scalar, join(each)));
-  define(format("{0} {1}({2}) { return ({0})({3}); }\n", vector_of(result), self, join(parameters),
-                join(calls)));
+  result = vector_of(result, type.lanes);
+  define(format("{} {}({}) { return {}({}); }\n", result, self, join(parameters),
+                format(dialect_.construct, result), join(calls)));
 }
 
 std::string Library::require(std::string_view function, Type type) {
@@ -162,7 +178,8 @@ std::string Library::require(std::string_view function, Type type) {
   std::string self = function_name(function, type);
   if (!defined_.insert(self).second) return self;
   const Entry& entry = find_entry(function, type.dtype, fast_math_);
-  if (type.lanes > 1 && (entry.mode == "scalar" || (entry.mode == "scalar32" && type.dtype == DType::F32))) {
+  const bool is_scalar = entry.mode == "scalar" || (entry.mode == "scalar32" && type.dtype == DType::F32);
+  if (type.lanes > 1 && (is_scalar || !dialect_.has_vector_arithmetic)) {
     define_by_lanes(self, function, entry.body, type);
   } else {
     define(expand(entry.body, type, self, entry.builtin));
@@ -174,14 +191,25 @@ std::string Library::call(std::string_view function, Type type, const std::vecto
   return format("{}({})", require(function, type), join(arguments));
 }
 
+std::string Library::cast_by_lanes(const std::string& value, Type from, DType to) {
+  const std::string self = function_name(format("{}_from", name_of(to)), from);
+  if (defined_.insert(self).second) {
+    const std::string result =
+        from_lanes(from.with(to), [&](int i) { return cast(lane("a", i), from.scalar(), to); });
+    define(format("{} {}({} a) { return {}; }\n", name(from.with(to)), self, name(from), result));
+  }
+  return format("{}({})", self, value);
+}
+
 std::string Library::cast(const std::string& value, Type from, DType to) {
   const auto by_way_of = [&](DType middle) { return cast(cast(value, from, middle), from.with(middle), to); };
   if (from.dtype == to) return value;
+  if (from.lanes > 1 && !dialect_.has_vector_arithmetic) return cast_by_lanes(value, from, to);
   if (from.dtype == DType::F16)
     return cast(call("from_half", from.with(DType::F32), {value}), from.with(DType::F32), to);
   if (to == DType::Bool) return call("not_equal", from, {value, expand("$0", from)});
   if (kind_of(from.dtype) != kind_of(to) && kind_of(to) == kComplex)
-    return format("({})({}, 0)", name({to}), cast(value, from, real_of(to)));
+    return make({to}, {cast(value, from, real_of(to)), "0"});
   if (kind_of(from.dtype) != kind_of(to) && kind_of(from.dtype) == kComplex)
     return cast(value + ".x", {real_of(from.dtype)}, to);
   if (to == DType::F16)
@@ -197,10 +225,10 @@ std::string Library::gather(Type type, const std::string& pointer, const std::st
                             const std::string& valid) {
   const std::string self = function_name("gather", type);
   if (defined_.insert(self).second) {
-    std::vector<std::string> lanes{"p[0]"};
-    for (int i = 1; i < type.lanes; ++i) lanes.push_back(format("p[min({}, valid - 1) * stride]", i));
-    define(format("{0} {1}({2} const {3}* p, Index stride, int valid) {\n  return ({0})({4});\n}\n",
-                  name(type), self, dialect_.global, name(type.scalar()), join(lanes)));
+    const std::string result =
+        from_lanes(type, [](int i) { return format("p[min({}, valid - 1) * stride]", i); });
+    define(format("{} {}({} const {}* p, Index stride, int valid) {\n  return {};\n}\n", name(type), self,
+                  dialect_.global, name(type.scalar()), result));
   }
   return format("{}({}, {}, {})", self, pointer, stride, valid);
 }
@@ -211,7 +239,7 @@ std::string Library::scatter(Type type, const std::string& pointer, const std::s
   if (defined_.insert(self).second) {
     std::string lanes;
     for (int i = 0; i < type.lanes; ++i)
-      lanes += format("  if (valid > {0}) p[{0} * stride] = value{1};\n", i, lane(i));
+      lanes += format("  if (valid > {0}) p[{0} * stride] = {1};\n", i, lane("value", i));
     define(format("void {}({} {}* p, Index stride, int valid, {} value) {\n{}}\n", self, dialect_.global,
                   name(type.scalar()), name(type), lanes));
   }
@@ -219,8 +247,9 @@ std::string Library::scatter(Type type, const std::string& pointer, const std::s
 }
 
 std::string Library::program(const std::string& kernel, bool wide_indices) const {
-  return format("{}{}typedef {} Index;\n\n{}\n{}", dialect_.preamble,
-                uses_float64_ ? dialect_.float64_preamble : "", wide_indices ? "long" : "int", text_, kernel);
+  return format("{}{}typedef {} Index;\n\n{}\n{}{}", dialect_.preamble,
+                uses_float64_ ? dialect_.float64_preamble : "", wide_indices ? "long" : "int", text_, kernel,
+                dialect_.epilogue);
 }
 
 }  // namespace omnum::emit

@@ -20,9 +20,6 @@ struct Type {
   Type scalar() const { return {dtype, 1}; }
 };
 
-// ".s0" and so on.
-std::string lane(int index);
-
 class Library {
  public:
   Library(const Dialect& dialect, bool fast_math) : dialect_(dialect), fast_math_(fast_math) {}
@@ -33,6 +30,15 @@ class Library {
   // These give expressions. `function` is a name from operations.cl.
   std::string call(std::string_view function, Type type, const std::vector<std::string>& arguments);
   std::string cast(const std::string& value, Type from, DType to);
+  // A vector of its lanes, or a complex number of its parts.
+  std::string make(Type type, const std::vector<std::string>& parts);
+  template <class Lane> std::string from_lanes(Type type, const Lane& lane_at) {
+    std::vector<std::string> parts;
+    parts.reserve(type.lanes);
+    for (int i = 0; i < type.lanes; ++i) parts.push_back(lane_at(i));
+    return make(type, parts);
+  }
+  std::string lane(const std::string& vector, int index) const;
   // The first `valid` lanes, `stride` elements apart. The other lanes repeat the last of those.
   std::string gather(Type type, const std::string& pointer, const std::string& stride,
                      const std::string& valid);
@@ -49,6 +55,8 @@ class Library {
  private:
   std::string require(std::string_view function, Type type);
   void define_by_lanes(const std::string& self, std::string_view function, std::string_view body, Type type);
+  std::string cast_by_lanes(const std::string& value, Type from, DType to);
+  std::string vector_of(std::string_view element, int lanes) const;
   void define(const std::string& text);
   std::string placeholder(std::string_view& rest, Type type);
 

@@ -7,9 +7,9 @@
 //
 // $T is the type, a vector or a scalar, and $S its element. With as many lanes: $B is a boolean, which is 0 or 1;
 // $I and $U are the signed and unsigned integers of $T's width; $W is the type in which $T's arithmetic wraps.
-// $R is the real part of a complex number, which is never a vector. $N is the number of lanes, or nothing;
-// $x selects the first; $top is the highest bit. $0 and $1 are constants of $T, and $(1.5) one of $S or $R.
-// @name is another function for the same type. truth$N makes a $B of a comparison.
+// $R is the real part of a complex number, which is never a vector, and $C(x, y) makes one. $N is the number of
+// lanes, or nothing; $x selects the first; $top is the highest bit. $0 and $1 are constants of $T, and $(1.5) one of
+// $S or $R. @name is another function for the same type. truth$N makes a $B of a comparison.
 
 // Comparison. Complex numbers are in lexical order, and a NaN in either part fails every test.
 
@@ -36,6 +36,10 @@ $B $self($T a) { return ($B)$fn; }
 $B $self($T a) { return $fn(a.x) || $fn(a.y); }
 //: isfinite : c
 $B $self($T a) { return isfinite(a.x) && isfinite(a.y); }
+
+// In memory, any byte but zero is true.
+//: truth_of_byte : b
+$T $self($T a) { return min(a, $1); }
 
 //: where : bsuf
 $T $self($B c, $T a, $T b) { return convert_$I(c) != ($I)0 ? a : b; }
@@ -81,7 +85,7 @@ $T $self($T a, $T b) { return a $fn b; }
 //: add=+ subtract=- : c
 $T $self($T a, $T b) { return a $fn b; }
 //: multiply : c
-$T $self($T a, $T b) { return ($T)(fma(a.x, b.x, -(a.y * b.y)), fma(a.x, b.y, a.y * b.x)); }
+$T $self($T a, $T b) { return $C(fma(a.x, b.x, -(a.y * b.y)), fma(a.x, b.y, a.y * b.x)); }
 //: divide : c
 $T $self($T a, $T b) {
   // Smith's method: scaling by the divisor's larger part keeps the intermediates in range.
@@ -89,8 +93,8 @@ $T $self($T a, $T b) {
   const bool is_flat = fabs(b.x) >= fabs(b.y);
   const $R ratio = is_flat ? b.y / b.x : b.x / b.y;
   const $R scale = 1 / (is_flat ? b.x + b.y * ratio : b.y + b.x * ratio);
-  if (is_flat) return ($T)(a.x + a.y * ratio, a.y - a.x * ratio) * scale;
-  return ($T)(a.x * ratio + a.y, a.y * ratio - a.x) * scale;
+  if (is_flat) return $C(a.x + a.y * ratio, a.y - a.x * ratio) * scale;
+  return $C(a.x * ratio + a.y, a.y * ratio - a.x) * scale;
 }
 
 // For products of matrices and for fast_math: it may round once or twice.
@@ -106,16 +110,16 @@ $T $self($T a) { return @subtract($0, a); }
 //: negative : fc
 $T $self($T a) { return -a; }
 //: conjugate : c
-$T $self($T a) { return ($T)(a.x, -a.y); }
+$T $self($T a) { return $C(a.x, -a.y); }
 //: absolute : s
 $T $self($T a) { return a < $0 ? @negative(a) : a; }
 //: absolute=fabs fabs floor ceil trunc rint : f
 $T $self($T a) { return $fn(a); }
 //: rint : c
-$T $self($T a) { return rint(a); }
+$T $self($T a) { return $C(rint(a.x), rint(a.y)); }
 //: absolute : c
 $R $self($T a) { return @isinf(a) ? INFINITY : hypot(a.x, a.y); }
-//: positive conjugate absolute floor ceil trunc : bsufc
+//: positive conjugate absolute floor ceil trunc truth_of_byte : bsufc
 $T $self($T a) { return a; }
 
 //: reciprocal : s
@@ -128,7 +132,7 @@ $T $self($T a) { return @divide($1, a); }
 $T $self($T a) {
   const bool is_flat = fabs(a.y) <= fabs(a.x);
   const $R ratio = is_flat ? a.y / a.x : a.x / a.y;
-  return is_flat ? ($T)(1, -ratio) / (a.x + a.y * ratio) : ($T)(ratio, -1) / (a.x * ratio + a.y);
+  return is_flat ? $C(1, -ratio) / (a.x + a.y * ratio) : $C(ratio, -1) / (a.x * ratio + a.y);
 }
 
 //: sign : suf
@@ -137,8 +141,8 @@ $T $self($T a) { return a > $0 ? $1 : a < $0 ? ($T)-1 : a == $0 ? $0 : a; }
 $T $self($T a) {
   const $R length = @absolute(a);
   if (isnan(length) || (isinf(a.x) && isinf(a.y))) return ($T)NAN;
-  if (isinf(a.x)) return ($T)(copysign($(1.0), a.x), 0);
-  if (isinf(length)) return ($T)(0, copysign($(1.0), a.y));
+  if (isinf(a.x)) return $C(copysign($(1.0), a.x), 0);
+  if (isinf(length)) return $C(0, copysign($(1.0), a.y));
   return length == 0 ? $0 : a / length;
 }
 //: heaviside : f
@@ -254,22 +258,22 @@ $T $self($T a) { return a * (180 / $(3.141592653589793238463)); }
 
 //: sqrt : c
 $T $self($T a) {
-  if (isinf(a.y)) return ($T)(INFINITY, a.y);
-  if (isinf(a.x)) return a.x < 0 ? ($T)(fabs(a.y - a.y), copysign(a.x, a.y)) : ($T)(a.x, copysign(a.y - a.y, a.y));
-  if (a.x == 0 && a.y == 0) return ($T)(0, a.y);
+  if (isinf(a.y)) return $C(INFINITY, a.y);
+  if (isinf(a.x)) return a.x < 0 ? $C(fabs(a.y - a.y), copysign(a.x, a.y)) : $C(a.x, copysign(a.y - a.y, a.y));
+  if (a.x == 0 && a.y == 0) return $C(0, a.y);
   // Scaled by an even power of two, so that the sum neither overflows nor loses bits.
   const $R size = fmax(fabs(a.x), fabs(a.y));
   const $R scale = size > $(0x1p100) ? $(0.25) : size < $(0x1p-100) ? $(0x1p30) : $(1.0);
   const $T z = a * (scale * scale);
   const $R larger = sqrt((fabs(z.x) + hypot(z.x, z.y)) / 2) / scale;
   const $R smaller = fabs(a.y) / (2 * larger);
-  return a.x >= 0 ? ($T)(larger, copysign(smaller, a.y)) : ($T)(smaller, copysign(larger, a.y));
+  return a.x >= 0 ? $C(larger, copysign(smaller, a.y)) : $C(smaller, copysign(larger, a.y));
 }
 //: exp : c
 $T $self($T a) {
-  if (a.y == 0) return ($T)(exp(a.x), a.y);
-  if (isinf(a.x) && !isfinite(a.y)) return a.x < 0 ? ($T)(0, copysign($(0.0), a.y)) : ($T)(a.x, NAN);
-  const $T turn = ($T)(cos(a.y), sin(a.y));
+  if (a.y == 0) return $C(exp(a.x), a.y);
+  if (isinf(a.x) && !isfinite(a.y)) return a.x < 0 ? $C(0, copysign($(0.0), a.y)) : $C(a.x, NAN);
+  const $T turn = $C(cos(a.y), sin(a.y));
   // In two steps where the length alone would overflow.
   return isinf(exp(a.x)) ? turn * exp(a.x / 2) * exp(a.x / 2) : turn * exp(a.x);
 }

@@ -1,6 +1,7 @@
 #include "backends/emit/product.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "backends/emit/body.h"
 
@@ -15,9 +16,10 @@ constexpr std::int64_t kThin = 16;
 // CUDA's limit on the second dimension of a grid.
 constexpr std::int64_t kMostMatrices = 65535;
 
+// The largest square of work-items that fits a group, up to 16 by 16.
 int side_of(int group_size) {
-  return group_size >= 256 ? 16 : (group_size >= 64 ? 8 : 4);
-}  // NOLINT(readability-avoid-nested-conditional-operator)
+  return std::min(1 << std::countr_zero(static_cast<unsigned>(group_size)) / 2, 16);
+}
 
 }  // namespace
 
@@ -62,13 +64,9 @@ Launch plan_product(const MatrixProduct& product, std::span<const std::int64_t> 
                 {{0, false}, {1, false}, {2, true}}};
   const auto squares = [&](std::size_t axis) { return (shape[axis] + 4 * side - 1) / (4 * side); };
 
-  // A pass has a run of matrices along the stack's last axis.
-  const std::int64_t matrices = omnum::product(Dims(shape.begin(), shape.begin() + stacked));
-  const std::int64_t last_extent = stacked > 0 ? shape[stacked - 1] : 1;
-  for (std::int64_t first = 0; first < matrices; first += launch.passes.back().groups[1]) {
+  for (const MatrixRun& run : runs_of(product, kMostMatrices)) {
     Pass& pass = launch.passes.emplace_back();
-    pass.groups = {squares(stacked) * squares(stacked + 1),
-                   std::min(last_extent - first % last_extent, kMostMatrices)};
+    pass.groups = {squares(stacked) * squares(stacked + 1), run.count};
     const auto add = [&](const char* stem, std::int64_t value) {
       pass.parameters.push_back({.stem = stem, .value = index_value(value, wide)});
     };
@@ -78,13 +76,9 @@ Launch plan_product(const MatrixProduct& product, std::span<const std::int64_t> 
     add("squares", squares(stacked + 1));
     for (int i = 0; i < 3; ++i) {
       const Layout& layout = *layouts[i];
-      std::int64_t offset = layout.offset;
-      std::int64_t rest = first;
-      for (std::size_t axis = stacked; axis-- > 0; rest /= shape[axis])
-        offset += rest % shape[axis] * layout.strides[axis];
-      pass.parameters.push_back({"offset", i, -1, Scalar::of(starts[i] + offset * size_of(product.dtype))});
       pass.parameters.push_back(
-          {"stack", i, -1, index_value(stacked > 0 ? layout.strides[stacked - 1] : 0, wide)});
+          {"offset", i, -1, Scalar::of(starts[i] + run.offsets[i] * size_of(product.dtype))});
+      pass.parameters.push_back({"stack", i, -1, index_value(run.strides[i], wide)});
       add(std::array{"a_row", "b_row", "out_row"}[i], layout.strides[stacked]);
       add(std::array{"a_col", "b_col", "out_col"}[i], layout.strides[stacked + 1]);
     }
@@ -96,11 +90,8 @@ std::string product_source(DType dtype, const Launch& launch, const Dialect& dia
   Writer out;
   Library library(dialect, false);
   const std::string type = library.name({dtype});
-  out("#define SIDE {}", side_of(launch.variant.group_size));
-  out("#define DEPTH {}", size_of(dtype) > 4 ? 8 : 16);
-  out("#define BARRIER {}", dialect.barrier);
-  out("#define ELEMENT(x) {}", dtype == DType::Bool ? "min(x, (uchar)1)" : "(x)");
   open_kernel(out, library, launch);
+  out("enum { SIDE = {}, DEPTH = {} };", side_of(launch.variant.group_size), size_of(dtype) > 4 ? 8 : 16);
   for (int i = 0; i < 3; ++i) {
     out("{0} {1}{2}* {3} = ({0} {1}{2}*)(buffer{4} + offset{4}) + (Index){5} * stack{4};", dialect.global,
         i < 2 ? "const " : "", type, std::array{"a", "b", "out"}[i], i, dialect.second_group);

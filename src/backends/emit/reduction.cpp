@@ -45,7 +45,8 @@ class Accumulator {
     const std::string nowhere = format("({})0x7fffffffffffffff", library_->name({DType::I64, lanes}));
     if (reduction_ == Reduction::Sum) return {format("({})0", type), nowhere};
     if (reduction_ == Reduction::Product)
-      return {format(kind_of(dtype_) == kComplex ? "({})(1, 0)" : "({})1", type), nowhere};
+      return {kind_of(dtype_) == kComplex ? library_->make({dtype_}, {"1", "0"}) : format("({})1", type),
+              nowhere};
     const bool wants_least = combining_op(reduction_) == Op::Minimum;
     if (is_inexact(dtype_)) return {format("({}){}INFINITY", type, wants_least ? "" : "-"), nowhere};
     const std::uint64_t largest =
@@ -70,9 +71,14 @@ class Accumulator {
     const auto beats = [&](const Partial& a, const Partial& b) {
       return library_->call(reduction_ == Reduction::ArgMin ? "argmin" : "argmax", type, {a.value, b.value});
     };
+    const Type truth = type.with(DType::Bool);
+    const std::string is_earlier =
+        library_->call("less", type.with(DType::I64), {other.position, into.position});
+    // For booleans, `a > b` is `a and not b`.
+    const std::string wins_tie = library_->call("greater", truth, {is_earlier, beats(into, other)});
     out("{");
-    out("const {} wins = {} | ({} & ~{});", library_->name(type.with(DType::Bool)), beats(other, into),
-        library_->call("less", type.with(DType::I64), {other.position, into.position}), beats(into, other));
+    out("const {} wins = {};", library_->name(truth),
+        library_->call("logical_or", truth, {beats(other, into), wins_tie}));
     out("{} = {};", into.value, library_->call("where", type, {"wins", other.value, into.value}));
     out("{} = {};", into.position,
         library_->call("where", type.with(DType::I64), {"wins", other.position, into.position}));
@@ -100,8 +106,16 @@ class Accumulator {
     Partial whole = named("run");
     while ((lanes /= 2) >= 1) {
       const Partial half = named(format("lanes{}_", lanes));
-      declare(half, lanes, {whole.value + ".lo", whole.position + ".lo"});
-      combine(half, lanes, {whole.value + ".hi", whole.position + ".hi"});
+      const auto from_lane = [&](int first) {
+        Partial part;
+        each_part(whole, lanes, [&](Type type, const std::string& name, int which) {
+          (which == 0 ? part.value : part.position) =
+              library_->from_lanes(type, [&](int i) { return library_->lane(name, first + i); });
+        });
+        return part;
+      };
+      declare(half, lanes, from_lane(0));
+      combine(half, lanes, from_lane(lanes));
       whole = half;
     }
     return whole;
@@ -163,7 +177,8 @@ class ReductionWriter {
     if (variant_.teams) {
       std::int64_t bytes = 0;
       for (const Accumulator& each : all_) bytes = std::max(bytes, each.bytes(result_lanes_));
-      out_("{} ulong16 tree[{}];", dialect_.local, (bytes * variant_.group_size + 127) / 128);
+      out_("{} {} tree[{}];", dialect_.local, library_.name({DType::U64, 16}),
+           (bytes * variant_.group_size + 127) / 128);
       out_("const int member = (item >> member_shift) & (team - 1);");
       out_(
           "const Index wanted = group * results_per_group + ((item >> result_shift) & (results_per_group - "
@@ -214,16 +229,16 @@ class ReductionWriter {
   Partial element_for(const Accumulator& each) {
     const int lanes = lanes_of(each);
     const Type positions{DType::I64, lanes};
-    Partial element{body_.operand(each.operand(), lanes),
-                    format("({})i{}", library_.name(positions), std::countr_zero(kernel_.reduced))};
+    const std::string index = format("i{}", std::countr_zero(kernel_.reduced));
+    Partial element{body_.operand(each.operand(), lanes), format("({}){}", library_.name(positions), index)};
     if (lanes == 1 || !lanes_are_reduced_) return element;
     // In a tail the last valid lane is repeated, which can mislead only a sum or a product.
-    element.position = format("({} + {})", element.position, body_.lane_numbers(positions));
+    element.position = body_.progression(positions, index);
     const Reduction reduction = kernel_.code[each.id()].reduction;
     if (reduction != Reduction::Sum && reduction != Reduction::Product && !each.searches()) return element;
     const Type type{kernel_.code[each.operand()].dtype, lanes};
     const std::string in_range = library_.call("less", type.with(DType::I32),
-                                               {body_.lane_numbers(type.with(DType::I32)),
+                                               {body_.progression(type.with(DType::I32), "0"),
                                                 format("({})valid", library_.name(type.with(DType::I32)))});
     element.value =
         format("(valid == {0} ? {1} : {2})", lanes, element.value,
@@ -280,18 +295,28 @@ class ReductionWriter {
       // The positions come first: they are the widest.
       const std::int64_t start =
           half == 0 && each.searches() ? std::int64_t{8} * lanes * variant_.group_size : 0;
-      return format("(({0} {1}*)(({0} uchar*)tree + {2}))[{3}]", dialect_.local, library_.name(type), start,
-                    index);
+      return format("(({0} {1}*)(({0} uchar*)tree + {2}))[{3}]", dialect_.to_local, library_.name(type),
+                    start, index);
     };
-    Partial partner;
+    const Partial total = each.named("total");
     out_("for (int distance = team / 2; distance > 0; distance /= 2) {");
-    each.each_part(each.named("total"), lanes, [&](Type type, const std::string& name, int half) {
+    out_("const int apart = distance << member_shift;");
+    if (dialect_.has_shuffles) {
+      out_("if (apart < warpSize) {");
+      each.declare(
+          each.named("partner"), lanes,
+          {format("shuffle_xor({}, apart)", total.value), format("shuffle_xor({}, apart)", total.position)});
+      each.combine(total, lanes, each.named("partner"));
+      out_("continue;");
+      out_("}");
+    }
+    Partial partner;
+    each.each_part(total, lanes, [&](Type type, const std::string& name, int half) {
       out_("{} = {};", in_tree(type, half, "item"), name);
-      (half == 0 ? partner.value : partner.position) =
-          in_tree(type, half, "item ^ (distance << member_shift)");
+      (half == 0 ? partner.value : partner.position) = in_tree(type, half, "item ^ apart");
     });
     out_("{};", dialect_.barrier);
-    each.combine(each.named("total"), lanes, partner);
+    each.combine(total, lanes, partner);
     out_("{};", dialect_.barrier);
     out_("}");
   }

@@ -6,7 +6,7 @@
 namespace omnum::emit {
 
 // A team of work-items shares the steps of one result, and joins them in a tree. Each stage is one loop.
-// Only barriers order the work-items, so the width of a wavefront does not matter.
+// The tree passes through local memory, and through shuffles within a warp where the language has those.
 void write_reduction(Writer& out, Library& library, Body& body, const Kernel& kernel, const Variant& variant);
 
 }  // namespace omnum::emit

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace omnum::emit {
@@ -11,6 +12,7 @@ struct Target {
   int vector_bytes = 16;
   std::int64_t local_bytes = 32 << 10;
   std::int64_t parameter_bytes = 1024;
+  std::int64_t most_groups = INT64_MAX;  // in the first dimension
   // So many work-items keep the whole device busy.
   std::int64_t resident_items = 1 << 16;
   // A group's work-items run one after another, so there is nothing to coalesce and a barrier is dear.
@@ -23,13 +25,26 @@ struct Target {
   std::int64_t least_wide = std::int64_t{1} << 30U;
 };
 
-// Types and built-in functions go by their names in OpenCL C. Another language defines them in its preamble.
+// Built-in functions go by their names in OpenCL C. Another language defines them in its preamble.
 struct Dialect {
-  std::string_view preamble, float64_preamble;
+  std::string_view extension;  // of a source file
+  std::string preamble;
+  std::string_view float64_preamble, epilogue;
   std::string_view kernel;  // before the name, with {} for the size of a group
   std::string_view function, global, local, restrict;
+  std::string_view to_local;  // in the type of a pointer to local memory
   std::string_view item_in_group, group, second_group;
   std::string_view barrier;
+
+  std::string_view signed_byte;
+  // Patterns: of an element and a count; of a hexadecimal digit; of a type, before the list of its parts.
+  std::string_view vector, lane, construct;
+  // For a vector that is aligned only as its elements are: of a count, an address and a value.
+  std::string_view load, store;
+  // Without it, each function of vectors is done lane by lane.
+  bool has_vector_arithmetic = false;
+  // It has `warpSize`, and `shuffle_xor(value, mask)` for any type.
+  bool has_shuffles = false;
 };
 
 // The name of every kernel.

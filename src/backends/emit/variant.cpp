@@ -35,6 +35,8 @@ class Chooser {
     } else if (reduces || !choose_tile()) {
       choose_lanes();
       variant_.aligned = target_.needs_alignment && variant_.lanes > 1 && is_aligned(starts);
+      // Loaded lane by lane, a vector would only take neighbouring work-items further apart.
+      if (target_.needs_alignment && !variant_.aligned) variant_.lanes = 1;
     }
     return variant_;
   }

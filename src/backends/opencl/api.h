@@ -6,6 +6,8 @@
 #include <memory>
 #include <string>
 
+#include "backends/gpu/library.h"
+
 namespace omnum::opencl {
 
 using PlatformId = struct OpaquePlatform*;
@@ -22,7 +24,7 @@ using Count = std::uint32_t;  // also a name of something to ask for, or a boole
 using Flags = std::uint64_t;
 using std::size_t;
 
-// Each is the constant of cl.h with "CL_" before its name.
+// Each is the constant of cl.h or cl_ext.h with "CL_" before its name.
 namespace cl {
 inline constexpr Status SUCCESS = 0, MEM_OBJECT_ALLOCATION_FAILURE = -4, OUT_OF_RESOURCES = -5,
                         OUT_OF_HOST_MEMORY = -6, COMPLETE = 0;
@@ -35,12 +37,12 @@ inline constexpr Count DEVICE_TYPE = 0x1000, DEVICE_VENDOR_ID = 0x1001, DEVICE_M
                        DEVICE_COMPILER_AVAILABLE = 0x1028, DEVICE_NAME = 0x102B, DRIVER_VERSION = 0x102D,
                        DEVICE_VERSION = 0x102F, DEVICE_EXTENSIONS = 0x1030,
                        DEVICE_HOST_UNIFIED_MEMORY = 0x1035, DEVICE_NATIVE_VECTOR_WIDTH_FLOAT = 0x103A;
+inline constexpr Count DEVICE_PCI_BUS_INFO_KHR = 0x410F;
 inline constexpr Count PROGRAM_BINARY_SIZES = 0x1165, PROGRAM_BINARIES = 0x1166, PROGRAM_BUILD_LOG = 0x1183,
                        KERNEL_WORK_GROUP_SIZE = 0x11B0, EVENT_COMMAND_EXECUTION_STATUS = 0x11D3;
 inline constexpr Flags DEVICE_TYPE_CPU = 2, DEVICE_TYPE_GPU = 4, DEVICE_TYPE_ALL = 0xFFFFFFFF;
 inline constexpr Flags FP_DENORM = 1, FP_CORRECTLY_ROUNDED_DIVIDE_SQRT = 128;
-inline constexpr Flags MEM_READ_WRITE = 1, MEM_READ_ONLY = 4, MEM_USE_HOST_PTR = 8, MEM_ALLOC_HOST_PTR = 16,
-                       MEM_COPY_HOST_PTR = 32;
+inline constexpr Flags MEM_READ_WRITE = 1, MEM_READ_ONLY = 4, MEM_USE_HOST_PTR = 8, MEM_ALLOC_HOST_PTR = 16;
 inline constexpr Flags MAP_READ = 1, MAP_WRITE = 2, MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED = 2;
 }  // namespace cl
 
@@ -90,15 +92,13 @@ struct Api {
 
 // Throws Unavailable if there is no loader, or in a child that was forked after the first call.
 const Api& api();
-// A driver's threads and handles do not survive a fork.
-bool was_forked();
 
 // Throws std::bad_alloc for a lack of memory, and Unavailable for any other failure.
 void check(Status status, const char* call);
 
 template <auto release> struct Releaser {
   template <class Id> void operator()(Id id) const {
-    if (!was_forked()) (api().*release)(id);
+    if (!gpu::was_forked()) (api().*release)(id);
   }
 };
 using ContextHandle = std::unique_ptr<OpaqueContext, Releaser<&Api::ReleaseContext>>;

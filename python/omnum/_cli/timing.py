@@ -1,0 +1,50 @@
+"""What the parts of `omnum bench` share."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy
+
+# By name, the figures of one comparison. Each has "correct".
+Rows = dict[str, dict[str, Any]]
+
+
+def parts_of(result: Any) -> tuple[Any, ...]:
+    return result if isinstance(result, tuple) else (result,)
+
+
+def difference(results: Sequence[Any], references: Sequence[Any]) -> float:
+    """The largest, relative to the reference's largest element. Infinite if they can't be compared."""
+    worst = 0.0
+    for got, want in zip(results, references, strict=True):
+        if (got.shape, got.dtype) != (want.shape, want.dtype):
+            return float("inf")
+        error = float(abs(got - want).max() / abs(want).max())
+        worst = max(worst, error if error == error else float("inf"))
+    return worst
+
+
+def time_in_place(
+    run: Callable[..., Any], inputs: Callable[[], list[Any]], wait: Callable[[Any], Any], runs: int
+) -> tuple[float, tuple[Any, ...]]:
+    """The median seconds after a first run, and the last results. Data starts and ends on its device."""
+    seconds = []
+    for _ in range(runs + 1):
+        arrays = inputs()
+        wait(arrays)
+        start = time.perf_counter()
+        results = parts_of(run(*arrays))
+        wait(results)
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds[1:]), results
+
+
+def random_inputs(shapes: Sequence[tuple[int, ...]], dtype: str, seed: int = 0) -> list[Any]:
+    rng = numpy.random.default_rng(seed)
+    return [rng.random(shape, numpy.dtype(dtype)) for shape in shapes]
+
+
+def verdict(row: dict[str, Any]) -> str:
+    return "  ok" if row["correct"] else "  WRONG"

@@ -1,0 +1,282 @@
+#include "backends/cuda_like/driver.h"
+
+#include <algorithm>
+#include <charconv>
+#include <iterator>
+#include <sstream>
+
+namespace omnum::cuda_like {
+namespace {
+
+constexpr const char* kPreamble =
+#include "preamble.cu.inc"
+    ;
+
+// Every kernel is compiled with a bound on its groups, and so allows as many work-items as it asks for.
+constexpr std::int64_t kLargestGroup = 1024;
+// A multiple of any vector's size. The drivers' allocations start at one.
+constexpr std::uintptr_t kAlignment = 256;
+
+// The address is "domain:bus:device.function".
+std::optional<int> bus_of(const DriverApi& api, int device) {
+  std::array<char, 32> address{};
+  if (api.device_bus(address.data(), address.size() - 1, device) != api.success) return std::nullopt;
+  const char* const colon = std::find(address.data(), &address.back() - 1, ':');
+  int bus = 0;
+  return std::from_chars(colon + 1, &address.back(), bus, 16).ec == std::errc{} ? std::optional(bus)
+                                                                                : std::nullopt;
+}
+
+gpu::Facts describe(const DriverApi& api, int device) {
+  constexpr const char* kDoing = "asking about a device";
+  std::array<char, 256> name{};
+  std::size_t memory = 0;
+  int processors = 0;
+  int threads = 0;
+  api.check(api.device_name(name.data(), name.size() - 1, device), kDoing);
+  api.check(api.device_memory(&memory, device), kDoing);
+  api.check(api.device_attribute(&processors, api.processors, device), kDoing);
+  api.check(api.device_attribute(&threads, api.resident_threads, device), kDoing);
+  // Twice the work-items that it holds at once even out their finishing times.
+  return {.description = name.data(),
+          .capabilities = {.is_gpu = true,
+                           .memory = static_cast<std::int64_t>(memory),
+                           .has_pointers = true,
+                           .card = {.bus = bus_of(api, device)}},
+          .target = {.parameter_bytes = 3840, .resident_items = std::int64_t{2} * processors * threads}};
+}
+
+}  // namespace
+
+std::vector<Listed> list_devices(const DriverApi& api) {
+  int count = 0;
+  if (const Status status = api.count_devices(&count); status != api.no_device)
+    api.check(status, "counting the devices");
+  if (count <= 0) throw Unavailable("the driver has no device");
+  std::vector<Listed> all(count);
+  for (int ordinal = 0; Listed& each : all) {
+    each.ordinal = ordinal++;
+    api.check(api.device(&each.device, each.ordinal), "finding a device");
+    each.facts = describe(api, each.device);
+  }
+  return all;
+}
+
+emit::Dialect make_dialect(std::string_view extension, const std::string& prelude) {
+  // In a namespace, our names hide the vendor's.
+  return {.extension = extension,
+          .preamble = "namespace omnum {\n" + prelude + kPreamble,
+          .epilogue = "}  // namespace omnum\n",
+          .function = "static __device__ inline",
+          .local = "__shared__",
+          .restrict = "__restrict__",
+          .item_in_group = "threadIdx.x",
+          .group = "blockIdx.x",
+          .second_group = "blockIdx.y",
+          .barrier = "__syncthreads()",
+          .signed_byte = "schar",
+          .vector = "Vector<{},{}>",
+          .lane = ".s[0x{}]",
+          .construct = "{}",
+          .has_shuffles = true};
+}
+
+// While it lives, this thread's calls go to the device.
+class Driver::Current : public Pinned {
+ public:
+  explicit Current(const Driver& driver) : driver_(driver) {
+    gpu::refuse_after_fork();
+    driver.api_.check(driver.get_context(before_), "finding the current context");
+    if (before_ != driver.own_context())
+      driver.api_.check(driver.set_context(driver.own_context()), "choosing the device");
+  }
+  ~Current() override {
+    if (before_ != driver_.own_context()) driver_.set_context(before_);
+  }
+
+ private:
+  const Driver& driver_;
+  Context before_ = 0;
+};
+
+class Driver::Marker final : public Event {
+ public:
+  explicit Marker(const Driver& driver) : driver_(driver), api_(driver.api_) {
+    api_.check(api_.create_event(&event_, api_.without_timing), "creating an event");
+  }
+  ~Marker() override { succeeds(api_.destroy_event); }
+
+  EventId id() const { return event_; }
+  bool done() const override { return succeeds(api_.query_event); }
+  void wait() override {
+    const Current current(driver_);
+    api_.check(api_.wait_for_event(event_), "the GPU's work");
+  }
+
+ private:
+  bool succeeds(Status (*call)(EventId)) const noexcept try {
+    const Current current(driver_);
+    return call(event_) == api_.success;
+  } catch (const std::exception&) {
+    return false;
+  }
+
+  const Driver& driver_;
+  const DriverApi& api_;
+  EventId event_ = nullptr;
+};
+
+void Driver::create_stream() {
+  const Current current(*this);
+  api_.check(api_.create_stream(&stream_, api_.non_blocking), "creating a stream");
+}
+
+// Neither vendor promises to wait for the work that uses what is released. What can't be released safely is left.
+template <class Id> gpu::Handle Driver::own(Id id, Status (*release)(Id)) {
+  return {id, [this, release](Id unwanted) noexcept {
+            try {
+              const Current current(*this);
+              finish();
+              release(unwanted);
+            } catch (const std::exception&) {
+              return;
+            }
+          }};
+}
+
+template <class Command> EventPtr Driver::enqueue(const char* doing, const Command& command) {
+  const Current current(*this);
+  auto marker = std::make_shared<Marker>(*this);
+  api_.check(command(), doing);
+  // An event that was never recorded counts as done.
+  if (api_.record_event(marker->id(), stream_) != api_.success) gpu::or_lost([&] { finish(); });
+  return marker;
+}
+
+gpu::Module Driver::compile(const std::string& source, const std::string& options, std::string* binary) {
+  std::istringstream text(options);
+  const std::vector<std::string> words{std::istream_iterator<std::string>(text), {}};
+  std::vector<const char*> pointers(words.size());
+  std::ranges::transform(words, pointers.begin(), &std::string::c_str);
+
+  ProgramId id = nullptr;
+  Status status = compiler_.create(&id, source.c_str(), "omnum.cu", 0, nullptr, nullptr);
+  const auto destroy = [&](ProgramId program) { compiler_.destroy(&program); };
+  const std::unique_ptr<OpaqueProgram, decltype(destroy)> program(id, destroy);
+  const auto fetch = [&](const auto& get_size, const auto& get) {
+    std::size_t size = 0;
+    if (get_size(id, &size) != api_.success || size == 0) return std::string();
+    std::string bytes(size, '\0');
+    return get(id, bytes.data()) == api_.success ? bytes : "";
+  };
+  if (status == api_.success)
+    status = compiler_.compile(id, static_cast<int>(pointers.size()), pointers.data());
+  const std::string code = status == api_.success ? fetch(compiler_.binary_size, compiler_.binary) : "";
+  if (code.empty())
+    throw Unavailable("status " + std::to_string(status) + ". " +
+                      (program ? fetch(compiler_.log_size, compiler_.log) : ""));
+  if (binary != nullptr) *binary = code;
+  return load(code, options);
+}
+
+gpu::Module Driver::load(const std::string& binary, const std::string& /*options*/) {
+  // HIP may read the image as late as the first launch.
+  struct Loaded {
+    std::string image;
+    gpu::Handle module;
+  };
+  const auto loaded = std::make_shared<Loaded>(Loaded{binary});
+  const Current current(*this);
+  ModuleId module = nullptr;
+  api_.check(api_.load_module(&module, loaded->image.c_str()), "loading a kernel");
+  loaded->module = own(module, api_.unload_module);
+  FunctionId kernel = nullptr;
+  api_.check(api_.find_kernel(&kernel, module, emit::kEntryPoint), "finding a kernel");
+  return {{loaded, kernel}, kLargestGroup};
+}
+
+gpu::Handle Driver::allocate(std::size_t bytes) {
+  const Current current(*this);
+  void* pointer = nullptr;
+  api_.check(api_.allocate(&pointer, bytes), "allocating memory");
+  return own(pointer, api_.free);
+}
+
+gpu::Handle Driver::allocate_pinned(std::size_t bytes) {
+  const Current current(*this);
+  void* pointer = nullptr;
+  api_.check(api_.allocate_pinned(&pointer, bytes, 0), "allocating pinned memory");
+  return own(pointer, api_.free_pinned);
+}
+
+// Another library's array may start anywhere, and the emitter must know how it is aligned.
+gpu::Place Driver::place_of(const Memory& memory, Range /*touched*/, bool /*written*/) {
+  const auto start =
+      static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(memory.address()) % kAlignment);
+  return {memory.address() - start, start};
+}
+
+EventPtr Driver::write(void* buffer, std::size_t offset, const void* from, std::size_t bytes) {
+  return enqueue("an upload",
+                 [&] { return api_.upload(static_cast<std::byte*>(buffer) + offset, from, bytes, stream_); });
+}
+
+EventPtr Driver::read(void* to, void* buffer, std::size_t offset, std::size_t bytes) {
+  return enqueue("a download",
+                 [&] { return api_.download(to, static_cast<std::byte*>(buffer) + offset, bytes, stream_); });
+}
+
+EventPtr Driver::run(const gpu::Module& module, std::span<const gpu::Argument> arguments,
+                     const gpu::Grid& grid) {
+  std::vector<void*> values(arguments.size());
+  std::ranges::transform(arguments, values.begin(),
+                         [](gpu::Argument each) { return const_cast<std::byte*>(each.data()); });
+  return enqueue("a launch", [&] {
+    return api_.launch(static_cast<FunctionId>(module.kernel.get()), grid.items[0] / grid.group_size,
+                       grid.items[1], 1, grid.group_size, 1, 1, 0, stream_, values.data(), nullptr);
+  });
+}
+
+Blas* Driver::blas() {
+  std::call_once(blas_opened_, [&] {
+    const Current current(*this);
+    try {
+      blas_ = open_blas(stream_);
+    } catch (const Unavailable& error) {
+      blas_problem_ = error.what();
+    }
+  });
+  return blas_ ? &*blas_ : nullptr;
+}
+
+EventPtr Driver::multiply(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers) {
+  if (!Blas::has_dtype(product.dtype) || blas() == nullptr) return nullptr;
+  bool is_done = false;
+  EventPtr event = enqueue("a product", [&] {
+    is_done = blas()->multiply(product, buffers);
+    return api_.success;
+  });
+  return is_done ? event : nullptr;
+}
+
+std::string Driver::product_library() {
+  return blas() != nullptr ? blas()->path() : "omnum's kernel, as " + blas_problem_;
+}
+
+void Driver::finish() {
+  const Current current(*this);
+  api_.check(api_.finish_stream(stream_), "the GPU's work");
+}
+
+bool Driver::owns(const void* pointer) {
+  const Current current(*this);
+  int ordinal = -1;
+  return api_.pointer_attribute(&ordinal, api_.owning_device, pointer) == api_.success && ordinal == ordinal_;
+}
+
+void Driver::wait_for_others() {
+  const Current current(*this);
+  api_.check(api_.finish_device(), "the GPU's work");
+}
+
+}  // namespace omnum::cuda_like

@@ -1,0 +1,77 @@
+// An open CUDA or HIP device, but for the little in which the two differ.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "backends/cuda_like/blas.h"
+#include "backends/gpu/driver.h"
+
+namespace omnum::cuda_like {
+
+// One for each device, counted as the vendor counts them. Throws Unavailable if there is none.
+struct Listed {
+  int ordinal = 0;
+  int device = 0;  // the driver's handle
+  gpu::Facts facts;
+};
+std::vector<Listed> list_devices(const DriverApi& api);
+
+// What the two dialects share: C++ with OpenCL C's built-in functions. The prelude defines what preamble.cu says that it needs.
+emit::Dialect make_dialect(std::string_view extension, const std::string& prelude);
+
+// Its objects refer to it, and it lasts as long as the process.
+class Driver : public gpu::Driver {
+ public:
+  gpu::Module compile(const std::string& source, const std::string& options, std::string* binary) override;
+  gpu::Module load(const std::string& binary, const std::string& options) override;
+
+  gpu::Handle allocate(std::size_t bytes) override;
+  gpu::Handle allocate_pinned(std::size_t bytes) override;
+  gpu::Place place_of(const Memory& memory, Range touched, bool written) override;
+
+  EventPtr write(void* buffer, std::size_t offset, const void* from, std::size_t bytes) override;
+  EventPtr read(void* to, void* buffer, std::size_t offset, std::size_t bytes) override;
+  EventPtr run(const gpu::Module& module, std::span<const gpu::Argument> arguments,
+               const gpu::Grid& grid) override;
+  EventPtr multiply(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers) override;
+  void finish() override;
+
+  bool owns(const void* pointer) override;
+  void wait_for_others() override;
+  std::string product_library() override;
+
+ protected:
+  Driver(const DriverApi& api, const CompilerApi& compiler, int ordinal)
+      : api_(api), compiler_(compiler), ordinal_(ordinal) {}
+  // The last step of construction.
+  void create_stream();
+
+  // What a thread's calls go to: a context in CUDA, a device in HIP. Other libraries rely on it too, so we put it back.
+  using Context = std::intptr_t;
+  virtual Context own_context() const = 0;
+  virtual Status get_context(Context& context) const = 0;
+  virtual Status set_context(Context context) const = 0;
+
+  // Throws Unavailable, saying what to install.
+  virtual Blas open_blas(StreamId stream) = 0;
+
+ private:
+  class Current;
+  class Marker;
+
+  template <class Command> EventPtr enqueue(const char* doing, const Command& command);
+  template <class Id> gpu::Handle own(Id id, Status (*release)(Id));
+  Blas* blas();
+
+  DriverApi api_;
+  CompilerApi compiler_;
+  int ordinal_;
+  StreamId stream_ = nullptr;
+  std::once_flag blas_opened_;
+  std::optional<Blas> blas_;
+  std::string blas_problem_;
+};
+
+}  // namespace omnum::cuda_like

@@ -1,0 +1,91 @@
+// What OpenCL, CUDA and HIP each provide. Pools, staging, caches and launches are built on it once, in this folder.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "backends/emit/target.h"
+#include "ir/error.h"
+#include "runtime/device.h"
+
+namespace omnum::gpu {
+
+// What a device says of itself before it is opened.
+struct Facts {
+  std::string description;
+  std::string identity;  // it changes with the driver and the compiler
+  Capabilities capabilities;
+  emit::Target target;
+};
+
+// An object of the driver's. Letting go of it is safe even while queued work uses it.
+using Handle = std::shared_ptr<void>;
+
+struct Module {
+  Handle kernel;
+  std::int64_t largest_group = 0;
+};
+
+// How a kernel reaches some memory: the argument that it is given, and the byte in that at which the memory starts.
+struct Place {
+  void* buffer = nullptr;
+  std::int64_t start = 0;
+  Handle window;
+};
+
+using Argument = std::span<const std::byte>;
+
+struct Grid {
+  std::array<std::int64_t, 2> items;
+  int group_size;  // in the first dimension; 0 leaves it to an OpenCL driver
+};
+
+// An open device with one queue, which runs in order. Any thread may call it.
+//
+// Calls throw std::bad_alloc for a lack of memory, and else Unavailable. A command that throws anything but
+// DeviceLost has not been enqueued.
+class Driver : public Pinned {
+ public:
+  virtual const emit::Dialect& dialect() const = 0;
+  virtual std::string options(bool fast_math) const = 0;
+  // Unless it is null, `binary` gets what `load` takes, or nothing.
+  virtual Module compile(const std::string& source, const std::string& options, std::string* binary) = 0;
+  virtual Module load(const std::string& binary, const std::string& options) = 0;
+
+  virtual Handle allocate(std::size_t bytes) = 0;
+  // Host memory that the card reaches at the bus's speed. The handle is its address.
+  virtual Handle allocate_pinned(std::size_t bytes) = 0;
+  virtual bool uses_host_memory() const { return false; }
+  // `touched` is known only to a driver that uses host memory.
+  virtual Place place_of(const Memory& memory, Range touched, bool written) = 0;
+
+  virtual EventPtr write(void* buffer, std::size_t offset, const void* from, std::size_t bytes) = 0;
+  virtual EventPtr read(void* to, void* buffer, std::size_t offset, std::size_t bytes) = 0;
+  virtual EventPtr run(const Module& module, std::span<const Argument> arguments, const Grid& grid) = 0;
+  // By the vendor's library. Null if there is none, or it can't do this product.
+  virtual EventPtr multiply(const MatrixProduct& /*product*/, const std::vector<MemoryPtr>& /*buffers*/) {
+    return nullptr;
+  }
+  virtual void finish() = 0;
+
+  // As in Device.
+  virtual bool owns(const void* /*pointer*/) { return false; }
+  virtual void wait_for_others() {}
+  virtual std::string product_library() { return "omnum's kernel"; }
+};
+
+// For work that has begun and can't be done again: any failure of `go_on` loses it.
+template <class GoOn> auto or_lost(const GoOn& go_on) {
+  try {
+    return go_on();
+  } catch (const std::exception& error) {
+    throw DeviceLost(std::string("a GPU failed in the middle of its work, whose results are lost: ") +
+                     error.what());
+  }
+}
+
+template <class T> Argument argument(const T& value) { return std::as_bytes(std::span(&value, 1)); }
+
+}  // namespace omnum::gpu

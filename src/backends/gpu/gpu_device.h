@@ -1,0 +1,31 @@
+// A Device made of a Driver.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "backends/gpu/driver.h"
+
+namespace omnum::gpu {
+
+using Devices = std::vector<std::unique_ptr<Device>>;
+
+// It is given the device's facts, which last as long as the driver.
+using Opener = std::function<std::unique_ptr<Driver>(const Facts&)>;
+
+// `facts` has the card's whole memory, of which the device takes its share.
+std::unique_ptr<Device> make_device(std::string name, Facts facts, Opener open);
+
+// A kernel written by hand, which benchmarks compare with ours. Its parameters are (out, in, int size).
+struct HandWritten {
+  std::string source;
+  Grid grid;
+  std::int32_t size = 0;
+  int steps = 1;  // each reads what the one before wrote
+};
+
+// Runs it on `data`, which it replaces by the result, and gives the seconds that the steps took.
+double time_kernel(Device& device, const HandWritten& kernel, std::span<std::byte> data);
+
+}  // namespace omnum::gpu

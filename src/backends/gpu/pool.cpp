@@ -1,0 +1,93 @@
+#include "backends/gpu/pool.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "backends/gpu/library.h"
+
+namespace omnum::gpu {
+namespace {
+
+constexpr std::size_t kMostIdle = 512;
+
+// Eight sizes to each power of two, so that arrays of nearly one size share blocks.
+std::int64_t block_size(std::size_t bytes) {
+  const std::size_t step = std::max<std::size_t>(std::bit_floor(bytes) / 8, 1);
+  return static_cast<std::int64_t>(std::max<std::size_t>((bytes + step - 1) / step * step, 1));
+}
+
+}  // namespace
+
+class Pool::Lease final : public Memory {
+ public:
+  Lease(Pool& pool, Blocks& block) : pool_(pool) {
+    block_.swap(block);
+    address_ = static_cast<std::byte*>(block_.front().buffer.get());
+  }
+  ~Lease() override {
+    if (was_forked()) return;
+    const std::scoped_lock lock(pool_.mutex_);
+    pool_.use_.used -= block_.front().bytes;
+    pool_.use_.cached += block_.front().bytes;
+    pool_.idle_.splice(pool_.idle_.begin(), block_);
+    pool_.trim(pool_.limits_.memory);
+  }
+
+ private:
+  Pool& pool_;
+  Blocks block_;
+};
+
+void Pool::trim(std::int64_t most_held) {
+  for (; !idle_.empty() && (use_.used + use_.cached > most_held || idle_.size() > kMostIdle);
+       idle_.pop_back())
+    use_.cached -= idle_.back().bytes;
+}
+
+Pool::Blocks Pool::create_block(std::int64_t bytes) {
+  Blocks block;
+  block.push_back({driver_.allocate(bytes), bytes});
+  return block;
+}
+
+MemoryPtr Pool::allocate(std::size_t bytes) {
+  const auto exact = static_cast<std::int64_t>(std::max<std::size_t>(bytes, 1));
+  const std::scoped_lock lock(mutex_);
+  const std::int64_t room = std::min(limits_.memory - use_.used, limits_.largest_allocation);
+  if (exact > room) throw std::bad_alloc();
+  // Where memory is scarce, rounding up could be what makes a kernel's buffers not fit.
+  const std::int64_t size = block_size(bytes) <= room / 16 ? block_size(bytes) : exact;
+
+  Blocks block;
+  const auto fits = [&](const Block& each) { return each.bytes == size || each.bytes == exact; };
+  if (const auto found = std::ranges::find_if(idle_, fits); found != idle_.end()) {
+    block.splice(block.begin(), idle_, found);
+    use_.cached -= block.front().bytes;
+  } else {
+    trim(limits_.memory - size);
+    try {
+      block = create_block(size);
+    } catch (const std::bad_alloc&) {
+      // Other programs have some of the card. Released blocks are freed only when their work has ended.
+      trim(0);
+      driver_.finish();
+      block = create_block(size);
+    }
+  }
+  const std::int64_t taken = block.front().bytes;
+  MemoryPtr memory = std::make_shared<Lease>(*this, block);
+  use_.used += taken;
+  return memory;
+}
+
+void Pool::release_idle() {
+  const std::scoped_lock lock(mutex_);
+  trim(0);
+}
+
+MemoryUse Pool::use() {
+  const std::scoped_lock lock(mutex_);
+  return use_;
+}
+
+}  // namespace omnum::gpu

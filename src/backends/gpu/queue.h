@@ -1,0 +1,33 @@
+// The work that is in flight on a driver's queue.
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "backends/gpu/driver.h"
+
+namespace omnum::gpu {
+
+class Queue : public Pinned {
+ public:
+  explicit Queue(Driver& driver) : driver_(driver) {}
+
+  // Comes before each command. Waits for room, and for the events that the queue's own order does not cover.
+  void follow(const Events& after);
+
+  // Takes the event of a command that has been enqueued, and keeps its host memory until it has ended.
+  EventPtr track(EventPtr event, std::vector<MemoryPtr> host_memory);
+
+  void finish();
+
+ private:
+  class Command;
+  // Waits until no more than so many are in flight.
+  void retire(std::size_t most);
+
+  Driver& driver_;
+  std::mutex mutex_;
+  std::deque<EventPtr> in_flight_;
+};
+
+}  // namespace omnum::gpu

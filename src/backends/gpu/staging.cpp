@@ -1,0 +1,46 @@
+#include "backends/gpu/staging.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace omnum::gpu {
+namespace {
+
+constexpr std::size_t kChunk = std::size_t{4} << 20U;
+
+}  // namespace
+
+Staging::Chunk& Staging::free_chunk(std::size_t index) {
+  Chunk& chunk = chunks_[index % 2];
+  if (!chunk.memory) chunk.memory = driver_.allocate_pinned(kChunk);
+  if (chunk.in_use) chunk.in_use->wait();
+  chunk.in_use.reset();
+  return chunk;
+}
+
+EventPtr Staging::upload(void* to, const std::byte* from, std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  EventPtr last;
+  for (std::size_t done = 0; done < bytes; done += kChunk) {
+    Chunk& chunk = free_chunk(done / kChunk);
+    const std::size_t size = std::min(kChunk, bytes - done);
+    std::memcpy(chunk.memory.get(), from + done, size);
+    last = chunk.in_use = driver_.write(to, done, chunk.memory.get(), size);
+  }
+  return last;
+}
+
+void Staging::download(std::byte* to, void* from, std::size_t offset, std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  const std::size_t pieces = (bytes + kChunk - 1) / kChunk;
+  const auto size_of_piece = [&](std::size_t i) { return std::min(kChunk, bytes - i * kChunk); };
+  for (std::size_t i = 0; i <= pieces; ++i) {
+    if (i < pieces) {
+      Chunk& chunk = free_chunk(i);
+      chunk.in_use = driver_.read(chunk.memory.get(), from, offset + i * kChunk, size_of_piece(i));
+    }
+    if (i > 0) std::memcpy(to + (i - 1) * kChunk, free_chunk(i - 1).memory.get(), size_of_piece(i - 1));
+  }
+}
+
+}  // namespace omnum::gpu

@@ -1,0 +1,224 @@
+#include "backends/gpu/stream.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/emit/product.h"
+#include "backends/emit/source.h"
+#include "ir/error.h"
+#include "runtime/host_memory.h"
+#include "runtime/lazy_event.h"
+
+namespace omnum::gpu {
+namespace {
+
+// Less is copied straight from pageable memory: staging would add more latency than it saves.
+constexpr std::size_t kLeastStaged = std::size_t{256} << 10U;
+constexpr int kLeastGroup = 32;
+// A product with so few rows or columns is bound by memory, and our reductions serve it as well as a BLAS would.
+constexpr std::int64_t kTooThinForBlas = 4;
+
+void widen(Range& touched, const Layout& layout, DType dtype) {
+  const Range span = reach(layout);
+  const Range bytes{span.begin * size_of(dtype), span.end * size_of(dtype)};
+  touched = touched.end == 0 ? bytes
+                             : Range{std::min(touched.begin, bytes.begin), std::max(touched.end, bytes.end)};
+}
+
+}  // namespace
+
+// The buffers of one launch.
+struct GpuStream::Binding {
+  std::vector<Place> places;
+  std::vector<std::int64_t> starts;
+};
+
+// One kernel, with all that it needs but its buffers.
+struct GpuStream::Ready {
+  emit::Launch launch;
+  Module module;
+  MemoryPtr scratch;
+  std::vector<MemoryPtr> spilled;  // for each pass
+};
+
+GpuStream::GpuStream(Device& device, const Facts& facts, std::unique_ptr<Driver> driver)
+    : device_(device),
+      facts_(facts),
+      driver_(std::move(driver)),
+      queue_(*driver_),
+      compiler_(*driver_, facts),
+      pool_(*driver_, facts.capabilities),
+      staging_(*driver_) {}
+
+GpuStream::Binding GpuStream::bind(const std::vector<MemoryPtr>& buffers, std::span<const Range> touched,
+                                   const std::vector<bool>& written) {
+  Binding binding;
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    binding.places.push_back(driver_->place_of(*buffers[i], touched[i], written[i]));
+    binding.starts.push_back(binding.places.back().start);
+  }
+  return binding;
+}
+
+MemoryPtr GpuStream::spill(const emit::Pass& pass) {
+  const std::size_t bytes = pass.parameters.size() * emit::kSpilledBytes;
+  const MemoryPtr host = allocate_host(bytes);
+  for (std::size_t i = 0; i < pass.parameters.size(); ++i)
+    std::memcpy(host->address() + i * emit::kSpilledBytes, pass.parameters[i].value.data(),
+                emit::kSpilledBytes);
+  MemoryPtr memory = pool_.allocate(bytes);
+  upload(memory, host, bytes, {});
+  return memory;
+}
+
+// A kernel with many registers may allow only smaller groups than the device does.
+template <class Plan, class Write> GpuStream::Ready GpuStream::prepare(const GpuProgram& program,
+                                                                       const Plan& plan, const Write& write) {
+  for (emit::Target target = facts_.target; target.group_size >= kLeastGroup; target.group_size /= 2) {
+    Ready ready{plan(target)};
+    const emit::Variant& variant = ready.launch.variant;
+    if (ready.launch.passes[0].groups[0] > target.most_groups) break;
+    auto found = std::ranges::find(program.variants, variant,
+                                   [](const auto& entry) -> const emit::Variant& { return entry.first; });
+    if (found == program.variants.end())
+      found = program.variants.emplace(found, variant,
+                                       compiler_.compile(write(ready.launch), program.kernel.fast_math));
+    ready.module = found->second;
+    if (!ready.module.kernel) break;
+    if (ready.module.largest_group < variant.group_size) continue;
+
+    if (variant.family == emit::Variant::Reduce) ready.scratch = pool_.allocate(ready.launch.scratch_bytes);
+    for (std::size_t pass = 0; variant.spills && pass < ready.launch.passes.size(); ++pass)
+      ready.spilled.push_back(spill(ready.launch.passes[pass]));
+    return ready;
+  }
+  throw Unsupported("the device can't run this kernel");
+}
+
+EventPtr GpuStream::enqueue(const Ready& ready, std::size_t pass, const Binding& binding) {
+  const emit::Pass& current = ready.launch.passes[pass];
+  std::vector<void*> buffers;
+  buffers.reserve(ready.launch.buffers.size() + 2);
+  for (const emit::BufferUse& use : ready.launch.buffers)
+    buffers.push_back(binding.places[use.buffer].buffer);
+  if (ready.scratch) buffers.push_back(ready.scratch->address());
+  if (!ready.spilled.empty()) buffers.push_back(ready.spilled[pass]->address());
+
+  std::vector<Argument> arguments;
+  arguments.reserve(buffers.size() + current.parameters.size());
+  for (void* const& buffer : buffers) arguments.push_back(argument(buffer));
+  for (const emit::Parameter& parameter : current.parameters) {
+    if (ready.spilled.empty())
+      arguments.push_back(argument(parameter.value.bits).first(size_of(parameter.value.dtype)));
+  }
+  const int group_size = ready.launch.variant.group_size;
+  return driver_->run(ready.module, arguments,
+                      {{group_size * current.groups[0], current.groups[1]}, group_size});
+}
+
+EventPtr GpuStream::submit(const std::vector<Ready>& all, const Binding& binding,
+                           std::vector<MemoryPtr> buffers, const Events& after) {
+  queue_.follow(after);
+  EventPtr last;
+  for (const Ready& ready : all) {
+    for (std::size_t pass = 0; pass < ready.launch.passes.size(); ++pass) {
+      try {
+        last = enqueue(ready, pass, binding);
+      } catch (const DeviceLost&) {
+        throw;
+      } catch (const std::exception&) {
+        if (!last) throw;
+        // Part of a write may have been done in place, so the work can only go on. An idle device has the most room.
+        last = or_lost([&] {
+          queue_.finish();
+          return enqueue(ready, pass, binding);
+        });
+      }
+    }
+  }
+  if (!driver_->uses_host_memory()) buffers.clear();
+  return queue_.track(std::move(last), std::move(buffers));
+}
+
+EventPtr GpuStream::launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) {
+  std::vector<Range> touched(buffers.size());
+  std::vector<bool> written(buffers.size());
+  for (std::size_t n = 0; driver_->uses_host_memory() && n < nests.size(); ++n) {
+    const Kernel& kernel = static_cast<const GpuProgram&>(*nests[n].program).kernel;
+    const std::vector<emit::AccessUse> uses = emit::access_uses(kernel);
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      const Access& access = nests[n].arguments.accesses[i];
+      if (uses[i].in_memory)
+        widen(touched[kernel.buffer_of_access[i]],
+              {access.offset, nests[n].arguments.extents, access.strides}, uses[i].dtype);
+      if (uses[i].written) written[kernel.buffer_of_access[i]] = true;
+    }
+  }
+  const Binding binding = bind(buffers, touched, written);
+  std::vector<Ready> all;
+  for (const LoopNest& nest : nests) {
+    const auto& program = static_cast<const GpuProgram&>(*nest.program);
+    all.push_back(prepare(
+        program,
+        [&](const emit::Target& target) {
+          return emit::plan_launch(program.kernel, nest.arguments, binding.starts, target);
+        },
+        [&](const emit::Launch& launch) {
+          return emit::nest_source(program.kernel, launch, driver_->dialect());
+        }));
+  }
+  return submit(all, binding, std::move(buffers), after);
+}
+
+EventPtr GpuStream::multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) {
+  const Dims& shape = product.out.shape;
+  if (std::min(shape.back(), shape[shape.size() - 2]) > kTooThinForBlas) {
+    queue_.follow(after);
+    if (EventPtr event = driver_->multiply(product, buffers)) return queue_.track(std::move(event), {});
+  }
+  if (auto nest = emit::as_reduction(product))
+    return launch({{device_.program_for(nest->first), std::move(nest->second)}}, std::move(buffers),
+                  std::move(after));
+
+  std::array<Range, 3> touched;
+  for (std::size_t i = 0; const Layout* layout : {&product.a, &product.b, &product.out})
+    widen(touched[i++], *layout, product.dtype);
+  const Binding binding = bind(buffers, touched, {false, false, true});
+  std::vector<Ready> all;
+  all.push_back(prepare(
+      products_[index_of(product.dtype)],
+      [&](const emit::Target& target) { return emit::plan_product(product, binding.starts, target); },
+      [&](const emit::Launch& launch) {
+        return emit::product_source(product.dtype, launch, driver_->dialect());
+      }));
+  return submit(all, binding, std::move(buffers), after);
+}
+
+EventPtr GpuStream::upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) {
+  queue_.follow(after);
+  if (bytes >= kLeastStaged) return queue_.track(staging_.upload(to->address(), from->address(), bytes), {});
+  return queue_.track(driver_->write(to->address(), 0, from->address(), bytes), {from});
+}
+
+// The host has a part in it, so it is done by the thread that waits. Whatever would write the source waits too.
+EventPtr GpuStream::download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,
+                             Events after) {
+  const auto copy = [=, this] {
+    if (bytes >= kLeastStaged) return staging_.download(to->address(), from->address(), offset, bytes);
+    queue_.track(driver_->read(to->address(), from->address(), offset, bytes), {to})->wait();
+  };
+  return std::make_shared<LazyEvent>(copy, std::move(after));
+}
+
+EventPtr GpuStream::launch_source(const std::string& source, const std::vector<MemoryPtr>& buffers,
+                                  std::int64_t bytes, std::int32_t size, const Grid& grid) {
+  const Module module = compiler_.compile(source, false);
+  if (!module.kernel) throw InvalidArgument("the kernel does not compile");
+  const Binding binding = bind(buffers, {{{0, bytes}, {0, bytes}}}, {true, false});
+  ensure(binding.starts[0] == 0 && binding.starts[1] == 0, "a kernel written by hand needs whole pages");
+  const std::array arguments{argument(binding.places[0].buffer), argument(binding.places[1].buffer),
+                             argument(size)};
+  return queue_.track(driver_->run(module, arguments, grid), buffers);
+}
+
+}  // namespace omnum::gpu

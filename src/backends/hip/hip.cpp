@@ -1,0 +1,159 @@
+#include "backends/hip/hip.h"
+
+#include "backends/cuda_like/driver.h"
+#include "backends/emit/text.h"
+#include "backends/hip/api.h"
+#include "backends/hip/probe.h"
+
+namespace omnum::hip {
+namespace {
+
+using cuda_like::Status;
+using cuda_like::Vendor;
+using emit::format;
+
+constexpr const char* kPrelude =
+#include "hip_prelude.cu.inc"
+    ;
+
+// Versions are 10^7 * major + 10^5 * minor + a build's number.
+constexpr int kOldestVersion = 50'700'000;
+constexpr const char* kCodeManager = "libamd_comgr.so.";
+
+// The libraries of one ROCm must not be mixed with another's, so the runtime's own folder comes first.
+gpu::Folders folders(const std::filesystem::path& runtime = {}) {
+  gpu::Folders all = gpu::toolkit_folders({"ROCM_PATH", "HIP_PATH"}, "/opt/rocm");
+  for (auto& folder : gpu::package_folders({"_rocm_sdk_core/lib"})) all.push_back(std::move(folder));
+  if (!runtime.empty()) std::erase(all, runtime.parent_path());
+  if (!runtime.empty()) all.insert(all.begin(), runtime.parent_path());
+  return all;
+}
+
+struct Rocm {
+  explicit Rocm(const std::vector<std::string>& names)
+      : runtime({names, folders(), kCodeManager}), api(runtime) {
+    api.check(api.version(&version), "asking for HIP's version");
+    if (version < kOldestVersion) throw Unavailable(runtime.path().string() + " is older than ROCm 5.7");
+  }
+
+  int major() const { return version / 10'000'000; }
+
+  // Until ROCm 7 it is in the runtime as well.
+  cuda_like::CompilerApi compiler() const {
+    try {
+      return {gpu::Library({{format("libhiprtc.so.{}", major())}, folders(runtime.path()), kCodeManager}),
+              Vendor::Hip};
+    } catch (const Unavailable&) {
+      if (!runtime.has("hiprtcCompileProgram")) throw;
+      return {runtime, Vendor::Hip};
+    }
+  }
+
+  // It may call itself another card, under HSA_OVERRIDE_GFX_VERSION, and then runs that one's code.
+  std::string architecture(int device) const {
+    const auto ask = [&]<class Properties>(Status (*get)(Properties*, int)) {
+      Properties properties{};
+      api.check(get(&properties, device), "asking about a device");
+      properties.architecture.back() = '\0';
+      return std::string(properties.architecture.data());
+    };
+    return api.hipGetDeviceProperties != nullptr ? ask(api.hipGetDeviceProperties)
+                                                 : ask(api.hipGetDevicePropertiesR0600);
+  }
+
+  gpu::Library runtime;
+  Api api;
+  int version = 0;
+};
+
+class HipDriver final : public cuda_like::Driver {
+ public:
+  // Without a trusted rocBLAS, one is looked for and probed when it is first wanted.
+  HipDriver(const Rocm& rocm, int ordinal, std::string identity, std::string trusted_rocblas = "")
+      : Driver(rocm.api, rocm.compiler(), ordinal),
+        rocm_(rocm),
+        ordinal_(ordinal),
+        architecture_(rocm.architecture(ordinal)),
+        identity_(std::move(identity)),
+        trusted_rocblas_(std::move(trusted_rocblas)) {
+    create_stream();
+  }
+
+  const emit::Dialect& dialect() const override {
+    static const emit::Dialect kHip = [] {
+      emit::Dialect dialect = cuda_like::make_dialect(".hip", kPrelude);
+      dialect.kernel = "extern \"C\" __global__ void __launch_bounds__({})";
+      dialect.load = "load_vector<{0}>({1})";
+      dialect.store = "store_vector({2}, {1})";
+      return dialect;
+    }();
+    return kHip;
+  }
+
+  // Clang contracts a * b + c unless it is told not to. Its division and its subnormals are exact by default.
+  std::string options(bool fast_math) const override {
+    return format("-std=c++17 -w -O3 -ffp-contract={} --offload-arch={}", fast_math ? "fast" : "off",
+                  architecture_);
+  }
+
+ protected:
+  Context own_context() const override { return ordinal_; }
+  Status get_context(Context& context) const override {
+    int current = 0;
+    const Status status = rocm_.api.hipGetDevice(&current);
+    context = current;
+    return status;
+  }
+  Status set_context(Context context) const override {
+    return rocm_.api.hipSetDevice(static_cast<int>(context));
+  }
+
+  cuda_like::Blas open_blas(cuda_like::StreamId stream) override {
+    if (!trusted_rocblas_.empty()) return {gpu::Library({{trusted_rocblas_}}), Vendor::Hip, stream};
+    // ROCm 5 has rocBLAS 3, which Debian calls 0.
+    gpu::Search search{{format("librocblas.so.{}", rocm_.major() - 2)}, folders(rocm_.runtime.path())};
+    if (rocm_.major() == 5) search.names.emplace_back("librocblas.so.0");
+    const gpu::Library rocblas(search);
+    probe_rocblas(ordinal_, identity_, rocm_.runtime.path(), rocblas.path());
+    return {rocblas, Vendor::Hip, stream};
+  }
+
+ private:
+  Rocm rocm_;
+  int ordinal_;
+  std::string architecture_, identity_, trusted_rocblas_;
+};
+
+}  // namespace
+
+gpu::Devices find_devices() try {
+  const Rocm rocm({"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"});
+  std::vector<cuda_like::Listed> all = cuda_like::list_devices(rocm.api);
+  rocm.compiler();
+  gpu::Devices devices;
+  for (cuda_like::Listed& listed : all) {
+    gpu::Facts& facts = listed.facts;
+    facts.description += format(" ({}, ROCm {}.{})", rocm.architecture(listed.ordinal), rocm.major(),
+                                rocm.version / 100'000 % 100);
+    facts.identity = format("{}; {}", facts.description, rocm.version);
+    facts.capabilities.card.vendor = Card::kAmd;
+    // A grid's work-items are counted in 32 bits.
+    facts.target.most_groups = UINT32_MAX / facts.target.group_size;
+    devices.push_back(gpu::make_device(format("hip:{}", listed.ordinal), facts,
+                                       [rocm, ordinal = listed.ordinal](const gpu::Facts& own) {
+                                         return std::make_unique<HipDriver>(rocm, ordinal, own.identity);
+                                       }));
+  }
+  return devices;
+} catch (const Unavailable& error) {
+  throw Unavailable(
+      format("{}. For an AMD card, install ROCm's hip-runtime-amd, 5.7 or later, and join the group 'render'",
+             error.what()));
+}
+
+std::unique_ptr<gpu::Driver> open_trusting(int ordinal, const std::string& runtime,
+                                           const std::string& rocblas) {
+  return std::make_unique<HipDriver>(Rocm({runtime}), ordinal, "", rocblas);
+}
+
+}  // namespace omnum::hip

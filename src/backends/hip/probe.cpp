@@ -1,0 +1,45 @@
+#include "backends/hip/probe.h"
+
+#include <cstdlib>
+
+#include "backends/emit/text.h"
+#include "ir/error.h"
+#include "runtime/disk_cache.h"
+#include "runtime/system.h"
+
+namespace omnum::hip {
+namespace {
+
+// It may read a gigabyte of kernels from a cold disk.
+constexpr std::chrono::seconds kPatience{120};
+constexpr std::size_t kLongestReason = 300;
+
+}  // namespace
+
+void probe_rocblas(int ordinal, const std::string& identity, const std::filesystem::path& runtime,
+                   const std::filesystem::path& rocblas) {
+  std::error_code ignored;
+  const char* const kernels = std::getenv("ROCBLAS_TENSILE_LIBPATH");
+  const std::string key =
+      emit::format("rocBLAS probe 1; {}; {}; {}; {}", identity, rocblas.string(),
+                   std::filesystem::last_write_time(rocblas, ignored).time_since_epoch().count(),
+                   kernels != nullptr ? kernels : "");
+  std::optional<std::string> said = disk_cache::load(key);
+  if (!said) {
+    const auto program = std::filesystem::path(system::path_of_this_code()).replace_filename("omnum-probe");
+    said = system::output_of({program, std::to_string(ordinal), runtime, rocblas}, kPatience);
+    if (!said) throw Unavailable(program.string() + " did not answer whether rocBLAS works");
+    // A plain failure, such as a lack of memory, may pass.
+    if (said->find(kProbeFailed) == std::string::npos) disk_cache::store(key, *said);
+  }
+  if (said->find(kProbePassed) != std::string::npos) return;
+  const std::size_t reason = said->find(kProbeFailed);
+  const std::size_t start = reason != std::string::npos
+                                ? reason + kProbeFailed.size()
+                                : std::min(said->find_first_not_of(" \n"), said->size());
+  throw Unavailable(
+      emit::format("{} failed or aborted in a trial ({})", rocblas.string(),
+                   said->substr(start, std::min(said->find('\n', start) - start, kLongestReason))));
+}
+
+}  // namespace omnum::hip

@@ -1,0 +1,72 @@
+#include "schedule/lending.h"
+
+#include "ir/error.h"
+#include "schedule/lock.h"
+#include "schedule/value.h"
+
+namespace omnum::schedule {
+namespace {
+
+class Loan final : public Pinned {
+ public:
+  Loan(Device& device, MemoryPtr memory) : device_(device), memory_(std::move(memory)) { ++memory_->loans; }
+
+  // The borrower may have let go with work still queued.
+  ~Loan() override {
+    try {
+      device_.wait_for_others();
+      --memory_->loans;
+    } catch (const std::exception&) {
+      return;  // Then each later use waits instead.
+    }
+  }
+
+ private:
+  Device& device_;
+  MemoryPtr memory_;
+};
+
+}  // namespace
+
+Device* lending_device(const Buffer& buffer) {
+  const Lock lock;
+  if (buffer.is_shared()) return buffer.shared_device();
+  Device* const device = buffer.named_device();
+  const bool can_lend = device != nullptr && device->capabilities.has_pointers && device->is_usable();
+  return can_lend ? device : nullptr;
+}
+
+DeviceExport::DeviceExport(BufferPtr buffer) : buffer_(std::move(buffer)), device_(lending_device(*buffer_)) {
+  Lock lock;
+  const MemoryPtr memory = device_ != nullptr ? buffer_->settle_on(lock, *device_, Reason::Export) : nullptr;
+  if (!memory || (buffer_->is_shared() && buffer_->shared_device() != device_))
+    throw InvalidArgument("the array is not on a CUDA or HIP device: use to_device");
+  loan_ = std::make_shared<Loan>(*device_, memory);
+  buffer_->address_ = memory->address();
+  buffer_->device_ = device_;
+  ++buffer_->sharers_;
+}
+
+DeviceExport::~DeviceExport() {
+  loan_.reset();
+  --buffer_->sharers_;
+}
+
+void DeviceExport::make_permanent() {
+  const Lock lock;
+  if (!buffer_->permanent_loan_) buffer_->permanent_loan_ = loan_;
+  buffer_->sharers_ |= Buffer::kForever;
+}
+
+BufferPtr adopt_on(Device& device, MemoryPtr memory, std::int64_t bytes) {
+  auto buffer = std::make_shared<Buffer>(bytes);
+  {
+    const Lock lock;
+    buffer->set_value(std::make_shared<Value>(bytes, Storage(bytes, std::move(memory), &device)));
+    buffer->home = &device;
+  }
+  DeviceExport(buffer).make_permanent();
+  return buffer;
+}
+
+}  // namespace omnum::schedule

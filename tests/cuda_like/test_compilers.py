@@ -1,0 +1,136 @@
+"""What the real NVRTC and hipRTC make of the kernels."""
+
+import functools
+import re
+
+import pytest
+
+from cuda_like.stand_ins import run_on
+from cuda_like.toolchains import CONDA, CUDA, compile_source, output_of
+from support.engine import DTYPES
+
+TARGETS = ["sm_75", "sm_90", "sm_120", "gfx1010", "gfx90a", "gfx1100"]
+# One of each family: a map, a transpose, reductions along, across and in stages, a search and a product.
+FAMILIES = """
+    a = checks.on_host(numpy.ones((256, 256), dtype))
+    kept = a * a + a, a + a.T, a.sum(1, dtype), a.max(0), a.argmin(), a + a.max(1, keepdims=True), a @ a
+"""
+# Where dtypes share their code, one stands for the others.
+OPERATIONS = """
+    for dtype in ("bool", "int8", "uint64", "float16", "float32", "float64", "complex64"):
+        with contextlib.suppress(AssertionError, ValueError):
+            checks.operations(dtype)
+    with np.fast_math():
+        x = checks.on_host(numpy.ones(9, "float32"))
+        kept = sum(getattr(np, name)(x) for name in "sqrt exp exp2 log log2 log10 sin cos tan".split()) / x
+"""
+CONTIGUOUS = """
+    x, d, u, h = (checks.on_host(numpy.ones((512, 512), code)) for code in "fdBe")
+    kept = x * x + x, x / 3, d * d + d, u + u, h + h, x.sum(), x.sum(0), x.max(1)
+"""
+
+
+def vendor_of(target):
+    return "cuda" if target.startswith("sm") else "hip"
+
+
+@pytest.fixture(scope="module")
+def sources_of(tmp_path_factory):
+    """The kernels of a program, as omnum gives them to the compiler. They are not run."""
+
+    @functools.cache
+    def sources(stack, program):
+        folder = tmp_path_factory.mktemp(stack)
+        start = f"""import contextlib, shutil
+with np.use(DEVICE):
+    shutil.rmtree("{folder}/dump")
+    os.environ["STAND_IN_DRY"] = "1"
+"""
+        dump = {"OMNUM_DUMP_DIR": f"{folder}/dump"}
+        run_on(stack, folder, f"{start}{program}\nnp.synchronize()", dump, without=["cublas", "rocblas"])
+        return [path.read_text() for path in sorted((folder / "dump").iterdir())]
+
+    return sources
+
+
+def compile_together(sources, target):
+    """A compiler takes longer to start than to make a kernel. Gives the code, and each kernel's spills."""
+    options = [
+        re.sub(r"(arch\w*=).*", rf"\1{target}", word) for word in sources[-1].splitlines()[1].split()[1:]
+    ]
+    whole = "\n".join(
+        f"namespace each{n} {{\n{source.replace('omnum_kernel', f'kernel{n}')}}}"
+        for n, source in enumerate(sources)
+    )
+    if vendor_of(target) == "cuda":
+        code, log = compile_source("nvrtc", whole, [*options, "--ptxas-options=-v"])
+        spills = re.findall(r"for kernel\d+\n.* (\d+) bytes spill stores", log)
+    else:
+        code, log = compile_source("hiprtc", whole, [*options, "-Rpass-analysis=kernel-resource-usage"])
+        spills = re.findall(r"ScratchSize \[bytes/lane\]: (\d+)", log)
+    assert len(spills) == len(sources), log[:2000]
+    return code, [int(each) for each in spills]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_family_and_dtype_compiles_and_nothing_spills(target, sources_of):
+    program = f"    for dtype in {DTYPES}:" + FAMILIES.replace("    ", " " * 8) + "        np.synchronize()"
+    sources = sources_of(vendor_of(target), program)
+    assert len(sources) >= 7 * len(DTYPES) - 1
+    assert not any(compile_together(sources, target)[1])
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx1010"])
+def test_every_operation_compiles(target, sources_of):
+    sources = sources_of(vendor_of(target), OPERATIONS)
+    assert all(f"{name}_float32" in "".join(sources) for name in ("arctanh", "ldexp", "floor_divide"))
+    assert any("return native_tan" in source for source in sources)
+    compile_together(sources, target)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_contiguous_kernels_load_sixteen_bytes_and_round_each_step(target, sources_of, tmp_path):
+    sources = sources_of(vendor_of(target), CONTIGUOUS)
+    assert len(sources) == 8
+    binary = tmp_path / "binary"
+    binary.write_bytes(compile_together(sources, target)[0])
+    if vendor_of(target) == "cuda":
+        listing = re.split(r"\n\.text\.kernel(\d+):", output_of(CONDA / "bin/nvdisasm", "-c", binary))
+        wide, fused = r"LDG\.E\.128", r"\b[FD]FMA\b"
+    else:
+        listing = re.split(r"<kernel(\d+)>:", output_of("llvm-objdump-15", "-d", f"--mcpu={target}", binary))
+        wide, fused = r"global_load_(dwordx4|b128)", r"v_(pk_|dual_)?(fma|mad|fmac|mac)\w*_f(32|64)"
+    assert len(listing) == 17
+    for number, code in zip(listing[1::2], listing[2::2], strict=True):
+        source = sources[int(number)]
+        assert re.search(wide, code), source
+        # An exact quotient is refined by fused steps.
+        assert bool(re.search(fused, code)) == ("divide_float32" in source), source
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx1010"])
+def test_the_benchmarks_kernels_compile(target, sources_of):
+    program = "    from omnum._cli import kernels; kernels.SIDE = 256; kernels.compare(DEVICE, 1)"
+    by_hand = [source for source in sources_of(vendor_of(target), program) if "get_global_id" in source]
+    assert compile_together(by_hand, target)[1] == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("stack", "settings", "image"),
+    [("cuda", {}, "ELF"), ("cuda", {"architecture": 130}, "text"), ("hip", {}, "ELF")],
+    ids=["cubin", "ptx", "code object"],
+)
+def test_omnum_itself_drives_the_real_compiler(stack, settings, image, tmp_path):
+    """The stand-in driver can't run what that makes, but says what it was given."""
+    program = "with pytest.raises(RuntimeError): np.use(DEVICE)"
+    homes = {"CUDA_HOME": str(CUDA), "ROCM_PATH": str(CONDA)}
+    said = run_on(stack, tmp_path, program, homes, without=["nvrtc", "hiprtc"], **settings).stderr
+    assert f"stand-in: a real {image} image" in said
+
+
+def test_the_real_hip_runtime_has_every_function_and_no_device(tmp_path):
+    program = "print(np._native.missing_back_ends()['HIP'])"
+    said = run_on(
+        "hip", tmp_path, program, {"LD_LIBRARY_PATH": f"{CONDA}/lib"}, without=["amdhip", "hiprtc"]
+    ).stdout
+    assert said.startswith("the driver has no device")

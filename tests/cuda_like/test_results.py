@@ -1,0 +1,120 @@
+"""The CUDA and HIP source gives NumPy's results, on stand-ins that run it on the host."""
+
+import json
+
+import pytest
+
+from cuda_like.stand_ins import device_of, environment, run_on
+from support.engine import DTYPES, run_python
+
+EACH_WARP = ["cuda", "hip", "hip-wave64"]
+
+
+@pytest.mark.parametrize(("stack", "dtypes"), [("cuda", DTYPES), ("hip", ["int8", "float16", "complex64"])])
+def test_operations_on_edge_values(stack, dtypes, tmp_path):
+    run_on(stack, tmp_path, f"checks.operations(*{dtypes})")
+
+
+@pytest.mark.parametrize("stack", ["cuda", "hip"])
+def test_casts_and_rounding(stack, tmp_path):
+    run_on(stack, tmp_path, "checks.casts('int8', 'float16', 'float64'); checks.rounding()")
+
+
+@pytest.mark.parametrize(
+    ("stack", "calls"),
+    [
+        ("cuda", ["256, 272", "301, 223", "256, 272, 'int8'", "37, 70, 'complex128'"]),
+        ("hip", ["301, 223", "37, 70, 'bool'"]),
+        ("hip-wave64", ["301, 223, 'float64'", "2001, 33, 'uint64'", "5, 7, 'float16'"]),
+    ],
+)
+def test_each_family_of_kernels(stack, calls, tmp_path):
+    run_on(stack, tmp_path, "\n".join(f"checks.families({call})" for call in calls))
+
+
+@pytest.mark.parametrize("mode", ["gpu", "gpu-and-cpu", "gpu-large"])
+@pytest.mark.parametrize("stack", EACH_WARP)
+def test_random_programs(stack, mode, tmp_path):
+    run_on(stack, tmp_path, f"checks.differential('{mode}', {100 * len(stack + mode)}, 5)")
+
+
+@pytest.mark.parametrize("stack", ["cuda", "hip"])
+def test_products_go_to_the_blas_in_every_layout(stack, tmp_path):
+    program = """
+        np.use(DEVICE)
+        before = np.stats()["compiles"]
+        checks.products(["a @ b", "a.T @ c", "c.T @ a", "b.T @ a.T", "a[1:, 2:] @ b[2:, 3:]"])
+        checks.products(["s @ b", "s.mT @ s", "s[:, None] @ s.mT"])
+        assert np.stats()["compiles"] == before
+        checks.products(["a[::-1] @ b", "a[:, ::2] @ b[::2]", "s[::-1] @ b", "a[:1] @ b", "a[:, :1] @ b[:1]"])
+        assert np.stats()["compiles"] > before
+    """
+    run_on(stack, tmp_path, program)
+
+
+def test_tf32_is_only_for_fast_math(tmp_path):
+    program = """
+        fine = numpy.full((9, 9), 1 + 2**-15, "float32")
+        x, one = checks.on_host(fine), checks.on_host(numpy.eye(9, dtype="float32"))
+        with checks.only_on_device():
+            with np.fast_math():
+                assert (x @ one)[0, 0] == 1
+            checks.assert_same(x @ one, fine)
+    """
+    run_on("cuda", tmp_path, program)
+
+
+@pytest.mark.parametrize("stack", ["cuda", "hip"])
+def test_a_loop_moves_once_and_the_next_process_compiles_nothing(stack, tmp_path):
+    program = """
+        import json
+        def diffuse(np):
+            u = np.array(numpy.random.default_rng(0).random((300, 300), "float32"))
+            for step in range(70):
+                u[1:-1, 1:-1] += 0.1 * (u[2:, 1:-1] + u[:-2, 1:-1] - 2 * u[1:-1, 1:-1])
+            return numpy.asarray(u)
+        checks.assert_same(checks.on_host(diffuse(np)), diffuse(numpy))
+        print(json.dumps(np.stats()))
+    """
+    named = {"OMNUM_DEVICE": device_of(stack)}
+    first, second = (json.loads(run_on(stack, tmp_path, program, named).stdout) for _ in range(2))
+    assert first["bytes_to_device"] == first["bytes_to_host"] == 4 * 300**2
+    assert (first["compiles"] > 0, second["compiles"]) == (True, 0)
+
+
+@pytest.mark.parametrize("stack", ["cuda", "hip"])
+def test_threads_and_two_cards_keep_to_their_contexts(stack, tmp_path):
+    program = """
+        import concurrent.futures
+        from cuda_like.peer import Peer
+        peer, second = Peer(DEVICE), DEVICE.replace("0", "1")
+        def work(number):
+            before = peer.context()
+            x = np.arange(1000).to_device([DEVICE, second][number % 2])
+            for step in range(1, 9):
+                x = (x + 1).to_device([DEVICE, second][step % 2])
+                assert x.min() == step
+            np.release_memory()
+            assert peer.context() == before
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            list(pool.map(work, range(4)))
+        assert np.stats()["kernels"][second] > 30
+    """
+    run_on(stack, tmp_path, program, devices=2)
+
+
+@pytest.mark.parametrize("stack", ["cuda", "hip-wave64"])
+def test_selftest_passes(stack, tmp_path):
+    said = run_python("-m", "omnum", "selftest", device_of(stack), **environment(stack, tmp_path)).stdout
+    assert "All passed" in said
+    assert "on cpu" not in said
+
+
+@pytest.mark.parametrize("stack", ["cuda", "hip"])
+def test_the_benchmarks_of_a_device_give_right_results(stack, tmp_path):
+    program = """
+        from omnum._cli import kernels, main, sizes
+        kernels.SIDE, kernels.STEPS, sizes.SIDES, sizes.CALLS = 256, 3, (9, 64), 2
+        assert main(["bench", "kernels", "sizes", "--runs=1"]) == 0
+    """
+    assert run_on(stack, tmp_path, program).stdout.count(" ok\n") == 4 + 10

@@ -1,0 +1,39 @@
+// Runs a kernel that the stand-in compiler has made into a shared library: see shim.cu.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "thread.h"
+
+namespace stand_in {
+
+// An image is this, then its architecture and its size on one line, and then the library. An empty one does nothing.
+inline const std::string kImageStart = "stand-in ";
+
+struct Launch {
+  std::array<unsigned, 2> blocks;
+  unsigned threads;
+  int device;
+  std::vector<std::array<std::uint64_t, 2>> arguments;
+};
+
+class Module {
+ public:
+  explicit Module(const std::string& library);
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  ~Module();
+
+  // Copies the arguments, as a launch does before it returns.
+  Launch capture(std::array<unsigned, 2> blocks, unsigned threads, void** arguments) const;
+  void run(Launch launch) const;
+
+ private:
+  void* handle_ = nullptr;
+  const Kernel* kernel_ = nullptr;
+};
+
+}  // namespace stand_in

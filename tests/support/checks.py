@@ -1,0 +1,196 @@
+"""What the tests run on a GPU back end: on "opencl:0", or the device that OMNUM_TEST_DEVICE names."""
+
+import collections
+import contextlib
+import itertools
+import warnings
+
+import numpy
+
+import omnum
+from differential import modes
+from support.compare import assert_same, outcome, ulps
+from support.edges import edges
+from support.engine import DTYPES, settings
+from support.ufuncs import UFUNCS, assert_agrees, edge_operands, is_left_to_numpy
+
+DEVICE = modes.GPU
+# Table 7.1 of the OpenCL 1.2 specification, where it allows more than 4 ULP. CUDA and HIP keep within it.
+BOUNDS = collections.defaultdict(
+    lambda: 4, power=16, float_power=16, tan=5, arctan=5, arctan2=6, tanh=5, arctanh=5
+)
+
+
+@contextlib.contextmanager
+def only_on_device():
+    """Asserts that kernels ran there, and none on the CPU."""
+    before = omnum.stats()["kernels"]
+    with (
+        omnum.use(DEVICE),
+        settings(fallback="raise"),
+        numpy.errstate(all="ignore"),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("error")
+        yield
+        omnum.synchronize()
+    launched = omnum.stats()["kernels"] - before
+    assert set(launched) == {DEVICE}, launched
+
+
+def on_host(x):
+    """It takes no kernel."""
+    return omnum.asarray(x.copy())
+
+
+def in_few_kernels(tasks):
+    """The result of each (function, operands). Compiling is slow, so those of a dtype share a kernel."""
+    groups = collections.defaultdict(list)
+    for number, (function, operands) in enumerate(tasks):
+        dtypes = (function(*map(on_host, operands)).dtype, *(x.dtype for x in operands))
+        groups[dtypes].append(number)
+    for numbers in groups.values():
+        inputs = [
+            on_host(numpy.concatenate(each)) for each in zip(*(tasks[n][1] for n in numbers), strict=True)
+        ]
+        owners = numpy.repeat(numbers, [len(tasks[n][1][0]) for n in numbers]).astype("int16")
+        which, result = on_host(owners), tasks[numbers[0]][0](*inputs)
+        for number in numbers[1:]:
+            result = omnum.where(which == number, tasks[number][0](*inputs), result)
+        for number in numbers:
+            yield number, numpy.asarray(result)[owners == number]
+
+
+def operations(*dtypes):
+    for dtype in dtypes:
+        cases = []
+        for ufunc in UFUNCS:
+            operands = edge_operands(ufunc, dtype)
+            with numpy.errstate(all="ignore"):
+                want = outcome(ufunc, *operands)
+            if ufunc.nout == 1 and not isinstance(want, type) and not is_left_to_numpy(ufunc, want, operands):
+                cases.append((ufunc, operands, want))
+
+        def ours(ufunc):
+            # In a shared kernel, the other operations' negative operands would be exponents too.
+            is_guarded = ufunc is numpy.power and numpy.dtype(dtype).kind == "i"  # noqa: B023
+            return (lambda a, b: a ** omnum.maximum(b, 0)) if is_guarded else getattr(omnum, ufunc.__name__)
+
+        problems = []
+        with only_on_device():
+            for number, got in in_few_kernels([(ours(ufunc), operands) for ufunc, operands, _ in cases]):
+                ufunc, operands, want = cases[number]
+                try:
+                    assert_agrees(ufunc, got, want, operands, BOUNDS[ufunc.__name__])
+                except AssertionError as error:
+                    problems.append(f"{ufunc.__name__} of {dtype}: {error}")
+        assert not problems, "\n".join(problems)
+
+
+def casts(*sources, targets=DTYPES):
+    for source, target in itertools.product(sources, targets):
+        values = edges(source)
+        if values.dtype.kind == "c" and "complex" not in target:
+            continue
+        if values.dtype.kind == "f" and "int" in target:
+            wide, info = values.astype("longdouble"), numpy.iinfo(target)
+            values = values[(wide > numpy.longdouble(info.min) - 1) & (wide < numpy.longdouble(info.max) + 1)]
+        with only_on_device():
+            assert_same(on_host(values).astype(target), values.astype(target))
+
+
+def rounding():
+    """What a GPU's compiler would do otherwise by default: contract, and divide or take roots roughly."""
+    a, b, c = numpy.random.default_rng(0).random((3, 70_001), "float32") + 0.1
+    x, y, z = map(on_host, (a, b, c))
+    halves = numpy.arange(2**16, dtype="uint16").view("float16")
+    with only_on_device():
+        assert_same(x * y + z, a * b + c)
+        assert_same(omnum.sqrt(x) / y, numpy.sqrt(a) / b)
+        assert_same(x * 1e-39 * y, a * 1e-39 * b)
+        ties = (halves[:-1].astype("float64") + halves[1:]) / 2
+        near = numpy.concatenate([ties, numpy.nextafter(ties, 0), numpy.nextafter(ties, numpy.inf)])
+        assert_same(on_host(near).astype("float16"), near.astype("float16"))
+        with omnum.fast_math():
+            assert ulps(numpy.asarray(x * y + z), a.astype(float) * b + c).max() <= 1
+            assert (
+                abs(
+                    numpy.asarray(omnum.exp(x) + omnum.log(y) * omnum.sin(z))
+                    - (numpy.exp(a) + numpy.log(b) * numpy.sin(c))
+                ).max()
+                < 1e-3
+            )
+        for shape, axis in [((2**23,), 0), ((2**21, 3), 0), ((2**13, 500), 0), ((2000, 2000), 1)]:
+            data = numpy.random.default_rng(5).random(shape, "float32") * 1e-3 + 0.1
+            exact = data.sum(axis, "float64")
+            assert (
+                abs(numpy.asarray(on_host(data).sum(axis)) - exact)
+                <= numpy.log2(shape[axis]) * 2.0**-24 * exact
+            ).all()
+
+
+# `a` is rows by cols, `t` its transpose in memory of its own, and `v` is flat. All hold small whole numbers.
+FAMILIES = {
+    "map": [
+        "v * v + v",
+        "a[1:, 1:] - a[:-1, :-1] * a[0, 1:] + a[1:, :1]",
+        "v[::-1] + v + np.arange(v.size, dtype='int32').astype(v.dtype)",
+        "np.where(a > 1, a, 7).astype('uint8')",
+        "v[: v.size // 3 * 3].reshape(-1, 3) * v[:3]",
+        "np.add(a[1:], a[:-1], out=a[1:])",
+    ],
+    "transpose": ["a + t.T", "a[: len(a) // 2 * 2].reshape(2, -1, a.shape[1]).transpose(0, 2, 1).copy()"],
+    "reduction": [
+        "(v * v).sum()",
+        "a.sum(axis=0)",
+        "a[:, 1:].max(axis=1)",
+        "v[: v.size // 3 * 3].reshape(-1, 3).min(axis=0)",
+        "v[: v.size // 35 * 35].reshape(5, -1, 7).sum(axis=(0, 2))",
+        "(v + (np.arange(v.size, dtype='int32') // 50 % 7).astype(v.dtype)).argmax()",
+        "a.argmin(axis=0)",
+        "np.count_nonzero(a, axis=1)",
+        "(a % 2 * 2 - 1).prod(axis=1)",
+    ],
+    "stages": [
+        "a - (a - a.max(axis=1, keepdims=True)).sum(axis=1, keepdims=True)",
+        "np.subtract(a, a.sum(axis=1, keepdims=True), out=a)",
+    ],
+    "product": ["a @ t", "t[1:] @ a[:, ::2]", "np.stack([t, t[::-1]]) @ t.T", "a @ a[0]", "a[:, 0] @ a"],
+}
+
+
+def families(rows, cols, dtype="float32", only=FAMILIES):
+    a = numpy.random.default_rng(rows).integers(0, 4, (rows, cols)).astype(dtype)
+    for expression in itertools.chain.from_iterable(FAMILIES[name] for name in only):
+        hosts = {"a": a.copy(), "t": a.T.copy(), "v": a.flatten()}
+        arrays = {name: on_host(host) for name, host in hosts.items()}
+        omnum.synchronize()
+        if a.dtype.kind == "c" and "uint8" in expression:
+            continue
+        want = outcome(eval, expression, {"np": numpy, **hosts})
+        if isinstance(want, type):
+            continue
+        try:
+            with only_on_device():
+                assert_same(eval(expression, {"np": omnum, **arrays}), want)
+        except AssertionError as error:
+            raise AssertionError(f"{expression}: {error}") from error
+
+
+def differential(mode, first, count):
+    modes.run(mode, range(first, first + count))
+    assert omnum.stats()["kernels"][DEVICE] > count
+
+
+def products(expressions):
+    """`a` is 19 by 23, `b` 23 by 17, `c` 19 by 17, and `s` a stack of three like `a`."""
+    rng = numpy.random.default_rng(0)
+    shapes = {"a": (19, 23), "b": (23, 17), "c": (19, 17), "s": (3, 19, 23)}
+    for dtype, expression in itertools.product(DTYPES[-4:], expressions):
+        parts = [1, 1j] if "complex" in dtype else [1, 0]
+        hosts = {
+            name: (rng.integers(-9, 9, (*shape, 2)) @ parts).astype(dtype) for name, shape in shapes.items()
+        }
+        arrays = {name: on_host(host) for name, host in hosts.items()}
+        with only_on_device():
+            assert (numpy.asarray(eval(expression, arrays)) == eval(expression, hosts)).all(), expression
