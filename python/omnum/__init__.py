@@ -11,6 +11,7 @@ import typing as _typing
 import numpy as _numpy
 
 from omnum import _adapters, _array, _faults, _gpu, _mirror
+from omnum import gpu as gpu
 from omnum._control import devices as devices
 from omnum._control import fast_math as fast_math
 from omnum._control import release_memory as release_memory

@@ -7,7 +7,7 @@ from typing import Any
 import numpy
 
 from omnum import _gpu, _interchange, _native
-from omnum._composed import COMPOSED, divmod_
+from omnum._composed import COMPOSED
 from omnum._native import Array, Role
 from omnum._roles import ANY_NUMBER
 
@@ -51,14 +51,19 @@ _LIKE_FUNCTIONS = (
     "any",
     "argmax",
     "argmin",
+    "argsort",
+    "cumprod",
+    "cumsum",
     "dot",
     "max",
     "mean",
     "min",
+    "nonzero",
     "prod",
     "ravel",
     "std",
     "sum",
+    "take",
     "var",
 )
 
@@ -163,7 +168,7 @@ def _attribute(name: str, role: Role) -> property:
 
 
 def install() -> None:
-    divide = _native.make_function(divmod, "divmod", Role.PURE, 2, "", divmod_)
+    divide = _native.make_function(divmod, "divmod", Role.PURE, 2, "", COMPOSED["divmod"])
     members: dict[str, Any] = {
         "flags": property(Flags),
         "setflags": _set_flags,

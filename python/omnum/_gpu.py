@@ -20,12 +20,13 @@ def _works(name: str) -> bool:
     return True
 
 
-def is_available() -> bool:
-    """True for a real GPU that works, or a device other than the CPU engine that OMNUM_DEVICE names."""
+def usable_gpu() -> str | None:
+    """A device other than the CPU engine that OMNUM_DEVICE names, or else the best real GPU that works."""
     named = os.environ.get("OMNUM_DEVICE") or "auto"
     if named not in ("auto", "cpu") and _works(named):
-        return True
-    return any(facts["is_gpu"] and _works(name) for name, facts in _native.devices(True).items())
+        return named
+    has_gpu = any(facts["is_gpu"] and _works(name) for name, facts in _native.devices(True).items())
+    return "gpu" if has_gpu else None
 
 
 def _on_gpu(name: str, function: Any) -> Callable[..., Any]:
@@ -42,7 +43,7 @@ def _on_gpu(name: str, function: Any) -> Callable[..., Any]:
 def attribute(name: str) -> Any:
     """The names that omnum makes on demand, since to have them all would mean loading a driver."""
     if name == "GPU_AVAILABLE":
-        return is_available()
+        return usable_gpu() is not None
     plain = name.removeprefix("gpu_")
     original = vars(numpy).get(plain)
     if not callable(original) or original not in _native.stand_ins:

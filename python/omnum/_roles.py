@@ -25,9 +25,9 @@ PURE = _names("""
     histogram_bin_edges histogramdd hstack i0 imag inner insert interp intersect1d isclose iscomplex isin
     isneginf isposinf isreal ix_ kron lexsort max mean median meshgrid min nan_to_num nanargmax nanargmin
     nancumprod nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile nanstd nansum
-    nanvar nonzero outer packbits partition percentile poly polyadd polyder polydiv polyfit polyint polymul
-    polysub polyval prod ptp quantile ravel ravel_multi_index real real_if_close repeat reshape resize roll
-    roots round searchsorted select setdiff1d setxor1d sinc sort sort_complex stack std sum take
+    nanvar nonzero outer packbits pad partition percentile poly polyadd polyder polydiv polyfit polyint
+    polymul polysub polyval prod ptp quantile ravel ravel_multi_index real real_if_close repeat reshape resize
+    roll roots round searchsorted select setdiff1d setxor1d sinc sort sort_complex stack std sum take
     take_along_axis tensordot tile trace trapezoid tril trim_zeros triu union1d unique unique_all
     unique_counts unique_inverse unique_values unpackbits unravel_index unwrap vander var vdot vstack where
 """)

@@ -17,8 +17,14 @@ _FUNCTION_TYPES = (
     type(numpy.sum),
 )
 
-# By the number of positional arguments before `out`.
-_UFUNC_METHODS = {"reduce": 3, "accumulate": 3, "reduceat": 4, "outer": 2}
+# With the number of positional arguments for which the role holds.
+_UFUNC_METHODS = {
+    "reduce": (Role.PURE, 3),
+    "accumulate": (Role.PURE, 3),
+    "reduceat": (Role.PURE, 4),
+    "outer": (Role.PURE, 2),
+    "at": (Role.WRITES, 1),
+}
 
 
 class _Grid:
@@ -39,15 +45,14 @@ def _make(module: str, name: str, function: Any) -> Any:
     # An alias, such as `abs`, goes by the name of what it stands for.
     native = function.__name__ if module == "numpy" or is_ufunc else ""
     label = name if module == "numpy" else f"{module.removeprefix('numpy.')}.{name}"
-    result = _native.make_function(function, native or label, role, inputs, native, COMPOSED.get(native))
-    if is_ufunc:
-        for method, count in _UFUNC_METHODS.items():
-            setattr(
-                result,
-                method,
-                _native.make_function(getattr(function, method), f"{name}.{method}", Role.PURE, count),
-            )
-        result.at = _native.make_function(function.at, f"{name}.at", Role.WRITES, 1)
+    key = native or label
+    result = _native.make_function(function, key, role, inputs, native, COMPOSED.get(key))
+    for method, (role, inputs) in _UFUNC_METHODS.items() if is_ufunc else ():
+        key = f"{native}.{method}"
+        composed = COMPOSED.get(key)
+        setattr(
+            result, method, _native.make_function(getattr(function, method), key, role, inputs, key, composed)
+        )
     return result
 
 

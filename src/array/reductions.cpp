@@ -43,11 +43,6 @@ Layout result_layout(const Array& array, Axes axes) {
   return dense_layout(without_axes(array.layout, axes).shape, order);
 }
 
-DType default_dtype(Reduction reduction, DType dtype) {
-  if (is_inexact(dtype) || reduction == Reduction::Min || reduction == Reduction::Max) return dtype;
-  return is_unsigned(dtype) ? DType::U64 : DType::I64;
-}
-
 // NumPy divides in double precision and rounds again, which is one division wherever the count is exact.
 Array divide_by_count(const Context& context, const Array& total, double count) {
   if (!(count > 0)) throw Unsupported("there is nothing to divide by");
@@ -70,9 +65,14 @@ Array squared_length(const Context& context, const Array& array) {
 
 }  // namespace
 
+DType reduction_dtype(Reduction reduction, DType dtype) {
+  if (is_inexact(dtype) || reduction == Reduction::Min || reduction == Reduction::Max) return dtype;
+  return is_unsigned(dtype) ? DType::U64 : DType::I64;
+}
+
 Array reduce(const Context& context, Reduction reduction, const Array& array, Over over,
              std::optional<DType> dtype) {
-  const DType result = dtype.value_or(default_dtype(reduction, array.dtype));
+  const DType result = dtype.value_or(reduction_dtype(reduction, array.dtype));
   const std::int64_t count = reduced_count(array, over.axes);
   const Layout layout = result_layout(array, over.axes);
   const bool is_sum = reduction == Reduction::Sum;

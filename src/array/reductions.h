@@ -12,7 +12,10 @@ struct Over {
   bool keep_axes = false;
 };
 
-// Sum, Product, Min or Max. By default, sums and products of small integers are taken in 64 bits.
+// The default: sums and products of small integers are taken in 64 bits.
+DType reduction_dtype(Reduction reduction, DType dtype);
+
+// Sum, Product, Min or Max.
 Array reduce(const Context& context, Reduction reduction, const Array& array, Over over,
              std::optional<DType> dtype = {});
 

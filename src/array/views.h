@@ -9,9 +9,9 @@
 
 namespace omnum::array {
 
-// One entry of a basic index.
+// One entry of an index. A basic index has none that is Advanced.
 struct Subscript {
-  enum Kind : std::uint8_t { Integer, Slice, NewAxis, Ellipsis };
+  enum Kind : std::uint8_t { Integer, Slice, NewAxis, Ellipsis, Advanced };
 
   Kind kind = Slice;
   // As in Python, with an omitted bound as the furthest int64 that way. An integer is `start`.

@@ -61,6 +61,8 @@ const Array& Reader::target(nb::handle object) {
   return array(object);
 }
 
+const Array* Reader::optional_target(nb::handle out) { return is_given(out) ? &target(out) : nullptr; }
+
 std::vector<Array> Reader::arrays(nb::handle sequence) {
   require(sequence && is_list_or_tuple(sequence));
   std::vector<Array> all;
@@ -97,6 +99,13 @@ std::optional<DType> Reader::dtype(nb::handle object) {
   const nb::object owned = nb::steal(reinterpret_cast<PyObject*>(descr));
   const std::optional<DType> found = owned ? dtype_of(descr) : std::nullopt;
   require(found.has_value());
+  return found;
+}
+
+std::optional<DType> Reader::accumulator(nb::handle object, const Array& array) {
+  const std::optional<DType> found = dtype(object);
+  // NumPy warns when a cast drops an imaginary part.
+  require(!found || kind_of(array.dtype) != kComplex || kind_of(*found) == kComplex);
   return found;
 }
 

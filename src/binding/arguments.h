@@ -38,6 +38,7 @@ class Reader {
   array::Operand operand(nb::handle object);
   // As `array`, but it must be the caller's own memory.
   const Array& target(nb::handle object);
+  const Array* optional_target(nb::handle out);
   std::vector<Array> arrays(nb::handle sequence);
 
   // These give their default for an absent argument, and those that have no default also for None.
@@ -45,6 +46,8 @@ class Reader {
   bool flag(nb::handle object, bool otherwise);
   array::Order order(nb::handle object, array::Order otherwise);
   std::optional<DType> dtype(nb::handle object);
+  // The dtype to reduce or scan `array` in.
+  std::optional<DType> accumulator(nb::handle object, const Array& array);
   // One integer or a sequence of them.
   Dims integers(nb::handle object);
   array::Over over(nb::handle axes, nb::handle keep, const Array& array);
@@ -83,5 +86,9 @@ struct NamedNative {
 std::span<const NamedNative> creation_natives();
 std::span<const NamedNative> shape_natives();
 std::span<const NamedNative> math_natives();
+std::span<const NamedNative> irregular_natives();
+
+// It is also `where` with one argument.
+nb::object nonzero(Reader& read, const Call& call);
 
 }  // namespace omnum::binding

@@ -29,6 +29,8 @@ State& state() {
   return *instance;
 }
 
+thread_local int recordings = 0;
+
 // Null if it has no value.
 nb::object value_of(nb::handle variable) {
   PyObject* value = nullptr;
@@ -67,7 +69,7 @@ Context current_context(bool can_fault) {
   const nb::object chosen = value_of(all.device_variable);
   Context context;
   context.device = chosen ? static_cast<Device*>(PyLong_AsVoidPtr(chosen.ptr())) : default_device(all);
-  context.insists = chosen && context.device != nullptr;
+  context.insists = (chosen && context.device != nullptr) || recordings > 0;
   context.fast_math = value_of(all.fast_math_variable).is(Py_True);
   if (can_fault) {
     refresh_fault_policy(all);
@@ -76,6 +78,9 @@ Context current_context(bool can_fault) {
   }
   return context;
 }
+
+Recording::Recording() { ++recordings; }
+Recording::~Recording() { --recordings; }
 
 void bind_context(nb::module_& module) {
   State& all = state();

@@ -14,6 +14,15 @@ struct Context : array::Context {
 // Without `can_fault`, no fault is watched.
 Context current_context(bool can_fault);
 
+// While this lives, the thread's small work is recorded too: as a step of larger work, it should fuse.
+class Recording {
+ public:
+  Recording();
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording();
+};
+
 void bind_context(nb::module_& module);
 
 }  // namespace omnum::binding

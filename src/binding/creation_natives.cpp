@@ -74,6 +74,9 @@ template <Filling filling> nb::object like(Reader& read, const Call& call) {
                  (order == Order::Keep && is_c_contiguous(model.layout)));
     layout = c_layout(checked_shape(read, given[kShift + 4]));
   }
+  // It will be used beside its model, so it is made where that is.
+  std::optional<Recording> recording;
+  if (model.buffer && !schedule::is_on_host(*model.buffer)) recording.emplace();
   return create(read, filling, layout, read.dtype(given[kShift + 1]).value_or(model.dtype), given[1]);
 }
 
@@ -89,8 +92,9 @@ nb::object arange(Reader& read, const Call& call) {
   if (!stop || !is_number(start) || !is_number(stop) || !is_number(step) || nb::cast<double>(step) == 0)
     return {};
   const double count = std::ceil(nb::cast<double>((stop - start) / step));
-  if (!(count >= static_cast<double>(std::max<std::int64_t>(settings().min_size, 3)) && count < 0x1p50))
-    return {};
+  const std::int64_t least =
+      std::max<std::int64_t>(current_context(false).insists ? 0 : settings().min_size, 3);
+  if (!(count >= static_cast<double>(least) && count < 0x1p50)) return {};
 
   const bool is_whole = PyLong_Check(start.ptr()) && PyLong_Check(stop.ptr()) && PyLong_Check(step.ptr());
   const DType dtype = read.dtype(given[3]).value_or(is_whole ? DType::I64 : DType::F64);

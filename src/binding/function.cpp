@@ -16,7 +16,8 @@ struct Function {
   PyObject* weak_references;
   PyObject* original;
   PyObject* name;
-  PyObject* composed;  // Python code that is tried first, and gives NotImplemented to refuse. Or null.
+  // Python code that is tried first, or null. It gives NotImplemented to refuse, and Ellipsis if NumPy is quicker.
+  PyObject* composed;
   Native native;
   std::optional<Op> op;
   Role role;
@@ -92,7 +93,11 @@ nb::object call_function(const Function& self, const Call& call) {
       return result;
   }
   if (self.composed != nullptr) {
-    if (nb::object result = call_python(self.composed, call); !result.is(Py_NotImplemented)) return result;
+    if (nb::object result = call_python(self.composed, call); result.is(Py_Ellipsis)) {
+      refusal = Refusal::NotAsked;
+    } else if (!result.is(Py_NotImplemented)) {
+      return result;
+    }
   }
   if (self.role == Role::Converts && names_a_device(call)) {
     return call_python(nb::module_::import_("omnum._gpu")
@@ -226,7 +231,7 @@ bool involves_others(nb::handle types_involved) {
 }  // namespace
 
 Native find_native(std::string_view name) {
-  for (const auto natives : {creation_natives(), shape_natives(), math_natives()}) {
+  for (const auto natives : {creation_natives(), shape_natives(), math_natives(), irregular_natives()}) {
     const auto found = std::ranges::find(natives, name, &NamedNative::name);
     if (found != natives.end()) return found->native;
   }
@@ -239,8 +244,11 @@ PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* values, Py_ssize_t po
       raise(PyExc_TypeError, "__array_ufunc__ takes a ufunc, a method's name and their arguments");
     const Call call{values + 2, static_cast<std::size_t>(positional - 2), names};
     const bool is_plain = equals(values[1], "__call__");
-    if (const Function* known = is_plain ? stand_in_for(values[0]) : nullptr)
-      return call_function(*known, call);
+    if (const Function* known = stand_in_for(values[0])) {
+      if (is_plain) return call_function(*known, call);
+      const nb::object method = nb::getattr(nb::handle(&known->header), values[1]);
+      if (is_function(method)) return call_function(function_of(method), call);
+    }
     nb::object name = nb::getattr(values[0], "__name__", values[1]);
     if (!is_plain) name = nb::str("{}.{}").format(name, nb::handle(values[1]));
     return fall_back(

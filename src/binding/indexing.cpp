@@ -1,19 +1,13 @@
 // `a[index]`, read and written.
 #include "array/elementwise.h"
-#include "array/views.h"
-#include "binding/arguments.h"
+#include "array/gather.h"
+#include "array/scatter.h"
+#include "binding/index.h"
 #include "binding/scalars.h"
 #include "binding/slots.h"
 
 namespace omnum::binding {
 namespace {
-
-using array::Subscript;
-
-std::span<PyObject* const> entries_of(PyObject* const& index) {
-  if (PyTuple_CheckExact(index)) return items_of(index);
-  return {&index, 1};
-}
 
 // The offset, if the index is an integer in range for each axis.
 [[gnu::always_inline]] inline std::optional<std::int64_t> element_at(const Layout& layout, PyObject* index) {
@@ -30,34 +24,19 @@ std::span<PyObject* const> entries_of(PyObject* const& index) {
   return offset;
 }
 
-// Nothing unless the index is basic.
-std::optional<Layout> view_at(const Layout& layout, PyObject* index) {
-  SmallVector<Subscript, 4> subscripts;
-  for (PyObject* entry : entries_of(index)) {
-    if (PySlice_Check(entry)) {
-      std::array<Py_ssize_t, 3> bounds{};
-      if (PySlice_Unpack(entry, bounds.data(), &bounds[1], &bounds[2]) < 0) {
-        PyErr_Clear();
-        throw InvalidArgument("a slice is not made of integers");
-      }
-      subscripts.push_back({Subscript::Slice, bounds[0], bounds[1], bounds[2]});
-    } else if (entry == Py_None || entry == Py_Ellipsis) {
-      subscripts.push_back({entry == Py_None ? Subscript::NewAxis : Subscript::Ellipsis});
-    } else if (const std::optional<std::int64_t> i = integer_of(entry)) {
-      subscripts.push_back({Subscript::Integer, *i});
-    } else {
-      return std::nullopt;
-    }
-  }
-  return array::subscript(layout, {subscripts.data(), subscripts.size()});
-}
-
 template <bool writes> nb::object numpy_indexes(std::span<PyObject* const> arguments, Refusal refusal) {
   static const nb::handle name = nb::str(writes ? "assignment by this index" : "this index").release();
   static const nb::handle function =
       nb::getattr(nb::module_::import_("operator"), writes ? "setitem" : "getitem").release();
   return fall_back(function, {arguments.data(), arguments.size()},
                    {name, writes ? Role::Writes : Role::Pure, refusal, false, 1});
+}
+
+nb::object gather(Refusal& refusal, PyObject* self, PyObject* index) {
+  Reader read(refusal);
+  const AdvancedIndex advanced(read, index);
+  const Context* const context = read.context(false);
+  return context != nullptr ? wrap(array::gather(*context, array_of(self), advanced.get())) : nb::object();
 }
 
 PyObject* get_item(PyObject* self, PyObject* index) {
@@ -68,7 +47,7 @@ PyObject* get_item(PyObject* self, PyObject* index) {
     Refusal refusal = Refusal::Unsupported;
     const nb::object view = attempt(refusal, [&] {
       std::optional<Layout> layout = view_at(a.layout, index);
-      return layout ? wrap(a.viewed_as(std::move(*layout)), self) : nb::object();
+      return layout ? wrap(a.viewed_as(std::move(*layout)), self) : gather(refusal, self, index);
     });
     return view ? view : numpy_indexes<false>({{self, index}}, refusal);
   });
@@ -90,18 +69,26 @@ nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle valu
   if (offset && !(is_array(value) && array_of(value).rank() == 0 && array_of(value).dtype == a.dtype))
     return {};
   std::optional<Layout> layout = view_at(a.layout, index);
-  if (!layout) return {};
+  std::optional<AdvancedIndex> advanced;
+  if (!layout) advanced.emplace(read, index);
+  // By such an index it casts a NumPy scalar as it would an array, without a check.
+  const bool is_cast = advanced && scalar && !scalar->weak;
   const array::Operand source =
-      scalar ? array::Operand(as_element(*scalar, value, a.dtype)) : read.array(value);
+      scalar ? array::Operand(is_cast ? scalar->scalar : as_element(*scalar, value, a.dtype))
+             : read.array(value);
   read.require(kind_of(source.dtype()) != kComplex || kind_of(a.dtype) == kComplex);
   // It converts a list's items one by one, with other errors than a cast's.
   if (is_list_or_tuple(value) && source.array != nullptr) {
-    read.require(source.array->rank() <= layout->rank() &&
+    read.require((advanced || source.array->rank() <= layout->rank()) &&
                  (source.dtype() == a.dtype || a.dtype == DType::F64));
   }
   const Context* const context = read.context(cast_can_fault(source.dtype(), a.dtype));
   if (context == nullptr) return {};
-  array::assign(*context, a.viewed_as(std::move(*layout)), source);
+  if (advanced) {
+    array::assign_at(*context, a, advanced->get(), source);
+  } else {
+    array::assign(*context, a.viewed_as(std::move(*layout)), source);
+  }
   return nb::none();
 }
 

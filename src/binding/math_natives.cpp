@@ -8,18 +8,8 @@
 namespace omnum::binding {
 namespace {
 
-const Array* optional_target(Reader& read, nb::handle out) {
-  return is_given(out) ? &read.target(out) : nullptr;
-}
-
-// NumPy warns when a cast drops an imaginary part.
-std::optional<DType> accumulator(Reader& read, nb::handle given, const Array& array) {
-  const std::optional<DType> dtype = read.dtype(given);
-  read.require(!dtype || kind_of(array.dtype) != kComplex || kind_of(*dtype) == kComplex);
-  return dtype;
-}
-
 nb::object where(Reader& read, const Call& call) {
+  if (call.size() == 1 && call.positional == 1) return nonzero(read, call);
   if (call.size() != 3 || call.positional != 3) return {};
   const Array& condition = read.array(call.values[0]);
   const array::Operand if_true = read.operand(call.values[1]);
@@ -38,7 +28,7 @@ nb::object clip(Reader& read, const Parameters& given) {
   const Array& value = read.array(given[0]);
   const array::Operand low = read.operand(given[1]);
   const array::Operand high = read.operand(given[2]);
-  const Array* const target = optional_target(read, out);
+  const Array* const target = read.optional_target(out);
   const Context* const context = read.context();
   return context != nullptr ? deliver(*context, array::clip(*context, value, low, high), out, target)
                             : nb::object();
@@ -63,8 +53,8 @@ template <Reduction... reduction> nb::object accumulate(Reader& read, const Call
   const Parameters given(read, call, {"a", "axis", "dtype", "out", "keepdims"});
   const Array& a = read.array(given[0]);
   const array::Over over = read.over(given[1], given[4], a);
-  const std::optional<DType> dtype = accumulator(read, given[2], a);
-  const Array* const target = optional_target(read, given[3]);
+  const std::optional<DType> dtype = read.accumulator(given[2], a);
+  const Array* const target = read.optional_target(given[3]);
   const Context* const context = read.context();
   if (context == nullptr) return {};
   if constexpr (sizeof...(reduction) == 0) {
@@ -74,12 +64,29 @@ template <Reduction... reduction> nb::object accumulate(Reader& read, const Call
   }
 }
 
+// `ufunc.reduce`, whose axis is the first by default. A logical ufunc has a `test`.
+template <Reduction reduction, auto... test> nb::object fold(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"array", "axis", "dtype", "out", "keepdims"});
+  const Array& a = read.array(given[0]);
+  const array::Over over = read.over(given[1] ? given[1] : nb::int_(0), given[4], a);
+  const std::optional<DType> dtype = read.accumulator(given[2], a);
+  const Array* const target = read.optional_target(given[3]);
+  read.require(sizeof...(test) == 0 || dtype.value_or(DType::Bool) == DType::Bool);
+  const Context* const context = read.context();
+  if (context == nullptr) return {};
+  if constexpr (sizeof...(test) == 0) {
+    return deliver(*context, array::reduce(*context, reduction, a, over, dtype), given[3], target);
+  } else {
+    return deliver(*context, (test(*context, a, over), ...), given[3], target);
+  }
+}
+
 template <bool takes_root> nb::object spread(Reader& read, const Call& call) {
   const Parameters given(read, call, {"a", "axis", "dtype", "out", "ddof", "keepdims"});
   const Array& a = read.array(given[0]);
   const array::Over over = read.over(given[1], given[5], a);
-  const std::optional<DType> dtype = accumulator(read, given[2], a);
-  const Array* const target = optional_target(read, given[3]);
+  const std::optional<DType> dtype = read.accumulator(given[2], a);
+  const Array* const target = read.optional_target(given[3]);
   const bool is_fraction = given[4] && PyFloat_CheckExact(given[4].ptr());
   const double ddof =
       is_fraction ? PyFloat_AS_DOUBLE(given[4].ptr()) : static_cast<double>(read.integer(given[4], 0));
@@ -94,7 +101,7 @@ template <class Reduce> nb::object without_dtype(Reader& read, const Parameters&
                                                  const Reduce& reduce) {
   const Array& a = read.array(given[0]);
   const array::Over over = read.over(given[1], given[3], a);
-  const Array* const target = optional_target(read, given[2]);
+  const Array* const target = read.optional_target(given[2]);
   const Context* const context = read.context(false);
   return context != nullptr ? deliver(*context, reduce(*context, a, over), given[2], target) : nb::object();
 }
@@ -136,7 +143,7 @@ template <auto multiply> nb::object product(Reader& read, const Parameters& give
   nb::handle out = given[2];
   if (multiply == array::matmul && out && PyTuple_CheckExact(out.ptr()) && items_of(out).size() == 1)
     out = items_of(out)[0];
-  const Array* const target = optional_target(read, out);
+  const Array* const target = read.optional_target(out);
   read.require(multiply != array::dot || target == nullptr || is_c_contiguous(target->layout));
   const Context* const context = read.context();
   return context != nullptr ? deliver(*context, multiply(*context, a, b), out, target) : nb::object();
@@ -170,6 +177,12 @@ constexpr NamedNative kNatives[] = {
     {"any", truth<array::any>},
     {"all", truth<array::all>},
     {"count_nonzero", count_nonzero},
+    {"add.reduce", fold<Reduction::Sum>},
+    {"multiply.reduce", fold<Reduction::Product>},
+    {"minimum.reduce", fold<Reduction::Min>},
+    {"maximum.reduce", fold<Reduction::Max>},
+    {"logical_and.reduce", fold<Reduction::Min, array::all>},
+    {"logical_or.reduce", fold<Reduction::Max, array::any>},
     {"matmul", matmul},
     {"dot", dot},
     {"outer", outer},

@@ -5,10 +5,11 @@
 #include <nanobind/stl/string_view.h>
 
 #include "backends/cpu/loops.h"
-#include "binding/blas.h"
+#include "binding/composing.h"
 #include "binding/devices.h"
 #include "binding/function.h"
 #include "binding/interchange.h"
+#include "binding/numpy_loops.h"
 #include "binding/scalars.h"
 #include "binding/slots.h"
 #include "runtime/settings.h"
@@ -75,9 +76,11 @@ NB_MODULE(_native, module) {
   bind_context(module);
   bind_fallback(module);
   bind_functions(module);
+  bind_composing(module);
   bind_array(module);
   bind_test_hooks(module);
   module.attr("uses_numpy_blas") = register_numpy_blas();
+  register_numpy_sort();
   module.def("counters", counters);
   bind_devices(module);
   bind_interchange(module);

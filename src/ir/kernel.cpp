@@ -14,7 +14,7 @@ std::vector<std::int64_t> weights(const Kernel& kernel, const KernelArguments& a
     return footprint(arguments.accesses[access], arguments.extents, dtype);
   };
   for (const Instruction& instruction : kernel.code) {
-    if (instruction.code == Code::Load) weight[instruction.slot] = bytes(instruction.slot, instruction.dtype);
+    if (instruction.reads_memory()) weight[instruction.slot] = bytes(instruction.slot, instruction.dtype);
   }
   // A scattered write costs more than a scattered read: the line is both fetched and written back.
   for (const Store& store : kernel.stores) {
@@ -84,8 +84,7 @@ std::vector<Axes> variation(const Kernel& kernel, std::span<const Axes> moves) {
   std::vector<Axes> varies(kernel.code.size());
   for (std::size_t id = 0; id < kernel.code.size(); ++id) {
     const Instruction& instruction = kernel.code[id];
-    if (instruction.code == Code::Load || instruction.code == Code::Index)
-      varies[id] = moves[instruction.slot];
+    if (instruction.reads_memory() || instruction.code == Code::Index) varies[id] = moves[instruction.slot];
     for (std::size_t i = 0; i < instruction.arity(); ++i) varies[id] |= varies[instruction.operands[i]];
     if (instruction.code == Code::Reduce) varies[id] &= ~kernel.reduced;
   }
@@ -115,6 +114,11 @@ bool keeps_order(const Kernel& kernel) {
   return std::ranges::any_of(kernel.code, [](const Instruction& instruction) {
     return instruction.code == Code::Reduce && keeps_order(instruction.reduction, instruction.dtype);
   });
+}
+
+Range reach(const Layout& layout, Range spread) {
+  const Range own = reach(layout);
+  return {own.begin + spread.begin, own.end + spread.end - 1};
 }
 
 std::int64_t footprint(const Access& access, const Dims& extents, DType dtype) {

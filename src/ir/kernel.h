@@ -18,6 +18,7 @@ using ValueId = std::uint16_t;
 enum class Code : std::uint8_t {
   Load,      // the element that access `slot` names
   Index,     // the number of that element, as int64
+  Lookup,    // the element that lies operand 0, an int64, past the one that access `slot` names
   Constant,  // constant `slot`
   Apply,     // `op` on the operands
   Reduce,    // `reduction` of operand 0 over all the reduced axes
@@ -34,8 +35,9 @@ struct Instruction {
 
   std::size_t arity() const {
     if (code == Code::Apply) return info(op).arity;
-    return code == Code::Reduce ? 1 : 0;
+    return code == Code::Reduce || code == Code::Lookup ? 1 : 0;
   }
+  bool reads_memory() const { return code == Code::Load || code == Code::Lookup; }
   bool operator==(const Instruction&) const = default;
 };
 
@@ -51,7 +53,7 @@ struct Store {
 // - A value that varies along a reduced axis may use a reduction (softmax) only if there is one reduced
 //   axis, of at most kMaxFusedRow elements.
 // - Only the last store may write a buffer that is also loaded. Each load from that buffer then reads
-//   the very element that is stored, or elements that are never stored.
+//   the very element that is stored, or elements that are never stored. No lookup reads it.
 struct Kernel {
   std::uint8_t rank = 0;
   Axes reduced = 0;
@@ -74,6 +76,7 @@ struct KernelHash {
 struct Access {
   std::int64_t offset = 0;
   Dims strides;
+  Range spread{0, 1};  // of what a lookup adds to it
   bool operator==(const Access&) const = default;
 };
 
@@ -127,6 +130,9 @@ bool has_stages(const Kernel& kernel, std::span<const Axes> moves);
 
 // True if some reduction must meet its elements in order.
 bool keeps_order(const Kernel& kernel);
+
+// From the lowest element that it may name to past the highest.
+Range reach(const Layout& layout, Range spread);
 
 // The bytes of distinct elements that an access touches.
 std::int64_t footprint(const Access& access, const Dims& extents, DType dtype);

@@ -25,11 +25,16 @@ inline std::int64_t product(const Dims& shape) {
   return count;
 }
 
+using Wide = unsigned __int128;
+
+constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
 // Half open.
 struct Range {
   std::int64_t begin = 0;
   std::int64_t end = 0;
   bool intersects(const Range& other) const { return begin < other.end && other.begin < end; }
+  bool operator==(const Range&) const = default;
 };
 
 // The offset and the strides count elements.

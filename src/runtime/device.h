@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "ir/routine.h"
 #include "runtime/stats.h"
 
 namespace omnum {
@@ -67,6 +67,9 @@ class Stream : public Pinned {
   virtual EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) = 0;
   // The buffers are a, b and out.
   virtual EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) = 0;
+  // There is a buffer for each operand.
+  virtual EventPtr run(Routine routine, std::vector<MemoryPtr> buffers, Events after) = 0;
+
   // An upload reads host memory and a download writes it; both fill `to` from its start.
   virtual EventPtr upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) = 0;
   virtual EventPtr download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,

@@ -96,7 +96,8 @@ void store(std::string_view key, std::string_view value) {
 
   // Listing the folder is slow, so it waits until a sixteenth of the limit has been added.
   static std::atomic<std::int64_t> until_next_look{0};
-  if ((until_next_look -= std::ssize(contents)) > 0) return;
+  until_next_look -= std::ssize(contents);
+  if (until_next_look > 0) return;
   until_next_look = settings().cache_limit / 16;
   shrink_to(settings().cache_limit - until_next_look);
 }
@@ -112,7 +113,8 @@ void shrink_to(std::int64_t bytes) {
   std::vector<File> entries = files_with(kEntry);
   std::ranges::sort(entries, std::greater{}, &File::used);
   for (const File& entry : entries) {
-    if ((bytes -= std::max<std::int64_t>(entry.bytes, 1)) < 0) fs::remove(entry.path, error);
+    bytes -= std::max<std::int64_t>(entry.bytes, 1);
+    if (bytes < 0) fs::remove(entry.path, error);
   }
   for (const File& file : files_with(kUnfinished)) {
     if (file.used < fs::file_time_type::clock::now() - kAbandoned) fs::remove(file.path, error);

@@ -26,6 +26,8 @@ std::byte* Buffer::host_if_ready(Intent intent) const {
   if (value_->work() != nullptr) return nullptr;
   // Hazard: a host write waits for pending readers.
   if (intent == Intent::Write && !value_->readers().empty()) return nullptr;
+  // Hazard: a host write outdates the bounds.
+  if (intent == Intent::Write) value_->bounds.reset();
   return value_->storage().host_if_ready(intent);
 }
 
@@ -55,6 +57,7 @@ MemoryPtr Buffer::settle_on(Lock& lock, Device& device, Reason reason) const {
       Events after;
       MemoryPtr memory = value_->storage().acquire(&device, Intent::Write, after);
       value_->storage().trust_only(device);
+      value_->bounds.reset();
       lock.wait(after);
       if (settled.lock() == value_ && value_->readers().empty() && !value_->storage().is_on(nullptr))
         return memory;
@@ -129,7 +132,7 @@ Device& device_of(const Buffer& buffer) {
 
 bool is_on_host(const Buffer& buffer) {
   const Lock lock;
-  return buffer.host_if_ready(Intent::Read) != nullptr;
+  return buffer.home == nullptr && buffer.host_if_ready(Intent::Read) != nullptr;
 }
 
 Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset) {

@@ -97,7 +97,7 @@ class Export {
 // The device that has, or will compute, the contents. To tell that under "auto", it may have to run the work.
 Device& device_of(const Buffer& buffer);
 
-// True if reading it takes no work and no copy.
+// True if reading it takes no work and no copy, and the program has not put it elsewhere.
 bool is_on_host(const Buffer& buffer);
 
 // `offset` counts elements of `dtype`.

@@ -76,7 +76,7 @@ void Call::finish_with_shared_memory(Buffer& buffer) {
     // a write that has not begun is taken back.
     const ValuePtr value = recorded.lock();
     const Work* work = value == buffer.value() ? value->work() : nullptr;
-    if (work != nullptr && work->kind == Work::Update && value->readers().empty())
+    if (work != nullptr && work->updates() && value->readers().empty())
       buffer.set_value(work->inputs[0].value);
     for (const Buffer* shared : shared_) {
       if (Device* const device = shared->shared_device()) shared->value()->storage().trust_only(*device);

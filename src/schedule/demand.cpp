@@ -1,12 +1,15 @@
 #include "schedule/demand.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace omnum::schedule {
 namespace {
 
 // A BLAS does about so many multiplications in the time that elementwise work takes for one element.
 constexpr double kProductSpeed = 16;
+// An element at a random place costs a part of its line besides.
+constexpr double kTrafficPerJump = 24;
 
 std::size_t precision_of(DType dtype) { return size_of(real_of(dtype)) == 8 ? 1 : 0; }
 
@@ -27,7 +30,9 @@ void add_nest(Demand& demand, const Nest& nest) {
   }
   for (const Instruction& instruction : kernel.code) {
     note_dtype(demand, instruction.dtype);
-    if (instruction.arity() == 0) continue;
+    if (instruction.code == Code::Lookup)
+      demand.traffic += kTrafficPerJump * static_cast<double>(product(extents));
+    if (instruction.arity() == 0 || instruction.code == Code::Lookup) continue;
     const DType dtype = kernel.code[instruction.operands[instruction.arity() - 1]].dtype;
     const Op op = instruction.code == Code::Reduce ? combining_op(instruction.reduction) : instruction.op;
     demand.arithmetic[precision_of(dtype)] += static_cast<double>(product(extents)) * info(op).cost;
@@ -63,6 +68,24 @@ void add_product(Demand& demand, const Value& root) {
   }
 }
 
+void add_routine(Demand& demand, const Work& work) {
+  const Routine& routine = *work.routine;
+  demand.size = routine.size();
+  demand.structure = (routine.what.index() + 1) * kDTypeCount + index_of(routine.dtype());
+  for (const Input& input : work.inputs) demand.inputs.push_back(input.value.get());
+  for (const Routine::Operand& operand : routine.operands) {
+    note_dtype(demand, operand.dtype);
+    demand.traffic += static_cast<double>(operand.layout.size() * size_of(operand.dtype));
+  }
+  if (routine.updates()) demand.traffic += 2 * kTrafficPerJump * static_cast<double>(demand.size);
+  // A merge sort goes through its data once for each doubling.
+  if (const auto* sort = std::get_if<Sort>(&routine.what))
+    demand.traffic *= std::bit_width(static_cast<std::uint64_t>(sort->length));
+  if (const auto* scan = std::get_if<Scan>(&routine.what))
+    demand.is_sequential =
+        keeps_order(scan->reduction, routine.dtype()) && scan->outer * scan->inner < scan->length;
+}
+
 }  // namespace
 
 std::int64_t product_size(const MatrixProduct& product) {
@@ -82,6 +105,7 @@ Demand demand_of(const Value& root, const Job& job) {
                 .largest_buffer = root.bytes(),
                 .launches = std::max<std::size_t>(job.nests.size(), 1)};
   if (root.work()->kind == Work::Product) add_product(demand, root);
+  if (root.work()->kind == Work::Opaque) add_routine(demand, *root.work());
   for (const Nest& nest : job.nests) add_nest(demand, nest);
   if (job.donor != nullptr) demand.inputs.push_back(job.donor);
   std::ranges::sort(demand.inputs);

@@ -37,7 +37,6 @@ std::vector<Value*> held_before(std::uint64_t id) {
 // False if the job must be planned again: room was made for it, or `refused` has become its number, and then it is
 // the CPU's.
 bool try_launch(Lock& lock, Value& value, Job& job, Device& device, EventPtr& event, std::uint64_t& refused) {
-  const std::uint64_t id = value.id();
   bool is_full = false;
   try {
     event = launch(value, job, device);
@@ -51,6 +50,8 @@ bool try_launch(Lock& lock, Value& value, Job& job, Device& device, EventPtr& ev
     if (&device == &cpu::device()) throw;
     report_notice(device.name() + " could not run a kernel, which runs on the CPU instead: " + error.what());
   }
+  // Making room unlocks the record, and the value may be gone by then.
+  const std::uint64_t id = value.id();
   if (!is_full || !make_room(lock, device, value, plan_job(value))) refused = id;
   return false;
 }

@@ -52,10 +52,8 @@ class Planner {
   Job plan() {
     if (work_.kind == Work::Update) {
       plan_update();
-    } else if (work_.kind == Work::Product) {
-      for (const Input& input : work_.inputs) {
-        if (input.value->work() != nullptr) job_.needs.push_back(input.value.get());
-      }
+    } else if (!work_.can_be_fused()) {
+      plan_opaque();
     } else {
       add(copy_of(root_, work_.layout));
       if (choose_outputs()) find_donor();
@@ -121,6 +119,8 @@ class Planner {
     for (const Nest& nest : job_.nests) {
       for (const Visit& visit : nest.visits) {
         if (visit.value != &value) continue;
+        // Hazard: a lookup may read any element.
+        if (visit.is_table) return true;
         if (size_of(visit.dtype) != size_of(work_.dtype)) return true;
         const Layout read{visit.access.offset, nest.arguments.extents, visit.access.strides};
         if (visit.access != nest.target && may_overlap(work_.layout, read)) return true;
@@ -141,6 +141,16 @@ class Planner {
       job_.donor = &value;
       return;
     }
+  }
+
+  void plan_opaque() {
+    for (const Input& input : work_.inputs) {
+      if (input.value->work() != nullptr) job_.needs.push_back(input.value.get());
+    }
+    if (!job_.needs.empty() || !work_.updates()) return;
+    job_.donor = work_.inputs[0].value.get();
+    // Hazard: a scatter does not overtake pending readers.
+    job_.needs = lasting_readers(*job_.donor, {&root_}, root_.id());
   }
 
   void plan_update() {

@@ -23,7 +23,7 @@ class Arguments {
     found->intent = std::max(found->intent, intent);
     return static_cast<std::uint16_t>(found - uses_.begin());
   }
-  // For a product, whose two inputs may be one buffer.
+  // For a product or a routine, whose inputs may be one buffer.
   void append(Storage& storage, Intent intent) { uses_.push_back({&storage, intent}); }
 
   template <class Enqueue> EventPtr submit(Device& device, Enqueue enqueue) {
@@ -55,18 +55,22 @@ class Arguments {
   std::vector<Use> uses_;
 };
 
-EventPtr launch_product(Value& root, Device& device) {
+EventPtr launch_opaque(Value& root, const Job& job, Device& device) {
   const Work& work = *root.work();
-  Storage result(root.bytes());
+  Storage fresh(root.bytes());
+  Storage& result = job.donor != nullptr ? job.donor->storage() : fresh;
   Arguments arguments;
-  for (const Input& input : work.inputs) arguments.append(input.value->storage(), Intent::Read);
+  for (const Input& input : std::span(work.inputs).subspan(work.updates() ? 1 : 0))
+    arguments.append(input.value->storage(), Intent::Read);
   arguments.append(result, Intent::Write);
   EventPtr event =
       arguments.submit(device, [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {
-        return stream.multiply(*work.product, std::move(buffers), std::move(after));
+        return work.product ? stream.multiply(*work.product, std::move(buffers), std::move(after))
+                            : stream.run(*work.routine, std::move(buffers), std::move(after));
       });
-  stats().bytes_allocated += root.bytes();
-  root.store(std::move(result));
+  stats().bytes_allocated += job.donor != nullptr ? 0 : root.bytes();
+  Storage taken = std::move(result);
+  root.store(std::move(taken));
   return event;
 }
 
@@ -107,7 +111,7 @@ EventPtr launch(Value& root, Job& job, Device& device) {
     for (const SideOutput& output : job.side_outputs) output.value->touch();
     root.touch();
   }
-  if (root.work()->kind == Work::Product) return launch_product(root, device);
+  if (job.nests.empty()) return launch_opaque(root, job, device);
   if (store_untouched_zeros(root, device)) return nullptr;
 
   Arguments arguments;

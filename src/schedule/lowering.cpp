@@ -15,6 +15,8 @@ constexpr std::size_t kMaxAccesses = 48;
 constexpr int kMaxDepth = 120;
 // An addition on a tile in the L1 cache takes as long as moving an eighth of its bytes from memory.
 constexpr double kTrafficPerAddition = 1.0 / 8;
+// A lookup may miss the cache, and then moves a line of 64 bytes; or it may not.
+constexpr double kTrafficPerLookup = 24;
 // A broadcast so short may be recomputed: the value would be nearly as large as the loop.
 constexpr std::int64_t kShortAxis = 4;
 
@@ -142,7 +144,7 @@ class Lowering {
     Visit current{.value = &value, .dtype = dtype, .access = fitted(unfitted)};
     for (std::size_t i = 0; i < nest_.visits.size(); ++i) {
       const Visit& seen = nest_.visits[i];
-      if (seen.value == &value && seen.dtype == dtype && seen.access == current.access)
+      if (seen.value == &value && seen.dtype == dtype && seen.access == current.access && !seen.is_table)
         return static_cast<int>(i);
     }
     current.elements = footprint(current.access, extents(), DType::U8);
@@ -215,6 +217,7 @@ class Lowering {
     Indexer indexer(work.layout, current.access, extents());
     if (work.kind == Work::Map) return fuse_map(current, work, indexer);
     if (work.kind == Work::Reduce) return fuse_reduction(current, work, indexer);
+    if (work.kind == Work::Lookup) return fuse_lookup(current, work, indexer);
     if (work.kind == Work::Pieces) return fuse_pieces(current, work, indexer);
     current.result = emit_access(Code::Index, DType::I64, nullptr, current.access);
     return true;
@@ -254,6 +257,31 @@ class Lowering {
                                : emit(apply, can_fault(work.op, arithmetic) ? work.watch : Watch{});
     current.result = cast(result, work.dtype, work.watch);
     current.own_cost = cost_of(work.op, arithmetic, current.elements);
+    return true;
+  }
+
+  bool fuse_lookup(Visit& current, const Work& work, Indexer& indexer) {
+    const Input& table = work.inputs[1];
+    const std::optional<Access> of_offsets = indexer.compose(work.inputs[0].access);
+    std::optional<Access> access = indexer.compose(table.access);
+    if (!of_offsets || !access) return false;
+    const ValueId offset = read(current, 0, work.inputs[0], *of_offsets, DType::I64, {});
+    if (stopped_) return true;
+    access->spread = table.access.spread;
+    Visit looked{.value = table.value.get(),
+                 .dtype = table.dtype,
+                 .access = fitted(*access),
+                 .is_table = true,
+                 .elements = current.elements};
+    load(looked);
+    Instruction& instruction = nest_.kernel.code[looked.result];
+    instruction.code = Code::Lookup;
+    instruction.operands = {offset};
+    looked.cost = looked.own_cost;
+    current.result = looked.result;
+    current.own_cost = kTrafficPerLookup * static_cast<double>(current.elements);
+    current.inputs[1] = static_cast<int>(nest_.visits.size());
+    nest_.visits.push_back(std::move(looked));
     return true;
   }
 

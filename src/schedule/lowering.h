@@ -19,6 +19,7 @@ struct Visit {
   Access access;
   ValueId result = 0;
   bool loaded = false;
+  bool is_table = false;      // it was loaded by a lookup, which may read any element
   std::int64_t elements = 0;  // distinct ones
   std::array<int, kMaxArity> inputs{kNone, kNone, kNone};
   // In bytes of memory traffic: of its own operation, and with all that was computed for it.

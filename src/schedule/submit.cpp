@@ -58,6 +58,10 @@ bool reduce_at_once(Call& call, Reduction reduction, DType dtype, const View& so
 
 }  // namespace
 
+bool leaves_on_cpu(const Context& context) {
+  return context.device == nullptr || context.device == &cpu::device();
+}
+
 View allocate(const Context& context, DType dtype, const Layout& layout) {
   View result = new_view(dtype, layout);
   Call call(context, layout.size());

@@ -15,7 +15,7 @@ struct Context {
   Device* device = nullptr;  // null lets the scheduler choose
   bool fast_math = false;
   unsigned faults = 0;   // to warn of
-  bool insists = false;  // even small work is to run on the device
+  bool insists = false;  // even small work is recorded, and runs on the device
 };
 
 // A view, broadcast by `strides` to the shape of the work, or else a constant.
@@ -31,6 +31,9 @@ struct Formula {
   DType dtype;
   const char* name;
 };
+
+// False if it names another device.
+bool leaves_on_cpu(const Context& context);
 
 // Contents undefined.
 View allocate(const Context& context, DType dtype, const Layout& layout);
@@ -61,6 +64,19 @@ View assemble(const Context& context, DType dtype, std::span<const Piece> pieces
 
 // See MatrixProduct. The summed axis is not empty.
 View multiply(const Context& context, const View& a, const View& b, const Layout& layout, const char* name);
+
+// Each element lies its offset, an int64 within `spread`, past that of `table`. Both are broadcast to the result.
+View look_up(const Context& context, const View& offsets, const View& table, Range spread,
+             const Layout& layout);
+
+// These fill in a routine's operands. The first is for one that makes a new array.
+View run(const Context& context, const Routine& routine, std::initializer_list<View> inputs, DType dtype,
+         const Layout& layout);
+// The target is the last operand, and shares no memory with the others.
+void scatter(const Context& context, const Scatter& what, std::span<const View> operands, Range spread);
+
+// Has the contents computed once, for work whose passes must agree.
+void store(const Buffer& buffer);
 
 // A copy that has `device` for its home, or none if that is the CPU.
 View copy_to(Context context, Device& device, const View& source, const Layout& layout);

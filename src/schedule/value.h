@@ -20,6 +20,7 @@
 namespace omnum::schedule {
 
 class Value;
+struct Bounds;
 using ValuePtr = std::shared_ptr<Value>;
 
 // The elements of a value, or one constant.
@@ -43,6 +44,8 @@ struct Work {
     Pieces,   // each box from its input
     Update,   // input 0, with `layout` overwritten by input 1
     Product,  // of two stacks of matrices
+    Lookup,   // of input 1, at the offsets of input 0
+    Opaque,   // a routine on the inputs. One that updates has its target first.
   };
 
   Kind kind = Map;
@@ -56,6 +59,7 @@ struct Work {
   Dims reduced;
   std::vector<Box> boxes;
   std::unique_ptr<MatrixProduct> product;
+  std::unique_ptr<Routine> routine;
 
   Watch watch;
   Device* device = nullptr;
@@ -64,7 +68,8 @@ struct Work {
   bool is_write = false;   // a new version of an existing buffer, so surely no temporary
   int times_computed = 0;  // within other values' kernels
 
-  bool can_be_fused() const { return kind != Update && kind != Product; }
+  bool can_be_fused() const { return kind != Update && kind != Product && kind != Opaque; }
+  bool updates() const { return kind == Update || (routine && routine->updates()); }
 };
 
 class Value : public std::enable_shared_from_this<Value> {
@@ -99,6 +104,7 @@ class Value : public std::enable_shared_from_this<Value> {
   // The device that the program named for it, if it did.
   Device* named_device = nullptr;
 
+  std::shared_ptr<Bounds> bounds;
   // It was stored because recomputing it had become a habit.
   bool was_reused = false;
 

@@ -4,7 +4,9 @@ import numpy
 import pytest
 
 import omnum
-from support.compare import assert_same
+from support.agreement import listed
+from support.compare import assert_same, outcome
+from support.engine import counting, settings
 
 
 def draws(np, rng):
@@ -68,3 +70,33 @@ def test_numpys_own_generators_never_duplicate_rows(rng):
     with pytest.raises(TypeError, match=r"omnum\.random"):
         rng.shuffle(x.reshape(10, 2))
     assert sorted(x) == list(range(20))
+
+
+LARGE_DRAWS = """
+    random(200_001); random(150_001, 'float32'); random((400, 500)); random(150_000, 'float32')
+    random(150_001, 'float32'); random(150_000, np.float32); uniform(-1.5, 7, (2, 10**5))
+    uniform(size=10**5); uniform(np.arange(10**5), 1e6); uniform(0, [1, 2], (10**5, 2))
+    random(out=np.empty(10**5))
+"""
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_pcg64_in_parallel_has_numpys_bits_and_leaves_its_state(threads):
+    ours, theirs = omnum.random.default_rng(9), numpy.random.default_rng(9)
+    with settings(threads=threads, fallback="raise"):
+        for call in listed(LARGE_DRAWS):
+            with counting() as change:
+                got = eval(f"rng.{call}", {"np": omnum, "rng": ours})
+                assert_same(got, eval(f"rng.{call}", {"np": numpy, "rng": theirs}))
+            assert change["kernels"] > 0, call
+            assert ours.bit_generator.state == theirs.bit_generator.state, call
+
+
+@pytest.mark.parametrize(
+    "call", ["uniform(1, 0, n)", "uniform(0, 1e999, n)", "uniform([0, 0], 1, n)", "random(n, int)"]
+)
+def test_a_refused_draw_raises_numpys_error_and_leaves_the_state(call):
+    ours, theirs = omnum.random.default_rng(9), numpy.random.default_rng(9)
+    errors = [outcome(eval, f"rng.{call}", {"rng": rng, "n": 10**6}) for rng in (ours, theirs)]
+    assert errors[0] is errors[1]
+    assert ours.bit_generator.state == theirs.bit_generator.state

@@ -37,6 +37,11 @@ class DelayedStream final : public Stream {
     return enqueue([=, this] { cpu_.multiply(product, buffers, {})->wait(); }, std::move(after));
   }
 
+  EventPtr run(Routine routine, std::vector<MemoryPtr> buffers, Events after) override {
+    routine.watch = {};
+    return enqueue([=, this] { cpu_.run(routine, buffers, {})->wait(); }, std::move(after));
+  }
+
   EventPtr upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) override {
     return download(std::move(to), std::move(from), 0, bytes, std::move(after));
   }

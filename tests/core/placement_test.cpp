@@ -27,7 +27,7 @@ class Placement : public Schedule {
   }
   void TearDown() override { card.capabilities = {}; }
 
-  Array on_host(const Dims& shape, DType dtype = DType::F32) const {
+  static Array on_host(const Dims& shape, DType dtype = DType::F32) {
     Array array = full({.device = &cpu::device()}, c_layout(shape), cpu::convert(Scalar::of(1.0), dtype));
     item(array);
     return array;

@@ -24,6 +24,18 @@ OPERATIONS = """
         x = checks.on_host(numpy.ones(9, "float32"))
         kept = sum(getattr(np, name)(x) for name in "sqrt exp exp2 log log2 log10 sin cos tan".split()) / x
 """
+IRREGULAR = """
+    kept = [np.random.default_rng(0).random(99, code) for code in "fd"]
+    kept += [np.gpu.DeviceRNG(0).normal(size=99), np.gpu.DeviceRNG(0).integers(9, size=99)]
+    for dtype in ("bool", "int8", "int32", "uint64", "float32", "float64", "complex128"):
+        a, b = (checks.on_host(numpy.ones(256, dtype)) for _ in range(2))
+        i = np.arange(256) // 2
+        kept += [a[i], a.cumsum(0, dtype), np.sort(a), np.argsort(a)]
+        a[i] = b
+        np.add.at(a, i, b)
+        np.maximum.at(a.real, i, b.real)
+        np.synchronize()
+"""
 CONTIGUOUS = """
     x, d, u, h = (checks.on_host(numpy.ones((512, 512), code)) for code in "fdBe")
     kept = x * x + x, x / 3, d * d + d, u + u, h + h, x.sum(), x.sum(0), x.max(1)
@@ -77,6 +89,15 @@ def test_every_family_and_dtype_compiles_and_nothing_spills(target, sources_of):
     program = f"    for dtype in {DTYPES}:" + FAMILIES.replace("    ", " " * 8) + "        np.synchronize()"
     sources = sources_of(vendor_of(target), program)
     assert len(sources) >= 7 * len(DTYPES) - 1
+    assert not any(compile_together(sources, target)[1])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_routine_compiles_and_nothing_spills(target, sources_of):
+    sources = sources_of(vendor_of(target), IRREGULAR)
+    assert all(
+        word in "".join(sources) for word in ("philox_below", "leap_factor", "SWAP", "winner", "PIECE")
+    )
     assert not any(compile_together(sources, target)[1])
 
 

@@ -32,6 +32,18 @@ def test_each_family_of_kernels(stack, calls, tmp_path):
     run_on(stack, tmp_path, "\n".join(f"checks.families({call})" for call in calls))
 
 
+@pytest.mark.parametrize(
+    ("stack", "calls"),
+    [
+        ("cuda", ["irregular(101, 223)", "irregular(37, 70, 'int8')", "generators()"]),
+        ("hip", ["irregular(37, 70, 'float64')", "generators()"]),
+        ("hip-wave64", ["irregular(101, 33, 'int64')"]),
+    ],
+)
+def test_indexing_scans_sorts_and_generators(stack, calls, tmp_path):
+    run_on(stack, tmp_path, "\n".join(f"checks.{call}" for call in calls))
+
+
 @pytest.mark.parametrize("mode", ["gpu", "gpu-and-cpu", "gpu-large"])
 @pytest.mark.parametrize("stack", EACH_WARP)
 def test_random_programs(stack, mode, tmp_path):

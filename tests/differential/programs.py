@@ -8,7 +8,8 @@ import warnings
 import numpy
 
 import omnum
-from differential.expressions import Expressions, kind_of
+from differential.expressions import kind_of
+from differential.irregular import IrregularExpressions
 from support.compare import assert_same
 
 SMALL = (0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 6, 6, 7, 7, 8, 9)
@@ -68,7 +69,7 @@ class Writer:
         self.random = random.Random(seed)
         self.namespace = _namespace(numpy)
         self.variables = {}
-        self.write = Expressions(self.random, self.variables, self._evaluate, extents)
+        self.write = IrregularExpressions(self.random, self.variables, self._evaluate, extents)
         self.lines = []
         self._values = {}
 
@@ -190,22 +191,16 @@ class Writer:
         value = self.variables[name]
         if value.ndim == 0 or value.size == 0:
             return
-        rows = [self.random.randrange(len(value)) for _ in range(2)]
         if self.write.chance(0.4):
-            self._bind(
-                self.random.choice([f"{name}[{rows}]", f"np.repeat({name}, 1, 0)", f"np.tile({name}, 1)"])
-            )
+            self._bind(self.random.choice([f"np.delete({name}, [], 0)", f"np.resize({name}, 5)"]))
         else:
-            self._emit(
-                self.random.choice(
-                    [
-                        f"{name}[{rows}] = 5",
-                        f"np.put({name}, 0, 4)",
-                        f"{name}[{name} == 1] = 2",
-                        f"{name}.flat[0] = 6",
-                    ]
-                )
-            )
+            self._emit(self.random.choice([f"np.put({name}, 0, 4)", f"{name}.flat[0] = 6"]))
+
+    def select(self):
+        self._bind(self.random.choice([self.write.selection, self.write.function, self.write.function])())
+
+    def scatter(self):
+        self._emit(self.write.scatter())
 
     def drop(self):
         if len(self.variables) > 2:
@@ -223,6 +218,8 @@ class Writer:
             self.reduce: 3,
             self.rearrange: 5,
             self.update: 8,
+            self.select: 5,
+            self.scatter: 3,
             self.touch_element: 2,
             self.share: 1.5,
             self.fall_back: 1,
@@ -235,7 +232,7 @@ class Writer:
             *self.random.choices(list(steps), list(steps.values()), k=length),
         ]:
             # An expression that NumPy refuses is not written.
-            with contextlib.suppress(ValueError, TypeError, OverflowError):
+            with contextlib.suppress(ValueError, TypeError, IndexError, OverflowError):
                 step()
             while not self.variables:
                 self.create()

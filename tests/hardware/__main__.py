@@ -15,6 +15,8 @@ CALLS = [
     *(f"operations('{dtype}')" for dtype in SUPPORTED),
     f"casts('int64', 'float16', 'float32', targets={SUPPORTED})",
     *(f"families({shape})" for shape in ("301, 523", "512, 1024", "512, 512, 'int8'", "37, 70, 'complex64'")),
+    *(f"irregular({shape})" for shape in ("301, 523", "1000, 1000, 'int64'", "37, 70, 'int8'")),
+    *(["generators(1_000_001)", "composed()"] if HAS_FLOAT64 else []),
     "products(['a @ b', 'b.T @ a.T', 'a.T @ c', 's[:, None] @ s.mT', 'a[::-1] @ b'])",
     *(f"differential('{mode}', 0, 6)" for mode in ("gpu", "gpu-and-cpu", "gpu-large")),
 ]

@@ -23,6 +23,13 @@ def test_no_kernel_has_a_race_or_a_bad_access(options, call, tmp_path):
     run_on("oclgrind", tmp_path, f"checks.families({call})", options)
 
 
+@pytest.mark.parametrize(
+    "call", ["irregular(37, 30)", "irregular(9, 70, 'int64')", "irregular(5, 7, 'int8')", "generators(301)"]
+)
+def test_no_routine_has_one(call, tmp_path):
+    run_on("oclgrind", tmp_path, f"checks.{call}")
+
+
 def test_no_random_program_has_one_either(tmp_path):
     program = """
         import contextlib

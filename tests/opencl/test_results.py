@@ -46,6 +46,23 @@ def test_each_family_of_kernels(name, options, calls, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "options", "calls"),
+    [
+        ("pocl", "", ["irregular(301, 523)", "generators()"]),
+        ("intel", GPU, [f"irregular(37, 70, '{dtype}')" for dtype in ("bool", "int8", "int64", "float64")]),
+        (
+            "intel",
+            f"{GPU},group32,wide",
+            ["irregular(130, 1001, 'uint32')", "generators(200_001)", "composed()"],
+        ),
+        ("intel", "", ["irregular(5, 7, 'float16')", "irregular(33, 2, 'complex128')"]),
+    ],
+)
+def test_indexing_scans_sorts_and_generators(name, options, calls, tmp_path):
+    run_on(name, tmp_path, "\n".join(f"checks.{call}" for call in calls), options)
+
+
+@pytest.mark.parametrize(
     ("name", "options", "mode", "count"),
     [
         ("pocl", "", "gpu", 4),

@@ -6,29 +6,11 @@ import numpy
 import pytest
 
 import omnum
-from support.compare import assert_same, outcome
+from support.agreement import agree, whole_numbers
 from support.edges import edges
 from support.engine import DTYPES
 
 pytestmark = pytest.mark.usefixtures("natively", "either_path", "quietly")
-
-
-def agree(program, *hosts, zero_signs=True):
-    """`program` is source text in `np` and the arrays `a`, `b` and `c`."""
-    results = []
-    for np in (numpy, omnum):
-        names = {name: np.array(host) for name, host in zip("abc", hosts, strict=False)}
-        results.append(outcome(eval, program, {"np": np, **names}))
-    try:
-        assert_same(results[1], results[0], zero_signs)
-    except AssertionError as error:
-        raise AssertionError(
-            f"{program} on {[(x.dtype, x.shape) for x in hosts]}: {results[1]!r}, {error}"
-        ) from error
-
-
-def whole_numbers(shape, dtype):
-    return (numpy.arange(numpy.prod(shape, dtype=int)) * 7 % 5).reshape(shape).astype(dtype)
 
 
 @pytest.mark.parametrize(

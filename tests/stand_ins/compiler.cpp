@@ -34,7 +34,7 @@ void replace_assembly(std::string& source) {
   for (const auto& [start, plain] :
        {std::pair{"asm(\"cvt.f32.f16 ", "value = __builtin_bit_cast(_Float16, bits);"},
         {"asm(\"cvt.rn.f16.f32 ", "bits = __builtin_bit_cast(unsigned short, (_Float16)value);"}}) {
-    if (const std::size_t at = source.find(start); !kIsHip && at != std::string::npos)
+    if (const std::size_t at = source.find(start); at != std::string::npos && !kIsHip)
       source.replace(at, source.find('\n', at) - at, plain);
   }
 }
@@ -74,6 +74,7 @@ std::string build(Program& program, bool contracts) {
       (kIsHip ? "1" : "0") + (contracts ? " -O2 -march=native -ffp-contract=fast" : " -ffp-contract=off") +
       " -x c++ '" + path + "' -o '" + path + ".so' -lgcc 2>&1";
   std::FILE* const compiler = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor)
+  if (compiler == nullptr) std::abort();
   program.log = read_all(compiler);
   pclose(compiler);
   std::FILE* const result = std::fopen((path + ".so").c_str(), "rb");
@@ -100,7 +101,8 @@ int compile(Program& program, std::span<const char* const> options) {
   const std::string library = is_dry ? "" : build(program, contracts);
   if (library.empty() && !is_dry) return kCompilationFailed;
   program.is_ptx = architecture.starts_with("compute_");
-  program.image = kImageStart + architecture + " " + std::to_string(library.size()) + "\n" + library;
+  program.image =
+      std::string(kImageStart) + architecture + " " + std::to_string(library.size()) + "\n" + library;
   return 0;
 }
 

@@ -69,8 +69,7 @@ int injected_status(const char* name) {
 
 }  // namespace
 
-void require(bool condition, const char* misuse) {
-  if (condition) return;
+void refuse(const char* misuse) {
   std::fprintf(stderr, "stand-in: misuse: %s\n", misuse);
   std::abort();
 }

@@ -11,7 +11,10 @@
 
 namespace stand_in {
 
-void require(bool condition, const char* misuse);
+[[noreturn]] void refuse(const char* misuse);
+inline void require(bool condition, const char* misuse) {
+  if (!condition) refuse(misuse);
+}
 std::string setting(const std::string& name, const std::string& otherwise);
 int setting(const std::string& name, int otherwise);
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "thread.h"
@@ -11,7 +12,7 @@
 namespace stand_in {
 
 // An image is this, then its architecture and its size on one line, and then the library. An empty one does nothing.
-inline const std::string kImageStart = "stand-in ";
+inline constexpr std::string_view kImageStart = "stand-in ";
 
 struct Launch {
   std::array<unsigned, 2> blocks;

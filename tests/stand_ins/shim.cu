@@ -60,6 +60,17 @@ inline unsigned __float_as_uint(float a) { return __builtin_bit_cast(unsigned, a
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long)a * b >> 32; }
 inline unsigned long __umul64hi(unsigned long a, unsigned long b) { return (unsigned __int128)a * b >> 64; }
 
+// Threads take turns only at barriers and shuffles.
+template <class T> T exchange(T* word, T next) {
+  const T before = *word;
+  *word = next;
+  return before;
+}
+template <class T> T atomicAdd(T* word, T a) { return exchange(word, *word + a); }
+template <class T> T atomicAnd(T* word, T a) { return exchange(word, *word & a); }
+template <class T> T atomicMax(T* word, T a) { return exchange(word, *word > a ? *word : a); }
+template <class T> T atomicCAS(T* word, T expected, T a) { return exchange(word, *word == expected ? a : *word); }
+
 template <class T> constexpr int kParameter = sizeof(T);
 template <class T> constexpr int kParameter<T*> = -1;
 

@@ -9,6 +9,7 @@ import numpy
 
 import omnum
 from differential import modes
+from support.agreement import agree
 from support.compare import assert_same, outcome, ulps
 from support.edges import edges
 from support.engine import DTYPES, settings
@@ -159,10 +160,29 @@ FAMILIES = {
 }
 
 
+# `i` has as many positions as `v`, with repeats, and some are negative.
+IRREGULAR = {
+    "lookup": ["v[i] + v", "t[:, i[:9] % len(a)]"],
+    "assignment": ["a.reshape(-1).__setitem__(i, v) or a", "a.__setitem__(i[:50] % len(a), t[1, 1:2]) or a"],
+    "combination": ["np.add.at(v, i, a.reshape(-1)) or v", "np.maximum.at(a, i[: len(a)] % 3, t.T) or a"],
+    "compression": ["v[v != 1]", "np.flatnonzero(a == 0)"],
+    "scan": ["v.cumsum()", "np.maximum.accumulate(a)", "a.cumsum(1, a.dtype)"],
+    "sort": ["np.sort(v)", "a.argsort(stable=True)"],
+}
+
+
+def irregular(rows, cols, dtype="float32"):
+    # These round at each step in NumPy, or have no atomic operation, and so are left to it.
+    left = {"float16": ("combination", "scan"), "complex": ("combination",)}
+    only = [name for name in IRREGULAR if not any(kind in dtype and name in left[kind] for kind in left)]
+    families(rows, cols, dtype, only)
+
+
 def families(rows, cols, dtype="float32", only=FAMILIES):
-    a = numpy.random.default_rng(rows).integers(0, 4, (rows, cols)).astype(dtype)
-    for expression in itertools.chain.from_iterable(FAMILIES[name] for name in only):
-        hosts = {"a": a.copy(), "t": a.T.copy(), "v": a.flatten()}
+    rng = numpy.random.default_rng(rows)
+    a, i = rng.integers(0, 4, (rows, cols)).astype(dtype), rng.integers(-9, rows * cols, rows * cols)
+    for expression in itertools.chain.from_iterable((FAMILIES | IRREGULAR)[name] for name in only):
+        hosts = {"a": a.copy(), "t": a.T.copy(), "v": a.flatten(), "i": i}
         arrays = {name: on_host(host) for name, host in hosts.items()}
         omnum.synchronize()
         if a.dtype.kind == "c" and "uint8" in expression:
@@ -175,6 +195,30 @@ def families(rows, cols, dtype="float32", only=FAMILIES):
                 assert_same(eval(expression, {"np": omnum, **arrays}), want)
         except AssertionError as error:
             raise AssertionError(f"{expression}: {error}") from error
+
+
+def generators(count=5001):
+    """The bits are NumPy's, or else the CPU engine's."""
+    ours, theirs = omnum.random.default_rng(1), numpy.random.default_rng(1)
+
+    def philox(rng):
+        return rng.random(count, "float32"), rng.integers(-3, 2**63, count), rng.standard_normal(count)
+
+    want = tuple(map(numpy.asarray, philox(omnum.gpu.DeviceRNG(5, "cpu"))))
+    with only_on_device():
+        for dtype in ("float32", "float64", "float32"):
+            assert_same(ours.random(count, dtype), theirs.random(count, dtype))
+        got = philox(omnum.gpu.DeviceRNG(5))
+        assert_same(got[:2], want[:2])
+        assert abs(numpy.asarray(got[2]) - want[2]).max() < 1e-14
+    assert ours.bit_generator.state == theirs.bit_generator.state
+
+
+def composed():
+    """Those that the CPU leaves to NumPy."""
+    x = numpy.random.default_rng(0).integers(0, 9, (7, 11))
+    with only_on_device():
+        agree("np.repeat(a, a[0], 1), np.bitwise_xor.reduce(a, 1), np.fmax.reduce(a / 2, None)", x)
 
 
 def differential(mode, first, count):

@@ -14,6 +14,8 @@ SIDES = (32, 128, 512, 2048, 8192)
 LARGEST_PRODUCT = 4096
 # So many calls to a run: a GPU's launches overlap its work, and its synchronisation does not.
 CALLS = 10
+# After a call of so many seconds, no larger size is tried.
+LONGEST_CALL = 0.02
 # On float32 squares: the work, its operands, and the bytes that it must move for each element.
 _WORK: dict[str, tuple[Any, int, int]] = {
     "a * b + c": (lambda np, a, b, c: a * b + c, 3, 16),
@@ -61,6 +63,8 @@ def compare(device: str, runs: int) -> Rows:
                     "gflops": None if moved else 2e-9 * side**3 / ours,
                     "correct": difference(results, references) <= 1e-5,
                 }
+                if ours > LONGEST_CALL:
+                    break
     return rows
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy
 
 from omnum import _native
+from omnum.random import _pcg64
 
 
 class _Forwarded:
@@ -23,7 +24,13 @@ class _Forwarded:
         )
 
     def _bind(self, instance: Any) -> Any:
-        return _native.make_function(getattr(instance._plain, self._name), self._label, _native.Role.WRITES)
+        plain = instance._plain
+        return _native.make_function(
+            getattr(plain, self._name),
+            self._label,
+            _native.Role.WRITES,
+            composed=_pcg64.method(plain, self._name),
+        )
 
     def __get__(self, instance: Any, owner: type) -> Any:
         if instance is None:

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/matrix_product.h"
 #include "backends/cpu/nest_run.h"
+#include "backends/cpu/routines.h"
 #include "ir/error.h"
 #include "runtime/host_memory.h"
 #include "runtime/lazy_event.h"
@@ -32,6 +33,15 @@ class CpuStream final : public Stream {
   EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) override {
     const auto work = [product = std::move(product), a = buffers[0]->address(), b = buffers[1]->address(),
                        out = buffers[2]->address()] { multiply_on_host(product, a, b, out); };
+    return enqueue(work, std::move(buffers), std::move(after));
+  }
+
+  EventPtr run(Routine routine, std::vector<MemoryPtr> buffers, Events after) override {
+    std::vector<std::byte*> starts(buffers.size());
+    std::ranges::transform(buffers, starts.begin(), &Memory::address);
+    const auto work = [routine = std::move(routine), starts = std::move(starts)] {
+      run_on_host(routine, starts);
+    };
     return enqueue(work, std::move(buffers), std::move(after));
   }
 

@@ -223,6 +223,27 @@ void apply_directly(Op op, DType dtype, std::span<const HostArray> operands, con
   if (faults != 0U) report_faults(watch, *faults);
 }
 
+void look_up_directly(const HostArray& offsets, const HostArray& table, const HostArray& out,
+                      const Dims& shape) {
+  const Nest nest = nest_for({{offsets, table}}, out, shape);
+  const auto block = [&](std::size_t i) {
+    return Block{nest[1].extent, nest[0].extent, nest[1].strides[i], nest[0].strides[i]};
+  };
+  std::int64_t blocks = 1;
+  for (std::size_t axis = 2; axis < nest.size(); ++axis) blocks *= nest[axis].extent;
+  const std::int64_t size = size_of(out.dtype);
+  for (std::int64_t i = 0; i < blocks; ++i) {
+    std::array<std::int64_t, 2> at{};
+    std::int64_t rest = i;
+    for (std::size_t axis = 2; axis < nest.size(); rest /= nest[axis++].extent) {
+      for (std::size_t k = 0; k < 2; ++k) at[k] += rest % nest[axis].extent * nest[axis].strides[k];
+    }
+    loops().lookup(out.dtype)(out.data + i * nest[0].extent * nest[1].extent * size,
+                              table.data + at[1] * size, block(1),
+                              reinterpret_cast<const std::int64_t*>(offsets.data) + at[0], block(0));
+  }
+}
+
 bool can_reduce_directly(Reduction reduction, DType from, DType to) {
   return from == to || loops().fold(reduction, from, to) != nullptr;
 }

@@ -23,6 +23,10 @@ bool can_apply_directly(Op op, DType dtype, std::span<const HostArray> operands,
 void apply_directly(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
                     const Dims& shape, const Watch& watch);
 
+// Each element of `out`, which is dense, is the one that lies its offset past that of `table`.
+void look_up_directly(const HostArray& offsets, const HostArray& table, const HostArray& out,
+                      const Dims& shape);
+
 // False if the elements must be cast first.
 bool can_reduce_directly(Reduction reduction, DType from, DType to);
 

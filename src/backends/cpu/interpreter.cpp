@@ -115,6 +115,11 @@ std::int64_t Interpreter::position(const Place& place) const {
   if (step.kind == Step::Count) return count(static_cast<std::int64_t*>(out), position(place), block);
   std::byte* const memory = place.base + position(place);
   if (step.kind == Step::Gather) return step.move(out, memory, block);
+  if (step.kind == Step::LookUp) {
+    const std::int64_t by_row = (step.source_form & kByRow) != 0 ? size_.cols_of(step.source_form) : 0;
+    return step.lookup(out, memory, block, static_cast<const std::int64_t*>(in),
+                       block_of(step.form, size_, by_row, (step.source_form & kByCol) != 0 ? 1 : 0));
+  }
   if (memory != in) step.move(memory, in, block);
 }
 
@@ -138,20 +143,20 @@ void Interpreter::execute_carefully(const Step& step) {
 }
 
 // Reading the flags after each step would cost a fifth of the time, so it is done once a tile.
-void Interpreter::run_routine(const Routine& routine, Axes moved) {
-  const std::span steps(routine.steps);
+void Interpreter::run_sequence(const Sequence& sequence, Axes moved) {
+  const std::span steps(sequence.steps);
   if (!careful_) {
-    for (const Step& step : steps.first(routine.commit)) {
+    for (const Step& step : steps.first(sequence.commit)) {
       if ((step.depends & moved) != 0) execute(step);
     }
     careful_ = watching_ && take_raised_faults() != 0;
   }
   if (careful_) {
-    for (const Step& step : steps.first(routine.commit)) {
+    for (const Step& step : steps.first(sequence.commit)) {
       if ((step.depends & moved) != 0) execute_carefully(step);
     }
   }
-  for (const Step& step : steps.subspan(routine.commit)) {
+  for (const Step& step : steps.subspan(sequence.commit)) {
     execute(step);
     if (watching_ && (step.kind == Step::Absorb || step.kind == Step::Apply)) blame(step.value);
   }
@@ -168,13 +173,13 @@ void Interpreter::reduce(Range reduced_tiles) {
   seek(plan_.tiling.reduced, reduced_tiles.begin);
   for (absorbed_ = 0; absorbed_ < reduced_tiles.end - reduced_tiles.begin; ++absorbed_) {
     measure_tile();
-    run_routine(plan_.body, std::exchange(moved_, 0));
+    run_sequence(plan_.body, std::exchange(moved_, 0));
     advance(plan_.tiling.reduced);
   }
   finish_reducers(absorbed_);
 }
 
-void Interpreter::run_epilogue() { run_routine(plan_.epilogue, ~Axes{0}); }
+void Interpreter::run_epilogue() { run_sequence(plan_.epilogue, ~Axes{0}); }
 
 void Interpreter::run(Range tiles) {
   const std::int64_t reduced_tiles = tile_count(plan_.tiling.reduced);
@@ -185,7 +190,7 @@ void Interpreter::run(Range tiles) {
       run_epilogue();
     } else {
       measure_tile();
-      run_routine(plan_.body, std::exchange(moved_, 0));
+      run_sequence(plan_.body, std::exchange(moved_, 0));
     }
     advance(plan_.tiling.parallel);
   }

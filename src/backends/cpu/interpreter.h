@@ -38,7 +38,7 @@ class Interpreter {
   void reduce(Range reduced_tiles);
   void finish_reducers(std::int64_t seen);
   void run_epilogue();
-  void run_routine(const Routine& routine, Axes moved);
+  void run_sequence(const Sequence& sequence, Axes moved);
   void execute(const Step& step);
   void execute_carefully(const Step& step);
   void blame(ValueId value);

@@ -40,6 +40,19 @@ struct Searches {
                  std::int64_t n, bool carry);
 };
 
+// Packs a block, each of whose elements lies its offset further on. Only the strides of the second block count.
+using Lookup = void (*)(void* packed, const void* table, const Block& block, const std::int64_t* offsets,
+                        const Block& of_offsets);
+// Row r of a block of values goes to `target + offsets[r]`, with its elements `step` apart.
+using Update = void (*)(void* target, std::int64_t step, const std::int64_t* offsets, const void* values,
+                        const Block& block);
+// `width` neighbouring lines, each with its elements `stride` apart.
+using ScanLoop = void (*)(void* out, const void* in, std::int64_t length, std::int64_t width,
+                          std::int64_t stride);
+// Those of `n` values from `first` on, or their positions, for which the mask is true. It writes no more than `room`.
+using CompressLoop = void (*)(void* out, std::int64_t room, const void* values, std::int64_t first,
+                              const Boolean* mask, std::int64_t n);
+
 // second(first(a, b), c), or with `swapped` second(c, first(a, b)), each step rounded.
 struct Pair {
   Op first, second;
@@ -58,6 +71,11 @@ struct Loops {
   // `from` and `to` differ only to count booleans.
   Fold (*fold)(Reduction reduction, DType from, DType to);
   Searches (*search)(Reduction reduction, DType dtype);
+  Lookup (*lookup)(DType dtype);
+  Update (*replacement)(DType dtype);
+  Update (*update)(Reduction reduction, DType dtype);
+  ScanLoop (*scan)(Reduction reduction, DType dtype);
+  CompressLoop (*compress)(DType dtype, bool positions);
 };
 
 // The sets that this processor can run, the best last.

@@ -21,11 +21,6 @@ constexpr std::int64_t kChunksPerWorker = 16;
 constexpr std::int64_t kWantedParts = 256;
 constexpr std::int64_t kLeastTilesPerPart = 32;
 
-Range share(std::int64_t total, std::int64_t parts, std::int64_t part) {
-  const auto boundary = [&](std::int64_t i) { return total / parts * i + std::min(i, total % parts); };
-  return {boundary(part), boundary(part + 1)};
-}
-
 }  // namespace
 
 NestRun::NestRun(LoopNest nest, std::span<const MemoryPtr> buffers)

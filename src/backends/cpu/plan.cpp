@@ -13,7 +13,7 @@ std::size_t reserve_scratch(Plan& plan, std::size_t bytes) {
   return std::exchange(plan.scratch_bytes, plan.scratch_bytes + whole_lines(bytes));
 }
 
-// Writes one routine: the steps for some stores and reductions, and for the values that they need.
+// Writes one sequence: the steps for some stores and reductions, and for the values that they need.
 class RoutineWriter {
  public:
   RoutineWriter(Plan& plan, const CpuProgram& program, const KernelArguments& arguments,
@@ -60,7 +60,7 @@ class RoutineWriter {
 
   void absorb(ValueId id) { commits_.push_back(reduction_step(id, Step::Absorb)); }
 
-  Routine finish() {
+  Sequence finish() {
     const std::size_t commit = steps_.size();
     steps_.insert(steps_.end(), commits_.begin(), commits_.end());
     steps_.insert(steps_.end(), finale_.begin(), finale_.end());
@@ -135,6 +135,15 @@ class RoutineWriter {
                     .target = instruction.slot,
                     .move = loops().gather(instruction.dtype)},
                    id, form);
+      case Code::Lookup: {
+        const ValueId offsets = instruction.operands[0];
+        return add({.kind = Step::LookUp,
+                    .source_form = form_of(offsets),
+                    .in = {slot_for(offsets, form_of(offsets))},
+                    .target = instruction.slot,
+                    .lookup = loops().lookup(instruction.dtype)},
+                   id, form);
+      }
       case Code::Reduce:
         if (plan_.tiling.reduced.empty()) return add(reduction_step(id, Step::Reduce), id, form);
         return result_slot(std::ranges::find(plan_.reducer_values, id) - plan_.reducer_values.begin());
@@ -295,7 +304,7 @@ std::vector<Place> locate(const Kernel& kernel, const KernelArguments& arguments
     for (std::int64_t& stride : places[index].strides) stride *= element_bytes;
   };
   for (const Instruction& instruction : kernel.code) {
-    if (instruction.code == Code::Load) set(instruction.slot, size_of(instruction.dtype), true);
+    if (instruction.reads_memory()) set(instruction.slot, size_of(instruction.dtype), true);
     if (instruction.code == Code::Index) set(instruction.slot, 1, false);
   }
   for (const Store& store : kernel.stores) set(store.access, size_of(kernel.code[store.value].dtype), true);

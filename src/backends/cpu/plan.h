@@ -29,6 +29,7 @@ struct Step {
   enum Kind : std::uint8_t {
     Point,    // out points into memory: the tile is packed there already
     Gather,   // out = the tile of a place
+    LookUp,   // the same, with each element moved by its offset in in[0]
     Count,    // out = the indices of a place
     Spread,   // out = in[0], repeated to a larger form
     Apply,    // out = loop(in...)
@@ -39,7 +40,7 @@ struct Step {
 
   Kind kind = Apply;
   Form form = kUniform;
-  Form source_form = kUniform;  // Spread
+  Form source_form = kUniform;  // Spread and LookUp
   Slot out = 0;
   std::array<Slot, kMaxArity> in{};
   std::uint16_t target = 0;  // the place or the reducer
@@ -48,6 +49,7 @@ struct Step {
   Axes depends = ~Axes{0};
   Loop loop = nullptr;
   Move move = nullptr;
+  Lookup lookup = nullptr;
 
   // For a pair, its two halves, to find which of them faulted.
   Loop first_loop = nullptr;
@@ -58,7 +60,7 @@ struct Step {
 
 // The steps before `commit` only write scratch memory, or memory that the kernel does not read. So they
 // can be run a second time, one by one, to see which raised a fault.
-struct Routine {
+struct Sequence {
   std::vector<Step> steps;
   std::size_t commit = 0;
 };
@@ -72,7 +74,7 @@ struct Plan {
   Tiling tiling;
   std::vector<Place> places;
   // If a reduction spans tiles, `body` runs on each, and `epilogue` once they are all absorbed.
-  Routine body, epilogue;
+  Sequence body, epilogue;
   std::vector<Reducer> reducers;
   std::vector<std::size_t> reducer_states;  // in scratch memory
   std::vector<ValueId> reducer_values;

@@ -12,6 +12,7 @@ constexpr std::int64_t kLeastTile = 256;
 constexpr std::int64_t kLargestTile = 4096;
 // What moving an element to or from memory costs, in additions.
 constexpr std::int64_t kAccessCost = 3;
+constexpr std::int64_t kLookupCost = 20;
 
 std::int64_t peak_live_bytes(const Kernel& kernel, std::vector<std::uint16_t> uses_left) {
   const auto bytes = [&](std::size_t id) {
@@ -39,6 +40,7 @@ CpuProgram::CpuProgram(Kernel source)
     widest_element = std::max(widest_element, size_of(instruction.dtype));
     if (instruction.code == Code::Apply) cost += info(instruction.op).cost;
     if (instruction.code == Code::Load) cost += kAccessCost;
+    if (instruction.code == Code::Lookup) cost += kLookupCost;
   }
   for (const Store& store : kernel.stores) {
     ++uses[store.value];

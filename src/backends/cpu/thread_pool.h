@@ -1,9 +1,24 @@
 // The CPU engine's threads.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
+#include "ir/layout.h"
+#include "runtime/settings.h"
+
 namespace omnum::cpu {
+
+// One of so many nearly equal parts of the numbers under `total`.
+inline Range share(std::int64_t total, std::int64_t parts, std::int64_t part) {
+  const auto boundary = [&](std::int64_t i) { return total / parts * i + std::min(i, total % parts); };
+  return {boundary(part), boundary(part + 1)};
+}
+
+// For simple work on so many elements. A thread is woken in the time that 32768 of them take.
+inline int threads_for(std::int64_t elements) {
+  return static_cast<int>(std::clamp<std::int64_t>(elements >> 15U, 1, settings().threads));
+}
 
 using ChunkFunction = void (*)(const void* closure, std::int64_t chunk, int worker);
 void run_chunks(std::int64_t chunks, int workers, ChunkFunction function, const void* closure);

@@ -17,8 +17,6 @@ constexpr std::int64_t kTinyTile = 96;
 constexpr std::int64_t kTransposeSide = 128;
 constexpr std::int64_t kCachedBytes = 32 << 10;
 
-std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
 // At most `limit`, and as even as whole vectors allow: a short last tile wastes its calls.
 std::int64_t even_step(std::int64_t extent, std::int64_t limit) {
   if (extent <= limit + limit / 4) return extent;

@@ -62,6 +62,15 @@ INLINE uint mul_hi(uint a, uint b) { return __umulhi(a, b); }
 INLINE ulong mul_hi(ulong a, ulong b) { return __umul64hi(a, b); }
 INLINE uint as_uint(float a) { return __float_as_uint(a); }
 INLINE float as_float(uint a) { return __uint_as_float(a); }
+INLINE uint atomic_add(uint* word, uint a) { return atomicAdd(word, a); }
+INLINE uint atomic_and(uint* word, uint a) { return atomicAnd(word, a); }
+INLINE uint atomic_max(uint* word, uint a) { return atomicMax(word, a); }
+INLINE uint atomic_cmpxchg(uint* word, uint expected, uint a) { return atomicCAS(word, expected, a); }
+INLINE ulong atom_cmpxchg(ulong* word, ulong expected, ulong a) {
+  typedef unsigned long long Long;
+  return atomicCAS((Long*)word, (Long)expected, (Long)a);
+}
+
 INLINE float vload_half(int index, const half* from) { return half_to_float(from[index]); }
 INLINE void vstore_half_rte(float a, int index, half* to) { to[index] = float_to_half(a); }
 

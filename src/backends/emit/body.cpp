@@ -18,11 +18,12 @@ void open_kernel(Writer& out, Library& library, const Launch& launch) {
   const Dialect& dialect = library.dialect();
   const std::vector<Parameter>& parameters = launch.passes[0].parameters;
   std::vector<std::string> declared;
+  declared.reserve(launch.buffers.size() + 1 + parameters.size());
   for (const BufferUse& use : launch.buffers) {
     declared.push_back(format("{} {}uchar* {} buffer{}", dialect.global, use.written ? "" : "const ",
                               dialect.restrict, declared.size()));
   }
-  if (launch.variant.family == Variant::Reduce)
+  if (launch.variant.has_scratch())
     declared.push_back(format("{} uchar* {} scratch", dialect.global, dialect.restrict));
   if (launch.variant.spills)
     declared.push_back(format("{} const uchar* {} spilled", dialect.global, dialect.restrict));
@@ -87,7 +88,7 @@ Type Body::type_of(ValueId value) const {
 std::string Body::operand(ValueId value, int lanes) {
   const Type type = type_of(value);
   std::string text = format("v{}", value);
-  if (kernel_.code[value].code == Code::Load && type.dtype == DType::Bool)
+  if (kernel_.code[value].reads_memory() && type.dtype == DType::Bool)
     text = library_.call("truth_of_byte", type, {text});
   return type.lanes == lanes ? text : format("({})({})", library_.name({type.dtype, lanes}), text);
 }
@@ -145,6 +146,8 @@ std::string Body::expression(ValueId value) {
   const std::size_t slot = instruction.slot;
   if (instruction.code == Code::Constant) return format("constant{}", slot);
   if (instruction.code == Code::Apply) return application(value);
+  if (instruction.code == Code::Lookup)
+    return format("p{}[v{} + ({})]", slot, instruction.operands[0], position(slot));
   if (instruction.code == Code::Load)
     return type.lanes == 1 ? format("p{}[{}]", slot, position(slot))
                            : library_.gather(type, address(slot), lane_stride(slot), "valid");

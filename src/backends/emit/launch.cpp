@@ -18,7 +18,6 @@ constexpr std::int64_t kNeighbours = 32;
 // CUDA's limit on the second dimension of a grid.
 constexpr std::int64_t kMostParts = 65535;
 
-std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 std::int64_t power_above(std::int64_t n) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(n)));
 }
@@ -28,7 +27,6 @@ Scalar int_value(std::int64_t value) { return index_value(value, false); }
 // Division by multiplication (Granlund and Montgomery, 1994): see `divide_by` in operations.cl.
 struct Divisor {
   Divisor(std::int64_t divisor, bool wide) : shift(std::bit_width(static_cast<std::uint64_t>(divisor - 1))) {
-    using Wide = unsigned __int128;
     const auto value =
         static_cast<std::uint64_t>((((Wide{1} << shift) - divisor) << (wide ? 64U : 32U)) / divisor + 1);
     magic = {{value, 0}, wide ? DType::U64 : DType::U32};

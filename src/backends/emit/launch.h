@@ -33,7 +33,7 @@ struct BufferUse {
   bool written;
 };
 
-// The kernel's arguments are its buffers, then scratch memory if it reduces, then a pass's parameters.
+// The kernel's arguments are its buffers, then scratch memory if its variant has any, then a pass's parameters.
 struct Launch {
   Variant variant;
   std::vector<BufferUse> buffers;

@@ -63,8 +63,12 @@ const Entry& find_entry(std::string_view name, DType dtype, bool fast_math) {
 }
 
 DType integer_like(DType dtype, bool with_sign) {
-  const std::int64_t size = std::min<std::int64_t>(size_of(dtype), 8);
-  return static_cast<DType>(2 * std::countr_zero(static_cast<unsigned>(size)) + (with_sign ? 1 : 2));
+  switch (size_of(dtype)) {
+    case 1: return with_sign ? DType::I8 : DType::U8;
+    case 2: return with_sign ? DType::I16 : DType::U16;
+    case 4: return with_sign ? DType::I32 : DType::U32;
+    default: return with_sign ? DType::I64 : DType::U64;
+  }
 }
 
 std::string lanes_suffix(Type type) { return type.lanes == 1 ? "" : std::to_string(type.lanes); }
@@ -99,6 +103,10 @@ std::string Library::placeholder(std::string_view& rest, Type type) {
   if (rest.starts_with("top")) {
     rest.remove_prefix(3);
     return std::to_string(8 * size_of(type.dtype) - 1);
+  }
+  if (rest.starts_with("global")) {
+    rest.remove_prefix(6);
+    return std::string(dialect_.global);
   }
   if (rest.starts_with("barrier")) {
     rest.remove_prefix(7);

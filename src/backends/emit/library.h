@@ -27,6 +27,9 @@ class Library {
   const Dialect& dialect() const { return dialect_; }
   std::string name(Type type);
 
+  // Defines a function of operations.cl, and gives its name.
+  std::string require(std::string_view function, Type type);
+
   // These give expressions. `function` is a name from operations.cl.
   std::string call(std::string_view function, Type type, const std::vector<std::string>& arguments);
   std::string cast(const std::string& value, Type from, DType to);
@@ -53,7 +56,6 @@ class Library {
   std::string program(const std::string& kernel, bool wide_indices) const;
 
  private:
-  std::string require(std::string_view function, Type type);
   void define_by_lanes(const std::string& self, std::string_view function, std::string_view body, Type type);
   std::string cast_by_lanes(const std::string& value, Type from, DType to);
   std::string vector_of(std::string_view element, int lanes) const;

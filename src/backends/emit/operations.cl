@@ -9,7 +9,7 @@
 // $I and $U are the signed and unsigned integers of $T's width; $W is the type in which $T's arithmetic wraps.
 // $R is the real part of a complex number, which is never a vector, and $C(x, y) makes one. $N is the number of
 // lanes, or nothing; $x selects the first; $top is the highest bit. $0 and $1 are constants of $T, and $(1.5) one of
-// $S or $R. @name is another function for the same type. truth$N makes a $B of a comparison.
+// $S or $R. $global and $barrier are the dialect's. @name is another function for the same type. truth$N makes a $B of a comparison.
 
 // Comparison. Complex numbers are in lexical order, and a NaN in either part fails every test.
 
@@ -69,6 +69,15 @@ $B $self($T a, $T b) { return @greater(a, b) | @less_boolean(@isnan(b), @isnan(a
 $B $self($T a, $T b) { return @less(a, b) | @less_boolean(@isnan(b), @isnan(a)); }
 //: less_boolean : bsufc
 $B $self($B a, $B b) { return truth$N(a < b); }
+
+// In a sort, NaNs come last: complex numbers go by which parts are NaN, and then by the others.
+//: sorts_before : bsuf
+$B $self($T a, $T b) { return a < b || (@isnan(b) && !@isnan(a)); }
+//: sorts_before : c
+$B $self($T a, $T b) {
+  const int first = 2 * (a.x != a.x) + (a.y != a.y), second = 2 * (b.x != b.x) + (b.y != b.y);
+  return first != second ? first < second : a.x < b.x || (!(a.x > b.x) && a.y < b.y);
+}
 
 // Arithmetic. That of integers is done without a sign, so that it wraps and is never undefined.
 
@@ -276,6 +285,30 @@ $T $self($T a) {
   const $T turn = $C(cos(a.y), sin(a.y));
   // In two steps where the length alone would overflow.
   return isinf(exp(a.x)) ? turn * exp(a.x / 2) * exp(a.x / 2) : turn * exp(a.x);
+}
+
+// Philox4x32-10: words 0 and 1, or 2 and 3, for a counter's halves and a key.
+//: philox_low=0 philox_high=1 : u scalar
+$T $self($T a, $T b, $T k) {
+  uint x0 = a, x1 = a >> 32, x2 = b, x3 = b >> 32, k0 = k, k1 = k >> 32;
+#pragma unroll
+  for (int round = 0; round < 10; ++round, k0 += 0x9E3779B9U, k1 += 0xBB67AE85U) {
+    const ulong left = (ulong)x0 * 0xD2511F53U, right = (ulong)x2 * 0xCD9E8D57U;
+    x0 = (uint)(right >> 32) ^ x1 ^ k0;
+    x2 = (uint)(left >> 32) ^ x3 ^ k1;
+    x1 = right;
+    x3 = left;
+  }
+  return $fn ? x2 | (ulong)x3 << 32 : x0 | (ulong)x1 << 32;
+}
+//: philox_below : u scalar
+$T $self($T a, $T b, $T k) {
+  // Lemire's method: the high half of the product is uniform once a few low halves are rejected.
+  for ($T attempt = 0;; ++attempt) {
+    const $T bits = @philox_low(a, attempt, k);
+    if (b == 0) return bits;
+    if (bits * b >= b || bits * b >= -b % b) return mul_hi(bits, b);
+  }
 }
 
 // float16 is held as its bits.

@@ -32,6 +32,8 @@ class Writer {
   template <class... T> void operator()(std::string_view pattern, const T&... values) {
     add(format(pattern, values...));
   }
+  // Whole lines, whose braces balance.
+  void append(const std::string& lines) { text_ += lines; }
   const std::string& text() const { return text_; }
 
  private:

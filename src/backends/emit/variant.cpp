@@ -88,7 +88,7 @@ class Chooser {
         widest_access = std::max(widest_access, size_of(uses_[i].dtype));
     }
     for (const Instruction& instruction : kernel_.code) {
-      if (kind_of(instruction.dtype) == kComplex) return 1;
+      if (kind_of(instruction.dtype) == kComplex || instruction.code == Code::Lookup) return 1;
       widest_value = std::max(widest_value, size_of(instruction.dtype));
     }
     if (keeps_order(kernel_) && has_axis(kernel_.reduced, variant_.along)) return 1;
@@ -143,7 +143,7 @@ class Chooser {
 std::vector<AccessUse> access_uses(const Kernel& kernel) {
   std::vector<AccessUse> uses(kernel.buffer_of_access.size());
   for (const Instruction& instruction : kernel.code) {
-    if (instruction.code == Code::Load) uses[instruction.slot] = {instruction.dtype, true, false};
+    if (instruction.reads_memory()) uses[instruction.slot] = {instruction.dtype, true, false};
   }
   for (const Store& store : kernel.stores) uses[store.access] = {kernel.code[store.value].dtype, true, true};
   return uses;

@@ -19,6 +19,7 @@ struct Variant {
     Transpose,  // a group has one tile, and loads that cross it pass through local memory
     Reduce,     // a team of work-items has one result, or one vector of results
     Product,    // a group has one square of a matrix product
+    Opaque,     // a routine
   };
 
   Family family = Map;
@@ -34,6 +35,7 @@ struct Variant {
   // For each access: the axes along which it may move, and those of `along` and `across` on which its stride is 1.
   std::vector<Axes> moves, units;
 
+  bool has_scratch() const { return family == Reduce || family == Opaque; }
   bool operator==(const Variant&) const = default;
 };
 

@@ -51,7 +51,9 @@ Pool::Blocks Pool::create_block(std::int64_t bytes) {
 }
 
 MemoryPtr Pool::allocate(std::size_t bytes) {
-  const auto exact = static_cast<std::int64_t>(std::max<std::size_t>(bytes, 1));
+  // Whole words, for an atomic operation on the last byte.
+  bytes = 4 * std::max<std::int64_t>(divide_up(bytes, 4), 1);
+  const auto exact = static_cast<std::int64_t>(bytes);
   const std::scoped_lock lock(mutex_);
   const std::int64_t room = std::min(limits_.memory - use_.used, limits_.largest_allocation);
   if (exact > room) throw std::bad_alloc();

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/emit/product.h"
+#include "backends/emit/routine.h"
 #include "backends/emit/source.h"
 #include "ir/error.h"
 #include "runtime/host_memory.h"
@@ -18,8 +19,8 @@ constexpr int kLeastGroup = 32;
 // A product with so few rows or columns is bound by memory, and our reductions serve it as well as a BLAS would.
 constexpr std::int64_t kTooThinForBlas = 4;
 
-void widen(Range& touched, const Layout& layout, DType dtype) {
-  const Range span = reach(layout);
+void widen(Range& touched, const Layout& layout, DType dtype, Range spread = {0, 1}) {
+  const Range span = reach(layout, spread);
   const Range bytes{span.begin * size_of(dtype), span.end * size_of(dtype)};
   touched = touched.end == 0 ? bytes
                              : Range{std::min(touched.begin, bytes.begin), std::max(touched.end, bytes.end)};
@@ -77,7 +78,9 @@ template <class Plan, class Write> GpuStream::Ready GpuStream::prepare(const Gpu
   for (emit::Target target = facts_.target; target.group_size >= kLeastGroup; target.group_size /= 2) {
     Ready ready{plan(target)};
     const emit::Variant& variant = ready.launch.variant;
-    if (ready.launch.passes[0].groups[0] > target.most_groups) break;
+    if (std::ranges::any_of(ready.launch.passes,
+                            [&](const emit::Pass& pass) { return pass.groups[0] > target.most_groups; }))
+      break;
     auto found = std::ranges::find(program.variants, variant,
                                    [](const auto& entry) -> const emit::Variant& { return entry.first; });
     if (found == program.variants.end())
@@ -87,7 +90,7 @@ template <class Plan, class Write> GpuStream::Ready GpuStream::prepare(const Gpu
     if (!ready.module.kernel) break;
     if (ready.module.largest_group < variant.group_size) continue;
 
-    if (variant.family == emit::Variant::Reduce) ready.scratch = pool_.allocate(ready.launch.scratch_bytes);
+    if (variant.has_scratch()) ready.scratch = pool_.allocate(ready.launch.scratch_bytes);
     for (std::size_t pass = 0; variant.spills && pass < ready.launch.passes.size(); ++pass)
       ready.spilled.push_back(spill(ready.launch.passes[pass]));
     return ready;
@@ -150,7 +153,7 @@ EventPtr GpuStream::launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> b
       const Access& access = nests[n].arguments.accesses[i];
       if (uses[i].in_memory)
         widen(touched[kernel.buffer_of_access[i]],
-              {access.offset, nests[n].arguments.extents, access.strides}, uses[i].dtype);
+              {access.offset, nests[n].arguments.extents, access.strides}, uses[i].dtype, access.spread);
       if (uses[i].written) written[kernel.buffer_of_access[i]] = true;
     }
   }
@@ -191,6 +194,21 @@ EventPtr GpuStream::multiply(MatrixProduct product, std::vector<MemoryPtr> buffe
       [&](const emit::Launch& launch) {
         return emit::product_source(product.dtype, launch, driver_->dialect());
       }));
+  return submit(all, binding, std::move(buffers), after);
+}
+
+EventPtr GpuStream::run(Routine routine, std::vector<MemoryPtr> buffers, Events after) {
+  std::vector<Range> touched(buffers.size());
+  for (std::size_t i = 0; const Routine::Operand& operand : routine.operands)
+    widen(touched[i++], operand.layout, operand.dtype, operand.spread);
+  std::vector<bool> written(buffers.size());
+  written.back() = true;
+  const Binding binding = bind(buffers, touched, written);
+  std::vector<Ready> all;
+  all.push_back(prepare(
+      routines_[emit::structure_of(routine)],
+      [&](const emit::Target& target) { return emit::plan_routine(routine, binding.starts, target); },
+      [&](const emit::Launch& launch) { return emit::routine_source(routine, launch, driver_->dialect()); }));
   return submit(all, binding, std::move(buffers), after);
 }
 

@@ -27,6 +27,7 @@ class GpuStream final : public Stream {
 
   EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override;
   EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) override;
+  EventPtr run(Routine routine, std::vector<MemoryPtr> buffers, Events after) override;
   EventPtr upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) override;
   EventPtr download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,
                     Events after) override;
@@ -60,6 +61,7 @@ class GpuStream final : public Stream {
   Pool pool_;
   Staging staging_;
   std::array<GpuProgram, kDTypeCount> products_;
+  std::unordered_map<std::uint64_t, GpuProgram> routines_;  // by structure
 };
 
 }  // namespace omnum::gpu

@@ -1,6 +1,7 @@
 #include "backends/opencl/driver.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "backends/gpu/compiler.h"
 #include "ir/error.h"
@@ -65,7 +66,10 @@ class OpenClDriver final : public gpu::Driver {
     static const emit::Dialect kOpenCl{
         .extension = ".cl",
         // OpenCL contracts a * b + c unless it is told not to.
-        .preamble = "#pragma OPENCL FP_CONTRACT OFF\n",
+        .preamble =
+            "#pragma OPENCL FP_CONTRACT OFF\n"
+            "#ifdef cl_khr_int64_base_atomics\n#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : "
+            "enable\n#endif\n",
         .float64_preamble = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
         .kernel = "__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void",
         .function = "static inline",
@@ -113,9 +117,9 @@ class OpenClDriver final : public gpu::Driver {
   }
 
   Handle allocate(std::size_t bytes) override {
-    BufferHandle buffer = new_buffer(cl::MEM_READ_WRITE, bytes, nullptr);
+    Handle buffer = new_buffer(cl::MEM_READ_WRITE, bytes, nullptr);
     // Drivers allocate at the first use. A launch is too late to learn that they can't.
-    if (BufferId id = buffer.get(); facts_.capabilities.is_gpu) {
+    if (auto* id = static_cast<BufferId>(buffer.get()); facts_.capabilities.is_gpu) {
       check(api().EnqueueMigrateMemObjects(queue_.get(), 1, &id, cl::MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0,
                                            nullptr, nullptr),
             "clEnqueueMigrateMemObjects");
@@ -159,7 +163,14 @@ class OpenClDriver final : public gpu::Driver {
                    grid.group_size > 0 ? group.data() : nullptr);
   }
 
-  void finish() override { check(api().Finish(queue_.get()), "clFinish"); }
+  // Mesa 22's clFinish does not wait for commands that were flushed. The queue is in order, so the last one tells.
+  void finish() override {
+    check(api().Finish(queue_.get()), "clFinish");
+    std::unique_lock lock(mutex_);
+    const EventPtr last = last_;
+    lock.unlock();
+    if (last) last->wait();
+  }
 
  private:
   template <class Function, class... Arguments> EventPtr enqueue(const char* call, Function function,
@@ -167,7 +178,8 @@ class OpenClDriver final : public gpu::Driver {
     EventId event = nullptr;
     check(function(queue_.get(), arguments..., 0, nullptr, &event), call);
     api().Flush(queue_.get());
-    return std::make_shared<Command>(event);
+    const std::scoped_lock lock(mutex_);
+    return last_ = std::make_shared<Command>(event);
   }
 
   BufferHandle new_buffer(Flags flags, size_t bytes, void* host) {
@@ -219,6 +231,8 @@ class OpenClDriver final : public gpu::Driver {
   const gpu::Facts& facts_;
   ContextHandle context_;
   QueueHandle queue_;
+  std::mutex mutex_;
+  EventPtr last_;
   bool uses_host_memory_;
 };
 

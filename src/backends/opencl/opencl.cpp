@@ -57,6 +57,9 @@ emit::Target target_for(DeviceId device, bool is_serial) {
   target.resident_items = std::max<Count>(ask<Count>(device, cl::DEVICE_MAX_COMPUTE_UNITS), 1) *
                           (is_serial ? kItemsPerCpuCore : kItemsPerGpuUnit);
   target.needs_alignment = ask<Count>(device, cl::DEVICE_VENDOR_ID) == Card::kNvidia;
+  target.has_wide_atomics =
+      text_of(api().GetDeviceInfo, device, cl::DEVICE_EXTENSIONS).find("cl_khr_int64_base_atomics") !=
+      std::string::npos;
   return target;
 }
 

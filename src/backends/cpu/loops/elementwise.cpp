@@ -102,6 +102,7 @@ template <Op op> Loop find(DType dtype, Uniform uniform) {
 
 Loop find_elementwise(Op op, DType dtype, Uniform uniform) {
   if (op == Op::Where) return find_select(dtype, uniform);
+  if (const Loop loop = find_philox(op, uniform)) return loop;
   if (const Loop loop = find_scalar_operand(op, dtype, uniform)) return loop;
   if (const Loop loop = uniform == 0 ? find_vector_math(op, dtype) : nullptr) return loop;
   switch (op) {

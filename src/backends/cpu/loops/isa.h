@@ -115,6 +115,18 @@ template <class F> [[gnu::always_inline]] inline void with_length(int64_t cols, 
   }
 }
 
+// Calls `f` with a type that has the dtype's size.
+template <class F> auto by_size(DType dtype, F f) {
+  switch (kDTypes[static_cast<int>(dtype)].size) {
+    case 1: return f(std::uint8_t{});
+    case 2: return f(std::uint16_t{});
+    case 4: return f(std::uint32_t{});
+    case 8: return f(std::uint64_t{});
+    default: return f(Complex<double>{});
+  }
+}
+
+Loop find_philox(Op op, Uniform uniform);
 Loop find_elementwise(Op op, DType dtype, Uniform uniform);
 Loop find_vector_math(Op op, DType dtype);
 Loop find_scalar_operand(Op op, DType dtype, Uniform uniform);
@@ -124,5 +136,10 @@ Move find_gather(DType dtype);
 Move find_scatter(DType dtype);
 Fold find_fold(Reduction reduction, DType from, DType to);
 Searches find_search(Reduction reduction, DType dtype);
+Lookup find_lookup(DType dtype);
+Update find_replacement(DType dtype);
+Update find_update(Reduction reduction, DType dtype);
+ScanLoop find_scan(Reduction reduction, DType dtype);
+CompressLoop find_compress(DType dtype, bool positions);
 
 }  // namespace omnum::cpu::OMNUM_ISA

@@ -94,16 +94,6 @@ template <class T> void scatter(void* strided, const void* packed, const Block& 
   for (int64_t r = 0; r < rows; ++r) copy_strided(to + r * row_stride, col_stride, from + r * cols, 1, cols);
 }
 
-template <class F> Move by_size(DType dtype, F f) {
-  switch (kDTypes[static_cast<int>(dtype)].size) {
-    case 1: return f(std::uint8_t{});
-    case 2: return f(std::uint16_t{});
-    case 4: return f(std::uint32_t{});
-    case 8: return f(std::uint64_t{});
-    default: return f(Complex<double>{});
-  }
-}
-
 }  // namespace
 
 Move find_gather(DType dtype) {

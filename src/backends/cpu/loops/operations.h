@@ -312,9 +312,12 @@ template <Real T> inline T Rad2deg(T a) { return a * (180 / kPi<T>); }
 template <Real T> inline T Radians(T a) { return Deg2rad(a); }
 template <Real T> inline T Degrees(T a) { return Rad2deg(a); }
 
-// Cast and Where have loops of their own; these only let the table below name every operation.
+// These have loops of their own, and are declared only to let the table below name every operation.
 template <class... T> void Cast(T...);
 template <class... T> void Where(T...);
+template <class... T> void PhiloxLow(T...);
+template <class... T> void PhiloxHigh(T...);
+template <class... T> void PhiloxBelow(T...);
 
 }  // namespace omnum::cpu::OMNUM_ISA::operations
 

@@ -17,6 +17,11 @@ const Loops kLoops{
     .scatter = find_scatter,
     .fold = find_fold,
     .search = find_search,
+    .lookup = find_lookup,
+    .replacement = find_replacement,
+    .update = find_update,
+    .scan = find_scan,
+    .compress = find_compress,
 };
 
 }  // namespace omnum::cpu::OMNUM_ISA

@@ -1,8 +1,9 @@
-#include "binding/blas.h"
+#include "binding/numpy_loops.h"
 
 #include <array>
 
 #include "backends/cpu/matrix_product.h"
+#include "backends/cpu/sort.h"
 #include "binding/scalars.h"
 
 #define NO_IMPORT_UFUNC
@@ -30,7 +31,26 @@ void multiply(const cpu::ProductCall& call) {
   loop.function(operands.data(), extents.data(), strides.data(), loop.data);
 }
 
+// For numbers they need no GIL, and no array.
+bool sort_row(DType dtype, bool is_stable, std::byte* keys, std::int64_t* positions, std::int64_t length) {
+  const PyArray_ArrFuncs& functions = *PyDataType_GetArrFuncs(descr_of(dtype));
+  const NPY_SORTKIND kind = is_stable ? NPY_STABLESORT : NPY_QUICKSORT;
+  if (length < 2) return true;
+  if (positions == nullptr) return functions.sort[kind](keys, length, nullptr) == 0;
+  return functions.argsort[kind](keys, reinterpret_cast<npy_intp*>(positions), length, nullptr) == 0;
+}
+
 }  // namespace
+
+void register_numpy_sort() {
+  for (std::size_t i = 0; i < kDTypeCount; ++i) {
+    const PyArray_ArrFuncs& functions = *PyDataType_GetArrFuncs(descr_of(static_cast<DType>(i)));
+    for (const NPY_SORTKIND kind : {NPY_QUICKSORT, NPY_STABLESORT}) {
+      if (functions.sort[kind] == nullptr || functions.argsort[kind] == nullptr) return;
+    }
+  }
+  cpu::register_sort(sort_row);
+}
 
 bool register_numpy_blas() {
   const nb::module_ numpy = nb::module_::import_("numpy");

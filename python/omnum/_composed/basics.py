@@ -1,4 +1,4 @@
-"""NumPy functions that are a few native ones in a row. Each gives NotImplemented to leave a call to NumPy."""
+"""Rounding, `linspace` and stacking. They are cheap enough to be tried at any size."""
 
 import math
 from collections.abc import Callable
@@ -7,11 +7,8 @@ from typing import Any
 import numpy
 
 from omnum import _interchange, _native
+from omnum._composed.registry import COMPOSED, np
 from omnum._native import Array
-
-
-def _ours(function: Any) -> Any:
-    return _native.stand_ins[function]
 
 
 def _is_real(x: Any, kinds: str = "f") -> bool:
@@ -22,21 +19,20 @@ def _round(a: Any = None, /, decimals: Any = 0, *others: Any, **options: Any) ->
     if others or options or not _is_real(a) or type(decimals) is not int or abs(decimals) > 22:
         return NotImplemented
     if decimals == 0:
-        return _ours(numpy.rint)(a)
+        return np.rint(a)
     if not (a.flags.c_contiguous or a.flags.f_contiguous):
         a = a.copy()
     scale = 10.0 ** abs(decimals)
-    rint = _ours(numpy.rint)
-    return rint(a * scale) / scale if decimals > 0 else rint(a / scale) * scale
+    return np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
 
 
 def _conjugate(a: Any, /, *others: Any) -> Any:
     if others:
         return NotImplemented
-    return _ours(numpy.conjugate)(a) if a.dtype.kind == "c" else a
+    return np.conjugate(a) if a.dtype.kind == "c" else a
 
 
-def divmod_(a: Any = None, b: Any = None, /, *others: Any, **options: Any) -> Any:
+def _divmod(a: Any = None, b: Any = None, /, *others: Any, **options: Any) -> Any:
     def is_operand(x: Any) -> bool:
         return (
             _is_real(x, "biuf")
@@ -52,9 +48,8 @@ def divmod_(a: Any = None, b: Any = None, /, *others: Any, **options: Any) -> An
 def _modf(x: Any = None, /, *others: Any, **options: Any) -> Any:
     if others or options or not _is_real(x):
         return NotImplemented
-    trunc = _ours(numpy.trunc)
-    finite = _ours(numpy.where)(_ours(numpy.isinf)(x), 0, x)
-    return _ours(numpy.copysign)(finite - trunc(finite), x), trunc(x)
+    finite = np.where(np.isinf(x), 0, x)
+    return np.copysign(finite - np.trunc(finite), x), np.trunc(x)
 
 
 def _linspace(
@@ -68,9 +63,9 @@ def _linspace(
     step = (float(stop) - float(start)) / (num - 1 if endpoint else num)
     if dtype.kind != "f" or step == 0 or not math.isfinite(step):
         return NotImplemented
-    points = _ours(numpy.arange)(0, num - 1 if endpoint else num, dtype=float) * step + float(start)
+    points = np.arange(0, num - 1 if endpoint else num, dtype=float) * step + float(start)
     if endpoint:
-        points = _ours(numpy.concatenate)((points, [float(stop)]))
+        points = np.concatenate((points, [float(stop)]))
     return points.astype(dtype, copy=False)
 
 
@@ -80,18 +75,18 @@ def _stacker(raised: Callable[[Any], Any], axis: Callable[[Any], int]) -> Callab
             return NotImplemented
         if not all(type(part) is Array and part.ndim > 0 for part in parts):
             return NotImplemented
-        return _ours(numpy.concatenate)([raised(part) for part in parts], axis(parts[0]))
+        return np.concatenate([raised(part) for part in parts], axis(parts[0]))
 
     return stack
 
 
-COMPOSED: dict[str, Callable[..., Any]] = {
+COMPOSED |= {
     "round": _round,
     "around": _round,
     "ndarray.round": _round,
     "ndarray.conj": _conjugate,
     "ndarray.conjugate": _conjugate,
-    "divmod": divmod_,
+    "divmod": _divmod,
     "from_dlpack": _interchange.from_dlpack,
     "modf": _modf,
     "linspace": _linspace,

@@ -1,0 +1,162 @@
+"""`tensordot` and `einsum`, as matrix products and fused sums."""
+
+import functools
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy
+from numpy.lib.stride_tricks import as_strided
+
+from omnum import _native
+from omnum._composed.registry import checked_axes, composes, integer, np, ours, require
+
+# A product with a side under this is bound by memory, and a fused sum needs no copy of its operands.
+_LEAST_SIDE = 4
+# They stand for the axes of an ellipsis, from the last.
+_SPARE_LABELS = "".join(map(chr, range(0x100, 0x140)))
+
+
+def _product_size(a: Any, b: Any, *_: Any, **__: Any) -> int:
+    return int(max(a.size, b.size, a.size * b.size // max(*a.shape, *b.shape, 1) ** 2))
+
+
+@composes("tensordot", size=_product_size)
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+    a, b = ours(a), ours(b)
+    if type(axes) not in (tuple, list):
+        axes = (tuple(range(-integer(axes), 0)), tuple(range(axes)))
+    of_a, of_b = (
+        checked_axes(tuple(each) if type(each) in (tuple, list) else integer(each), x.ndim)
+        for each, x in zip(axes, (a, b), strict=True)
+    )
+    summed = [a.shape[axis] for axis in of_a]
+    require(summed == [b.shape[axis] for axis in of_b])
+    a = np.moveaxis(a, of_a, range(a.ndim - len(summed), a.ndim))
+    b = np.moveaxis(b, of_b, range(len(summed)))
+    rows, cols, depth = a.shape[: a.ndim - len(summed)], b.shape[len(summed) :], math.prod(summed)
+    return np.dot(a.reshape(math.prod(rows), depth), b.reshape(depth, math.prod(cols))).reshape(rows + cols)
+
+
+class _Term(NamedTuple):
+    """An array with a label for each axis, all different."""
+
+    array: Any
+    labels: str
+
+    def arranged(self, labels: str) -> Any:
+        """With an axis of 1 for each label that it lacks."""
+        ordered = self.array.transpose([self.labels.index(label) for label in labels if label in self.labels])
+        return ordered[(*(slice(None) if label in self.labels else None for label in labels), ...)]
+
+    def summed_to(self, needed: str) -> "_Term":
+        axes = tuple(axis for axis, label in enumerate(self.labels) if label not in needed)
+        total = self.array.sum(axes, self.array.dtype, keepdims=True).squeeze(axes) if axes else self.array
+        return _Term(total, _among(self.labels, needed))
+
+
+def _among(labels: str, others: str, is_in: bool = True) -> str:
+    return "".join(label for label in labels if (label in others) == is_in)
+
+
+def _parse(subscripts: str, ranks: list[int]) -> tuple[list[str], str]:
+    """Of subscripts that NumPy has accepted."""
+    given, arrow, output = subscripts.replace(" ", "").partition("->")
+    inputs = [
+        text.replace("...", _SPARE_LABELS[: max(rank + 3 - len(text), 0)][::-1])
+        for text, rank in zip(given.split(","), ranks, strict=True)
+    ]
+    if not arrow:
+        output = "..." + "".join(
+            sorted(label for label in given if label.isalpha() and given.count(label) == 1)
+        )
+    return inputs, output.replace("...", _among(_SPARE_LABELS, "".join(inputs))[::-1])
+
+
+def _term(array: Any, labels: str, extents: dict[str, int]) -> _Term:
+    """Repeated labels become a diagonal, and an axis that only broadcasts is dropped."""
+    strides: dict[str, int] = {}
+    for label, extent, stride in zip(labels, array.shape, array.strides, strict=True):
+        require(extent == extents[label] or (extent == 1 and labels.count(label) == 1))
+        if extent == extents[label]:
+            strides[label] = strides.get(label, 0) + stride
+    if len(strides) < len(labels):
+        view = _native.make_function(as_strided, "einsum", _native.Role.VIEWS, 1)
+        array = view(array, [extents[label] for label in strides], list(strides.values()))
+    return _Term(array, "".join(strides))
+
+
+def _contract(first: _Term, second: _Term, needed: str, extents: dict[str, int]) -> _Term:
+    a, b = first.summed_to(needed + second.labels), second.summed_to(needed + first.labels)
+    shared = _among(a.labels, b.labels)
+    stack, summed = _among(shared, needed), _among(shared, needed, False)
+    rows, cols = _among(a.labels, shared, False), _among(b.labels, shared, False)
+    m, k, n = (math.prod(map(extents.__getitem__, labels)) for labels in (rows, summed, cols))
+    if min(m, k, n) < _LEAST_SIDE:
+        labels = a.labels + cols
+        return _Term((a.arranged(labels)[None] * b.arranged(labels))[0, ...], labels).summed_to(needed)
+    outer = [extents[label] for label in stack]
+    left = a.arranged(stack + rows + summed).reshape(*outer, m, k)
+    right = b.arranged(stack + summed + cols).reshape(*outer, k, n)
+    labels = stack + rows + cols
+    return _Term((left @ right).reshape([extents[label] for label in labels]), labels)
+
+
+def _cheapest_pair(terms: list[_Term], extents: dict[str, int]) -> tuple[int, ...]:
+    def steps(pair: tuple[int, ...]) -> int:
+        return math.prod(extents[label] for label in {label for i in pair for label in terms[i].labels})
+
+    return min(itertools.combinations(range(len(terms)), 2), key=steps)
+
+
+@functools.lru_cache(256)
+def _numpy_layout(subscripts: str, operands: tuple[Any, ...], optimize: Any) -> tuple[Any, list[int]]:
+    """NumPy's dtype and order of axes in memory, from tiny operands that lie like the real ones."""
+    models = []
+    for dtype, shape, strides in operands:
+        sizes = sorted({0, *map(abs, strides)})
+        steps = [(1 << sizes.index(abs(stride))) // 2 * dtype.itemsize for stride in strides]
+        models.append(as_strided(numpy.zeros(1 << len(sizes), dtype), [min(n, 2) for n in shape], steps))
+    if optimize:
+        shells = [numpy.broadcast_to(0, shape) for _, shape, _ in operands]
+        optimize = numpy.einsum_path(subscripts, *shells, optimize=optimize)[0]
+    result = numpy.asarray(numpy.einsum(subscripts, *models, optimize=optimize))
+    return result.dtype, sorted(range(result.ndim), key=lambda axis: -abs(result.strides[axis]))
+
+
+def _steps(subscripts: str, *operands: Any, **_: Any) -> int:
+    inputs = _parse(str.strip(subscripts), [x.ndim for x in operands])[0]
+    return math.prod(_extents(inputs, operands).values())
+
+
+def _extents(inputs: list[str], operands: Any) -> dict[str, int]:
+    extents: dict[str, int] = {}
+    for labels, operand in zip(inputs, operands, strict=True):
+        for label, extent in zip(labels, operand.shape, strict=True):
+            extents[label] = max(extent, extents.get(label, 1))
+    return extents
+
+
+@composes("einsum", size=_steps)
+def _einsum(subscripts: Any, /, *given: Any, optimize: Any = False) -> Any:
+    operands = list(map(ours, given))
+    require(type(subscripts) is str and all(x.size > 0 and x.dtype != "float16" for x in operands))
+    dtype, order = _numpy_layout(subscripts, tuple((x.dtype, x.shape, x.strides) for x in operands), optimize)
+    inputs, output = _parse(subscripts, [x.ndim for x in operands])
+    extents = _extents(inputs, operands)
+    terms = [
+        _term(x.astype(dtype, copy=False), labels, extents)
+        for x, labels in zip(operands, inputs, strict=True)
+    ]
+    if len(terms) == 1 and len(terms[0].labels) == len(output) > 0:
+        return terms[0].arranged(output)
+    with numpy.errstate(all="ignore"):
+        while len(terms) > 1:
+            first, second = _cheapest_pair(terms, extents)
+            pair = terms.pop(second), terms.pop(first)
+            terms.append(
+                _contract(pair[1], pair[0], output + "".join(term.labels for term in terms), extents)
+            )
+        total = terms[0].summed_to(output)
+    in_memory = "".join(output[axis] for axis in order)
+    return _Term(np.asarray(total.arranged(in_memory), order="C"), in_memory).arranged(output)[()]

@@ -1,0 +1,68 @@
+"""The reductions and scans that skip NaNs. Where all are NaN, NumPy runs them, with its warnings."""
+
+import math
+from typing import Any
+
+import numpy
+
+from omnum._composed.registry import composes, np, ours, require
+
+
+def _replaced(a: Any, value: float) -> Any:
+    return np.where(np.isnan(a), value, a) if a.dtype.kind in "fc" else a
+
+
+def _with_identity(name: str, identity: int) -> None:
+    @composes("nan" + name)
+    def skip(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+        require(options.keys() <= {"keepdims"})
+        return getattr(np, name)(_replaced(ours(a), identity), axis, dtype, **options)
+
+
+def _extreme(name: str, worst: float) -> None:
+    @composes("nan" + name)
+    def skip(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+        a = ours(a, "biuf")
+        result = getattr(np, name)(_replaced(a, worst), axis, keepdims=keepdims)
+        # Only a line that gives this can be all NaN.
+        suspect = 0 if name.startswith("arg") else worst
+        require(a.dtype.kind != "f" or not (result == suspect).any() or not np.isnan(a).all(axis).any())
+        return result
+
+
+for _name, _identity in {"sum": 0, "cumsum": 0, "prod": 1, "cumprod": 1}.items():
+    _with_identity(_name, _identity)
+for _name, _worst in {"min": math.inf, "argmin": math.inf, "max": -math.inf, "argmax": -math.inf}.items():
+    _extreme(_name, _worst)
+
+
+def _average(terms: Any, a: Any, axis: Any, dtype: Any, keepdims: Any, ddof: Any = 0) -> Any:
+    """Of the terms at which `a` is a number."""
+    require(dtype is None or numpy.dtype(dtype).kind in "fc")
+    is_missing = np.isnan(a)
+    count = np.sum(~is_missing, axis, keepdims=keepdims) - ddof
+    require((count > 0).all())
+    total = np.sum(np.where(is_missing, 0, terms), axis, dtype, keepdims=keepdims)
+    return (total / count).astype(total.dtype)
+
+
+@composes("nanmean")
+def _nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
+    a = ours(a)
+    if a.dtype.kind not in "fc":
+        return np.mean(a, axis, dtype, keepdims=keepdims)
+    return _average(a, a, axis, dtype, keepdims)
+
+
+@composes("nanvar")
+def _nanvar(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+    a = ours(a, "biuf")
+    if a.dtype.kind != "f":
+        return np.var(a, axis, dtype, ddof=ddof, keepdims=keepdims)
+    deviations = (a - _average(a, a, axis, dtype, True)).astype(a.dtype, copy=False)
+    return _average(deviations * deviations, a, axis, dtype, keepdims, ddof)
+
+
+@composes("nanstd")
+def _nanstd(*arguments: Any, **options: Any) -> Any:
+    return np.sqrt(_nanvar(*arguments, **options))

@@ -1,0 +1,95 @@
+"""The table of composed functions, and what they share.
+
+An entry gives NotImplemented to have NumPy run a call as a fallback, which is also how NumPy's own errors
+are raised. It gives NUMPY_IS_QUICKER for a call that it could run: that is a choice, and no fallback.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy
+
+from omnum import _native
+from omnum._native import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+COMPOSED: dict[str, Callable[..., Any]] = {}
+NUMPY_IS_QUICKER = ...
+
+# A call that does not fit the composed function's signature is a TypeError too.
+_BAD_ARGUMENTS = (TypeError, ValueError, IndexError, OverflowError)
+_PLAIN_TYPES = (numpy.ndarray, list, tuple, bool, int, float, complex)
+
+
+class _StandIns:
+    """omnum's functions, for the modules that they are made from."""
+
+    def __getattr__(self, name: str) -> Any:
+        return vars(self).setdefault(name, _native.stand_ins[getattr(numpy, name)])
+
+
+np: Any = _StandIns()
+
+
+def require(condition: Any) -> None:
+    if not condition:
+        raise ValueError("this call is left to NumPy")
+
+
+def ours(value: Any, kinds: str = "biufc") -> Any:
+    """As an Array of one of those kinds. Subclasses and other libraries' arrays have rules of their own."""
+    if type(value) is not Array:
+        require(type(value) in _PLAIN_TYPES or isinstance(value, numpy.generic))
+        value = np.asarray(value)
+    require(type(value) is Array and value.dtype.kind in kinds)
+    return value
+
+
+def integer(value: Any) -> int:
+    require(type(value) is int or isinstance(value, numpy.integer))
+    return int(value)
+
+
+def checked_axis(axis: Any, rank: int) -> int:
+    require(-rank <= integer(axis) < rank)
+    return int(axis) % rank
+
+
+def checked_axes(axes: Any, rank: int) -> tuple[int, ...]:
+    if axes is None:
+        return tuple(range(rank))
+    found = tuple(checked_axis(axis, rank) for axis in (axes if type(axes) is tuple else (axes,)))
+    require(len(set(found)) == len(found))
+    return found
+
+
+def along(axis: int, entry: Any) -> tuple[Any, ...]:
+    return (*[slice(None)] * axis, entry)
+
+
+def attempt(function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    try:
+        return _native.call_recorded(function, arguments, options)
+    except _BAD_ARGUMENTS:
+        return NotImplemented
+
+
+def composes(*names: str, size: Callable[..., int] | None = None) -> Callable[[Function], Function]:
+    """Registers a function for large work. `size` measures that from the arguments, if no array does."""
+
+    def register(function: Function) -> Function:
+        def entry(*arguments: Any, **options: Any) -> Any:
+            given = (*arguments, *options.values()) if options else arguments
+            try:
+                work = size(*arguments, **options) if size else -1
+            except (*_BAD_ARGUMENTS, AttributeError):
+                work = -1
+            if Array not in map(type, given) or _native.is_small(given, min(work, 2**62)):
+                return NUMPY_IS_QUICKER if Array in map(type, given) else NotImplemented
+            return attempt(function, arguments, options)
+
+        COMPOSED.update(dict.fromkeys(names, entry))
+        return function
+
+    return register

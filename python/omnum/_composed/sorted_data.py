@@ -1,0 +1,117 @@
+"""Searching sorted data, and what follows from that: distinct values and histograms."""
+
+from typing import Any
+
+import numpy
+
+from omnum._composed.registry import composes, integer, np, ours, require
+
+
+def count_before(table: Any, keys: Any, side: str) -> Any:
+    """A binary search in which each key takes the same steps, so that it is one kernel with no branch."""
+
+    is_right = side == "right"
+    is_last = np.isnan(keys) if keys.dtype.kind == "f" else None
+
+    def precedes(entries: Any) -> Any:
+        plain = entries <= keys if is_right else entries < keys
+        if is_last is None:
+            return plain
+        return plain | (is_last if is_right else is_last & (entries == entries))
+
+    left = len(table)
+    count = np.zeros(keys.shape, "int64")
+    while left > 0:
+        step = max(left // 2, 1)
+        count = count + precedes(table[step - 1 :][count]) * step
+        left -= step
+    return count
+
+
+@composes(
+    "searchsorted",
+    "ndarray.searchsorted",
+    size=lambda a, v, *_, **__: numpy.size(v) if type(v) in (int, float) else v.size,
+)
+def _searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+    a, v = ours(a, "biuf"), ours(v, "biuf")
+    require(a.ndim == 1 and side in ("left", "right"))
+    if sorter is not None:
+        sorter = ours(sorter, "iu")
+        require(sorter.shape == a.shape and sorter.min() >= 0)
+        a = a[sorter]
+    dtype = numpy.promote_types(a.dtype, v.dtype)
+    counts = count_before(a.astype(dtype, copy=False), v.astype(dtype, copy=False).reshape(-1), side)
+    return counts.reshape(v.shape) if v.ndim else counts[0]
+
+
+@composes("unique")
+def _unique(
+    ar: Any,
+    return_index: Any = False,
+    return_inverse: Any = False,
+    return_counts: Any = False,
+    axis: Any = None,
+    *,
+    equal_nan: Any = True,
+) -> Any:
+    ar = ours(ar, "biuf")
+    require(axis is None and ar.size > 0)
+    flat = ar.reshape(-1)
+    order = np.argsort(flat, stable=bool(return_index)) if return_index or return_inverse else None
+    ordered = np.sort(flat) if order is None else flat[order]
+    differs = ordered[1:] != ordered[:-1]
+    if equal_nan and ar.dtype.kind == "f":
+        differs &= ~np.isnan(ordered[:-1])
+    is_first = np.concatenate([np.ones(1, bool), differs])
+    results = [ordered[is_first]]
+    if order is not None and return_index:
+        results.append(order[is_first])
+    if return_inverse:
+        inverse = np.empty(ar.size, "int64")
+        inverse[order] = np.cumsum(is_first) - 1
+        results.append(inverse.reshape(ar.shape))
+    if return_counts:
+        bounds = np.concatenate([np.flatnonzero(is_first), np.full(1, ar.size)])
+        results.append(bounds[1:] - bounds[:-1])
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+def _even_bins(a: Any, edges: Any, first: Any, last: Any) -> Any:
+    """The quotient may round into a neighbouring bin, so the edges have the last word."""
+    count = len(edges) - 1
+    guess = np.clip(((a - first) / (last - first) * count).astype("int64"), 0, count - 1)
+    return np.clip(guess - (a < edges[guess]) + (a >= edges[1:][guess]), 0, count - 1)
+
+
+@composes("histogram")
+def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    a = ours(a, "iuf")
+    require(a.size > 0 and a.dtype != "float16")
+    is_even = numpy.ndim(bins) == 0
+    # NumPy makes the edges, and checks them, from the extremes alone.
+    extremes = numpy.array([a.min(), a.max()] if is_even and range is None else [], a.dtype)
+    plain = numpy.histogram_bin_edges(
+        extremes, integer(bins) if is_even else numpy.array(ours(bins, "iuf")), range
+    )
+    edges, count, first, last = ours(plain.copy()), len(plain) - 1, plain[0], plain[-1]
+    require(count > 0 and first < last and (a.dtype.kind == "f" or max(-float(first), float(last)) < 2**53))
+    x = a.reshape(-1).astype(numpy.promote_types(a.dtype, edges.dtype), copy=False)
+    is_inside = (x >= first) & (x <= last)
+    if is_even:
+        places = _even_bins(np.where(is_inside, x, first), edges, first, last)
+    else:
+        places = count_before(edges[1:-1].astype(x.dtype), x, "right")
+    places = np.where(is_inside, places, count)
+    if weights is None:
+        totals = np.bincount(places, minlength=count + 1)[:count].copy()
+    else:
+        weights = ours(weights, "iuf")
+        # Between given edges NumPy takes differences of a running sum, which a NaN spoils.
+        require(weights.shape == a.shape and (is_even or np.isfinite(weights).all()))
+        totals = np.zeros(count + 1, "float64" if weights.dtype.kind == "f" else weights.dtype)
+        np.add.at(totals, places, weights.reshape(-1))
+        totals = totals[:count].astype(weights.dtype)
+    if density:
+        totals = totals / (edges[1:] - edges[:-1]).astype(float) / totals.sum()
+    return totals, edges

@@ -1,0 +1,30 @@
+// How each routine is laid over a device: one kernel, in several passes. No work-item waits for another.
+#pragma once
+
+#include "backends/emit/launch.h"
+#include "ir/routine.h"
+
+namespace omnum::emit {
+
+// A sort's first pass orders runs of so many. In later ones a work-item merges a piece.
+inline constexpr int kSortedRun = 16, kMergedPiece = 8;
+
+// A scan's passes.
+enum Direction : std::uint8_t { kUp, kDown };
+// An assignment's. With repeated offsets, the rows first bid for theirs, and the last wins.
+enum Round : std::uint8_t { kClear, kBid, kWrite };
+
+// True if several rows may assign different values to one place.
+inline bool needs_bids(const Scatter& scatter) {
+  return !scatter.combination && !scatter.is_unique && !scatter.constant;
+}
+
+// All that the source depends on besides the launch's variant.
+std::uint64_t structure_of(const Routine& routine);
+
+// `starts` is as for plan_launch. Throws Unsupported if the device lacks the atomic operations.
+Launch plan_routine(const Routine& routine, std::span<const std::int64_t> starts, const Target& target);
+
+std::string routine_source(const Routine& routine, const Launch& launch, const Dialect& dialect);
+
+}  // namespace omnum::emit

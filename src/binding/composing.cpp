@@ -1,0 +1,80 @@
+#include "binding/composing.h"
+
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+
+#include "array/elementwise.h"
+#include "binding/array_object.h"
+#include "binding/boundary.h"
+#include "binding/context.h"
+#include "ir/error.h"
+#include "runtime/settings.h"
+
+namespace omnum::binding {
+namespace {
+
+template <class Test> bool all_arrays(const nb::tuple& arguments, const Test& test) {
+  return std::ranges::all_of(items_of(arguments),
+                             [&](PyObject* item) { return !is_array(item) || test(array_of(item)); });
+}
+
+// By default the work is as large as the largest array.
+bool is_small(const nb::tuple& arguments, std::int64_t size) {
+  const Context context = current_context(true);
+  if (context.strict) return true;
+  if (size >= settings().min_size || (context.insists && !schedule::leaves_on_cpu(context))) return false;
+  return all_arrays(arguments, [&](const Array& array) {
+    return (size >= 0 || array.size() < settings().min_size) && schedule::is_on_host(*array.buffer);
+  });
+}
+
+bool is_on_cpu(const nb::tuple& arguments) {
+  const Context context = current_context(false);
+  if (context.device != nullptr) return schedule::leaves_on_cpu(context);
+  return all_arrays(arguments,
+                    [](const Array& array) { return schedule::device_of(*array.buffer).name() == "cpu"; });
+}
+
+nb::object call_recorded(nb::handle function, const nb::tuple& arguments, const nb::dict& options) {
+  const Recording recording;
+  return checked(or_park([&] { return PyObject_Call(function.ptr(), arguments.ptr(), options.ptr()); }));
+}
+
+template <class Make> nb::object made(const Make& make) {
+  return checked(guarded([&] { return wrap(make(current_context(false))); }));
+}
+
+nb::object philox(std::string_view name, nb::handle counters, std::uint64_t second, std::uint64_t key) {
+  return made([&](const Context& context) {
+    const std::optional<Op> op = op_named(name);
+    if (!op || !name.starts_with("philox")) throw InvalidArgument("there is no such output of Philox");
+    return array::apply(context, *op, DType::U64,
+                        {{array_of(checked_array(counters)), Scalar::of(second), Scalar::of(key)}});
+  });
+}
+
+// The low and the high 64 bits.
+using Halves = std::pair<std::uint64_t, std::uint64_t>;
+
+nb::object pcg64(Halves state, Halves increment, std::int64_t count, bool gives_floats) {
+  return made([&](const Context& context) {
+    const auto wide = [](Halves halves) { return Wide{halves.second} << 64U | halves.first; };
+    array::check_shape({count});
+    return schedule::run(context, {Pcg64{wide(state), wide(increment), count}}, {},
+                         gives_floats ? DType::F64 : DType::U64, c_layout({count}));
+  });
+}
+
+}  // namespace
+
+void bind_composing(nb::module_& module) {
+  module.def("is_small", is_small, nb::arg(), nb::arg() = -1);
+  module.def("is_on_cpu", is_on_cpu);
+  module.def("call_recorded", call_recorded);
+  module.def("philox", philox);
+  module.def("pcg64", pcg64);
+}
+
+}  // namespace omnum::binding

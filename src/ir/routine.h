@@ -1,0 +1,89 @@
+// A routine: work that is no loop nest, and so fuses with nothing. Each back end has its own code for each.
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "ir/kernel.h"
+
+namespace omnum {
+
+// Those that have dense operands read and write them from their first element on.
+
+// target[offsets[i] + j * step] takes values[i, j], for each i in order. The operands are the dense offsets, the values
+// unless they are `constant`, and the target, whose layout is that of the `cols` elements at offset 0.
+// Rows with different offsets share no element.
+struct Scatter {
+  std::int64_t rows = 0, cols = 1;
+  std::optional<Reduction> combination;  // Else the last value stays.
+  std::optional<Scalar> constant;
+  bool is_unique = false;  // no offset comes twice
+};
+
+// Each element becomes the reduction of its line so far. Both operands are dense, of shape (outer, length, inner).
+struct Scan {
+  Reduction reduction = Reduction::Sum;
+  std::int64_t outer = 1, length = 1, inner = 1;
+};
+
+// Both operands are dense rows. NaNs come last.
+struct Sort {
+  std::int64_t rows = 1, length = 1;
+  bool gives_positions = false;
+  bool is_stable = false;
+};
+
+// The operands are a dense mask, as many dense values unless it `gives_positions`, and the `kept` that the mask picks.
+struct Compress {
+  std::int64_t length = 0, kept = 0;
+  bool gives_positions = false;
+};
+
+// The next outputs of NumPy's PCG64, as uint64, or as the float64 that `random` makes of them.
+struct Pcg64 {
+  Wide state = 0, increment = 1;
+  std::int64_t count = 0;
+
+  // Some steps of the generator, as one: state * factor + addend.
+  struct Leap {
+    Wide factor = 1, addend = 0;
+    Wide from(Wide start) const { return start * factor + addend; }
+  };
+  static constexpr Wide kFactor = Wide{0x2360ED051FC65DA4} << 64U | 0x4385DF649FCCF645;
+
+  Leap leap(std::uint64_t steps) const {
+    Leap all;
+    for (Leap power{kFactor, increment}; steps != 0; steps /= 2) {
+      if (steps % 2 == 1) all = {all.factor * power.factor, power.from(all.addend)};
+      power = {power.factor * power.factor, power.from(power.addend)};
+    }
+    return all;
+  }
+};
+
+struct Routine {
+  struct Operand {
+    Layout layout;
+    DType dtype = DType::Bool;
+    Range spread;  // of the offsets that are added to the layout's
+  };
+
+  std::variant<Scatter, Scan, Sort, Compress, Pcg64> what;
+  std::vector<Operand> operands;  // Only the last is written, and its buffer is no other's.
+  Watch watch;
+
+  // Of the elements that it works on.
+  DType dtype() const {
+    return (std::holds_alternative<Sort>(what) ? operands.front() : operands.back()).dtype;
+  }
+  bool updates() const { return std::holds_alternative<Scatter>(what); }
+
+  // The number of elements that it goes through.
+  std::int64_t size() const {
+    if (const auto* scatter = std::get_if<Scatter>(&what)) return scatter->rows * scatter->cols;
+    return operands.front().layout.size();
+  }
+};
+
+}  // namespace omnum
