@@ -17,6 +17,8 @@ using schedule::Interval;
 
 // Up to here a plain loop is quicker than a reduction.
 constexpr std::int64_t kFew = 256;
+// A mask is counted in less time than a kernel takes to start, up to so many times the size of small work.
+constexpr std::int64_t kQuickToCount = 32;
 
 __int128 extreme(const Context& context, Reduction reduction, const Array& integers) {
   const Scalar found = item(reduce(context, reduction, integers, {all_axes(integers.rank())}));
@@ -87,7 +89,14 @@ Picked::Picked(const Context& context, const Array& mask)
       shape_(mask.shape()),
       flat_(ravel(context, mask.dtype == DType::Bool ? mask : copy(context, mask, DType::Bool, Order::C))) {
   schedule::store(*flat_.buffer);
-  count_ = item(count_nonzero(context, flat_, {1})).as<std::int64_t>();
+  if (flat_.size() > 0 && flat_.size() / kQuickToCount < settings().min_size &&
+      schedule::is_on_host(*flat_.buffer)) {
+    const schedule::Export memory(flat_.buffer, Intent::Read);
+    cpu::reduce_directly(Reduction::Sum, {memory.address() + flat_.layout.offset, DType::Bool},
+                         {reinterpret_cast<std::byte*>(&count_), DType::I64}, 1, flat_.size(), {});
+  } else {
+    count_ = item(count_nonzero(context, flat_, {1})).as<std::int64_t>();
+  }
 }
 
 Array Picked::flat_positions() const {

@@ -40,7 +40,7 @@ class Picked {
   const Context& context_;
   Dims shape_;
   Array flat_;
-  std::int64_t count_;
+  std::int64_t count_ = 0;
 };
 
 // For work that only serves larger work: recorded, it fuses, and so is never copied to a device.

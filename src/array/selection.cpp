@@ -36,6 +36,7 @@ Sliced slice(const Layout& layout, const Index& index) {
   for (const Array& array : index.arrays) used += axes_used(array);
   for (const Subscript& entry : index.entries)
     used += entry.kind == Subscript::Integer || entry.kind == Subscript::Slice ? 1 : 0;
+  if (used >= kMaxRank) throw Unsupported("NumPy has a limit of its own here");
   if (used > layout.rank()) throw InvalidArgument("too many indices for shape " + to_string(layout.shape));
 
   // Beside arrays, integers count as arrays. If they are not all neighbours, their axes come first.

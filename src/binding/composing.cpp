@@ -20,13 +20,15 @@ template <class Test> bool all_arrays(const nb::tuple& arguments, const Test& te
                              [&](PyObject* item) { return !is_array(item) || test(array_of(item)); });
 }
 
-// By default the work is as large as the largest array.
-bool is_small(const nb::tuple& arguments, std::int64_t size) {
+// A negative size is that of the largest array. On the CPU, work is small up to `factor` times the usual limit.
+bool is_small(const nb::tuple& arguments, std::int64_t size, std::int64_t factor) {
   const Context context = current_context(true);
   if (context.strict) return true;
-  if (size >= settings().min_size || (context.insists && !schedule::leaves_on_cpu(context))) return false;
+  const bool may_stay = schedule::leaves_on_cpu(context);
+  const __int128 limit = __int128{settings().min_size} * (may_stay ? factor : 1);
+  if (size >= limit || (context.insists && !may_stay)) return false;
   return all_arrays(arguments, [&](const Array& array) {
-    return (size >= 0 || array.size() < settings().min_size) && schedule::is_on_host(*array.buffer);
+    return (size >= 0 || array.size() < limit) && schedule::is_on_host(*array.buffer);
   });
 }
 
@@ -70,7 +72,7 @@ nb::object pcg64(Halves state, Halves increment, std::int64_t count, bool gives_
 }  // namespace
 
 void bind_composing(nb::module_& module) {
-  module.def("is_small", is_small, nb::arg(), nb::arg() = -1);
+  module.def("is_small", is_small);
   module.def("is_on_cpu", is_on_cpu);
   module.def("call_recorded", call_recorded);
   module.def("philox", philox);

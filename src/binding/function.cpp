@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "binding/ufuncs.h"
+#include "runtime/settings.h"
 
 namespace omnum::binding {
 namespace {
@@ -72,6 +73,14 @@ nb::object array_on_card(nb::handle object) {
   return array.is_none() ? nb::object() : array;
 }
 
+// Such arguments alone make no work that is worth a call into Python: most are draws of a random number.
+bool is_small_number(PyObject* value) {
+  constexpr std::int64_t kSmall = 64;
+  if (PyLong_CheckExact(value))
+    return integer_of(value).value_or(kSmall) < std::min(kSmall, settings().min_size);
+  return PyFloat_Check(value);
+}
+
 nb::object call_function(const Function& self, const Call& call);
 
 nb::object call_with_first(const Function& self, const Call& call, nb::handle first) {
@@ -92,7 +101,7 @@ nb::object call_function(const Function& self, const Call& call) {
             refusal, [&] { return self.op ? call_ufunc(read, *self.op, call) : self.native(read, call); }))
       return result;
   }
-  if (self.composed != nullptr) {
+  if (self.composed != nullptr && !std::all_of(call.values, call.values + call.size(), is_small_number)) {
     if (nb::object result = call_python(self.composed, call); result.is(Py_Ellipsis)) {
       refusal = Refusal::NotAsked;
     } else if (!result.is(Py_NotImplemented)) {

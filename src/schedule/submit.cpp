@@ -108,8 +108,14 @@ View reduce(const Context& context, Reduction reduction, DType dtype, const View
 }
 
 View assemble(const Context& context, DType dtype, std::span<const Piece> pieces, const Layout& layout) {
-  if (layout.size() < std::max<std::int64_t>(settings().min_size, 1) || pieces.size() > kMaxFusedPieces) {
-    View result = allocate(context, dtype, layout);
+  const bool is_small =
+      layout.size() < settings().min_size && (!context.insists || context.device == &cpu::device()) &&
+      std::ranges::all_of(pieces, [](const Piece& piece) { return is_on_host(*piece.view.buffer); });
+  // Unless it is filled on the host, it must not start there.
+  Context placing = context;
+  placing.insists |= !is_small;
+  if (is_small || layout.size() == 0 || pieces.size() > kMaxFusedPieces) {
+    View result = allocate(placing, dtype, layout);
     View part = result;
     for (const Piece& piece : pieces) {
       part.layout.shape = piece.view.layout.shape;
@@ -122,7 +128,7 @@ View assemble(const Context& context, DType dtype, std::span<const Piece> pieces
     return result;
   }
   View result = new_view(dtype, layout);
-  Call call(context, layout.size());
+  Call call(placing, layout.size());
   auto work = call.work(Work::Pieces, dtype, layout, "cast");
   for (const Piece& piece : pieces) {
     if (piece.view.layout.size() == 0) continue;

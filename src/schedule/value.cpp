@@ -33,6 +33,7 @@ Value::Value(std::int64_t bytes, std::unique_ptr<Work> work)
   for (const Input& input : work_->inputs) {
     if (input.value) input.value->readers_.push_back(this);
   }
+  account(+1);
 }
 
 Value::~Value() {
@@ -48,7 +49,9 @@ void Value::touch() {
 }
 
 void Value::account(int sign) const {
-  if (held_ == (work_ != nullptr)) ledger().excess += sign * (held_ ? -bytes_ : bytes_);
+  // A kernel needs all its unfused inputs at once, so those count before they are computed.
+  const bool will_be_stored = work_ && !held_ && !work_->can_be_fused() && !work_->updates();
+  if (held_ == (work_ != nullptr) || will_be_stored) ledger().excess += sign * (held_ ? -bytes_ : bytes_);
 }
 
 void Value::set_held(bool held) {

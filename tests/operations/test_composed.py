@@ -201,7 +201,7 @@ def test_small_calls_are_numpys_and_no_fallbacks():
 
 
 def test_grids_and_triangles_fuse_with_their_use():
-    with settings(min_size=1000), counting() as change:
+    with settings(min_size=500), counting() as change:
         x, y = omnum.meshgrid(omnum.array(numpy.arange(500.0)), omnum.array(numpy.arange(400.0)))
         total = omnum.triu(x * y).sum()
     assert total == numpy.triu(numpy.outer(numpy.arange(400), numpy.arange(500))).sum()

@@ -45,7 +45,7 @@ def test_fallbacks_are_counted_and_can_warn_or_raise():
         print(x, x.tolist(), np.flip(x), np.random.rand(2).shape, np.array([x, x]).sum())
         assert np.stats()["fallbacks"] == 0
         try:
-            x[[0]] = 7
+            x.put(0, 7)
         except np.FallbackError:
             assert x[0] == 0
         np.sinc(x)

@@ -116,11 +116,13 @@ assert peak() - before < 10**7, peak() - before
 """, OMNUM_MIN_SIZE="0")  # fmt: skip
 
 
-def test_pending_work_does_not_keep_old_inputs_alive_for_long():
-    run_python(PEAK + """
+@pytest.mark.parametrize("function", ["np.partition(x, 0)", "np.sort(x)", "(x[:, None] @ [1.0])"])
+def test_pending_work_does_not_keep_old_inputs_alive_for_long(function):
+    run_python(PEAK + f"""
 before, total = peak(), np.zeros(2**21)
 for i in range(200):
-    total += np.sort(np.full(2**21, 1.0))
+    x = np.full(2**21, 1.0)
+    total += {function}
 assert total[0] == 200
 assert peak() - before < 6 * 10**8, peak() - before
 """)  # fmt: skip

@@ -9,7 +9,16 @@ import numpy
 from numpy.lib.stride_tricks import as_strided
 
 from omnum import _native
-from omnum._composed.registry import checked_axes, composes, integer, np, ours, require
+from omnum._composed.registry import (
+    NUMPY_IS_QUICKER,
+    checked_axes,
+    composes,
+    integer,
+    is_ready_on_host,
+    np,
+    ours,
+    require,
+)
 
 # A product with a side under this is bound by memory, and a fused sum needs no copy of its operands.
 _LEAST_SIDE = 4
@@ -17,13 +26,12 @@ _LEAST_SIDE = 4
 _SPARE_LABELS = "".join(map(chr, range(0x100, 0x140)))
 
 
-def _product_size(a: Any, b: Any, *_: Any, **__: Any) -> int:
-    return int(max(a.size, b.size, a.size * b.size // max(*a.shape, *b.shape, 1) ** 2))
-
-
-@composes("tensordot", size=_product_size)
+@composes("tensordot", size=lambda a, b, *_, **__: a.size * b.size)
 def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = ours(a), ours(b)
+    # It would be the same product by the same BLAS.
+    if a.dtype.kind in "fc" and axes != 0 and is_ready_on_host(a, b):
+        return NUMPY_IS_QUICKER
     if type(axes) not in (tuple, list):
         axes = (tuple(range(-integer(axes), 0)), tuple(range(axes)))
     of_a, of_b = (
@@ -124,26 +132,30 @@ def _numpy_layout(subscripts: str, operands: tuple[Any, ...], optimize: Any) -> 
     return result.dtype, sorted(range(result.ndim), key=lambda axis: -abs(result.strides[axis]))
 
 
-def _steps(subscripts: str, *operands: Any, **_: Any) -> int:
-    inputs = _parse(str.strip(subscripts), [x.ndim for x in operands])[0]
-    return math.prod(_extents(inputs, operands).values())
+@functools.lru_cache(256)
+def _steps(subscripts: str, *shapes: tuple[int, ...]) -> int:
+    return math.prod(_extents(_parse(subscripts, list(map(len, shapes)))[0], shapes).values())
 
 
-def _extents(inputs: list[str], operands: Any) -> dict[str, int]:
+def _extents(inputs: list[str], shapes: Any) -> dict[str, int]:
     extents: dict[str, int] = {}
-    for labels, operand in zip(inputs, operands, strict=True):
-        for label, extent in zip(labels, operand.shape, strict=True):
+    for labels, shape in zip(inputs, shapes, strict=True):
+        for label, extent in zip(labels, shape, strict=True):
             extents[label] = max(extent, extents.get(label, 1))
     return extents
 
 
-@composes("einsum", size=_steps)
+@composes(
+    "einsum",
+    size=lambda subscripts, *operands, **_: _steps(subscripts, *[x.shape for x in operands]),
+    pays_from=16,
+)
 def _einsum(subscripts: Any, /, *given: Any, optimize: Any = False) -> Any:
     operands = list(map(ours, given))
     require(type(subscripts) is str and all(x.size > 0 and x.dtype != "float16" for x in operands))
     dtype, order = _numpy_layout(subscripts, tuple((x.dtype, x.shape, x.strides) for x in operands), optimize)
     inputs, output = _parse(subscripts, [x.ndim for x in operands])
-    extents = _extents(inputs, operands)
+    extents = _extents(inputs, [x.shape for x in operands])
     terms = [
         _term(x.astype(dtype, copy=False), labels, extents)
         for x, labels in zip(operands, inputs, strict=True)

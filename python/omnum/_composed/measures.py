@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy
 
-from omnum._composed.registry import checked_axes, composes, np, ours, require
+from omnum._composed.registry import (
+    NUMPY_IS_QUICKER,
+    checked_axes,
+    composes,
+    is_ready_on_host,
+    np,
+    ours,
+    require,
+)
 
 
 def _vector_norm(x: Any, order: float, axes: tuple[int, ...]) -> Any:
@@ -19,8 +27,11 @@ def _vector_norm(x: Any, order: float, axes: tuple[int, ...]) -> Any:
     return (abs(x) ** order).sum(axes, keepdims=True) ** (1 / order)
 
 
-@composes("linalg.norm")
+@composes("linalg.norm", pays_from=8)
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
+    # That is one call of its BLAS.
+    if axis is None and ord in (None, 2, "fro") and is_ready_on_host(x):
+        return NUMPY_IS_QUICKER
     x = ours(x)
     require(x.size > 0 and x.ndim > 0 and x.dtype != "float16")
     x = x if x.dtype.kind in "fc" else x.astype(float)
@@ -56,7 +67,7 @@ def _allclose(*arguments: Any, **options: Any) -> bool:
     return bool(_isclose(*arguments, **options).all())
 
 
-@composes("array_equal")
+@composes("array_equal", pays_from=8)
 def _array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> bool:
     a, b = ours(a1), ours(a2)
     return a.shape == b.shape and bool(

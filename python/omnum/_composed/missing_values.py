@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy
 
-from omnum._composed.registry import composes, np, ours, require
+from omnum._composed.registry import NUMPY_IS_QUICKER, composes, is_ready_on_host, np, ours, require
 
 
 def _replaced(a: Any, value: float) -> Any:
@@ -22,6 +22,8 @@ def _with_identity(name: str, identity: int) -> None:
 def _extreme(name: str, worst: float) -> None:
     @composes("nan" + name)
     def skip(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+        if not name.startswith("arg") and is_ready_on_host(a):
+            return NUMPY_IS_QUICKER
         a = ours(a, "biuf")
         result = getattr(np, name)(_replaced(a, worst), axis, keepdims=keepdims)
         # Only a line that gives this can be all NaN.
@@ -46,7 +48,7 @@ def _average(terms: Any, a: Any, axis: Any, dtype: Any, keepdims: Any, ddof: Any
     return (total / count).astype(total.dtype)
 
 
-@composes("nanmean")
+@composes("nanmean", pays_from=2)
 def _nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
     a = ours(a)
     if a.dtype.kind not in "fc":
@@ -54,7 +56,7 @@ def _nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = Fal
     return _average(a, a, axis, dtype, keepdims)
 
 
-@composes("nanvar")
+@composes("nanvar", pays_from=2)
 def _nanvar(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
     a = ours(a, "biuf")
     if a.dtype.kind != "f":
@@ -63,6 +65,6 @@ def _nanvar(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepd
     return _average(deviations * deviations, a, axis, dtype, keepdims, ddof)
 
 
-@composes("nanstd")
+@composes("nanstd", pays_from=2)
 def _nanstd(*arguments: Any, **options: Any) -> Any:
     return np.sqrt(_nanvar(*arguments, **options))

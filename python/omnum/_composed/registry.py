@@ -75,18 +75,30 @@ def attempt(function: Callable[..., Any], arguments: tuple[Any, ...], options: d
         return NotImplemented
 
 
-def composes(*names: str, size: Callable[..., int] | None = None) -> Callable[[Function], Function]:
-    """Registers a function for large work. `size` measures that from the arguments, if no array does."""
+def is_ready_on_host(*arrays: Any) -> bool:
+    """Then one compiled pass of NumPy's has nothing to wait for, and nothing to fetch."""
+    return _native.is_small(arrays, -1, 2**40)
+
+
+def composes(
+    *names: str, size: Callable[..., int] | None = None, pays_from: int = 1
+) -> Callable[[Function], Function]:
+    """Registers a function for large work. `size` measures that from the arguments, if no array does.
+
+    `pays_from` is the multiple of OMNUM_MIN_SIZE at which it overtook NumPy, on two cores and stored arrays.
+    """
 
     def register(function: Function) -> Function:
         def entry(*arguments: Any, **options: Any) -> Any:
             given = (*arguments, *options.values()) if options else arguments
+            if Array not in map(type, given):
+                return NotImplemented
             try:
-                work = size(*arguments, **options) if size else -1
+                work = min(size(*arguments, **options), 2**62) if size else -1
             except (*_BAD_ARGUMENTS, AttributeError):
                 work = -1
-            if Array not in map(type, given) or _native.is_small(given, min(work, 2**62)):
-                return NUMPY_IS_QUICKER if Array in map(type, given) else NotImplemented
+            if _native.is_small(given, work, pays_from):
+                return NUMPY_IS_QUICKER
             return attempt(function, arguments, options)
 
         COMPOSED.update(dict.fromkeys(names, entry))

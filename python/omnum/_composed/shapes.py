@@ -23,7 +23,7 @@ def _counts(reps: Any) -> tuple[int, ...]:
     return tuple(map(integer, reps if type(reps) in (tuple, list) else (reps,)))
 
 
-@composes("tile", size=lambda a, reps: a.size * math.prod(_counts(reps)))
+@composes("tile", size=lambda a, reps: a.size * math.prod(_counts(reps)), pays_from=8)
 def _tile(a: Any, /, reps: Any) -> Any:
     a, counts = ours(a), _counts(reps)
     if a.size == 0:
@@ -36,7 +36,9 @@ def _tile(a: Any, /, reps: Any) -> Any:
     return np.broadcast_to(spread, sum(pairs, ())).copy().reshape([count * extent for count, extent in pairs])
 
 
-@composes("repeat", "ndarray.repeat", size=lambda a, repeats, axis=None: a.size * integer(repeats))
+@composes(
+    "repeat", "ndarray.repeat", size=lambda a, repeats, axis=None: a.size * integer(repeats), pays_from=4
+)
 def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a = ours(a).reshape(-1) if axis is None else ours(a)
     axis = checked_axis(axis or 0, a.ndim)
@@ -52,7 +54,7 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     return np.take(a, count_before(ends, np.arange(int(ends[-1])), "right"), axis, mode="clip")
 
 
-@composes("meshgrid", size=lambda *vectors, **options: math.prod(x.size for x in vectors))
+@composes("meshgrid", size=lambda *vectors, **options: math.prod(x.size for x in vectors), pays_from=4)
 def _meshgrid(*vectors: Any, copy: Any = True, sparse: Any = False, indexing: Any = "xy") -> Any:
     require(copy is True and indexing in ("xy", "ij"))
     axes = list(range(len(vectors)))
@@ -74,12 +76,12 @@ def _triangle(m: Any, k: Any, is_upper: bool) -> Any:
     return np.where(is_lower, zero, m) if is_upper else np.where(is_lower, m, zero)
 
 
-@composes("triu")
+@composes("triu", pays_from=2)
 def _triu(m: Any, k: Any = 0) -> Any:
     return _triangle(m, k, True)
 
 
-@composes("tril")
+@composes("tril", pays_from=2)
 def _tril(m: Any, k: Any = 0) -> Any:
     return _triangle(m, k, False)
 
@@ -88,7 +90,7 @@ def _with_extent(a: Any, axis: int, extent: int) -> tuple[int, ...]:
     return (*a.shape[:axis], extent, *a.shape[axis + 1 :])
 
 
-@composes("diff")
+@composes("diff", pays_from=3)
 def _diff(a: Any, n: Any = 1, axis: Any = -1, **ends: Any) -> Any:
     require(integer(n) > 0 and ends.keys() <= {"prepend", "append"})
     a = ours(a)
@@ -125,7 +127,7 @@ def _borders(a: Any, axis: int, widths: Any, mode: str, constants: Any) -> list[
     return [image[along(axis, slice(end - before, end))], image[along(axis, slice(skipped, skipped + after))]]
 
 
-@composes("pad")
+@composes("pad", pays_from=32)
 def _pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
     a, widths = ours(array), numpy.asarray(pad_width)
     require(a.ndim > 0 and a.size > 0 and widths.dtype.kind == "i" and widths.min() >= 0)

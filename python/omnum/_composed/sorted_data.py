@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy
 
-from omnum._composed.registry import composes, integer, np, ours, require
+from omnum import _native
+from omnum._composed.registry import NUMPY_IS_QUICKER, composes, integer, np, ours, require
 
 
 def count_before(table: Any, keys: Any, side: str) -> Any:
@@ -45,7 +46,7 @@ def _searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any
     return counts.reshape(v.shape) if v.ndim else counts[0]
 
 
-@composes("unique")
+@composes("unique", pays_from=2)
 def _unique(
     ar: Any,
     return_index: Any = False,
@@ -57,6 +58,9 @@ def _unique(
 ) -> Any:
     ar = ours(ar, "biuf")
     require(axis is None and ar.size > 0)
+    # It counts short integers, or hashes them.
+    if ar.itemsize <= 2 and _native.is_on_cpu((ar,)) and _native.min_size() > 0:
+        return NUMPY_IS_QUICKER
     flat = ar.reshape(-1)
     order = np.argsort(flat, stable=bool(return_index)) if return_index or return_inverse else None
     ordered = np.sort(flat) if order is None else flat[order]
@@ -84,7 +88,7 @@ def _even_bins(a: Any, edges: Any, first: Any, last: Any) -> Any:
     return np.clip(guess - (a < edges[guess]) + (a >= edges[1:][guess]), 0, count - 1)
 
 
-@composes("histogram")
+@composes("histogram", pays_from=2)
 def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
     a = ours(a, "iuf")
     require(a.size > 0 and a.dtype != "float16")

@@ -12,6 +12,9 @@ from omnum._composed.registry import NUMPY_IS_QUICKER, attempt, np, ours, requir
 from omnum._native import Array
 from omnum.random._arguments import checked_shape, float_dtype
 
+# As for a composed function.
+_PAYS_FROM = 2
+
 
 def _halves(number: int) -> tuple[int, int]:
     return number % 2**64, number >> 64
@@ -44,7 +47,7 @@ def _draw(bits: numpy.random.PCG64, count: int, is_single: bool) -> Any:
 def _random(bits: Any, size: Any = None, dtype: Any = numpy.float64, out: Any = None) -> Any:
     shape = checked_shape(ours(out).shape if size is None else size)
     dtype = float_dtype(dtype)
-    if _native.is_small((out,), math.prod(shape)):
+    if _native.is_small((out,), math.prod(shape), _PAYS_FROM):
         return NUMPY_IS_QUICKER
     if out is not None:
         require(type(out) is Array and (out.shape, out.dtype) == (shape, dtype) and out.flags.carray)
@@ -63,7 +66,7 @@ def _uniform(bits: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> An
     low, high = (float(x) if type(x) in (int, float) else ours(x, "biuf").astype(float) for x in (low, high))
     bounds = numpy.broadcast_shapes(numpy.shape(low), numpy.shape(high))
     shape = bounds if size is None else checked_shape(size)
-    if _native.is_small((low, high), math.prod(shape)) or not (shape and _rounds_twice()):
+    if _native.is_small((low, high), math.prod(shape), _PAYS_FROM) or not (shape and _rounds_twice()):
         return NUMPY_IS_QUICKER
     span = high - low
     require(numpy.broadcast_shapes(bounds, shape) == shape and np.all(np.isfinite(span) & (span >= 0)))
@@ -79,13 +82,8 @@ def method(plain: Any, name: str) -> Callable[..., Any] | None:
     size_position = 0 if name == "random" else 2
 
     def entry(*arguments: Any, **options: Any) -> Any:
-        # Most calls are for a few numbers, and must cost next to nothing.
-        size = arguments[size_position] if len(arguments) > size_position else options.get("size", 1)
-        if (
-            type(size) is int
-            and size >= 0
-            and _native.is_small((*arguments, *options.values()), size if size > 1 else -1)
-        ):
+        size = arguments[size_position] if len(arguments) > size_position else options.get("size")
+        if type(size) is int and 0 <= size < 2**62 and _native.is_small(arguments, size, _PAYS_FROM):
             return NUMPY_IS_QUICKER
         return attempt(function, (bits, *arguments), options)
 
