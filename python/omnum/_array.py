@@ -139,16 +139,19 @@ def _set_state(self: Array, state: Any) -> None:
     _native.replace_contents(self, _adopted(restored))
 
 
+def dispatch_of(name: str) -> tuple[str, Role, int]:
+    """For a method: the name of its native code, its role, and for how many arguments that holds."""
+    native = name if name in _LIKE_FUNCTIONS else f"ndarray.{name}"
+    if name in PURE_METHODS:
+        return native, Role.PURE, PURE_METHODS[name]
+    if name in _VIEW_METHODS:
+        return native, Role.VIEWS, 1
+    return native, (Role.SHOWS if name in _SHOWING_METHODS else Role.WRITES), 1
+
+
 def _method(name: str) -> Any:
     label = f"ndarray.{name}"
-    role, inputs = Role.WRITES, 1
-    if name in PURE_METHODS:
-        role, inputs = Role.PURE, PURE_METHODS[name]
-    elif name in _VIEW_METHODS:
-        role = Role.VIEWS
-    elif name in _SHOWING_METHODS:
-        role = Role.SHOWS
-    native = name if name in _LIKE_FUNCTIONS else label
+    native, role, inputs = dispatch_of(name)
     return _native.make_function(
         getattr(numpy.ndarray, name), label, role, inputs, native, COMPOSED.get(label)
     )

@@ -179,6 +179,8 @@ class Planner {
       choose_outputs();
     } else {
       job_.needs = overlaps ? std::vector{source.value.get()} : lasting_readers(old, leaving_, root_.id());
+      // Its other readers may be pieces that the job does not read, of a value that ends with it.
+      if (job_.needs.empty()) job_.donor = &old;
     }
   }
 

@@ -126,3 +126,10 @@ for i in range(200):
 assert total[0] == 200
 assert peak() - before < 6 * 10**8, peak() - before
 """)  # fmt: skip
+
+
+def test_a_write_keeps_the_rest_when_only_an_unread_piece_holds_the_old_contents():
+    host = numpy.arange(200_000.0)
+    x, y = np.array(host), np.array(-host)
+    x[:50_000] = np.concatenate([y, x * 2])[:50_000]
+    assert (numpy.asarray(x) == numpy.where(host < 50_000, -host, host)).all()

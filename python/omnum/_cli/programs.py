@@ -111,6 +111,22 @@ def matrix_product(np: Any, a: Any) -> Any:
     return a @ a
 
 
+@_program("irregular", "float64", (2_000_000,), (2_000_000,), tolerance=1e-12)
+def particle_in_cell(np: Any, position: Any, speed: Any) -> Any:
+    for _ in range(3):
+        cell = (position * 4096).astype(np.int64) % 4096
+        field = np.cumsum(np.bincount(cell, minlength=4096) - len(cell) // 4096) * 1e-6
+        speed = speed + field[cell]
+        position = position + 0.01 * speed
+    return position
+
+
+@_program("irregular", "float64", (2_000_000,))
+def resample(np: Any, values: Any) -> Any:
+    kept = np.sort(values[values > 0.5])
+    return np.searchsorted(kept, np.random.default_rng(0).uniform(0.5, 1, len(values)))
+
+
 @_program("fallback", "float64", (2048, 1024), tolerance=1e-13)
 def spectrum(np: Any, signals: Any) -> Any:
     return np.sort(np.abs(np.fft.rfft(signals - 0.5)), axis=1)

@@ -42,6 +42,11 @@ CHECKS: dict[str, tuple[str, float]] = {
     "matrix products": ("x @ x.T", 1e-5),
     "integer products": ("i.T @ i", 0),
     "matrix by vector": ("x @ x[0]", 1e-5),
+    "indexing": ("x[u, u[::-1]][x > 0]", 0),
+    "atomic sums": ("np.bincount(u.ravel()) + np.bincount(u.ravel(), i.ravel())", 0),
+    "scans": ("i.cumsum()", 0),
+    "sorts": ("np.sort(x, None) + u.argsort(None, stable=True)", 0),
+    "random numbers": ("np.random.default_rng(0).random(x.shape, 'float32')", 0),
 }
 # What `omnum info` says of a device excuses these.
 _NEEDS = {"division and square root": "exact_division", "subnormal numbers": "subnormals"}

@@ -91,7 +91,8 @@ def composes(
     def register(function: Function) -> Function:
         def entry(*arguments: Any, **options: Any) -> Any:
             given = (*arguments, *options.values()) if options else arguments
-            if Array not in map(type, given):
+            # Work on NumPy's own arrays could not be deferred, so it is ours only if a device is asked for.
+            if Array not in map(type, given) and _native.is_small((), 0, 1):
                 return NotImplemented
             try:
                 work = min(size(*arguments, **options), 2**62) if size else -1
