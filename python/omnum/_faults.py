@@ -20,7 +20,7 @@ def _could_match(pattern: re.Pattern[str] | str) -> bool:
     return any(
         re.match(pattern, f"{fault} encountered in {operation}")
         for fault in ("divide by zero", "overflow", "invalid value")
-        for operation in [*operations, "cast", "reduce", "dot"]
+        for operation in [*operations, "cast", "reduce", "accumulate", "dot"]
     )
 
 

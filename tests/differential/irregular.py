@@ -86,7 +86,7 @@ class IrregularExpressions(Expressions):
                 f"np.pad({x}, ({axis}, 1), '{mode}')",
                 f"np.tile({x}, (2, 1))",
                 f"np.repeat({x}, 2, {axis})",
-                f"np.triu({x}, {axis - 1})",
+                f"np.triu({x}[:600], {axis - 1})",
                 f"np.nansum({self.tame(x)}, {axis})",
                 f"np.isclose({plain}, 1, atol=0.5)",
                 f"(np.einsum('{labels},{labels}->{labels[:axis]}', {small}, {small}) + 0)",

@@ -202,6 +202,17 @@ class Writer:
     def scatter(self):
         self._emit(self.write.scatter())
 
+    def reindex(self):
+        """One index serves twice, and changes between. Then an array is looked up into itself."""
+        name = self.write.name()
+        shape = self.variables[name].shape
+        if not shape or 0 in shape:
+            return
+        self._emit(f"rows = {self.write.positions(shape[:1], shape[0])}")
+        self._emit(f"see(({name}[rows], rows))")
+        self._emit("rows[0] = -1")
+        self._emit(f"{name}[...] = np.take({name}, rows, 0)")
+
     def drop(self):
         if len(self.variables) > 2:
             name = self.write.name()
@@ -220,6 +231,7 @@ class Writer:
             self.update: 8,
             self.select: 5,
             self.scatter: 3,
+            self.reindex: 0.7,
             self.touch_element: 2,
             self.share: 1.5,
             self.fall_back: 1,

@@ -10,7 +10,6 @@ from omnum._composed.registry import NUMPY_IS_QUICKER, composes, integer, np, ou
 
 def count_before(table: Any, keys: Any, side: str) -> Any:
     """A binary search in which each key takes the same steps, so that it is one kernel with no branch."""
-
     is_right = side == "right"
     is_last = np.isnan(keys) if keys.dtype.kind == "f" else None
 
@@ -29,13 +28,11 @@ def count_before(table: Any, keys: Any, side: str) -> Any:
     return count
 
 
-@composes(
-    "searchsorted",
-    "ndarray.searchsorted",
-    size=lambda a, v, *_, **__: numpy.size(v) if type(v) in (int, float) else v.size,
-)
+@composes("searchsorted", "ndarray.searchsorted", size=lambda a, v, *_, **__: getattr(v, "size", 1))
 def _searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
     a, v = ours(a, "biuf"), ours(v, "biuf")
+    if v.size < _native.min_size() and _native.is_on_cpu((a, v)):
+        return NUMPY_IS_QUICKER
     require(a.ndim == 1 and side in ("left", "right"))
     if sorter is not None:
         sorter = ours(sorter, "iu")
