@@ -21,7 +21,7 @@ MODES = ("delayed-and-cpu", "cpu-mixed", "delayed", "cpu-deferred", "cpu-large")
 
 def build() -> None:
     subprocess.run(
-        ["cmake", "--build", "build", "--target", "_native", "omnum_delayed_device"],
+        ["cmake", "--build", "build", "--target", "_native", "omnum-probe", "omnum_delayed_device"],
         cwd=COPY,
         check=True,
         capture_output=True,

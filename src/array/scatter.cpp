@@ -119,7 +119,7 @@ void combine(const Context& context, Op op, const Array& target, const Sliced& s
 
   // No device adds 16 bytes at once, so the parts are one more axis.
   if (same.array == nullptr) array = full(context, {}, same.scalar);
-  const auto in_parts = [](Array complex) {
+  const auto in_parts = [](const Array& complex) {
     Array parts = complex_part(complex, 0);
     parts.layout.shape.push_back(2);
     parts.layout.strides.push_back(1);

@@ -209,7 +209,7 @@ class Writer:
         if not shape or 0 in shape:
             return
         self._emit(f"rows = {self.write.positions(shape[:1], shape[0])}")
-        self._emit(f"see(({name}[rows], rows))")
+        self._emit(f"see({name}[rows]); see(rows)")
         self._emit("rows[0] = -1")
         self._emit(f"{name}[...] = np.take({name}, rows, 0)")
 

@@ -24,7 +24,7 @@ class Planner {
                        .group_size = target.group_size,
                        .wide = routine.size() >= target.least_wide / 2};
     for (std::uint16_t i = 0; std::cmp_less(i, starts.size()); ++i)
-      launch_.buffers.push_back({i, i + 1U == starts.size()});
+      launch_.buffers.push_back({i, std::cmp_equal(i + 1, starts.size())});
   }
 
   Launch take() { return std::move(launch_); }
@@ -35,7 +35,8 @@ class Planner {
     if (scatter.combination && size_of(dtype) == 8 && !adds_integers && !target_.has_wide_atomics)
       throw Unsupported("the device has no 64-bit atomic operations");
     const Routine::Operand& target = routine_.operands.back();
-    if (needs_bids(scatter) && scatter.rows > UINT32_MAX) throw Unsupported("too many rows to bid");
+    if (needs_bids(scatter) && std::cmp_greater(scatter.rows, UINT32_MAX))
+      throw Unsupported("too many rows to bid");
     if (needs_bids(scatter)) reserve(target.spread.end - target.spread.begin, DType::U32);
     for (int round = needs_bids(scatter) ? kClear : kWrite; round <= kWrite; ++round) {
       begin_pass(round == kWrite ? routine_.size() : scatter.rows, round);

@@ -128,7 +128,7 @@ class OpenClDriver final : public gpu::Driver {
   }
 
   Handle allocate_pinned(std::size_t bytes) override {
-    const Handle buffer = new_buffer(cl::MEM_READ_WRITE | cl::MEM_ALLOC_HOST_PTR, bytes, nullptr);
+    Handle buffer = new_buffer(cl::MEM_READ_WRITE | cl::MEM_ALLOC_HOST_PTR, bytes, nullptr);
     return {buffer, create<void*>("clEnqueueMapBuffer", api().EnqueueMapBuffer, queue_.get(),
                                   static_cast<BufferId>(buffer.get()), 1, cl::MAP_READ | cl::MAP_WRITE, 0,
                                   bytes, 0, nullptr, nullptr)};
