@@ -210,8 +210,9 @@ class Writer:
             return
         self._emit(f"rows = {self.write.positions(shape[:1], shape[0])}")
         self._emit(f"see({name}[rows]); see(rows)")
-        self._emit("rows[0] = -1")
-        self._emit(f"{name}[...] = np.take({name}, rows, 0)")
+        self._emit("rows[-1] = -1")
+        skipped = self.random.randrange(2)
+        self._emit(f"{name}[{skipped}:] = np.take({name}, rows[{skipped}:], 0)")
 
     def drop(self):
         if len(self.variables) > 2:
