@@ -42,7 +42,7 @@ CHECKS: dict[str, tuple[str, float]] = {
     "matrix products": ("x @ x.T", 1e-5),
     "integer products": ("i.T @ i", 0),
     "matrix by vector": ("x @ x[0]", 1e-5),
-    "indexing": ("x[u, u[::-1]][x > 0]", 0),
+    "indexing": ("x.take(i % x.size)[x > 0]", 0),
     "atomic sums": ("np.bincount(u.ravel()) + np.bincount(u.ravel(), i.ravel())", 0),
     "scans": ("i.cumsum()", 0),
     "sorts": ("np.sort(x, None) + u.argsort(None, stable=True)", 0),
