@@ -79,7 +79,6 @@ def test_explicit_control(tmp_path):
         assert (x.device, set(+kernels())) == ("cpu", {"cpu"})
         assert np.gpu_matmul(numpy.eye(2), [1.0, 2]).tolist() == [1, 2] and np.gpu_sum(np.ones(3)) == 3
         assert np.gpu_exp(x * 0).device == "opencl:0" and kernels()["opencl:0"] == 2
-        assert np.gpu_sort([2, 1]).device == np.gpu_tile(numpy.ones(2), 2).device == "opencl:0"
         assert not hasattr(np, "gpu_median") and not hasattr(np, "gpu_nothing")
 
         there = x.to_device("opencl:1")
@@ -95,6 +94,7 @@ def test_explicit_control(tmp_path):
         assert np.zeros(3, device=there.device).device == "opencl:1" and np.ones(2, device="cpu").sum() == 2
         with pytest.raises(RuntimeError, match="opencl:2 is not available"):
             x.to_device("opencl:2")
+        assert np.gpu_sort([2, 1]).device == np.gpu_tile(numpy.ones(2), 2).device == "opencl:0"
     """
     for options in ("", "copies"):
         run_on("pocl", tmp_path, program, options, POCL_DEVICES="pthread pthread")
