@@ -8,7 +8,7 @@ import pytest
 
 import omnum
 from support.compare import assert_same, outcome
-from support.edges import edges, pairs
+from support.edges import defined_casts, edges, pairs
 from support.engine import DTYPES, settings
 from support.ufuncs import UFUNCS, assert_agrees, edge_operands, is_left_to_numpy
 
@@ -80,13 +80,7 @@ def test_division_by_a_scalar():
 
 @pytest.mark.usefixtures("either_path", "each_instruction_set")
 def test_casts():
-    for source, target in itertools.product(DTYPES, DTYPES):
-        values = edges(source)
-        if values.dtype.kind == "c" and "complex" not in target:
-            continue
-        if values.dtype.kind == "f" and "int" in target:
-            wide, info = values.astype("longdouble"), numpy.iinfo(target)
-            values = values[(wide > numpy.longdouble(info.min) - 1) & (wide < numpy.longdouble(info.max) + 1)]
+    for values, target in defined_casts(DTYPES, DTYPES):
         with numpy.errstate(over="ignore"):
             assert_same(omnum.array(values).astype(target), values.astype(target))
 

@@ -11,7 +11,7 @@ import omnum
 from differential import modes
 from support.agreement import agree
 from support.compare import assert_same, outcome, ulps
-from support.edges import edges
+from support.edges import defined_casts
 from support.engine import DTYPES, settings
 from support.ufuncs import UFUNCS, assert_agrees, edge_operands, is_left_to_numpy
 
@@ -89,13 +89,7 @@ def operations(*dtypes):
 
 
 def casts(*sources, targets=DTYPES):
-    for source, target in itertools.product(sources, targets):
-        values = edges(source)
-        if values.dtype.kind == "c" and "complex" not in target:
-            continue
-        if values.dtype.kind == "f" and "int" in target:
-            wide, info = values.astype("longdouble"), numpy.iinfo(target)
-            values = values[(wide > numpy.longdouble(info.min) - 1) & (wide < numpy.longdouble(info.max) + 1)]
+    for values, target in defined_casts(sources, targets):
         with only_on_device():
             assert_same(on_host(values).astype(target), values.astype(target))
 

@@ -49,3 +49,15 @@ def pairs(first, second):
     """Each edge of one dtype beside each of another."""
     a, b = edges(first), edges(second)
     return numpy.repeat(a, len(b)), numpy.tile(b, len(a))
+
+
+def defined_casts(sources, targets):
+    """Each target with those edge values of each source whose cast to it has a specified result."""
+    for source, target in itertools.product(sources, targets):
+        values = edges(source)
+        if values.dtype.kind == "c" and "complex" not in target:
+            continue
+        if values.dtype.kind == "f" and "int" in target:
+            wide, info = values.astype("longdouble"), numpy.iinfo(target)
+            values = values[(wide > numpy.longdouble(info.min) - 1) & (wide < numpy.longdouble(info.max) + 1)]
+        yield values, target
