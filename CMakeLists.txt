@@ -31,6 +31,11 @@ file(GLOB core_sources CONFIGURE_DEPENDS
 add_library(omnum_core STATIC ${core_sources})
 target_link_libraries(omnum_core PUBLIC omnum_options Threads::Threads ${CMAKE_DL_LIBS} PRIVATE omnum_sleef)
 
+# Reading these takes a third of the time to compile most files.
+set(standard_headers <algorithm> <array> <atomic> <chrono> <cmath> <filesystem> <functional> <map> <memory> <mutex>
+    <optional> <span> <sstream> <string> <unordered_map> <unordered_set> <vector>)
+target_precompile_headers(omnum_core PRIVATE ${standard_headers})
+
 # Kernel source is included as a string: operations.cl as "operations.cl.inc".
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/backends/*/*.cl src/backends/*/*.cu)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_sources})
@@ -42,6 +47,7 @@ endforeach()
 target_include_directories(omnum_core PRIVATE "${CMAKE_BINARY_DIR}/kernels")
 
 file(GLOB loop_sources CONFIGURE_DEPENDS src/backends/cpu/loops/*.cpp)
+set_source_files_properties(src/backends/cpu/loops/exercise.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 function(omnum_add_loops isa)
   add_library(omnum_loops_${isa} OBJECT ${loop_sources})
   target_link_libraries(omnum_loops_${isa} PRIVATE omnum_options omnum_sleef)
@@ -76,6 +82,7 @@ if(OMNUM_PYTHON)
   nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
   target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
   target_link_libraries(_native PRIVATE omnum_core)
+  target_precompile_headers(_native PRIVATE ${standard_headers})
   install(TARGETS _native omnum-probe DESTINATION omnum)
 endif()
 

@@ -32,5 +32,5 @@ if _typing.TYPE_CHECKING:
 _faults.install()
 _array.install()
 _mirror.install()
-_mirror.reflect(_numpy, np, {"gpu_": _gpu.attribute, "GPU_AVAILABLE": _gpu.attribute})
+_mirror.reflect(_numpy, np, {"gpu_": _gpu.attribute, "GPU_AVAILABLE": _gpu.attribute}, ("tune",))
 _adapters.install()

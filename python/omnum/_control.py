@@ -67,6 +67,7 @@ def stats() -> dict[str, Any]:
 
     `kernels` counts launches by device, and `runs` the reasons for which pending work was run. Small
     operations that run at once are in neither. `fallbacks` counts the calls that NumPy ran on our arrays.
+    `products` counts the matrix products of GPUs by device and method, with "tuned:" before the tuner's.
     """
     counters = _native.counters()
     # A device that has not been looked for yet has launched nothing.

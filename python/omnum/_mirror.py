@@ -24,9 +24,15 @@ def _is_public(name: str) -> bool:
 
 
 def reflect(
-    original: ModuleType, mirror: ModuleType, makers: dict[str, Callable[[str], Any]] | None = None
+    original: ModuleType,
+    mirror: ModuleType,
+    makers: dict[str, Callable[[str], Any]] | None = None,
+    own_modules: Sequence[str] = (),
 ) -> None:
-    """Gives `mirror` each attribute of `original` that it does not have. `makers` serve names by prefix."""
+    """Gives `mirror` each attribute of `original` that it does not have.
+
+    `makers` serve names by prefix, and `own_modules` are imported at their first use.
+    """
     source = original.__name__
 
     def translate(name: str, value: Any) -> Any:
@@ -44,6 +50,8 @@ def reflect(
     def missing(name: str) -> Any:
         if name in ("__path__", "__file__"):
             raise AttributeError(f"module {mirror.__name__!r} has no attribute {name!r}")
+        if name in own_modules:
+            return importlib.import_module(f"{mirror.__name__}.{name}")
         for prefix, make in (makers or {}).items():
             if name.startswith(prefix):
                 return vars(mirror).setdefault(name, make(name))

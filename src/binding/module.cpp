@@ -12,20 +12,31 @@
 #include "binding/numpy_loops.h"
 #include "binding/scalars.h"
 #include "binding/slots.h"
+#include "binding/tuning.h"
 #include "runtime/settings.h"
 #include "schedule/devices.h"
+#include "schedule/lock.h"
 
 namespace omnum::binding {
 namespace {
 
 nb::dict counters() {
   nb::dict kernels;
-  for (const schedule::DeviceEntry& entry : schedule::device_entries(false))
-    kernels[entry.device->name().c_str()] = entry.device->kernels_launched.load();
+  nb::dict products;
+  for (const schedule::DeviceEntry& entry : schedule::device_entries(false)) {
+    const Device& device = *entry.device;
+    kernels[device.name().c_str()] = device.kernels_launched.load();
+    const auto by_method = [&] {
+      const schedule::Lock lock;
+      return device.products_launched;
+    };
+    for (const auto& [method, count] : by_method()) products[(device.name() + " " + method).c_str()] = count;
+  }
   nb::dict runs;
   for (std::size_t i = 0; i < stats().runs.size(); ++i) runs[kReasonNames[i]] = stats().runs[i].load();
   nb::dict all;
   all["kernels"] = kernels;
+  all["products"] = products;
   all["compiles"] = stats().compiles.load();
   all["bytes_to_device"] = stats().bytes_to_device.load();
   all["bytes_to_host"] = stats().bytes_to_host.load();
@@ -83,6 +94,7 @@ NB_MODULE(_native, module) {
   register_numpy_sort();
   module.def("counters", counters);
   bind_devices(module);
+  bind_tuning(module);
   bind_interchange(module);
   module.def("engine", engine);
   module.def("min_size", [] { return omnum::settings().min_size; });

@@ -102,6 +102,11 @@ struct MatrixProduct {
   Layout a, b, out;
   Watch watch;
   bool fast_math = false;
+
+  std::int64_t m() const { return out.shape[out.rank() - 2]; }
+  std::int64_t n() const { return out.shape.back(); }
+  std::int64_t k() const { return a.shape.back(); }
+  std::int64_t matrices() const { return out.size() / (m() * n()); }
 };
 
 // Some matrices of the stack, evenly spaced. The offsets and strides are those of a, b and out.

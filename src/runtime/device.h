@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/error.h"
 #include "ir/routine.h"
 #include "runtime/stats.h"
 
@@ -53,6 +55,17 @@ using EventPtr = std::shared_ptr<Event>;
 using ProgramPtr = std::shared_ptr<const Program>;
 using Events = std::vector<EventPtr>;
 
+// A point in a stream's work, with the time at which the device passed it.
+class Mark : public Pinned {
+ public:
+  // Both have passed, and are marks of one device.
+  virtual double seconds_since(const Mark& earlier) const = 0;
+
+  EventPtr event;
+};
+
+using MarkPtr = std::shared_ptr<Mark>;
+
 // One loop nest, ready to run. Its accesses number the buffers that all nests of a launch share.
 struct LoopNest {
   ProgramPtr program;
@@ -74,12 +87,18 @@ class Stream : public Pinned {
   virtual EventPtr upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) = 0;
   virtual EventPtr download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,
                             Events after) = 0;
+  virtual MarkPtr mark(Events after) = 0;
+  // For finding the device's peak rate: multiplies and adds in registers, for a time that grows with `steps`.
+  // It gives the number of multiply-adds too.
+  virtual std::pair<EventPtr, double> exercise(DType /*dtype*/, std::int32_t /*steps*/, Events /*after*/) {
+    throw Unsupported("this device's peak rate can't be measured");
+  }
   virtual void synchronize() = 0;
 };
 
 // What tells that two back ends have found the same card.
 struct Card {
-  static constexpr unsigned kAmd = 0x1002, kNvidia = 0x10DE;
+  static constexpr unsigned kAmd = 0x1002, kIntel = 0x8086, kNvidia = 0x10DE;
 
   unsigned vendor = 0;     // on the PCI bus
   std::optional<int> bus;  // Not every driver says.
@@ -152,6 +171,8 @@ class Device : public Pinned {
 
   Capabilities capabilities;
   Counter kernels_launched{0};
+  // The products that it has run, by the text of their method. Those that the tuner chose start with "tuned: ".
+  std::map<std::string, std::int64_t> products_launched;
   // The scheduler's.
   std::weak_ptr<Event> last_launch;
   std::optional<Profile> profile;

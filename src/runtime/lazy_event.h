@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <mutex>
 #include <utility>
@@ -33,6 +34,23 @@ class LazyEvent final : public Event {
   std::atomic<bool> done_{false};
   std::function<void()> work_;
   Events after_;
+};
+
+// By the host's clock, when it is first waited for.
+class HostMark final : public Mark {
+ public:
+  explicit HostMark(Events after) {
+    event = std::make_shared<LazyEvent>([time = time_] { *time = Clock::now(); }, std::move(after));
+  }
+
+  double seconds_since(const Mark& earlier) const override {
+    return std::chrono::duration<double>(*time_ - *dynamic_cast<const HostMark&>(earlier).time_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::shared_ptr<Clock::time_point> time_ = std::make_shared<Clock::time_point>();
 };
 
 }  // namespace omnum

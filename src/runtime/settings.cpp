@@ -49,13 +49,17 @@ std::int64_t default_threads() {
   return first && *first > 0 ? *first : system::usable_processors();
 }
 
+// The program may change its directory later.
+std::string absolute(std::string_view path) {
+  std::error_code error;
+  return std::filesystem::absolute(path, error).string();
+}
+
 std::string cache_directory() {
   constexpr std::pair<const char*, const char*> kPlaces[] = {
       {"OMNUM_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/omnum"}, {"HOME", "/.cache/omnum"}};
   for (const auto& [name, below] : kPlaces) {
-    std::error_code error;
-    // The program may change its directory later.
-    if (!variable(name).empty()) return std::filesystem::absolute(variable(name), error).string() + below;
+    if (!variable(name).empty()) return absolute(variable(name)) + below;
   }
   return "";
 }
@@ -72,6 +76,9 @@ Settings read_settings() {
   result.memory_limit = number("OMNUM_MEMORY_LIMIT", 0);
   result.cache_directory = cache_directory();
   result.cache_limit = number("OMNUM_CACHE_LIMIT", 0).value_or(kDefaultCacheLimit);
+  if (!result.cache_directory.empty()) result.tuning_file = result.cache_directory + "/tuning.txt";
+  if (const std::string_view file = variable("OMNUM_TUNING_FILE"); !file.empty())
+    result.tuning_file = absolute(file);
   result.dump_directory = variable("OMNUM_DUMP_DIR");
   result.opencl_test = variable("OMNUM_OPENCL_TEST");
   return result;

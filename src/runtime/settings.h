@@ -16,6 +16,7 @@ struct Settings {
   std::optional<std::int64_t> memory_limit;  // OMNUM_MEMORY_LIMIT
   std::string cache_directory;  // OMNUM_CACHE_DIR, else in the user's cache directory; empty if there is none
   std::int64_t cache_limit = 0;  // OMNUM_CACHE_LIMIT
+  std::string tuning_file;       // OMNUM_TUNING_FILE, else in the cache directory
   std::string dump_directory;    // OMNUM_DUMP_DIR
   std::string opencl_test;       // OMNUM_OPENCL_TEST
   // Where vendors' packages may be installed. A language binding sets it, before any device is looked for.

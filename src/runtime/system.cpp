@@ -7,8 +7,10 @@
 #include <pthread.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +21,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
+#include <system_error>
 #include <thread>
 
 namespace omnum::system {
@@ -68,6 +71,37 @@ std::string host_name() {
 }
 
 bool can_write(const char* path) { return access(path, W_OK) == 0; }
+
+FileLock::FileLock(const std::string& path) : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  // Another user's lock file can still be locked.
+  if (file_ < 0 && access(path.c_str(), R_OK) == 0) file_ = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file_ < 0) throw std::system_error(errno == ENOENT ? EACCES : errno, std::generic_category());
+  // A file system without locks is no reason to lose the work.
+  while (flock(file_, LOCK_EX) != 0 && errno == EINTR) {
+  }
+}
+
+FileLock::~FileLock() {
+  flock(file_, LOCK_UN);  // A child that was forked meanwhile has the file open too.
+  close(file_);
+}
+
+void replace_file(const std::string& path, std::string_view text) {
+  const std::string unfinished = path + ".part";
+  const int file = open(unfinished.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (struct stat old{}; file >= 0 && stat(path.c_str(), &old) == 0) fchmod(file, old.st_mode);
+  for (ssize_t written = 0; file >= 0 && !text.empty() && (written >= 0 || errno == EINTR);) {
+    written = write(file, text.data(), text.size());
+    text.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+  const bool is_done =
+      file >= 0 && text.empty() && fsync(file) == 0 && rename(unfinished.c_str(), path.c_str()) == 0;
+  const int error = errno;
+  if (file >= 0) close(file);
+  if (is_done) return;
+  unlink(unfinished.c_str());
+  throw std::system_error(error, std::generic_category());
+}
 
 bool may_have_gpu() {
   constexpr std::array kFiles{"/dev/dri", "/dev/kfd",   "/dev/nvidiactl", "/dev/nvgpu",

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace omnum::system {
@@ -20,6 +21,22 @@ int usable_processors();
 
 std::string host_name();
 bool can_write(const char* path);
+
+// Waits until no other process holds one on the same path. Throws std::system_error.
+class FileLock {
+ public:
+  explicit FileLock(const std::string& path);
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock();
+
+ private:
+  int file_;
+};
+
+// Even after a power cut, the file has all of the old text or all of the new. Writers must take turns.
+// Throws std::system_error.
+void replace_file(const std::string& path, std::string_view text);
 
 // False if the machine has no device file of any GPU driver, and nobody has pointed OpenCL elsewhere.
 bool may_have_gpu();

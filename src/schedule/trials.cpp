@@ -39,21 +39,15 @@ struct Chain {
     kernel.code.push_back(instruction);
     return static_cast<ValueId>(kernel.code.size() - 1);
   }
-  EventPtr launch(Device& device, std::vector<MemoryPtr> buffers) {
+  EventPtr launch(Device& device, std::vector<MemoryPtr> buffers, Events after = {}) {
     arguments.watches.resize(kernel.code.size());
-    return device.default_stream().launch({{device.program_for(kernel), arguments}}, std::move(buffers), {});
+    return device.default_stream().launch({{device.program_for(kernel), arguments}}, std::move(buffers),
+                                          std::move(after));
   }
 
   Kernel kernel;
   KernelArguments arguments;
 };
-
-MemoryPtr copy_to(Device& device, const MemoryPtr& host, std::size_t bytes) {
-  if (device.uses_host_memory()) return host;
-  MemoryPtr memory = device.allocate(bytes);
-  device.default_stream().upload(memory, host, bytes, {})->wait();
-  return memory;
-}
 
 // The results of a multiply-add, which must not be contracted, and then their greatest.
 std::vector<std::byte> run_check(Device& device, std::int64_t count) {
@@ -72,7 +66,7 @@ std::vector<std::byte> run_check(Device& device, std::int64_t count) {
   for (std::int64_t i = 0; i <= count; ++i)
     reinterpret_cast<float*>(host->address())[i] = static_cast<float>(i * 37 % 1009) / 7 - 9;
   const MemoryPtr out = device.allocate(bytes);
-  const EventPtr done = chain.launch(device, {out, copy_to(device, host, bytes)});
+  const EventPtr done = chain.launch(device, {out, send(device, host, bytes)});
   (device.uses_host_memory() ? done : device.default_stream().download(host, out, 0, bytes, {done}))->wait();
   const std::byte* const result = (device.uses_host_memory() ? out : host)->address();
   return {result, result + bytes};
@@ -98,7 +92,7 @@ Profile measure(Device& device) {
   // As float32 or as float64, these bytes are an ordinary number.
   const MemoryPtr host = allocate_host(bytes);
   std::memset(host->address(), 0x3f, bytes);
-  const MemoryPtr in = copy_to(device, host, bytes);
+  const MemoryPtr in = send(device, host, bytes);
   const MemoryPtr out = device.allocate(bytes);
   Stream& stream = device.default_stream();
   const auto chain_seconds = [&](DType dtype, std::int64_t count, int length) {
@@ -134,6 +128,60 @@ Profile measure(Device& device) {
 
 }  // namespace
 
+MemoryPtr send(Device& device, const MemoryPtr& host, std::size_t bytes) {
+  if (device.uses_host_memory()) return host;
+  MemoryPtr memory = device.allocate(bytes);
+  device.default_stream().upload(memory, host, bytes, {})->wait();
+  return memory;
+}
+
+double device_seconds(Device& device, int runs, const std::function<EventPtr(Events after)>& enqueue) {
+  Stream& stream = device.default_stream();
+  const MarkPtr start = stream.mark({});
+  EventPtr last = start->event;
+  for (int run = 0; run < runs; ++run) last = enqueue({last});
+  const MarkPtr end = stream.mark({last});
+  end->event->wait();
+  return end->seconds_since(*start) / runs;
+}
+
+// Each trial grows until it takes long enough to time, so that a simulator gets through too.
+Roofline measure_roofline(Device& device, DType dtype) {
+  constexpr double kLongEnough = 0.03;
+  const Uncounted uncounted;
+  const auto best_of = [&](const std::function<EventPtr(Events)>& work) {
+    work({})->wait();
+    return std::max(std::min({device_seconds(device, 1, work), device_seconds(device, 1, work),
+                              device_seconds(device, 1, work)}),
+                    1e-9);
+  };
+  Roofline roofline;
+  for (std::int32_t steps = 1; steps < 1 << 28; steps *= 4) {
+    double count = 0;
+    const double seconds = best_of([&](Events after) {
+      EventPtr event;
+      std::tie(event, count) = device.default_stream().exercise(dtype, steps, std::move(after));
+      return event;
+    });
+    roofline.multiply_adds = std::max(roofline.multiply_adds, count / seconds);
+    if (seconds > kLongEnough) break;
+  }
+  const std::int64_t most =
+      std::min({4 * kTrialBytes, device.capabilities.memory / 4, device.capabilities.largest_allocation});
+  for (std::int64_t bytes = 4096; bytes <= most; bytes *= 4) {
+    const MemoryPtr host = allocate_host(bytes);
+    std::memset(host->address(), 0x3f, bytes);
+    const std::vector buffers{device.allocate(bytes), send(device, host, bytes)};
+    const double seconds = best_of([&](Events after) {
+      return Chain(DType::F32, bytes / 4, 0).launch(device, buffers, std::move(after));
+    });
+    // The last one, since the smaller ones fit a cache.
+    roofline.bytes = 2 * static_cast<double>(bytes) / seconds;
+    if (seconds > kLongEnough) break;
+  }
+  return roofline;
+}
+
 void check_device(Device& device) {
   // Under a tiny OMNUM_MEMORY_LIMIT the check shrinks, and in the end no kernel would fit anyway.
   const std::int64_t count = std::min<std::int64_t>(1001, device.capabilities.memory / 64);
@@ -144,7 +192,7 @@ void check_device(Device& device) {
 const Profile& profile_of(Device& device) {
   if (device.profile) return *device.profile;
   using Bytes = std::array<char, sizeof(Profile)>;
-  const std::string key = "profile 1; " + device.identity() + "; " +
+  const std::string key = "profile 2; " + device.identity() + "; " +
                           (device.uses_host_memory() ? "shared" : "separate") + "; " +
                           std::to_string(std::min(device.capabilities.memory, 4 * kTrialBytes));
   Bytes bytes{};
@@ -152,7 +200,9 @@ const Profile& profile_of(Device& device) {
     std::ranges::copy(*kept, bytes.begin());
   } else {
     const Uncounted uncounted;
+    const auto products = device.products_launched;
     bytes = std::bit_cast<Bytes>(measure(device));
+    device.products_launched = products;
     disk_cache::store(key, {bytes.data(), bytes.size()});
   }
   return device.profile.emplace(std::bit_cast<Profile>(bytes));

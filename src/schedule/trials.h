@@ -1,6 +1,8 @@
 // Work of our own on a device, past the record: to see that it is right, and how fast it is.
 #pragma once
 
+#include <functional>
+
 #include "runtime/device.h"
 
 namespace omnum::schedule {
@@ -10,6 +12,19 @@ void check_device(Device& device);
 
 // Measured once for each device and driver, which takes about a second, and then kept on disk.
 const Profile& profile_of(Device& device);
+
+// The most that the device does in a second, measured now.
+struct Roofline {
+  double multiply_adds = 0;  // of a real dtype
+  double bytes = 0;          // read and written by a copy
+};
+Roofline measure_roofline(Device& device, DType dtype);
+
+// By the device's clock, the time of one of so many runs in a row.
+double device_seconds(Device& device, int runs, const std::function<EventPtr(Events after)>& enqueue);
+
+// Memory of the device's that holds the bytes. It is `host` itself where the device uses that.
+MemoryPtr send(Device& device, const MemoryPtr& host, std::size_t bytes);
 
 // While it lives, compilations are not the program's.
 class Uncounted : public Pinned {

@@ -51,6 +51,8 @@ class DelayedStream final : public Stream {
     return enqueue([=] { std::memcpy(to->address(), from->address() + offset, bytes); }, std::move(after));
   }
 
+  MarkPtr mark(Events after) override { return std::make_shared<HostMark>(std::move(after)); }
+
   // The newest first, which a missing dependency can't survive.
   void synchronize() override {
     std::unique_lock lock(mutex_);

@@ -22,7 +22,8 @@ template <class Ours, class Theirs> constexpr bool is_alike() {
   } else if constexpr (std::is_pointer_v<Ours>) {
     return std::is_same_v<Theirs, unsigned long long>;  // CUdeviceptr
   } else {
-    return sizeof(Ours) == sizeof(Theirs) && !std::is_pointer_v<Theirs> && !std::is_floating_point_v<Theirs>;
+    return sizeof(Ours) == sizeof(Theirs) && !std::is_pointer_v<Theirs> &&
+           std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs>;
   }
 }
 template <class... Ours, class Result, class... Theirs>
@@ -49,6 +50,9 @@ OF_CUDA = """
 #include "backends/cuda/api.h"
 using namespace omnum::cuda_like;
 using omnum::cuda::ContextId;
+// Drivers before CUDA 12.8 have only the first version, and later ones keep it.
+#undef cuEventElapsedTime
+decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
 ALL(CUDA) OMNUM_CUDA_FUNCTIONS(OWN) OMNUM_NVRTC_FUNCTIONS(OWN)
 OMNUM_CONSTANTS(CUDA_CONSTANT) OMNUM_CUDA_CONSTANTS(OWN_CONSTANT)
 """

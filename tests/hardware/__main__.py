@@ -18,6 +18,7 @@ CALLS = [
     *(f"irregular({shape})" for shape in ("301, 523", "1000, 1000, 'int64'", "37, 70, 'int8'")),
     *(["generators(1_000_001)", "composed()"] if HAS_FLOAT64 else []),
     "products(['a @ b', 'b.T @ a.T', 'a.T @ c', 's[:, None] @ s.mT', 'a[::-1] @ b'])",
+    f"tilings(0, 40, {[dtype for dtype in SUPPORTED if dtype != 'float16']})",
     *(f"differential('{mode}', 0, 6)" for mode in ("gpu", "gpu-and-cpu", "gpu-large")),
 ]
 

@@ -2,11 +2,11 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from opencl.implementations import environment, run_on
+from opencl.machine_code import compile_for_gfx1010, sources_of
 from support.engine import ROOT, run_python
 
 
@@ -76,38 +76,6 @@ def test_a_multiply_add_loads_twelve_bytes_and_stores_four(tmp_path):
             int(n.replace(",", "")) for n in calls
         )
     assert moved == {"load": 12 * 2**16, "store": 4 * 2**16}
-
-
-def sources_of(program, folder, options):
-    """The kernels of the program alone, without those that open the device."""
-    start = "import os, shutil; checks.omnum.use('opencl:0'); shutil.rmtree(os.environ['OMNUM_DUMP_DIR'])"
-    run_on("intel", folder, f"{start}\n{program}", options, OMNUM_DUMP_DIR=str(folder / "dump"))
-    return sorted((folder / "dump").iterdir())
-
-
-def compile_for_gfx1010(source, *more):
-    """Gives its metadata and its instructions."""
-    options = source.read_text().splitlines()[1].split()[1:]
-    libraries = next(Path("/usr/lib").glob("*/amdgcn/bitcode"))
-    command = [
-        "clang-15",
-        "-x",
-        "cl",
-        "-target",
-        "amdgcn-amd-amdhsa",
-        "-mcpu=gfx1010",
-        "-O3",
-        "-S",
-        "-o",
-        "-",
-        *more,
-    ]
-    return subprocess.run(
-        [*command, f"--rocm-device-lib-path={libraries}", *options, source],
-        capture_output=True,
-        text=True,
-        check=True,
-    ).stdout
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

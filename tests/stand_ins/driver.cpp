@@ -1,6 +1,7 @@
 // Stands in for CUDA's driver and HIP's runtime.
 #include <sys/mman.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <map>
@@ -21,6 +22,8 @@ struct Event {
   int device = current_device();
   Stream* stream = nullptr;
   std::size_t place = 0;
+  // Null if it is not timed.
+  std::shared_ptr<std::chrono::steady_clock::time_point> time;
 };
 
 // It is never freed, so that a launch after the unloading is caught.
@@ -220,13 +223,18 @@ STAND_IN_ENTRY(cuStreamSynchronize, hipStreamSynchronize)(Stream* stream) {
   return call(__func__, [&] { return stream->require_current(), stream->run_until(stream->enqueued()), 0; });
 }
 
-STAND_IN_ENTRY(cuEventCreate, hipEventCreateWithFlags)(Event** event, unsigned /*flags*/) {
-  return call(__func__, [&] { return *event = new Event, 0; });
+STAND_IN_ENTRY(cuEventCreate, hipEventCreateWithFlags)(Event** event, unsigned flags) {
+  return call(__func__, [&] {
+    *event = new Event;
+    if ((flags & 2U) == 0) (*event)->time = std::make_shared<std::chrono::steady_clock::time_point>();
+    return 0;
+  });
 }
 
 STAND_IN_ENTRY(cuEventRecord, hipEventRecord)(Event* event, Stream* stream) {
   return on_event(__func__, event, [&] {
     stream->require_current();
+    if (event->time) stream->enqueue([time = event->time] { *time = std::chrono::steady_clock::now(); });
     event->stream = stream;
     event->place = stream->enqueued();
     return 0;
@@ -243,6 +251,16 @@ STAND_IN_ENTRY(cuEventSynchronize, hipEventSynchronize)(Event* event) {
   return on_event(__func__, event, [&] {
     if (event->stream != nullptr) event->stream->run_until(event->place);
     return 0;
+  });
+}
+
+STAND_IN_ENTRY(cuEventElapsedTime, hipEventElapsedTime)(float* milliseconds, Event* start, Event* end) {
+  return on_event(__func__, end, [&] {
+    for (const Event* event : {start, end}) {
+      require(event->time && event->stream != nullptr, "timed an event that has no time");
+      if (event->stream->done() < event->place) return kNotReady;
+    }
+    return *milliseconds = std::chrono::duration<float, std::milli>(*end->time - *start->time).count(), 0;
   });
 }
 

@@ -13,6 +13,7 @@ from support.agreement import agree
 from support.compare import assert_same, outcome, ulps
 from support.edges import defined_casts
 from support.engine import DTYPES, settings
+from support.tilings import TILED_DTYPES, random_tilings
 from support.ufuncs import UFUNCS, assert_agrees, edge_operands, is_left_to_numpy
 
 DEVICE = modes.GPU
@@ -232,3 +233,7 @@ def products(expressions):
         arrays = {name: on_host(host) for name, host in hosts.items()}
         with only_on_device():
             assert (numpy.asarray(eval(expression, arrays)) == eval(expression, hosts)).all(), expression
+
+
+def tilings(first, count, dtypes=TILED_DTYPES):
+    random_tilings(DEVICE, first, count, dtypes)

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from omnum._cli import bench, cache, info, selftest
+from omnum._cli import bench, cache, gemm, info, selftest
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -13,7 +13,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"omnum {info.version()}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (info, bench, selftest, cache):
+    for command in (info, bench, selftest, gemm, cache):
         name = command.__name__.rpartition(".")[2]
         own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(own)
@@ -21,8 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     try:
         return int(arguments.run(arguments))
-    except (RuntimeError, ValueError) as error:
-        print(f"omnum: {error}", file=sys.stderr)
+    except (RuntimeError, ValueError, MemoryError, OSError) as error:
+        print("omnum:", *str(error).splitlines(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

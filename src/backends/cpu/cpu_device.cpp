@@ -8,6 +8,7 @@
 #include "backends/cpu/matrix_product.h"
 #include "backends/cpu/nest_run.h"
 #include "backends/cpu/routines.h"
+#include "backends/cpu/thread_pool.h"
 #include "ir/error.h"
 #include "runtime/host_memory.h"
 #include "runtime/lazy_event.h"
@@ -51,6 +52,17 @@ class CpuStream final : public Stream {
   EventPtr download(MemoryPtr /*to*/, MemoryPtr /*from*/, std::size_t /*offset*/, std::size_t /*bytes*/,
                     Events /*after*/) override {
     throw InternalError("the CPU works on host memory, and copies nothing");
+  }
+
+  MarkPtr mark(Events after) override { return std::make_shared<HostMark>(std::move(after)); }
+
+  std::pair<EventPtr, double> exercise(DType dtype, std::int32_t steps, Events after) override {
+    const auto work = [dtype, steps, threads = settings().threads] {
+      parallel_for(threads, threads,
+                   [&](std::int64_t /*chunk*/, int /*worker*/) { loops().exercise(dtype, steps); });
+    };
+    return {enqueue(work, {}, std::move(after)),
+            static_cast<double>(loops().exercise(dtype, 1)) * steps * settings().threads};
   }
 
   void synchronize() override {

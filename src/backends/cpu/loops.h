@@ -76,6 +76,8 @@ struct Loops {
   Update (*update)(Reduction reduction, DType dtype);
   ScanLoop (*scan)(Reduction reduction, DType dtype);
   CompressLoop (*compress)(DType dtype, bool positions);
+  // Multiplies and adds real numbers as fast as a core can, and gives how many times it did.
+  std::int64_t (*exercise)(DType dtype, std::int64_t steps);
 };
 
 // The sets that this processor can run, the best last.

@@ -189,6 +189,7 @@ gpu::Devices find_devices() {
                                   toolchain.version);
       facts.identity = facts.description;
       facts.capabilities.card.vendor = Card::kNvidia;
+      facts.target.architecture = emit::Architecture::Nvidia;
       facts.target.needs_alignment = true;
       facts.target.most_groups = INT_MAX;
       devices.push_back(

@@ -45,6 +45,7 @@ enum class Vendor : std::uint8_t { Cuda, Hip };
   F(record_event,      cuEventRecord,          hipEventRecord,           EventId, StreamId)                    \
   F(query_event,       cuEventQuery,           hipEventQuery,            EventId)                              \
   F(wait_for_event,    cuEventSynchronize,     hipEventSynchronize,      EventId)                              \
+  F(elapsed,           cuEventElapsedTime,     hipEventElapsedTime,      float*, EventId, EventId)             \
   F(destroy_event,     cuEventDestroy_v2,      hipEventDestroy,          EventId)                              \
   F(load_module,       cuModuleLoadData,       hipModuleLoadData,        ModuleId*, const void*)               \
   F(unload_module,     cuModuleUnload,         hipModuleUnload,          ModuleId)                             \

@@ -3,27 +3,16 @@
 #include <algorithm>
 #include <climits>
 
+#include "backends/gpu/blas_matrix.h"
+
 namespace omnum::cuda_like {
 namespace {
 
 // Some releases put the matrices of a batch on a grid's third dimension.
 constexpr std::int64_t kMostMatrices = 65535;
 
-// A matrix as a BLAS must be told of it to see its transpose, since a BLAS is column-major.
-struct Matrix {
-  bool has_dense_rows;
-  std::int64_t leading;
-};
-
-std::optional<Matrix> matrix_of(const Layout& layout) {
-  const std::size_t cols = layout.rank() - 1;
-  for (const std::size_t inner : {cols, cols - 1}) {
-    const std::int64_t leading = layout.strides[inner == cols ? cols - 1 : cols];
-    if (layout.strides[inner] == 1 && leading >= layout.shape[inner] && leading <= INT_MAX)
-      return Matrix{inner == cols, leading};
-  }
-  return std::nullopt;
-}
+using Matrix = gpu::BlasMatrix;
+using gpu::matrix_of;
 
 }  // namespace
 
@@ -36,12 +25,11 @@ Blas::Blas(const gpu::Library& library, Vendor vendor, StreamId stream)
 }
 
 // It computes the transpose of `out` as that of b times that of a.
-bool Blas::multiply(const MatrixProduct& product, std::span<const MemoryPtr> buffers) {
+bool Blas::multiply(const MatrixProduct& product, std::span<const gpu::Place> places) {
   const std::optional<Matrix> a = matrix_of(product.a);
   const std::optional<Matrix> b = matrix_of(product.b);
   const std::optional<Matrix> out = matrix_of(product.out);
-  const Dims& shape = product.out.shape;
-  const std::array sizes{shape.back(), shape[shape.size() - 2], product.a.shape.back()};
+  const std::array sizes{product.n(), product.m(), product.k()};
   if (!a || !b || !out || !out->has_dense_rows || std::ranges::max(sizes) > INT_MAX) return false;
   if (api_.set_mode(handle_, product.fast_math ? api_.fast_mode : api_.exact_mode) != api_.success)
     return false;
@@ -57,7 +45,9 @@ bool Blas::multiply(const MatrixProduct& product, std::span<const MemoryPtr> buf
     return matrix.has_dense_rows ? api_.as_it_is : api_.transposed;
   };
   return std::ranges::all_of(runs_of(product, kMostMatrices), [&](const MatrixRun& run) {
-    const auto at = [&](std::size_t i) { return buffers[i]->address() + run.offsets[i] * size_of(dtype); };
+    const auto at = [&](std::size_t i) {
+      return static_cast<std::byte*>(places[i].buffer) + places[i].start + run.offsets[i] * size_of(dtype);
+    };
     return std::ranges::min(run.strides) >= 0 &&
            gemm(handle_, how(*b), how(*a), sizes[0], sizes[1], sizes[2], one, at(1), b->leading,
                 run.strides[1], at(0), a->leading, run.strides[0], &kZero, at(2), out->leading,

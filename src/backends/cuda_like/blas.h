@@ -4,6 +4,7 @@
 #include <span>
 
 #include "backends/cuda_like/api.h"
+#include "backends/gpu/driver.h"
 #include "runtime/device.h"
 
 namespace omnum::cuda_like {
@@ -16,7 +17,7 @@ class Blas {
   std::string path() const { return path_; }
 
   // False if it has no such product, or fails. Some of the result may have been written even so.
-  bool multiply(const MatrixProduct& product, std::span<const MemoryPtr> buffers);
+  bool multiply(const MatrixProduct& product, std::span<const gpu::Place> places);
 
   static bool has_dtype(DType dtype) { return is_inexact(dtype) && dtype != DType::F16; }
 

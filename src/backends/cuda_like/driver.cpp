@@ -43,7 +43,9 @@ gpu::Facts describe(const DriverApi& api, int device) {
                            .memory = static_cast<std::int64_t>(memory),
                            .has_pointers = true,
                            .card = {.bus = bus_of(api, device)}},
-          .target = {.parameter_bytes = 3840, .resident_items = std::int64_t{2} * processors * threads}};
+          .target = {.units = processors,
+                     .parameter_bytes = 3840,
+                     .resident_items = std::int64_t{2} * processors * threads}};
 }
 
 }  // namespace
@@ -101,8 +103,8 @@ class Driver::Current : public Pinned {
 
 class Driver::Marker final : public Event {
  public:
-  explicit Marker(const Driver& driver) : driver_(driver), api_(driver.api_) {
-    api_.check(api_.create_event(&event_, api_.without_timing), "creating an event");
+  explicit Marker(const Driver& driver, bool is_timed = false) : driver_(driver), api_(driver.api_) {
+    api_.check(api_.create_event(&event_, is_timed ? 0 : api_.without_timing), "creating an event");
   }
   ~Marker() override { succeeds(api_.destroy_event); }
 
@@ -125,6 +127,34 @@ class Driver::Marker final : public Event {
   const DriverApi& api_;
   EventId event_ = nullptr;
 };
+
+class Driver::TimedMark final : public Mark {
+ public:
+  explicit TimedMark(const Driver& driver)
+      : driver_(driver), marker_(std::make_shared<Marker>(driver, true)) {
+    driver.api_.check(driver.api_.record_event(marker_->id(), driver.stream_), "recording an event");
+    event = marker_;
+  }
+
+  double seconds_since(const Mark& earlier) const override {
+    const Current current(driver_);
+    float milliseconds = 0;
+    driver_.api_.check(
+        driver_.api_.elapsed(&milliseconds, dynamic_cast<const TimedMark&>(earlier).marker_->id(),
+                             marker_->id()),
+        "timing two events");
+    return milliseconds / 1e3;
+  }
+
+ private:
+  const Driver& driver_;
+  std::shared_ptr<Marker> marker_;
+};
+
+MarkPtr Driver::mark() {
+  const Current current(*this);
+  return std::make_shared<TimedMark>(*this);
+}
 
 void Driver::create_stream() {
   const Current current(*this);
@@ -249,11 +279,11 @@ Blas* Driver::blas() {
   return blas_ ? &*blas_ : nullptr;
 }
 
-EventPtr Driver::multiply(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers) {
+EventPtr Driver::multiply(const MatrixProduct& product, std::span<const gpu::Place> places) {
   if (!Blas::has_dtype(product.dtype) || blas() == nullptr) return nullptr;
   bool is_done = false;
   EventPtr event = enqueue("a product", [&] {
-    is_done = blas()->multiply(product, buffers);
+    is_done = blas()->multiply(product, places);
     return api_.success;
   });
   return is_done ? event : nullptr;

@@ -35,7 +35,9 @@ class Driver : public gpu::Driver {
   EventPtr read(void* to, void* buffer, std::size_t offset, std::size_t bytes) override;
   EventPtr run(const gpu::Module& module, std::span<const gpu::Argument> arguments,
                const gpu::Grid& grid) override;
-  EventPtr multiply(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers) override;
+  MarkPtr mark() override;
+  EventPtr multiply(const MatrixProduct& product, std::span<const gpu::Place> places) override;
+  bool prefers_library() const override { return true; }
   void finish() override;
 
   bool owns(const void* pointer) override;
@@ -60,6 +62,7 @@ class Driver : public gpu::Driver {
  private:
   class Current;
   class Marker;
+  class TimedMark;
 
   template <class Command> EventPtr enqueue(const char* doing, const Command& command);
   template <class Id> gpu::Handle own(Id id, Status (*release)(Id));

@@ -108,7 +108,15 @@ $T $self($T a, $T b) {
 
 // For products of matrices and for fast_math: it may round once or twice.
 //: multiply_add : f
-$T $self($T a, $T b, $T c) { return mad(a, b, c); }
+$T $self($T a, $T b, $T c) {
+// PoCL's own mad is never fused.
+#ifdef POCL_DEVICE_ADDRESS_BITS
+#pragma OPENCL FP_CONTRACT ON
+  return a * b + c;
+#else
+  return mad(a, b, c);
+#endif
+}
 //: multiply_add : bsuc
 $T $self($T a, $T b, $T c) { return @add(@multiply(a, b), c); }
 

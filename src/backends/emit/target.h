@@ -7,10 +7,22 @@
 
 namespace omnum::emit {
 
+enum class Architecture : std::uint8_t { Other, Nvidia, Rdna, Gcn, Intel };
+
+// Of an AMD card, by its instruction set. Those before gfx1000, CDNA's too, have wavefronts of 64.
+inline Architecture amd_architecture(std::string_view name) {
+  return name.find("gfx1") != std::string_view::npos || name.find("navi") != std::string_view::npos
+             ? Architecture::Rdna
+             : Architecture::Gcn;
+}
+
 struct Target {
-  int group_size = 256;  // a power of two, at least 32
+  Architecture architecture = Architecture::Other;
+  std::int64_t units = 1;  // compute units, multiprocessors or cores
+  int group_size = 256;    // a power of two, at least 32
   int vector_bytes = 16;
-  std::int64_t local_bytes = 32 << 10;
+  std::int64_t local_bytes = 32 << 10;  // what a group may take and leave room for others
+  std::int64_t most_local_bytes = 48 << 10;
   std::int64_t parameter_bytes = 1024;
   std::int64_t most_groups = INT64_MAX;  // in the first dimension
   // So many work-items keep the whole device busy.

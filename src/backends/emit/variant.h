@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/emit/target.h"
+#include "backends/emit/tiling.h"
 #include "ir/kernel.h"
 
 namespace omnum::emit {
@@ -18,7 +19,7 @@ struct Variant {
     Map,        // a work-item has one vector
     Transpose,  // a group has one tile, and loads that cross it pass through local memory
     Reduce,     // a team of work-items has one result, or one vector of results
-    Product,    // a group has one square of a matrix product
+    Product,    // a group has one block of a matrix product
     Opaque,     // a routine
   };
 
@@ -34,6 +35,10 @@ struct Variant {
   bool spills = false;     // the parameters are too many, and come in a buffer
   // For each access: the axes along which it may move, and those of `along` and `across` on which its stride is 1.
   std::vector<Axes> moves, units;
+  // A product's, whose accesses are a, b and out, and whose axes are their rows and columns. It has a bit for each
+  // whose vectors may be moved whole.
+  Tiling tiling;
+  unsigned whole = 0;
 
   bool has_scratch() const { return family == Reduce || family == Opaque; }
   bool operator==(const Variant&) const = default;

@@ -27,7 +27,7 @@ Module Compiler::from_source(const std::string& source, const std::string& optio
   ++stats().compiles;
   try {
     std::string binary;
-    Module module = driver_.compile(source, options, disk_cache::is_writable() ? &binary : nullptr);
+    Module module = driver_.compile(source, options, stores && disk_cache::is_writable() ? &binary : nullptr);
     if (!binary.empty()) disk_cache::store(key, binary);
     return module;
   } catch (const Unavailable& error) {

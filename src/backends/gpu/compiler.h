@@ -15,6 +15,9 @@ class Compiler {
   // A source that does not compile has no kernel. It is reported as a notice, and not tried again.
   Module compile(const std::string& source, bool fast_math);
 
+  // The tuner turns this off for its candidates: on some drivers, asking for a binary compiles a second time.
+  bool stores = true;
+
  private:
   Module from_disk(const std::string& key, const std::string& options) const;
   Module from_source(const std::string& source, const std::string& options, const std::string& key) const;

@@ -64,16 +64,17 @@ class Driver : public Pinned {
   virtual EventPtr write(void* buffer, std::size_t offset, const void* from, std::size_t bytes) = 0;
   virtual EventPtr read(void* to, void* buffer, std::size_t offset, std::size_t bytes) = 0;
   virtual EventPtr run(const Module& module, std::span<const Argument> arguments, const Grid& grid) = 0;
-  // By the vendor's library. Null if there is none, or it can't do this product.
-  virtual EventPtr multiply(const MatrixProduct& /*product*/, const std::vector<MemoryPtr>& /*buffers*/) {
-    return nullptr;
-  }
+  virtual MarkPtr mark() = 0;
+  // By a library. Null if there is none, or it can't do this product.
+  virtual EventPtr multiply(const MatrixProduct& product, std::span<const Place> places) = 0;
+  // True if the library is the vendor's, which is used unless the tuner has found better.
+  virtual bool prefers_library() const = 0;
   virtual void finish() = 0;
 
   // As in Device.
   virtual bool owns(const void* /*pointer*/) { return false; }
   virtual void wait_for_others() {}
-  virtual std::string product_library() { return "omnum's kernel"; }
+  virtual std::string product_library() = 0;
 };
 
 // For work that has begun and can't be done again: any failure of `go_on` loses it.

@@ -55,10 +55,12 @@ std::unique_ptr<Device> make_device(std::string name, Facts facts, Opener open) 
   return std::make_unique<GpuDevice>(std::move(name), std::move(facts), std::move(open));
 }
 
+GpuStream* stream_of(Device& device) { return dynamic_cast<GpuStream*>(&device.default_stream()); }
+
 double time_kernel(Device& device, const HandWritten& kernel, std::span<std::byte> data) {
-  auto* const own = dynamic_cast<GpuDevice*>(&device);
+  GpuStream* const own = stream_of(device);
   if (own == nullptr) throw InvalidArgument(device.name() + " takes no source");
-  GpuStream& stream = own->default_stream();
+  GpuStream& stream = *own;
   const MemoryPtr host = reserve_zeros(data.size());
   std::memcpy(host->address(), data.data(), data.size());
   std::vector<MemoryPtr> buffers;

@@ -17,6 +17,11 @@ using Opener = std::function<std::unique_ptr<Driver>(const Facts&)>;
 // `facts` has the card's whole memory, of which the device takes its share.
 std::unique_ptr<Device> make_device(std::string name, Facts facts, Opener open);
 
+class GpuStream;
+
+// Null if the device is not made of a Driver. It must be open.
+GpuStream* stream_of(Device& device);
+
 // A kernel written by hand, which benchmarks compare with ours. Its parameters are (out, in, int size).
 struct HandWritten {
   std::string source;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/emit/product.h"
 #include "backends/emit/routine.h"
 #include "backends/emit/source.h"
 #include "ir/error.h"
@@ -16,8 +15,6 @@ namespace {
 // Less is copied straight from pageable memory: staging would add more latency than it saves.
 constexpr std::size_t kLeastStaged = std::size_t{256} << 10U;
 constexpr int kLeastGroup = 32;
-// A product with so few rows or columns is bound by memory, and our reductions serve it as well as a BLAS would.
-constexpr std::int64_t kTooThinForBlas = 4;
 
 void widen(Range& touched, const Layout& layout, DType dtype, Range spread = {0, 1}) {
   const Range span = reach(layout, spread);
@@ -27,20 +24,6 @@ void widen(Range& touched, const Layout& layout, DType dtype, Range spread = {0,
 }
 
 }  // namespace
-
-// The buffers of one launch.
-struct GpuStream::Binding {
-  std::vector<Place> places;
-  std::vector<std::int64_t> starts;
-};
-
-// One kernel, with all that it needs but its buffers.
-struct GpuStream::Ready {
-  emit::Launch launch;
-  Module module;
-  MemoryPtr scratch;
-  std::vector<MemoryPtr> spilled;  // for each pass
-};
 
 GpuStream::GpuStream(Device& device, const Facts& facts, std::unique_ptr<Driver> driver)
     : device_(device),
@@ -73,8 +56,7 @@ MemoryPtr GpuStream::spill(const emit::Pass& pass) {
 }
 
 // A kernel with many registers may allow only smaller groups than the device does.
-template <class Plan, class Write> GpuStream::Ready GpuStream::prepare(const GpuProgram& program,
-                                                                       const Plan& plan, const Write& write) {
+GpuStream::Ready GpuStream::prepare(const GpuProgram& program, const Plan& plan, const Write& write) {
   for (emit::Target target = facts_.target; target.group_size >= kLeastGroup; target.group_size /= 2) {
     Ready ready{plan(target)};
     const emit::Variant& variant = ready.launch.variant;
@@ -173,30 +155,6 @@ EventPtr GpuStream::launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> b
   return submit(all, binding, std::move(buffers), after);
 }
 
-EventPtr GpuStream::multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) {
-  const Dims& shape = product.out.shape;
-  if (std::min(shape.back(), shape[shape.size() - 2]) > kTooThinForBlas) {
-    queue_.follow(after);
-    if (EventPtr event = driver_->multiply(product, buffers)) return queue_.track(std::move(event), {});
-  }
-  if (auto nest = emit::as_reduction(product))
-    return launch({{device_.program_for(nest->first), std::move(nest->second)}}, std::move(buffers),
-                  std::move(after));
-
-  std::array<Range, 3> touched;
-  for (std::size_t i = 0; const Layout* layout : {&product.a, &product.b, &product.out})
-    widen(touched[i++], *layout, product.dtype);
-  const Binding binding = bind(buffers, touched, {false, false, true});
-  std::vector<Ready> all;
-  all.push_back(prepare(
-      products_[index_of(product.dtype)],
-      [&](const emit::Target& target) { return emit::plan_product(product, binding.starts, target); },
-      [&](const emit::Launch& launch) {
-        return emit::product_source(product.dtype, launch, driver_->dialect());
-      }));
-  return submit(all, binding, std::move(buffers), after);
-}
-
 EventPtr GpuStream::run(Routine routine, std::vector<MemoryPtr> buffers, Events after) {
   std::vector<Range> touched(buffers.size());
   for (std::size_t i = 0; const Routine::Operand& operand : routine.operands)
@@ -226,6 +184,13 @@ EventPtr GpuStream::download(MemoryPtr to, MemoryPtr from, std::size_t offset, s
     queue_.track(driver_->read(to->address(), from->address(), offset, bytes), {to})->wait();
   };
   return std::make_shared<LazyEvent>(copy, std::move(after));
+}
+
+MarkPtr GpuStream::mark(Events after) {
+  queue_.follow(after);
+  MarkPtr mark = driver_->mark();
+  mark->event = queue_.track(mark->event, {});
+  return mark;
 }
 
 EventPtr GpuStream::launch_source(const std::string& source, const std::vector<MemoryPtr>& buffers,

@@ -137,6 +137,8 @@ gpu::Devices find_devices() try {
                                 rocm.version / 100'000 % 100);
     facts.identity = format("{}; {}", facts.description, rocm.version);
     facts.capabilities.card.vendor = Card::kAmd;
+    facts.target.architecture = emit::amd_architecture(rocm.architecture(listed.ordinal));
+    facts.target.most_local_bytes = 64 << 10;
     // A grid's work-items are counted in 32 bits.
     facts.target.most_groups = UINT32_MAX / facts.target.group_size;
     devices.push_back(gpu::make_device(format("hip:{}", listed.ordinal), facts,

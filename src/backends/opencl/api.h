@@ -37,6 +37,8 @@ inline constexpr Count DEVICE_TYPE = 0x1000, DEVICE_VENDOR_ID = 0x1001, DEVICE_M
                        DEVICE_COMPILER_AVAILABLE = 0x1028, DEVICE_NAME = 0x102B, DRIVER_VERSION = 0x102D,
                        DEVICE_VERSION = 0x102F, DEVICE_EXTENSIONS = 0x1030,
                        DEVICE_HOST_UNIFIED_MEMORY = 0x1035, DEVICE_NATIVE_VECTOR_WIDTH_FLOAT = 0x103A;
+inline constexpr Count PROFILING_COMMAND_END = 0x1283;
+inline constexpr Flags QUEUE_PROFILING_ENABLE = 2;
 inline constexpr Count DEVICE_PCI_BUS_INFO_KHR = 0x410F;
 inline constexpr Count PROGRAM_BINARY_SIZES = 0x1165, PROGRAM_BINARIES = 0x1166, PROGRAM_BUILD_LOG = 0x1183,
                        KERNEL_WORK_GROUP_SIZE = 0x11B0, EVENT_COMMAND_EXECUTION_STATUS = 0x11D3;
@@ -72,6 +74,8 @@ inline constexpr Flags MAP_READ = 1, MAP_WRITE = 2, MIGRATE_MEM_OBJECT_CONTENT_U
   F(Status, EnqueueWriteBuffer, QueueId, BufferId, Count, size_t, size_t, const void*, OMNUM_EVENTS)         \
   F(void*, EnqueueMapBuffer, QueueId, BufferId, Count, Flags, size_t, size_t, OMNUM_EVENTS, Status*)         \
   F(Status, EnqueueMigrateMemObjects, QueueId, Count, const BufferId*, Flags, OMNUM_EVENTS)                  \
+  F(Status, EnqueueMarkerWithWaitList, QueueId, OMNUM_EVENTS)                                                \
+  F(Status, GetEventProfilingInfo, EventId, Count, size_t, void*, size_t*)                                   \
   F(Status, GetEventInfo, EventId, Count, size_t, void*, size_t*)                                            \
   F(Status, WaitForEvents, Count, const EventId*)                                                            \
   F(Status, Flush, QueueId)                                                                                  \

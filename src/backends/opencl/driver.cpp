@@ -4,8 +4,10 @@
 #include <mutex>
 
 #include "backends/gpu/compiler.h"
+#include "backends/opencl/clblast.h"
 #include "ir/error.h"
 #include "runtime/host_memory.h"
+#include "runtime/lazy_event.h"
 
 namespace omnum::opencl {
 namespace {
@@ -36,8 +38,30 @@ class Command final : public Event {
       throw Unavailable("an OpenCL device failed while it worked (error " + std::to_string(status) + ")");
   }
 
+  // On the device's clock, in nanoseconds. Zero if the driver does not say.
+  std::uint64_t end_time() const {
+    std::uint64_t time = 0;
+    api().GetEventProfilingInfo(event_.get(), cl::PROFILING_COMMAND_END, sizeof time, &time, nullptr);
+    return time;
+  }
+
  private:
   EventHandle event_;
+};
+
+class TimedMark final : public Mark {
+ public:
+  explicit TimedMark(std::shared_ptr<Command> marker) : marker_(std::move(marker)) { event = marker_; }
+
+  std::uint64_t time() const { return marker_->end_time(); }
+  double seconds_since(const Mark& earlier) const override {
+    return static_cast<double>(
+               static_cast<std::int64_t>(time() - dynamic_cast<const TimedMark&>(earlier).time())) /
+           1e9;
+  }
+
+ private:
+  std::shared_ptr<Command> marker_;
 };
 
 std::string binary_of(ProgramId program) {
@@ -58,8 +82,8 @@ class OpenClDriver final : public gpu::Driver {
         facts_(facts),
         context_(create<ContextHandle>("clCreateContext", api().CreateContext, nullptr, 1, &device, nullptr,
                                        nullptr)),
-        queue_(
-            create<QueueHandle>("clCreateCommandQueue", api().CreateCommandQueue, context_.get(), device, 0)),
+        queue_(create<QueueHandle>("clCreateCommandQueue", api().CreateCommandQueue, context_.get(), device,
+                                   cl::QUEUE_PROFILING_ENABLE)),
         uses_host_memory_(has_unified_memory && sees_host_memory()) {}
 
   const emit::Dialect& dialect() const override {
@@ -68,6 +92,8 @@ class OpenClDriver final : public gpu::Driver {
         // OpenCL contracts a * b + c unless it is told not to.
         .preamble =
             "#pragma OPENCL FP_CONTRACT OFF\n"
+            // Else some drivers print that they did not unroll a loop.
+            "#pragma clang diagnostic ignored \"-Wpass-failed\"\n"
             "#ifdef cl_khr_int64_base_atomics\n#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : "
             "enable\n#endif\n",
         .float64_preamble = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
@@ -163,6 +189,32 @@ class OpenClDriver final : public gpu::Driver {
                    grid.group_size > 0 ? group.data() : nullptr);
   }
 
+  // Some drivers do not time a marker. There the host waits, and looks at its own clock.
+  MarkPtr mark() override {
+    const auto marker = [&] {
+      return enqueue("clEnqueueMarkerWithWaitList", api().EnqueueMarkerWithWaitList);
+    };
+    if (!times_markers_) {
+      const std::shared_ptr<Command> trial = marker();
+      trial->wait();
+      times_markers_ = trial->end_time() != 0;
+    }
+    if (*times_markers_) return std::make_shared<TimedMark>(marker());
+    finish();
+    auto mark = std::make_shared<HostMark>(Events{});
+    mark->event->wait();
+    return mark;
+  }
+
+  EventPtr multiply(const MatrixProduct& product, std::span<const gpu::Place> places) override {
+    if (!multiply_by_clblast(queue_.get(), product, places)) return nullptr;
+    return gpu::or_lost(
+        [&] { return enqueue("clEnqueueMarkerWithWaitList", api().EnqueueMarkerWithWaitList); });
+  }
+
+  bool prefers_library() const override { return false; }
+  std::string product_library() override { return clblast_path(); }
+
   // Mesa 22's clFinish does not wait for commands that were flushed. The queue is in order, so the last one tells.
   void finish() override {
     check(api().Finish(queue_.get()), "clFinish");
@@ -173,8 +225,9 @@ class OpenClDriver final : public gpu::Driver {
   }
 
  private:
-  template <class Function, class... Arguments> EventPtr enqueue(const char* call, Function function,
-                                                                 Arguments... arguments) {
+  template <class Function, class... Arguments> std::shared_ptr<Command> enqueue(const char* call,
+                                                                                 Function function,
+                                                                                 Arguments... arguments) {
     EventId event = nullptr;
     check(function(queue_.get(), arguments..., 0, nullptr, &event), call);
     api().Flush(queue_.get());
@@ -232,7 +285,8 @@ class OpenClDriver final : public gpu::Driver {
   ContextHandle context_;
   QueueHandle queue_;
   std::mutex mutex_;
-  EventPtr last_;
+  std::shared_ptr<Command> last_;
+  std::optional<bool> times_markers_;
   bool uses_host_memory_;
 };
 

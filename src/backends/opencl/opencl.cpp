@@ -45,18 +45,28 @@ std::int64_t largest_group(DeviceId device) {
       std::bit_floor(std::min(ask<size_t>(device, cl::DEVICE_MAX_WORK_GROUP_SIZE), first_dimension)));
 }
 
+emit::Architecture architecture_of(DeviceId device) {
+  switch (ask<Count>(device, cl::DEVICE_VENDOR_ID)) {
+    case Card::kNvidia: return emit::Architecture::Nvidia;
+    case Card::kAmd: return emit::amd_architecture(text_of(api().GetDeviceInfo, device, cl::DEVICE_NAME));
+    case Card::kIntel: return emit::Architecture::Intel;
+    default: return emit::Architecture::Other;
+  }
+}
+
 emit::Target target_for(DeviceId device, bool is_serial) {
   emit::Target target{.is_serial = is_serial};
   target.group_size = static_cast<int>(std::min(kGroup, largest_group(device)));
   if (is_serial)
     target.vector_bytes = static_cast<int>(std::clamp<Count>(
         std::bit_floor(4 * ask<Count>(device, cl::DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)), 32, 64));
-  target.local_bytes =
-      static_cast<std::int64_t>(std::min<Flags>(ask<Flags>(device, cl::DEVICE_LOCAL_MEM_SIZE), 32 << 10));
+  target.most_local_bytes = static_cast<std::int64_t>(ask<Flags>(device, cl::DEVICE_LOCAL_MEM_SIZE));
+  target.local_bytes = std::min(target.most_local_bytes, target.local_bytes);
   target.parameter_bytes = static_cast<std::int64_t>(ask<size_t>(device, cl::DEVICE_MAX_PARAMETER_SIZE));
-  target.resident_items = std::max<Count>(ask<Count>(device, cl::DEVICE_MAX_COMPUTE_UNITS), 1) *
-                          (is_serial ? kItemsPerCpuCore : kItemsPerGpuUnit);
-  target.needs_alignment = ask<Count>(device, cl::DEVICE_VENDOR_ID) == Card::kNvidia;
+  target.units = std::max<Count>(ask<Count>(device, cl::DEVICE_MAX_COMPUTE_UNITS), 1);
+  target.resident_items = target.units * (is_serial ? kItemsPerCpuCore : kItemsPerGpuUnit);
+  if (!is_serial) target.architecture = architecture_of(device);
+  target.needs_alignment = target.architecture == emit::Architecture::Nvidia;
   target.has_wide_atomics =
       text_of(api().GetDeviceInfo, device, cl::DEVICE_EXTENSIONS).find("cl_khr_int64_base_atomics") !=
       std::string::npos;
@@ -70,6 +80,8 @@ void apply_test_options(Found& facts) {
     emit::Target& target = facts.target;
     if (option == "gpu-shapes") {
       target = target_for(facts.id, false);
+    } else if (option == "rdna" || option == "gcn") {
+      target.architecture = option == "rdna" ? emit::Architecture::Rdna : emit::Architecture::Gcn;
     } else if (option == "gpu") {
       facts.capabilities.is_gpu = true;
     } else if (option == "copies") {

@@ -22,6 +22,7 @@ const Loops kLoops{
     .update = find_update,
     .scan = find_scan,
     .compress = find_compress,
+    .exercise = exercise,
 };
 
 }  // namespace omnum::cpu::OMNUM_ISA

@@ -19,9 +19,10 @@ template <class T> void try_products(gpu::Driver& driver, DType dtype, std::int6
   const MemoryPtr in = pool.allocate(bytes);
   const MemoryPtr out = pool.allocate(bytes);
   const std::array layouts{c_layout({side, side}), f_layout({side, side})};
+  const std::array<gpu::Place, 3> places{{{in->address()}, {in->address()}, {out->address()}}};
   for (std::size_t kind = 0; kind < 4; ++kind) {
     for (const MemoryPtr& memory : {in, out}) driver.write(memory->address(), 0, ones.data(), bytes)->wait();
-    if (!driver.multiply({dtype, layouts[kind / 2], layouts[kind % 2], layouts[0]}, {in, in, out}))
+    if (!driver.multiply({dtype, layouts[kind / 2], layouts[kind % 2], layouts[0]}, places))
       throw Unavailable("it refused a product");
     std::vector<T> result(ones.size());
     driver.read(result.data(), out->address(), 0, bytes)->wait();

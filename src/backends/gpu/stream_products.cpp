@@ -1,0 +1,111 @@
+// The part of GpuStream that multiplies matrices.
+#include <algorithm>
+
+#include "backends/emit/product.h"
+#include "backends/gpu/stream.h"
+#include "backends/gpu/tuning_file.h"
+#include "runtime/host_memory.h"
+
+namespace omnum::gpu {
+namespace {
+
+// A product with so few rows or columns is bound by memory, and our reductions serve it as well as a BLAS would.
+constexpr std::int64_t kTooThinForBlas = 4;
+
+}  // namespace
+
+// The first method that the device can run: the tuner's, the vendor's, our default, and the one that fits any device.
+EventPtr GpuStream::multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) {
+  const auto attempt = [&](const Method& method, bool is_tuned) -> EventPtr {
+    try {
+      EventPtr event = multiply_by(method, is_tuned, product, buffers, after);
+      ++device_.products_launched[(is_tuned ? "tuned: " : "") + to_string(method)];
+      return event;
+    } catch (const Unsupported&) {
+      if (method.kind == Method::Reduction && !is_tuned) throw;
+      return nullptr;
+    }
+  };
+  EventPtr event;
+  if (const std::optional<Method> tuned = tuning_file::find(facts_.identity, product);
+      tuned && serves(*tuned, product, target()))
+    event = attempt(*tuned, true);
+  if (!event && driver_->prefers_library() && std::min(product.m(), product.n()) > kTooThinForBlas)
+    event = attempt({Method::Library}, false);
+  // A kernel with many registers may allow only smaller groups than the device does.
+  for (emit::Target smaller = target(); !event && smaller.group_size >= 32; smaller.group_size /= 4)
+    event = attempt(default_method(product, smaller), false);
+  return event ? event : attempt({Method::Reduction}, false);
+}
+
+GpuStream::Binding GpuStream::bind(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers,
+                                   std::int64_t parts) {
+  std::array touched{reach(product.a), reach(product.b), reach(product.out)};
+  touched[2].end *= parts;
+  for (Range& range : touched)
+    range = {range.begin * size_of(product.dtype), range.end * size_of(product.dtype)};
+  return bind(buffers, touched, {false, false, true});
+}
+
+EventPtr GpuStream::multiply_by(const Method& method, bool specialised, const MatrixProduct& product,
+                                std::vector<MemoryPtr> buffers, const Events& after) {
+  if (method.kind == Method::Tiled)
+    return multiply_tiled(method.tiling, specialised, product, std::move(buffers), after);
+  if (method.kind == Method::Reduction) {
+    emit::Nest nest = emit::as_reduction(product);
+    return launch({{device_.program_for(nest.kernel), std::move(nest.arguments)}}, std::move(buffers), after);
+  }
+  queue_.follow(after);
+  EventPtr event = driver_->multiply(product, bind(product, buffers).places);
+  if (!event) throw Unsupported("no library has this product");
+  if (!driver_->uses_host_memory()) buffers.clear();
+  return queue_.track(std::move(event), std::move(buffers));
+}
+
+EventPtr GpuStream::multiply_tiled(const emit::Tiling& tiling, bool specialised, const MatrixProduct& product,
+                                   std::vector<MemoryPtr> buffers, const Events& after) {
+  if (const std::string limit = emit::limit_passed(tiling, product.dtype, target()); !limit.empty())
+    throw Unsupported(limit);
+  const std::int64_t parts = emit::parts_of(product, tiling);
+  const MemoryPtr result = buffers[2];
+  MatrixProduct first = product;
+  if (parts > 1) {
+    first.out = c_layout(product.out.shape);
+    buffers[2] = device_.allocate(parts * product.out.size() * size_of(product.dtype));
+  }
+  const Binding binding = bind(first, buffers, parts);
+  const std::vector<Ready> all{prepare(
+      products_[index_of(product.dtype)],
+      [&](emit::Target limits) {
+        if (specialised) limits.least_specialised = 0;
+        return emit::plan_product(first, tiling, binding.starts, limits);
+      },
+      [&](const emit::Launch& launch) {
+        return emit::product_source(product.dtype, launch, driver_->dialect());
+      })};
+  EventPtr event = submit(all, binding, buffers, after);
+  if (parts == 1) return event;
+
+  // If this fails, nothing but our own memory has been written.
+  emit::Nest sum = emit::sum_of_parts(product, parts);
+  return launch({{device_.program_for(sum.kernel), std::move(sum.arguments)}}, {buffers[2], result}, {});
+}
+
+std::pair<EventPtr, double> GpuStream::exercise(DType dtype, std::int32_t steps, Events after) {
+  const std::int64_t elements = emit::peak_elements(dtype, target());
+  const std::int64_t bytes = elements * size_of(dtype);
+  // Zeros, since a subnormal would slow some devices.
+  std::vector buffers{reserve_zeros(bytes)};
+  if (!driver_->uses_host_memory()) {
+    const MemoryPtr zeros = std::exchange(buffers[0], pool_.allocate(bytes));
+    upload(buffers[0], zeros, bytes, {});
+  }
+  const Binding binding = bind(buffers, {{{0, bytes}}}, {true});
+  const std::vector<Ready> all{prepare(
+      peaks_[index_of(dtype)],
+      [&](const emit::Target& limits) { return emit::plan_peak(dtype, steps, binding.starts[0], limits); },
+      [&](const emit::Launch& launch) { return emit::peak_source(dtype, launch, driver_->dialect()); })};
+  return {submit(all, binding, std::move(buffers), after), static_cast<double>(elements) * steps};
+}
+
+}  // namespace omnum::gpu

@@ -1,0 +1,10 @@
+// What omnum.tune is built on.
+#pragma once
+
+#include "binding/python.h"
+
+namespace omnum::binding {
+
+void bind_tuning(nb::module_& module);
+
+}  // namespace omnum::binding
