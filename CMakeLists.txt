@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.21)
-project(omnum LANGUAGES CXX)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(omnum VERSION ${version} LANGUAGES CXX)
 
-option(OMNUM_PYTHON "Build the Python extension" ON)
+option(OMNUM_PYTHON "Build the Python extension" ${SKBUILD})
 option(OMNUM_TESTS "Build the C++ tests and the test-only device" OFF)
 option(OMNUM_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -27,7 +29,7 @@ target_compile_options(omnum_options INTERFACE -ffp-contract=off -Wall -Wextra -
 target_compile_options(omnum_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-     src/ir/*.cpp src/runtime/*.cpp src/backends/*/*.cpp src/schedule/*.cpp src/array/*.cpp)
+     src/ir/*.cpp src/runtime/*.cpp src/backends/*/*.cpp src/schedule/*.cpp src/array/*.cpp src/tensor/*.cpp)
 add_library(omnum_core STATIC ${core_sources})
 target_link_libraries(omnum_core PUBLIC omnum_options Threads::Threads ${CMAKE_DL_LIBS} PRIVATE omnum_sleef)
 
@@ -72,6 +74,8 @@ endif()
 # It is looked for beside the library that holds the core.
 add_executable(omnum-probe src/backends/hip/probe/main.cpp)
 target_link_libraries(omnum-probe PRIVATE omnum_core)
+
+include(cmake/CInterface.cmake)
 
 if(OMNUM_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)

@@ -20,7 +20,9 @@ from omnum._control import synchronize as synchronize
 from omnum._control import use as use
 from omnum._fallback import FallbackError as FallbackError
 from omnum._fallback import FallbackWarning as FallbackWarning
+from omnum._kernel import Kernel as Kernel
 from omnum._native import Array as Array
+from omnum._native import CompileError as CompileError
 
 np = _sys.modules[__name__]
 
@@ -32,5 +34,7 @@ if _typing.TYPE_CHECKING:
 _faults.install()
 _array.install()
 _mirror.install()
-_mirror.reflect(_numpy, np, {"gpu_": _gpu.attribute, "GPU_AVAILABLE": _gpu.attribute}, ("tune",))
+_mirror.reflect(
+    _numpy, np, {"gpu_": _gpu.attribute, "GPU_AVAILABLE": _gpu.attribute}, ("native", "tensor", "tune")
+)
 _adapters.install()

@@ -19,6 +19,8 @@ struct Reference {
 };
 std::atomic<Reference*> unwanted{nullptr};
 
+PyObject* compile_error = nullptr;
+
 void without_gil(const std::function<void()>& wait) {
   PyThreadState* const state = PyEval_SaveThread();
   const auto resume = [&] {
@@ -44,7 +46,13 @@ void warn(const std::string& text) {
 
 }  // namespace
 
-void embed_scheduler() {
+void embed_scheduler(nb::module_& module) {
+  compile_error =
+      checked(PyErr_NewExceptionWithDoc("omnum.CompileError", "A kernel's source does not compile.",
+                                        PyExc_RuntimeError, nullptr))
+          .release()
+          .ptr();
+  module.attr("CompileError") = nb::handle(compile_error);
   schedule::embedder() = {without_gil, [] { check_status(PyErr_CheckSignals()); }};
 }
 
@@ -79,6 +87,11 @@ void translate_exception() noexcept {
     error.restore();
   } catch (const std::bad_alloc&) {
     PyErr_SetString(PyExc_MemoryError, "omnum could not allocate memory; work that was pending still is");
+  } catch (const InvalidType& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const CompileError& error) {
+    // A compiler may quote any bytes.
+    PyErr_Format(compile_error, "%s", error.what());
   } catch (const InvalidArgument& error) {
     PyErr_SetString(PyExc_ValueError, error.what());
   } catch (const InvalidElement& error) {

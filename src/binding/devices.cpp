@@ -5,7 +5,6 @@
 #include <nanobind/stl/vector.h>
 
 #include "array/geometry.h"
-#include "backends/gpu/gpu_device.h"
 #include "binding/array_object.h"
 #include "binding/boundary.h"
 #include "binding/context.h"
@@ -14,6 +13,7 @@
 #include "runtime/settings.h"
 #include "schedule/devices.h"
 #include "schedule/lock.h"
+#include "tensor/tensor.h"
 
 namespace omnum::binding {
 namespace {
@@ -54,7 +54,7 @@ nb::dict missing_back_ends() {
 // In NumPy, `x.to_device("cpu")` is `x`. So it is here, wherever we have chosen to keep `x`.
 nb::object to_device(nb::handle object, const std::string& name) {
   const Array& source = array_of(checked_array(object));
-  Device& device = named_device(name);
+  Device& device = tensor::device_named(name);
   const Device* const home = source.buffer->home;
   if (home == &device) return nb::borrow(object);
   if (home == nullptr && name == "cpu") {
@@ -76,31 +76,17 @@ nb::dict cache_facts() {
 }
 
 std::string product_library(const std::string& name) {
-  Device& device = named_device(name);
+  Device& device = tensor::device_named(name);
   const schedule::Lock lock;
   return device.product_library();
 }
 
-double time_kernel(const std::string& device, std::string source, std::array<std::int64_t, 2> items,
-                   int group_size, std::int32_t size, int steps, nb::bytearray data) {
-  Device& chosen = named_device(device);
-  const schedule::Lock lock;
-  return gpu::time_kernel(chosen, {std::move(source), {items, group_size}, size, steps},
-                          {static_cast<std::byte*>(data.data()), data.size()});
-}
-
 }  // namespace
-
-Device& named_device(const std::string& name) {
-  Device* const device = schedule::find_device(name);
-  if (device == nullptr) throw InvalidArgument("'auto' is no place: name a device");
-  return *device;
-}
 
 void bind_devices(nb::module_& module) {
   module.def("devices", devices);
   module.def("missing_back_ends", missing_back_ends);
-  module.def("device_name", [](const std::string& name) { return named_device(name).name(); });
+  module.def("device_name", [](const std::string& name) { return tensor::device_named(name).name(); });
   module.def("device_of", [](nb::handle array) {
     return schedule::device_of(*array_of(checked_array(array)).buffer).name();
   });
@@ -116,7 +102,6 @@ void bind_devices(nb::module_& module) {
     for (const nb::bytes& directory : directories)
       settings().package_directories.emplace_back(directory.c_str());
   });
-  module.def("time_kernel", time_kernel);
 }
 
 }  // namespace omnum::binding

@@ -61,12 +61,14 @@ bool names_a_device(const Call& call) {
   return false;
 }
 
-// Another library's array on a card, as ours. Else null.
+// A tensor's array, or another library's array on a card, as ours. Else null.
 nb::object array_on_card(nb::handle object) {
   static const nb::handle name = checked(PyUnicode_InternFromString("__cuda_array_interface__")).release();
   if (is_array(object) || is_list_or_tuple(object) || PyArray_Check(object.ptr()) ||
       PyArray_IsAnyScalar(object.ptr()))
     return {};
+  static const nb::handle own = checked(PyUnicode_InternFromString("__omnum_array__")).release();
+  if (nb::hasattr(object.type(), own)) return nb::borrow(checked_array(object.attr(own)));
   // The attribute is read only once, since that may have the library wait.
   if (!nb::hasattr(object.type(), name) && !nb::hasattr(object, name)) return {};
   nb::object array = nb::module_::import_("omnum._interchange").attr("from_cuda_array_interface")(object);

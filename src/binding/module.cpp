@@ -12,6 +12,7 @@
 #include "binding/numpy_loops.h"
 #include "binding/scalars.h"
 #include "binding/slots.h"
+#include "binding/tensors.h"
 #include "binding/tuning.h"
 #include "runtime/settings.h"
 #include "schedule/devices.h"
@@ -83,7 +84,7 @@ NB_MODULE(_native, module) {
   check_status(PyArray_ImportNumPyAPI());
   omnum::cpu::loops();  // A bad setting is reported now.
   load_dtypes();
-  embed_scheduler();
+  embed_scheduler(module);
   bind_context(module);
   bind_fallback(module);
   bind_functions(module);
@@ -94,6 +95,7 @@ NB_MODULE(_native, module) {
   register_numpy_sort();
   module.def("counters", counters);
   bind_devices(module);
+  bind_tensors(module);
   bind_tuning(module);
   bind_interchange(module);
   module.def("engine", engine);

@@ -6,12 +6,12 @@
 
 #include "backends/gpu/tuning_file.h"
 #include "binding/boundary.h"
-#include "binding/devices.h"
 #include "binding/scalars.h"
 #include "runtime/system.h"
 #include "schedule/lock.h"
 #include "schedule/product_trial.h"
 #include "schedule/trials.h"
+#include "tensor/tensor.h"
 
 namespace omnum::binding {
 namespace {
@@ -60,7 +60,7 @@ ProductTrial make_trial(const std::string& name, nb::handle left, nb::handle rig
   fitting[fitting.size() - 2] = std::exchange(fitting.back(), b.layout.shape.back());
   if (a.dtype != b.dtype || b.layout.shape != fitting)
     throw InvalidArgument("a trial's operands must fit each other");
-  Device& device = named_device(name);
+  Device& device = tensor::device_named(name);
   return on_device([&] { return ProductTrial(device, a.dtype, a.layout, a.bytes, b.layout, b.bytes); });
 }
 
@@ -108,7 +108,7 @@ void bind_tuning(nb::module_& module) {
       });
   module.def("product_trial", make_trial);
   module.def("roofline", [](const std::string& name, const ProductTrial& trial) {
-    Device& device = named_device(name);
+    Device& device = tensor::device_named(name);
     const auto [multiply_adds, bytes] =
         on_device([&] { return schedule::measure_roofline(device, real_of(trial.product().dtype)); });
     return std::pair{multiply_adds, bytes};

@@ -11,6 +11,16 @@ struct InvalidArgument : std::invalid_argument {
   using std::invalid_argument::invalid_argument;
 };
 
+// The dtypes don't suit each other or the operation, where nothing is promoted.
+struct InvalidType : InvalidArgument {
+  using InvalidArgument::InvalidArgument;
+};
+
+// A user's kernel does not compile.
+struct CompileError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 // The arguments are fine, but some element is not. Nothing has changed.
 struct InvalidElement : std::domain_error {
   using std::domain_error::domain_error;

@@ -27,6 +27,8 @@ class Pinned {
   virtual ~Pinned() = default;
 };
 
+class Event;
+
 // An allocation. Work that uses it holds a reference, so dropping it is always safe.
 class Memory : public Pinned {
  public:
@@ -35,6 +37,8 @@ class Memory : public Pinned {
 
   // Other libraries that can reach it on its device. They may have work on it that we know nothing of.
   std::atomic<int> loans{0};
+  // Work on the device's default stream that may still touch it for an earlier owner. Other streams must follow that.
+  std::shared_ptr<Event> earlier_use;
 
  protected:
   std::byte* address_ = nullptr;
@@ -72,6 +76,12 @@ struct LoopNest {
   KernelArguments arguments;
 };
 
+// The driver's own objects: in OpenCL a cl_context, a cl_device_id and a cl_command_queue; in CUDA and HIP a context
+// (HIP has none), a device's number and a stream.
+struct NativeHandles {
+  std::uintptr_t context = 0, device = 0, queue = 0;
+};
+
 // Each call enqueues its work behind the events in `after`, which may be any device's, and returns.
 // A call that throws anything but DeviceLost has enqueued nothing.
 class Stream : public Pinned {
@@ -94,6 +104,7 @@ class Stream : public Pinned {
     throw Unsupported("this device's peak rate can't be measured");
   }
   virtual void synchronize() = 0;
+  virtual NativeHandles native() { return {}; }
 };
 
 // What tells that two back ends have found the same card.
@@ -166,6 +177,15 @@ class Device : public Pinned {
   virtual ProgramPtr compile(const Kernel& kernel) = 0;
   virtual Stream& default_stream() = 0;
 
+  // Another stream, which runs beside the default one. Null if the device has no more.
+  virtual std::unique_ptr<Stream> create_stream() { return nullptr; }
+
+  // A stream besides the default one, which goes to the next caller once all copies of the pointer have gone. So no
+  // stream is ever destroyed, whatever is in flight. Callers take turns.
+  std::shared_ptr<Stream> lease_stream();
+  // Waits for all its streams.
+  void synchronize();
+
   // `compile`, once for each structure. Callers take turns: the scheduler's lock sees to that.
   ProgramPtr program_for(const Kernel& kernel);
 
@@ -179,7 +199,15 @@ class Device : public Pinned {
   std::unordered_set<std::size_t> structures_met;
 
  private:
+  struct SideStream {
+    std::unique_ptr<Stream> stream;
+    std::atomic<int> leases{0};
+  };
+
   std::string name_;
+  // A card runs no more than so many side by side. Beyond that, leases share.
+  std::array<SideStream, 32> side_streams_;
+  std::atomic<std::size_t> side_stream_count_{0};
   std::unordered_map<Kernel, ProgramPtr, KernelHash> programs_;
 };
 

@@ -41,11 +41,11 @@ Storage::Copy* Storage::valid_device_copy() {
 }
 
 // Devices exchange data through the host.
-void Storage::fill(Copy& copy) {
+void Storage::fill(Copy& copy, Stream* uploading) {
   if (!copy.memory)
     copy.memory = copy.device != nullptr ? copy.device->allocate(bytes_) : allocate_host(bytes_);
   const bool to_host = &copy == &host_;
-  if (!to_host && !host_.valid && valid_device_copy() != nullptr) fill(host_);
+  if (!to_host && !host_.valid && valid_device_copy() != nullptr) fill(host_, nullptr);
   Copy* source = to_host ? valid_device_copy() : &host_;
   if (source != nullptr && source->valid) {
     Events after;
@@ -53,7 +53,9 @@ void Storage::fill(Copy& copy) {
     source->add_dependencies(Intent::Read, after);
     copy.add_dependencies(Intent::Write, after);
     source->readers.reserve(source->readers.size() + 1);
-    Stream& stream = (to_host ? source->device : copy.device)->default_stream();
+    Stream& stream = !to_host && uploading != nullptr
+                         ? *uploading
+                         : (to_host ? source->device : copy.device)->default_stream();
     copy.writer = to_host ? stream.download(copy.memory, source->memory, 0, bytes_, std::move(after))
                           : stream.upload(copy.memory, source->memory, bytes_, std::move(after));
     // Hazard: a copy's source is not written under it.
@@ -97,9 +99,9 @@ void Storage::vacate(const Device& device) {
   if (residence_ == &device && !is_on(&device)) residence_ = nullptr;
 }
 
-MemoryPtr Storage::acquire(Device* device, Intent intent, Events& after) {
+MemoryPtr Storage::acquire(Device* device, Intent intent, Events& after, Stream* stream) {
   Copy& copy = copy_on(device);
-  if (!copy.valid) fill(copy);
+  if (!copy.valid) fill(copy, stream);
   copy.add_dependencies(intent, after);
   copy.readers.reserve(copy.readers.size() + 1);  // So that note_use can't fail.
   return copy.memory;

@@ -18,7 +18,8 @@ class Storage {
   explicit Storage(std::size_t bytes, MemoryPtr memory = nullptr, Device* device = nullptr);
 
   // Memory on `device` that holds the contents, once the events added to `after` have passed.
-  MemoryPtr acquire(Device* device, Intent intent, Events& after);
+  // An upload goes by `stream`, or else by the default one.
+  MemoryPtr acquire(Device* device, Intent intent, Events& after, Stream* stream = nullptr);
 
   // Notes work that uses what `acquire` gave. A write leaves that copy the only valid one.
   void note_use(Device* device, Intent intent, const EventPtr& event);
@@ -63,7 +64,7 @@ class Storage {
 
   Copy& copy_on(Device* device);
   Copy* valid_device_copy();
-  void fill(Copy& copy);
+  void fill(Copy& copy, Stream* uploading);
   void invalidate_devices() {
     for (Copy& copy : devices_) copy.valid = false;
     residence_ = nullptr;

@@ -65,6 +65,14 @@ MemoryPtr Buffer::settle_on(Lock& lock, Device& device, Reason reason) const {
   }
 }
 
+void Buffer::hand_back(Lock& lock) const {
+  if (Device* const device = shared_device()) {
+    settle_on(lock, *device, Reason::SharedMemory);
+  } else {
+    host(lock, Intent::Write, Reason::SharedMemory);
+  }
+}
+
 Device* Buffer::named_device() const {
   if (value_->work() != nullptr) return value_->named_device != nullptr ? value_->named_device : home;
   return home != nullptr || !value_->storage().is_on(value_->named_device) ? home : value_->named_device;

@@ -13,6 +13,7 @@
 namespace omnum::schedule {
 
 class Lock;
+class UserStream;
 class Value;
 
 class Buffer {
@@ -34,6 +35,10 @@ class Buffer {
   // These need the record's lock.
   // Where the program has put it. Under "auto", work on it runs there, and the results have the same home.
   Device* home = nullptr;
+  // A tensor's home never changes, and none means the host.
+  bool is_tensor = false;
+  // The one on which a tensor was last written, if the program named one.
+  std::shared_ptr<UserStream> stream;
   const std::shared_ptr<Value>& value() const { return value_; }
   void set_value(std::shared_ptr<Value> value);
   // The host's bytes if they can be used this instant, else null.
@@ -42,6 +47,8 @@ class Buffer {
   std::byte* host(Lock& lock, Intent intent, Reason reason) const;
   // Runs and waits for all work on it, and leaves the device with the only copy.
   MemoryPtr settle_on(Lock& lock, Device& device, Reason reason) const;
+  // Finishes all work on a shared buffer, and leaves its contents where the others look for them.
+  void hand_back(Lock& lock) const;
   // Its home, or the device on which the program had it computed, while it is there.
   Device* named_device() const;
 

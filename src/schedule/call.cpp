@@ -4,6 +4,7 @@
 #include "runtime/host_memory.h"
 #include "runtime/settings.h"
 #include "schedule/evaluate.h"
+#include "schedule/streams.h"
 
 namespace omnum::schedule {
 
@@ -37,6 +38,7 @@ std::unique_ptr<Work> Call::work(Work::Kind kind, DType dtype, const Layout& lay
   work->layout = layout;
   work->watch = {context_.faults, name};
   work->device = context_.device;
+  if (context_.stream != nullptr) work->stream = context_.stream->shared_from_this();
   work->fast_math = context_.fast_math;
   return work;
 }
@@ -64,13 +66,7 @@ void Call::record(Buffer& buffer, std::unique_ptr<Work> work) {
 void Call::finish_with_shared_memory(Buffer& buffer) {
   const std::weak_ptr<Value> recorded = buffer.value();
   try {
-    for (const Buffer* shared : shared_) {
-      if (Device* const device = shared->shared_device()) {
-        shared->settle_on(lock_, *device, Reason::SharedMemory);
-      } else {
-        shared->host(lock_, Intent::Write, Reason::SharedMemory);
-      }
-    }
+    for (const Buffer* shared : shared_) shared->hand_back(lock_);
   } catch (...) {
     // It can't be left for later, when the memory may have changed. A new result is dropped by our caller;
     // a write that has not begun is taken back.

@@ -10,6 +10,7 @@
 #include "schedule/eviction.h"
 #include "schedule/launch.h"
 #include "schedule/placement.h"
+#include "schedule/streams.h"
 
 namespace omnum::schedule {
 namespace {
@@ -83,10 +84,15 @@ void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
     const bool for_host = stack.size() == 1 && (reason == Reason::Export || reason == Reason::SharedMemory);
     Device& device = value->id() == refused ? cpu::device() : place(lock, *value, job, for_host);
     EventPtr event;
+    const StreamPtr stream = value->work()->stream;
     if (!try_launch(lock, *value, job, device, event, refused)) continue;
     just_launched = true;
     // Steps on the way to one result may be kept alive by older results that nobody has asked for yet.
     if (excess_bytes() > kMaxExcessBytes) push(stack, held_before(value->id()));
+    if (stream && event) {
+      stream->note(lock, event, value->bytes());
+      continue;
+    }
     // Work in flight holds its host memory, so such a device may run only one kernel behind.
     if (&device != &cpu::device() && device.uses_host_memory())
       event = std::exchange(device.last_launch, event).lock();

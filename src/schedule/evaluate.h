@@ -8,7 +8,7 @@
 
 namespace omnum::schedule {
 
-// Stores the values, and only what they depend on. Work on the CPU has ended when this returns; other
+// Stores the values, and only what they depend on. Work on the CPU's default stream has ended when this returns; other
 // devices have been given theirs. After a throw, whatever was not launched is still pending.
 void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason);
 

@@ -5,55 +5,11 @@
 #include "backends/cpu/cpu_device.h"
 #include "ir/error.h"
 #include "runtime/host_memory.h"
-#include "runtime/lazy_event.h"
+#include "schedule/arguments.h"
 #include "schedule/demand.h"
 
 namespace omnum::schedule {
 namespace {
-
-// The buffers of one launch.
-class Arguments {
- public:
-  std::uint16_t add(Storage& storage, Intent intent) {
-    const auto found = std::ranges::find(uses_, &storage, &Use::storage);
-    if (found == uses_.end()) {
-      uses_.push_back({&storage, intent});
-      return static_cast<std::uint16_t>(uses_.size() - 1);
-    }
-    found->intent = std::max(found->intent, intent);
-    return static_cast<std::uint16_t>(found - uses_.begin());
-  }
-  // For a product or a routine, whose inputs may be one buffer.
-  void append(Storage& storage, Intent intent) { uses_.push_back({&storage, intent}); }
-
-  template <class Enqueue> EventPtr submit(Device& device, Enqueue enqueue) {
-    Events after;
-    std::vector<MemoryPtr> buffers;
-    buffers.reserve(uses_.size());
-    for (const Use& use : uses_) buffers.push_back(use.storage->acquire(&device, use.intent, after));
-    EventPtr event;
-    try {
-      event = enqueue(device.default_stream(), std::move(buffers), std::move(after));
-    } catch (const DeviceLost& error) {
-      // A write may be half done, so whoever reads it, or would do it again, gets this error.
-      event = std::make_shared<LazyEvent>([error] { throw DeviceLost(error.what()); }, Events{});
-      for (const Use& use : uses_) {
-        if (use.intent == Intent::Write) use.storage->note_use(&device, use.intent, event);
-      }
-      throw;
-    }
-    for (const Use& use : uses_) use.storage->note_use(&device, use.intent, event);
-    ++device.kernels_launched;
-    return event;
-  }
-
- private:
-  struct Use {
-    Storage* storage;
-    Intent intent;
-  };
-  std::vector<Use> uses_;
-};
 
 EventPtr launch_opaque(Value& root, const Job& job, Device& device) {
   const Work& work = *root.work();
@@ -63,8 +19,8 @@ EventPtr launch_opaque(Value& root, const Job& job, Device& device) {
   for (const Input& input : std::span(work.inputs).subspan(work.updates() ? 1 : 0))
     arguments.append(input.value->storage(), Intent::Read);
   arguments.append(result, Intent::Write);
-  EventPtr event =
-      arguments.submit(device, [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {
+  EventPtr event = arguments.submit(
+      device, root.work()->stream.get(), [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {
         return work.product ? stream.multiply(*work.product, std::move(buffers), std::move(after))
                             : stream.run(*work.routine, std::move(buffers), std::move(after));
       });
@@ -139,8 +95,8 @@ EventPtr launch(Value& root, Job& job, Device& device) {
     simplify_loops(nest.kernel, nest.arguments);
     nests.push_back({device.program_for(nest.kernel), std::move(nest.arguments)});
   }
-  EventPtr event =
-      arguments.submit(device, [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {
+  EventPtr event = arguments.submit(
+      device, root.work()->stream.get(), [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {
         return stream.launch(std::move(nests), std::move(buffers), std::move(after));
       });
 

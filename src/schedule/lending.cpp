@@ -1,5 +1,9 @@
 #include "schedule/lending.h"
 
+#include <bit>
+
+#include "backends/gpu/gpu_device.h"
+#include "backends/gpu/stream.h"
 #include "ir/error.h"
 #include "schedule/lock.h"
 #include "schedule/value.h"
@@ -30,13 +34,15 @@ class Loan final : public Pinned {
 
 Device* lending_device(const Buffer& buffer) {
   const Lock lock;
-  if (buffer.is_shared()) return buffer.shared_device();
-  Device* const device = buffer.named_device();
+  Device* const device = buffer.is_shared() ? buffer.shared_device() : buffer.named_device();
   const bool can_lend = device != nullptr && device->capabilities.has_pointers && device->is_usable();
   return can_lend ? device : nullptr;
 }
 
-DeviceExport::DeviceExport(BufferPtr buffer) : buffer_(std::move(buffer)), device_(lending_device(*buffer_)) {
+DeviceExport::DeviceExport(BufferPtr buffer, Device* device)
+    : buffer_(std::move(buffer)), device_(device != nullptr ? device : lending_device(*buffer_)) {
+  if (device != nullptr && buffer_->is_shared() && buffer_->shared_device() != device)
+    throw InvalidArgument("the array is shared elsewhere, so " + device->name() + " can have only a copy");
   Lock lock;
   const MemoryPtr memory = device_ != nullptr ? buffer_->settle_on(lock, *device_, Reason::Export) : nullptr;
   if (!memory || (buffer_->is_shared() && buffer_->shared_device() != device_))
@@ -56,6 +62,29 @@ void DeviceExport::make_permanent() {
   const Lock lock;
   if (!buffer_->permanent_loan_) buffer_->permanent_loan_ = loan_;
   buffer_->sharers_ |= Buffer::kForever;
+}
+
+NativeLoan::NativeLoan(const View& view, Device& device) : device_(device) {
+  struct Exported final : Memory {
+    explicit Exported(std::byte* address) { address_ = address; }
+  };
+  const Exported memory(device.uses_host_memory() ? on_host_.emplace(view.buffer, Intent::Write).address()
+                                                  : on_device_.emplace(view.buffer, &device).address());
+  if (on_host_ && on_host_->is_snapshot()) throw InvalidArgument("the array is shared on another device");
+  gpu::Place place{memory.address()};
+  if (gpu::GpuStream* const stream = gpu::stream_of(device); stream != nullptr && on_host_)
+    place = stream->driver().place_of(memory, {0, view.buffer->bytes()}, true);
+  buffer = std::bit_cast<std::uintptr_t>(place.buffer);
+  offset = place.start + view.layout.offset * size_of(view.dtype);
+  window_ = place.window;
+}
+
+NativeLoan::~NativeLoan() {
+  try {
+    if (on_host_) device_.wait_for_others();
+  } catch (const std::exception&) {
+    return;  // The device's next use fails too.
+  }
 }
 
 BufferPtr adopt_on(Device& device, MemoryPtr memory, std::int64_t bytes) {

@@ -4,6 +4,8 @@
 // first, and leaves its own finished there.
 #pragma once
 
+#include <optional>
+
 #include "schedule/buffer.h"
 
 namespace omnum::schedule {
@@ -15,7 +17,7 @@ Device* lending_device(const Buffer& buffer);
 // Lets others at a buffer's memory on its lending device, for as long as this lives.
 class DeviceExport : public Pinned {
  public:
-  explicit DeviceExport(BufferPtr buffer);
+  explicit DeviceExport(BufferPtr buffer, Device* device = nullptr);
   ~DeviceExport() override;
 
   Device& device() const { return *device_; }
@@ -28,6 +30,23 @@ class DeviceExport : public Pinned {
   BufferPtr buffer_;
   Device* device_;
   std::shared_ptr<Pinned> loan_;
+};
+
+// A view's memory as a device's driver names it, for as long as this lives. When it ends, it waits for the device.
+class NativeLoan : public Pinned {
+ public:
+  NativeLoan(const View& view, Device& device);
+  ~NativeLoan() override;
+
+  // A cl_mem, or a pointer; and the byte in that at which the view's first element lies.
+  std::uintptr_t buffer = 0;
+  std::int64_t offset = 0;
+
+ private:
+  Device& device_;
+  std::optional<Export> on_host_;
+  std::optional<DeviceExport> on_device_;
+  std::shared_ptr<void> window_;
 };
 
 // A buffer on another library's memory.

@@ -17,7 +17,7 @@ bool prepare_for_forks() noexcept {
   const auto quiesce = [] {
     record_mutex.lock();
     try {
-      for (Device* device : open_devices(Locked{})) device->default_stream().synchronize();
+      for (Device* device : open_devices(Locked{})) device->synchronize();
     } catch (const std::exception&) {
       return;  // Whoever reads that device's results is told.
     }

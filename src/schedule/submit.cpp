@@ -183,7 +183,7 @@ void synchronize() {
 void wait_for_devices() {
   const std::vector<Device*> devices = open_devices(Lock());
   embedder().while_blocked([&] {
-    for (Device* device : devices) device->default_stream().synchronize();
+    for (Device* device : devices) device->synchronize();
   });
 }
 

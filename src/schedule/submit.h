@@ -14,8 +14,9 @@ namespace omnum::schedule {
 struct Context {
   Device* device = nullptr;  // null lets the scheduler choose
   bool fast_math = false;
-  unsigned faults = 0;   // to warn of
-  bool insists = false;  // even small work is recorded, and runs on the device
+  unsigned faults = 0;           // to warn of
+  bool insists = false;          // even small work is recorded, and runs on the device
+  UserStream* stream = nullptr;  // null for the device's default
 };
 
 // A view, broadcast by `strides` to the shape of the work, or else a constant.

@@ -19,6 +19,7 @@
 
 namespace omnum::schedule {
 
+class UserStream;
 class Value;
 struct Bounds;
 using ValuePtr = std::shared_ptr<Value>;
@@ -63,6 +64,7 @@ struct Work {
 
   Watch watch;
   Device* device = nullptr;
+  std::shared_ptr<UserStream> stream;
   bool fast_math = false;
   bool must_stay = false;  // an Update of memory that others can reach
   bool is_write = false;   // a new version of an existing buffer, so surely no temporary

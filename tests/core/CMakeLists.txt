@@ -6,4 +6,19 @@ target_link_libraries(omnum_delayed_device PRIVATE omnum_options)
 
 file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(omnum_core_tests ${test_sources})
-target_link_libraries(omnum_core_tests PRIVATE omnum_core omnum_delayed_device GTest::gtest_main)
+target_link_libraries(omnum_core_tests PRIVATE omnum_capi omnum_core omnum_delayed_device GTest::gtest_main)
+
+# The same under sanitizers, which tests/capi builds. The core is compiled again, but for the tile loops.
+function(omnum_add_sanitized name sanitizers)
+  add_executable(${name} EXCLUDE_FROM_ALL ${test_sources} delayed_device.cpp ${core_sources} ${capi_sources})
+  get_target_property(folders omnum_core INCLUDE_DIRECTORIES)
+  target_include_directories(${name} PRIVATE ${folders} ${PROJECT_SOURCE_DIR}/include)
+  target_compile_definitions(${name} PRIVATE OMNUM_VERSION="")
+  target_compile_options(${name} PRIVATE -O0 -g1 -fsanitize=${sanitizers} -fno-sanitize-recover=all)
+  target_link_options(${name} PRIVATE -fsanitize=${sanitizers})
+  target_precompile_headers(${name} PRIVATE ${standard_headers})
+  target_link_libraries(${name} PRIVATE omnum_core GTest::gtest_main)
+endfunction()
+
+omnum_add_sanitized(omnum_address_tests address,undefined)
+omnum_add_sanitized(omnum_thread_tests thread)

@@ -136,6 +136,17 @@ def test_the_benchmarks_kernels_compile(target, sources_of):
     assert compile_together(by_hand, target)[1] == [0, 0, 0]
 
 
+@pytest.mark.parametrize("target", ["sm_90", "gfx1010"])
+def test_the_portable_dialect_compiles(target, sources_of):
+    program = """    from support.tensors import PLACES, TOTALS
+    for code in "fdil":
+        x = np.ones(64, code)
+        np.Kernel(TOTALS, defines={"GROUP": 64})(x, np.ones(3, "i"), x, 1, 64, grid=64)
+    np.Kernel(PLACES)(x, np.ones(1, "F"), grid=1)"""
+    by_hand = [source for source in sources_of(vendor_of(target), program) if "kernel_source" in source]
+    assert compile_together(by_hand, target)[1] == [0] * 5
+
+
 @pytest.mark.parametrize(
     ("stack", "settings", "image"),
     [("cuda", {}, "ELF"), ("cuda", {"architecture": 130}, "text"), ("hip", {}, "ELF")],

@@ -49,12 +49,11 @@ def test_a_planted_fault_is_found(statement, finding, tmp_path):
     source = f"""__kernel void omnum_kernel(__global int* out, __global int* in, int n) {{
         int i = get_global_id(0); {statement};
     }}"""
+    program = (
+        f"import omnum as np; np.Kernel({source!r})(np.ones(64, 'i'), np.ones(1024, 'i')[-64:], 64, grid=64)"
+    )
     with pytest.raises(AssertionError, match=finding):
-        run_on(
-            "oclgrind",
-            tmp_path,
-            f"checks.omnum._native.time_kernel('opencl:0', {source!r}, (64, 1), 0, 64, 1, bytearray(256))",
-        )
+        run_on("oclgrind", tmp_path, program + "; np.synchronize()", "copies")
 
 
 def test_a_multiply_add_loads_twelve_bytes_and_stores_four(tmp_path):

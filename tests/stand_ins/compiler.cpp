@@ -44,7 +44,7 @@ std::string with_entry(std::string source) {
   const std::size_t at = source.find(bounds);
   const std::string threads =
       at == std::string::npos ? "1024" : std::to_string(std::stoi(source.substr(at + bounds.size())));
-  const bool cooperates = source.find("__syncthreads", std::min(at, source.size())) != std::string::npos;
+  const bool cooperates = source.find("__syncthreads", at == std::string::npos ? 0 : at) != std::string::npos;
   replace_assembly(source);
   return source + "\nnamespace omnum {}\nusing namespace omnum;\nusing Own = Entry<omnum_kernel>;\n" +
          "extern \"C\" const stand_in::Kernel stand_in_kernel{" + threads +

@@ -223,6 +223,14 @@ STAND_IN_ENTRY(cuStreamSynchronize, hipStreamSynchronize)(Stream* stream) {
   return call(__func__, [&] { return stream->require_current(), stream->run_until(stream->enqueued()), 0; });
 }
 
+STAND_IN_ENTRY(cuStreamWaitEvent, hipStreamWaitEvent)(Stream* stream, Event* event, unsigned /*flags*/) {
+  return on_event(__func__, event, [&] {
+    if (event->stream != nullptr)
+      stream->enqueue([other = event->stream, place = event->place] { other->run_until(place); });
+    return 0;
+  });
+}
+
 STAND_IN_ENTRY(cuEventCreate, hipEventCreateWithFlags)(Event** event, unsigned flags) {
   return call(__func__, [&] {
     *event = new Event;
@@ -293,14 +301,14 @@ STAND_IN_ENTRY(cuLaunchKernel, hipModuleLaunchKernel)(Loaded* kernel, unsigned x
   return call(__func__, [&] {
     require(x > 0 && x < 1U << 31U && y > 0 && y < 1U << 16U && threads > 0,
             "a launch of no size, or too large");
-    require(z == 1 && threads_y == 1 && threads_z == 1,
-            "a launch with more dimensions than the stand-in has");
+    require(z > 0 && z < 1U << 16U && threads_y > 0 && threads_z > 0 && threads_z <= 64, "a launch too deep");
     require(kernel->module && kernel->device == current_device(),
             "launched an unloaded kernel, or in the wrong context");
-    stream->enqueue([kernel, launch = kernel->module->capture({x, y}, threads, arguments)] {
-      require(kernel->module != nullptr, "unloaded a kernel before it ran");
-      kernel->module->run(launch);
-    });
+    stream->enqueue(
+        [kernel, launch = kernel->module->capture({x, y, z}, {threads, threads_y, threads_z}, arguments)] {
+          require(kernel->module != nullptr, "unloaded a kernel before it ran");
+          kernel->module->run(launch);
+        });
     return 0;
   });
 }

@@ -73,11 +73,18 @@ bool are_all(std::span<Fiber> fibers, Fiber::State state, const char* misuse) {
   return count > 0;
 }
 
+std::size_t count_of(Extents extents) { return std::size_t{extents.x} * extents.y * extents.z; }
+
+Extents position(std::size_t number, Extents extents) {
+  return {static_cast<unsigned>(number % extents.x), static_cast<unsigned>(number / extents.x % extents.y),
+          static_cast<unsigned>(number / extents.x / extents.y)};
+}
+
 void run_warp(std::span<Fiber> lanes, unsigned first, Thread& thread) {
   std::vector<int> words(lanes.size());
   while (true) {
     for (unsigned i = 0; i < lanes.size(); ++i) {
-      thread.thread.x = first + i;
+      thread.thread = position(first + i, thread.threads);
       resume(lanes[i]);
       words[i] = lanes[i].word;
     }
@@ -120,10 +127,10 @@ Module::~Module() {
   if (handle_ != nullptr) dlclose(handle_);
 }
 
-Launch Module::capture(std::array<unsigned, 2> blocks, unsigned threads, void** arguments) const {
+Launch Module::capture(Extents blocks, Extents threads, void** arguments) const {
   Launch launch{blocks, threads, current_device(), {}};
   if (kernel_ == nullptr) return launch;
-  require(threads <= kernel_->most_threads, "a block beyond the kernel's launch bounds");
+  require(count_of(threads) <= kernel_->most_threads, "a block beyond the kernel's launch bounds");
   for (const int* size = kernel_->parameters; *size != 0; ++size)
     std::memcpy(launch.arguments.emplace_back().data(), *arguments++, *size < 0 ? sizeof(void*) : *size);
   return launch;
@@ -139,16 +146,19 @@ void Module::run(Launch launch) const {
     arguments.push_back(argument.data());
   }
   Thread& thread = *kernel_->running;
-  thread = {{}, {}, setting("WARP", 32), [] { pause_at(Fiber::AtBarrier); }, shuffle};
+  thread = {
+      {},     {}, launch.threads, launch.blocks, setting("WARP", 32), [] { pause_at(Fiber::AtBarrier); },
+      shuffle};
   const std::function<void()> body = [&] { kernel_->run(arguments.data()); };
   thread_body = &body;
   // Blocks run in no promised order, and last to first is the least expected.
-  for (std::size_t block = std::size_t{launch.blocks[0]} * launch.blocks[1]; block-- > 0;) {
-    thread.block = {static_cast<unsigned>(block % launch.blocks[0]),
-                    static_cast<unsigned>(block / launch.blocks[0])};
-    if (kernel_->cooperates) run_block(launch.threads, thread);
-    for (thread.thread.x = 0; !kernel_->cooperates && thread.thread.x < launch.threads; ++thread.thread.x)
+  for (std::size_t block = count_of(launch.blocks); block-- > 0;) {
+    thread.block = position(block, launch.blocks);
+    if (kernel_->cooperates) run_block(count_of(launch.threads), thread);
+    for (std::size_t i = 0; !kernel_->cooperates && i < count_of(launch.threads); ++i) {
+      thread.thread = position(i, launch.threads);
       body();
+    }
   }
   thread_body = nullptr;
 }

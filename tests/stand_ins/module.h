@@ -14,9 +14,10 @@ namespace stand_in {
 // An image is this, then its architecture and its size on one line, and then the library. An empty one does nothing.
 inline constexpr std::string_view kImageStart = "stand-in ";
 
+using Extents = decltype(Thread::block);
+
 struct Launch {
-  std::array<unsigned, 2> blocks;
-  unsigned threads;
+  Extents blocks, threads;
   int device;
   std::vector<std::array<std::uint64_t, 2>> arguments;
 };
@@ -29,7 +30,7 @@ class Module {
   ~Module();
 
   // Copies the arguments, as a launch does before it returns.
-  Launch capture(std::array<unsigned, 2> blocks, unsigned threads, void** arguments) const;
+  Launch capture(Extents blocks, Extents threads, void** arguments) const;
   void run(Launch launch) const;
 
  private:

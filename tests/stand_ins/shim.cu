@@ -9,6 +9,8 @@ static stand_in::Thread running;
 #define __launch_bounds__(...)
 #define threadIdx running.thread
 #define blockIdx running.block
+#define blockDim running.threads
+#define gridDim running.blocks
 #define warpSize running.warp_size
 #define __syncthreads running.barrier
 #define memcpy __builtin_memcpy
@@ -68,6 +70,11 @@ template <class T> T exchange(T* word, T next) {
 }
 template <class T> T atomicAdd(T* word, T a) { return exchange(word, *word + a); }
 template <class T> T atomicAnd(T* word, T a) { return exchange(word, *word & a); }
+template <class T> T atomicSub(T* word, T a) { return exchange(word, *word - a); }
+template <class T> T atomicOr(T* word, T a) { return exchange(word, *word | a); }
+template <class T> T atomicXor(T* word, T a) { return exchange(word, *word ^ a); }
+template <class T> T atomicExch(T* word, T a) { return exchange(word, a); }
+template <class T> T atomicMin(T* word, T a) { return exchange(word, *word < a ? *word : a); }
 template <class T> T atomicMax(T* word, T a) { return exchange(word, *word > a ? *word : a); }
 template <class T> T atomicCAS(T* word, T expected, T a) { return exchange(word, *word == expected ? a : *word); }
 

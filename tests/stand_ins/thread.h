@@ -5,8 +5,8 @@ namespace stand_in {
 
 struct Thread {
   struct {
-    unsigned x, y;
-  } thread, block;
+    unsigned x, y, z;
+  } thread, block, threads, blocks;
   int warp_size;
   void (*barrier)();
   int (*shuffle)(int word, int mask);

@@ -10,14 +10,12 @@ import numpy
 import omnum
 from omnum import _native
 from omnum._cli.timing import Rows, verdict
+from omnum.tensor import Tensor
 
 SIDE = 4096
 STEPS = 20
 
-_CUDA_HEAD = """#define get_global_id(axis) (axis == 0 ? blockIdx.x * 256 + threadIdx.x : blockIdx.y)
-extern "C" __global__ void omnum_kernel({0}* __restrict__ out, const {0}* __restrict__ in, int n)"""
-_OPENCL_HEAD = """#pragma OPENCL FP_CONTRACT OFF
-__kernel void omnum_kernel(__global {0}* out, __global const {0}* in, int n)"""
+_HEAD = "kernel void step(global {0}* restrict out, global const {0}* restrict in, int n)"
 _COPY = " { out[get_global_id(0)] = in[get_global_id(0)]; }"
 _DIFFUSION = """ {
   const int x = get_global_id(0), y = get_global_id(1), i = y * n + x;
@@ -30,12 +28,17 @@ Timed = Callable[[], tuple[float, Any]]
 
 
 def _by_hand(device: str, start: Any, element: str, body: str, items: tuple[int, int]) -> Timed:
-    head, group = (_OPENCL_HEAD, 0) if device.startswith("opencl") else (_CUDA_HEAD, 256)
+    kernel = omnum.Kernel(_HEAD.format(element) + body)
 
     def run() -> tuple[float, Any]:
-        data = bytearray(start)
-        seconds = _native.time_kernel(device, head.format(element) + body, items, group, SIDE, STEPS, data)
-        return seconds, numpy.frombuffer(data, start.dtype).reshape(start.shape)
+        u, spare = (Tensor(start, device=device) for _ in range(2))
+        omnum.synchronize()
+        begin = time.perf_counter()
+        for _ in range(STEPS):
+            kernel(spare, u, SIDE, grid=items)
+            u, spare = spare, u
+        omnum.synchronize()
+        return time.perf_counter() - begin, u.numpy()
 
     return run
 

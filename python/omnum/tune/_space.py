@@ -40,11 +40,12 @@ def parse(method: str) -> Tiling | None:
         return None
     sizes = f"{fields['block']}x{fields['registers']}".split("x")
     staging = _STAGINGS.index(fields["staging"])
-    return Tiling(
-        *map(int, [*sizes, fields["depth"], fields["vector"], fields["load"]]),
-        *(staging % 2, staging // 2, int(fields["padding"] != "0")),
-        *(int(fields[name]) for name in ("prefetch", "unroll", "split")),
+    flags = staging % 2, staging // 2, int(fields["padding"] != "0")
+    before, after = (
+        [*sizes, fields["depth"], fields["vector"], fields["load"]],
+        ("prefetch", "unroll", "split"),
     )
+    return Tiling._make([*map(int, before), *flags, *(int(fields[name]) for name in after)])
 
 
 def _powers(least: int, most: int) -> list[int]:

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 #include <mutex>
+#include <system_error>
+#include <thread>
 #include <utility>
 
 #include "backends/cpu/matrix_product.h"
@@ -19,7 +21,7 @@ namespace omnum::cpu {
 namespace {
 
 // The CPU has no queue of its own, so kernels of different threads run side by side, ordered only by their events.
-class CpuStream final : public Stream {
+class CpuStream : public Stream {
  public:
   EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override {
     auto runs = std::make_shared<std::vector<NestRun>>();
@@ -72,8 +74,8 @@ class CpuStream final : public Stream {
     for (const EventPtr& task : tasks) task->wait();
   }
 
- private:
-  EventPtr enqueue(std::function<void()> work, std::vector<MemoryPtr> buffers, Events after) {
+ protected:
+  virtual EventPtr enqueue(std::function<void()> work, std::vector<MemoryPtr> buffers, Events after) {
     auto task = std::make_shared<LazyEvent>([work = std::move(work), held = std::move(buffers)] { work(); },
                                             std::move(after));
     const std::scoped_lock lock(mutex_);
@@ -84,6 +86,69 @@ class CpuStream final : public Stream {
 
   std::mutex mutex_;
   Events unfinished_;
+};
+
+// Its work runs in order, on a thread that lasts for as long as there is any. Whoever waits may get to a task first.
+class BackgroundStream final : public CpuStream {
+ public:
+  MarkPtr mark(Events after) override {
+    MarkPtr mark = std::make_shared<HostMark>(Events{});
+    mark->event = enqueue([stamp = mark->event] { stamp->wait(); }, {}, std::move(after));
+    return mark;
+  }
+
+  // It sees the thread out too, so that a fork or an exit finds none.
+  void synchronize() override {
+    CpuStream::synchronize();
+    for (;; std::this_thread::yield()) {
+      const std::scoped_lock lock(mutex_);
+      if (!unfinished_.empty() && !unfinished_.back()->done()) return;
+      if (is_working_) continue;
+      if (worker_.joinable()) worker_.join();
+      return;
+    }
+  }
+
+ private:
+  // A wait for the last task goes down through all before it, on the stack.
+  static constexpr std::size_t kMostWaiting = 64;
+
+  EventPtr enqueue(std::function<void()> work, std::vector<MemoryPtr> buffers, Events after) override {
+    std::unique_lock lock(mutex_);
+    const EventPtr oldest = unfinished_.size() >= kMostWaiting ? unfinished_.front() : nullptr;
+    if (!unfinished_.empty()) after.push_back(unfinished_.back());
+    lock.unlock();
+    if (oldest) oldest->wait();
+    EventPtr task = CpuStream::enqueue(std::move(work), std::move(buffers), std::move(after));
+    lock.lock();
+    if (is_working_) return task;
+    if (worker_.joinable()) worker_.join();
+    try {
+      worker_ = std::thread([this] { drain(); });
+      is_working_ = true;
+    } catch (const std::system_error&) {
+      return task;  // It runs when it is waited for.
+    }
+    return task;
+  }
+
+  void drain() noexcept {
+    std::unique_lock lock(mutex_);
+    for (bool has_failed = false; !has_failed && !unfinished_.empty() && !unfinished_.back()->done();
+         lock.lock()) {
+      const EventPtr last = unfinished_.back();
+      lock.unlock();
+      try {
+        last->wait();
+      } catch (...) {
+        has_failed = true;  // Whoever waits for it next is told.
+      }
+    }
+    is_working_ = false;
+  }
+
+  std::thread worker_;
+  bool is_working_ = false;
 };
 
 class CpuDevice final : public Device {
@@ -104,6 +169,7 @@ class CpuDevice final : public Device {
     return std::make_shared<CpuProgram>(kernel);
   }
   Stream& default_stream() override { return stream_; }
+  std::unique_ptr<Stream> create_stream() override { return std::make_unique<BackgroundStream>(); }
 
  private:
   CpuStream stream_;

@@ -90,10 +90,14 @@ Toolchain find_toolchain(int driver_major, int capability) {
 class CudaDriver final : public cuda_like::Driver {
  public:
   CudaDriver(const Api& api, const Toolchain& toolchain, const cuda_like::Listed& listed)
-      : Driver(api, toolchain.nvrtc, listed.ordinal), api_(api), toolchain_(toolchain) {
+      : Driver(api, toolchain.nvrtc, listed.ordinal), api_(api), toolchain_(toolchain), listed_(listed) {
     // The primary context is the one that PyTorch and CuPy use, so pointers can pass between us.
     api.check(api.cuDevicePrimaryCtxRetain(&context_, listed.device), "opening the device");
     create_stream();
+  }
+
+  std::unique_ptr<gpu::Driver> sibling() override {
+    return std::make_unique<CudaDriver>(api_, toolchain_, listed_);
   }
 
   const emit::Dialect& dialect() const override {
@@ -137,6 +141,7 @@ class CudaDriver final : public cuda_like::Driver {
  private:
   Api api_;
   Toolchain toolchain_;
+  cuda_like::Listed listed_;
   ContextId context_ = nullptr;
 };
 

@@ -8,9 +8,10 @@ namespace omnum::cuda_like {
 #define OMNUM_CHOOSE(name, cuda, in_cuda, hip, in_hip) \
   name = std::array{in_cuda, in_hip}[static_cast<int>(vendor)];
 
-Constants::Constants(Vendor vendor){OMNUM_CONSTANTS(OMNUM_CHOOSE)}
+Constants::Constants(Vendor vendor)
+    : vendor(vendor){OMNUM_CONSTANTS(OMNUM_CHOOSE)}
 
-DriverApi::DriverApi(const gpu::Library& library, Vendor vendor)
+      DriverApi::DriverApi(const gpu::Library& library, Vendor vendor)
     : Constants(vendor){OMNUM_DRIVER_FUNCTIONS(OMNUM_BIND)}
 
       CompilerApi::CompilerApi(const gpu::Library& library,

@@ -41,6 +41,7 @@ enum class Vendor : std::uint8_t { Cuda, Hip };
   F(pointer_attribute, cuPointerGetAttribute,  hipPointerGetAttribute,   void*, int, const void*)              \
   F(create_stream,     cuStreamCreate,         hipStreamCreateWithFlags, StreamId*, unsigned)                  \
   F(finish_stream,     cuStreamSynchronize,    hipStreamSynchronize,     StreamId)                             \
+  F(follow_event,      cuStreamWaitEvent,      hipStreamWaitEvent,       StreamId, EventId, unsigned)          \
   F(create_event,      cuEventCreate,          hipEventCreateWithFlags,  EventId*, unsigned)                   \
   F(record_event,      cuEventRecord,          hipEventRecord,           EventId, StreamId)                    \
   F(query_event,       cuEventQuery,           hipEventQuery,            EventId)                              \
@@ -105,6 +106,7 @@ enum class Vendor : std::uint8_t { Cuda, Hip };
 
 struct Constants {
   explicit Constants(Vendor vendor);
+  Vendor vendor;
   OMNUM_CONSTANTS(OMNUM_DECLARE_CONSTANT)
 };
 

@@ -1,7 +1,9 @@
 #include "backends/cuda_like/driver.h"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
+#include <climits>
 #include <iterator>
 #include <sstream>
 
@@ -25,6 +27,17 @@ std::optional<int> bus_of(const DriverApi& api, int device) {
   int bus = 0;
   return std::from_chars(colon + 1, &address.back(), bus, 16).ec == std::errc{} ? std::optional(bus)
                                                                                 : std::nullopt;
+}
+
+// The largest of up to 256 work-items that divides the grid.
+std::array<std::int64_t, 3> group_for(const std::array<std::int64_t, 3>& items) {
+  std::array<std::int64_t, 3> group{};
+  std::int64_t room = 256;
+  for (std::size_t axis = 0; axis < 3; room /= group[axis++]) {
+    group[axis] = std::min<std::int64_t>(room, axis == 2 ? 64 : room);
+    while (items[axis] % group[axis] != 0) --group[axis];
+  }
+  return group;
 }
 
 gpu::Facts describe(const DriverApi& api, int device) {
@@ -151,6 +164,19 @@ class Driver::TimedMark final : public Mark {
   std::shared_ptr<Marker> marker_;
 };
 
+void Driver::follow(Event& command) {
+  const auto* const marker = dynamic_cast<const Marker*>(&command);
+  if (marker == nullptr) return command.wait();
+  const Current current(*this);
+  api_.check(api_.follow_event(stream_, marker->id(), 0), "ordering two streams");
+}
+
+NativeHandles Driver::native() const {
+  return {.context = api_.vendor == Vendor::Cuda ? static_cast<std::uintptr_t>(own_context()) : 0,
+          .device = static_cast<std::uintptr_t>(ordinal_),
+          .queue = std::bit_cast<std::uintptr_t>(stream_)};
+}
+
 MarkPtr Driver::mark() {
   const Current current(*this);
   return std::make_shared<TimedMark>(*this);
@@ -162,11 +188,11 @@ void Driver::create_stream() {
 }
 
 // Neither vendor promises to wait for the work that uses what is released. What can't be released safely is left.
-template <class Id> gpu::Handle Driver::own(Id id, Status (*release)(Id)) {
-  return {id, [this, release](Id unwanted) noexcept {
+template <class Id> gpu::Handle Driver::own(Id id, Status (*release)(Id), bool on_any_stream) {
+  return {id, [this, release, on_any_stream](Id unwanted) noexcept {
             try {
               const Current current(*this);
-              finish();
+              on_any_stream ? wait_for_others() : finish();
               release(unwanted);
             } catch (const std::exception&) {
               return;
@@ -219,7 +245,7 @@ gpu::Module Driver::load(const std::string& binary, const std::string& /*options
   const Current current(*this);
   ModuleId module = nullptr;
   api_.check(api_.load_module(&module, loaded->image.c_str()), "loading a kernel");
-  loaded->module = own(module, api_.unload_module);
+  loaded->module = own(module, api_.unload_module, true);
   FunctionId kernel = nullptr;
   api_.check(api_.find_kernel(&kernel, module, emit::kEntryPoint), "finding a kernel");
   return {{loaded, kernel}, kLargestGroup};
@@ -261,9 +287,13 @@ EventPtr Driver::run(const gpu::Module& module, std::span<const gpu::Argument> a
   std::vector<void*> values(arguments.size());
   std::ranges::transform(arguments, values.begin(),
                          [](gpu::Argument each) { return const_cast<std::byte*>(each.data()); });
+  const auto group = grid.group[0] > 0 ? grid.group : group_for(grid.items);
+  const std::array groups{grid.items[0] / group[0], grid.items[1] / group[1], grid.items[2] / group[2]};
+  if (groups[0] > INT_MAX || std::max(groups[1], groups[2]) > 65535)
+    throw Unsupported("a grid has at most 2**31 - 1 groups along its first axis, and 65535 along the others");
   return enqueue("a launch", [&] {
-    return api_.launch(static_cast<FunctionId>(module.kernel.get()), grid.items[0] / grid.group_size,
-                       grid.items[1], 1, grid.group_size, 1, 1, 0, stream_, values.data(), nullptr);
+    return api_.launch(static_cast<FunctionId>(module.kernel.get()), groups[0], groups[1], groups[2],
+                       group[0], group[1], group[2], 0, stream_, values.data(), nullptr);
   });
 }
 

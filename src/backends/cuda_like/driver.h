@@ -24,6 +24,9 @@ emit::Dialect make_dialect(std::string_view extension, const std::string& prelud
 // Its objects refer to it, and it lasts as long as the process.
 class Driver : public gpu::Driver {
  public:
+  void follow(Event& command) override;
+  NativeHandles native() const override;
+
   gpu::Module compile(const std::string& source, const std::string& options, std::string* binary) override;
   gpu::Module load(const std::string& binary, const std::string& options) override;
 
@@ -65,7 +68,7 @@ class Driver : public gpu::Driver {
   class TimedMark;
 
   template <class Command> EventPtr enqueue(const char* doing, const Command& command);
-  template <class Id> gpu::Handle own(Id id, Status (*release)(Id));
+  template <class Id> gpu::Handle own(Id id, Status (*release)(Id), bool on_any_stream = false);
   Blas* blas();
 
   DriverApi api_;

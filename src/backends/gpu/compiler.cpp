@@ -31,22 +31,31 @@ Module Compiler::from_source(const std::string& source, const std::string& optio
     if (!binary.empty()) disk_cache::store(key, binary);
     return module;
   } catch (const Unavailable& error) {
-    report_notice(facts_.description + " could not compile a kernel, which runs on the CPU instead: " +
-                  std::string(error.what()).substr(0, kLongestLog));
-    return {};
+    throw CompileError(error.what());
   }
 }
 
-Module Compiler::compile(const std::string& source, bool fast_math) {
+Module Compiler::compile_or_throw(const std::string& source, bool fast_math) {
   const std::string options = driver_.options(fast_math);
   const std::string key = "// " + facts_.identity + "\n// " + options + "\n" + source;
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
-
   disk_cache::dump(key, driver_.dialect().extension);
   Module module = from_disk(key, options);
   if (!module.kernel) module = from_source(source, options, key);
   if (known_.size() >= kMostKnown) known_.clear();
   return known_[key] = std::move(module);
+}
+
+Module Compiler::compile(const std::string& source, bool fast_math) {
+  if (failed_.contains(source)) return {};
+  try {
+    return compile_or_throw(source, fast_math);
+  } catch (const CompileError& error) {
+    failed_.insert(source);
+    report_notice(facts_.description + " could not compile a kernel, which runs on the CPU instead: " +
+                  std::string(error.what()).substr(0, kLongestLog));
+    return {};
+  }
 }
 
 }  // namespace omnum::gpu

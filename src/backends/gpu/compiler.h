@@ -3,6 +3,7 @@
 
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "backends/gpu/driver.h"
 
@@ -14,6 +15,8 @@ class Compiler {
 
   // A source that does not compile has no kernel. It is reported as a notice, and not tried again.
   Module compile(const std::string& source, bool fast_math);
+  // Throws CompileError with the compiler's log instead.
+  Module compile_or_throw(const std::string& source, bool fast_math);
 
   // The tuner turns this off for its candidates: on some drivers, asking for a binary compiles a second time.
   bool stores = true;
@@ -25,6 +28,7 @@ class Compiler {
   Driver& driver_;
   const Facts& facts_;
   std::unordered_map<std::string, Module> known_;
+  std::unordered_set<std::string> failed_;
 };
 
 }  // namespace omnum::gpu

@@ -38,8 +38,8 @@ struct Place {
 using Argument = std::span<const std::byte>;
 
 struct Grid {
-  std::array<std::int64_t, 2> items;
-  int group_size;  // in the first dimension; 0 leaves it to an OpenCL driver
+  std::array<std::int64_t, 3> items;  // whole groups
+  std::array<std::int64_t, 3> group;  // zeros leave it to the driver
 };
 
 // An open device with one queue, which runs in order. Any thread may call it.
@@ -48,6 +48,12 @@ struct Grid {
 // DeviceLost has not been enqueued.
 class Driver : public Pinned {
  public:
+  // The same device, with a queue of its own. The two share memory and kernels.
+  virtual std::unique_ptr<Driver> sibling() = 0;
+  // Has the queue wait for a command of a sibling's, while the host goes on.
+  virtual void follow(Event& command) = 0;
+  virtual NativeHandles native() const = 0;
+
   virtual const emit::Dialect& dialect() const = 0;
   virtual std::string options(bool fast_math) const = 0;
   // Unless it is null, `binary` gets what `load` takes, or nothing.

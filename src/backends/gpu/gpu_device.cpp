@@ -1,8 +1,5 @@
 #include "backends/gpu/gpu_device.h"
 
-#include <chrono>
-#include <cstring>
-
 #include "backends/gpu/library.h"
 #include "backends/gpu/stream.h"
 #include "runtime/host_memory.h"
@@ -26,7 +23,14 @@ class GpuDevice final : public Device {
 
   bool uses_host_memory() const override { return stream_ && stream_->driver().uses_host_memory(); }
   MemoryPtr allocate(std::size_t bytes) override {
-    return uses_host_memory() ? allocate_host(bytes) : stream_->pool().allocate(bytes);
+    if (uses_host_memory()) return allocate_host(bytes);
+    try {
+      return stream_->pool().allocate(bytes);
+    } catch (const std::bad_alloc&) {
+      if (!has_other_streams_) throw;
+      synchronize();  // They hold their blocks until their work is seen to have ended.
+      return stream_->pool().allocate(bytes);
+    }
   }
   MemoryUse memory_use() override { return stream_ && is_usable() ? stream_->pool().use() : MemoryUse{}; }
   void release_cached_memory() override {
@@ -34,15 +38,23 @@ class GpuDevice final : public Device {
   }
 
   bool owns(const void* pointer) override { return stream_->driver().owns(pointer); }
-  void wait_for_others() override { stream_->driver().wait_for_others(); }
+  // In OpenCL, others work on our own queues.
+  void wait_for_others() override {
+    capabilities.has_pointers ? stream_->driver().wait_for_others() : synchronize();
+  }
   std::string product_library() override { return stream_->driver().product_library(); }
 
   ProgramPtr compile(const Kernel& kernel) override { return std::make_shared<GpuProgram>(kernel); }
   GpuStream& default_stream() override { return *stream_; }
+  std::unique_ptr<Stream> create_stream() override {
+    has_other_streams_ = true;
+    return std::make_unique<GpuStream>(stream_.get());
+  }
 
  private:
   Facts facts_;
   Opener open_;
+  bool has_other_streams_ = false;
   std::unique_ptr<GpuStream> stream_;
 };
 
@@ -56,30 +68,5 @@ std::unique_ptr<Device> make_device(std::string name, Facts facts, Opener open) 
 }
 
 GpuStream* stream_of(Device& device) { return dynamic_cast<GpuStream*>(&device.default_stream()); }
-
-double time_kernel(Device& device, const HandWritten& kernel, std::span<std::byte> data) {
-  GpuStream* const own = stream_of(device);
-  if (own == nullptr) throw InvalidArgument(device.name() + " takes no source");
-  GpuStream& stream = *own;
-  const MemoryPtr host = reserve_zeros(data.size());
-  std::memcpy(host->address(), data.data(), data.size());
-  std::vector<MemoryPtr> buffers;
-  for (int i = 0; i < 2; ++i) {
-    const MemoryPtr& buffer = buffers.emplace_back(device.uses_host_memory() ? reserve_zeros(data.size())
-                                                                             : device.allocate(data.size()));
-    device.uses_host_memory() ? static_cast<void>(std::memcpy(buffer->address(), data.data(), data.size()))
-                              : stream.upload(buffer, host, data.size(), {})->wait();
-  }
-  const auto start = std::chrono::steady_clock::now();
-  for (int step = 0; step < kernel.steps; ++step) {
-    stream.launch_source(kernel.source, buffers, std::ssize(data), kernel.size, kernel.grid);
-    std::swap(buffers[0], buffers[1]);
-  }
-  stream.synchronize();
-  const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-  if (!device.uses_host_memory()) stream.download(host, buffers[1], 0, data.size(), {})->wait();
-  std::memcpy(data.data(), (device.uses_host_memory() ? buffers[1] : host)->address(), data.size());
-  return seconds.count();
-}
 
 }  // namespace omnum::gpu

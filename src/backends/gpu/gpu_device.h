@@ -22,15 +22,4 @@ class GpuStream;
 // Null if the device is not made of a Driver. It must be open.
 GpuStream* stream_of(Device& device);
 
-// A kernel written by hand, which benchmarks compare with ours. Its parameters are (out, in, int size).
-struct HandWritten {
-  std::string source;
-  Grid grid;
-  std::int32_t size = 0;
-  int steps = 1;  // each reads what the one before wrote
-};
-
-// Runs it on `data`, which it replaces by the result, and gives the seconds that the steps took.
-double time_kernel(Device& device, const HandWritten& kernel, std::span<std::byte> data);
-
 }  // namespace omnum::gpu

@@ -23,9 +23,11 @@ class Pool::Lease final : public Memory {
   Lease(Pool& pool, Blocks& block) : pool_(pool) {
     block_.swap(block);
     address_ = static_cast<std::byte*>(block_.front().buffer.get());
+    earlier_use = std::move(block_.front().last_use);
   }
   ~Lease() override {
     if (was_forked()) return;
+    if (pool_.default_queue_ != nullptr) block_.front().last_use = pool_.default_queue_->last();
     const std::scoped_lock lock(pool_.mutex_);
     pool_.use_.used -= block_.front().bytes;
     pool_.use_.cached += block_.front().bytes;

@@ -4,15 +4,16 @@
 #include <list>
 #include <mutex>
 
-#include "backends/gpu/driver.h"
+#include "backends/gpu/queue.h"
 
 namespace omnum::gpu {
 
-// A pool serves one queue, which runs in order. So a block can be reused as soon as it is given back, even
-// while work on it is still in flight.
+// The default queue runs in order, so for it a block can be reused as soon as it is given back, even while work on it
+// is in flight. Other queues follow that work first, and hold on to their own blocks until theirs has ended.
 class Pool : public Pinned {
  public:
-  Pool(Driver& driver, const Capabilities& limits) : driver_(driver), limits_(limits) {}
+  Pool(Driver& driver, const Capabilities& limits, Queue* default_queue = nullptr)
+      : driver_(driver), limits_(limits), default_queue_(default_queue) {}
 
   // Throws std::bad_alloc if the budget can't be kept even with no idle block.
   MemoryPtr allocate(std::size_t bytes);
@@ -23,6 +24,7 @@ class Pool : public Pinned {
   struct Block {
     Handle buffer;
     std::int64_t bytes;
+    EventPtr last_use;
   };
   using Blocks = std::list<Block>;
   class Lease;
@@ -32,6 +34,7 @@ class Pool : public Pinned {
 
   Driver& driver_;
   Capabilities limits_;
+  Queue* default_queue_;
   std::mutex mutex_;
   Blocks idle_;  // the most recently used first
   MemoryUse use_;

@@ -14,10 +14,11 @@ constexpr std::size_t kMostInFlight = 64;
 
 class Queue::Command final : public Event {
  public:
-  Command(const Queue& queue, EventPtr event, std::vector<MemoryPtr> host_memory)
-      : queue_(queue), event_(std::move(event)), host_memory_(std::move(host_memory)) {}
+  Command(const Queue& queue, EventPtr event, std::vector<MemoryPtr> held)
+      : queue_(queue), event_(std::move(event)), held_(std::move(held)) {}
 
   const Queue& queue() const { return queue_; }
+  Event& of_driver() const { return *event_; }
 
   bool done() const override {
     if (!done_ && !was_forked() && event_->done()) end();
@@ -32,12 +33,12 @@ class Queue::Command final : public Event {
 
  private:
   void end() const {
-    if (!done_.exchange(true)) host_memory_.clear();
+    if (!done_.exchange(true)) held_.clear();
   }
 
   const Queue& queue_;
   EventPtr event_;
-  mutable std::vector<MemoryPtr> host_memory_;
+  mutable std::vector<MemoryPtr> held_;
   mutable std::atomic<bool> done_{false};
 };
 
@@ -45,7 +46,11 @@ void Queue::follow(const Events& after) {
   retire(kMostInFlight - 1);
   for (const EventPtr& event : after) {
     const auto* const command = dynamic_cast<const Command*>(event.get());
-    if (command == nullptr || &command->queue() != this) event->wait();
+    if (command == nullptr || &command->queue().device_ != &device_) {
+      event->wait();
+    } else if (&command->queue() != this && !command->done()) {
+      driver_.follow(command->of_driver());
+    }
   }
 }
 
@@ -64,9 +69,14 @@ void Queue::retire(std::size_t most) {
   }
 }
 
-EventPtr Queue::track(EventPtr event, std::vector<MemoryPtr> host_memory) {
+EventPtr Queue::track(EventPtr event, std::vector<MemoryPtr> held) {
   const std::scoped_lock lock(mutex_);
-  return in_flight_.emplace_back(std::make_shared<Command>(*this, std::move(event), std::move(host_memory)));
+  return in_flight_.emplace_back(std::make_shared<Command>(*this, std::move(event), std::move(held)));
+}
+
+EventPtr Queue::last() {
+  const std::scoped_lock lock(mutex_);
+  return in_flight_.empty() ? nullptr : in_flight_.back();
 }
 
 void Queue::finish() {

@@ -10,14 +10,16 @@ namespace omnum::gpu {
 
 class Queue : public Pinned {
  public:
-  explicit Queue(Driver& driver) : driver_(driver) {}
+  Queue(const Device& device, Driver& driver) : device_(device), driver_(driver) {}
 
   // Comes before each command. Waits for room, and for the events that the queue's own order does not cover.
   void follow(const Events& after);
 
-  // Takes the event of a command that has been enqueued, and keeps its host memory until it has ended.
-  EventPtr track(EventPtr event, std::vector<MemoryPtr> host_memory);
+  // Takes the event of a command that has been enqueued, and keeps that memory until it has ended.
+  EventPtr track(EventPtr event, std::vector<MemoryPtr> held);
 
+  // The newest command in flight, or null.
+  EventPtr last();
   void finish();
 
  private:
@@ -25,6 +27,7 @@ class Queue : public Pinned {
   // Waits until no more than so many are in flight.
   void retire(std::size_t most);
 
+  const Device& device_;
   Driver& driver_;
   std::mutex mutex_;
   std::deque<EventPtr> in_flight_;

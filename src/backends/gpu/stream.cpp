@@ -1,10 +1,12 @@
 #include "backends/gpu/stream.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "backends/emit/routine.h"
 #include "backends/emit/source.h"
+#include "backends/emit/text.h"
 #include "ir/error.h"
 #include "runtime/host_memory.h"
 #include "runtime/lazy_event.h"
@@ -29,10 +31,33 @@ GpuStream::GpuStream(Device& device, const Facts& facts, std::unique_ptr<Driver>
     : device_(device),
       facts_(facts),
       driver_(std::move(driver)),
-      queue_(*driver_),
-      compiler_(*driver_, facts),
-      pool_(*driver_, facts.capabilities),
-      staging_(*driver_) {}
+      queue_(device, *driver_),
+      staging_(*driver_),
+      shared_(new Shared{{*driver_, facts}, {*driver_, facts.capabilities, &queue_}}),
+      is_default_(true) {}
+
+GpuStream::GpuStream(GpuStream* first)
+    : device_(first->device_),
+      facts_(first->facts_),
+      driver_(first->driver_->sibling()),
+      queue_(device_, *driver_),
+      staging_(*driver_),
+      shared_(first->shared_),
+      is_default_(false) {}
+
+void GpuStream::follow(const Events& after, std::span<const MemoryPtr> memory) {
+  queue_.follow(after);
+  for (const MemoryPtr& each : memory) {
+    // Hazard: another stream follows a block's earlier owner.
+    if (!is_default_ && each->earlier_use) queue_.follow({each->earlier_use});
+  }
+}
+
+EventPtr GpuStream::track(EventPtr event, const std::vector<MemoryPtr>& memory) {
+  // Hazard: another stream holds its blocks.
+  const bool holds = !is_default_ || driver_->uses_host_memory();
+  return queue_.track(std::move(event), holds ? memory : std::vector<MemoryPtr>{});
+}
 
 GpuStream::Binding GpuStream::bind(const std::vector<MemoryPtr>& buffers, std::span<const Range> touched,
                                    const std::vector<bool>& written) {
@@ -50,7 +75,7 @@ MemoryPtr GpuStream::spill(const emit::Pass& pass) {
   for (std::size_t i = 0; i < pass.parameters.size(); ++i)
     std::memcpy(host->address() + i * emit::kSpilledBytes, pass.parameters[i].value.data(),
                 emit::kSpilledBytes);
-  MemoryPtr memory = pool_.allocate(bytes);
+  MemoryPtr memory = pool().allocate(bytes);
   upload(memory, host, bytes, {});
   return memory;
 }
@@ -67,12 +92,12 @@ GpuStream::Ready GpuStream::prepare(const GpuProgram& program, const Plan& plan,
                                    [](const auto& entry) -> const emit::Variant& { return entry.first; });
     if (found == program.variants.end())
       found = program.variants.emplace(found, variant,
-                                       compiler_.compile(write(ready.launch), program.kernel.fast_math));
+                                       compiler().compile(write(ready.launch), program.kernel.fast_math));
     ready.module = found->second;
     if (!ready.module.kernel) break;
     if (ready.module.largest_group < variant.group_size) continue;
 
-    if (variant.has_scratch()) ready.scratch = pool_.allocate(ready.launch.scratch_bytes);
+    if (variant.has_scratch()) ready.scratch = pool().allocate(ready.launch.scratch_bytes);
     for (std::size_t pass = 0; variant.spills && pass < ready.launch.passes.size(); ++pass)
       ready.spilled.push_back(spill(ready.launch.passes[pass]));
     return ready;
@@ -98,12 +123,17 @@ EventPtr GpuStream::enqueue(const Ready& ready, std::size_t pass, const Binding&
   }
   const int group_size = ready.launch.variant.group_size;
   return driver_->run(ready.module, arguments,
-                      {{group_size * current.groups[0], current.groups[1]}, group_size});
+                      {{group_size * current.groups[0], current.groups[1], 1}, {group_size, 1, 1}});
 }
 
 EventPtr GpuStream::submit(const std::vector<Ready>& all, const Binding& binding,
                            std::vector<MemoryPtr> buffers, const Events& after) {
-  queue_.follow(after);
+  for (const Ready& ready : all) {
+    if (is_default_) break;
+    if (ready.scratch) buffers.push_back(ready.scratch);
+    buffers.insert(buffers.end(), ready.spilled.begin(), ready.spilled.end());
+  }
+  follow(after, buffers);
   EventPtr last;
   for (const Ready& ready : all) {
     for (std::size_t pass = 0; pass < ready.launch.passes.size(); ++pass) {
@@ -121,8 +151,7 @@ EventPtr GpuStream::submit(const std::vector<Ready>& all, const Binding& binding
       }
     }
   }
-  if (!driver_->uses_host_memory()) buffers.clear();
-  return queue_.track(std::move(last), std::move(buffers));
+  return track(std::move(last), buffers);
 }
 
 EventPtr GpuStream::launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) {
@@ -164,16 +193,19 @@ EventPtr GpuStream::run(Routine routine, std::vector<MemoryPtr> buffers, Events 
   const Binding binding = bind(buffers, touched, written);
   std::vector<Ready> all;
   all.push_back(prepare(
-      routines_[emit::structure_of(routine)],
+      shared_->routines[emit::structure_of(routine)],
       [&](const emit::Target& target) { return emit::plan_routine(routine, binding.starts, target); },
       [&](const emit::Launch& launch) { return emit::routine_source(routine, launch, driver_->dialect()); }));
   return submit(all, binding, std::move(buffers), after);
 }
 
 EventPtr GpuStream::upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) {
-  queue_.follow(after);
-  if (bytes >= kLeastStaged) return queue_.track(staging_.upload(to->address(), from->address(), bytes), {});
-  return queue_.track(driver_->write(to->address(), 0, from->address(), bytes), {from});
+  follow(after, {&to, 1});
+  std::vector held(is_default_ ? 0 : 1, to);
+  if (bytes >= kLeastStaged)
+    return queue_.track(staging_.upload(to->address(), from->address(), bytes), held);
+  held.push_back(from);
+  return queue_.track(driver_->write(to->address(), 0, from->address(), bytes), held);
 }
 
 // The host has a part in it, so it is done by the thread that waits. Whatever would write the source waits too.
@@ -193,15 +225,39 @@ MarkPtr GpuStream::mark(Events after) {
   return mark;
 }
 
-EventPtr GpuStream::launch_source(const std::string& source, const std::vector<MemoryPtr>& buffers,
-                                  std::int64_t bytes, std::int32_t size, const Grid& grid) {
-  const Module module = compiler_.compile(source, false);
-  if (!module.kernel) throw InvalidArgument("the kernel does not compile");
-  const Binding binding = bind(buffers, {{{0, bytes}, {0, bytes}}}, {true, false});
-  ensure(binding.starts[0] == 0 && binding.starts[1] == 0, "a kernel written by hand needs whole pages");
-  const std::array arguments{argument(binding.places[0].buffer), argument(binding.places[1].buffer),
-                             argument(size)};
-  return queue_.track(driver_->run(module, arguments, grid), buffers);
+// An OpenCL kernel can't be given a pointer into a buffer, so its source takes each array's start as one more parameter.
+EventPtr GpuStream::run_module(const Module& module, std::span<const UserArgument> arguments,
+                               const Grid& grid, std::vector<MemoryPtr> buffers, const Events& after) {
+  std::vector<Range> touched(buffers.size());
+  std::vector<bool> written(buffers.size());
+  for (const UserArgument& each : arguments) {
+    if (!each.buffer || each.bytes.end == each.bytes.begin) continue;
+    widen(touched[*each.buffer], {each.bytes.begin, {each.bytes.end - each.bytes.begin}, {1}}, DType::U8);
+    if (each.written) written[*each.buffer] = true;
+  }
+  const Binding binding = bind(buffers, touched, written);
+
+  const bool has_pointers = facts_.capabilities.has_pointers;
+  std::vector<std::intptr_t> handles(arguments.size());
+  std::vector<std::int64_t> starts(arguments.size());
+  std::vector<Argument> values, more;
+  for (std::size_t i = 0; const UserArgument& each : arguments) {
+    if (each.buffer) {
+      const Place& place = binding.places[*each.buffer];
+      starts[i] = place.start + each.bytes.begin;
+      if (starts[i] % each.alignment != 0)
+        throw InvalidArgument(
+            emit::format("argument {} must start at a multiple of {} bytes", i + 1, each.alignment));
+      handles[i] = std::bit_cast<std::intptr_t>(place.buffer) + (has_pointers ? starts[i] : 0);
+      if (!has_pointers) more.push_back(argument(starts[i]));
+    }
+    values.push_back(each.buffer ? argument(handles[i])
+                                 : argument(each.number.bits).first(size_of(each.number.dtype)));
+    ++i;
+  }
+  values.insert(values.end(), more.begin(), more.end());
+  follow(after, buffers);
+  return track(driver_->run(module, values, grid), buffers);
 }
 
 }  // namespace omnum::gpu

@@ -16,16 +16,28 @@ namespace omnum::gpu {
 
 // A kernel's source depends on its strides too, so each variant is compiled at its first launch.
 struct GpuProgram final : Program {
-  explicit GpuProgram(Kernel source = {}) : kernel(std::move(source)) {}
+  GpuProgram() = default;
+  explicit GpuProgram(Kernel source) : kernel(std::move(source)) {}
 
   Kernel kernel;
   mutable std::vector<std::pair<emit::Variant, Module>> variants;
 };
 
+// A number, or an array, which is passed as a pointer to its first element.
+struct UserArgument {
+  Scalar number;
+  std::optional<std::size_t> buffer;
+  Range bytes;  // of the buffer
+  bool written = false;
+  std::int64_t alignment = 1;
+};
+
 class GpuStream final : public Stream {
  public:
-  // The device is asked for the programs of thin products.
+  // The default stream. The device is asked for the programs of thin products.
   GpuStream(Device& device, const Facts& facts, std::unique_ptr<Driver> driver);
+  // Another, which shares its pool and its kernels.
+  explicit GpuStream(GpuStream* first);
 
   EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override;
   EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) override;
@@ -36,6 +48,7 @@ class GpuStream final : public Stream {
   MarkPtr mark(Events after) override;
   std::pair<EventPtr, double> exercise(DType dtype, std::int32_t steps, Events after) override;
   void synchronize() override { queue_.finish(); }
+  NativeHandles native() override { return driver_->native(); }
 
   // Throws Unsupported if the device can't do it that way. With `specialised`, even a small product gets the code of
   // a large one.
@@ -44,12 +57,12 @@ class GpuStream final : public Stream {
 
   const emit::Target& target() const { return facts_.target; }
   Driver& driver() { return *driver_; }
-  Compiler& compiler() { return compiler_; }
-  Pool& pool() { return pool_; }
+  Compiler& compiler() { return shared_->compiler; }
+  Pool& pool() { return shared_->pool; }
 
-  // For benchmarks: enqueues a kernel that is written by hand, whose parameters are (out, in, int size).
-  EventPtr launch_source(const std::string& source, const std::vector<MemoryPtr>& buffers, std::int64_t bytes,
-                         std::int32_t size, const Grid& grid);
+  // A user's kernel. Each array among the arguments names one of the buffers.
+  EventPtr run_module(const Module& module, std::span<const UserArgument> arguments, const Grid& grid,
+                      std::vector<MemoryPtr> buffers, const Events& after);
 
  private:
   // The buffers of one launch.
@@ -66,6 +79,13 @@ class GpuStream final : public Stream {
     std::vector<MemoryPtr> spilled;  // for each pass
   };
 
+  struct Shared {
+    Compiler compiler;
+    Pool pool;
+    std::array<GpuProgram, kDTypeCount> products, peaks;
+    std::unordered_map<std::uint64_t, GpuProgram> routines;  // by structure
+  };
+
   using Plan = std::function<emit::Launch(const emit::Target&)>;
   using Write = std::function<std::string(const emit::Launch&)>;
 
@@ -75,6 +95,9 @@ class GpuStream final : public Stream {
   EventPtr multiply_tiled(const emit::Tiling& tiling, bool specialised, const MatrixProduct& product,
                           std::vector<MemoryPtr> buffers, const Events& after);
   Binding bind(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers, std::int64_t parts = 1);
+  // These come before and after each command, with all the memory that it touches.
+  void follow(const Events& after, std::span<const MemoryPtr> memory);
+  EventPtr track(EventPtr event, const std::vector<MemoryPtr>& memory);
   MemoryPtr spill(const emit::Pass& pass);
   EventPtr enqueue(const Ready& ready, std::size_t pass, const Binding& binding);
   EventPtr submit(const std::vector<Ready>& all, const Binding& binding, std::vector<MemoryPtr> buffers,
@@ -84,11 +107,9 @@ class GpuStream final : public Stream {
   const Facts& facts_;
   std::unique_ptr<Driver> driver_;
   Queue queue_;
-  Compiler compiler_;
-  Pool pool_;
   Staging staging_;
-  std::array<GpuProgram, kDTypeCount> products_, peaks_;
-  std::unordered_map<std::uint64_t, GpuProgram> routines_;  // by structure
+  std::shared_ptr<Shared> shared_;
+  bool is_default_;
 };
 
 }  // namespace omnum::gpu

@@ -55,11 +55,10 @@ EventPtr GpuStream::multiply_by(const Method& method, bool specialised, const Ma
     emit::Nest nest = emit::as_reduction(product);
     return launch({{device_.program_for(nest.kernel), std::move(nest.arguments)}}, std::move(buffers), after);
   }
-  queue_.follow(after);
+  follow(after, buffers);
   EventPtr event = driver_->multiply(product, bind(product, buffers).places);
   if (!event) throw Unsupported("no library has this product");
-  if (!driver_->uses_host_memory()) buffers.clear();
-  return queue_.track(std::move(event), std::move(buffers));
+  return track(std::move(event), buffers);
 }
 
 EventPtr GpuStream::multiply_tiled(const emit::Tiling& tiling, bool specialised, const MatrixProduct& product,
@@ -75,7 +74,7 @@ EventPtr GpuStream::multiply_tiled(const emit::Tiling& tiling, bool specialised,
   }
   const Binding binding = bind(first, buffers, parts);
   const std::vector<Ready> all{prepare(
-      products_[index_of(product.dtype)],
+      shared_->products[index_of(product.dtype)],
       [&](emit::Target limits) {
         if (specialised) limits.least_specialised = 0;
         return emit::plan_product(first, tiling, binding.starts, limits);
@@ -97,12 +96,12 @@ std::pair<EventPtr, double> GpuStream::exercise(DType dtype, std::int32_t steps,
   // Zeros, since a subnormal would slow some devices.
   std::vector buffers{reserve_zeros(bytes)};
   if (!driver_->uses_host_memory()) {
-    const MemoryPtr zeros = std::exchange(buffers[0], pool_.allocate(bytes));
+    const MemoryPtr zeros = std::exchange(buffers[0], pool().allocate(bytes));
     upload(buffers[0], zeros, bytes, {});
   }
   const Binding binding = bind(buffers, {{{0, bytes}}}, {true});
   const std::vector<Ready> all{prepare(
-      peaks_[index_of(dtype)],
+      shared_->peaks[index_of(dtype)],
       [&](const emit::Target& limits) { return emit::plan_peak(dtype, steps, binding.starts[0], limits); },
       [&](const emit::Launch& launch) { return emit::peak_source(dtype, launch, driver_->dialect()); })};
   return {submit(all, binding, std::move(buffers), after), static_cast<double>(elements) * steps};

@@ -79,6 +79,10 @@ class HipDriver final : public cuda_like::Driver {
     create_stream();
   }
 
+  std::unique_ptr<gpu::Driver> sibling() override {
+    return std::make_unique<HipDriver>(rocm_, ordinal_, identity_);
+  }
+
   const emit::Dialect& dialect() const override {
     static const emit::Dialect kHip = [] {
       emit::Dialect dialect = cuda_like::make_dialect(".hip", kPrelude);

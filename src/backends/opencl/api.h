@@ -75,6 +75,7 @@ inline constexpr Flags MAP_READ = 1, MAP_WRITE = 2, MIGRATE_MEM_OBJECT_CONTENT_U
   F(void*, EnqueueMapBuffer, QueueId, BufferId, Count, Flags, size_t, size_t, OMNUM_EVENTS, Status*)         \
   F(Status, EnqueueMigrateMemObjects, QueueId, Count, const BufferId*, Flags, OMNUM_EVENTS)                  \
   F(Status, EnqueueMarkerWithWaitList, QueueId, OMNUM_EVENTS)                                                \
+  F(Status, EnqueueBarrierWithWaitList, QueueId, OMNUM_EVENTS)                                               \
   F(Status, GetEventProfilingInfo, EventId, Count, size_t, void*, size_t*)                                   \
   F(Status, GetEventInfo, EventId, Count, size_t, void*, size_t*)                                            \
   F(Status, WaitForEvents, Count, const EventId*)                                                            \

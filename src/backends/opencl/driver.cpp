@@ -1,6 +1,7 @@
 #include "backends/opencl/driver.h"
 
 #include <algorithm>
+#include <bit>
 #include <mutex>
 
 #include "backends/gpu/compiler.h"
@@ -25,6 +26,8 @@ __kernel void omnum_kernel(__global uchar* bytes) { bytes[get_global_id(0)] += 1
 class Command final : public Event {
  public:
   explicit Command(EventId event) : event_(event) {}
+
+  EventId id() const { return event_.get(); }
 
   bool done() const override {
     Status status = cl::COMPLETE + 1;
@@ -82,9 +85,29 @@ class OpenClDriver final : public gpu::Driver {
         facts_(facts),
         context_(create<ContextHandle>("clCreateContext", api().CreateContext, nullptr, 1, &device, nullptr,
                                        nullptr)),
-        queue_(create<QueueHandle>("clCreateCommandQueue", api().CreateCommandQueue, context_.get(), device,
-                                   cl::QUEUE_PROFILING_ENABLE)),
+        queue_(new_queue()),
         uses_host_memory_(has_unified_memory && sees_host_memory()) {}
+
+  explicit OpenClDriver(const OpenClDriver* first)
+      : device_(first->device_),
+        facts_(first->facts_),
+        context_(first->context_),
+        queue_(new_queue()),
+        uses_host_memory_(first->uses_host_memory_) {}
+
+  std::unique_ptr<gpu::Driver> sibling() override { return std::make_unique<OpenClDriver>(this); }
+
+  void follow(Event& command) override {
+    const auto* const own = dynamic_cast<const Command*>(&command);
+    if (own == nullptr) return command.wait();
+    EventId event = own->id();
+    check(api().EnqueueBarrierWithWaitList(queue_.get(), 1, &event, nullptr), "clEnqueueBarrierWithWaitList");
+  }
+
+  NativeHandles native() const override {
+    return {std::bit_cast<std::uintptr_t>(context_.get()), std::bit_cast<std::uintptr_t>(device_),
+            std::bit_cast<std::uintptr_t>(queue_.get())};
+  }
 
   const emit::Dialect& dialect() const override {
     static const emit::Dialect kOpenCl{
@@ -183,10 +206,11 @@ class OpenClDriver final : public gpu::Driver {
     auto* const kernel = static_cast<KernelId>(module.kernel.get());
     for (Count i = 0; i < arguments.size(); ++i)
       check(api().SetKernelArg(kernel, i, arguments[i].size(), arguments[i].data()), "clSetKernelArg");
-    const std::array items{static_cast<size_t>(grid.items[0]), static_cast<size_t>(grid.items[1])};
-    const std::array<size_t, 2> group{static_cast<size_t>(grid.group_size), 1};
-    return enqueue("clEnqueueNDRangeKernel", api().EnqueueNDRangeKernel, kernel, 2, nullptr, items.data(),
-                   grid.group_size > 0 ? group.data() : nullptr);
+    const auto sizes = [](const std::array<std::int64_t, 3>& each) {
+      return std::bit_cast<std::array<size_t, 3>>(each);
+    };
+    return enqueue("clEnqueueNDRangeKernel", api().EnqueueNDRangeKernel, kernel, 3, nullptr,
+                   sizes(grid.items).data(), grid.group[0] > 0 ? sizes(grid.group).data() : nullptr);
   }
 
   // Some drivers do not time a marker. There the host waits, and looks at its own clock.
@@ -235,6 +259,11 @@ class OpenClDriver final : public gpu::Driver {
     return last_ = std::make_shared<Command>(event);
   }
 
+  QueueHandle new_queue() {
+    return create<QueueHandle>("clCreateCommandQueue", api().CreateCommandQueue, context_.get(), device_,
+                               cl::QUEUE_PROFILING_ENABLE);
+  }
+
   BufferHandle new_buffer(Flags flags, size_t bytes, void* host) {
     return create<BufferHandle>("clCreateBuffer", api().CreateBuffer, context_.get(), flags, bytes, host);
   }
@@ -274,7 +303,7 @@ class OpenClDriver final : public gpu::Driver {
     const std::span bytes(memory->address(), kBytes);
     return std::ranges::all_of(std::array{7, 40}, [&](int value) {
       std::ranges::fill(bytes, static_cast<std::byte>(value));
-      run(increment, {{gpu::argument(window.buffer)}}, {{kBytes, 1}, 0});
+      run(increment, {{gpu::argument(window.buffer)}}, {{kBytes, 1, 1}, {}});
       finish();
       return std::ranges::count(bytes, static_cast<std::byte>(value + 1)) == kBytes;
     });
@@ -282,7 +311,7 @@ class OpenClDriver final : public gpu::Driver {
 
   DeviceId device_;
   const gpu::Facts& facts_;
-  ContextHandle context_;
+  std::shared_ptr<OpaqueContext> context_;
   QueueHandle queue_;
   std::mutex mutex_;
   std::shared_ptr<Command> last_;

@@ -1,0 +1,47 @@
+"""Reading the arguments of tensors' functions."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy
+
+import omnum
+from omnum import _native
+
+Shape = int | Sequence[int]
+
+
+def dtype(name: Any) -> numpy.dtype[Any]:
+    """The dtype of that name, as NumPy has it. Raises TypeError if no tensor can have it."""
+    found: numpy.dtype[Any] = numpy.dtype(numpy.dtype(name).name)
+    if name is None or found.kind not in "biufc" or found.char in "gG":
+        raise TypeError(f"a tensor holds booleans, integers, floats or complex numbers, not {name!r}")
+    return found
+
+
+def extents(shape: Any) -> list[int]:
+    found = [operator.index(each) for each in (shape if numpy.iterable(shape) else [shape])]
+    if any(abs(each) >= 2**63 for each in found):
+        raise ValueError(f"no array can have shape {tuple(found)}")
+    return found
+
+
+def spread(arguments: tuple[Any, ...]) -> list[int]:
+    """Of f(2, 3) or f((2, 3))."""
+    return extents(arguments[0] if len(arguments) == 1 else arguments)
+
+
+def host_copy(data: Any, wanted: Any) -> _native.Array:
+    """An array keeps its dtype, unless one is wanted. Anything else is float32."""
+    if wanted is None:
+        wanted = data.dtype if isinstance(data, numpy.ndarray) else "float32"
+    if numpy.ma.is_masked(data):
+        raise ValueError("a tensor has no mask: fill the array first")
+    # NumPy would make a NaN of None.
+    found = numpy.asarray(data)
+    if found.dtype.kind not in "biufc" and not all(isinstance(each, int | float) for each in found.flat):
+        raise TypeError("a tensor is made of numbers")
+    with omnum.use("cpu"):
+        array: _native.Array = omnum.asarray(numpy.array(data, dtype(wanted), order="C"))
+    return array

@@ -1,0 +1,10 @@
+// What omnum.tensor, omnum.Kernel and omnum.native are built on.
+#pragma once
+
+#include "binding/python.h"
+
+namespace omnum::binding {
+
+void bind_tensors(nb::module_& module);
+
+}  // namespace omnum::binding

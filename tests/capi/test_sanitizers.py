@@ -1,0 +1,35 @@
+"""The C++ tests under AddressSanitizer with UBSan, and under ThreadSanitizer."""
+
+import os
+import platform
+import subprocess
+
+from opencl.implementations import environment
+from support.engine import BUILD
+
+
+def passes(program, *arguments, **variables):
+    # The sanitizers of GCC 12 can't place their shadow memory under the widest address randomisation.
+    command = [
+        "setarch",
+        platform.machine(),
+        "-R",
+        BUILD / "tests/core" / program,
+        "--gtest_brief=1",
+        *arguments,
+    ]
+    result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    assert result.returncode == 0, (result.stdout + result.stderr)[-6000:]
+
+
+def test_the_core_is_clean(tmp_path):
+    programs = ["omnum_address_tests", "omnum_thread_tests"]
+    subprocess.run(["cmake", "--build", BUILD, "--target", *programs], check=True)
+    # PoCL's own leaks are not ours.
+    on_pocl = environment("pocl", tmp_path, "copies") | {
+        "OMNUM_TEST_DEVICE": "opencl:0",
+        "ASAN_OPTIONS": "detect_leaks=0",
+    }
+    for program in programs:
+        passes(program)
+        passes(program, "--gtest_filter=CInterface.Streams*:CInterface.Eight*", **on_pocl)
