@@ -88,6 +88,7 @@ if(OMNUM_PYTHON)
   target_link_libraries(_native PRIVATE omnum_core)
   target_precompile_headers(_native PRIVATE ${standard_headers})
   install(TARGETS _native omnum-probe DESTINATION omnum)
+  omnum_bundle_sleef(omnum _native omnum-probe)
 endif()
 
 if(OMNUM_TESTS)

@@ -6,11 +6,10 @@ Every name of NumPy is here. docs/reference.md lists omnum's own.
 """
 
 import sys as _sys
-import typing as _typing
 
 import numpy as _numpy
 
-from omnum import _adapters, _array, _faults, _gpu, _mirror
+from omnum import _adapters, _array, _array_api, _faults, _gpu, _mirror
 from omnum import gpu as gpu
 from omnum._control import devices as devices
 from omnum._control import fast_math as fast_math
@@ -18,23 +17,33 @@ from omnum._control import release_memory as release_memory
 from omnum._control import stats as stats
 from omnum._control import synchronize as synchronize
 from omnum._control import use as use
+from omnum._disabled import DISABLED as _DISABLED
 from omnum._fallback import FallbackError as FallbackError
 from omnum._fallback import FallbackWarning as FallbackWarning
-from omnum._kernel import Kernel as Kernel
 from omnum._native import Array as Array
 from omnum._native import CompileError as CompileError
 
 np = _sys.modules[__name__]
 
-if _typing.TYPE_CHECKING:
+_LAZY = {
+    "native": "omnum.native",
+    "tensor": "omnum.tensor",
+    "tune": "omnum.tune",
+    "Kernel": "omnum._kernel:Kernel",
+    "benchmark": "omnum._insight:benchmark",
+    "explain": "omnum._insight:explain",
+    "profile": "omnum._profile:Profile",
+    "load_ipython_extension": "omnum._ipython:load",
+    "unload_ipython_extension": "omnum._ipython:unload",
+}
 
-    def __getattr__(name: str) -> _typing.Any: ...
-
+# NumPy has had the inspection interface since 2.1.
+if not _DISABLED and hasattr(_numpy, "__array_namespace_info__"):
+    __array_namespace_info__ = _array_api.Info
 
 _faults.install()
 _array.install()
 _mirror.install()
-_mirror.reflect(
-    _numpy, np, {"gpu_": _gpu.attribute, "GPU_AVAILABLE": _gpu.attribute}, ("native", "tensor", "tune")
-)
-_adapters.install()
+_mirror.reflect(_numpy, np, {"gpu_": _gpu.attribute, "GPU_AVAILABLE": _gpu.attribute}, _LAZY)
+if not _DISABLED:
+    _adapters.install()

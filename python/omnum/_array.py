@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy
 
-from omnum import _gpu, _interchange, _native
+from omnum import _array_api, _gpu, _interchange, _native
 from omnum._composed import COMPOSED
 from omnum._native import Array, Role
 from omnum._roles import ANY_NUMBER
@@ -32,7 +32,7 @@ _VIEW_METHODS = (
 )
 _SHOWING_METHODS = (
     *("dump", "dumps", "item", "tobytes", "tofile", "tolist", "tostring"),
-    *("__array__", "__array_namespace__", "__array_wrap__", "__dlpack__", "__reduce__", "__reduce_ex__"),
+    *("__array__", "__array_wrap__", "__dlpack__", "__reduce__", "__reduce_ex__"),
     *(
         "__bool__",
         "__complex__",
@@ -113,7 +113,8 @@ def _set_flags(self: Array, write: Any = None, align: Any = None, uic: Any = Non
         _native.set_writeable(self, bool(write))
 
 
-def _adopted(make: Callable[[], Any]) -> Any:
+def adopted(make: Callable[[], Any]) -> Any:
+    """The ndarray that `make` gives, as an Array on the same memory."""
     return _native.make_function(make, "", Role.CONVERTS)()
 
 
@@ -123,7 +124,7 @@ def _resize(self: Array, *shape: Any, refcheck: bool = True) -> None:
         contents.resize(*shape, refcheck=False)
         return contents
 
-    contents = _adopted(resized)
+    contents = adopted(resized)
     if contents.size == self.size and self.flags.c_contiguous:
         self.shape = contents.shape
     else:
@@ -136,7 +137,7 @@ def _set_state(self: Array, state: Any) -> None:
         contents.__setstate__(state)
         return contents.copy("K")
 
-    _native.replace_contents(self, _adopted(restored))
+    _native.replace_contents(self, adopted(restored))
 
 
 def dispatch_of(name: str) -> tuple[str, Role, int]:
@@ -174,6 +175,7 @@ def install() -> None:
     divide = _native.make_function(divmod, "divmod", Role.PURE, 2, "", COMPOSED["divmod"])
     members: dict[str, Any] = {
         "flags": property(Flags),
+        "__array_namespace__": _array_api.namespace,
         "setflags": _set_flags,
         "resize": _resize,
         "device": property(_native.device_of),

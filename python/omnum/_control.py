@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from omnum import _native
+from omnum._disabled import DISABLED
 
 T = TypeVar("T")
 
@@ -44,7 +45,7 @@ def use(device: str) -> Any:
     """
     if not isinstance(device, str):
         raise TypeError(f"a device is named by a string such as 'cpu', not by {device!r}")
-    return _setting(_native.device_variable, _native.device_handle(device))
+    return _setting(_native.device_variable, _native.device_handle("cpu" if DISABLED else device))
 
 
 def fast_math(enabled: bool = True) -> Any:

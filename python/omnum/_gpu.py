@@ -9,6 +9,7 @@ import numpy
 from omnum import _native, _roles
 from omnum._composed import COMPOSED
 from omnum._control import use
+from omnum._disabled import DISABLED
 from omnum._native import Array
 
 
@@ -22,6 +23,8 @@ def _works(name: str) -> bool:
 
 def usable_gpu() -> str | None:
     """A device other than the CPU engine that OMNUM_DEVICE names, or else the best real GPU that works."""
+    if DISABLED:
+        return None
     named = os.environ.get("OMNUM_DEVICE") or "auto"
     if named not in ("auto", "cpu") and _works(named):
         return named
@@ -46,6 +49,8 @@ def attribute(name: str) -> Any:
         return usable_gpu() is not None
     plain = name.removeprefix("gpu_")
     original = vars(numpy).get(plain)
+    if DISABLED and callable(original):
+        return original
     if not callable(original) or original not in _native.stand_ins:
         raise AttributeError(f"module 'omnum' has no attribute {name!r}")
     if not (_native.has_native(original.__name__) or original.__name__ in COMPOSED or plain in _roles.VIEWS):

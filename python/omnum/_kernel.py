@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy
 
-import omnum
 from omnum import _native
+from omnum._array import adopted
 from omnum._streams import Stream, core_of
 
 
@@ -14,9 +14,7 @@ def _argument(value: Any) -> Any:
     """A tensor's array, and an ndarray's own memory."""
     if hasattr(type(value), "__omnum_array__"):
         return value.__omnum_array__
-    if type(value) is numpy.ndarray and type(shared := omnum.asarray(value)) is _native.Array:
-        return shared
-    return value
+    return adopted(value.view) if type(value) is numpy.ndarray else value
 
 
 def _extents(extents: int | Sequence[int]) -> list[int]:

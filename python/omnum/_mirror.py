@@ -4,7 +4,6 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Callable, Sequence
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -27,11 +26,11 @@ def reflect(
     original: ModuleType,
     mirror: ModuleType,
     makers: dict[str, Callable[[str], Any]] | None = None,
-    own_modules: Sequence[str] = (),
+    lazy: dict[str, str] | None = None,
 ) -> None:
     """Gives `mirror` each attribute of `original` that it does not have.
 
-    `makers` serve names by prefix, and `own_modules` are imported at their first use.
+    `makers` serve names by prefix, and the `lazy` ones are imported at their first use, from "module:name".
     """
     source = original.__name__
 
@@ -50,8 +49,10 @@ def reflect(
     def missing(name: str) -> Any:
         if name in ("__path__", "__file__"):
             raise AttributeError(f"module {mirror.__name__!r} has no attribute {name!r}")
-        if name in own_modules:
-            return importlib.import_module(f"{mirror.__name__}.{name}")
+        if lazy and name in lazy:
+            module, _, attribute = lazy[name].partition(":")
+            found = importlib.import_module(module)
+            return vars(mirror).setdefault(name, getattr(found, attribute) if attribute else found)
         for prefix, make in (makers or {}).items():
             if name.startswith(prefix):
                 return vars(mirror).setdefault(name, make(name))
@@ -66,19 +67,23 @@ def reflect(
         if name not in attributes and not name.startswith("_") and not isinstance(value, ModuleType):
             attributes[name] = translate(name, value)
     attributes["__getattr__"] = missing
-    attributes["__dir__"] = lambda: sorted({*dir(original), *attributes})
+    attributes["__dir__"] = lambda: sorted({*dir(original), *attributes, *(lazy or ())})
 
 
-class _Importer(MetaPathFinder, Loader):
+class _Importer:
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if not fullname.startswith("omnum.") or not _is_public(fullname):
             return None
         original = importlib.util.find_spec(_original_name(fullname))
+        loader: Any = self
         return original and ModuleSpec(
-            fullname, self, is_package=original.submodule_search_locations is not None
+            fullname, loader, is_package=original.submodule_search_locations is not None
         )
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
 
     def exec_module(self, module: ModuleType) -> None:
         original = importlib.import_module(_original_name(module.__name__))

@@ -7,6 +7,7 @@ import numpy
 
 from omnum import _native, _roles
 from omnum._composed import COMPOSED
+from omnum._disabled import DISABLED
 from omnum._native import Role
 
 _FUNCTION_TYPES = (
@@ -58,6 +59,8 @@ def _make(module: str, name: str, function: Any) -> Any:
 
 def stand_in(module: str, name: str, value: Any) -> Any:
     """What omnum has for an attribute of one of NumPy's modules. Classes and constants are NumPy's own."""
+    if DISABLED:
+        return value
     if module == "numpy" and name in ("mgrid", "ogrid", "r_", "c_"):
         return _Grid(name, value)
     is_function = isinstance(value, _FUNCTION_TYPES) or type(value).__name__ == "cython_function_or_method"

@@ -97,4 +97,4 @@ def _recorded(event: Event) -> _native.Event:
 def core_of(stream: Stream | None) -> _native.Stream | None:
     if stream is not None and not isinstance(stream, Stream):
         raise TypeError(f"stream must be a Stream or None, not {type(stream).__name__}")
-    return stream and stream._core
+    return None if stream is None else stream._core

@@ -12,6 +12,7 @@ import numpy as _numpy
 from omnum import _gpu, _native
 from omnum._composed.registry import np as _np
 from omnum._control import synchronize as synchronize
+from omnum._disabled import DISABLED as _DISABLED
 
 if _typing.TYPE_CHECKING:
     from omnum.random._philox import DeviceRNG
@@ -39,6 +40,8 @@ _host_copy = _native.make_function(_numpy.array, "to_host", _native.Role.SHOWS)
 def __getattr__(name: str) -> _typing.Any:
     if name == "GPU_AVAILABLE":
         return _gpu.usable_gpu() is not None
+    if name == "DeviceRNG" and _DISABLED:
+        return lambda seed=None, device=None: _numpy.random.default_rng(seed)
     if name == "DeviceRNG":
         from omnum.random._philox import DeviceRNG
 

@@ -4,6 +4,7 @@
 
 #include "binding/exports.h"
 #include "binding/imports.h"
+#include "runtime/trace.h"
 
 namespace omnum::binding {
 namespace {
@@ -150,9 +151,11 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
     // NumPy's own error comes first where it can, but a refused fallback must not have written.
     const bool reports_first = how.role == Role::Writes && how.refusal == Refusal::Unsupported;
     if (counts && reports_first) report(how.name);
+    const double start = counts && trace::is_on ? trace::now() : 0;
     static_assert(sizeof(nb::object) == sizeof(PyObject*));
     nb::object result =
         call_python(function, {reinterpret_cast<PyObject**>(arguments.data()), call.positional, call.names});
+    if (start != 0) trace::add({.kind = "fallback", .name = nb::str(how.name).c_str(), .start = start});
     if (counts && !reports_first) report(how.name);
     return result;
   };

@@ -83,6 +83,16 @@ bool is_small_number(PyObject* value) {
   return PyFloat_Check(value);
 }
 
+// The top-level packages that know our type, and get it from NumPy's functions too. It is never dropped.
+nb::handle keeping_packages;
+
+bool caller_keeps_arrays() {
+  PyObject* const globals = PySet_GET_SIZE(keeping_packages.ptr()) > 0 ? PyEval_GetGlobals() : nullptr;
+  const nb::handle name = globals != nullptr ? PyDict_GetItemString(globals, "__name__") : nullptr;
+  if (!name || !PyUnicode_Check(name.ptr())) return false;
+  return PySet_Contains(keeping_packages.ptr(), nb::object(name.attr("partition")(".")[0]).ptr()) == 1;
+}
+
 nb::object call_function(const Function& self, const Call& call);
 
 nb::object call_with_first(const Function& self, const Call& call, nb::handle first) {
@@ -280,6 +290,8 @@ PyObject* array_function(PyObject* /*self*/, PyObject* const* values, Py_ssize_t
     const Call call{items_of(all).data(), items_of(values[2]).size(),
                     items_of(keywords).empty() ? nullptr : keywords.ptr()};
     const Function* const known = stand_in_for(values[0]);
+    if (known != nullptr && !involves_others(values[1]) && caller_keeps_arrays())
+      return call_function(*known, call);
     Fallback how = known != nullptr ? fallback_for(call, {}, known->role, known->inputs) : Fallback{};
     how.refusal = Refusal::NotAsked;
     how.gives_ndarrays = true;
@@ -295,6 +307,13 @@ PyObject* array_function(PyObject* /*self*/, PyObject* const* values, Py_ssize_t
 }
 
 void bind_functions(nb::module_& module) {
+  module.attr("keeping_packages") = keeping_packages = nb::set().release();
+  // For a library's compiled type, whose methods Python can't set.
+  module.def("set_method", [](nb::type_object type, const nb::str& name, nb::handle method) {
+    auto* const raw = reinterpret_cast<PyTypeObject*>(type.ptr());
+    check_status(PyDict_SetItem(raw->tp_dict, name.ptr(), method.ptr()));
+    PyType_Modified(raw);
+  });
   types = {create_type(false), create_type(true)};
   module.attr("stand_ins") = registry = nb::dict().release();
   using nb::arg;

@@ -10,6 +10,7 @@
 #include "binding/function.h"
 #include "binding/interchange.h"
 #include "binding/numpy_loops.h"
+#include "binding/profiling.h"
 #include "binding/scalars.h"
 #include "binding/slots.h"
 #include "binding/tensors.h"
@@ -95,6 +96,7 @@ NB_MODULE(_native, module) {
   register_numpy_sort();
   module.def("counters", counters);
   bind_devices(module);
+  bind_profiling(module);
   bind_tensors(module);
   bind_tuning(module);
   bind_interchange(module);

@@ -4,8 +4,16 @@
 
 #include "runtime/host_memory.h"
 #include "runtime/lazy_event.h"
+#include "runtime/trace.h"
 
 namespace omnum {
+
+void count_transfer(const Device& device, bool to_host, std::size_t bytes) {
+  const auto count = static_cast<std::int64_t>(bytes);
+  (to_host ? stats().bytes_to_host : stats().bytes_to_device) += count;
+  if (trace::is_on)
+    trace::add({.kind = to_host ? "download" : "upload", .device = device.name(), .bytes = count});
+}
 
 Storage::Storage(std::size_t bytes, MemoryPtr memory, Device* device) : bytes_(bytes), residence_(device) {
   Copy& copy = copy_on(device);
@@ -60,10 +68,18 @@ void Storage::fill(Copy& copy, Stream* uploading) {
                           : stream.upload(copy.memory, source->memory, bytes_, std::move(after));
     // Hazard: a copy's source is not written under it.
     source->readers.push_back(copy.writer);
-    (to_host ? stats().bytes_to_host : stats().bytes_to_device) += static_cast<std::int64_t>(bytes_);
+    count_transfer(*(to_host ? source->device : copy.device), to_host, bytes_);
   }
   copy.valid = true;
   if (!to_host) residence_ = copy.device;
+}
+
+Storage Storage::outline() const {
+  Storage other(bytes_);
+  other.host_.valid = host_.valid;
+  for (const Copy& copy : devices_) other.copy_on(copy.device).valid = copy.valid;
+  other.residence_ = residence_;
+  return other;
 }
 
 bool Storage::is_on(const Device* device) const {
@@ -132,7 +148,7 @@ MemoryPtr Storage::fetch_part(std::size_t offset, std::size_t bytes, Events& aft
   source->add_dependencies(Intent::Read, before);
   after.push_back(source->device->default_stream().download(part, source->memory, offset, bytes, before));
   source->readers.push_back(after.back());
-  stats().bytes_to_host += static_cast<std::int64_t>(bytes);
+  count_transfer(*source->device, true, bytes);
   return part;
 }
 

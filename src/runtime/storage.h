@@ -10,6 +10,8 @@ namespace omnum {
 
 enum class Intent : std::uint8_t { Read, Write };
 
+void count_transfer(const Device& device, bool to_host, std::size_t bytes);
+
 // Not thread safe. A null device means the host, as does any device that uses host memory.
 class Storage {
  public:
@@ -32,6 +34,8 @@ class Storage {
     return host_.memory->address();
   }
 
+  // One that says the same of where the contents are, and has no memory.
+  Storage outline() const;
   bool is_on(const Device* device) const;
   // The device that last wrote it or was sent it, while that copy is valid. Else null.
   Device* residence() const { return residence_; }

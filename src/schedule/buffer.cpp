@@ -93,7 +93,7 @@ Export::Export(BufferPtr buffer, Intent intent) : buffer_(std::move(buffer)) {
     const MemoryPtr memory = buffer_->settle_on(lock, *device, Reason::Export);
     snapshot_ = allocate_host(buffer_->bytes());
     lock.wait({device->default_stream().download(snapshot_, memory, 0, buffer_->bytes(), {})});
-    stats().bytes_to_host += buffer_->bytes();
+    count_transfer(*device, true, buffer_->bytes());
     return;
   }
   buffer_->address_ = address;
@@ -111,7 +111,7 @@ void Export::write_back() {
   Device& device = *buffer_->device_;
   const MemoryPtr memory = buffer_->settle_on(lock, device, Reason::Export);
   lock.wait({device.default_stream().upload(memory, snapshot_, buffer_->bytes(), {})});
-  stats().bytes_to_device += buffer_->bytes();
+  count_transfer(device, false, buffer_->bytes());
 }
 
 void Export::allow_writes() {

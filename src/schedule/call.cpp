@@ -37,6 +37,7 @@ std::unique_ptr<Work> Call::work(Work::Kind kind, DType dtype, const Layout& lay
   work->dtype = dtype;
   work->layout = layout;
   work->watch = {context_.faults, name};
+  work->origin = trace::origin();
   work->device = context_.device;
   if (context_.stream != nullptr) work->stream = context_.stream->shared_from_this();
   work->fast_math = context_.fast_math;

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/cpu_device.h"
 #include "runtime/host_memory.h"
+#include "runtime/trace.h"
 #include "schedule/arguments.h"
 #include "schedule/evaluate.h"
 #include "schedule/job.h"
@@ -62,10 +63,10 @@ BufferPtr transfer(const BufferPtr& source, Device& to, UserStream* stream) {
   EventPtr event;
   if (is_upload) {
     event = queue_of(lock, stream, to).upload(memory, contents, bytes, std::move(after));
-    stats().bytes_to_device += bytes;
+    count_transfer(to, false, bytes);
   } else if (side != nullptr) {
     event = queue_of(lock, stream, *side).download(memory, contents, 0, bytes, std::move(after));
-    stats().bytes_to_host += bytes;
+    count_transfer(*side, true, bytes);
   } else {
     event = std::make_shared<LazyEvent>([=] { std::memcpy(memory->address(), contents->address(), bytes); },
                                         std::move(after));
@@ -87,8 +88,8 @@ BufferPtr transfer(const BufferPtr& source, Device& to, UserStream* stream) {
   return result;
 }
 
-void launch_foreign(Device& device, UserStream* stream, std::span<const BufferUse> uses,
-                    const Enqueue& enqueue) {
+void launch_foreign(const std::string& name, Device& device, UserStream* stream,
+                    std::span<const BufferUse> uses, const Enqueue& enqueue) {
   Lock lock;
   make_ready(lock, uses);
   Arguments arguments;
@@ -101,7 +102,12 @@ void launch_foreign(Device& device, UserStream* stream, std::span<const BufferUs
     if (written && buffer->is_tensor)
       buffer->stream = stream != nullptr ? stream->shared_from_this() : nullptr;
   }
+  const double start = trace::is_on ? trace::now() : 0;
   const EventPtr event = arguments.submit(device, stream, enqueue);
+  if (start != 0) {
+    lock.wait({event});
+    trace::add({.kind = "kernel", .name = name, .device = device.name(), .start = start});
+  }
   if (stream != nullptr) stream->note(lock, event, 0);
   for (const BufferUse& use : uses) {
     if (use.buffer->is_shared()) use.buffer->hand_back(lock);

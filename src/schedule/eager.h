@@ -26,7 +26,7 @@ struct BufferUse {
 using Enqueue = std::function<EventPtr(Stream&, std::vector<MemoryPtr>, Events)>;
 
 // For a kernel that we know nothing of, but which buffers it reads and writes. No buffer comes twice.
-void launch_foreign(Device& device, UserStream* stream, std::span<const BufferUse> uses,
-                    const Enqueue& enqueue);
+void launch_foreign(const std::string& name, Device& device, UserStream* stream,
+                    std::span<const BufferUse> uses, const Enqueue& enqueue);
 
 }  // namespace omnum::schedule

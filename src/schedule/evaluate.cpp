@@ -8,6 +8,7 @@
 #include "ir/error.h"
 #include "runtime/faults.h"
 #include "schedule/eviction.h"
+#include "schedule/explain.h"
 #include "schedule/launch.h"
 #include "schedule/placement.h"
 #include "schedule/streams.h"
@@ -40,6 +41,7 @@ std::vector<Value*> held_before(std::uint64_t id) {
 bool try_launch(Lock& lock, Value& value, Job& job, Device& device, EventPtr& event, std::uint64_t& refused) {
   bool is_full = false;
   try {
+    const trace::Blame blame(value.work()->origin);
     event = launch(value, job, device);
     return true;
   } catch (const std::bad_alloc&) {
@@ -61,6 +63,7 @@ bool try_launch(Lock& lock, Value& value, Job& job, Device& device, EventPtr& ev
 
 void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
   ++stats().runs[static_cast<std::size_t>(reason)];
+  if (trace::is_on) trace::add({.kind = "run", .name = kReasonNames[static_cast<std::size_t>(reason)]});
   Stack stack;
   push(stack, values);
   bool just_launched = false;
@@ -82,13 +85,21 @@ void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
       continue;
     }
     const bool for_host = stack.size() == 1 && (reason == Reason::Export || reason == Reason::SharedMemory);
-    Device& device = value->id() == refused ? cpu::device() : place(lock, *value, job, for_host);
+    Device& device = value->id() == refused ? cpu::device() : place(lock, *value, job, for_host).device;
     EventPtr event;
     const StreamPtr stream = value->work()->stream;
+    std::optional<trace::Span> span;
+    if (trace::is_on) span = describe(*value, job, device);
     if (!try_launch(lock, *value, job, device, event, refused)) continue;
     just_launched = true;
     // Steps on the way to one result may be kept alive by older results that nobody has asked for yet.
     if (excess_bytes() > kMaxExcessBytes) push(stack, held_before(value->id()));
+    // So that its time is its own, a kernel that is traced is waited for.
+    if (span && event) {
+      lock.wait({event});
+      trace::add(*std::move(span));
+      continue;
+    }
     if (stream && event) {
       stream->note(lock, event, value->bytes());
       continue;

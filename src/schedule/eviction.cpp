@@ -19,8 +19,8 @@ bool make_room(Lock& lock, Device& device, const Value& root, const Job& job) {
     if (value->storage().is_lent()) continue;
     if (value->storage().is_on(&device)) value->storage().acquire(nullptr, Intent::Read, downloads);
     leaving.push_back(value->weak_from_this());
+    if (wanted <= value->bytes()) break;
     wanted -= value->bytes();
-    if (wanted <= 0) break;
   }
   lock.wait(downloads);
   for (const std::weak_ptr<Value>& each : leaving) {

@@ -34,7 +34,7 @@ void submit(const Context& context, Routine routine, std::span<const View> views
   // What is updated comes first, as in an Update.
   if (routine.updates()) work->inputs.push_back(call.input(result, result.layout.strides));
   for (const View& input : inputs) work->inputs.push_back(call.input(input, input.layout.strides));
-  work->routine = std::make_unique<Routine>(std::move(routine));
+  work->routine = std::make_shared<Routine>(std::move(routine));
   call.record(*result.buffer, std::move(work));
 }
 

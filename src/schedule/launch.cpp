@@ -61,14 +61,14 @@ void note_computed(const Job& job) {
 
 }  // namespace
 
-EventPtr launch(Value& root, Job& job, Device& device) {
-  if (!device.uses_host_memory()) {
+EventPtr launch(Value& root, Job& job, Device& device, bool is_rehearsal) {
+  if (!device.uses_host_memory() && !is_rehearsal) {
     for (Value* input : demand_of(root, job).inputs) input->touch();
     for (const SideOutput& output : job.side_outputs) output.value->touch();
     root.touch();
   }
   if (job.nests.empty()) return launch_opaque(root, job, device);
-  if (store_untouched_zeros(root, device)) return nullptr;
+  if (!is_rehearsal && store_untouched_zeros(root, device)) return nullptr;
 
   Arguments arguments;
   for (Nest& nest : job.nests) {
@@ -93,8 +93,9 @@ EventPtr launch(Value& root, Job& job, Device& device) {
   for (Nest& nest : job.nests) {
     add_store(nest, nest.result, nest.target, arguments.add(result, Intent::Write));
     simplify_loops(nest.kernel, nest.arguments);
-    nests.push_back({device.program_for(nest.kernel), std::move(nest.arguments)});
+    if (!is_rehearsal) nests.push_back({device.program_for(nest.kernel), std::move(nest.arguments)});
   }
+  if (is_rehearsal) return note_computed(job), nullptr;
   EventPtr event = arguments.submit(
       device, root.work()->stream.get(), [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {
         return stream.launch(std::move(nests), std::move(buffers), std::move(after));

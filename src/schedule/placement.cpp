@@ -88,7 +88,7 @@ Device& with_its_data(const Demand& demand, bool fast_math) {
 
 // One step of a loop rarely repays the move, though the loop does. So the data stays until that has cost as much
 // as moving would, which is never worse than twice the best choice.
-Device& cheapest(const std::vector<Option>& options, Value& root, const Demand& demand) {
+Placement cheapest(const std::vector<Option>& options, Value& root, const Demand& demand) {
   const Option& now = *std::ranges::min_element(options, {}, &Option::total);
   const Option& in_the_end = *std::ranges::min_element(options, {}, &Option::running);
   double lost = 0;
@@ -97,17 +97,21 @@ Device& cheapest(const std::vector<Option>& options, Value& root, const Demand& 
   const bool moves = lost > in_the_end.moving - now.moving;
   root.seconds_lost = moves ? 0 : lost;
   for (Value* input : demand.inputs) input->seconds_lost = root.seconds_lost;
-  return *(moves ? in_the_end : now).device;
+  if (&now == &in_the_end) return {*now.device, "it costs least there"};
+  if (moves) return {*in_the_end.device, "staying has by now cost as much as moving"};
+  return {*now.device, "a quicker device would not yet repay moving the data"};
 }
 
-Device& place_freely(const Locked& lock, Value& root, const Demand& demand, bool for_host) {
+Placement place_freely(const Locked& lock, Value& root, const Demand& demand, bool for_host,
+                       bool is_rehearsal) {
   const bool fast_math = root.work()->fast_math;
-  if (demand.size < kLeastToMove) return with_its_data(demand, fast_math);
+  if (demand.size < kLeastToMove) return {with_its_data(demand, fast_math), "small work stays with its data"};
   static double seconds_worked = 0;
-  seconds_worked += running_seconds(kOrdinaryCpu, demand);
+  const double with_this = seconds_worked + running_seconds(kOrdinaryCpu, demand);
+  if (!is_rehearsal) seconds_worked = with_this;
   const auto is_gpu = [](const Device* device) { return device->capabilities.is_gpu; };
-  if (seconds_worked < kWorthOpening && std::ranges::none_of(open_devices(lock), is_gpu))
-    return cpu::device();
+  if (with_this < kWorthOpening && std::ranges::none_of(open_devices(lock), is_gpu))
+    return {cpu::device(), "the program has not yet worked enough to repay opening a driver"};
 
   std::vector<Option> options;
   for (Device* gpu : open_gpus(lock)) {
@@ -117,21 +121,24 @@ Device& place_freely(const Locked& lock, Value& root, const Demand& demand, bool
       gpu->capabilities.is_gpu = false;  // It can't be measured, so it is used only when it is asked for.
     }
   }
-  if (options.empty()) return cpu::device();
+  if (options.empty()) return {cpu::device(), "no GPU can give NumPy's result"};
   options.insert(options.begin(), option_for(cpu::device(), root, demand, for_host));
-  Device& chosen = cheapest(options, root, demand);
-  chosen.structures_met.insert(demand.structure);
+  const Placement chosen = cheapest(options, root, demand);
+  if (!is_rehearsal) chosen.device.structures_met.insert(demand.structure);
   return chosen;
 }
 
 }  // namespace
 
-Device& place(const Locked& lock, Value& root, const Job& job, bool for_host) {
+Placement place(const Locked& lock, Value& root, const Job& job, bool for_host, bool is_rehearsal) {
+  constexpr const char* kAsked = "the program named it";
   Device* const requested = root.work()->device;
-  if (requested == &cpu::device() || (requested == nullptr && !may_have_gpu(lock))) return cpu::device();
+  if (requested == &cpu::device()) return {cpu::device(), kAsked};
+  if (requested == nullptr && !may_have_gpu(lock)) return {cpu::device(), "there is no GPU"};
   const Demand demand = demand_of(root, job);
-  if (requested == nullptr) return place_freely(lock, root, demand, for_host);
-  return can_run(*requested, demand) ? *requested : cpu::device();
+  if (requested == nullptr) return place_freely(lock, root, demand, for_host, is_rehearsal);
+  if (can_run(*requested, demand)) return {*requested, kAsked};
+  return {cpu::device(), "the device that the program named lacks the dtype or the memory"};
 }
 
 }  // namespace omnum::schedule

@@ -153,7 +153,7 @@ View multiply(const Context& context, const View& a, const View& b, const Layout
     return result;
   }
   auto work = call.work(Work::Product, a.dtype, layout, name);
-  work->product = std::make_unique<MatrixProduct>(product);
+  work->product = std::make_shared<MatrixProduct>(product);
   work->inputs = {call.input(a, a.layout.strides), call.input(b, b.layout.strides)};
   call.record(*result.buffer, std::move(work));
   return result;

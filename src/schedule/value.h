@@ -16,6 +16,7 @@
 
 #include "ir/kernel.h"
 #include "runtime/storage.h"
+#include "runtime/trace.h"
 
 namespace omnum::schedule {
 
@@ -59,10 +60,11 @@ struct Work {
   DType operands = DType::Bool;
   Dims reduced;
   std::vector<Box> boxes;
-  std::unique_ptr<MatrixProduct> product;
-  std::unique_ptr<Routine> routine;
+  std::shared_ptr<const MatrixProduct> product;
+  std::shared_ptr<const Routine> routine;
 
   Watch watch;
+  trace::Origin origin = 0;
   Device* device = nullptr;
   std::shared_ptr<UserStream> stream;
   bool fast_math = false;

@@ -162,7 +162,7 @@ void UserKernel::launch(std::span<const Operand> arguments, const Launch& how) {
                                  name(), module.largest_group, product(how.group)));
   }
   if (product(how.grid) == 0) return;
-  schedule::launch_foreign(device, how.stream, uses,
+  schedule::launch_foreign(name(), device, how.stream, uses,
                            [&](Stream& stream, std::vector<MemoryPtr> buffers, const Events& after) {
                              return dynamic_cast<gpu::GpuStream&>(stream).run_module(
                                  module, values, grid, std::move(buffers), after);

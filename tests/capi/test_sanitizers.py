@@ -1,4 +1,4 @@
-"""The C++ tests under AddressSanitizer with UBSan, and under ThreadSanitizer."""
+"""The C++ tests under sanitizers: see tests/core/CMakeLists.txt."""
 
 import os
 import platform
@@ -23,7 +23,7 @@ def passes(program, *arguments, **variables):
 
 
 def test_the_core_is_clean(tmp_path):
-    programs = ["omnum_address_tests", "omnum_thread_tests"]
+    programs = os.environ.get("OMNUM_TEST_SANITIZED", "omnum_ownership_tests").split()
     subprocess.run(["cmake", "--build", BUILD, "--target", *programs], check=True)
     # PoCL's own leaks are not ours.
     on_pocl = environment("pocl", tmp_path, "copies") | {

@@ -116,7 +116,8 @@ KERNEL = 'extern "C" __global__ void __launch_bounds__(64) omnum_kernel(int* out
 
 def launch(body):
     source = KERNEL.format(body)
-    return f"np._native.time_kernel('cuda:0', {source!r}, (64, 1), 64, 2**31 - 1, 1, bytearray(256))"
+    arguments = "np.ones(64, 'i'), np.ones(64, 'i'), 2**31 - 1, grid=64, group=64"
+    return f"np.Kernel({source!r}, language='cuda')({arguments}); np.synchronize()"
 
 
 @pytest.mark.parametrize(

@@ -10,15 +10,29 @@ import warnings
 
 from omnum._adapters._hooks import when_imported
 
-_ADAPTERS = {"pandas": "_pandas", "numba": "_numba"}
+# By the module whose import attaches it: a module of ours, and its function.
+_ADAPTERS = {
+    "pandas": "_pandas.attach",
+    "numba": "_numba.attach",
+    "h5py": "_arguments.attach_h5py",
+    "pyarrow": "_arguments.attach_pyarrow",
+    "scipy.ndimage": "_arguments.attach_ndimage",
+    "scipy.spatial.distance": "_arguments.attach_distance",
+    "scipy.sparse.linalg": "_arguments.attach_superlu",
+    "skimage.transform.hough_transform": "_arguments.attach_hough",
+    "skimage.feature.haar": "_arguments.attach_haar",
+    "dask.array": "_dask.attach",
+    "distributed": "_dask.attach_distributed",
+}
 
 # What has become of each, for `omnum info`.
 status: dict[str, str] = {}
 
 
-def _attach(library: str, module: str) -> None:
+def _attach(library: str, adapter: str) -> None:
+    module, _, function = adapter.partition(".")
     try:
-        importlib.import_module(f"{__name__}.{module}").attach()
+        getattr(importlib.import_module(f"{__name__}.{module}"), function)()
     except Exception as error:
         status[library] = f"failed: {error!r}"
         warnings.warn(
@@ -36,7 +50,7 @@ def _watch(library: str, module: str) -> None:
 
 def install() -> None:
     # It only turns a wrong answer into an error, so it is never off.
-    _watch("numpy.random", "_shuffle")
+    _watch("numpy.random", "_shuffle.attach")
     for library, module in _ADAPTERS.items():
         if os.environ.get("OMNUM_ADAPTERS") == "0":
             status[library] = "off (OMNUM_ADAPTERS=0)"

@@ -3,21 +3,21 @@
 import importlib.util
 import sys
 from collections.abc import Callable, Sequence
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 
-class _NotifyingLoader(Loader):
-    def __init__(self, loader: Loader, then: Callable[[], None]) -> None:
+# These are importlib.abc's Loader and MetaPathFinder in all but name: that module takes 15 ms to import.
+class _NotifyingLoader:
+    def __init__(self, loader: Any, then: Callable[[], None]) -> None:
         self._loader = loader
         self._then = then
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
 
-    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+    def create_module(self, spec: ModuleSpec) -> Any:
         return self._loader.create_module(spec)
 
     def exec_module(self, module: ModuleType) -> None:
@@ -28,7 +28,7 @@ class _NotifyingLoader(Loader):
         self._then()
 
 
-class _Watcher(MetaPathFinder):
+class _Watcher:
     def __init__(self) -> None:
         self.waiting: dict[str, Callable[[], None]] = {}
 
@@ -44,7 +44,8 @@ class _Watcher(MetaPathFinder):
         finally:
             self.waiting[fullname] = then
         if spec is not None and spec.loader is not None:
-            spec.loader = _NotifyingLoader(spec.loader, lambda: self.waiting.pop(fullname, lambda: None)())
+            loader: Any = _NotifyingLoader(spec.loader, lambda: self.waiting.pop(fullname, lambda: None)())
+            spec.loader = loader
         return spec
 
 

@@ -5,16 +5,12 @@ from typing import Any
 
 import pandas
 
-from omnum import _native
-
-
-def _converting(function: Any) -> Any:
-    return _native.make_function(function, "pandas", _native.Role.LENDS)
+from omnum._adapters._arguments import converting
 
 
 def _replace_everywhere(function: Any) -> None:
     """pandas imports its helpers by name, so each of its modules has its own reference."""
-    replacement, own_name = _converting(function), function.__name__
+    replacement, own_name = converting(function), function.__name__
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] == "pandas" and vars(module).get(own_name) is function:
             setattr(module, own_name, replacement)
@@ -24,5 +20,5 @@ def attach() -> None:
     construction = sys.modules["pandas.core.construction"]
     _replace_everywhere(construction.sanitize_array)
     _replace_everywhere(construction.extract_array)
-    pandas.Index.__new__ = staticmethod(_converting(pandas.Index.__new__))
-    pandas.DataFrame.__init__ = _converting(pandas.DataFrame.__init__)
+    pandas.Index.__new__ = staticmethod(converting(pandas.Index.__new__))
+    pandas.DataFrame.__init__ = converting(pandas.DataFrame.__init__)

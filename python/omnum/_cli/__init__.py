@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from omnum._cli import bench, cache, gemm, info, selftest
+from omnum._cli import bench, cache, gemm, info, run, selftest
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -13,12 +13,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"omnum {info.version()}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (info, bench, selftest, gemm, cache):
+    for command in (run, info, bench, selftest, gemm, cache):
         name = command.__name__.rpartition(".")[2]
-        own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        own = commands.add_parser(
+            name, help=command.__doc__, description=command.__doc__, allow_abbrev=command is not run
+        )
         command.add_arguments(own)
         own.set_defaults(run=command.run)
-    arguments = parser.parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    program: list[str] = []
+    if words[:1] == ["run"]:
+        words[1:], program = run.split(words[1:])
+    arguments = parser.parse_args(words)
+    arguments.program = program
     try:
         return int(arguments.run(arguments))
     except (RuntimeError, ValueError, MemoryError, OSError) as error:

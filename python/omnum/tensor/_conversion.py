@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy
 
-import omnum
 from omnum import _native
+from omnum._array import adopted
 
 Shape = int | Sequence[int]
 
@@ -42,6 +42,5 @@ def host_copy(data: Any, wanted: Any) -> _native.Array:
     found = numpy.asarray(data)
     if found.dtype.kind not in "biufc" and not all(isinstance(each, int | float) for each in found.flat):
         raise TypeError("a tensor is made of numbers")
-    with omnum.use("cpu"):
-        array: _native.Array = omnum.asarray(numpy.array(data, dtype(wanted), order="C"))
+    array: _native.Array = adopted(lambda: numpy.array(data, dtype(wanted), order="C"))
     return array

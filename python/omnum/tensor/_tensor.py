@@ -16,7 +16,7 @@ from omnum.tensor._conversion import Shape
 _NUMBERS = (bool, int, float, complex, numpy.number, numpy.bool)
 
 
-def _made(array: Array, stream: Stream | None) -> "Tensor":
+def _made(array: Any, stream: Stream | None) -> "Tensor":
     tensor = Tensor.__new__(Tensor)
     tensor._array, tensor._stream, tensor._device = array, stream, _native.tensor_device(array)
     return tensor
@@ -192,7 +192,8 @@ class Tensor:
 
     @property
     def dtype(self) -> numpy.dtype[Any]:
-        return numpy.dtype(self._array.dtype)
+        dtype: numpy.dtype[Any] = self._array.dtype
+        return dtype
 
     @property
     def itemsize(self) -> int:

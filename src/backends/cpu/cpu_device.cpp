@@ -16,6 +16,7 @@
 #include "runtime/lazy_event.h"
 #include "runtime/settings.h"
 #include "runtime/system.h"
+#include "runtime/trace.h"
 
 namespace omnum::cpu {
 namespace {
@@ -166,6 +167,7 @@ class CpuDevice final : public Device {
   void release_cached_memory() override { release_host_pool(); }
   ProgramPtr compile(const Kernel& kernel) override {
     ++stats().compiles;
+    if (trace::is_on) trace::add({.kind = "compile"});
     return std::make_shared<CpuProgram>(kernel);
   }
   Stream& default_stream() override { return stream_; }

@@ -3,6 +3,7 @@
 #include "ir/error.h"
 #include "runtime/disk_cache.h"
 #include "runtime/faults.h"
+#include "runtime/trace.h"
 
 namespace omnum::gpu {
 namespace {
@@ -25,10 +26,12 @@ Module Compiler::from_disk(const std::string& key, const std::string& options) c
 Module Compiler::from_source(const std::string& source, const std::string& options,
                              const std::string& key) const {
   ++stats().compiles;
+  const double start = trace::now();
   try {
     std::string binary;
     Module module = driver_.compile(source, options, stores && disk_cache::is_writable() ? &binary : nullptr);
     if (!binary.empty()) disk_cache::store(key, binary);
+    if (trace::is_on) trace::add({.kind = "compile", .start = start});
     return module;
   } catch (const Unavailable& error) {
     throw CompileError(error.what());

@@ -218,6 +218,19 @@ EventPtr GpuStream::download(MemoryPtr to, MemoryPtr from, std::size_t offset, s
   return std::make_shared<LazyEvent>(copy, std::move(after));
 }
 
+std::string GpuStream::source_of(const Kernel& kernel, const KernelArguments& arguments) const {
+  const std::vector<std::int64_t> starts(kernel.buffer_of_access.size() + 1);
+  return emit::nest_source(kernel, emit::plan_launch(kernel, arguments, starts, target()),
+                           driver_->dialect());
+}
+
+std::string GpuStream::source_of(const Routine& routine) const try {
+  const std::vector<std::int64_t> starts(routine.operands.size());
+  return emit::routine_source(routine, emit::plan_routine(routine, starts, target()), driver_->dialect());
+} catch (const Unsupported& error) {
+  return emit::format("// The CPU will run it, as {}\n", error.what());
+}
+
 MarkPtr GpuStream::mark(Events after) {
   queue_.follow(after);
   MarkPtr mark = driver_->mark();

@@ -55,6 +55,11 @@ class GpuStream final : public Stream {
   EventPtr multiply_by(const Method& method, bool specialised, const MatrixProduct& product,
                        std::vector<MemoryPtr> buffers, const Events& after);
 
+  // What each would compile, for buffers that are aligned.
+  std::string source_of(const Kernel& kernel, const KernelArguments& arguments) const;
+  std::string source_of(const Routine& routine) const;
+  std::string source_of(const MatrixProduct& product) const;
+
   const emit::Target& target() const { return facts_.target; }
   Driver& driver() { return *driver_; }
   Compiler& compiler() { return shared_->compiler; }

@@ -38,6 +38,23 @@ EventPtr GpuStream::multiply(MatrixProduct product, std::vector<MemoryPtr> buffe
   return event ? event : attempt({Method::Reduction}, false);
 }
 
+std::string GpuStream::source_of(const MatrixProduct& product) const {
+  std::optional<Method> method = tuning_file::find(facts_.identity, product);
+  std::string note = "// As it was tuned\n";
+  if (!method || !serves(*method, product, target())) {
+    const bool has_blas = driver_->prefers_library() && is_inexact(product.dtype) &&
+                          std::min(product.m(), product.n()) > kTooThinForBlas;
+    note = has_blas ? "// The vendor's BLAS, if that works. Else:\n" : "";
+    method = default_method(product, target());
+  }
+  if (method->kind == Method::Library) return note + "// The library\n";
+  const emit::Nest nest = emit::as_reduction(product);
+  if (method->kind == Method::Reduction) return note + source_of(nest.kernel, nest.arguments);
+  const emit::Launch launch =
+      emit::plan_product(product, method->tiling, std::array<std::int64_t, 3>{}, target());
+  return note + emit::product_source(product.dtype, launch, driver_->dialect());
+}
+
 GpuStream::Binding GpuStream::bind(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers,
                                    std::int64_t parts) {
   std::array touched{reach(product.a), reach(product.b), reach(product.out)};

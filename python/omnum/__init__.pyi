@@ -1,0 +1,29 @@
+# For editors and type checkers: NumPy's own hints, and omnum's names. An Array passes for an ndarray.
+from typing import Any
+
+from numpy import *  # noqa: F403
+
+from omnum import gpu as gpu
+from omnum import native as native
+from omnum import tensor as tensor
+from omnum import tune as tune
+from omnum._control import devices as devices
+from omnum._control import fast_math as fast_math
+from omnum._control import release_memory as release_memory
+from omnum._control import stats as stats
+from omnum._control import synchronize as synchronize
+from omnum._control import use as use
+from omnum._fallback import FallbackError as FallbackError
+from omnum._fallback import FallbackWarning as FallbackWarning
+from omnum._insight import benchmark as benchmark
+from omnum._insight import explain as explain
+from omnum._kernel import Kernel as Kernel
+from omnum._native import Array as Array
+from omnum._native import CompileError as CompileError
+from omnum._profile import Profile as _Profile
+
+np: Any
+profile = _Profile
+GPU_AVAILABLE: bool
+
+def __getattr__(name: str) -> Any: ...

@@ -1,0 +1,43 @@
+"""What `dask.config.set({"array.backend": "omnum"})` and `to_backend("omnum")` find, by an entry point."""
+
+from typing import Any
+
+import numpy
+from dask.array.backends import ArrayBackendEntrypoint, NumpyBackendEntrypoint
+from dask.utils import Dispatch
+
+import omnum
+
+_to_omnum = Dispatch("to_omnum")
+_to_omnum.register((numpy.ndarray, omnum.Array), lambda chunk, **_: omnum.array(chunk))
+
+
+def _like_ours(make: Any) -> Any:
+    def create(*arguments: Any, meta: Any = None, like: Any = None, **options: Any) -> Any:
+        key = "like" if make is NumpyBackendEntrypoint.arange else "meta"
+        return make(*arguments, **{key: omnum.empty(0)}, **options)
+
+    return staticmethod(create)
+
+
+class Backend(ArrayBackendEntrypoint):  # type: ignore[misc]
+    ones, zeros, empty, full, arange = map(
+        _like_ours,
+        (getattr(NumpyBackendEntrypoint, name) for name in ("ones", "zeros", "empty", "full", "arange")),
+    )
+
+    @classmethod
+    def to_backend_dispatch(cls) -> Any:
+        return _to_omnum
+
+    @classmethod
+    def to_backend(cls, data: Any, **options: Any) -> Any:
+        return data if type(data._meta) is omnum.Array else data.map_blocks(_to_omnum, **options)
+
+    @property
+    def RandomState(self) -> Any:
+        return omnum.random.RandomState
+
+    @property
+    def default_bit_generator(self) -> Any:
+        return numpy.random.PCG64

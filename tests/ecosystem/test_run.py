@@ -1,0 +1,103 @@
+"""`omnum run`, and OMNUM_DISABLE."""
+
+import json
+import re
+import textwrap
+
+import pytest
+
+from support.engine import run_python
+
+FORMS = """
+    import importlib, os, sys
+    assert "numpy" not in sys.modules
+    import numpy, numpy as np, numpy.linalg, numpy.fft as fft, numpy._core.umath
+    from numpy import ones, random
+    from numpy.lib.stride_tricks import as_strided
+    from numpy import *
+    import helper, library, named
+    made = [numpy.ones(2), np.ones(2), numpy.linalg.inv([[1]]), fft.fft([1]), ones(2), random.rand(2)]
+    made += [zeros(2), helper.made, named.made]
+    made += [importlib.import_module("numpy").ones(2), __import__("numpy").ones(2)]
+    print({type(each).__name__ for each in made}, type(library.made).__name__, sys.modules["numpy"].__name__)
+"""
+WORKERS = """
+    import multiprocessing, numpy
+    def work(n): return type(numpy.ones(n)).__name__, float((numpy.ones(n) * 2).sum())
+    if __name__ == "__main__":
+        for method in ("fork", "spawn", "forkserver"):
+            with multiprocessing.get_context(method).Pool(1) as pool:
+                print(pool.map(work, [100_000]))
+"""
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(text, name="script.py"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(textwrap.dedent(text))
+        return name
+
+    return write
+
+
+def under_omnum(*words, **options):
+    return run_python("-m", "omnum", "run", *words, **options)
+
+
+def test_the_users_modules_get_omnum_and_libraries_numpy(script, tmp_path):
+    for name in ("helper.py", "site-packages/library.py", "site-packages/named.py"):
+        script("import numpy; made = numpy.ones(2)", name)
+    said = under_omnum("--include", "named", script(FORMS), PYTHONPATH=str(tmp_path / "site-packages")).stdout
+    assert said == "{'Array'} ndarray numpy\n"
+
+
+@pytest.mark.parametrize("start", [["script.py"], ["-m", "script"]], ids=["script", "module"])
+@pytest.mark.parametrize(
+    "ending",
+    ["sys.exit(3)", "import broken", "import numpy.nothing", "import old; numpy.ones(2) + numpy.ones(3)"],
+)
+def test_it_runs_as_under_plain_python(start, ending, script):
+    script("1 / 0", "broken.py")
+    script("import warnings; warnings.warn('it is old', stacklevel=2)", "old.py")
+    script(f"import sys, numpy\nprint(sys.argv, __name__, __file__, sys.path, sorted(globals()))\n{ending}")
+    words = [*start, "--profile", "-h", "--", "a b"]
+    ours, theirs = under_omnum(*words, check=False), run_python(*words, check=False)
+    assert (ours.returncode, ours.stdout, ours.stderr) == (theirs.returncode, theirs.stdout, theirs.stderr)
+    assert ours.returncode != 0
+
+
+def test_workers_get_omnum_too(script):
+    assert under_omnum(script(WORKERS)).stdout == "[('Array', 200000.0)]\n" * 3
+
+
+def test_the_profile_of_a_script(script, tmp_path):
+    program = """import numpy as np
+x = np.ones(100_000) * 2
+y = np.exp(x)
+print(np.fft.fft(y).size)
+"""
+    ran = under_omnum("--profile", script(program))
+    assert ran.stdout == "100000\n"
+    assert re.search(r" 1 cpu +0\.8 .* script\.py:3  y = np\.exp\(x\)", ran.stderr)
+    assert all(
+        note in ran.stderr for note in ("fallback to NumPy: fft.fft", "work: export", "into script.py:3")
+    )
+    events = json.loads((tmp_path / "omnum-trace.json").read_text())["traceEvents"]
+    assert [each["name"] for each in events if each["cat"] == "kernel"] == ["fill, multiply, exp"]
+
+
+def test_disabled_it_is_numpy_and_its_own_names_still_work():
+    program = """
+        import numpy, omnum as np
+        from omnum.linalg import norm
+        assert (np.exp, norm, np.random.Generator) == (numpy.exp, numpy.linalg.norm, numpy.random.Generator)
+        with np.use("cuda"), np.fast_math(), np.profile():
+            made = np.ones(10**6) * 2, np.random.rand(2), np.gpu_exp([1]), np.gpu.DeviceRNG(0).random(2)
+        assert {type(each) for each in made} == {numpy.ndarray} and not np.GPU_AVAILABLE
+        assert np.benchmark(np.ones, 10**6).kernels == 0 and np.tensor.Tensor([1, 2]).sum() == 3
+    """
+    run_python(program, OMNUM_DISABLE="1")
+    assert "OMNUM_DISABLE must be" in run_python("import omnum", check=False, OMNUM_DISABLE="yes").stderr
