@@ -1,7 +1,50 @@
 import re
 import runpy
+import shlex
 
-from support.engine import ROOT
+import pytest
+
+from support.engine import ROOT, run_python
+
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```" in page.read_text()]
+
+# These build omnum, which the tests can't do while they run on it. The script that does run each is checked instead.
+BUILDS = {"tools/bench": ".ci/run", "tools/test": ".ci/run", "cmake -S . -B build/c": "tools/release-check"}
+
+
+def run_command(line):
+    if line.startswith("omnum "):
+        run_python("-m", *shlex.split(line, comments=True))
+    else:
+        (start,) = (start for start in BUILDS if line.startswith(start))
+        assert start in (ROOT / BUILDS[start]).read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_block_of_code_runs(page, tmp_path, monkeypatch):
+    """A page's Python is one program. A block that opens with a file's name is saved under it too."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OMNUM_TUNING_FILE", str(tmp_path / "tuning.txt"))
+    program = ""
+    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        if language == "python":
+            program += code
+            if name := re.match(r"# (\w+\.py)\n", code):
+                (tmp_path / name[1]).write_text(code)
+        elif language == "sh":
+            for line in code.splitlines():
+                run_command(line)
+        elif language == "ipython":
+            (tmp_path / "cell.ipy").write_text(code)
+            assert "Wall time" in run_python("-m", "IPython", "cell.ipy", IPYTHONDIR=str(tmp_path)).stdout
+        else:
+            assert code.startswith("omnum tuning")
+            (tmp_path / "tuning.txt").write_text(code)
+            program += "import omnum, warnings\nwarnings.simplefilter('error', RuntimeWarning)\n"
+            program += "a = omnum.ones((99, 99), 'float32', device='gpu')\nassert (a @ a)[0, 0] == 99\n"
+    (tmp_path / "page.py").write_text(program)
+    run_python("-u", "page.py")
+    assert {file.name for file in tmp_path.glob("tuning.txt*")} <= {"tuning.txt", "tuning.txt.lock"}
 
 
 def test_the_table_of_functions_is_what_the_code_says():

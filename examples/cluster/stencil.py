@@ -6,7 +6,10 @@ from typing import Any
 
 import dask.array as da
 import numpy
-from distributed import Client, LocalCluster, wait
+import distributed
+from distributed import Client, LocalCluster
+
+wait: Any = distributed.wait
 
 
 def smooth(u: Any) -> Any:
@@ -27,7 +30,7 @@ def timed(client: Client, lazy: Any) -> tuple[float, Any, set[str]]:
     """The best seconds of three, the result, and the types of its chunks on the workers."""
     times = []
     for _ in range(3):
-        result = None  # Else Dask would reuse it.
+        result: Any = None  # Else Dask would reuse it.
         time.sleep(0.1)
         start = time.perf_counter()
         wait(result := lazy.persist())

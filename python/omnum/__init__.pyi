@@ -1,4 +1,5 @@
 # For editors and type checkers: NumPy's own hints, and omnum's names. An Array passes for an ndarray.
+from collections.abc import Callable
 from typing import Any
 
 from numpy import *  # noqa: F403
@@ -21,6 +22,22 @@ from omnum._kernel import Kernel as Kernel
 from omnum._native import Array as Array
 from omnum._native import CompileError as CompileError
 from omnum._profile import Profile as _Profile
+
+# NumPy's hints allow only the device "cpu".
+_Creator = Callable[..., ndarray[Any, Any]]  # noqa: F405
+arange: _Creator  # type: ignore[no-redef]
+asarray: _Creator  # type: ignore[no-redef]
+empty: _Creator  # type: ignore[no-redef]
+empty_like: _Creator  # type: ignore[no-redef]
+eye: _Creator  # type: ignore[no-redef]
+from_dlpack: _Creator  # type: ignore[no-redef]
+full: _Creator  # type: ignore[no-redef]
+full_like: _Creator  # type: ignore[no-redef]
+linspace: _Creator  # type: ignore[no-redef]
+ones: _Creator  # type: ignore[no-redef]
+ones_like: _Creator  # type: ignore[no-redef]
+zeros: _Creator  # type: ignore[no-redef]
+zeros_like: _Creator  # type: ignore[no-redef]
 
 np: Any
 profile = _Profile

@@ -8,7 +8,7 @@ import omnum
 from omnum import _native
 
 
-def namespace(self: Any, /, *, api_version: str | None = None) -> Any:
+def namespace(self: Any, /, *, api_version: Any = None) -> Any:
     numpy.empty(0).__array_namespace__(api_version=api_version)  # It knows the versions.
     return omnum
 
