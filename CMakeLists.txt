@@ -3,7 +3,7 @@ file(STRINGS pyproject.toml version REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(omnum VERSION ${version} LANGUAGES CXX)
 
-option(OMNUM_PYTHON "Build the Python extension" ${SKBUILD})
+option(OMNUM_PYTHON "Build the Python extension" OFF)
 option(OMNUM_TESTS "Build the C++ tests and the test-only device" OFF)
 option(OMNUM_WERROR "Treat compiler warnings as errors" OFF)
 
