@@ -12,12 +12,12 @@ import numpy
 
 import omnum
 from omnum import _native
-from omnum._cli import info, kernels, peers, sizes
+from omnum._cli import info, kernels, peers, roofline, science, sizes, sweep  # noqa: F401 (its programs)
 from omnum._cli.programs import PROGRAMS, Program
 from omnum._cli.timing import difference, parts_of, random_inputs, verdict
 
 # The parts that run on one device at a time.
-_PARTS: dict[str, Any] = {"kernels": kernels, "sizes": sizes, "peers": peers}
+_PARTS: dict[str, Any] = {"kernels": kernels, "sizes": sizes, "peers": peers, "sweep": sweep}
 
 
 def _timed(program: Program, np: Any, hosts: list[Any]) -> tuple[float, list[Any]]:
@@ -89,12 +89,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "only",
         nargs="*",
         metavar="NAME",
-        help=f"programs, groups, or the parts {', '.join(_PARTS)}; by default, all but the last two",
+        help=f"programs, groups, or the parts {', '.join(_PARTS)}; by default, the programs and kernels",
     )
     parser.add_argument(
         "--runs", type=int, default=3, help="timed runs of each, after a first one (default: 3)"
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.add_argument("--plot", metavar="FILE", help="draw the sweep there")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -103,6 +104,10 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"there is no program or group named {unknown[0]!r}; there are {', '.join(known)}")
     if arguments.runs < 1:
         raise ValueError("--runs must be at least 1")
+    if arguments.plot:
+        if "sweep" not in arguments.only:
+            raise ValueError("--plot draws the part 'sweep': name that too")
+        roofline.check_can_draw(arguments.plot)
     chosen = [
         name
         for name, program in PROGRAMS.items()
@@ -138,5 +143,7 @@ def run(arguments: argparse.Namespace) -> int:
             for name, each in devices.items()
         ]
         print("\n\n".join([_table(rows, means), *tables] if rows else tables))
+    if arguments.plot:
+        sweep.plot(next(iter(parts["sweep"].values())), arguments.plot)
     compared = [each for devices in parts.values() for each in devices.values()]
     return 0 if all(row["correct"] for each in (rows, *compared) for row in each.values()) else 1

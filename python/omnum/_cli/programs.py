@@ -19,7 +19,7 @@ class Program:
 PROGRAMS: dict[str, Program] = {}
 
 
-def _program(group: str, dtype: str, *shapes: tuple[int, ...], tolerance: float = 0) -> Callable[[Run], Run]:
+def program(group: str, dtype: str, *shapes: tuple[int, ...], tolerance: float = 0) -> Callable[[Run], Run]:
     def register(run: Run) -> Run:
         PROGRAMS[run.__name__] = Program(run, group, dtype, shapes, tolerance)
         return run
@@ -27,19 +27,19 @@ def _program(group: str, dtype: str, *shapes: tuple[int, ...], tolerance: float 
     return register
 
 
-@_program("fused", "float64", (6_000_000,), tolerance=1e-14)
+@program("fused", "float64", (6_000_000,), tolerance=1e-14)
 def wave_packet(np: Any, x: Any) -> Any:
     return np.exp(-x * x / 2) * np.sin(40 * x)
 
 
-@_program("fused", "float64", (2000, 2000))
+@program("fused", "float64", (2000, 2000))
 def jacobi(np: Any, u: Any) -> Any:
     for _ in range(8):
         u[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
     return u
 
 
-@_program("fused", "float32", (1500, 1500), (1500, 1500))
+@program("fused", "float32", (1500, 1500), (1500, 1500))
 def gray_scott(np: Any, u: Any, v: Any) -> Any:
     def laplacian(z: Any) -> Any:
         return np.roll(z, 1, 0) + np.roll(z, -1, 0) + np.roll(z, 1, 1) + np.roll(z, -1, 1) - 4 * z
@@ -53,7 +53,7 @@ def gray_scott(np: Any, u: Any, v: Any) -> Any:
     return u, v
 
 
-@_program("fused", "float64", (1000,), (1000,))
+@program("fused", "float64", (1000,), (1000,))
 def mandelbrot(np: Any, across: Any, down: Any) -> Any:
     cx, cy = 3 * across[None, :] - 2, 2 * down[:, None] - 1
     x, y, steps = np.zeros((1000, 1000)), np.zeros((1000, 1000)), np.zeros((1000, 1000), "int32")
@@ -64,7 +64,7 @@ def mandelbrot(np: Any, across: Any, down: Any) -> Any:
     return steps
 
 
-@_program("fused", "float32", (4_000_000,), (4_000_000,), tolerance=1e-6)
+@program("fused", "float32", (4_000_000,), (4_000_000,), tolerance=1e-6)
 def adam(np: Any, weights: Any, target: Any) -> Any:
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
     for step in range(1, 6):
@@ -75,43 +75,43 @@ def adam(np: Any, weights: Any, target: Any) -> Any:
     return weights
 
 
-@_program("fused", "float64", (2000,), (6000,), tolerance=1e-13)
+@program("fused", "float64", (2000,), (6000,), tolerance=1e-13)
 def kernel_density(np: Any, grid: Any, samples: Any) -> Any:
     return np.exp(-0.5 * ((grid[:, None] - samples) / 0.05) ** 2).mean(axis=1)
 
 
-@_program("fused", "float32", (12_000, 1000), tolerance=1e-6)
+@program("fused", "float32", (12_000, 1000), tolerance=1e-6)
 def log_sum_exp(np: Any, scores: Any) -> Any:
     top = scores.max(axis=1, keepdims=True)
     return scores - top - np.log(np.exp(scores - top).sum(axis=1, keepdims=True))
 
 
-@_program("fused", "float64", (100_000, 80), tolerance=1e-12)
+@program("fused", "float64", (100_000, 80), tolerance=1e-12)
 def standardise(np: Any, table: Any) -> Any:
     return np.clip((table - table.mean(axis=0)) / table.std(axis=0), -1.5, 1.5)
 
 
-@_program("single", "float64", (8_000_000,), tolerance=1e-15)
+@program("single", "float64", (8_000_000,), tolerance=1e-15)
 def cosine(np: Any, x: Any) -> Any:
     return np.cos(x)
 
 
-@_program("single", "float64", (3000, 3000))
+@program("single", "float64", (3000, 3000))
 def add_transpose(np: Any, a: Any) -> Any:
     return a + a.T
 
 
-@_program("single", "float32", (4_000_000, 4))
+@program("single", "float32", (4_000_000, 4))
 def row_maximum(np: Any, a: Any) -> Any:
     return a.max(axis=1)
 
 
-@_program("single", "float64", (1200, 1200), tolerance=1e-14)
+@program("single", "float64", (1200, 1200), tolerance=1e-14)
 def matrix_product(np: Any, a: Any) -> Any:
     return a @ a
 
 
-@_program("irregular", "float64", (2_000_000,), (2_000_000,), tolerance=1e-12)
+@program("irregular", "float64", (2_000_000,), (2_000_000,), tolerance=1e-12)
 def particle_in_cell(np: Any, position: Any, speed: Any) -> Any:
     for _ in range(3):
         cell = (position * 4096).astype(np.int64) % 4096
@@ -121,18 +121,18 @@ def particle_in_cell(np: Any, position: Any, speed: Any) -> Any:
     return position
 
 
-@_program("irregular", "float64", (2_000_000,))
+@program("irregular", "float64", (2_000_000,))
 def resample(np: Any, values: Any) -> Any:
     kept = np.sort(values[values > 0.5])
     return np.searchsorted(kept, np.random.default_rng(0).uniform(0.5, 1, len(values)))
 
 
-@_program("fallback", "float64", (2048, 1024), tolerance=1e-13)
+@program("fallback", "float64", (2048, 1024), tolerance=1e-13)
 def spectrum(np: Any, signals: Any) -> Any:
     return np.sort(np.abs(np.fft.rfft(signals - 0.5)), axis=1)
 
 
-@_program("small", "float64", (3,), (3,), tolerance=1e-9)
+@program("small", "float64", (3,), (3,), tolerance=1e-9)
 def orbit(np: Any, position: Any, velocity: Any) -> Any:
     position += 2
     for _ in range(4000):
@@ -141,7 +141,7 @@ def orbit(np: Any, position: Any, velocity: Any) -> Any:
     return position
 
 
-@_program("small", "float64", (20_000,), (20_000,))
+@program("small", "float64", (20_000,), (20_000,))
 def tridiagonal_sweep(np: Any, below: Any, values: Any) -> Any:
     for i in range(1, len(values)):
         values[i] -= below[i] * values[i - 1]
