@@ -4,7 +4,7 @@ import json
 import numpy
 
 import omnum
-from omnum._cli import main, peers
+from omnum._cli import bandwidth, main, peers, sweep
 from omnum._cli.programs import PROGRAMS
 from support.engine import run_python
 
@@ -49,3 +49,21 @@ def test_a_peer_counts_only_where_it_gives_numpys_results(capsys, monkeypatch):
     rows = json.loads(capsys.readouterr().out)["peers"]["cpu"]
     assert [list(row["speed"]) for row in rows.values()] == [[], ["partial"]]
     assert "Geometric mean of 1 fused programs" in peers.table("cpu", rows)
+
+
+def test_each_rewrite_gives_numpys_results():
+    program = """
+        from omnum._cli import peers
+        installed = {name: peer for name, peer in peers._installed(False) if name != "jax"}
+        for name in ("wave_packet", "jacobi", "kernel_density", "log_sum_exp", "mandelbrot", "standardise"):
+            print(*peers._row(peers.PROGRAMS[name], "cpu", installed, 1)["speed"])
+    """
+    assert run_python(program).stdout.splitlines() == ["numexpr numba"] * 4 + ["numba", "numexpr"]
+
+
+def test_the_sweep_and_its_chart(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr(sweep, "SIZES", (1, 100, 40_000))
+    monkeypatch.setattr(bandwidth, "SHAPE", (300, 200))
+    assert main(["bench", "sweep", "bandwidth", "--runs=1", "--plot", str(tmp_path / "sweep.png")]) == 0
+    assert capsys.readouterr().out.count("  ok") == 3 * len(sweep.OPERATIONS) + 3
+    assert (tmp_path / "sweep.png").read_bytes().startswith(b"\x89PNG")

@@ -8,7 +8,7 @@ from support.engine import ROOT, run_python
 
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```" in page.read_text()]
 
-# These build omnum, which the tests can't do while they run on it. The script that does run each is checked instead.
+# These build omnum, which the tests cannot do while they run on it. Each is run by that script instead.
 BUILDS = {"tools/bench": ".ci/run", "tools/test": ".ci/run", "cmake -S . -B build/c": "tools/release-check"}
 
 

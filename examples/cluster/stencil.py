@@ -5,8 +5,8 @@ import time
 from typing import Any
 
 import dask.array as da
-import numpy
 import distributed
+import numpy
 from distributed import Client, LocalCluster
 
 wait: Any = distributed.wait

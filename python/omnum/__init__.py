@@ -9,7 +9,7 @@ import sys as _sys
 
 import numpy as _numpy
 
-from omnum import _adapters, _array, _array_api, _faults, _gpu, _mirror
+from omnum import _adapters, _array, _array_api, _faults, _gpu, _losses, _mirror
 from omnum import gpu as gpu
 from omnum._control import devices as devices
 from omnum._control import fast_math as fast_math
@@ -42,6 +42,7 @@ if not _DISABLED and hasattr(_numpy, "__array_namespace_info__"):
     __array_namespace_info__ = _array_api.Info
 
 _faults.install()
+_losses.install()
 _array.install()
 _mirror.install()
 _mirror.reflect(_numpy, np, {"gpu_": _gpu.attribute, "GPU_AVAILABLE": _gpu.attribute}, _LAZY)

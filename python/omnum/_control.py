@@ -15,7 +15,7 @@ from omnum._disabled import DISABLED
 T = TypeVar("T")
 
 # A driver that is unloaded under a running kernel crashes.
-atexit.register(_native.wait_for_devices)
+atexit.register(_native.prepare_for_exit)
 # Vendors ship libraries as packages too. The script's folder and the current one are no place for those.
 _native.set_package_directories(
     [os.fsencode(path) for path in sys.path[1:] if isinstance(path, str) and os.path.isabs(path)]

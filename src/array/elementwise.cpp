@@ -6,6 +6,7 @@
 
 #include "array/promotion.h"
 #include "array/reductions.h"
+#include "array/shortcuts.h"
 #include "array/views.h"
 #include "backends/cpu/direct.h"
 
@@ -54,6 +55,7 @@ Dims broadcast_shape(Operands operands) {
 }
 
 Array compute(const Context& context, const schedule::Formula& formula, Operands operands) {
+  if (std::optional<Array> result = shortcut::compute(context, formula, operands)) return std::move(*result);
   const Dims shape = broadcast_shape(operands);
   const Sources sources(context, formula.op, formula.dtype, operands, shape);
   return schedule::compute(context, formula, sources.all(), sources.result_layout(shape));
@@ -62,6 +64,7 @@ Array compute(const Context& context, const schedule::Formula& formula, Operands
 void compute_into(const Context& context, const schedule::Formula& formula, Operands operands,
                   const Array& target) {
   if (!target.writeable) throw InvalidArgument("the target is read-only");
+  if (shortcut::compute_into(context, formula, operands, target)) return;
   if (!is_nested(target.layout)) throw Unsupported("the target may name an element twice");
   const Sources sources(context, formula.op, formula.dtype, operands, target.shape());
   schedule::compute_into(context, formula, sources.all(), target);
@@ -178,6 +181,10 @@ Array clip(const Context& context, const Operand& value, const Operand& low, con
 }
 
 Array copy(const Context& context, const Array& source, DType dtype, Order order) {
+  if (source.rank() == 1 || order == Order::Keep || (order == Order::C && is_c_contiguous(source.layout))) {
+    if (std::optional<Array> result = shortcut::compute(context, {Op::Cast, dtype, "cast"}, {{source}}))
+      return std::move(*result);
+  }
   const schedule::Source only{&source, source.layout.strides, {}};
   return schedule::compute(context, {Op::Cast, dtype, "cast"}, {&only, 1}, layout_like(source.layout, order));
 }

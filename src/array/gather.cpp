@@ -2,6 +2,7 @@
 
 #include "array/geometry.h"
 #include "array/joining.h"
+#include "array/shortcuts.h"
 #include "ir/error.h"
 
 namespace omnum::array {
@@ -45,6 +46,10 @@ Array look_up(const Context& context, const Array& array, const Selection& selec
 }  // namespace
 
 Array gather(const Context& context, const Array& array, const Index& index) {
+  if (index.entries.size() == 1) {
+    if (std::optional<Array> result = shortcut::gather(context, array, index.arrays[0]))
+      return std::move(*result);
+  }
   const Sliced sliced = slice(array.layout, index);
   if (index.is_one_mask() && index.arrays[0].rank() == sliced.layout.rank()) {
     const Picked picked(context, index.arrays[0]);

@@ -5,6 +5,7 @@
 #include "array/creation.h"
 #include "array/elementwise.h"
 #include "array/promotion.h"
+#include "array/shortcuts.h"
 #include "array/views.h"
 
 namespace omnum::array {
@@ -29,6 +30,10 @@ bool suits_blas(const Layout& layout) {
 Array prepare(const Context& context, const Array& matrices, DType dtype, std::int64_t uses) {
   const Dims& shape = matrices.shape();
   const bool is_vector = shape.back() == 1 || shape[shape.size() - 2] == 1;
+  // A BLAS takes no vector backwards.
+  const bool is_reversed =
+      std::ranges::any_of(matrices.layout.strides, [](std::int64_t stride) { return stride < 0; });
+  if (is_vector && is_reversed && is_inexact(dtype)) return copy(context, matrices, dtype, Order::C);
   if (is_vector || uses <= kThin || suits_blas(matrices.layout)) return as_dtype(context, matrices, dtype);
   return copy(context, matrices, dtype, Order::C);
 }
@@ -75,6 +80,7 @@ Array multiply_stacks(const Context& context, const Array& left, const Array& ri
 // A vector is a row on the left and a column on the right.
 Array multiply(const Context& context, const Array& a, const Array& b, const char* name) {
   if (a.rank() == 0 || b.rank() == 0) throw InvalidArgument(std::string(name) + " does not take scalars");
+  if (std::optional<Array> result = shortcut::multiply(context, a, b, name)) return std::move(*result);
   Array result = multiply_stacks(context, a.rank() > 1 ? a : a.viewed_as(with_new_axis(a.layout, 0)),
                                  b.rank() > 1 ? b : b.viewed_as(with_new_axis(b.layout, 1)), name);
   if (a.rank() == 1) result.layout = without_axis(result.layout, result.rank() - 2);

@@ -5,6 +5,7 @@
 #include "array/creation.h"
 #include "array/elementwise.h"
 #include "array/promotion.h"
+#include "array/shortcuts.h"
 #include "array/views.h"
 #include "backends/cpu/direct.h"
 
@@ -63,6 +64,17 @@ Array squared_length(const Context& context, const Array& array) {
       {squared_length(context, complex_part(array, 0)), squared_length(context, complex_part(array, 1))});
 }
 
+// `any` is decided by a true element, and `all` by a false one.
+Array test(const Context& context, const Array& array, Over over, bool decisive) {
+  if (over.axes == all_axes(array.rank())) {
+    if (const std::optional<bool> found = shortcut::contains(context, array, decisive))
+      return with_kept_axes(full(context, {}, Scalar::of(*found == decisive)), over);
+  }
+  if (array.size() == 0)
+    return reduce(context, decisive ? Reduction::Sum : Reduction::Product, array, over, DType::Bool);
+  return reduce(context, decisive ? Reduction::Max : Reduction::Min, array, over, DType::Bool);
+}
+
 }  // namespace
 
 DType reduction_dtype(Reduction reduction, DType dtype) {
@@ -92,6 +104,10 @@ Array reduce(const Context& context, Reduction reduction, const Array& array, Ov
 }
 
 Array search(const Context& context, Reduction reduction, const Array& array, Over over) {
+  if (over.axes == all_axes(array.rank())) {
+    if (std::optional<Array> result = shortcut::search(context, reduction, array))
+      return with_kept_axes(std::move(*result), over);
+  }
   if (std::popcount(over.axes) > 1)
     return with_kept_axes(search(context, reduction, reshape(context, array, {-1}), {1}), over);
   const std::int64_t count = reduced_count(array, over.axes);
@@ -101,13 +117,9 @@ Array search(const Context& context, Reduction reduction, const Array& array, Ov
   return with_kept_axes(schedule::reduce(context, reduction, array.dtype, array, over.axes, layout), over);
 }
 
-Array any(const Context& context, const Array& array, Over over) {
-  return reduce(context, array.size() == 0 ? Reduction::Sum : Reduction::Max, array, over, DType::Bool);
-}
+Array any(const Context& context, const Array& array, Over over) { return test(context, array, over, true); }
 
-Array all(const Context& context, const Array& array, Over over) {
-  return reduce(context, array.size() == 0 ? Reduction::Product : Reduction::Min, array, over, DType::Bool);
-}
+Array all(const Context& context, const Array& array, Over over) { return test(context, array, over, false); }
 
 Array count_nonzero(const Context& context, const Array& array, Over over) {
   return reduce(context, Reduction::Sum, as_dtype(context, array, DType::Bool), over);

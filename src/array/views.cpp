@@ -138,8 +138,8 @@ Array reshape(const Context& context, const Array& array, const Dims& shape) {
 }
 
 Array ravel(const Context& context, const Array& array) {
-  const Array dense = is_c_contiguous(array.layout) ? array : copy(context, array, array.dtype, Order::C);
-  return dense.viewed_as({dense.layout.offset, {dense.size()}, {1}});
+  if (!is_c_contiguous(array.layout)) return ravel(context, copy(context, array, array.dtype, Order::C));
+  return array.viewed_as({array.layout.offset, {array.size()}, {1}});
 }
 
 Array complex_part(const Array& array, int part) {

@@ -3,6 +3,7 @@
 #include "array/views.h"
 #include "binding/boundary.h"
 #include "binding/scalars.h"
+#include "schedule/spares.h"
 
 namespace omnum::binding {
 
@@ -19,14 +20,14 @@ void claim_if_abandoned(ArrayObject& root) {
   root.foreign = {};
 }
 
-nb::object wrap(Array array) {
+nb::object wrap(Array&& array) {
   void* const memory = PyObject_Malloc(sizeof(ArrayObject));
   if (memory == nullptr) throw std::bad_alloc();
   auto* const self = new (memory) ArrayObject{{}, nullptr, {}, std::move(array), {}, nullptr};
   return nb::steal(PyObject_Init(&self->header, array_type));
 }
 
-nb::object wrap(Array array, nb::handle source) {
+nb::object wrap(Array&& array, nb::handle source) {
   const bool is_view = array.buffer == object_of(source).array.buffer;
   nb::object result = wrap(std::move(array));
   if (is_view) object_of(result).root = nb::borrow(root_of(source));
@@ -39,6 +40,7 @@ nb::object wrap_result(Array array) {
 
 void deallocate_array(PyObject* self) {
   if (object_of(self).weak_references != nullptr) PyObject_ClearWeakRefs(self);
+  schedule::Spares::offer(object_of(self).array.buffer);
   std::destroy_at(&object_of(self));
   free_instance(self);
   release_now();

@@ -41,9 +41,10 @@ inline Array& array_of(nb::handle object) {
 }
 
 // A new root.
-nb::object wrap(Array array);
+nb::object wrap(Array&& array);
+inline nb::object wrap(const Array& array) { return wrap(Array(array)); }
 // A view of `source` if it has the same buffer.
-nb::object wrap(Array array, nb::handle source);
+nb::object wrap(Array&& array, nb::handle source);
 // As a ufunc returns it: with no axes, it is a NumPy scalar.
 nb::object wrap_result(Array array);
 

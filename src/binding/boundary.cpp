@@ -5,6 +5,7 @@
 #include <memory>
 #include <thread>
 
+#include "binding/array_object.h"
 #include "ir/error.h"
 #include "runtime/faults.h"
 #include "schedule/lock.h"
@@ -20,6 +21,7 @@ struct Reference {
 std::atomic<Reference*> unwanted{nullptr};
 
 PyObject* compile_error = nullptr;
+PyObject* describe_losses = nullptr;
 
 void without_gil(const std::function<void()>& wait) {
   PyThreadState* const state = PyEval_SaveThread();
@@ -44,6 +46,13 @@ void warn(const std::string& text) {
   nb::module_::import_("warnings").attr("showwarning")(late.value(), late.type(), "<deferred by omnum>", 0);
 }
 
+void raise_with_losses(const std::exception& error) {
+  const nb::object losses =
+      nb::steal(describe_losses != nullptr ? PyObject_CallNoArgs(describe_losses) : nullptr);
+  PyErr_Clear();
+  PyErr_Format(PyExc_RuntimeError, "%s%V", error.what(), losses.ptr(), "");
+}
+
 }  // namespace
 
 void embed_scheduler(nb::module_& module) {
@@ -53,6 +62,10 @@ void embed_scheduler(nb::module_& module) {
           .release()
           .ptr();
   module.attr("CompileError") = nb::handle(compile_error);
+  module.def("set_loss_describer", [](nb::callable describe) { describe_losses = describe.release().ptr(); });
+  module.def("is_lost", [](nb::handle array) {
+    return schedule::is_lost(*object_of(checked_array(array)).array.buffer);
+  });
   schedule::embedder() = {without_gil, [] { check_status(PyErr_CheckSignals()); }};
 }
 
@@ -96,6 +109,10 @@ void translate_exception() noexcept {
     PyErr_SetString(PyExc_ValueError, error.what());
   } catch (const InvalidElement& error) {
     PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const DeviceLost& error) {
+    raise_with_losses(error);
+  } catch (const Unavailable& error) {
+    raise_with_losses(error);
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
   }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "array/elementwise.h"
+#include "binding/arguments.h"
 #include "binding/array_object.h"
 #include "binding/boundary.h"
 #include "binding/context.h"
@@ -70,6 +71,26 @@ nb::object pcg64(Halves state, Halves increment, std::int64_t count, bool gives_
 }
 
 }  // namespace
+
+bool is_plainly_small(const Call& call) {
+  double bound = 1;
+  bool has_arrays = false;
+  for (PyObject* const& argument : std::span(call.values, call.size())) {
+    for (PyObject* item : PyTuple_CheckExact(argument) ? std::span<PyObject* const>(items_of(argument))
+                                                       : std::span(&argument, 1)) {
+      if (is_array(item)) {
+        if (!schedule::is_on_host(*array_of(item).buffer)) return false;
+        bound *= static_cast<double>(std::max<std::int64_t>(array_of(item).size(), 1));
+        has_arrays |= item == argument;
+      } else if (PyLong_CheckExact(item)) {
+        bound *= static_cast<double>(std::max<std::int64_t>(integer_of(item).value_or(INT64_MAX), 1));
+      } else if (item != Py_None && !PyBool_Check(item) && !PyFloat_Check(item) && !PyUnicode_Check(item)) {
+        return false;
+      }
+    }
+  }
+  return has_arrays && bound < static_cast<double>(settings().min_size) && !current_context(false).insists;
+}
 
 void bind_composing(nb::module_& module) {
   module.def("is_small", is_small);

@@ -4,6 +4,7 @@
 #include "array/creation.h"
 #include "array/elementwise.h"
 #include "array/promotion.h"
+#include "array/shortcuts.h"
 #include "backends/cpu/direct.h"
 #include "binding/arguments.h"
 #include "binding/scalars.h"
@@ -82,6 +83,12 @@ template <Filling filling> nb::object like(Reader& read, const Call& call) {
 
 // NumPy stores the first two elements, and takes their difference for the step.
 nb::object arange(Reader& read, const Call& call) {
+  if (call.size() == 1 && call.positional == 1 && PyLong_CheckExact(call.values[0])) {
+    const std::int64_t count = integer_of(call.values[0]).value_or(0);
+    if (std::optional<Array> result =
+            count > 0 ? array::shortcut::indices(current_context(false), count) : std::nullopt)
+      return wrap(std::move(*result));
+  }
   const Parameters given(read, call, {"start", "stop", "step", "/", "dtype"});
   const auto is_number = [](nb::handle x) {
     return PyFloat_CheckExact(x.ptr()) || (PyLong_CheckExact(x.ptr()) && integer_of(x));

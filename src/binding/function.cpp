@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "binding/composing.h"
 #include "binding/ufuncs.h"
 #include "runtime/settings.h"
 
@@ -19,6 +20,7 @@ struct Function {
   PyObject* name;
   // Python code that is tried first, or null. It gives NotImplemented to refuse, and Ellipsis if NumPy is quicker.
   PyObject* composed;
+  bool is_composed_for_large_work;
   Native native;
   std::optional<Op> op;
   Role role;
@@ -113,7 +115,10 @@ nb::object call_function(const Function& self, const Call& call) {
             refusal, [&] { return self.op ? call_ufunc(read, *self.op, call) : self.native(read, call); }))
       return result;
   }
-  if (self.composed != nullptr && !std::all_of(call.values, call.values + call.size(), is_small_number)) {
+  if (self.is_composed_for_large_work && is_plainly_small(call)) {
+    refusal = Refusal::NotAsked;
+  } else if (self.composed != nullptr &&
+             !std::all_of(call.values, call.values + call.size(), is_small_number)) {
     if (nb::object result = call_python(self.composed, call); result.is(Py_Ellipsis)) {
       refusal = Refusal::NotAsked;
     } else if (!result.is(Py_NotImplemented)) {
@@ -229,6 +234,7 @@ nb::object make_function(nb::handle original, nb::str name, Role role, std::size
   self.original = original.inc_ref().ptr();
   self.name = name.release().ptr();
   self.composed = composed.is_none() ? nullptr : composed.inc_ref().ptr();
+  self.is_composed_for_large_work = nb::hasattr(composed, "is_for_large_work");
   self.native = find_native(native);
   self.op = self.native == nullptr ? op_named(native) : std::nullopt;
   self.role = role;

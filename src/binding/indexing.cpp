@@ -2,6 +2,7 @@
 #include "array/elementwise.h"
 #include "array/gather.h"
 #include "array/scatter.h"
+#include "array/shortcuts.h"
 #include "binding/index.h"
 #include "binding/scalars.h"
 #include "binding/slots.h"
@@ -34,6 +35,11 @@ template <bool writes> nb::object numpy_indexes(std::span<PyObject* const> argum
 
 nb::object gather(Refusal& refusal, PyObject* self, PyObject* index) {
   Reader read(refusal);
+  if (is_array(index)) {
+    if (std::optional<Array> result =
+            array::shortcut::gather(current_context(false), array_of(self), array_of(index)))
+      return wrap(std::move(*result));
+  }
   const AdvancedIndex advanced(read, index);
   const Context* const context = read.context(false);
   return context != nullptr ? wrap(array::gather(*context, array_of(self), advanced.get())) : nb::object();
@@ -57,6 +63,11 @@ Scalar as_element(const array::Operand& scalar, nb::handle object, DType dtype) 
   return scalar.dtype() == dtype ? scalar.scalar : pack(object, dtype);
 }
 
+// Such a conversion can neither fail nor warn.
+bool is_integer_for_floats(const array::Operand& scalar, DType dtype) {
+  return scalar.weak && scalar.dtype() == DType::I64 && (dtype == DType::F64 || dtype == DType::F32);
+}
+
 nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle value) {
   if (!a.writeable) throw InvalidArgument("the target is read-only");
   const std::optional<array::Operand> scalar = scalar_operand(value);
@@ -68,6 +79,12 @@ nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle valu
   // NumPy has rules of its own for an array that is stored in one element.
   if (offset && !(is_array(value) && array_of(value).rank() == 0 && array_of(value).dtype == a.dtype))
     return {};
+  if (is_array(index) &&
+      (scalar ? scalar->dtype() == a.dtype || is_integer_for_floats(*scalar, a.dtype) : is_array(value))) {
+    const array::Operand values =
+        scalar ? array::Operand(as_element(*scalar, value, a.dtype)) : array_of(value);
+    if (array::shortcut::assign_at(current_context(false), a, array_of(index), values)) return nb::none();
+  }
   std::optional<Layout> layout = view_at(a.layout, index);
   std::optional<AdvancedIndex> advanced;
   if (!layout) advanced.emplace(read, index);

@@ -143,7 +143,7 @@ nb::object nonzero(Reader& read, const Call& call) {
                                : columns[0].viewed_as(c_layout({columns[0].size(), std::ssize(columns)})));
   if (columns.size() == 1) return nb::make_tuple(root);
   nb::list all;
-  for (const Array& column : columns) all.append(wrap(column, root));
+  for (const Array& column : columns) all.append(wrap(Array(column), root));
   return nb::tuple(all);
 }
 

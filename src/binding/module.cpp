@@ -94,6 +94,7 @@ NB_MODULE(_native, module) {
   bind_test_hooks(module);
   module.attr("uses_numpy_blas") = register_numpy_blas();
   register_numpy_sort();
+  register_numpy_math();
   module.def("counters", counters);
   bind_devices(module);
   bind_profiling(module);
@@ -103,4 +104,5 @@ NB_MODULE(_native, module) {
   module.def("engine", engine);
   module.def("min_size", [] { return omnum::settings().min_size; });
   module.def("synchronize", synchronize);
+  module.def("prepare_for_exit", omnum::schedule::prepare_for_exit);
 }

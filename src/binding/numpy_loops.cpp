@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "backends/cpu/borrowed_math.h"
 #include "backends/cpu/matrix_product.h"
 #include "backends/cpu/sort.h"
 #include "binding/scalars.h"
@@ -50,6 +51,32 @@ void register_numpy_sort() {
     }
   }
   cpu::register_sort(sort_row);
+}
+
+void register_numpy_math() {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  const nb::object targets =
+      nb::getattr(nb::module_::import_("numpy._core._multiarray_umath"), "__cpu_targets_info__", nb::dict());
+  // With AVX-512 these are Intel's SVML, and were 1.1 to 3.6 times as quick as SLEEF's.
+  for (const Op op : {Op::Power, Op::Cbrt, Op::Exp2, Op::Expm1, Op::Log2, Op::Log10, Op::Log1p, Op::Sinh,
+                      Op::Cosh, Op::Tanh, Op::Arcsinh, Op::Arccosh, Op::Arctanh}) {
+    const nb::object function = numpy.attr(info(op).name);
+    if (!function.type().is(numpy.attr("ufunc"))) continue;
+    const auto& ufunc = *reinterpret_cast<PyUFuncObject*>(function.ptr());
+    for (const DType dtype : {DType::F32, DType::F64}) {
+      const std::string types(ufunc.nargs, descr_of(dtype)->type);
+      const auto entry = [](nb::handle table, const char* key) { return table.attr("get")(key, nb::dict()); };
+      const std::string target =
+          nb::str(entry(entry(entry(targets, info(op).name), types.c_str()), "current")).c_str();
+      if (target != "X86_V4" && !target.starts_with("AVX512")) continue;
+      // The first of that dtype is the one that NumPy runs.
+      for (std::ptrdiff_t i = ufunc.ntypes; i-- > 0;) {
+        if (ufunc.types[ufunc.nargs * i] == descr_of(dtype)->type_num)
+          cpu::borrowed_loop(op, dtype) = {ufunc.functions[i],
+                                           ufunc.data != nullptr ? ufunc.data[i] : nullptr};
+      }
+    }
+  }
 }
 
 bool register_numpy_blas() {

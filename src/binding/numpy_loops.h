@@ -9,5 +9,6 @@ bool register_numpy_blas();
 
 // Its vectorised sorts are the fastest that there are.
 void register_numpy_sort();
+void register_numpy_math();
 
 }  // namespace omnum::binding

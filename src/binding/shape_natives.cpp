@@ -79,6 +79,46 @@ nb::object transpose(Reader& read, const Call& call) {
   return call.positional == 1 || takes_axes ? transpose_method(read, call) : nb::object();
 }
 
+nb::object flip(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"m", "axis"});
+  const nb::handle object = read.array_object(given[0]);
+  if (!object) return {};
+  Array result = array_of(object);
+  const Axes axes = read.over(given[1], {}, result).axes;
+  if (read.context(false) == nullptr || result.rank() == 0 || result.size() == 0) return {};
+  Layout& layout = result.layout;
+  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+    if (!has_axis(axes, axis)) continue;
+    layout.offset += (layout.shape[axis] - 1) * layout.strides[axis];
+    layout.strides[axis] *= -1;
+  }
+  return wrap(std::move(result), object);
+}
+
+nb::object swapaxes(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"a", "axis1", "axis2", "/"});
+  const nb::handle object = read.array_object(given[0]);
+  const std::array axes{read.integer(given[1], INT64_MAX), read.integer(given[2], INT64_MAX)};
+  if (read.context(false) == nullptr) return {};
+  Array result = array_of(object);
+  const std::size_t first = array::checked_axis(axes[0], result.rank());
+  const std::size_t second = array::checked_axis(axes[1], result.rank());
+  std::swap(result.layout.shape[first], result.layout.shape[second]);
+  std::swap(result.layout.strides[first], result.layout.strides[second]);
+  return wrap(std::move(result), object);
+}
+
+nb::object squeeze(Reader& /*read*/, const Call& call) {
+  if (call.size() != 1 || call.positional != 1 || !is_array(call.values[0])) return {};
+  const Array& a = array_of(call.values[0]);
+  if (std::ranges::count(a.shape(), 1) == 0) return nb::borrow(call.values[0]);
+  Layout layout = a.layout;
+  for (std::size_t axis = a.rank(); axis-- > 0;) {
+    if (a.shape()[axis] == 1) layout = array::without_axis(std::move(layout), axis);
+  }
+  return wrap(a.viewed_as(std::move(layout)), call.values[0]);
+}
+
 template <int part> nb::object complex_part(Reader& read, const Call& call) {
   if (call.size() != 1 || call.positional != 1 || !is_array(call.values[0])) return {};
   const Array& a = array_of(call.values[0]);
@@ -134,6 +174,9 @@ constexpr NamedNative kNatives[] = {
     {"ndarray.flatten", ravel<true>},
     {"transpose", transpose},
     {"ndarray.transpose", transpose_method},
+    {"flip", flip},
+    {"swapaxes", swapaxes},
+    {"squeeze", squeeze},
     {"real", complex_part<0>},
     {"imag", complex_part<1>},
     {"concatenate", joined<array::concatenate>},

@@ -66,7 +66,7 @@ Device& device_in(const char* name) {
   // after the driver's own.
   const schedule::Lock lock;
   static auto& seen = *new std::unordered_set<const Device*>;
-  if (seen.insert(&device).second) std::atexit([] { guarded(schedule::wait_for_devices); });
+  if (seen.insert(&device).second) std::atexit([] { guarded(schedule::prepare_for_exit); });
   return device;
 }
 

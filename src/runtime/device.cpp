@@ -37,6 +37,10 @@ std::shared_ptr<Stream> Device::lease_stream() {
 
 void Device::synchronize() {
   default_stream().synchronize();
+  synchronize_side_streams();
+}
+
+void Device::synchronize_side_streams() {
   for (std::size_t i = 0; i < side_stream_count_; ++i) side_streams_[i].stream->synchronize();
 }
 

@@ -183,8 +183,9 @@ class Device : public Pinned {
   // A stream besides the default one, which goes to the next caller once all copies of the pointer have gone. So no
   // stream is ever destroyed, whatever is in flight. Callers take turns.
   std::shared_ptr<Stream> lease_stream();
-  // Waits for all its streams.
+  // Waits for all its streams, or for all but the default one.
   void synchronize();
+  void synchronize_side_streams();
 
   // `compile`, once for each structure. Callers take turns: the scheduler's lock sees to that.
   ProgramPtr program_for(const Kernel& kernel);

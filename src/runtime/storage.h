@@ -34,6 +34,11 @@ class Storage {
     return host_.memory->address();
   }
 
+  // True if it is one idle block of the host's that nobody else holds.
+  bool is_plain() { return devices_.empty() && host_.idle(Intent::Write) && host_.memory.use_count() == 1; }
+  // For a plain one, whose block is large enough.
+  void resize(std::size_t bytes) { bytes_ = bytes; }
+
   // One that says the same of where the contents are, and has no memory.
   Storage outline() const;
   bool is_on(const Device* device) const;

@@ -17,6 +17,7 @@ Buffer::~Buffer() {
 }
 
 void Buffer::set_value(ValuePtr value) {
+  is_reusable_ = false;
   if (value_) value_->set_held(false);
   value_ = std::move(value);
   if (value_) value_->set_held(true);
@@ -41,7 +42,7 @@ std::byte* Buffer::host(Lock& lock, Intent intent, Reason reason) const {
     } else {
       Events after;
       value_->storage().acquire(nullptr, intent, after);
-      lock.wait(after);
+      lock.wait(after, reason);
     }
   }
 }
@@ -141,6 +142,18 @@ Device& device_of(const Buffer& buffer) {
 bool is_on_host(const Buffer& buffer) {
   const Lock lock;
   return buffer.home == nullptr && buffer.host_if_ready(Intent::Read) != nullptr;
+}
+
+bool is_lost(const Buffer& buffer) {
+  if (const Lock lock; buffer.bytes() == 0 || buffer.value()->work() != nullptr ||
+                       buffer.value()->storage().residence() == nullptr)
+    return false;
+  try {
+    read_element(buffer, DType::U8, 0);
+    return false;
+  } catch (const std::runtime_error&) {
+    return true;
+  }
 }
 
 Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset) {

@@ -55,6 +55,7 @@ class Buffer {
  private:
   friend class Export;
   friend class DeviceExport;
+  friend class Spares;
   static constexpr int kForever = 1 << 30;
 
   std::int64_t bytes_;
@@ -63,6 +64,7 @@ class Buffer {
   std::byte* address_ = nullptr;
   Device* device_ = nullptr;
   std::shared_ptr<Pinned> permanent_loan_;
+  bool is_reusable_ = false;  // It still has the value that Spares gave it.
 };
 
 using BufferPtr = std::shared_ptr<Buffer>;
@@ -106,6 +108,9 @@ Device& device_of(const Buffer& buffer);
 
 // True if reading it takes no work and no copy, and the program has not put it elsewhere.
 bool is_on_host(const Buffer& buffer);
+
+// True if it has been computed, and its device fails to give it back.
+bool is_lost(const Buffer& buffer);
 
 // `offset` counts elements of `dtype`.
 Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset);

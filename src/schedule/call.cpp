@@ -4,17 +4,20 @@
 #include "runtime/host_memory.h"
 #include "runtime/settings.h"
 #include "schedule/evaluate.h"
+#include "schedule/habits.h"
+#include "schedule/spares.h"
 #include "schedule/streams.h"
 
 namespace omnum::schedule {
 
-View new_view(DType dtype, const Layout& layout) {
-  return {std::make_shared<Buffer>(layout.size() * size_of(dtype)), layout, dtype};
-}
-
 Call::Call(const Context& context, std::int64_t size)
     : context_(context),
       immediate_(size < settings().min_size && (!context.insists || context.device == &cpu::device())) {}
+
+Call::Call(const Context& context, std::int64_t size, const Formula& formula) : Call(context, size) {
+  if (!immediate_ && !context.insists && context.stream == nullptr && leaves_on_cpu(context) && !trace::is_on)
+    immediate_ = runs_alone(lock_, formula, size);
+}
 
 cpu::HostArray Call::on_host(const View& view, const Dims& strides, Intent intent) {
   std::byte* const start =
@@ -23,12 +26,9 @@ cpu::HostArray Call::on_host(const View& view, const Dims& strides, Intent inten
   return {immediate_ ? start + view.layout.offset * size_of(view.dtype) : nullptr, view.dtype, &strides};
 }
 
-cpu::HostArray Call::allocate(const View& result) {
-  const std::int64_t bytes = result.buffer->bytes();
-  MemoryPtr memory = allocate_host(bytes);
-  const cpu::HostArray array{memory->address(), result.dtype, &result.layout.strides};
-  result.buffer->set_value(std::make_shared<Value>(bytes, Storage(bytes, std::move(memory))));
-  return array;
+cpu::HostArray Call::allocate(View& result) const {
+  return {Spares::take(lock_, result.buffer, result.layout.size() * size_of(result.dtype)), result.dtype,
+          &result.layout.strides};
 }
 
 std::unique_ptr<Work> Call::work(Work::Kind kind, DType dtype, const Layout& layout, const char* name) const {
@@ -62,6 +62,11 @@ void Call::record(Buffer& buffer, std::unique_ptr<Work> work) {
   if (touches_shared_memory()) finish_with_shared_memory(buffer);
   if (immediate_) buffer.host(lock_, Intent::Read, Reason::SmallWork);
   enforce_caps(lock_);
+}
+
+void Call::record(View& result, std::unique_ptr<Work> work) {
+  result.buffer = std::make_shared<Buffer>(result.layout.size() * size_of(result.dtype));
+  record(*result.buffer, std::move(work));
 }
 
 void Call::finish_with_shared_memory(Buffer& buffer) {

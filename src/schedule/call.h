@@ -15,12 +15,15 @@ class Call {
  public:
   // `size` measures the work, in elements.
   Call(const Context& context, std::int64_t size);
+  // For elementwise work, which may also run at once by habit.
+  Call(const Context& context, std::int64_t size, const Formula& formula);
 
   // True while the work may still run at once: it is small, and all that was asked for was ready.
   bool is_immediate() const { return immediate_; }
+  void defer() { immediate_ = false; }
   cpu::HostArray on_host(const View& view, const Dims& strides, Intent intent);
-  // Gives a new buffer its memory. A call must be under way.
-  static cpu::HostArray allocate(const View& result);
+  // Gives a new view its buffer, with memory.
+  cpu::HostArray allocate(View& result) const;
 
   std::unique_ptr<Work> work(Work::Kind kind, DType dtype, const Layout& layout, const char* name) const;
   Input input(const View& view, const Dims& strides);
@@ -28,6 +31,8 @@ class Call {
 
   // Makes the work the buffer's value, and runs whatever may not wait.
   void record(Buffer& buffer, std::unique_ptr<Work> work);
+  // The same for a new view, which gets its buffer.
+  void record(View& result, std::unique_ptr<Work> work);
 
  private:
   void finish_with_shared_memory(Buffer& buffer);
@@ -39,7 +44,7 @@ class Call {
   Lock lock_;
 };
 
-// A view whose buffer has no value yet.
-View new_view(DType dtype, const Layout& layout);
+// A view that has no buffer yet.
+inline View new_view(DType dtype, const Layout& layout) { return {nullptr, layout, dtype}; }
 
 }  // namespace omnum::schedule

@@ -6,8 +6,6 @@
 namespace omnum::schedule {
 namespace {
 
-// A BLAS does about so many multiplications in the time that elementwise work takes for one element.
-constexpr double kProductSpeed = 16;
 // An element at a random place costs a part of its line besides.
 constexpr double kTrafficPerJump = 24;
 

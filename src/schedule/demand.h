@@ -8,6 +8,9 @@
 
 namespace omnum::schedule {
 
+// A BLAS does about so many multiplications in the time that elementwise work takes for one element.
+inline constexpr std::int64_t kProductSpeed = 16;
+
 struct Demand {
   std::vector<Value*> inputs;  // each once
   std::int64_t size = 0;       // in elements, as a call measures its work

@@ -173,14 +173,14 @@ View compute(const Context& context, const Formula& formula, std::span<const Sou
   View result = new_view(dtype, layout);
   Sources sources(given);
   sources.copy_small_shared(context, layout.shape);
-  Call call(context, layout.size());
+  Call call(context, layout.size(), formula);
   HostArrays arrays;
   const auto operands = on_host(call, sources.all(), arrays);
   if (call.is_immediate() && cpu::can_apply_directly(formula.op, formula.dtype, operands, dtype)) {
-    cpu::apply_directly(formula.op, formula.dtype, operands, Call::allocate(result), layout.shape,
+    cpu::apply_directly(formula.op, formula.dtype, operands, call.allocate(result), layout.shape,
                         {context.faults, formula.name});
   } else {
-    call.record(*result.buffer, map_work(call, formula, sources.all(), layout));
+    call.record(result, map_work(call, formula, sources.all(), layout));
   }
   return result;
 }
@@ -196,7 +196,13 @@ void compute_into(const Context& context, const Formula& formula, std::span<cons
   Sources sources(given);
   separate(context, sources, target);
   sources.copy_small_shared(context, target.layout.shape);
-  Call call(context, target.layout.size());
+  const bool overlaps = target.layout.size() >= settings().min_size &&
+                        std::ranges::any_of(sources.all(), [&](const Source& source) {
+                          return aliasing(source, target) == Aliasing::Partial;
+                        });
+  Call call(context, target.layout.size(), formula);
+  // Hazard: work that runs at once by habit does not overtake its own reads.
+  if (overlaps) call.defer();
   HostArrays arrays;
   const auto operands = on_host(call, sources.all(), arrays);
   const cpu::HostArray out = call.on_host(target, target.layout.strides, Intent::Write);

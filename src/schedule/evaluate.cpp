@@ -9,6 +9,7 @@
 #include "runtime/faults.h"
 #include "schedule/eviction.h"
 #include "schedule/explain.h"
+#include "schedule/habits.h"
 #include "schedule/launch.h"
 #include "schedule/placement.h"
 #include "schedule/streams.h"
@@ -90,13 +91,14 @@ void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
     const StreamPtr stream = value->work()->stream;
     std::optional<trace::Span> span;
     if (trace::is_on) span = describe(*value, job, device);
+    if (&device == &cpu::device()) note_fusion(*value, job);
     if (!try_launch(lock, *value, job, device, event, refused)) continue;
     just_launched = true;
     // Steps on the way to one result may be kept alive by older results that nobody has asked for yet.
     if (excess_bytes() > kMaxExcessBytes) push(stack, held_before(value->id()));
     // So that its time is its own, a kernel that is traced is waited for.
     if (span && event) {
-      lock.wait({event});
+      lock.wait({event}, reason);
       trace::add(*std::move(span));
       continue;
     }
@@ -107,7 +109,7 @@ void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
     // Work in flight holds its host memory, so such a device may run only one kernel behind.
     if (&device != &cpu::device() && device.uses_host_memory())
       event = std::exchange(device.last_launch, event).lock();
-    if (event && device.uses_host_memory()) lock.wait({event});
+    if (event && device.uses_host_memory()) lock.wait({event}, reason);
   }
 }
 

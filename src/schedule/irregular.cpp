@@ -8,14 +8,14 @@
 namespace omnum::schedule {
 namespace {
 
-// The last of the views is written. Its buffer has a value only if the routine updates it.
-void submit(const Context& context, Routine routine, std::span<const View> views, const char* name,
+// The last of the views is written. It has a buffer only if the routine updates it.
+void submit(const Context& context, Routine routine, std::span<View> views, const char* name,
             Range spread = {0, 1}) {
   routine.watch = {context.faults, name};
   routine.operands.reserve(views.size());
   for (const View& view : views) routine.operands.push_back({view.layout, view.dtype, {0, 1}});
   routine.operands.back().spread = spread;
-  const View& result = views.back();
+  View& result = views.back();
   const std::span inputs = views.first(views.size() - 1);
 
   Call call(context, routine.size());
@@ -27,7 +27,7 @@ void submit(const Context& context, Routine routine, std::span<const View> views
   for (const View& input : inputs) reach_on_host(input, Intent::Read);
   if (routine.updates()) reach_on_host(result, Intent::Write);
   if (call.is_immediate()) {
-    if (!routine.updates()) starts.push_back(Call::allocate(result).data);
+    if (!routine.updates()) starts.push_back(call.allocate(result).data);
     return cpu::run_on_host(routine, {starts.data(), starts.size()});
   }
   auto work = call.work(Work::Opaque, result.dtype, result.layout, name);
@@ -35,7 +35,7 @@ void submit(const Context& context, Routine routine, std::span<const View> views
   if (routine.updates()) work->inputs.push_back(call.input(result, result.layout.strides));
   for (const View& input : inputs) work->inputs.push_back(call.input(input, input.layout.strides));
   work->routine = std::make_shared<Routine>(std::move(routine));
-  call.record(*result.buffer, std::move(work));
+  result.buffer ? call.record(*result.buffer, std::move(work)) : call.record(result, std::move(work));
 }
 
 }  // namespace
@@ -48,13 +48,13 @@ View look_up(const Context& context, const View& offsets, const View& table, Ran
   const cpu::HostArray where = call.on_host(offsets, offsets.layout.strides, Intent::Read);
   const cpu::HostArray from = call.on_host(table, table.layout.strides, Intent::Read);
   if (call.is_immediate()) {
-    cpu::look_up_directly(where, from, Call::allocate(result), layout.shape);
+    cpu::look_up_directly(where, from, call.allocate(result), layout.shape);
     return result;
   }
   auto work = call.work(Work::Lookup, table.dtype, layout, "take");
   work->inputs = {call.input(offsets, offsets.layout.strides), call.input(table, table.layout.strides)};
   work->inputs[1].access.spread = spread;
-  call.record(*result.buffer, std::move(work));
+  call.record(result, std::move(work));
   return result;
 }
 
@@ -69,7 +69,7 @@ View run(const Context& context, const Routine& routine, std::initializer_list<V
   return std::move(views.back());
 }
 
-void scatter(const Context& context, const Scatter& what, std::span<const View> operands, Range spread) {
+void scatter(const Context& context, const Scatter& what, std::span<View> operands, Range spread) {
   submit(context, {what}, operands, what.combination ? info(combining_op(*what.combination)).name : "",
          spread);
 }

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "runtime/host_memory.h"
+#include "runtime/pause.h"
 #include "runtime/system.h"
 #include "schedule/devices.h"
 
@@ -35,6 +36,21 @@ Embedder& embedder() {
   return hooks;
 }
 
+void wait_attentively(const std::function<void()>& wait) {
+  for (bool is_done = false; !is_done;) {
+    embedder().while_blocked([&] {
+      try {
+        const MayPause may_pause;
+        wait();
+        is_done = true;
+      } catch (const Paused&) {
+        is_done = false;
+      }
+    });
+    if (!is_done) embedder().check_interrupt();
+  }
+}
+
 void RecordMutex::wait() {
   // The holder is most likely planning, which takes microseconds; but it may be compiling.
   constexpr int kEagerTries = 200;
@@ -55,12 +71,13 @@ void Lock::unlocked(const std::function<void()>& action) {
   lock_.lock();
 }
 
-void Lock::wait(const Events& events) {
+void Lock::wait(const Events& events, Reason reason) {
   if (events.empty()) return;
+  const auto for_all = [&] {
+    for (const EventPtr& event : events) event->wait();
+  };
   unlocked([&] {
-    embedder().while_blocked([&] {
-      for (const EventPtr& event : events) event->wait();
-    });
+    reason == Reason::SharedMemory ? embedder().while_blocked(for_all) : wait_attentively(for_all);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "runtime/device.h"
+#include "runtime/stats.h"
 
 namespace omnum::schedule {
 
@@ -15,10 +16,13 @@ struct Embedder {
   void (*while_blocked)(const std::function<void()>& wait) = [](const std::function<void()>& wait) {
     wait();
   };
-  // Throws if the user has asked to stop. It is called between kernels.
+  // Throws if the user has asked to stop. It is called between kernels, and in the pauses of a long one.
   void (*check_interrupt)() = [] {};
 };
 Embedder& embedder();
+
+// Runs `wait` through the embedder, and heeds Ctrl-C whenever it pauses. The record is not locked.
+void wait_attentively(const std::function<void()>& wait);
 
 // Nearly always free, so it is made cheap to take: one atomic exchange, and a plain store to let go.
 class RecordMutex {
@@ -41,7 +45,8 @@ struct Locked {};
 class Lock : public Locked {
  public:
   // These unlock for a while, so anything in the record may have changed when they return or throw.
-  void wait(const Events& events);
+  // Work on memory that others can reach is not left half done, so a wait for it does not heed Ctrl-C.
+  void wait(const Events& events, Reason reason = Reason::SharedMemory);
   void check_interrupt();
 
  private:

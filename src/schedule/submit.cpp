@@ -12,14 +12,17 @@
 #include "schedule/demand.h"
 #include "schedule/devices.h"
 #include "schedule/evaluate.h"
+#include "schedule/habits.h"
 
 namespace omnum::schedule {
 namespace {
 
 // Each piece multiplies the nests of a kernel that reads the whole. More are written one by one.
 constexpr std::size_t kMaxFusedPieces = 8;
-// Up to here, copying a small source into rows takes less time than planning a kernel.
-constexpr std::int64_t kWorthPacking = 2048;
+// Up to here, transposing a small source into rows takes less time than planning a kernel.
+constexpr std::int64_t kWorthTransposing = 2048;
+// From so many results on, a loop across them beats a loop for each.
+constexpr std::int64_t kWideEnough = 8;
 
 // The source's elements with one contiguous row for each result, and the rows in the results' order.
 Layout in_rows(const Layout& source, Axes axes, const Layout& result) {
@@ -36,23 +39,37 @@ Layout in_rows(const Layout& source, Axes axes, const Layout& result) {
   return rows;
 }
 
+// The transpose of those rows.
+Layout in_columns(Layout rows, Axes axes, std::int64_t results) {
+  const std::int64_t length = rows.size() / results;
+  for (std::size_t axis = 0; axis < rows.rank(); ++axis)
+    rows.strides[axis] = has_axis(axes, axis) ? rows.strides[axis] * results : rows.strides[axis] / length;
+  return rows;
+}
+
 // False if that takes a kernel.
-bool reduce_at_once(Call& call, Reduction reduction, DType dtype, const View& source, Axes axes,
-                    const View& result, const Watch& watch) {
+bool reduce_at_once(Call& call, Reduction reduction, DType dtype, const View& source, Axes axes, View& result,
+                    const Watch& watch) {
   cpu::HostArray in = call.on_host(source, source.layout.strides, Intent::Read);
   if (!call.is_immediate() || dtype == DType::F16) return false;
   const Layout rows = in_rows(source.layout, axes, result.layout);
   const std::int64_t size = rows.size();
+  const std::int64_t results = result.layout.size();
+  const bool is_packed = same_elements(rows, source.layout);
+  if (!is_packed && results >= kWideEnough && source.dtype == dtype &&
+      same_elements(in_columns(rows, axes, results), source.layout)) {
+    cpu::reduce_columns_directly(reduction, in, call.allocate(result), size / results, results, watch);
+    return true;
+  }
   MemoryPtr packed;
-  if (!same_elements(rows, source.layout) || !cpu::can_reduce_directly(reduction, source.dtype, dtype)) {
-    if (size > kWorthPacking) return false;
+  if (!is_packed || !cpu::can_reduce_directly(reduction, source.dtype, dtype)) {
+    if (size > kWorthTransposing && !has_axis(axes, axes_by_stride(source.layout).back())) return false;
     packed = allocate_host(size * size_of(dtype));
     const cpu::HostArray copy{packed->address(), dtype, &rows.strides};
     cpu::apply_directly(Op::Cast, dtype, {&in, 1}, copy, rows.shape, watch);
     in = copy;
   }
-  const std::int64_t results = result.layout.size();
-  cpu::reduce_directly(reduction, in, Call::allocate(result), results, size / results, watch);
+  cpu::reduce_directly(reduction, in, call.allocate(result), results, size / results, watch);
   return true;
 }
 
@@ -67,8 +84,9 @@ View allocate(const Context& context, DType dtype, const Layout& layout) {
   Call call(context, layout.size());
   // Large memory is taken when it is first used, and on the device that uses it.
   if (call.is_immediate()) {
-    Call::allocate(result);
+    call.allocate(result);
   } else {
+    result.buffer = std::make_shared<Buffer>(layout.size() * size_of(dtype));
     result.buffer->set_value(
         std::make_shared<Value>(result.buffer->bytes(), Storage(result.buffer->bytes())));
     result.buffer->value()->named_device = context.device;
@@ -81,15 +99,16 @@ View indices(const Context& context, std::int64_t count) {
   if (count == 0) return allocate(context, DType::I64, layout);
   View result = new_view(DType::I64, layout);
   Call call(context, count);
-  call.record(*result.buffer, call.work(Work::Indices, DType::I64, layout, "arange"));
+  call.record(result, call.work(Work::Indices, DType::I64, layout, "arange"));
   return result;
 }
 
 View reduce(const Context& context, Reduction reduction, DType dtype, const View& source, Axes axes,
             const Layout& layout) {
   View result = new_view(gives_position(reduction) ? DType::I64 : dtype, layout);
-  Call call(context, source.layout.size());
+  Call call(context, reduction_size(context, source));
   if (reduce_at_once(call, reduction, dtype, source, axes, result, {context.faults, "reduce"})) return result;
+  if (source.layout.size() >= settings().min_size) call.defer();
   auto work = call.work(Work::Reduce, result.dtype, layout, "reduce");
   work->reduction = reduction;
   work->operands = dtype;
@@ -103,7 +122,7 @@ View reduce(const Context& context, Reduction reduction, DType dtype, const View
     strides.push_back(source.layout.strides[axis]);
   }
   work->inputs.push_back(call.input(source, strides));
-  call.record(*result.buffer, std::move(work));
+  call.record(result, std::move(work));
   return result;
 }
 
@@ -135,7 +154,7 @@ View assemble(const Context& context, DType dtype, std::span<const Piece> pieces
     work->boxes.push_back({piece.start, piece.view.layout.shape});
     work->inputs.push_back(call.input(piece.view, piece.view.layout.strides));
   }
-  call.record(*result.buffer, std::move(work));
+  call.record(result, std::move(work));
   return result;
 }
 
@@ -149,13 +168,13 @@ View multiply(const Context& context, const View& a, const View& b, const Layout
   if (call.is_immediate()) {
     const std::int64_t bytes = size_of(a.dtype);
     cpu::multiply_on_host(product, left - a.layout.offset * bytes, right - b.layout.offset * bytes,
-                          Call::allocate(result).data);
+                          call.allocate(result).data);
     return result;
   }
   auto work = call.work(Work::Product, a.dtype, layout, name);
   work->product = std::make_shared<MatrixProduct>(product);
   work->inputs = {call.input(a, a.layout.strides), call.input(b, b.layout.strides)};
-  call.record(*result.buffer, std::move(work));
+  call.record(result, std::move(work));
   return result;
 }
 
@@ -182,8 +201,16 @@ void synchronize() {
 
 void wait_for_devices() {
   const std::vector<Device*> devices = open_devices(Lock());
-  embedder().while_blocked([&] {
+  wait_attentively([&] {
     for (Device* device : devices) device->synchronize();
+  });
+}
+
+void prepare_for_exit() {
+  const std::vector<Device*> devices = open_devices(Lock());
+  embedder().while_blocked([&] {
+    for (Device* device : devices)
+      device == &cpu::device() ? device->synchronize_side_streams() : device->synchronize();
   });
 }
 

@@ -74,7 +74,7 @@ View look_up(const Context& context, const View& offsets, const View& table, Ran
 View run(const Context& context, const Routine& routine, std::initializer_list<View> inputs, DType dtype,
          const Layout& layout);
 // The target is the last operand, and shares no memory with the others.
-void scatter(const Context& context, const Scatter& what, std::span<const View> operands, Range spread);
+void scatter(const Context& context, const Scatter& what, std::span<View> operands, Range spread);
 
 // Has the contents computed once, for work whose passes must agree.
 void store(const Buffer& buffer);
@@ -86,6 +86,9 @@ View copy_to(Context context, Device& device, const View& source, const Layout& 
 void submit_all();
 void wait_for_devices();
 void synchronize();
+
+// No driver may be at work when the process ends. Work on the CPU that is paused, or is a daemon thread's, is left.
+void prepare_for_exit();
 
 // Gives back the memory that pools and outdated copies hold.
 void release_memory();

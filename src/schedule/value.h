@@ -99,6 +99,15 @@ class Value : public std::enable_shared_from_this<Value> {
   // Ends the pending state, and lets go of the inputs.
   void store(Storage storage);
 
+  // Makes a stored value that is held and has no readers as good as new. Its memory is large enough.
+  void reuse(std::int64_t bytes) {
+    bytes_ = bytes;
+    storage_.resize(bytes);
+    seconds_lost = 0;
+    named_device = nullptr;
+    bounds.reset();
+  }
+
   // Notes that a device with memory of its own is about to use it.
   void touch();
 

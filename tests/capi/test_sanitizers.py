@@ -22,14 +22,15 @@ def passes(program, *arguments, **variables):
     assert result.returncode == 0, (result.stdout + result.stderr)[-6000:]
 
 
-def test_the_core_is_clean(tmp_path):
+def test_the_core_is_clean(tmp_path, tmp_path_factory):
     programs = os.environ.get("OMNUM_TEST_SANITIZED", "omnum_ownership_tests").split()
     subprocess.run(["cmake", "--build", BUILD, "--target", *programs], check=True)
-    # PoCL's own leaks are not ours.
+    # The drivers' own leaks are not ours.
+    no_drivers = environment(None, tmp_path_factory.mktemp("empty"))
     on_pocl = environment("pocl", tmp_path, "copies") | {
         "OMNUM_TEST_DEVICE": "opencl:0",
         "ASAN_OPTIONS": "detect_leaks=0",
     }
     for program in programs:
-        passes(program)
+        passes(program, **no_drivers)
         passes(program, "--gtest_filter=CInterface.Streams*:CInterface.Eight*", **on_pocl)

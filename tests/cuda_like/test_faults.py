@@ -78,6 +78,21 @@ def test_work_that_cannot_start_goes_to_the_cpu(failure, tmp_path):
     run_on("cuda", tmp_path, program)
 
 
+def test_a_lost_device_names_the_arrays_that_went_with_it(tmp_path):
+    program = """
+        with np.use(DEVICE):
+            gone, fetched, fields = np.arange(9.0) + 1, np.arange(9) + 2, {"u": np.ones(4, "f4") * 2}
+        np.synchronize()
+        fetched.tobytes()
+        os.environ["STAND_IN_FAIL"] = "* 0 1000000 719"
+        with pytest.raises(RuntimeError) as error:
+            gone[0]
+        assert str(error.value).endswith("gone (float64, (9,)), fields['u'] (float32, (4,))"), error.value
+        assert fetched[1] == 3 and np.ones(10**6, device="cpu").sum() == 10**6
+    """
+    run_on("cuda", tmp_path, program)
+
+
 def test_a_product_that_the_blas_refuses_is_ours(tmp_path):
     run_on(
         "cuda", tmp_path, "checks.products(['s[:, None] @ s.mT'])", fail="cublasSgemmStridedBatched 1 1 13"

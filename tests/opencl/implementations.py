@@ -19,7 +19,7 @@ def environment(name, folder, options=""):
     """For `run_python`. `options` are those of OMNUM_OPENCL_TEST."""
     vendors = folder / "vendors"
     vendors.mkdir(exist_ok=True)
-    if name:
+    if name and not (vendors / f"{name}.icd").exists():
         (vendors / f"{name}.icd").write_text(_library(name))
     return {
         "OCL_ICD_VENDORS": f"{vendors}/",

@@ -51,8 +51,11 @@ def _watch(library: str, module: str) -> None:
 def install() -> None:
     # It only turns a wrong answer into an error, so it is never off.
     _watch("numpy.random", "_shuffle.attach")
+    setting = os.environ.get("OMNUM_ADAPTERS") or "1"
+    if setting not in ("0", "1"):
+        raise ValueError(f"OMNUM_ADAPTERS must be 0 or 1, not {setting!r}")
     for library, module in _ADAPTERS.items():
-        if os.environ.get("OMNUM_ADAPTERS") == "0":
+        if setting == "0":
             status[library] = "off (OMNUM_ADAPTERS=0)"
         else:
             _watch(library, module)

@@ -1,5 +1,7 @@
 """Dask: omnum arrays as the chunks of its arrays."""
 
+from typing import Any
+
 import numpy
 
 import omnum
@@ -18,6 +20,7 @@ def _size(array: Array) -> int:
 
 def attach() -> None:
     from dask.array import dispatch
+    from dask.array.backends import NumpyBackendEntrypoint
     from dask.array.chunk_types import register_chunk_type
     from dask.base import normalize_token
     from dask.sizeof import sizeof
@@ -34,6 +37,15 @@ def attach() -> None:
         dispatch.nannumel_lookup,
     ):
         lookup.register(Array, lookup.dispatch(numpy.ndarray))
+    to_numpy = NumpyBackendEntrypoint.to_backend
+
+    def to_backend(data: Any, **options: Any) -> Any:
+        """Dask's own would take our chunks for NumPy's already."""
+        if type(data._meta) is not Array:
+            return to_numpy(data, **options)
+        return data.map_blocks(numpy.array, meta=numpy.array(data._meta), **options)
+
+    NumpyBackendEntrypoint.to_backend = staticmethod(to_backend)
     # Dask calls NumPy's functions on its chunks, directly or composed by toolz.
     _native.keeping_packages.update(("dask", "toolz"))
 

@@ -12,12 +12,19 @@ import numpy
 
 import omnum
 from omnum import _native
-from omnum._cli import info, kernels, peers, roofline, science, sizes, sweep  # noqa: F401 (its programs)
+from omnum._cli import bandwidth, info, kernels, peers, roofline, sizes, sweep
+from omnum._cli import science as science  # It adds programs.
 from omnum._cli.programs import PROGRAMS, Program
 from omnum._cli.timing import difference, parts_of, random_inputs, verdict
 
 # The parts that run on one device at a time.
-_PARTS: dict[str, Any] = {"kernels": kernels, "sizes": sizes, "peers": peers, "sweep": sweep}
+_PARTS: dict[str, Any] = {
+    "kernels": kernels,
+    "sizes": sizes,
+    "peers": peers,
+    "sweep": sweep,
+    "bandwidth": bandwidth,
+}
 
 
 def _timed(program: Program, np: Any, hosts: list[Any]) -> tuple[float, list[Any]]:
@@ -53,11 +60,11 @@ def measure(program: Program, runs: int) -> dict[str, Any]:
 
 def _table(rows: dict[str, Any], means: dict[str, float]) -> str:
     lines = [
-        f"{'program':19}{'group':10}{'NumPy ms':>9}{'omnum ms':>10}{'speed-up':>10}{'first run':>11}  result"
+        f"{'program':20}{'group':10}{'NumPy ms':>9}{'omnum ms':>10}{'speed-up':>10}{'first run':>11}  result"
     ]
     for name, row in rows.items():
         figures = "{numpy_ms:9.1f}{omnum_ms:10.1f}{speedup:9.2f}x{first_speedup:10.2f}x".format(**row)
-        lines.append(f"{name:19}{row['group']:10}{figures}{verdict(row)}")
+        lines.append(f"{name:20}{row['group']:10}{figures}{verdict(row)}")
     return "\n".join(
         [*lines, "", "Geometric means: " + ", ".join(f"{group} {mean:.2f}x" for group, mean in means.items())]
     )

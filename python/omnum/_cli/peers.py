@@ -1,4 +1,4 @@
-"""The part of `omnum bench` that runs its programs on CuPy, PyTorch and JAX too, where installed."""
+"""The part of `omnum bench` that runs its programs on other libraries too, where they are installed."""
 
 import functools
 import importlib
@@ -12,6 +12,7 @@ import numpy
 
 import omnum
 from omnum import _native
+from omnum._cli import rewrites
 from omnum._cli.programs import PROGRAMS, Program
 from omnum._cli.timing import Rows, difference, parts_of, random_inputs, time_in_place, verdict
 
@@ -59,10 +60,22 @@ def _jax(jax: Any, on_gpu: bool) -> Library | None:
     return Library(importlib.import_module("jax.numpy"), jax.block_until_ready, compiled=jax.jit)
 
 
+def _rewritten(make: Callable[[Any], rewrites.Rewrites], module: Any, on_gpu: bool) -> Library | None:
+    programs = make(module)
+    return None if on_gpu else Library(numpy, NUMPY.wait, compiled=lambda run: programs[run.func.__name__])
+
+
 def _installed(on_gpu: bool) -> Iterator[tuple[str, Library]]:
     # Else JAX takes most of the card.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    for name, load in {"cupy": _cupy, "torch": _torch, "jax": _jax}.items():
+    loaders: dict[str, Callable[[Any, bool], Library | None]] = {
+        "cupy": _cupy,
+        "torch": _torch,
+        "jax": _jax,
+        "numexpr": functools.partial(_rewritten, rewrites.for_numexpr),
+        "numba": functools.partial(_rewritten, rewrites.for_numba),
+    }
+    for name, load in loaders.items():
         try:
             library = load(importlib.import_module(name), on_gpu)
         except (ImportError, RuntimeError):
@@ -80,7 +93,7 @@ def _row(program: Program, device: str, peers: dict[str, Library], runs: int) ->
     for name, peer in peers.items():
         try:
             theirs, answers = peer.time(program.run, hosts, runs)
-        except Exception:  # It can't run the program unchanged: JAX has no assignment to a slice.
+        except Exception:  # There is no rewrite; or JAX has met an assignment to a slice.
             continue
         if all(
             numpy.isclose(got, want, _PEER_TOLERANCE, _PEER_TOLERANCE).mean() > 1 - _PEER_TOLERANCE
@@ -115,6 +128,4 @@ def table(title: str, rows: Rows) -> str:
         if fused:
             mean = statistics.geometric_mean(fused)
             lines.append(f"Geometric mean of {len(fused)} fused programs: {mean:.2f}x {peer}")
-    return "\n".join(
-        lines if peers else [*lines, "None of CuPy, PyTorch and JAX is installed for this device."]
-    )
+    return "\n".join(lines if peers else [*lines, "No peer is installed for this device."])

@@ -251,7 +251,7 @@ def perceptron(np: Any, x: Any, first: Any, second: Any) -> Any:
     first, second = (first - 0.5) / 10, second - 0.5
     for _ in range(8):
         hidden = np.tanh(x @ first)
-        error = (1 / (1 + np.exp(-hidden @ second)) - x[:, :10]) / len(x)
+        error = (1 / (1 + np.exp(-hidden @ second)) - x[:, :10]) / len(x) / 20
         first -= x.T @ (error @ second.T * (1 - hidden**2))
         second -= hidden.T @ error
     return first, second

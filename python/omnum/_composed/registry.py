@@ -102,6 +102,9 @@ def composes(
                 return NUMPY_IS_QUICKER
             return attempt(function, arguments, options)
 
+        vars(entry)["is_for_large_work"] = (
+            True  # So the binding leaves out this call where all is plainly small.
+        )
         COMPOSED.update(dict.fromkeys(names, entry))
         return function
 

@@ -25,13 +25,22 @@ namespace {
 class CpuStream : public Stream {
  public:
   EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override {
-    auto runs = std::make_shared<std::vector<NestRun>>();
-    runs->reserve(nests.size());
-    for (LoopNest& nest : nests) runs->emplace_back(std::move(nest), buffers);
-    const auto work = [runs] {
-      for (NestRun& run : *runs) run.run();
+    struct Launch {
+      std::vector<NestRun> runs;
+      std::vector<MemoryPtr> buffers;
+      bool has_begun = false;
     };
-    return enqueue(work, std::move(buffers), std::move(after));
+    auto launch = std::make_shared<Launch>(Launch{{}, std::move(buffers)});
+    launch->runs.reserve(nests.size());
+    for (LoopNest& nest : nests) launch->runs.emplace_back(std::move(nest), launch->buffers);
+    const auto work = [launch = std::move(launch)] {
+      // Work that Ctrl-C has paused is given up once its results are gone.
+      const bool resumes = std::exchange(launch->has_begun, true);
+      for (NestRun& run : launch->runs) {
+        if (!resumes || run.is_wanted(launch->buffers)) run.run();
+      }
+    };
+    return enqueue(work, {}, std::move(after));
   }
 
   EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) override {

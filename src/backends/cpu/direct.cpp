@@ -5,8 +5,11 @@
 #include <cstdlib>
 #include <optional>
 
+#include "backends/cpu/lines.h"
 #include "backends/cpu/loops.h"
+#include "backends/cpu/reducer.h"
 #include "runtime/faults.h"
+#include "runtime/host_memory.h"
 
 namespace omnum::cpu {
 namespace {
@@ -55,6 +58,10 @@ Nest nest_for(std::span<const HostArray> operands, const HostArray& out, const D
   return nest;
 }
 
+bool is_packed(const Block& block) {
+  return (block.cols == 1 || block.col_stride == 1) && (block.rows == 1 || block.row_stride == block.cols);
+}
+
 // Runs a loop, and gives the faults that it raised if they count.
 unsigned run_watched(Loop loop, bool counts, void* out, const std::array<const void*, kMaxArity>& in,
                      std::int64_t n) {
@@ -63,48 +70,36 @@ unsigned run_watched(Loop loop, bool counts, void* out, const std::array<const v
   return counts ? take_raised_faults() : 0;
 }
 
-// Most small work is one call of a loop: each operand is a scalar, or dense and laid out like the output.
-// Nothing if this is not.
-std::optional<unsigned> run_flat(Op op, DType dtype, std::span<const HostArray> operands,
-                                 const HostArray& out, const Dims& shape, bool watched) {
-  std::int64_t count = 1;
-  Uniform uniform = 0;
-  for (std::size_t axis = shape.size(); axis-- > 0; count *= shape[axis]) {
-    const auto is_dense = [&](const HostArray& array) {
-      return array.strides == nullptr || (*array.strides)[axis] == count;
-    };
-    if (shape[axis] != 1 && !(is_dense(out) && std::ranges::all_of(operands, is_dense))) return std::nullopt;
-  }
-  std::array<const void*, kMaxArity> in{};
+// False unless the nest is one line, for which there is one loop.
+bool run_as_line(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
+                 const Nest& nest, const Watch& watch) {
+  if (nest[1].extent != 1 || result_dtype(op, dtype) != out.dtype) return false;
+  std::array<Line, kMaxArity> lines;
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (op != Op::Cast && operands[i].dtype != operand_dtype(op, dtype, i)) return std::nullopt;
-    if (operands[i].strides == nullptr && count > 1) uniform |= 1U << i;
-    in[i] = operands[i].data;
+    if (op != Op::Cast && operands[i].dtype != operand_dtype(op, dtype, i)) return false;
+    lines[i] = {operands[i].data, nest[0].strides[i]};
   }
-  if (result_dtype(op, dtype) != out.dtype) return std::nullopt;
-  if (op == Op::Cast && uniform != 0 && operands[0].dtype == dtype) {
-    loops().gather(dtype)(out.data, in[0], {1, count, 0, 0});
-    return 0;
-  }
-  const bool is_cast = op == Op::Cast && uniform == 0;
-  const Loop loop =
-      is_cast ? loops().cast(operands[0].dtype, dtype) : loops().elementwise(op, dtype, uniform);
-  if (loop == nullptr) return std::nullopt;
-  return run_watched(loop,
-                     watched && (is_cast ? cast_can_fault(operands[0].dtype, dtype) : can_fault(op, dtype)),
-                     out.data, in, count);
+  return apply_to_lines(op, op == Op::Cast ? operands[0].dtype : dtype, out.dtype,
+                        {lines.data(), operands.size()}, {out.data, nest[0].strides[kOut]}, nest[0].extent,
+                        watch);
+}
+
+// False unless the nest is a copy of one block, which is packed on one side.
+bool run_as_block(Op op, const HostArray& from, const HostArray& out, const Nest& nest) {
+  if (op != Op::Cast || from.dtype != out.dtype || nest.size() > 2) return false;
+  const auto block = [&](std::size_t i) {
+    return Block{nest[1].extent, nest[0].extent, nest[1].strides[i], nest[0].strides[i]};
+  };
+  if (is_packed(block(kOut))) return loops().gather(out.dtype)(out.data, from.data, block(0)), true;
+  if (is_packed(block(0))) return loops().scatter(out.dtype)(out.data, from.data, block(kOut)), true;
+  return false;
 }
 
 class DirectRun {
  public:
-  DirectRun(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out, const Dims& shape,
+  DirectRun(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out, const Nest& nest,
             bool watched)
-      : op_(op),
-        dtype_(dtype),
-        operands_(operands),
-        out_(out),
-        nest_(nest_for(operands, out, shape)),
-        watched_(watched) {
+      : op_(op), dtype_(dtype), operands_(operands), out_(out), nest_(nest), watched_(watched) {
     const std::int64_t cols = nest_[0].extent;
     result_ = result_dtype(op, dtype);
     rows_ = cols < kLongRow ? std::min(nest_[1].extent, kTile / cols) : 1;
@@ -135,9 +130,6 @@ class DirectRun {
   bool is_uniform(std::size_t i) const { return (uniform_ >> i & 1U) != 0; }
   bool needs_cast(std::size_t i) const {
     return op_ != Op::Cast && operands_[i].dtype != operand_dtype(op_, dtype_, i);
-  }
-  static bool is_packed(const Block& block) {
-    return (block.cols == 1 || block.col_stride == 1) && (block.rows == 1 || block.row_stride == block.cols);
   }
   static void step(Offsets& offsets, const Axis& axis, std::int64_t count) {
     for (std::size_t i = 0; i < offsets.size(); ++i) offsets[i] += axis.strides[i] * count;
@@ -199,7 +191,7 @@ class DirectRun {
   DType dtype_, result_;
   std::span<const HostArray> operands_;
   const HostArray& out_;
-  Nest nest_;
+  const Nest& nest_;
   bool watched_;
   std::int64_t rows_, cols_;
   Uniform uniform_ = 0;
@@ -218,9 +210,11 @@ bool can_apply_directly(Op op, DType dtype, std::span<const HostArray> operands,
 void apply_directly(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
                     const Dims& shape, const Watch& watch) {
   const DType arithmetic = arithmetic_dtype(op, dtype);
-  std::optional<unsigned> faults = run_flat(op, arithmetic, operands, out, shape, watch.faults != 0);
-  if (!faults) faults = DirectRun(op, arithmetic, operands, out, shape, watch.faults != 0).run();
-  if (faults != 0U) report_faults(watch, *faults);
+  const Nest nest = nest_for(operands, out, shape);
+  if (run_as_line(op, arithmetic, operands, out, nest, watch)) return;
+  if (dtype == out.dtype && run_as_block(op, operands[0], out, nest)) return;
+  if (const unsigned faults = DirectRun(op, arithmetic, operands, out, nest, watch.faults != 0).run())
+    report_faults(watch, faults);
 }
 
 void look_up_directly(const HostArray& offsets, const HostArray& table, const HostArray& out,
@@ -265,6 +259,23 @@ void reduce_directly(Reduction reduction, const HostArray& in, const HostArray& 
   if (is_sum) std::fill_n(out.data, rows * size_of(out.dtype), std::byte{0});
   set_raised_faults(0);
   loops().fold(reduction, in.dtype, out.dtype)(out.data, in.data, rows, cols, is_sum);
+  if (can_fault(combining_op(reduction), out.dtype)) report_faults(watch, take_raised_faults());
+}
+
+void reduce_columns_directly(Reduction reduction, const HostArray& in, const HostArray& out,
+                             std::int64_t rows, std::int64_t cols, const Watch& watch) {
+  const std::int64_t bytes = size_of(in.dtype);
+  const std::int64_t band = std::clamp<std::int64_t>((24 << 10) / (cols * bytes), 1, rows);
+  const std::int64_t bands = divide_up(rows, band);
+  const Reducer reducer(reduction, in.dtype, out.dtype, kFull, kByRow, {band, cols}, bands);
+  const MemoryPtr state = allocate_host(reducer.state_bytes());
+  set_raised_faults(0);
+  for (std::int64_t i = 0; i < bands; ++i) {
+    reducer.absorb(state->address(), i, in.data + i * band * cols * bytes,
+                   {std::min(band, rows - i * band), cols}, i * band);
+  }
+  reducer.finish(state->address(), bands, {1, cols});
+  std::copy_n(state->address() + reducer.result_offset(), cols * size_of(out.dtype), out.data);
   if (can_fault(combining_op(reduction), out.dtype)) report_faults(watch, take_raised_faults());
 }
 

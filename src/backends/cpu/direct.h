@@ -34,6 +34,10 @@ bool can_reduce_directly(Reduction reduction, DType from, DType to);
 void reduce_directly(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows,
                      std::int64_t cols, const Watch& watch);
 
+// Reduces each column of a dense matrix, which needs no cast.
+void reduce_columns_directly(Reduction reduction, const HostArray& in, const HostArray& out,
+                             std::int64_t rows, std::int64_t cols, const Watch& watch);
+
 Scalar convert(const Scalar& value, DType to, const Watch& watch = {});
 
 }  // namespace omnum::cpu

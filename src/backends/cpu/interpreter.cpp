@@ -169,12 +169,17 @@ void Interpreter::finish_reducers(std::int64_t seen) {
   }
 }
 
+bool Interpreter::is_decided() const {
+  return plan_.decisive && (*state(0) != std::byte{0}) == *plan_.decisive;
+}
+
 void Interpreter::reduce(Range reduced_tiles) {
   seek(plan_.tiling.reduced, reduced_tiles.begin);
   for (absorbed_ = 0; absorbed_ < reduced_tiles.end - reduced_tiles.begin; ++absorbed_) {
     measure_tile();
     run_sequence(plan_.body, std::exchange(moved_, 0));
     advance(plan_.tiling.reduced);
+    if (is_decided()) break;
   }
   finish_reducers(absorbed_);
 }

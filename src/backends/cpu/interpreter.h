@@ -28,6 +28,9 @@ class Interpreter {
   void run_part(std::int64_t tile, Range reduced_tiles, std::byte* partial);
   void merge_parts(std::int64_t tile, const std::byte* partials, std::int64_t parts);
 
+  // True if the last reduction is one that no further element could change.
+  bool is_decided() const;
+
  private:
   void seek(const std::vector<Level>& levels, std::int64_t tile);
   void advance(const std::vector<Level>& levels);

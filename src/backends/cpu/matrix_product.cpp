@@ -82,12 +82,16 @@ void multiply_blocked(const ProductCall& call) {
 
 void register_blas(BlasFunction function) { blas = function; }
 
+void multiply_matrices(const ProductCall& call) {
+  const BlasFunction registered = is_inexact(call.dtype) ? blas.load() : nullptr;
+  (registered != nullptr ? registered : multiply_blocked)(call);
+}
+
 void multiply_on_host(const MatrixProduct& product, std::byte* a, std::byte* b, std::byte* out) {
   const Dims& shape = product.out.shape;
   const std::size_t stacked = shape.size() - 2;
   // The last stacked axis goes to the callee, and the others are walked here.
   const std::size_t walked = stacked > 0 ? stacked - 1 : 0;
-  const BlasFunction registered = is_inexact(product.dtype) ? blas.load() : nullptr;
   const std::int64_t calls = omnum::product(Dims(shape.begin(), shape.begin() + walked));
   set_raised_faults(0);
   for (std::int64_t call = 0; call < calls; ++call) {
@@ -99,9 +103,8 @@ void multiply_on_host(const MatrixProduct& product, std::byte* a, std::byte* b, 
       return Matrices{start + offset * size_of(product.dtype), stacked > 0 ? layout.strides[walked] : 0,
                       layout.strides[stacked], layout.strides[stacked + 1]};
     };
-    (registered != nullptr ? registered : multiply_blocked)(
-        {product.dtype, stacked > 0 ? shape[walked] : 1, shape[stacked], product.a.shape.back(), shape.back(),
-         locate(a, product.a), locate(b, product.b), locate(out, product.out)});
+    multiply_matrices({product.dtype, stacked > 0 ? shape[walked] : 1, shape[stacked], product.a.shape.back(),
+                       shape.back(), locate(a, product.a), locate(b, product.b), locate(out, product.out)});
   }
   report_faults(product.watch, take_raised_faults());
 }

@@ -28,4 +28,7 @@ void register_blas(BlasFunction function);
 // The pointers are the buffers' starts. Faults are reported on the calling thread.
 void multiply_on_host(const MatrixProduct& product, std::byte* a, std::byte* b, std::byte* out);
 
+// One call of the BLAS, or of our own loop. It leaves the fault flags to its caller.
+void multiply_matrices(const ProductCall& call);
+
 }  // namespace omnum::cpu

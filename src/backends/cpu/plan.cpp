@@ -4,10 +4,16 @@
 #include <optional>
 #include <utility>
 
+#include "backends/cpu/streaming.h"
 #include "ir/error.h"
 
 namespace omnum::cpu {
 namespace {
+
+// A result so large has left any core's share of the last cache before it is read. A smaller tile has too many
+// lines that it fills only in part.
+constexpr std::int64_t kStreamedBytes = 30 << 20;
+constexpr std::int64_t kStreamedTileBytes = 2048;
 
 std::size_t reserve_scratch(Plan& plan, std::size_t bytes) {
   return std::exchange(plan.scratch_bytes, plan.scratch_bytes + whole_lines(bytes));
@@ -34,6 +40,12 @@ class RoutineWriter {
     const Form form = plan_.tiling.form_of(axes_of(arguments_.accesses[store.access]));
     const bool is_new = slots_[store.value][form] == 0;
     const Slot slot = slot_for(store.value, form);
+    if (const Move stream =
+            is_streamed(store, form) ? streaming_scatter(code_[store.value].dtype) : nullptr) {
+      commits_.push_back(
+          {.kind = Step::Scatter, .form = form, .in = {slot}, .target = store.access, .move = stream});
+      return;
+    }
     const bool is_fresh = is_new && !steps_.empty() && steps_.back().out == slot &&
                           bytes_[slot - first_slot_] != 0 && steps_.back().depends == ~Axes{0} &&
                           is_packed(store.access, form);
@@ -79,6 +91,15 @@ class RoutineWriter {
     const std::int64_t cols = plan_.tiling.size.cols;
     return place.col_stride == 1 && place.row_stride == cols &&
            arguments_.extents[plan_.tiling.col_axis] == cols;
+  }
+
+  // Only a copy: after arithmetic, the extra pass cost as much as it saved.
+  bool is_streamed(const Store& store, Form form) const {
+    if (code_.size() > 1) return false;
+    const DType dtype = code_[store.value].dtype;
+    return footprint(arguments_.accesses[store.access], arguments_.extents, dtype) >= kStreamedBytes &&
+           plan_.tiling.size.count(form) * size_of(dtype) >= kStreamedTileBytes &&
+           is_packed(store.access, form) && !is_loaded(store.access);
   }
 
   bool is_loaded(std::size_t access) const {
@@ -311,6 +332,17 @@ std::vector<Place> locate(const Kernel& kernel, const KernelArguments& arguments
   return places;
 }
 
+// The rest of the work may be left out only if it stores nothing, and could give no warning.
+std::optional<bool> decisive_element(const Plan& plan, const Kernel& kernel,
+                                     const KernelArguments& arguments) {
+  if (plan.reducers.size() != 1 || kernel.reduced != all_axes(kernel.rank) || kernel.stores.size() != 1 ||
+      std::ranges::any_of(arguments.watches, &Watch::faults))
+    return std::nullopt;
+  const Instruction& reduce = kernel.code[plan.reducer_values[0]];
+  if (reduce.dtype != DType::Bool) return std::nullopt;
+  return reduce.reduction == Reduction::Max || reduce.reduction == Reduction::Sum;
+}
+
 }  // namespace
 
 Plan make_plan(const CpuProgram& program, const KernelArguments& arguments,
@@ -343,6 +375,7 @@ Plan make_plan(const CpuProgram& program, const KernelArguments& arguments,
     if (is_final(store)) epilogue.store(store);
   }
   plan.epilogue = epilogue.finish();
+  plan.decisive = decisive_element(plan, kernel, arguments);
   return plan;
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -78,6 +79,8 @@ struct Plan {
   std::vector<Reducer> reducers;
   std::vector<std::size_t> reducer_states;  // in scratch memory
   std::vector<ValueId> reducer_values;
+  // For `any` or `all` of everything, the element that settles it.
+  std::optional<bool> decisive;
   std::vector<SlotHome> slots;
   std::size_t spare = 0;  // a tile in scratch memory, between the halves of a pair
   std::size_t scratch_bytes = 0;

@@ -1,6 +1,7 @@
 #include "backends/cpu/thread_pool.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -25,14 +26,27 @@ template <class Condition> bool spin_until(Condition condition) {
   return true;
 }
 
+// Each worker begins with its own share of the chunks, so in a loop it meets the data that its cache still holds.
+// Then it helps the others.
 struct Job {
+  struct alignas(64) Cursor {
+    std::atomic<std::int64_t> taken;
+  };
+  static constexpr int kMostShares = 32;
+
   std::int64_t chunks;
+  int shares;
   ChunkFunction function;
   const void* closure;
-  std::atomic<std::int64_t> next{0};
+  std::array<Cursor, kMostShares> cursors{};
 
   void work(int worker) {
-    for (std::int64_t chunk = next++; chunk < chunks; chunk = next++) function(closure, chunk, worker);
+    for (int i = 0; i < shares; ++i) {
+      const int turn = (worker + i) % shares;
+      const Range range = share(chunks, shares, turn);
+      for (std::int64_t chunk = 0; (chunk = range.begin + cursors[turn].taken++) < range.end;)
+        function(closure, chunk, worker);
+    }
   }
 };
 
@@ -46,7 +60,6 @@ class Pool {
     {
       const std::scoped_lock lock(mutex_);
       job_ = &job;
-      next_seat_ = 1;
       seats_ = workers;
       ++generation_;
     }
@@ -67,22 +80,22 @@ class Pool {
  private:
   void grow(int threads) {
     try {
-      for (; threads_ < threads; ++threads_) std::thread([this] { serve(); }).detach();
+      for (; threads_ < threads; ++threads_)
+        std::thread([this, seat = threads_ + 1] { serve(seat); }).detach();
     } catch (const std::exception&) {
       return;  // The system has no more threads: those that we have do the work.
     }
   }
 
-  [[noreturn]] void serve() {
+  [[noreturn]] void serve(int seat) {
     for (std::uint64_t seen = 0;;) {
       const auto has_news = [&] { return generation_ != seen; };
       spin_until(has_news);
       std::unique_lock lock(mutex_);
       started_.wait(lock, has_news);
       seen = generation_;
-      if (job_ == nullptr || next_seat_ == seats_) continue;
+      if (job_ == nullptr || seat >= seats_) continue;
       Job& job = *job_;
-      const int seat = next_seat_++;
       ++busy_;
       lock.unlock();
       job.work(seat);
@@ -96,7 +109,6 @@ class Pool {
   std::mutex mutex_;
   std::condition_variable started_, finished_;
   Job* job_ = nullptr;
-  int next_seat_ = 0;
   int seats_ = 0;
   std::atomic<std::uint64_t> generation_{0};
   std::atomic<int> busy_{0};
@@ -114,9 +126,12 @@ Pool& pool() {
 }  // namespace
 
 void run_chunks(std::int64_t chunks, int workers, ChunkFunction function, const void* closure) {
-  Job job{chunks, function, closure};
   workers = static_cast<int>(std::min<std::int64_t>(workers, chunks));
-  if (workers <= 1 || !pool().run(job, workers)) job.work(0);
+  if (workers > 1) {
+    Job job{chunks, std::min(workers, Job::kMostShares), function, closure};
+    if (pool().run(job, workers)) return;
+  }
+  for (std::int64_t chunk = 0; chunk < chunks; ++chunk) function(closure, chunk, 0);
 }
 
 }  // namespace omnum::cpu

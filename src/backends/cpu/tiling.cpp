@@ -16,6 +16,9 @@ constexpr std::int64_t kTinyTile = 96;
 // The side of a transposing tile: whole cache lines both ways, and the square fits the L2 cache.
 constexpr std::int64_t kTransposeSide = 128;
 constexpr std::int64_t kCachedBytes = 32 << 10;
+constexpr std::int64_t kUncachedBytes = 16 << 20;
+// A copy keeps nothing in the cache, and is quicker by many pages at once.
+constexpr std::int64_t kCopyBytes = 128 << 10;
 
 // At most `limit`, and as even as whole vectors allow: a short last tile wastes its calls.
 std::int64_t even_step(std::int64_t extent, std::int64_t limit) {
@@ -49,9 +52,35 @@ std::size_t packing_axis(const CpuProgram& program, const Dims& extents, std::si
   return best;
 }
 
+std::int64_t tile_budget(const CpuProgram& program, const KernelArguments& arguments) {
+  const Kernel& kernel = program.kernel;
+  const auto is_dense = [](const Access& access) {
+    return access.strides.size() == 1 && access.strides[0] == 1;
+  };
+  if (kernel.code.size() == 1 && kernel.code[0].code == Code::Load &&
+      std::ranges::all_of(arguments.accesses, is_dense))
+    return kCopyBytes / program.widest_element;
+  // The hardware fetches only so far ahead, so smaller tiles overlap more of their arithmetic with that: a tenth less
+  // time on a stencil.
+  const bool waits_for_memory = kernel.reduced == 0 && program.widest_element >= 4 &&
+                                program.tile_elements >= 512 &&
+                                product(arguments.extents) >= kUncachedBytes / program.widest_element;
+  return waits_for_memory ? program.tile_elements / 128 * 64 : program.tile_elements;
+}
+
+// Then several rows to a tile cost no copy, and share one call of the reducer.
+bool reduces_dense_rows(const CpuProgram& program, const KernelArguments& arguments, std::size_t col_axis) {
+  const Axes reduced = program.kernel.reduced;
+  if (col_axis == 0 || has_axis(reduced, col_axis) || !has_axis(reduced, col_axis - 1)) return false;
+  return std::ranges::all_of(arguments.accesses, [&](const Access& access) {
+    const std::int64_t by_row = access.strides[col_axis - 1];
+    return by_row == 0 || (by_row == arguments.extents[col_axis] && access.strides[col_axis] == 1);
+  });
+}
+
 void choose_tile(Tiling& tiling, const CpuProgram& program, const KernelArguments& arguments, bool staged) {
   const Dims& extents = arguments.extents;
-  const std::int64_t budget = program.tile_elements;
+  const std::int64_t budget = tile_budget(program, arguments);
   tiling.col_axis = staged ? std::countr_zero(program.kernel.reduced) : extents.size() - 1;
   const std::int64_t length = extents[tiling.col_axis];
   const bool long_rows = length * program.widest_element >= kLongRowBytes;
@@ -64,7 +93,7 @@ void choose_tile(Tiling& tiling, const CpuProgram& program, const KernelArgument
     return;
   }
   tiling.size.cols = staged || !long_rows ? length : even_step(length, budget);
-  if (long_rows || budget / length < 2) return;
+  if (budget / length < 2 || (long_rows && !reduces_dense_rows(program, arguments, tiling.col_axis))) return;
   tiling.row_axis = packing_axis(program, extents, tiling.col_axis);
   if (tiling.row_axis != Tiling::kNoAxis)
     tiling.size.rows = even_step(extents[tiling.row_axis], budget / length);

@@ -46,6 +46,17 @@ template <class T, class Part> struct Pairwise {
   }
 };
 
+template <class T, int Bytes, class Combine> [[gnu::always_inline]] inline T across_lanes(
+    Vector<T, Bytes> lanes, Combine combine) {
+  if constexpr (Bytes == 2 * sizeof(T)) {
+    return combine(lanes[0], lanes[1]);
+  } else {
+    using Half = Vector<T, Bytes / 2>;
+    return across_lanes<T, Bytes / 2>(
+        combine(load<Half>(&lanes), load<Half>(reinterpret_cast<const char*>(&lanes) + Bytes / 2)), combine);
+  }
+}
+
 // Compilers vectorise a float maximum only under fast math, so this does it by hand.
 template <bool greatest, Real T> [[gnu::always_inline]] inline T extreme(const T* x, int64_t n) {
   constexpr int64_t kWidth = kLanes<T>;
@@ -59,19 +70,26 @@ template <bool greatest, Real T> [[gnu::always_inline]] inline T extreme(const T
     }
     return saw_nan ? kNan<T> : best;
   }
-  auto even = load<Vector<T>>(x + n - kWidth);  // The tail, overlapping what comes before it.
-  auto odd = load<Vector<T>>(x);
-  auto nans = (even != even) | (odd != odd);
-  for (int64_t i = (n - 1) / kWidth % 2 * kWidth; i + 2 * kWidth <= n; i += 2 * kWidth) {
-    const auto first = load<Vector<T>>(x + i);
-    const auto second = load<Vector<T>>(x + i + kWidth);
-    even = better(first, even);
-    odd = better(second, odd);
-    nans |= (first != first) | (second != second);
+  const auto at = [&](int64_t i) { return load<Vector<T>>(x + i); };
+  auto leaders = at(n - kWidth);  // The tail, overlapping what comes before it.
+  // A sum is the cheapest watch for NaNs. Opposite infinities set it off too.
+  auto sum = leaders;
+  int64_t i = 0;
+  for (; i + 4 * kWidth <= n; i += 4 * kWidth) {
+    const Vector<T> a = at(i), b = at(i + kWidth), c = at(i + 2 * kWidth), d = at(i + 3 * kWidth);
+    leaders = better(better(better(a, b), better(c, d)), leaders);
+    sum += (a + b) + (c + d);
   }
-  even = better(even, odd);
-  for (int64_t lane = 0; lane < kWidth; ++lane) best = better(even[lane], best);
-  return any_lane(nans) ? kNan<T> : best;
+  for (; i + kWidth < n; i += kWidth) {
+    leaders = better(at(i), leaders);
+    sum += at(i);
+  }
+  if (any_lane(sum != sum)) {
+    for (i = 0; i < n; ++i) {
+      if (is_nan(x[i])) return kNan<T>;
+    }
+  }
+  return across_lanes<T, kVectorBytes>(leaders, better);
 }
 
 template <Op op, class T> [[gnu::always_inline]] inline auto reduce_row(const T* x, int64_t n) {
@@ -155,13 +173,23 @@ template <class T, class V> int64_t find_first(const T* x, int64_t n, V wanted) 
 
 template <Op op, class T>
 void search_along_rows(Leaders best, const void* in, int64_t rows, int64_t cols, int64_t first, bool carry) {
+  constexpr int64_t kBlock = 4096 / sizeof(T);
   auto* leaders = static_cast<T*>(best.values);
   const auto* x = static_cast<const T*>(in);
   for (int64_t r = 0; r < rows; ++r, x += cols) {
-    const auto challenger = reduce_row<op>(x, cols);
+    // Only the best block is read a second time, for the position.
+    const auto length_from = [&](int64_t start) { return cols - start < kBlock ? cols - start : kBlock; };
+    auto challenger = reduce_row<op>(x, length_from(0));
+    int64_t block = 0;
+    for (int64_t start = kBlock; start < cols; start += kBlock) {
+      const auto next = reduce_row<op>(x + start, length_from(start));
+      if (!beats<op>(next, challenger)) continue;
+      challenger = next;
+      block = start;
+    }
     if (carry && !beats<op>(challenger, value_of(leaders[r]))) continue;
     leaders[r] = element_of(challenger);
-    best.positions[r] = first + find_first(x, cols, challenger);
+    best.positions[r] = first + block + find_first(x + block, length_from(block), challenger);
   }
 }
 

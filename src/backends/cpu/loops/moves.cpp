@@ -81,6 +81,12 @@ template <class T> void gather(void* packed, const void* strided, const Block& b
     return with_length(cols, [&](auto length) { each(length, std::integral_constant<int64_t, 0>{}); });
   if (row_stride == 1 && rows > 1) return transpose(to, cols, from, col_stride, rows, cols);
   if (col_stride == -1) return each(cols, std::integral_constant<int64_t, -1>{});
+  // Parts of complex numbers, and colours. With the step known, whole vectors are loaded and shuffled.
+  if constexpr (sizeof(T) <= 8 && kVectorBytes > 16) {
+    if (cols >= 2 * kLanes<T> && col_stride == 2) return each(cols, std::integral_constant<int64_t, 2>{});
+    if (cols >= 2 * kLanes<T> && col_stride == 3) return each(cols, std::integral_constant<int64_t, 3>{});
+    if (cols >= 2 * kLanes<T> && col_stride == 4) return each(cols, std::integral_constant<int64_t, 4>{});
+  }
   for (int64_t r = 0; r < rows; ++r) copy_strided(to + r * cols, 1, from + r * row_stride, col_stride, cols);
 }
 

@@ -1,4 +1,5 @@
 // Transcendental functions from SLEEF, a vector at a time. Without it, the C library's loops serve.
+#include "backends/cpu/borrowed_math.h"
 #include "backends/cpu/loops/operations.h"
 #include "runtime/faults.h"
 
@@ -52,9 +53,21 @@ template <Op op, class T>
   return faults;
 }
 
+// False if there is none. Its operands are apart from its results, or it might take another path.
+template <Op op, class T> bool run_borrowed(T* results, const T* a, const T* b, int64_t n) {
+  if constexpr (kVectorBytes < 64) return false;
+  const BorrowedLoop& loop = borrowed_loop(op, sizeof(T) == 4 ? DType::F32 : DType::F64);
+  if (loop.function == nullptr) return false;
+  const T* operands[]{a, kUnary<op> ? results : b, results};
+  const std::intptr_t count = n;
+  const std::intptr_t strides[]{sizeof(T), sizeof(T), sizeof(T)};
+  loop.function(reinterpret_cast<char**>(const_cast<T**>(operands)), &count, strides, loop.data);
+  return true;
+}
+
 // `n` is a whole number of vectors, and `results` is neither operand.
 template <Op op, class T, auto function> unsigned map_vectors(T* results, const T* a, const T* b, int64_t n) {
-  for (int64_t i = 0; i < n; i += kLanes<T>) {
+  for (int64_t i = run_borrowed<op>(results, a, b, n) ? n : 0; i < n; i += kLanes<T>) {
     if constexpr (kUnary<op>) {
       store(results + i, function(load<Vector<T>>(a + i)));
     } else {
@@ -72,14 +85,17 @@ template <Op op, class T, auto function> unsigned map_vectors(T* results, const 
 
 template <Op op, class T, auto function>
 void map(void* out, const void* first, const void* second, const void* /*third*/, int64_t n) {
-  constexpr int64_t kBatch = 256;
+  constexpr int64_t kBatch = 2048 / sizeof(T);
   auto* results = static_cast<T*>(out);
   const auto* a = static_cast<const T*>(first);
   const auto* b = kUnary<op> ? a : static_cast<const T*>(second);
-  const bool in_place = results == a || results == b;
+  // NumPy 2.0 takes arrays that merely touch for overlapping.
+  const auto touches = [&](const T* operand) { return operand <= results + n && results <= operand + n; };
+  const bool in_place = touches(a) || touches(b);
   const int64_t whole = n - n % kLanes<T>;
   unsigned faults = raised_faults();
-  T spare[kBatch];
+  alignas(kVectorBytes) T padded[kBatch + 2 * kLanes<T>];
+  T* const spare = padded + kLanes<T>;
   for (int64_t i = 0; i < whole; i += kBatch) {
     const int64_t count = whole - i < kBatch ? whole - i : kBatch;
     faults |= map_vectors<op, T, function>(in_place ? spare : results + i, a + i, b + i, count);

@@ -1,0 +1,99 @@
+#include "backends/cpu/lines.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+
+#include "backends/cpu/loops.h"
+#include "runtime/faults.h"
+
+namespace omnum::cpu {
+namespace {
+
+using StridedLoop = void (*)(Line out, Line a, Line b, std::int64_t n);
+
+// For an operation that costs less than packing its operands would.
+template <class T, class Function> void strided(Line out, Line a, Line b, std::int64_t n) {
+  auto* to = reinterpret_cast<T*>(out.data);
+  const auto* left = reinterpret_cast<const T*>(a.data);
+  const auto* right = reinterpret_cast<const T*>(b.data);
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < n; ++i, to += out.stride, left += a.stride, right += b.stride) {
+    *to = Function{}(*left, *right);
+    asm("" : "+r"(left));  // Keeps the loop scalar.
+  }
+}
+
+struct First {
+  template <class T> T operator()(T first, T /*second*/) const { return first; }
+};
+
+template <class T> StridedLoop find_strided(Op op) {
+  switch (op) {
+    case Op::Cast: return strided<T, First>;
+    case Op::Add: return strided<T, std::plus<>>;
+    case Op::Subtract: return strided<T, std::minus<>>;
+    case Op::Multiply: return strided<T, std::multiplies<>>;
+    default: return nullptr;
+  }
+}
+
+template <class Run> bool watching(bool can_fault, const Watch& watch, const Run& run) {
+  const bool counts = can_fault && watch.faults != 0;
+  if (counts) set_raised_faults(0);
+  run();
+  if (const unsigned faults = counts ? take_raised_faults() : 0) report_faults(watch, faults);
+  return true;
+}
+
+}  // namespace
+
+bool apply_to_lines(Op op, DType from, DType to, std::span<const Line> operands, Line out, std::int64_t n,
+                    const Watch& watch) {
+  if (op == Op::Cast && from == to && (out.stride == 1 || operands[0].stride == 1)) {
+    if (out.data == operands[0].data) return n == 1 || out.stride == operands[0].stride;
+    const bool packs = out.stride == 1;
+    (packs ? loops().gather : loops().scatter)(to)(out.data, operands[0].data,
+                                                   {1, n, 0, packs ? operands[0].stride : out.stride});
+    return true;
+  }
+  std::array<const void*, kMaxArity> in{};
+  Uniform uniform = 0;
+  bool is_dense = out.stride == 1;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    in[i] = operands[i].data;
+    uniform |= operands[i].stride == 0 ? 1U << i : 0;
+    is_dense &= operands[i].stride == 0 || operands[i].stride == 1;
+  }
+  if (is_dense || n == 1) {
+    uniform = n == 1 ? 0 : uniform;
+    const Loop loop = op != Op::Cast ? loops().elementwise(op, from, uniform)
+                                     : (uniform == 0 ? loops().cast(from, to) : nullptr);
+    return loop != nullptr && watching(op == Op::Cast ? cast_can_fault(from, to) : can_fault(op, from), watch,
+                                       [&] { loop(out.data, in[0], in[1], in[2], n); });
+  }
+  if (from != to || (to != DType::F32 && to != DType::F64)) return false;
+  const StridedLoop loop = to == DType::F32 ? find_strided<float>(op) : find_strided<double>(op);
+  return loop != nullptr && watching(true, watch, [&] { loop(out, operands.front(), operands.back(), n); });
+}
+
+bool contains(Line booleans, std::int64_t n, bool wanted) {
+  const auto is_wanted = [&](std::byte each) { return (each != std::byte{0}) == wanted; };
+  if (booleans.stride != 1) {
+    for (std::int64_t i = 0; i < n; ++i) {
+      if (is_wanted(booleans.data[i * booleans.stride])) return true;
+    }
+    return false;
+  }
+  const Fold fold = loops().fold(wanted ? Reduction::Max : Reduction::Min, DType::Bool, DType::Bool);
+  for (std::int64_t done = 0; done < n;) {
+    const std::int64_t block = std::min(n - done, done + 1024);
+    std::byte found{};
+    fold(&found, booleans.data + done, 1, block, false);
+    if (is_wanted(found)) return true;
+    done += block;
+  }
+  return false;
+}
+
+}  // namespace omnum::cpu

@@ -1,0 +1,63 @@
+#include "schedule/habits.h"
+
+#include <array>
+
+#include "runtime/settings.h"
+
+namespace omnum::schedule {
+namespace {
+
+// By default 384 KB an operand. From there a second thread repays the plan.
+constexpr std::int64_t kBytesPerSmallElement = 12;
+constexpr int kCheap = 8;  // A costlier operation has half that limit.
+constexpr unsigned kTimesAlone = 16;
+constexpr unsigned kTimesBetweenTrials = 64;
+
+struct Habit {
+  std::uint64_t key = 0;
+  unsigned times = 0;
+};
+
+// A newcomer takes the place of whatever had its slot.
+unsigned& times_alone(const Formula& formula, std::int64_t size) {
+  static constinit std::array<Habit, 64> habits{};
+  const std::uint64_t key = static_cast<std::uint64_t>(size) << 16U |
+                            static_cast<unsigned>(formula.op) << 8U | index_of(formula.dtype);
+  Habit& habit = habits[key * 0x9E3779B97F4A7C15ULL >> 58U];
+  if (habit.key != key) habit = {key, 0};
+  return habit.times;
+}
+
+}  // namespace
+
+std::int64_t reduction_size(const Context& context, const View& source) {
+  const std::int64_t size = source.layout.size();
+  if (context.insists || context.stream != nullptr || !leaves_on_cpu(context) || size < settings().min_size)
+    return size;
+  return std::min(size, size / kBytesPerSmallElement * size_of(source.dtype));
+}
+
+bool may_have_habit(const Formula& formula, std::int64_t size) {
+  const std::int64_t weight = info(formula.op).cost <= kCheap ? 1 : 2;
+  return size / kBytesPerSmallElement * size_of(formula.dtype) < settings().min_size / weight;
+}
+
+bool runs_alone(const Locked& /*lock*/, const Formula& formula, std::int64_t size) {
+  if (!may_have_habit(formula, size)) return false;
+  unsigned& times = times_alone(formula, size);
+  return times >= kTimesAlone && ++times % kTimesBetweenTrials != 0;
+}
+
+void note_fusion(const Value& root, const Job& job) {
+  const bool is_alone = job.fused.size() == (root.work()->kind == Work::Update ? 1 : 0);
+  const auto note = [&](const Work& work) {
+    const Formula formula{work.op, work.operands, ""};
+    if (work.kind != Work::Map || !may_have_habit(formula, work.layout.size())) return;
+    unsigned& times = times_alone(formula, work.layout.size());
+    times = is_alone ? times + 1 : 0;
+  };
+  note(*root.work());
+  for (const Value* value : job.fused) note(*value->work());
+}
+
+}  // namespace omnum::schedule

@@ -1,0 +1,144 @@
+"""Too little memory, very large arrays, and how much is used."""
+
+import contextlib
+
+import numpy
+import pytest
+
+import omnum as np
+from support.engine import counting, delayed_device, run_python
+
+SIZE = 100_000
+
+GAUGE = """
+        import re, numpy, omnum
+        def gauge(name):
+            return 1024 * int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def test_a_failed_evaluation_loses_nothing():
+    device, failures = delayed_device(), 0
+    for calls in range(14):
+        x, host = np.arange(SIZE) + 1, numpy.zeros(SIZE, int)
+        with np.use("test"):
+            before = x * 2
+            x[:10] += 1
+            device.omnum_delayed_device_fail_after(calls)
+            written = False
+            with contextlib.suppress(MemoryError):
+                np.add(host, x, out=host)
+                written = True
+            device.omnum_delayed_device_fail_after(-1)
+        failures += not written
+        assert (x[0], before[0], host[0]) == (2, 2, 2 * written)
+    assert 0 < failures < 14
+
+
+def test_too_much_memory_is_an_error_and_the_work_stays_pending():
+    with pytest.raises(MemoryError):
+        np.ones(2**50)
+    row = np.ones(2**23)
+    huge = row[:, None] + row
+    with pytest.raises(MemoryError):
+        huge[0, 0]
+    assert huge[:2, :2].sum() == 8
+
+
+def test_whichever_allocation_fails_on_the_host_a_second_try_is_right():
+    program = """
+        import resource
+        def steps(np, x):
+            x[1:] += x[:-1] % 3
+            y = np.sort(x[x > 2]).cumsum()
+            np.add.at(x, y % len(x), 1)
+            return np.tile(x.reshape(-1, 8) @ x[:8] + y[-1], 64) * 2
+        host = numpy.arange(2**18) % 5
+        want, outcomes = steps(numpy, host.copy()), ""
+        assert (steps(omnum, omnum.array(host)) == want).all()
+        for spare in range(0, 2**25, 2**19):
+            x, result = omnum.array(host), None
+            omnum.release_memory()
+            resource.setrlimit(resource.RLIMIT_AS, (gauge("VmSize") + spare, -1))
+            try:
+                result = steps(omnum, x)
+                result[0]
+                outcomes += "."
+            except MemoryError:
+                outcomes += "!" if result is None else "?"
+            resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+            assert result is None or (result == want).all()
+        assert set(outcomes) == set(".!?"), outcomes
+    """
+    run_python(GAUGE + program)
+
+
+def test_past_two_to_the_31_elements():
+    size = 2**31 + 2**16 + 5
+    x = np.zeros(size, "int8")
+    x[-3], x[2**31 + 1], x[7] = 9, 4, -2
+    assert (x.sum(), x.argmax(), x[::-1].argmin(), np.count_nonzero(x)) == (11, size - 3, size - 8, 3)
+    assert x[[2**31 + 1, -3]].tolist() == [4, 9]
+    assert x[np.arange(size - SIZE, size)].sum() == 13
+    assert np.flatnonzero(x).tolist() == [7, 2**31 + 1, size - 3]
+    assert (np.arange(size) % 2**31 == 1).sum() == 2
+
+
+@pytest.mark.parametrize("shape", [2**62, (2**40, 2**40), -1, 2**64, 2**50])
+@pytest.mark.parametrize("name", ["empty", "zeros", "ones"])
+def test_an_impossible_size_is_refused_at_the_call(name, shape):
+    with pytest.raises((ValueError, MemoryError)) as theirs:
+        getattr(numpy, name)(shape)
+    with pytest.raises(MemoryError if issubclass(theirs.type, MemoryError) else ValueError):
+        getattr(np, name)(shape)
+
+
+def test_no_benchmark_peaks_above_numpy_and_the_pool():
+    program = """
+        import ctypes
+        from omnum._cli.bench import PROGRAMS, random_inputs
+        def peak(np, program):
+            arrays = [np.array(host) for host in random_inputs(program.shapes, program.dtype)]
+            omnum.synchronize(), omnum.release_memory(), ctypes.CDLL(None).malloc_trim(0)
+            open("/proc/self/clear_refs", "w").write("5")
+            before, result = gauge("VmRSS"), program.run(np, *arrays)
+            omnum.synchronize()
+            return gauge("VmHWM") - before
+        for name, program in PROGRAMS.items():
+            if program.group in ("fused", "single", "irregular"):
+                ours, theirs = peak(omnum, program), peak(numpy, program)
+                assert ours <= theirs + 2**25, (name, ours, theirs)
+    """
+    run_python(GAUGE + program, OMNUM_MEMORY_LIMIT=str(2**25))
+
+
+def test_memory_is_flat_over_a_million_operations():
+    program = """
+        np = omnum
+        large, small, levels = np.zeros(40_000), np.ones(600), []
+        for step in range(100_000):
+            part = small[: step % 599 + 1]
+            small[0] = (np.sqrt(part * part) + part[::-1]).max() / 2
+            large[step % 1000 : step % 1000 + 3] += small[[0, 1, 2]]
+            if step % 50 == 0:
+                large = np.roll(large, 1) * 0.5 + step % 7
+                large.sum()
+            if step % 25_000 == 24_999:
+                levels.append(gauge("VmRSS"))
+        assert levels[-1] - levels[0] < 2**21, levels
+    """
+    run_python(GAUGE + program)
+
+
+def test_ten_times_the_steps_take_ten_times_the_work():
+    def work(steps):
+        u = np.array(numpy.ones((200, 200)))
+        with counting() as change:
+            for _ in range(steps):
+                u = (np.roll(u, 1, 0) + np.roll(u, -1, 1) + u) / 3
+            assert u[0, 0] == 1
+        return change
+
+    few, many = work(100), work(1000)
+    assert many["kernels"] <= 11 * few["kernels"]
+    assert many["compiles"] <= few["compiles"] + 8
