@@ -1,4 +1,4 @@
-"""Shows that the differential test needs each hazard check: removes one at a time, and expects a failure.
+"""Shows that the tests need each hazard check: removes one at a time, and expects a failure.
 
 A check is the statement after a `// Hazard:` comment. The work is done on a copy, in build/hazards.
 Run tools/test first, and this with the Python of .venv.
@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parents[1]
 COPY = ROOT / "build/hazards"
 CHECK = re.compile(r"// Hazard: (.*)\n[^;]*;")
 PROGRAMS = 4000
+# For what random programs do not reach.
+DIRECTED = ("tests/schedule/test_shortcuts.py",)
 MODES = ("delayed-and-cpu", "cpu-mixed", "delayed", "cpu-deferred", "cpu-large")
 
 
@@ -35,6 +37,10 @@ def first_failure(programs: int) -> str | None:
     # Without `site`, the installed omnum does not come first.
     path = os.pathsep.join([str(COPY / "python"), sysconfig.get_path("platlib")])
     environment = {**os.environ, "PYTHONPATH": path, "OMNUM_TEST_BUILD": str(COPY / "build")}
+    pytest = [sys.executable, "-S", "-m", "pytest", "-x", *DIRECTED]
+    result = subprocess.run(pytest, cwd=COPY, env=environment, capture_output=True, text=True)
+    if result.returncode != 0:
+        return result.stdout.splitlines()[-3][:100]
     for first, count in ((0, programs // 10), (programs // 10, programs)):
         for mode in MODES:
             share = count // 10 if mode.endswith("large") else count
@@ -57,11 +63,12 @@ def first_failure(programs: int) -> str | None:
 
 
 def main() -> int:
-    for name in ("src", "cmake", "python", "tests"):
+    for name in ("src", "include", "cmake", "python", "tests"):
         shutil.rmtree(COPY / name, ignore_errors=True)
         shutil.copytree(ROOT / name, COPY / name, copy_function=shutil.copy)
-    shutil.copy(ROOT / "CMakeLists.txt", COPY)
-    options = ["-GNinja", "-DOMNUM_TESTS=ON", f"-DPython_EXECUTABLE={sys.executable}"]
+    for name in ("CMakeLists.txt", "pyproject.toml"):
+        shutil.copy(ROOT / name, COPY)
+    options = ["-GNinja", "-DOMNUM_TESTS=ON", "-DOMNUM_PYTHON=ON", f"-DPython_EXECUTABLE={sys.executable}"]
     subprocess.run(["cmake", "-B", "build", *options], cwd=COPY, check=True, capture_output=True)
     build()
     if failure := first_failure(PROGRAMS // 10):

@@ -12,7 +12,7 @@ namespace omnum::array {
 using schedule::Context;
 
 struct Array : schedule::View {
-  Array() = default;
+  Array() {}  // NOLINT(modernize-use-equals-default): then `Array()` would zero the unused axes.
   Array(schedule::View view, bool can_write = true) : View(std::move(view)), writeable(can_write) {}
 
   const Dims& shape() const { return layout.shape; }

@@ -209,8 +209,9 @@ std::optional<Array> compute(const Context& context, const schedule::Formula& fo
   if (model == nullptr || operands.size() > 2) return result;
   Lines lines(formula, operands, model->layout);
   if (!lines.fit()) return result;
-  result.emplace(schedule::new_view(result_dtype(formula.op, formula.dtype), model->layout));
-  result->layout.offset = 0;
+  result.emplace().dtype = result_dtype(formula.op, formula.dtype);
+  result->layout.shape = model->shape();
+  result->layout.strides = model->layout.strides;
   if (model->rank() == 1 || lines.size() == 1) std::ranges::fill(result->layout.strides, 1);
   const auto run = [&] {
     Call call(context, lines.size());
@@ -287,9 +288,11 @@ std::optional<Array> multiply(const Context& context, const Array& a, const Arra
 }
 
 std::optional<Array> search(const Context& context, Reduction reduction, const Array& array) {
-  if (array.dtype == DType::F16 || array.size() == 0 || !is_as_new(array.layout, true)) return std::nullopt;
+  if (array.dtype == DType::F16 || array.size() == 0 || !is_c_contiguous(array.layout)) return std::nullopt;
   std::optional<Array> result(schedule::new_view(DType::I64, {}));
-  Call call(context, schedule::reduction_size(context, array));
+  // A search is the quickest of reductions, and its result is read at once.
+  const std::int64_t size = schedule::reduction_size(context, array);
+  Call call(context, size < array.size() ? size / 3 : size);
   const cpu::HostArray in = call.on_host(array, array.layout.strides, Intent::Read);
   if (!call.is_immediate()) return std::nullopt;
   cpu::reduce_directly(reduction, in, call.allocate(*result), 1, array.size(), {});

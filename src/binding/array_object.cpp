@@ -35,7 +35,10 @@ nb::object wrap(Array&& array, nb::handle source) {
 }
 
 nb::object wrap_result(Array array) {
-  return array.rank() == 0 ? to_numpy(array::item(array)) : wrap(std::move(array));
+  if (array.rank() > 0) return wrap(std::move(array));
+  const Scalar only = array::item(array);
+  schedule::Spares::offer(array.buffer);
+  return to_numpy(only);
 }
 
 void deallocate_array(PyObject* self) {

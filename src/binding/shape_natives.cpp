@@ -177,6 +177,8 @@ constexpr NamedNative kNatives[] = {
     {"flip", flip},
     {"swapaxes", swapaxes},
     {"squeeze", squeeze},
+    {"ndarray.squeeze", squeeze},
+    {"ndarray.swapaxes", swapaxes},
     {"real", complex_part<0>},
     {"imag", complex_part<1>},
     {"concatenate", joined<array::concatenate>},

@@ -1,6 +1,7 @@
 #include "schedule/bounds.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/cpu/direct.h"
 #include "schedule/evaluate.h"
@@ -116,6 +117,24 @@ Interval measure_bounds(const View& view, const std::function<Interval()>& measu
   const Lock lock;
   note->interval = interval;
   return interval;
+}
+
+std::optional<Scalar> known_total(const View& view) {
+  const Lock lock;
+  const Bounds* const noted = view.buffer->value()->bounds.get();
+  const bool applies = noted != nullptr && !view.buffer->is_shared() && noted->dtype == view.dtype &&
+                       noted->layout == view.layout;
+  return applies ? noted->total : std::nullopt;
+}
+
+Scalar measure_total(const View& view, const std::function<Scalar()>& measure) {
+  const auto note = std::make_shared<Bounds>(Bounds{view.dtype, view.layout});
+  if (const Lock lock; !view.buffer->is_shared()) view.buffer->value()->bounds = note;
+  const Scalar total = measure();
+  const Lock lock;
+  // One that is not finite may have a warning to give again.
+  if (std::isfinite(cpu::convert(total, DType::F64).as<double>())) note->total = total;
+  return total;
 }
 
 void declare_bounds(const View& whole, const Interval& interval) {

@@ -1,4 +1,5 @@
-// What is known of the range of integers, so that most indices need no pass of their own to be checked.
+// What is known of the range of integers, so that most indices need no pass of their own to be checked; and of the
+// sum of floats.
 #pragma once
 
 #include <functional>
@@ -19,6 +20,7 @@ struct Bounds {
   DType dtype = DType::Bool;
   std::optional<Layout> layout;
   std::optional<Interval> interval;  // Nothing while it is being measured.
+  std::optional<Scalar> total;       // For floats, instead.
 };
 
 // It holds each element of an integer view: as noted, or by what would compute them, or else by the dtype.
@@ -26,6 +28,10 @@ Interval known_bounds(const View& view);
 
 // Stores the view's buffer, has `measure` find the bounds, and notes them.
 Interval measure_bounds(const View& view, const std::function<Interval()>& measure);
+
+// The sum of a view of floats, in their dtype, as `std` needs it again after `mean`.
+std::optional<Scalar> known_total(const View& view);
+Scalar measure_total(const View& view, const std::function<Scalar()>& measure);
 
 // For a new result, whose maker knows them.
 void declare_bounds(const View& whole, const Interval& interval);

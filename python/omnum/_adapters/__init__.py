@@ -21,6 +21,7 @@ _ADAPTERS = {
     "scipy.sparse.linalg": "_arguments.attach_superlu",
     "skimage.transform.hough_transform": "_arguments.attach_hough",
     "skimage.feature.haar": "_arguments.attach_haar",
+    "jax": "_arguments.attach_jax",
     "dask.array": "_dask.attach",
     "distributed": "_dask.attach_distributed",
 }

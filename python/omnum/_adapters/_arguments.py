@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+import numpy
+
 from omnum import _native
 
 
@@ -55,3 +57,10 @@ def attach_hough() -> None:
 
 def attach_haar() -> None:
     convert_in("skimage.feature.haar", "haar_like_feature_wrapper")
+
+
+def attach_jax() -> None:
+    """For `asarray` and `device_put`. Versions without the hook convert by themselves."""
+    dtypes = sys.modules["jax._src.dtypes"]
+    if register := getattr(dtypes, "register_canonicalize_value_handler", None):
+        register(_native.Array, lambda array: dtypes.canonicalize_value(numpy.array(array)))

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy
-from dask.array.backends import ArrayBackendEntrypoint, NumpyBackendEntrypoint
+from dask.array.backends import ArrayBackendEntrypoint, array_creation_dispatch
 from dask.utils import Dispatch
 
 import omnum
@@ -12,19 +12,17 @@ _to_omnum = Dispatch("to_omnum")
 _to_omnum.register((numpy.ndarray, omnum.Array), lambda chunk, **_: omnum.array(chunk))
 
 
-def _like_ours(make: Any) -> Any:
+def _like_ours(name: str) -> Any:
     def create(*arguments: Any, meta: Any = None, like: Any = None, **options: Any) -> Any:
-        key = "like" if make is NumpyBackendEntrypoint.arange else "meta"
+        key = "like" if name == "arange" else "meta"
+        make = getattr(array_creation_dispatch.dispatch("numpy"), name)
         return make(*arguments, **{key: omnum.empty(0)}, **options)
 
     return staticmethod(create)
 
 
 class Backend(ArrayBackendEntrypoint):  # type: ignore[misc]
-    ones, zeros, empty, full, arange = map(
-        _like_ours,
-        (getattr(NumpyBackendEntrypoint, name) for name in ("ones", "zeros", "empty", "full", "arange")),
-    )
+    ones, zeros, empty, full, arange = map(_like_ours, ("ones", "zeros", "empty", "full", "arange"))
 
     @classmethod
     def to_backend_dispatch(cls) -> Any:

@@ -81,6 +81,8 @@ void cast(void* out, const void* in, const void* /*second*/, const void* /*third
     const Operand<From, false> source(in);
     const int64_t done = convert_in_hardware(results, static_cast<const From*>(in), n);
     unsigned faults = 0;
+    if constexpr (sizeof(To) == 1 && sizeof(From) == 1)
+      return fill(results, n, [&](int64_t i) { return convert<To>(source[i], faults); });
     OMNUM_INDEPENDENT
     for (int64_t i = done; i < n; ++i) results[i] = convert<To>(source[i], faults);
     if (faults != 0) set_raised_faults(raised_faults() | faults);

@@ -37,9 +37,7 @@ void map(void* out, const void* first, const void* second, const void* /*third*/
     }
     set_raised_faults(faults);
   } else {
-    OMNUM_INDEPENDENT
-#pragma GCC unroll 2
-    for (int64_t i = 0; i < n; ++i) results[i] = element_of(at(i));
+    fill(results, n, [&](int64_t i) { return element_of(at(i)); });
   }
 }
 

@@ -102,6 +102,27 @@ template <class T, bool IsUniform> class Operand {
   T only_{};
 };
 
+// results[i] = at(i). A vector holds so many narrow results that a scalar tail would take longer than the rest, so there
+// the last vector overlaps the one before. It is computed first, as `results` may be an operand.
+template <class T, class At> [[gnu::always_inline]] inline void fill(T* results, int64_t n, const At& at) {
+  if constexpr (sizeof(T) == 1 && kVectorBytes > 16) {
+    if (n < kVectorBytes) {
+      for (int64_t i = 0; i < n; ++i) results[i] = at(i);
+      return;
+    }
+    T last[kVectorBytes];
+    for (int64_t i = 0; i < kVectorBytes; ++i) last[i] = at(n - kVectorBytes + i);
+    const int64_t whole = (n - 1) & -kVectorBytes;
+    OMNUM_INDEPENDENT
+    for (int64_t i = 0; i < whole; ++i) results[i] = at(i);
+    __builtin_memcpy(results + n - kVectorBytes, last, kVectorBytes);
+  } else {
+    OMNUM_INDEPENDENT
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < n; ++i) results[i] = at(i);
+  }
+}
+
 // Passes a short row's length as a constant, so that the compiler can work across rows.
 template <class F> [[gnu::always_inline]] inline void with_length(int64_t cols, F f) {
   switch (cols) {

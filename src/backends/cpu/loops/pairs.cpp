@@ -9,17 +9,14 @@ void pair(void* out, const void* a_data, const void* b_data, const void* c_data,
   const Operand<T, (uniform & 1U) != 0> a(a_data);
   const Operand<T, (uniform & 2U) != 0> b(b_data);
   const Operand<T, (uniform & 4U) != 0> c(c_data);
-  auto* results = static_cast<T*>(out);
-  OMNUM_INDEPENDENT
-#pragma GCC unroll 2
-  for (int64_t i = 0; i < n; ++i) {
+  fill(static_cast<T*>(out), n, [&](int64_t i) {
     const T inner = Operation<first>::apply(a[i], b[i]);
     if constexpr (second == Op::Square) {
-      results[i] = inner * inner;
+      return inner * inner;
     } else {
-      results[i] = swapped ? Operation<second>::apply(c[i], inner) : Operation<second>::apply(inner, c[i]);
+      return swapped ? Operation<second>::apply(c[i], inner) : Operation<second>::apply(inner, c[i]);
     }
-  }
+  });
 }
 
 template <class T, Op first, Op second, bool swapped> Loop by_uniform(Uniform uniform) {
@@ -58,6 +55,13 @@ template <class T> Loop by_first(Pair ops, Uniform uniform) {
 }  // namespace
 
 Loop find_pair(Pair ops, DType dtype, Uniform uniform) {
+  // Counts of neighbours. Integers wrap, so their signs make no difference.
+  if (kind_of(dtype) == kInteger && ops.first == Op::Add && ops.second == Op::Add && uniform == 0) {
+    return by_size(dtype, []<class T>(T) -> Loop {
+      if constexpr (Integer<T>) return pair<T, Op::Add, Op::Add, false, 0>;
+      return nullptr;
+    });
+  }
   if (dtype == DType::F32) return by_first<float>(ops, uniform);
   return dtype == DType::F64 ? by_first<double>(ops, uniform) : nullptr;
 }
