@@ -7,8 +7,9 @@ from typing import Any
 import dask.array as da
 import distributed
 import numpy
-from distributed import Client, LocalCluster
 
+Client: Any = distributed.Client
+LocalCluster: Any = distributed.LocalCluster
 wait: Any = distributed.wait
 
 
@@ -26,7 +27,7 @@ TASKS = {
 }
 
 
-def timed(client: Client, lazy: Any) -> tuple[float, Any, set[str]]:
+def timed(client: Any, lazy: Any) -> tuple[float, Any, set[str]]:
     """The best seconds of three, the result, and the types of its chunks on the workers."""
     times = []
     for _ in range(3):

@@ -2,7 +2,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from numpy import *  # noqa: F403
+from numpy.typing import NDArray
 
 from omnum import gpu as gpu
 from omnum import native as native
@@ -23,21 +23,23 @@ from omnum._native import Array as Array
 from omnum._native import CompileError as CompileError
 from omnum._profile import Profile as _Profile
 
-# NumPy's hints allow only the device "cpu".
-_Creator = Callable[..., ndarray[Any, Any]]  # noqa: F405
-arange: _Creator  # type: ignore[no-redef]
-asarray: _Creator  # type: ignore[no-redef]
-empty: _Creator  # type: ignore[no-redef]
-empty_like: _Creator  # type: ignore[no-redef]
-eye: _Creator  # type: ignore[no-redef]
-from_dlpack: _Creator  # type: ignore[no-redef]
-full: _Creator  # type: ignore[no-redef]
-full_like: _Creator  # type: ignore[no-redef]
-linspace: _Creator  # type: ignore[no-redef]
-ones: _Creator  # type: ignore[no-redef]
-ones_like: _Creator  # type: ignore[no-redef]
-zeros: _Creator  # type: ignore[no-redef]
-zeros_like: _Creator  # type: ignore[no-redef]
+# NumPy's hints allow only the device "cpu". These come before them, and so prevail.
+_Creator = Callable[..., NDArray[Any]]
+arange: _Creator
+asarray: _Creator
+empty: _Creator
+empty_like: _Creator
+eye: _Creator
+from_dlpack: _Creator
+full: _Creator
+full_like: _Creator
+linspace: _Creator
+ones: _Creator
+ones_like: _Creator
+zeros: _Creator
+zeros_like: _Creator
+
+from numpy import *  # type: ignore[assignment, no-redef]  # noqa: E402, F403
 
 np: Any
 profile = _Profile

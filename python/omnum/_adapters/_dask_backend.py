@@ -21,6 +21,10 @@ def _like_ours(name: str) -> Any:
     return staticmethod(create)
 
 
+class PCG64(numpy.random.PCG64):
+    """Dask draws with the library that a bit generator's class comes from."""
+
+
 class Backend(ArrayBackendEntrypoint):  # type: ignore[misc]
     ones, zeros, empty, full, arange = map(_like_ours, ("ones", "zeros", "empty", "full", "arange"))
 
@@ -38,4 +42,4 @@ class Backend(ArrayBackendEntrypoint):  # type: ignore[misc]
 
     @property
     def default_bit_generator(self) -> Any:
-        return numpy.random.PCG64
+        return PCG64
