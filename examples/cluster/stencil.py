@@ -21,7 +21,7 @@ def smooth(u: Any) -> Any:
     return u
 
 
-TASKS = {
+TASKS: dict[str, Any] = {
     "stencil": lambda u: u.map_overlap(smooth, depth=4, boundary="periodic"),
     "reduction": lambda u: (da.exp(-u * u) * da.sin(u)).sum(axis=0),
 }
@@ -46,7 +46,8 @@ def timed(client: Any, lazy: Any) -> tuple[float, Any, set[str]]:
 def main(side: int) -> None:
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**options) as cluster, Client(cluster) as client:
-        theirs = da.random.default_rng(0).random((side, side), chunks=side // 2).persist()
+        rng: Any = da.random.default_rng
+        theirs = rng(0).random((side, side), chunks=side // 2).persist()
         wait(ours := theirs.to_backend("omnum").persist())
         for name, task in TASKS.items():
             (before, want, _), (after, got, kinds) = timed(client, task(theirs)), timed(client, task(ours))

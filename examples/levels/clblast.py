@@ -9,7 +9,7 @@ from omnum import native
 clblast = ctypes.CDLL("libclblast.so.1")
 
 
-def axpy(alpha: float, x: np.Array, y: np.Array) -> None:
+def axpy(alpha: float, x: np.ndarray, y: np.ndarray) -> None:
     """y += alpha * x, for vectors of float32 on one OpenCL device."""
     with native.borrow(x) as of_x, native.borrow(y) as of_y:
         queue = c_void_p(native.handles(of_y.device).queue)

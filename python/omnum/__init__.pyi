@@ -39,7 +39,7 @@ ones_like: _Creator
 zeros: _Creator
 zeros_like: _Creator
 
-from numpy import *  # type: ignore[assignment, no-redef]  # noqa: E402, F403
+from numpy import *  # noqa: E402, F403
 
 np: Any
 profile = _Profile

@@ -175,9 +175,9 @@ bool are_usual_indices(const Array& indices) {
 // Along the first axis of `layout`. False if they are not ready, or one is out of range.
 bool find_offsets(Call& call, Offsets& offsets, const Array& indices, const Layout& layout) {
   const cpu::Line line = line_of(call, indices);
-  const auto of_dtype = indices.dtype == DType::I64   ? convert<std::int64_t>
-                        : indices.dtype == DType::I32 ? convert<std::int32_t>
-                                                      : convert<std::uint32_t>;
+  auto* of_dtype = convert<std::int64_t>;
+  if (indices.dtype == DType::I32) of_dtype = convert<std::int32_t>;
+  if (indices.dtype == DType::U32) of_dtype = convert<std::uint32_t>;
   return call.is_immediate() && of_dtype(offsets, indices.size(), line, layout.shape[0], layout.strides[0]);
 }
 

@@ -315,7 +315,7 @@ PyObject* array_function(PyObject* /*self*/, PyObject* const* values, Py_ssize_t
 void bind_functions(nb::module_& module) {
   module.attr("keeping_packages") = keeping_packages = nb::set().release();
   // For a library's compiled type, whose methods Python can't set.
-  module.def("set_method", [](nb::type_object type, const nb::str& name, nb::handle method) {
+  module.def("set_method", [](const nb::type_object& type, const nb::str& name, nb::handle method) {
     auto* const raw = reinterpret_cast<PyTypeObject*>(type.ptr());
     check_status(PyDict_SetItem(raw->tp_dict, name.ptr(), method.ptr()));
     PyType_Modified(raw);

@@ -77,7 +77,7 @@ DType dtype_in(om_dtype dtype) {
 }
 
 Dims dims_in(std::int32_t count, const std::int64_t* values, const char* what) {
-  if (count < 0 || count > static_cast<int>(kMaxRank))
+  if (count < 0 || std::cmp_greater(count, kMaxRank))
     throw InvalidArgument(std::string(what) + " can't have " + std::to_string(count) + " axes");
   return count == 0 ? Dims() : Dims(&given(values, what), values + count);
 }

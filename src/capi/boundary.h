@@ -59,6 +59,7 @@ template <class T, class Make> om_status giving(T* out, const Make& make) noexce
 }
 
 template <class Make> om_status giving_array(om_array** out, const Make& make) noexcept {
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): `giving` handles it.
   return giving(out, [&] { return new om_array{{}, make(), {}}; });
 }
 

@@ -143,6 +143,7 @@ om_status om_native_handles(const char* device, om_stream* stream, uintptr_t* co
 
 om_status om_array_lend(om_array* array, uintptr_t* buffer, int64_t* offset, om_loan** out) {
   return giving(out, [&] {
+    // NOLINTNEXTLINE(modernize-make-unique): a loan can't be moved into place.
     std::unique_ptr<om_loan> lent(new om_loan{{}, {tensor_in(array), tensor::device_of(tensor_in(array))}});
     given(buffer, "the place for the buffer") = lent->loan.buffer;
     given(offset, "the place for the offset") = lent->loan.offset;

@@ -24,7 +24,7 @@ class Arguments {
   // For a product or a routine, whose inputs may be one buffer.
   void append(Storage& storage, Intent intent) { uses_.push_back({&storage, intent}); }
 
-  template <class Enqueue> EventPtr submit(Device& device, UserStream* named, Enqueue enqueue) {
+  template <class Enqueue> EventPtr submit(Device& device, UserStream* named, const Enqueue& enqueue) {
     Stream& stream = named != nullptr ? named->on(Locked{}, device) : device.default_stream();
     Events after;
     std::vector<MemoryPtr> buffers;

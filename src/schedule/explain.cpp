@@ -15,8 +15,8 @@ namespace omnum::schedule {
 namespace {
 
 std::string label_of(const Work& work) {
-  if (work.kind == Work::Map)
-    return work.op != Op::Cast ? info(work.op).name : (work.inputs[0].value ? "copy" : "fill");
+  if (work.kind == Work::Map && work.op != Op::Cast) return info(work.op).name;
+  if (work.kind == Work::Map) return work.inputs[0].value ? "copy" : "fill";
   if (work.kind == Work::Reduce) return name_of(work.reduction);
   if (work.kind == Work::Opaque) return name_of(*work.routine);
   if (work.kind == Work::Update) return "assign";

@@ -45,7 +45,8 @@ bool may_have_habit(const Formula& formula, std::int64_t size) {
 bool runs_alone(const Locked& /*lock*/, const Formula& formula, std::int64_t size) {
   if (!may_have_habit(formula, size)) return false;
   unsigned& times = times_alone(formula, size);
-  return times >= kTimesAlone && ++times % kTimesBetweenTrials != 0;
+  if (times < kTimesAlone) return false;
+  return ++times % kTimesBetweenTrials != 0;
 }
 
 void note_fusion(const Value& root, const Job& job) {

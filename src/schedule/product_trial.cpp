@@ -80,7 +80,7 @@ std::string ProductTrial::objection_to(const std::string& method) const try {
   return error.what();
 }
 
-EventPtr ProductTrial::enqueue(const std::string& method, Events after) {
+EventPtr ProductTrial::enqueue(const std::string& method, const Events& after) {
   if (gpu::GpuStream* const stream = gpu::stream_of(device_)) {
     const std::unique_ptr<bool, void (*)(bool*)> restore(&(stream->compiler().stores = false),
                                                          [](bool* stores) { *stores = true; });

@@ -35,7 +35,7 @@ class ProductTrial {
   double seconds(const std::string& method, int products);
 
  private:
-  EventPtr enqueue(const std::string& method, Events after);
+  EventPtr enqueue(const std::string& method, const Events& after);
 
   Device& device_;
   MatrixProduct product_;

@@ -30,8 +30,8 @@ inline DType common_dtype(std::span<const Operand> operands) {
 }
 
 inline InvalidArgument device_mismatch(const Device* a, const Device* b) {
-  return InvalidArgument("device mismatch: " + a->name() + " and " + b->name() +
-                         ". Move one to the other's device.");
+  return InvalidArgument{"device mismatch: " + a->name() + " and " + b->name() +
+                         ". Move one to the other's device."};
 }
 
 struct Step {

@@ -60,10 +60,10 @@ TEST_F(Cache, AFullDiskLeavesTheOldEntryAndNoLitter) {
 }
 
 TEST_F(Cache, OneThatIsReadOnlyIsStillRead) {
-  fs::permissions(disk_cache::directory(), fs::perms{0555});
+  fs::permissions(disk_cache::directory(), fs::perms::owner_write, fs::perm_options::remove);
   // Root may write anything, so the child becomes nobody.
   EXPECT_EQ(write_in_child([] { (void)!setuid(65534); }), 0);
-  fs::permissions(disk_cache::directory(), fs::perms{0755});
+  fs::permissions(disk_cache::directory(), fs::perms::owner_write, fs::perm_options::add);
 }
 
 }  // namespace

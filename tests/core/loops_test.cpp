@@ -23,9 +23,9 @@ using array::Array;
 // Long enough for threads, and no multiple of a vector.
 constexpr std::int64_t kRows = 259, kCols = 263, kSize = kRows * kCols;
 
-template <class T> constexpr DType kDType = std::is_same_v<T, float>    ? DType::F32
-                                            : std::is_same_v<T, double> ? DType::F64
-                                                                        : DType::I64;
+template <class T> constexpr DType kDType = DType::I64;
+template <> constexpr DType kDType<float> = DType::F32;
+template <> constexpr DType kDType<double> = DType::F64;
 
 template <class T> Array send(const std::vector<T>& values) {
   return tensor::from_host(cpu::device(), kDType<T>, {std::ssize(values)}, values.data(), nullptr);

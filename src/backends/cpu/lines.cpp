@@ -67,8 +67,8 @@ bool apply_to_lines(Op op, DType from, DType to, std::span<const Line> operands,
   }
   if (is_dense || n == 1) {
     uniform = n == 1 ? 0 : uniform;
-    const Loop loop = op != Op::Cast ? loops().elementwise(op, from, uniform)
-                                     : (uniform == 0 ? loops().cast(from, to) : nullptr);
+    if (op == Op::Cast && uniform != 0) return false;
+    const Loop loop = op == Op::Cast ? loops().cast(from, to) : loops().elementwise(op, from, uniform);
     return loop != nullptr && watching(op == Op::Cast ? cast_can_fault(from, to) : can_fault(op, from), watch,
                                        [&] { loop(out.data, in[0], in[1], in[2], n); });
   }

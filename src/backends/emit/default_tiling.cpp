@@ -43,7 +43,8 @@ int lanes_for(DType dtype, int bytes, int most) {
 
 // A part of k should be long enough to repay the trip of its result through memory.
 int split_for(const Shape& shape, Tile block, std::int64_t wanted_groups) {
-  constexpr std::int64_t kLeastPart = 256, kMostParts = 256;
+  constexpr std::int64_t kLeastPart = 256;
+  constexpr std::int64_t kMostParts = 256;
   return static_cast<int>(std::clamp<std::int64_t>(
       std::min(wanted_groups / shape.blocks(block), shape.k / kLeastPart), 1, kMostParts));
 }

@@ -253,7 +253,8 @@ EventPtr GpuStream::run_module(const Module& module, std::span<const UserArgumen
   const bool has_pointers = facts_.capabilities.has_pointers;
   std::vector<std::intptr_t> handles(arguments.size());
   std::vector<std::int64_t> starts(arguments.size());
-  std::vector<Argument> values, more;
+  std::vector<Argument> values;
+  std::vector<Argument> more;
   for (std::size_t i = 0; const UserArgument& each : arguments) {
     if (each.buffer) {
       const Place& place = binding.places[*each.buffer];

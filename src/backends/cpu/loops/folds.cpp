@@ -76,7 +76,10 @@ template <bool greatest, Real T> [[gnu::always_inline]] inline T extreme(const T
   auto sum = leaders;
   int64_t i = 0;
   for (; i + 4 * kWidth <= n; i += 4 * kWidth) {
-    const Vector<T> a = at(i), b = at(i + kWidth), c = at(i + 2 * kWidth), d = at(i + 3 * kWidth);
+    const Vector<T> a = at(i);
+    const Vector<T> b = at(i + kWidth);
+    const Vector<T> c = at(i + 2 * kWidth);
+    const Vector<T> d = at(i + 3 * kWidth);
     leaders = better(better(better(a, b), better(c, d)), leaders);
     sum += (a + b) + (c + d);
   }
@@ -179,17 +182,17 @@ void search_along_rows(Leaders best, const void* in, int64_t rows, int64_t cols,
   for (int64_t r = 0; r < rows; ++r, x += cols) {
     // Only the best block is read a second time, for the position.
     const auto length_from = [&](int64_t start) { return cols - start < kBlock ? cols - start : kBlock; };
-    auto challenger = reduce_row<op>(x, length_from(0));
+    auto top = reduce_row<op>(x, length_from(0));
     int64_t block = 0;
     for (int64_t start = kBlock; start < cols; start += kBlock) {
       const auto next = reduce_row<op>(x + start, length_from(start));
-      if (!beats<op>(next, challenger)) continue;
-      challenger = next;
+      if (!beats<op>(next, top)) continue;
+      top = next;
       block = start;
     }
-    if (carry && !beats<op>(challenger, value_of(leaders[r]))) continue;
-    leaders[r] = element_of(challenger);
-    best.positions[r] = first + block + find_first(x + block, length_from(block), challenger);
+    if (carry && !beats<op>(top, value_of(leaders[r]))) continue;
+    leaders[r] = element_of(top);
+    best.positions[r] = first + block + find_first(x + block, length_from(block), top);
   }
 }
 
