@@ -189,7 +189,7 @@ std::optional<Array> take_rows(const Context& context, const Array& array, const
   const std::int64_t width = has_rows ? array.shape()[1] : 1;
   std::optional<Array> result(schedule::new_view(
       array.dtype, has_rows ? Layout{0, {count, width}, {width, 1}} : Layout{0, {count}, {1}}));
-  Call call(context, count * width);
+  Call call(context, schedule::lone_size(context, count * width, array.dtype));
   const std::byte* const table = line_of(call, array).data;
   Offsets offsets;
   if (!find_offsets(call, offsets, indices, array.layout)) return std::nullopt;
@@ -291,7 +291,7 @@ std::optional<Array> search(const Context& context, Reduction reduction, const A
   if (array.dtype == DType::F16 || array.size() == 0 || !is_c_contiguous(array.layout)) return std::nullopt;
   std::optional<Array> result(schedule::new_view(DType::I64, {}));
   // A search is the quickest of reductions, and its result is read at once.
-  const std::int64_t size = schedule::reduction_size(context, array);
+  const std::int64_t size = schedule::lone_size(context, array.size(), array.dtype);
   Call call(context, size < array.size() ? size / 3 : size);
   const cpu::HostArray in = call.on_host(array, array.layout.strides, Intent::Read);
   if (!call.is_immediate()) return std::nullopt;

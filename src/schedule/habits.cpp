@@ -30,11 +30,10 @@ unsigned& times_alone(const Formula& formula, std::int64_t size) {
 
 }  // namespace
 
-std::int64_t reduction_size(const Context& context, const View& source) {
-  const std::int64_t size = source.layout.size();
+std::int64_t lone_size(const Context& context, std::int64_t size, DType dtype) {
   if (context.insists || context.stream != nullptr || !leaves_on_cpu(context) || size < settings().min_size)
     return size;
-  return std::min(size, size / kBytesPerSmallElement * size_of(source.dtype));
+  return std::min(size, size / kBytesPerSmallElement * size_of(dtype));
 }
 
 bool may_have_habit(const Formula& formula, std::int64_t size) {

@@ -8,8 +8,9 @@
 
 namespace omnum::schedule {
 
-// What a reduction counts as, to tell whether it is small. Of stored elements it has little to fuse with.
-std::int64_t reduction_size(const Context& context, const View& source);
+// What work that seldom gains by fusion counts as, to tell whether it is small: a reduction of stored elements, or a
+// copy of rows.
+std::int64_t lone_size(const Context& context, std::int64_t size, DType dtype);
 
 // False for work that is surely not run at once for its habits.
 bool may_have_habit(const Formula& formula, std::int64_t size);

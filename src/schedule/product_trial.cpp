@@ -114,7 +114,7 @@ void ProductTrial::compute(const std::string& method, std::span<std::byte> resul
 
 double ProductTrial::seconds(const std::string& method, int products) {
   ensure(buffers_[2] != nullptr, "a product was timed before it was checked");
-  return device_seconds(device_, products, [&](Events after) { return enqueue(method, std::move(after)); });
+  return device_seconds(device_, products, [&](const Events& after) { return enqueue(method, after); });
 }
 
 }  // namespace omnum::schedule

@@ -106,7 +106,7 @@ View indices(const Context& context, std::int64_t count) {
 View reduce(const Context& context, Reduction reduction, DType dtype, const View& source, Axes axes,
             const Layout& layout) {
   View result = new_view(gives_position(reduction) ? DType::I64 : dtype, layout);
-  Call call(context, reduction_size(context, source));
+  Call call(context, lone_size(context, source.layout.size(), source.dtype));
   if (reduce_at_once(call, reduction, dtype, source, axes, result, {context.faults, "reduce"})) return result;
   if (source.layout.size() >= settings().min_size) call.defer();
   auto work = call.work(Work::Reduce, result.dtype, layout, "reduce");

@@ -25,6 +25,13 @@ template <class T> void look_up(void* packed, const void* table, const Block& bl
     if (of_offsets.col_stride == 1 && col_stride == 0) {
 #pragma GCC unroll 4
       for (int64_t c = 0; c < cols; ++c) to[c] = from[offsets[c]];
+    } else if (of_offsets.col_stride == 0) {
+      const T* next = from + *offsets;
+#pragma GCC unroll 4
+      for (int64_t c = 0; c < cols; ++c, next += col_stride) {
+        to[c] = *next;
+        asm("" : "+r"(next));  // Keeps the loop scalar, as in moves.cpp.
+      }
     } else {
       for (int64_t c = 0; c < cols; ++c) to[c] = from[c * col_stride + offsets[c * of_offsets.col_stride]];
     }
