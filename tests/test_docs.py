@@ -1,5 +1,5 @@
+import json
 import re
-import runpy
 import shlex
 
 import pytest
@@ -49,9 +49,13 @@ def test_every_block_of_code_runs(page, tmp_path, monkeypatch):
 
 def test_the_table_of_functions_is_what_the_code_says():
     """Run tools/list_functions.py if this fails. Names that only one version of NumPy has are let be."""
-    tool = runpy.run_path(str(ROOT / "tools/list_functions.py"))
-    texts = dict(section.split("\n", 1) for section in tool["PAGE"].read_text().split("\n## ")[1:])
-    for title, kinds in tool["sections"]().items():
+    # In a process of its own, since some libraries add names to NumPy.
+    tool = f"runpy.run_path({str(ROOT / 'tools/list_functions.py')!r})"
+    sections = json.loads(run_python(f"import json, runpy; print(json.dumps({tool}['sections']()))").stdout)
+    texts = dict(
+        section.split("\n", 1) for section in (ROOT / "docs/functions.md").read_text().split("\n## ")[1:]
+    )
+    for title, kinds in sections.items():
         rows = re.findall(r"\| (\w+) \| `(.*)` \|", texts[title])
         listed = {name: kind for kind, names in rows for name in names.split()}
         compared = [name for name in kinds if name in listed or kinds[name] == "Native"]

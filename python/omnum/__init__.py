@@ -37,8 +37,7 @@ _LAZY = {
     "unload_ipython_extension": "omnum._ipython:unload",
 }
 
-# NumPy has had the inspection interface since 2.1.
-if not _DISABLED and hasattr(_numpy, "__array_namespace_info__"):
+if not _DISABLED:
     __array_namespace_info__ = _array_api.Info
 
 _faults.install()

@@ -7,6 +7,9 @@ import numpy
 import omnum
 from omnum import _native
 
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_DTYPES = ["bool", *_INTEGERS, "float32", "float64", "complex64", "complex128"]
+
 
 def namespace(self: Any, /, *, api_version: Any = None) -> Any:
     numpy.empty(0).__array_namespace__(api_version=api_version)  # It knows the versions.
@@ -16,11 +19,8 @@ def namespace(self: Any, /, *, api_version: Any = None) -> Any:
 class Info:
     """The standard's inspection interface. Where a device lacks a dtype, the CPU computes it."""
 
-    def __init__(self) -> None:
-        self._numpy = numpy.__array_namespace_info__()
-
     def capabilities(self) -> dict[str, Any]:
-        return dict(self._numpy.capabilities())
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 64}
 
     def default_device(self) -> str:
         return str(omnum.empty(0).device)
@@ -30,8 +30,10 @@ class Info:
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, Any]:
         _native.device_handle(device or "cpu")
-        return dict(self._numpy.default_dtypes())
+        kinds = {"real floating": float, "complex floating": complex, "integral": int, "indexing": numpy.intp}
+        return {kind: numpy.dtype(each) for kind, each in kinds.items()}
 
     def dtypes(self, *, device: str | None = None, kind: Any = None) -> dict[str, Any]:
         _native.device_handle(device or "cpu")
-        return dict(self._numpy.dtypes(kind=kind))
+        every = {name: numpy.dtype(name) for name in _DTYPES}
+        return {name: dtype for name, dtype in every.items() if kind is None or numpy.isdtype(dtype, kind)}

@@ -13,7 +13,7 @@ import pytest
 
 import omnum
 from support.compare import assert_same, outcome
-from support.engine import counting, run_python
+from support.engine import counting, run_python, through_dlpack
 
 pytestmark = pytest.mark.usefixtures("either_path")
 
@@ -170,7 +170,7 @@ def test_buffers_and_dlpack():
     with memoryview(x.reshape(2, 3).T) as memory:
         assert (memory.format, memory.shape, memory.strides, memory[2, 1]) == ("i", (3, 2), (4, 12), 10)
     io.BytesIO(bytes(4)).readinto(x[1:2])
-    numpy.from_dlpack(x)[2] = 7
+    through_dlpack(x)[2] = 7
     assert x.tolist() == [0, 0, 7, 6, 8, 10]
     assert memoryview(omnum.broadcast_to(x, (1, 6))).readonly
 

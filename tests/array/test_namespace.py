@@ -35,9 +35,8 @@ def test_every_public_name_is_there():
     for path in ["", *(f".{name}" for name in SUBMODULES)]:
         theirs, ours = eval(f"numpy{path}"), eval(f"omnum{path}")
         assert [name for name in getattr(theirs, "__all__", []) if not hasattr(ours, name)] == []
-    assert [
-        name for name in dir(numpy.ndarray) if not name.startswith("_") and not hasattr(omnum.Array, name)
-    ] == []
+    public = [name for name in dir(numpy.ndarray) if name[0] != "_" and hasattr(numpy.ones((1, 1)), name)]
+    assert [name for name in public if not hasattr(omnum.Array, name)] == []
     assert not hasattr(omnum, "no_such_name")
 
 

@@ -6,7 +6,7 @@ import numpy
 import pytest
 
 import omnum as np
-from support.engine import counting
+from support.engine import counting, through_dlpack
 
 SIZE = 100_000
 
@@ -23,7 +23,7 @@ EXPORTS = {
     "view": lambda x: numpy.asarray(x[:5])[::2],
     "memoryview": memoryview,
     "flat": lambda x: x.flat,
-    "dlpack": numpy.from_dlpack,
+    "dlpack": through_dlpack,
     "library": lambda x: numpy.ravel(x),
     "subclass": lambda x: np.ma.asarray(x),
 }

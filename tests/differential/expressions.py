@@ -6,7 +6,7 @@ numbers, and a cast gets numbers in range.
 
 import numpy
 
-from support.engine import DTYPES
+from support.engine import DTYPES, IS_NUMPY_2_0
 
 # Fewer dtypes meet more often in one buffer or one kernel.
 COMMON_DTYPES = ["float64", "float64", "float32", "int64", "int32", "uint8", "bool"]
@@ -30,6 +30,10 @@ _UNARY = {
 
 def kind_of(*values):
     return numpy.result_type(*values).kind.replace("u", "i")
+
+
+# NumPy 2.0 itself crashes when it compares strided unsigned integers with a negative Python int.
+_MINUS_ONE = "numpy.int8(-1)" if IS_NUMPY_2_0 else "(-1)"
 
 
 class Expressions:
@@ -117,7 +121,19 @@ class Expressions:
 
     def scalar(self):
         return self.random.choice(
-            ["1", "2", "3", "7", "0", "(-1)", "0.5", "1.25", "True", "numpy.float32(1.5)", "numpy.int8(3)"]
+            [
+                "1",
+                "2",
+                "3",
+                "7",
+                "0",
+                _MINUS_ONE,
+                "0.5",
+                "1.25",
+                "True",
+                "numpy.float32(1.5)",
+                "numpy.int8(3)",
+            ]
         )
 
     def tame(self, text):

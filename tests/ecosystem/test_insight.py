@@ -91,8 +91,10 @@ def test_the_array_api():
     assert x.__array_namespace__() is np
     with pytest.raises(ValueError, match="not supported"):
         x.__array_namespace__(api_version="1999.12")
+    info = np.__array_namespace_info__()
+    assert info.default_device() == x.device == info.devices()[0]
+    assert info.dtypes(device="cpu", kind="bool") == {"bool": np.bool}
     if hasattr(numpy, "__array_namespace_info__"):
-        info = np.__array_namespace_info__()
-        assert info.default_device() == x.device == info.devices()[0]
-        assert info.dtypes(device="cpu", kind="bool") == {"bool": np.bool}
+        for name in ("capabilities", "default_dtypes", "dtypes"):
+            assert getattr(info, name)().items() >= getattr(numpy.__array_namespace_info__(), name)().items()
         assert np.astype(x, np.int8, device=x.device).dtype == np.int8

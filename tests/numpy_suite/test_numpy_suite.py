@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy
 import pytest
 
-from support.engine import run_python
+from support.engine import IS_NUMPY_2_0, run_python
 
 MODULES = ("test_umath", "test_numeric", "test_indexing")
 LEAST_SHARE = 0.99
@@ -17,7 +17,8 @@ LEAST_SHARE = 0.99
 def known_failures():
     """Patterns of test names. Each paragraph of the file opens with its reason."""
     lines = Path(__file__).with_name("known_failures.txt").read_text().splitlines()
-    return [line.strip() for line in lines if line.startswith(" ")]
+    patterns = [line.strip() for line in lines if line.startswith(" ")]
+    return [pattern.removeprefix("2.0: ") if IS_NUMPY_2_0 else pattern for pattern in patterns]
 
 
 @pytest.mark.parametrize("min_size", ["", "0"], ids=["default", "all-deferred"])

@@ -8,7 +8,7 @@ import pytest
 import omnum
 from support.agreement import agree, listed, whole_numbers
 from support.compare import assert_same
-from support.engine import DTYPES, counting, settings
+from support.engine import DTYPES, IS_NUMPY_2_0, counting, settings
 
 pytestmark = pytest.mark.usefixtures("natively", "quietly")
 
@@ -117,7 +117,9 @@ def test_every_dtype(dtype):
     ids=lambda text: text[:40],
 )
 def test_functions_of_positions(program):
-    with settings(min_size=0, fallback="allow" if "[], 0" in program else "raise"):
+    # NumPy 2.0 still has a rule for the positions in an array with no axes.
+    is_numpys = "[], 0" in program or (IS_NUMPY_2_0 and "nonzero(a[0, 0, 0, ...])" in program)
+    with settings(min_size=0, fallback="allow" if is_numpys else "raise"):
         agree_on_writes(program, *cube())
     with settings(fallback="allow"):
         agree_on_writes(program, *cube())

@@ -7,13 +7,17 @@ import os
 import subprocess
 import sys
 import textwrap
+import types
 from pathlib import Path
+
+import numpy
 
 import omnum
 from omnum import _fallback, _native
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("OMNUM_TEST_BUILD", ROOT / "build/dev"))
+IS_NUMPY_2_0 = numpy.__version__.startswith("2.0.")
 INSTRUCTION_SETS = _native.engine()["instruction_sets"]
 DTYPES = [
     "bool",
@@ -86,3 +90,12 @@ def run_python(*arguments, check=True, **environment):
     )
     assert not check or result.returncode == 0, result.stdout + result.stderr
     return result
+
+
+def through_dlpack(x):
+    """NumPy's import. Its early versions mark the view read-only, where other consumers would write."""
+    view = numpy.from_dlpack(x)
+    if numpy.from_dlpack(numpy.ones(1)).flags.writeable:
+        return view
+    interface = view.__array_interface__ | {"data": (view.ctypes.data, False)}
+    return numpy.asarray(types.SimpleNamespace(__array_interface__=interface, view=view))

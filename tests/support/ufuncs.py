@@ -50,6 +50,8 @@ WITHOUT_ZERO_SIGNS = {"maximum", "minimum", "fmax", "fmin"}
 def is_left_to_numpy(ufunc, want, operands):
     """The gaps that docs/differences.md lists."""
     name, dtype = ufunc.__name__, numpy.result_type(*operands)
+    if name.startswith("logical_"):  # Only NumPy 2.0 takes these at all.
+        return any(type(x) is int and x >= 2**63 for x in operands)
     if ufunc is numpy.modf:
         return dtype.kind != "f"
     if name in ("floor", "ceil", "trunc"):

@@ -27,4 +27,5 @@ def _put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
 
 @composes("argwhere")
 def _argwhere(a: Any) -> Any:
+    require(ours(a).ndim > 0)
     return np.stack(np.nonzero(a)).T
