@@ -23,10 +23,10 @@ def passes(program, *arguments, **variables):
 
 
 def test_the_core_is_clean(tmp_path, tmp_path_factory):
-    programs = os.environ.get("OMNUM_TEST_SANITIZED", "omnum_ownership_tests").split()
+    programs = ["omnum_address_tests", "omnum_thread_tests"]
     subprocess.run(["cmake", "--build", BUILD, "--target", *programs], check=True)
     # The drivers' own leaks are not ours.
-    no_drivers = environment(None, tmp_path_factory.mktemp("empty"))
+    no_drivers = environment("", tmp_path_factory.mktemp("empty"))
     on_pocl = environment("pocl", tmp_path, "copies") | {
         "OMNUM_TEST_DEVICE": "opencl:0",
         "ASAN_OPTIONS": "detect_leaks=0",

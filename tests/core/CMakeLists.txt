@@ -8,9 +8,9 @@ file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(omnum_core_tests ${test_sources})
 target_link_libraries(omnum_core_tests PRIVATE omnum_capi omnum_core omnum_delayed_device GTest::gtest_main)
 
-# The same under sanitizers. The given sources are compiled again, and take the place of their like in the core.
+# The same under sanitizers. The core is compiled again, but for its inner loops.
 function(omnum_add_sanitized name sanitizers)
-  add_executable(${name} EXCLUDE_FROM_ALL ${ARGN} ${capi_sources})
+  add_executable(${name} EXCLUDE_FROM_ALL ${test_sources} delayed_device.cpp ${core_sources} ${capi_sources})
   get_target_property(folders omnum_core INCLUDE_DIRECTORIES)
   target_include_directories(${name} PRIVATE ${folders} ${PROJECT_SOURCE_DIR}/include)
   target_compile_definitions(${name} PRIVATE OMNUM_VERSION="")
@@ -20,10 +20,5 @@ function(omnum_add_sanitized name sanitizers)
   target_link_libraries(${name} PRIVATE omnum_core GTest::gtest_main)
 endfunction()
 
-# What owns memory and streams is quick enough to build in CI. tools/release-check has the others.
-set(owners ${core_sources})
-list(FILTER owners INCLUDE REGEX
-     "/(tensor/|gpu/(gpu_device|pool|queue|st)|opencl/driver|cpu_device|runtime/(device|host|storage)|schedule/(buffer|call|eager|evaluate|launch|streams|value))")
-omnum_add_sanitized(omnum_ownership_tests address capi_test.cpp ${owners})
-omnum_add_sanitized(omnum_address_tests address,undefined ${test_sources} delayed_device.cpp ${core_sources})
-omnum_add_sanitized(omnum_thread_tests thread ${test_sources} delayed_device.cpp ${core_sources})
+omnum_add_sanitized(omnum_address_tests address,undefined)
+omnum_add_sanitized(omnum_thread_tests thread)
