@@ -15,8 +15,7 @@ Call::Call(const Context& context, std::int64_t size)
       immediate_(size < settings().min_size && (!context.insists || context.device == &cpu::device())) {}
 
 Call::Call(const Context& context, std::int64_t size, const Formula& formula) : Call(context, size) {
-  if (!immediate_ && !context.insists && context.stream == nullptr && leaves_on_cpu(context) && !trace::is_on)
-    immediate_ = runs_alone(lock_, formula, size);
+  if (!immediate_ && allows_habits(context) && !trace::is_on) immediate_ = runs_alone(lock_, formula, size);
 }
 
 cpu::HostArray Call::on_host(const View& view, const Dims& strides, Intent intent) {

@@ -30,9 +30,13 @@ unsigned& times_alone(const Formula& formula, std::int64_t size) {
 
 }  // namespace
 
+bool allows_habits(const Context& context) {
+  return context.stream == nullptr && leaves_on_cpu(context) &&
+         (context.device != nullptr || !context.insists);
+}
+
 std::int64_t lone_size(const Context& context, std::int64_t size, DType dtype) {
-  if (context.insists || context.stream != nullptr || !leaves_on_cpu(context) || size < settings().min_size)
-    return size;
+  if (size < settings().min_size || !allows_habits(context)) return size;
   return std::min(size, size / kBytesPerSmallElement * size_of(dtype));
 }
 

@@ -8,6 +8,8 @@
 
 namespace omnum::schedule {
 
+bool allows_habits(const Context& context);
+
 // What work that seldom gains by fusion counts as, to tell whether it is small: a reduction of stored elements, or a
 // copy of rows.
 std::int64_t lone_size(const Context& context, std::int64_t size, DType dtype);

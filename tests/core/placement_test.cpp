@@ -1,5 +1,6 @@
 // Where "auto" puts work, with the test device in the part of an RX 5700 XT on PCIe 3.
 #include "backends/cpu/direct.h"
+#include "backends/cpu/matrix_product.h"
 #include "scheduler_fixture.h"
 
 namespace omnum::array {
@@ -57,8 +58,11 @@ TEST_F(Placement, OneSumOfHostDataStaysOnTheCpu) {
 }
 
 TEST_F(Placement, ALargeProductMovesAndASmallOneDoesNot) {
+  // Only the place matters, and under a sanitizer the arithmetic would take minutes.
+  cpu::register_blas([](const cpu::ProductCall& /*call*/) {});
   EXPECT_FALSE(runs_on_card(matmul(context, on_host({200, 200}), on_host({200, 200}))));
   EXPECT_TRUE(runs_on_card(matmul(context, on_host({2000, 2000}), on_host({2000, 2000}))));
+  cpu::register_blas(nullptr);
 }
 
 TEST_F(Placement, AStencilMovesWithinItsFirstStepsAndStays) {

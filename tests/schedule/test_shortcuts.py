@@ -4,6 +4,7 @@ import numpy
 import pytest
 
 import omnum as np
+from support.compare import assert_same
 from support.engine import counting
 
 MIDDLING = 40_000
@@ -111,3 +112,11 @@ def test_views_are_numpys(view):
     got, want = eval(view, {"np": np, "a": ours}), eval(view, {"np": numpy, "a": host})
     got[1], want[1] = -1, -1
     assert (got.strides, ours.tolist()) == (want.strides, host.tolist())
+
+
+@pytest.mark.usefixtures("quietly", "each_instruction_set")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_division_by_a_power_of_two_has_numpys_bits(dtype):
+    host = numpy.frombuffer(numpy.random.default_rng(0).bytes(80_000), dtype)
+    for divisor in (1, 2, -4, 0.5, -0.25, 2.0**64, -(2.0**-64), 2.0**127, 2.0**-140, 3, 0, numpy.inf):
+        assert_same(np.array(host) / divisor, host / divisor)

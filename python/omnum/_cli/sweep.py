@@ -130,6 +130,6 @@ def plot(rows: Rows, file: str) -> None:
         panel.loglog(SIZES, numpy.exp(numpy.log(speeds).mean(axis=0)), "o-", label="geometric mean")
         panel.axhline(0.8, color="tab:red", linestyle="--", linewidth=1, label="0.8x")
         panel.set(title=layout, xlabel="elements")
-    panels["contiguous"].set(ylabel="speed-up over NumPy; a line for each operation")
+    panels["contiguous"].set(ylabel="speed-up of each operation")
     panels["contiguous"].legend(loc="upper left")
     figure.savefig(file, dpi=80)

@@ -1,4 +1,4 @@
-// Powers and integer divisions whose second operand is one value, for which there are far quicker ways.
+// Powers and divisions whose second operand is one value, for which there are far quicker ways.
 #include "backends/cpu/loops/operations.h"
 #include "runtime/faults.h"
 
@@ -124,6 +124,25 @@ template <Op op> void divide(void* out, const void* first, const void* second, c
   }
 }
 
+// A power of two has an exact reciprocal, and the product then has the quotient's very bits and flags.
+template <Real T> void divide_reals(void* out, const void* first, const void* second, const void* /*third*/,
+                                    int64_t n) {
+  using Bits = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
+  constexpr Bits kMantissa = (Bits{1} << (sizeof(T) == 8 ? 52 : 23)) - 1;
+  const T divisor = *static_cast<const T*>(second);
+  const auto* dividends = static_cast<const T*>(first);
+  // All by its bits: a comparison, or a division that the compiler hoists, could raise a flag.
+  const Bits size = __builtin_bit_cast(Bits, libm::fabs(divisor));
+  const bool is_moderate =
+      size >= __builtin_bit_cast(Bits, T{0x1p-64}) && size <= __builtin_bit_cast(Bits, T{0x1p64});
+  if ((size & kMantissa) == 0 && is_moderate) {
+    const T factor =
+        __builtin_bit_cast(T, 2 * __builtin_bit_cast(Bits, T{1}) - __builtin_bit_cast(Bits, divisor));
+    return fill(static_cast<T*>(out), n, [&](int64_t i) { return dividends[i] * factor; });
+  }
+  fill(static_cast<T*>(out), n, [&](int64_t i) { return dividends[i] / divisor; });
+}
+
 }  // namespace
 
 Loop find_scalar_operand(Op op, DType dtype, Uniform uniform) {
@@ -131,6 +150,8 @@ Loop find_scalar_operand(Op op, DType dtype, Uniform uniform) {
     if (op == Op::FloorDivide) return divide<Op::FloorDivide>;
     if (op == Op::Remainder) return divide<Op::Remainder>;
   }
+  if (op == Op::Divide && uniform == 2 && dtype == DType::F32) return divide_reals<float>;
+  if (op == Op::Divide && uniform == 2 && dtype == DType::F64) return divide_reals<double>;
   if (op != Op::SmallPower || (uniform & 1U) != 0) return nullptr;
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
   if (dtype == DType::F64) return small_power<double>;
