@@ -115,7 +115,10 @@ def test_numpy_and_fallbacks_work_on_a_shared_array(stack, tmp_path):
         del x
 
         y = np.array(host).to_device(DEVICE)
-        assert (numpy.from_dlpack(y) == host).all() and (numpy.from_dlpack(y, device="cpu") == host).all()
+        if numpy.__version__.startswith("2.0."):
+            pytest.raises(RuntimeError, numpy.from_dlpack, y)
+        else:
+            assert (numpy.from_dlpack(y) == host).all() and (numpy.from_dlpack(y, device="cpu") == host).all()
         z = np.from_dlpack(y)
         z += 1
         same(y, host + 1)
