@@ -17,6 +17,7 @@
 #include "binding/tuning.h"
 #include "runtime/settings.h"
 #include "schedule/devices.h"
+#include "schedule/habits.h"
 #include "schedule/lock.h"
 
 namespace omnum::binding {
@@ -66,6 +67,7 @@ void synchronize() {
 // For tests, which would otherwise need a process for each setting.
 void bind_test_hooks(nb::module_& module) {
   module.def("set_min_size", [](std::int64_t size) { settings().min_size = size; });
+  module.def("forget_habits", [] { schedule::forget_habits(schedule::Lock()); });
   module.def("set_threads", [](int threads) { settings().threads = threads; });
   module.def("set_instruction_set", cpu::select_loops);
   module.def("add_device", [](std::uintptr_t factory) {

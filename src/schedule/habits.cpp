@@ -18,9 +18,10 @@ struct Habit {
   unsigned times = 0;
 };
 
+constinit std::array<Habit, 64> habits{};
+
 // A newcomer takes the place of whatever had its slot.
 unsigned& times_alone(const Formula& formula, std::int64_t size) {
-  static constinit std::array<Habit, 64> habits{};
   const std::uint64_t key = static_cast<std::uint64_t>(size) << 16U |
                             static_cast<unsigned>(formula.op) << 8U | index_of(formula.dtype);
   Habit& habit = habits[key * 0x9E3779B97F4A7C15ULL >> 58U];
@@ -51,6 +52,8 @@ bool runs_alone(const Locked& /*lock*/, const Formula& formula, std::int64_t siz
   if (times < kTimesAlone) return false;
   return ++times % kTimesBetweenTrials != 0;
 }
+
+void forget_habits(const Locked& /*lock*/) { habits = {}; }
 
 void note_fusion(const Value& root, const Job& job) {
   const bool is_alone = job.fused.size() == (root.work()->kind == Work::Update ? 1 : 0);

@@ -21,5 +21,6 @@ bool may_have_habit(const Formula& formula, std::int64_t size);
 bool runs_alone(const Locked& lock, const Formula& formula, std::int64_t size);
 
 void note_fusion(const Value& root, const Job& job);
+void forget_habits(const Locked& lock);
 
 }  // namespace omnum::schedule

@@ -17,6 +17,8 @@ namespace {
 constexpr std::int64_t kTile = 256;
 // Shorter rows are packed several to a tile.
 constexpr std::int64_t kLongRow = 24;
+// Rows that are reduced together, in the L1 cache.
+constexpr std::int64_t kBandBytes = 24 << 10;
 constexpr std::size_t kOut = kMaxArity;
 
 struct alignas(64) Tile {
@@ -265,7 +267,7 @@ void reduce_directly(Reduction reduction, const HostArray& in, const HostArray& 
 void reduce_columns_directly(Reduction reduction, const HostArray& in, const HostArray& out,
                              std::int64_t rows, std::int64_t cols, const Watch& watch) {
   const std::int64_t bytes = size_of(in.dtype);
-  const std::int64_t band = std::clamp<std::int64_t>((24 << 10) / (cols * bytes), 1, rows);
+  const std::int64_t band = std::clamp<std::int64_t>(kBandBytes / (cols * bytes), 1, rows);
   const std::int64_t bands = divide_up(rows, band);
   const Reducer reducer(reduction, in.dtype, out.dtype, kFull, kByRow, {band, cols}, bands);
   const MemoryPtr state = allocate_host(reducer.state_bytes());
