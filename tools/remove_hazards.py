@@ -29,7 +29,10 @@ def build() -> None:
         capture_output=True,
     )
     subprocess.run(
-        ["cmake", "--install", "build", "--prefix", "python"], cwd=COPY, check=True, capture_output=True
+        ["cmake", "--install", "build", "--prefix", "python", "--component", "Unspecified"],
+        cwd=COPY,
+        check=True,
+        capture_output=True,
     )
 
 
