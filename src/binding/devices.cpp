@@ -92,7 +92,6 @@ void bind_devices(nb::module_& module) {
   });
   module.def("to_device", to_device);
   module.def("submit", schedule::submit_all);
-  module.def("wait_for_devices", schedule::wait_for_devices);
   module.def("release_memory", schedule::release_memory);
   module.def("cache_facts", cache_facts);
   module.def("clear_cache", [] { disk_cache::shrink_to(0); });
