@@ -19,10 +19,11 @@ template <class T> std::string spelled(const T& value) {
   }
 }
 
-// Each {} in the pattern takes the next value, and {0} to {9} take that one.
-template <class... T> std::string format(std::string_view pattern, const T&... values) {
+// Each {} in the pattern takes the next value, and {0} to {9} take that one. This is an object, not a function, so
+// that argument-dependent lookup never brings in std::format beside it.
+inline constexpr auto format = [](std::string_view pattern, const auto&... values) {
   return substitute(pattern, {spelled(values)...});
-}
+};
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
