@@ -21,6 +21,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
+#include <span>
 #include <system_error>
 #include <thread>
 
@@ -62,6 +63,45 @@ int usable_processors() {
   }
 #endif
   return std::max(count, 1);
+}
+
+std::size_t stack_left() {
+  struct Extent {
+    std::uintptr_t lowest = 0;
+    std::size_t size = 0;
+  };
+  thread_local const Extent stack = [] {
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return Extent{};
+    void* lowest = nullptr;
+    std::size_t size = 0;
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    return Extent{reinterpret_cast<std::uintptr_t>(lowest), size};
+  }();
+  // A coroutine may run on a stack of its own.
+  const std::size_t left = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - stack.lowest;
+  return left < stack.size ? left : SIZE_MAX;
+}
+
+std::optional<LoadedObject> object_containing(const void* address) {
+  // dladdr would also search the object's symbols one by one, which takes a millisecond in a large library.
+  struct Search {
+    std::uintptr_t address, begin = 0, end = 0;
+    const char* path = nullptr;
+  } search{reinterpret_cast<std::uintptr_t>(address)};
+  const auto visit = [](dl_phdr_info* object, std::size_t /*size*/, void* data) {
+    Search& wanted = *static_cast<Search*>(data);
+    wanted = {wanted.address, UINTPTR_MAX, 0, object->dlpi_name};
+    for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      if (segment.p_type != PT_LOAD) continue;
+      wanted.begin = std::min(wanted.begin, object->dlpi_addr + segment.p_vaddr);
+      wanted.end = std::max(wanted.end, object->dlpi_addr + segment.p_vaddr + segment.p_memsz);
+    }
+    return wanted.begin <= wanted.address && wanted.address < wanted.end ? 1 : 0;
+  };
+  if (dl_iterate_phdr(visit, &search) == 0) return std::nullopt;
+  return LoadedObject{search.path, search.begin, search.end};
 }
 
 std::string host_name() {

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +19,16 @@ std::size_t physical_memory();
 
 // The processors that this process may use: its affinity, within its container's quota.
 int usable_processors();
+
+// The bytes of stack that the calling thread has left. The largest size if that can't be told.
+std::size_t stack_left();
+
+// A library or a program that is mapped into the process.
+struct LoadedObject {
+  std::string path;  // empty for the program
+  std::uintptr_t begin = UINTPTR_MAX, end = 0;
+};
+std::optional<LoadedObject> object_containing(const void* address);
 
 std::string host_name();
 bool can_write(const char* path);
