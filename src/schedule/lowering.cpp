@@ -5,14 +5,18 @@
 #include <cstdlib>
 #include <utility>
 
+#include "runtime/system.h"
+
 namespace omnum::schedule {
 namespace {
 
 // Past these, a kernel is cut in two. GPUs limit arguments, and processors track only so many streams.
 constexpr std::size_t kMaxInstructions = 320;
 constexpr std::size_t kMaxAccesses = 48;
-// Bounds this file's recursion.
-constexpr int kMaxDepth = 120;
+// Bounds this file's recursion, and that of the back ends over the kernel. A thread with a small stack gets less: GCC 12
+// takes about 1.3 KB for each level, and a launch needs some more beside.
+constexpr std::size_t kMaxDepth = 120;
+constexpr std::size_t kStackPerLevel = 4 << 10;
 // An addition on a tile in the L1 cache takes as long as moving an eighth of its bytes from memory.
 constexpr double kTrafficPerAddition = 1.0 / 8;
 // A lookup may miss the cache, and then moves a line of 64 bytes; or it may not.
@@ -185,7 +189,7 @@ class Lowering {
   bool is_worth_fusing(const Visit& current) const {
     const Work& work = *current.value->work();
     const Work& root = *root_.work();
-    if (!work.can_be_fused() || work.dtype != current.dtype || depth_ > kMaxDepth) return false;
+    if (!work.can_be_fused() || work.dtype != current.dtype || depth_ > max_depth_) return false;
     if (is_generator(work)) return true;
     if (work.device != root.device || work.fast_math != root.fast_math) return false;
     return broadcast_is_free(current.access) && !is_costly_to_repeat(current);
@@ -379,7 +383,9 @@ class Lowering {
   std::size_t target_rank_;
   bool may_cut_;
   Nest nest_;
-  int depth_ = 0;
+  std::size_t depth_ = 0;
+  // An update needs two levels to reach its operands.
+  std::size_t max_depth_ = std::clamp<std::size_t>(system::stack_left() / kStackPerLevel, 2, kMaxDepth);
   bool within_reduction_ = false;
   bool stopped_ = false;
   Value* largest_ = nullptr;
