@@ -9,6 +9,7 @@
 #include "array/shortcuts.h"
 #include "array/views.h"
 #include "backends/cpu/direct.h"
+#include "backends/cpu/lines.h"
 
 namespace omnum::array {
 namespace {
@@ -104,14 +105,25 @@ void check_exponent(const Context& context, const Operand& exponent) {
   if (is_negative(least)) throw InvalidElement("Integers to negative integer powers are not allowed.");
 }
 
-Op power_shortcut(DType dtype, const Operand& exponent) {
-  if (exponent.array != nullptr) return Op::Power;
-  const auto value = cpu::convert(cpu::convert(exponent.scalar, dtype), DType::F64).as<double>();
+// NumPy takes its shortcuts for a number, and for an array whose one element is broadcast.
+std::optional<Scalar> lone_exponent(const Operand& base, const Operand& exponent) {
+  if (exponent.array == nullptr) return exponent.scalar;
+  const bool is_broadcast = base.array != nullptr && exponent.array->size() == 1 &&
+                            exponent.array->rank() <= base.array->rank() &&
+                            (exponent.array->rank() == 0 || base.array->size() > 1);
+  return is_broadcast ? std::optional(item(*exponent.array)) : std::nullopt;
+}
+
+Op power_shortcut(DType dtype, Operands operands) {
+  const std::optional<Scalar> exponent = lone_exponent(operands[0], operands[1]);
+  if (!exponent) return Op::Power;
+  const auto value = cpu::convert(cpu::convert(*exponent, dtype), DType::F64).as<double>();
   if (value == 2) return Op::Square;
   if (value == 1) return Op::Positive;
   if (value == 0.5) return Op::Sqrt;
   if (!is_inexact(dtype)) return Op::Power;
   if (value == -1) return Op::Reciprocal;
+  if (operands[1].array != nullptr) return Op::Power;
   return value != 0 && std::abs(value) <= 16 && 2 * value == std::rint(2 * value) ? Op::SmallPower
                                                                                   : Op::Power;
 }
@@ -127,7 +139,7 @@ schedule::Formula formula_for(const Context& context, Op op, DType dtype, Operan
     if (!fits(operands[1], dtype)) throw InvalidArgument("the exponent is out of bounds");
     if (product(broadcast_shape(operands)) > 0) check_exponent(context, operands[1]);
   }
-  formula.op = power_shortcut(dtype, operands[1]);
+  formula.op = power_shortcut(dtype, operands);
   operands = operands.first(info(formula.op).arity);
   return formula;
 }
@@ -155,6 +167,23 @@ void apply_into(const Context& context, Op op, DType dtype, Operands operands, c
   }
   const schedule::Formula formula = formula_for(context, op, dtype, operands);
   compute_into(context, formula, operands, target);
+}
+
+Scalar apply_to_scalars(const Context& context, Op op, DType dtype, Operands operands) {
+  const schedule::Formula formula = formula_for(context, op, dtype, operands);
+  const DType arithmetic = arithmetic_dtype(formula.op, dtype);
+  const Watch watch{context.faults, formula.name};
+  std::array<Scalar, kMaxArity> values;
+  std::array<cpu::Line, kMaxArity> lines;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    values[i] = cpu::convert(constant_of(context, operands[i], dtype), arithmetic);
+    lines[i] = {static_cast<std::byte*>(values[i].data()), 1};
+  }
+  Scalar result{{}, result_dtype(formula.op, arithmetic)};
+  if (!cpu::apply_to_lines(formula.op, arithmetic, result.dtype, {lines.data(), operands.size()},
+                           {static_cast<std::byte*>(result.data()), 1}, 1, watch))
+    throw Unsupported(std::string(formula.name) + " has no loop for these dtypes");
+  return cpu::convert(result, result_dtype(formula.op, dtype), watch);
 }
 
 Array apply(const Context& context, Op op, std::initializer_list<Operand> operands) {

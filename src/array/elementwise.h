@@ -15,6 +15,9 @@ Array apply(const Context& context, Op op, DType dtype, std::span<const Operand>
 void apply_into(const Context& context, Op op, DType dtype, std::span<const Operand> operands,
                 const Array& target);
 
+// For operands that are all scalars. The result has the bits that the CPU gives an element of an array.
+Scalar apply_to_scalars(const Context& context, Op op, DType dtype, std::span<const Operand> operands);
+
 // In the dtype that the operands promote to. Throws Unsupported if there is no such loop.
 Array apply(const Context& context, Op op, std::initializer_list<Operand> operands);
 

@@ -6,6 +6,7 @@
 #include "backends/cpu/matrix_product.h"
 #include "backends/cpu/sort.h"
 #include "binding/scalars.h"
+#include "binding/ufuncs.h"
 
 #define NO_IMPORT_UFUNC
 #include <numpy/ufuncobject.h>
@@ -41,6 +42,19 @@ bool sort_row(DType dtype, bool is_stable, std::byte* keys, std::int64_t* positi
   return functions.argsort[kind](keys, reinterpret_cast<npy_intp*>(positions), length, nullptr) == 0;
 }
 
+// The width of NumPy's loop, for the instruction set that it has chosen, or 0 if that is the C library's scalar code.
+// Where it is vectorised, it is about as quick as SLEEF's 1-ULP form or up to three times quicker.
+int numpys_vector_bytes(Op op, DType dtype, std::string_view target) {
+  const bool is_wave = op == Op::Sin || op == Op::Cos;
+  if (target == "X86_V4" || target.starts_with("AVX512")) {
+    if (is_wave && dtype == DType::F64) return 0;
+    return 64;
+  }
+  const bool is_common = is_wave || op == Op::Exp || op == Op::Log || op == Op::Tanh;
+  const bool is_avx2 = target == "X86_V3" || target.find("AVX2") != std::string_view::npos;
+  return is_avx2 && is_common && dtype == DType::F32 ? 32 : 0;
+}
+
 }  // namespace
 
 void register_numpy_sort() {
@@ -57,23 +71,20 @@ void register_numpy_math() {
   const nb::module_ numpy = nb::module_::import_("numpy");
   const nb::object targets =
       nb::getattr(nb::module_::import_("numpy._core._multiarray_umath"), "__cpu_targets_info__", nb::dict());
-  // With AVX-512 these are Intel's SVML, and were 1.1 to 3.6 times as quick as SLEEF's.
-  for (const Op op : {Op::Power, Op::Cbrt, Op::Exp2, Op::Expm1, Op::Log2, Op::Log10, Op::Log1p, Op::Sinh,
-                      Op::Cosh, Op::Tanh, Op::Arcsinh, Op::Arccosh, Op::Arctanh}) {
-    const nb::object function = numpy.attr(info(op).name);
+  const auto entry = [](nb::handle table, const char* key) { return table.attr("get")(key, nb::dict()); };
+  for (auto op = Op::Cast; op <= Op::Arctanh; op = static_cast<Op>(static_cast<int>(op) + 1)) {
+    const nb::object function = is_transcendental(op) ? nb::object(numpy.attr(info(op).name)) : nb::none();
     if (!function.type().is(numpy.attr("ufunc"))) continue;
     const auto& ufunc = *reinterpret_cast<PyUFuncObject*>(function.ptr());
     for (const DType dtype : {DType::F32, DType::F64}) {
       const std::string types(ufunc.nargs, descr_of(dtype)->type);
-      const auto entry = [](nb::handle table, const char* key) { return table.attr("get")(key, nb::dict()); };
-      const std::string target =
-          nb::str(entry(entry(entry(targets, info(op).name), types.c_str()), "current")).c_str();
-      if (target != "X86_V4" && !target.starts_with("AVX512")) continue;
+      const nb::str target(entry(entry(entry(targets, info(op).name), types.c_str()), "current"));
+      const int vector_bytes = numpys_vector_bytes(op, dtype, target.c_str());
       // The first of that dtype is the one that NumPy runs.
       for (std::ptrdiff_t i = ufunc.ntypes; i-- > 0;) {
         if (ufunc.types[ufunc.nargs * i] == descr_of(dtype)->type_num)
           cpu::borrowed_loop(op, dtype) = {ufunc.functions[i],
-                                           ufunc.data != nullptr ? ufunc.data[i] : nullptr};
+                                           ufunc.data != nullptr ? ufunc.data[i] : nullptr, vector_bytes};
       }
     }
   }

@@ -9,6 +9,8 @@ bool register_numpy_blas();
 
 // Its vectorised sorts are the fastest that there are.
 void register_numpy_sort();
+
+// Its transcendental functions, which the engine takes where they are vectorised. Results then have NumPy's very bits.
 void register_numpy_math();
 
 }  // namespace omnum::binding

@@ -1,9 +1,11 @@
 #include "binding/ufuncs.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "array/elementwise.h"
 #include "array/promotion.h"
+#include "backends/cpu/loops.h"
 #include "binding/scalars.h"
 
 namespace omnum::binding {
@@ -36,15 +38,30 @@ nb::object apply_ufunc(Reader& read, Op op, std::span<PyObject* const> inputs, n
                                                            : read.operand(inputs[i]);
   }
   const Array* const target = out ? &read.target(out) : nullptr;
-  // NumPy is quicker on scalars alone.
-  read.require(out || std::ranges::any_of(operands, &array::Operand::array));
+  const bool has_arrays = out || std::ranges::any_of(operands, &array::Operand::array);
+  // Where the bits would be the same, NumPy is quicker on scalars alone.
+  const auto is_complex = [](const array::Operand& operand) { return kind_of(operand.dtype()) == kComplex; };
+  read.require(has_arrays || is_transcendental(op) || std::ranges::any_of(operands, is_complex));
   const Context* const context = read.context();
   if (context == nullptr) return {};
   dtype = array::loop_dtype(op, operands, dtype);
   if (!dtype || rounds_integers_as_floats(op, *dtype)) return {};
+  if (!has_arrays) {
+    const bool is_ours = is_inexact(*dtype) && info(op).typing != Typing::Compare;
+    return is_ours ? to_numpy(array::apply_to_scalars(*context, op, *dtype, operands)) : nb::object();
+  }
   if (target == nullptr) return wrap_result(array::apply(*context, op, *dtype, operands));
   array::apply_into(*context, op, *dtype, operands, *target);
   return nb::borrow(out);
+}
+
+nb::object call_on_number(Op op, nb::handle number) {
+  const double operand = PyFloat_Check(number.ptr()) ? PyFloat_AS_DOUBLE(number.ptr())
+                                                     : static_cast<double>(integer_of(number).value_or(0));
+  double result = 0;
+  cpu::loops().elementwise(op, DType::F64, 0)(&result, &operand, nullptr, nullptr, 1);
+  if (operand == 0 || !std::isnormal(result) || current_context(true).strict) return {};
+  return to_numpy(Scalar::of(result));
 }
 
 nb::object call_ufunc(Reader& read, Op op, const Call& call) {

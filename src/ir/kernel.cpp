@@ -36,7 +36,7 @@ Dims memory_order(const Kernel& kernel, const KernelArguments& arguments) {
     }
     return sum;
   };
-  const bool ordered = keeps_order(kernel);
+  const bool ordered = rounds_by_order(kernel);
   Dims order;
   for (std::int64_t axis = 0; std::cmp_less(axis, kernel.rank); ++axis) {
     if (arguments.extents[axis] == 1) continue;
@@ -114,6 +114,12 @@ bool keeps_order(const Kernel& kernel) {
   return std::ranges::any_of(kernel.code, [](const Instruction& instruction) {
     return instruction.code == Code::Reduce && keeps_order(instruction.reduction, instruction.dtype);
   });
+}
+
+bool rounds_by_order(const Kernel& kernel) {
+  return keeps_order(kernel) || std::ranges::any_of(kernel.code, [](const Instruction& instruction) {
+           return instruction.code == Code::Reduce && is_float_sum(instruction.reduction, instruction.dtype);
+         });
 }
 
 Range reach(const Layout& layout, Range spread) {

@@ -136,6 +136,9 @@ bool has_stages(const Kernel& kernel, std::span<const Axes> moves);
 // True if some reduction must meet its elements in order.
 bool keeps_order(const Kernel& kernel);
 
+// True if the result of some reduction depends on the order of its elements: that, or a sum of floats.
+bool rounds_by_order(const Kernel& kernel);
+
 // From the lowest element that it may name to past the highest.
 Range reach(const Layout& layout, Range spread);
 

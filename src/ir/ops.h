@@ -118,6 +118,9 @@ constexpr Op combining_op(Reduction r) {
   }
 }
 
+// Its rounding depends on the order in which it adds.
+constexpr bool is_float_sum(Reduction r, DType t) { return r == Reduction::Sum && is_inexact(t); }
+
 // In another order, a product of floats could overflow where NumPy's does not.
 constexpr bool keeps_order(Reduction r, DType t) { return r == Reduction::Product && is_inexact(t); }
 

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "backends/cpu/cpu_device.h"
+#include "schedule/devices.h"
+#include "schedule/lock.h"
+
 namespace omnum::schedule {
 namespace {
 
@@ -76,9 +80,30 @@ class Keeper {
     return outlook;
   }
 
+  // A GPU adds in an order that follows the kernel's shape. So there a sum is computed whole and once, or it could be
+  // seen with two values.
+  static bool rounds_by_kernel(const Work& work) {
+    return work.kind == Work::Reduce && is_float_sum(work.reduction, work.operands) &&
+           (work.device != nullptr ? work.device != &cpu::device() : may_have_gpu(Locked{}));
+  }
+
+  // True if it may be asked for again, by the program or through a reader that stays pending.
+  bool outlives_job(const Value& value) const {
+    std::vector<const Value*> reached{&value};
+    for (std::size_t i = 0; i < reached.size(); ++i) {
+      if (reached[i]->held() || std::ranges::find(job_.fused, reached[i]) == job_.fused.end()) return true;
+      for (const Value* reader : reached[i]->readers()) {
+        if (reader != &root_ && std::ranges::find(reached, reader) == reached.end())
+          reached.push_back(reader);
+      }
+    }
+    return false;
+  }
+
   bool is_worth_keeping(const Nest& nest, const Visit& visit, const Outlook& outlook, bool whole) const {
     const Value& value = *visit.value;
     const Work& work = *value.work();
+    if (rounds_by_kernel(work) && (!whole || outlives_job(value))) return true;
     int later_uses = 0;
     for (const Value* reader : value.readers()) {
       if (reader == &root_ || std::ranges::find(job_.fused, reader) != job_.fused.end()) continue;

@@ -52,15 +52,36 @@ def sweep(dtype, seed, count=40_000):
     return rng.permutation(numpy.concatenate([bits, *near], dtype=dtype, casting="unsafe"))
 
 
+def operands_and_exact_results(name, dtype):
+    # Adding zero quiets the signalling NaNs, on which the C library and SLEEF disagree.
+    operands = [sweep(dtype, seed) + 0 for seed in range(2 if name in BINARY else 1)]
+    return operands, getattr(numpy, name)(*(x.astype(WIDER[dtype]) for x in operands))
+
+
 @pytest.mark.parametrize("dtype", WIDER)
 @pytest.mark.parametrize("name", UNARY + BINARY)
-def test_functions_are_within_four_ulp(name, dtype):
-    operands = [sweep(dtype, seed) for seed in range(2 if name in BINARY else 1)]
-    # Adding zero quiets the signalling NaNs, on which the C library and SLEEF disagree.
-    operands = [x + 0 for x in operands]
-    exact = getattr(numpy, name)(*(x.astype(WIDER[dtype]) for x in operands))
-    errors = ulps(numpy.asarray(getattr(omnum, name)(*map(omnum.array, operands))), exact)
+def test_functions_are_numpys_own_or_within_one_ulp(name, dtype):
+    operands, exact = operands_and_exact_results(name, dtype)
+    got = numpy.asarray(getattr(omnum, name)(*map(omnum.array, operands)))
+    errors = ulps(got, exact)
+    is_numpys = numpy.array_equal(got, getattr(numpy, name)(*operands), equal_nan=True)
+    assert errors.max() <= (4 if is_numpys else 1), [x[errors.argmax()] for x in operands]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", UNARY + BINARY)
+def test_under_fast_math_they_are_within_four_ulp(name, dtype):
+    operands, exact = operands_and_exact_results(name, dtype)
+    with omnum.fast_math():
+        errors = ulps(numpy.asarray(getattr(omnum, name)(*map(omnum.array, operands))), exact)
     assert errors.max() <= 4, [x[errors.argmax()] for x in operands]
+
+
+def test_only_fast_math_takes_the_rougher_forms():
+    x = omnum.linspace(0, 9, 100_000)
+    with omnum.fast_math():
+        rough = omnum.sin(x)
+    assert (rough != omnum.sin(x)).any()
 
 
 @pytest.mark.parametrize("dtype", WIDER)

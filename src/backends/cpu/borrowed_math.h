@@ -1,4 +1,4 @@
-// Loops that a binding lends to the AVX-512 set, for functions in which they beat SLEEF.
+// NumPy's own loops of transcendental functions, which a binding lends to the engine.
 #pragma once
 
 #include <cstdint>
@@ -7,11 +7,12 @@
 
 namespace omnum::cpu {
 
-// In the form of a ufunc's inner loop. It must keep to 4 ULP, treat each element alike, and need no lock.
+// In the form of a ufunc's inner loop. It must treat each element alike, and need no lock.
 struct BorrowedLoop {
   void (*function)(char** operands, const std::intptr_t* count, const std::intptr_t* strides,
                    void* data) = nullptr;
   void* data = nullptr;
+  int vector_bytes = 0;  // 0 if it is scalar code
 };
 
 // For float32 or float64. It is set before any work is.

@@ -267,16 +267,20 @@ void reduce_directly(Reduction reduction, const HostArray& in, const HostArray& 
 void reduce_columns_directly(Reduction reduction, const HostArray& in, const HostArray& out,
                              std::int64_t rows, std::int64_t cols, const Watch& watch) {
   const std::int64_t bytes = size_of(in.dtype);
-  const std::int64_t band = std::clamp<std::int64_t>(kBandBytes / (cols * bytes), 1, rows);
+  // A sum needs no copy of its rows, and is quickest on all at once.
+  const std::int64_t band = is_float_sum(reduction, in.dtype)
+                                ? rows
+                                : std::clamp<std::int64_t>(kBandBytes / (cols * bytes), 1, rows);
   const std::int64_t bands = divide_up(rows, band);
-  const Reducer reducer(reduction, in.dtype, out.dtype, kFull, kByRow, {band, cols}, bands);
+  const Reducer reducer(reduction, in.dtype, out.dtype, kFull, kByRow, {band, cols}, rows);
   const MemoryPtr state = allocate_host(reducer.state_bytes());
   set_raised_faults(0);
+  reducer.start(state->address(), rows);
   for (std::int64_t i = 0; i < bands; ++i) {
     reducer.absorb(state->address(), i, in.data + i * band * cols * bytes,
                    {std::min(band, rows - i * band), cols}, i * band);
   }
-  reducer.finish(state->address(), bands, {1, cols});
+  reducer.finish(state->address(), {1, cols});
   std::copy_n(state->address() + reducer.result_offset(), cols * size_of(out.dtype), out.data);
   if (can_fault(combining_op(reduction), out.dtype)) report_faults(watch, take_raised_faults());
 }

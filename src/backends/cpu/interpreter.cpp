@@ -1,6 +1,7 @@
 #include "backends/cpu/interpreter.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -69,16 +70,34 @@ void Interpreter::advance(const std::vector<Level>& levels) {
   }
 }
 
-void Interpreter::measure_tile() {
+TileSize Interpreter::whole_tile() const {
   const Tiling& tiling = plan_.tiling;
   const auto left = [&](std::size_t axis, std::int64_t step) {
     return axis == Tiling::kNoAxis ? 1 : std::min(step, arguments_.extents[axis] - index_[axis]);
   };
-  const TileSize size{left(tiling.row_axis, tiling.size.rows), left(tiling.col_axis, tiling.size.cols)};
+  return {left(tiling.row_axis, tiling.size.rows), left(tiling.col_axis, tiling.size.cols)};
+}
+
+void Interpreter::set_size(TileSize size) {
   if (size == size_) return;
   size_ = size;
   counts_ = {1, size.rows, size.cols, size.rows * size.cols};
   moved_ = ~Axes{0};
+}
+
+// Moves on by so many elements of the ordered axes.
+void Interpreter::skip(std::int64_t elements) {
+  for (Axes left = plan_.ordered_axes; left != 0 && elements != 0;) {
+    const std::size_t axis = std::bit_width(left) - 1;
+    const std::int64_t extent = arguments_.extents[axis];
+    const std::int64_t before = index_[axis];
+    const std::int64_t index = before + elements;
+    // Most steps stay within the axis, and need no division.
+    elements = index < extent ? 0 : index / extent;
+    index_[axis] = index - elements * extent;
+    if (index_[axis] != before) moved_ |= axis_bit(axis);
+    left &= ~axis_bit(axis);
+  }
 }
 
 std::int64_t Interpreter::position(const Place& place) const {
@@ -98,13 +117,11 @@ std::int64_t Interpreter::position(const Place& place) const {
     const bool by_row = step.source_form == kByRow;
     return step.move(out, in, {size_.rows, size_.cols, by_row ? 1 : 0, by_row ? 0 : 1});
   }
-  if (step.kind == Step::Reduce || step.kind == Step::Absorb) {
-    const Reducer& reducer = plan_.reducers[step.target];
-    // A search has one reduced axis, which has a level only if it spans tiles.
-    const std::int64_t first = step.kind == Step::Absorb ? index_[plan_.tiling.reduced.back().axis] : 0;
-    reducer.absorb(state(step.target), absorbed_, in, size_, first);
-    if (step.kind == Step::Reduce) reducer.finish(state(step.target), 1, size_);
-    return;
+  if (step.kind == Step::Reduce) return plan_.reducers[step.target].reduce(state(step.target), in, size_);
+  if (step.kind == Step::Absorb) {
+    // A search has one reduced axis.
+    const std::int64_t first = index_[plan_.tiling.reduced.back().axis];
+    return plan_.reducers[step.target].absorb(state(step.target), absorbed_, in, size_, first);
   }
   const Place& place = plan_.places[step.target];
   if (step.kind == Step::Point) {
@@ -162,9 +179,13 @@ void Interpreter::run_sequence(const Sequence& sequence, Axes moved) {
   }
 }
 
-void Interpreter::finish_reducers(std::int64_t seen) {
+void Interpreter::start_reducers(std::int64_t length) {
+  for (std::size_t i = 0; i < plan_.reducers.size(); ++i) plan_.reducers[i].start(state(i), length);
+}
+
+void Interpreter::finish_reducers() {
   for (std::size_t i = 0; i < plan_.reducers.size(); ++i) {
-    plan_.reducers[i].finish(state(i), seen, size_);
+    plan_.reducers[i].finish(state(i), size_);
     blame(plan_.reducer_values[i]);
   }
 }
@@ -173,37 +194,64 @@ bool Interpreter::is_decided() const {
   return plan_.decisive && (*state(0) != std::byte{0}) == *plan_.decisive;
 }
 
-void Interpreter::reduce(Range reduced_tiles) {
-  seek(plan_.tiling.reduced, reduced_tiles.begin);
-  for (absorbed_ = 0; absorbed_ < reduced_tiles.end - reduced_tiles.begin; ++absorbed_) {
-    measure_tile();
+void Interpreter::absorb_tiles(Range tiles) {
+  seek(plan_.tiling.reduced, tiles.begin);
+  for (absorbed_ = 0; absorbed_ < tiles.end - tiles.begin; ++absorbed_) {
+    set_size(whole_tile());
     run_sequence(plan_.body, std::exchange(moved_, 0));
     advance(plan_.tiling.reduced);
     if (is_decided()) break;
   }
-  finish_reducers(absorbed_);
+}
+
+// The range may begin and end anywhere in a row, so the tiles at its ends are cut to fit.
+void Interpreter::absorb_in_order(Range elements) {
+  const Tiling& tiling = plan_.tiling;
+  const Form along = tiling.form_of(plan_.ordered_axes);
+  for (std::size_t axis = 0; axis < arguments_.extents.size(); ++axis) {
+    if (has_axis(plan_.ordered_axes, axis)) index_[axis] = 0;
+  }
+  moved_ |= plan_.ordered_axes;
+  skip(elements.begin);
+  absorbed_ = 0;
+  for (std::int64_t left = elements.end - elements.begin; left > 0; ++absorbed_) {
+    TileSize size = whole_tile();
+    if ((along & kByCol) != 0) size.cols = std::min(size.cols, left);
+    if (along == kFull && size.cols < tiling.size.cols) size.rows = 1;
+    if ((along & kByRow) != 0 && size.count(along) > left) size.rows = left / size.cols_of(along);
+    set_size(size);
+    run_sequence(plan_.body, std::exchange(moved_, 0));
+    skip(size.count(along));
+    left -= size.count(along);
+  }
+}
+
+void Interpreter::reduce(Range part) {
+  start_reducers(part.end - part.begin);
+  plan_.ordered_axes != 0 ? absorb_in_order(part) : absorb_tiles(part);
+  finish_reducers();
 }
 
 void Interpreter::run_epilogue() { run_sequence(plan_.epilogue, ~Axes{0}); }
 
 void Interpreter::run(Range tiles) {
-  const std::int64_t reduced_tiles = tile_count(plan_.tiling.reduced);
+  const Range whole = plan_.part(1, 0);
   seek(plan_.tiling.parallel, tiles.begin);
   for (std::int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-    if (reduced_tiles > 1) {
-      reduce({0, reduced_tiles});
+    if (!plan_.tiling.reduced.empty()) {
+      reduce(whole);
       run_epilogue();
     } else {
-      measure_tile();
+      set_size(whole_tile());
       run_sequence(plan_.body, std::exchange(moved_, 0));
     }
     advance(plan_.tiling.parallel);
   }
 }
 
-void Interpreter::run_part(std::int64_t tile, Range reduced_tiles, std::byte* partial) {
+void Interpreter::run_part(std::int64_t tile, Range part, std::byte* partial) {
   seek(plan_.tiling.parallel, tile);
-  reduce(reduced_tiles);
+  reduce(part);
   for (std::size_t i = 0; i < plan_.reducers.size(); ++i) {
     std::memcpy(partial, state(i), plan_.reducers[i].partial_bytes());
     partial += plan_.reducers[i].partial_bytes();
@@ -212,15 +260,17 @@ void Interpreter::run_part(std::int64_t tile, Range reduced_tiles, std::byte* pa
 
 void Interpreter::merge_parts(std::int64_t tile, const std::byte* partials, std::int64_t parts) {
   seek(plan_.tiling.parallel, tile);
-  measure_tile();
+  set_size(whole_tile());
+  start_reducers(plan_.tiling.reduced_length);
   for (std::int64_t part = 0; part < parts; ++part) {
+    const Range range = plan_.part(parts, part);
     for (std::size_t i = 0; i < plan_.reducers.size(); ++i) {
-      plan_.reducers[i].merge(state(i), part, partials, size_);
+      plan_.reducers[i].merge(state(i), part, partials, range.end - range.begin, size_);
       blame(plan_.reducer_values[i]);
       partials += plan_.reducers[i].partial_bytes();
     }
   }
-  finish_reducers(parts);
+  finish_reducers();
   run_epilogue();
 }
 

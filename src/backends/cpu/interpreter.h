@@ -24,8 +24,8 @@ class Interpreter {
   // Parallel tiles, each with all of its reduction.
   void run(Range tiles);
 
-  // Some of the reduced tiles of one parallel tile; and the end of that tile, from all its parts.
-  void run_part(std::int64_t tile, Range reduced_tiles, std::byte* partial);
+  // One of the plan's parts of one parallel tile; and the end of that tile, from all its parts.
+  void run_part(std::int64_t tile, Range part, std::byte* partial);
   void merge_parts(std::int64_t tile, const std::byte* partials, std::int64_t parts);
 
   // True if the last reduction is one that no further element could change.
@@ -34,12 +34,17 @@ class Interpreter {
  private:
   void seek(const std::vector<Level>& levels, std::int64_t tile);
   void advance(const std::vector<Level>& levels);
-  void measure_tile();
+  void skip(std::int64_t elements);
+  TileSize whole_tile() const;
+  void set_size(TileSize size);
   std::int64_t position(const Place& place) const;
   std::byte* state(std::size_t reducer) const { return scratch_ + plan_.reducer_states[reducer]; }
 
-  void reduce(Range reduced_tiles);
-  void finish_reducers(std::int64_t seen);
+  void reduce(Range part);
+  void start_reducers(std::int64_t length);
+  void absorb_tiles(Range tiles);
+  void absorb_in_order(Range elements);
+  void finish_reducers();
   void run_epilogue();
   void run_sequence(const Sequence& sequence, Axes moved);
   void execute(const Step& step);

@@ -25,6 +25,13 @@ using Move = void (*)(void* to, const void* from, const Block& block);
 // Reduces each packed row of `in` to one element of `out`. With `carry`, that element takes part.
 using Fold = void (*)(void* out, const void* in, std::int64_t rows, std::int64_t cols, bool carry);
 
+// `count` rows from row `first` on, of a leaf of the SumTree that has `length`.
+struct LeafRows {
+  std::int64_t first, count, length;
+};
+// Adds up each column of packed rows. `lanes` has a row for each lane, and after the last rows its first is the result.
+using LeafSum = void (*)(void* lanes, const void* in, const LeafRows& rows, std::int64_t width);
+
 // The best values so far, and where each was first seen.
 struct Leaders {
   void* values;
@@ -64,12 +71,15 @@ struct Loops {
   const char* name;
   const char* math_library;
   Loop (*elementwise)(Op op, DType dtype, Uniform uniform);
+  // For fast math: a quicker form of a transcendental function, within 3.5 ULP. It takes no uniform operand.
+  Loop (*approximation)(Op op, DType dtype);
   Loop (*cast)(DType from, DType to);
   Loop (*pair)(Pair ops, DType dtype, Uniform uniform);
   Move (*gather)(DType dtype);
   Move (*scatter)(DType dtype);
   // `from` and `to` differ only to count booleans.
   Fold (*fold)(Reduction reduction, DType from, DType to);
+  LeafSum (*leaf_sum)(DType dtype);
   Searches (*search)(Reduction reduction, DType dtype);
   Lookup (*lookup)(DType dtype);
   Update (*replacement)(DType dtype);

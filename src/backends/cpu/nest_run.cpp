@@ -1,6 +1,7 @@
 #include "backends/cpu/nest_run.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "backends/cpu/interpreter.h"
@@ -18,10 +19,9 @@ namespace {
 constexpr double kLeastChunkCost = 150'000;
 // Enough that a thread that is slowed down holds nobody up for long.
 constexpr std::int64_t kChunksPerWorker = 16;
-// A long reduction with few results is cut into parts. The cuts depend on the shape alone, never on the
-// number of threads, so the result has the same bits on every run.
+// A long reduction with few results is cut into parts. The cuts never change a result: see sum_tree.h.
 constexpr std::int64_t kWantedParts = 256;
-constexpr std::int64_t kLeastTilesPerPart = 32;
+constexpr std::int64_t kLeastElementsPerPart = 1 << 16;
 constexpr double kMostPartCost = 1e8;
 constexpr double kMostParts = 1 << 20;
 // What each thread does between two chances to pause: 20 to 200 milliseconds.
@@ -33,15 +33,21 @@ NestRun::NestRun(LoopNest nest, std::span<const MemoryPtr> buffers)
     : nest_(std::move(nest)),
       plan_(make_plan(static_cast<const CpuProgram&>(*nest_.program), nest_.arguments, buffers)),
       tiles_(tile_count(plan_.tiling.parallel)),
-      reduced_tiles_(tile_count(plan_.tiling.reduced)),
       faults_(nest_.arguments.watches.size()) {
   const auto& program = static_cast<const CpuProgram&>(*nest_.program);
   const double cost =
       static_cast<double>(product(nest_.arguments.extents)) * static_cast<double>(program.cost);
-  if (!program.keeps_order) {
+  if (program.can_split) {
     const auto wanted =
         std::max(kWantedParts, static_cast<std::int64_t>(std::min(cost / kMostPartCost, kMostParts)));
-    parts_ = std::max<std::int64_t>(std::min(wanted / tiles_, reduced_tiles_ / kLeastTilesPerPart), 1);
+    const std::int64_t tiles = tile_count(plan_.tiling.reduced);
+    const std::int64_t most = std::min(tiles, tiles * plan_.tiling.size.count(kFull) / kLeastElementsPerPart);
+    parts_ = std::max<std::int64_t>(std::min(wanted / tiles_, most), 1);
+  }
+  if (program.tree) {
+    const std::int64_t subtrees = plan_.tiling.reduced_length / (2 * program.tree->longest_leaf());
+    parts_ = static_cast<std::int64_t>(
+        std::bit_floor<std::uint64_t>(std::max<std::int64_t>(std::min(parts_, subtrees), 1)));
   }
   const int threads = settings().threads;
   const auto items = static_cast<double>(tiles_ * parts_);
@@ -72,7 +78,7 @@ void NestRun::run_round(std::atomic<bool>& is_decided) {
     for (std::int64_t i = mine.begin; parts_ > 1 && i < mine.end && !is_decided; ++i) {
       const std::int64_t tile = i % tiles_;  // Neighbouring tiles in turn: they share pages.
       const std::int64_t part = i / tiles_;
-      own.run_part(tile, share(reduced_tiles_, parts_, part), partial(tile * parts_ + part));
+      own.run_part(tile, plan_.part(parts_, part), partial(tile * parts_ + part));
       if (own.is_decided()) is_decided = true;
     }
     finish_streaming();

@@ -28,7 +28,7 @@ class NestRun {
 
   LoopNest nest_;
   Plan plan_;
-  std::int64_t tiles_, reduced_tiles_;
+  std::int64_t tiles_;
   std::int64_t parts_ = 1;  // of each reduction
   std::int64_t rounds_ = 1, round_ = 0;
   std::int64_t chunks_ = 1;  // of each round

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/cpu/streaming.h"
+#include "backends/cpu/thread_pool.h"
 #include "ir/error.h"
 
 namespace omnum::cpu {
@@ -200,6 +201,8 @@ class RoutineWriter {
     const Instruction& instruction = code_[id];
     const std::span operands(instruction.operands.data(), instruction.arity());
     const DType dtype = code_[operands.back()].dtype;
+    if (const Loop loop = program_.kernel.fast_math ? loops().approximation(instruction.op, dtype) : nullptr)
+      return {.in = slots_for(operands, form_of(id), 0), .loop = loop};
     Uniform uniform = uniform_among(operands, form_of(id));
     Loop loop = instruction.op == Op::Cast ? loops().cast(dtype, instruction.dtype)
                                            : loops().elementwise(instruction.op, dtype, uniform);
@@ -254,7 +257,7 @@ class RoutineWriter {
     const Form form = form_of(operand) | along;
     const Slot tile = slot_for(operand, form);
     plan_.reducers.emplace_back(instruction.reduction, code_[operand].dtype, instruction.dtype, form, along,
-                                plan_.tiling.size, tile_count(plan_.tiling.reduced));
+                                plan_.tiling.size, plan_.tiling.reduced_length);
     plan_.reducer_states.push_back(reserve_scratch(plan_, plan_.reducers.back().state_bytes()));
     plan_.reducer_values.push_back(id);
     return {.kind = kind,
@@ -345,6 +348,11 @@ std::optional<bool> decisive_element(const Plan& plan, const Kernel& kernel,
 
 }  // namespace
 
+Range Plan::part(std::int64_t parts, std::int64_t index) const {
+  if (tree) return subtree(*tree, tiling.reduced_length, parts, index);
+  return share(ordered_axes != 0 ? tiling.reduced_length : tile_count(tiling.reduced), parts, index);
+}
+
 Plan make_plan(const CpuProgram& program, const KernelArguments& arguments,
                std::span<const MemoryPtr> buffers) {
   const Kernel& kernel = program.kernel;
@@ -352,6 +360,8 @@ Plan make_plan(const CpuProgram& program, const KernelArguments& arguments,
   const std::vector<Axes> varies = variation(kernel, moves);
   Plan plan;
   plan.tiling = choose_tiling(program, arguments, moves);
+  plan.ordered_axes = program.rounds_by_order ? kernel.reduced : 0;
+  plan.tree = program.tree;
   plan.places = locate(kernel, arguments, plan.tiling, buffers);
   plan.slots.emplace_back();
   plan.spare = reserve_scratch(plan, plan.tiling.size.count(kFull) * sizeof(double));

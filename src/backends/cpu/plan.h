@@ -84,6 +84,12 @@ struct Plan {
   std::vector<SlotHome> slots;
   std::size_t spare = 0;  // a tile in scratch memory, between the halves of a pair
   std::size_t scratch_bytes = 0;
+  // The reduced axes, if their elements must be met in order.
+  Axes ordered_axes = 0;
+  std::optional<SumTree> tree;
+
+  // A thread's share of each reduction: elements if they are ordered, and else tiles.
+  Range part(std::int64_t parts, std::int64_t index) const;
 };
 
 // The plan points into `arguments`.

@@ -34,13 +34,22 @@ std::int64_t peak_live_bytes(const Kernel& kernel, std::vector<std::uint16_t> us
 }  // namespace
 
 CpuProgram::CpuProgram(Kernel source)
-    : kernel(std::move(source)), uses(kernel.code.size()), keeps_order(omnum::keeps_order(kernel)) {
+    : kernel(std::move(source)),
+      uses(kernel.code.size()),
+      rounds_by_order(omnum::rounds_by_order(kernel)),
+      can_split(!keeps_order(kernel)) {
   for (const Instruction& instruction : kernel.code) {
     for (std::size_t i = 0; i < instruction.arity(); ++i) ++uses[instruction.operands[i]];
     widest_element = std::max(widest_element, size_of(instruction.dtype));
     if (instruction.code == Code::Apply) cost += info(instruction.op).cost;
     if (instruction.code == Code::Load) cost += kAccessCost;
     if (instruction.code == Code::Lookup) cost += kLookupCost;
+    if (instruction.code == Code::Reduce && is_float_sum(instruction.reduction, instruction.dtype)) {
+      const SumTree own = SumTree::of(kind_of(instruction.dtype) == kComplex);
+      // A real and a complex sum have no subtrees in common.
+      can_split &= !tree || tree->lanes == own.lanes;
+      tree = own;
+    }
   }
   for (const Store& store : kernel.stores) {
     ++uses[store.value];

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "backends/cpu/sum_tree.h"
 #include "runtime/device.h"
 
 namespace omnum::cpu {
@@ -15,8 +17,10 @@ struct CpuProgram final : Program {
   std::vector<std::uint16_t> uses;  // of each value, stores included
   std::int64_t tile_elements = 0;   // so many of each live value fit the L1 cache
   std::int64_t widest_element = 1;
-  std::int64_t cost = 0;     // of one point of the loop nest, in float additions
-  bool keeps_order = false;  // some reduction must meet its elements in order
+  std::int64_t cost = 0;         // of one point of the loop nest, in float additions
+  bool rounds_by_order = false;  // some reduction must meet its elements in order
+  bool can_split = true;         // threads may share a reduction
+  std::optional<SumTree> tree;   // of its float sums, whose parts must then be subtrees
 };
 
 }  // namespace omnum::cpu

@@ -21,12 +21,22 @@ constexpr std::int64_t kCachedBytes = 32 << 10;
 constexpr std::int64_t kUncachedBytes = 16 << 20;
 // A copy keeps nothing in the cache, and is quicker by many pages at once.
 constexpr std::int64_t kCopyBytes = 128 << 10;
+// So many bytes of a plain sum make 16 rows of a few thousand columns, which halves its time in the cache.
+constexpr std::int64_t kSumBytes = 256 << 10;
 
 // At most `limit`, and as even as whole vectors allow: a short last tile wastes its calls.
 std::int64_t even_step(std::int64_t extent, std::int64_t limit) {
   if (extent <= limit + limit / 4) return extent;
   const std::int64_t step = divide_up(extent, divide_up(extent, limit));
   return limit < 64 ? step : divide_up(step, 64) * 64;
+}
+
+// False if tiles of these two axes would bring a reduction its elements out of order, where that counts.
+bool suits_order(const CpuProgram& program, std::size_t row_axis, std::size_t col_axis, bool has_whole_rows) {
+  const Axes reduced = program.kernel.reduced;
+  if (!program.rounds_by_order || !has_axis(reduced, row_axis)) return true;
+  if (has_axis(reduced, col_axis) && !has_whole_rows) return false;
+  return (reduced & ~axis_bit(col_axis) & ~all_axes(row_axis + 1)) == 0;
 }
 
 // The axis along which some large access is dense while it jumps along the columns.
@@ -38,7 +48,7 @@ std::size_t crossing_axis(const CpuProgram& program, const KernelArguments& argu
       const std::int64_t stride = std::abs(access.strides[axis]);
       if (stride != 0 && stride < std::abs(access.strides[densest])) densest = axis;
     }
-    if (densest != col_axis) return densest;
+    if (densest != col_axis && suits_order(program, densest, col_axis, false)) return densest;
   }
   return Tiling::kNoAxis;
 }
@@ -47,9 +57,9 @@ std::size_t crossing_axis(const CpuProgram& program, const KernelArguments& argu
 std::size_t packing_axis(const CpuProgram& program, const Dims& extents, std::size_t col_axis) {
   std::size_t best = Tiling::kNoAxis;
   for (std::size_t axis = extents.size(); axis-- > 0;) {
-    if (axis == col_axis) continue;
+    if (axis == col_axis || !suits_order(program, axis, col_axis, true)) continue;
     if (best == Tiling::kNoAxis || extents[axis] > extents[best]) best = axis;
-    if (program.keeps_order || extents[best] * extents[col_axis] >= kTinyTile) break;
+    if (extents[best] * extents[col_axis] >= kTinyTile) break;
   }
   return best;
 }
@@ -80,13 +90,21 @@ bool reduces_dense_rows(const CpuProgram& program, const KernelArguments& argume
   });
 }
 
+// A sum of stored, contiguous elements needs no scratch memory, and adds in registers as much as it is given at once.
+bool is_plain_sum(const CpuProgram& program, const KernelArguments& arguments) {
+  const std::vector<Instruction>& code = program.kernel.code;
+  return program.tree && code.size() >= 2 && code[0].code == Code::Load && code[1].code == Code::Reduce &&
+         std::ranges::count(code, Code::Load, &Instruction::code) == 1 &&
+         is_c_contiguous({0, arguments.extents, arguments.accesses[code[0].slot].strides});
+}
+
 void choose_tile(Tiling& tiling, const CpuProgram& program, const KernelArguments& arguments, bool staged) {
   const Dims& extents = arguments.extents;
-  const std::int64_t budget = tile_budget(program, arguments);
+  std::int64_t budget = tile_budget(program, arguments);
   tiling.col_axis = staged ? std::countr_zero(program.kernel.reduced) : extents.size() - 1;
   const std::int64_t length = extents[tiling.col_axis];
   const bool long_rows = length * program.widest_element >= kLongRowBytes;
-  if (!staged && !program.keeps_order && length > kTransposeSide / 8) {
+  if (!staged && length > kTransposeSide / 8) {
     tiling.row_axis = crossing_axis(program, arguments, tiling.col_axis);
   }
   if (tiling.row_axis != Tiling::kNoAxis) {
@@ -95,6 +113,11 @@ void choose_tile(Tiling& tiling, const CpuProgram& program, const KernelArgument
     tiling.size.cols = even_step(length, std::max(kTransposeSide, budget / tiling.size.rows));
     return;
   }
+  const bool has_long_tiles = !staged && is_plain_sum(program, arguments);
+  const bool sums_rows = has_axis(program.kernel.reduced, tiling.col_axis);
+  if (has_long_tiles &&
+      (sums_rows ? long_rows : reduces_dense_rows(program, arguments, tiling.col_axis) && length <= budget))
+    budget = kSumBytes / program.widest_element;
   tiling.size.cols = staged || !long_rows ? length : even_step(length, budget);
   if (budget / length < 2 || (long_rows && !reduces_dense_rows(program, arguments, tiling.col_axis))) return;
   tiling.row_axis = packing_axis(program, extents, tiling.col_axis);
@@ -121,6 +144,7 @@ Tiling choose_tiling(const CpuProgram& program, const KernelArguments& arguments
   for (std::size_t axis = 0; axis < kernel.rank; ++axis) {
     const std::int64_t step = tiling.size.count(tiling.form_of(axis_bit(axis)));
     const std::int64_t count = divide_up(arguments.extents[axis], step);
+    if (has_axis(kernel.reduced, axis)) tiling.reduced_length *= arguments.extents[axis];
     if (count > 1)
       (has_axis(kernel.reduced, axis) ? tiling.reduced : tiling.parallel).push_back({axis, step, count});
   }

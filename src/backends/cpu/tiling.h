@@ -39,6 +39,7 @@ struct Tiling {
   TileSize size;
   // Outermost first, without loops of one turn. The reduced ones run inside the parallel ones.
   std::vector<Level> parallel, reduced;
+  std::int64_t reduced_length = 1;  // the elements of each result
 
   Form form_of(Axes axes) const {
     return (has_axis(axes, row_axis) ? kByRow : 0) | (has_axis(axes, col_axis) ? kByCol : 0);

@@ -28,7 +28,7 @@ class Accumulator {
   ValueId id() const { return id_; }
   ValueId operand() const { return operand_; }
   bool searches() const { return gives_position(reduction_); }
-  bool cascades() const { return reduction_ == Reduction::Sum && is_inexact(dtype_); }
+  bool cascades() const { return is_float_sum(reduction_, dtype_); }
   Partial named(std::string_view stem) const {
     return {format("{}{}", stem, id_), format("{}{}_at", stem, id_)};
   }

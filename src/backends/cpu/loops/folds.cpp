@@ -1,16 +1,16 @@
 // Reductions along rows, and searches for the least and the greatest.
 #include "backends/cpu/loops/operations.h"
+#include "backends/cpu/sum_tree.h"
 
 namespace omnum::cpu::OMNUM_ISA {
 namespace {
 
 using operations::Add;
 
-// Pairwise summation over blocks of 128 numbers in eight lanes. NumPy associates a contiguous sum in the
-// same way, so one that fits a tile has its very bits.
+// The sum of a contiguous row, in the order of the SumTree.
 template <class T, class Part> struct Pairwise {
-  static constexpr int64_t kStep = 8 * sizeof(Part) / sizeof(T);
-  static constexpr int64_t kBlock = 16 * kStep;
+  static constexpr SumTree kTree = SumTree::of(Imaginary<T>);
+  static constexpr int64_t kStep = kTree.lanes;
 
   [[gnu::always_inline]] static T block(const T* x, int64_t n) {
     T sum = x[0];
@@ -36,13 +36,13 @@ template <class T, class Part> struct Pairwise {
   }
 
   static T halves(const T* x, int64_t n) {
-    const int64_t half = n / 2 / kStep * kStep;
+    const int64_t half = kTree.first_half(n);
     const T first = of(x, half);  // Named, or the halves might be read last to first, against the prefetcher.
     return Add(first, of(x + half, n - half));
   }
 
   [[gnu::always_inline]] static T of(const T* x, int64_t n) {
-    return n <= kBlock ? block(x, n) : halves(x, n);
+    return n <= kTree.longest_leaf() ? block(x, n) : halves(x, n);
   }
 };
 

@@ -150,12 +150,14 @@ template <class F> auto by_size(DType dtype, F f) {
 Loop find_philox(Op op, Uniform uniform);
 Loop find_elementwise(Op op, DType dtype, Uniform uniform);
 Loop find_vector_math(Op op, DType dtype);
+Loop find_approximation(Op op, DType dtype);
 Loop find_scalar_operand(Op op, DType dtype, Uniform uniform);
 Loop find_cast(DType from, DType to);
 Loop find_pair(Pair ops, DType dtype, Uniform uniform);
 Move find_gather(DType dtype);
 Move find_scatter(DType dtype);
 Fold find_fold(Reduction reduction, DType from, DType to);
+LeafSum find_leaf_sum(DType dtype);
 Searches find_search(Reduction reduction, DType dtype);
 Lookup find_lookup(DType dtype);
 Update find_replacement(DType dtype);

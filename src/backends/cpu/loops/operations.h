@@ -333,6 +333,12 @@ template <Op> struct Operation;
 #include "ir/ops.def"
 #undef OP
 
+// The first never overflow, and the second have a pole where the base is zero. Any other has one where its last operand is.
+template <Op op> inline constexpr bool kHasOnlyPoles =
+    op == Op::Log || op == Op::Log2 || op == Op::Log10 || op == Op::Log1p || op == Op::Arctanh;
+template <Op op> inline constexpr bool kIsPower =
+    op == Op::Power || op == Op::FloatPower || op == Op::SmallPower;
+
 // The faults that NumPy reports for this result. A unary operation passes its operand twice.
 template <Op op, class T> inline unsigned derive_faults(T result, T a, T b) {
   if constexpr (Whole<T>) {
@@ -346,10 +352,7 @@ template <Op op, class T> inline unsigned derive_faults(T result, T a, T b) {
     const bool finite = is_finite(a) && is_finite(b);
     if (!is_inf(result)) return finite || Real<T> ? kInvalid : 0;
     if (!finite) return 0;
-    constexpr bool kOnlyPoles =
-        op == Op::Log || op == Op::Log2 || op == Op::Log10 || op == Op::Log1p || op == Op::Arctanh;
-    constexpr bool kPower = op == Op::Power || op == Op::FloatPower || op == Op::SmallPower;
-    return kOnlyPoles || is_zero(kPower ? a : b) ? kDivideByZero : kOverflow;
+    return kHasOnlyPoles<op> || is_zero(kIsPower<op> ? a : b) ? kDivideByZero : kOverflow;
   }
 }
 

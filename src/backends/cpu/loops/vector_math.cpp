@@ -1,4 +1,5 @@
-// Transcendental functions from SLEEF, a vector at a time. Without it, the C library's loops serve.
+// Transcendental functions, a vector at a time: NumPy's own loops where it has lent them, and else SLEEF's within 1 ULP.
+// Without SLEEF, the C library's loops serve.
 #include "backends/cpu/borrowed_math.h"
 #include "backends/cpu/loops/operations.h"
 #include "runtime/faults.h"
@@ -36,51 +37,130 @@ namespace {
 
 template <Op op> constexpr bool kUnary = info(op).arity == 1;
 
-// SLEEF overflows early in places (log1p, sinh, asinh, acosh), and its flags mean nothing. So each
-// result that is not finite is computed again by the C library, and the faults are derived from that.
-template <Op op, class T>
-[[gnu::noinline]] unsigned mend(T* results, const T* a, const T* b, int64_t n) {
-  unsigned faults = 0;
-  for (int64_t i = 0; i < n; ++i) {
-    if (is_finite(results[i]) || (is_nan(results[i]) && (is_nan(a[i]) || is_nan(b[i])))) continue;
-    if constexpr (kUnary<op>) {
+template <class T> constexpr T kMaxExponent = sizeof(T) == 4 ? __FLT_MAX_EXP__ : __DBL_MAX_EXP__;
+
+// At most log2 of a positive number, read from its bits.
+template <class T> T binary_exponent(T x) {
+  if constexpr (sizeof(T) == 4)
+    return static_cast<T>((__builtin_bit_cast(std::int32_t, x) >> 23) - 127);
+  else
+    return static_cast<T>(static_cast<std::int32_t>(__builtin_bit_cast(std::uint64_t, x) >> 52U) - 1023);
+}
+
+// SLEEF overflows a little early, and some of its functions do so for any huge operand. For a result that is not finite,
+// of operands that are, this is false where that is surely right.
+template <Op op, class T> bool may_be_early_overflow(T result, T a, T b) {
+  constexpr T kPastExp = kMaxExponent<T> * T{0.7};  // A little over the logarithm of the largest number.
+  constexpr T kHuge = 0x1p50;
+  switch (op) {
+    case Op::Exp:
+    case Op::Expm1:
+    case Op::Sinh:
+    case Op::Cosh: return libm::fabs(a) < kPastExp;
+    case Op::Log1p:
+    case Op::Arccosh: return a > kHuge;
+    case Op::Arcsinh:
+    case Op::Hypot: return true;
+    case Op::Power:
+    case Op::FloatPower:
+      return is_inf(result) & (a != 0) & ((b < 0) | (binary_exponent(libm::fabs(a)) * b <= kMaxExponent<T>));
+    default: return false;
+  }
+}
+
+template <Op op, class T> [[gnu::noinline]] void mend_overflows(T* results, const T* a, const T* b,
+                                                                int64_t n) {
+  const auto is_doubtful = [&](int64_t i) {
+    return !is_finite(results[i]) & is_finite(a[i]) & is_finite(b[i]) &
+           may_be_early_overflow<op>(results[i], a[i], b[i]);
+  };
+  unsigned any = 0;
+  for (int64_t i = 0; i < n; ++i) any |= is_doubtful(i) ? 1 : 0;
+  for (int64_t i = 0; i < n && any != 0; ++i) {
+    if (!is_doubtful(i)) continue;
+    // The C library's own two are over 1 ULP there.
+    if constexpr (op == Op::Sinh || op == Op::Cosh) {
+      results[i] = static_cast<T>(op == Op::Sinh ? __builtin_sinhl(a[i]) : __builtin_coshl(a[i]));
+    } else if constexpr (kUnary<op>) {
       results[i] = Operation<op>::apply(a[i]);
     } else {
       results[i] = Operation<op>::apply(a[i], b[i]);
     }
-    faults |= derive_faults<op>(results[i], a[i], b[i]);
   }
-  return faults;
 }
 
-// False if there is none. Its operands are apart from its results, or it might take another path.
-template <Op op, class T> bool run_borrowed(T* results, const T* a, const T* b, int64_t n) {
-  if constexpr (kVectorBytes < 64) return false;
-  const BorrowedLoop& loop = borrowed_loop(op, sizeof(T) == 4 ? DType::F32 : DType::F64);
-  if (loop.function == nullptr) return false;
-  const T* operands[]{a, kUnary<op> ? results : b, results};
-  const std::intptr_t count = n;
-  const std::intptr_t strides[]{sizeof(T), sizeof(T), sizeof(T)};
-  loop.function(reinterpret_cast<char**>(const_cast<T**>(operands)), &count, strides, loop.data);
-  return true;
-}
-
-// `n` is a whole number of vectors, and `results` is neither operand.
-template <Op op, class T, auto function> unsigned map_vectors(T* results, const T* a, const T* b, int64_t n) {
-  for (int64_t i = run_borrowed<op>(results, a, b, n) ? n : 0; i < n; i += kLanes<T>) {
-    if constexpr (kUnary<op>) {
-      store(results + i, function(load<Vector<T>>(a + i)));
-    } else {
-      store(results + i, function(load<Vector<T>>(a + i), load<Vector<T>>(b + i)));
-    }
-  }
-  // A pass of its own: each call above would spill the running mask.
-  decltype(Vector<T>{} != Vector<T>{}) suspect{};
+// The processor's flags mean nothing after these libraries, so the faults are derived from the results. This has no
+// branch: an array that is full of zeros, negative numbers or NaNs must not be slow.
+template <Op op, class T>
+[[gnu::noinline]] unsigned faults_of(const T* results, const T* a, const T* b, int64_t n) {
+  using Mask = decltype(Vector<T>{} != Vector<T>{});
+  Mask invalid{};
+  Mask at_pole{};
+  Mask overflow{};
   for (int64_t i = 0; i < n; i += kLanes<T>) {
     const auto result = load<Vector<T>>(results + i);
-    suspect |= result * 0 != 0;
+    const auto x = load<Vector<T>>(a + i);
+    const auto y = load<Vector<T>>(b + i);
+    invalid |= (result != result) & (x == x) & (y == y);
+    const Mask became_infinite = (result == result) & (result * 0 != 0) & (x * 0 + y * 0 == 0);
+    const Mask is_pole = kHasOnlyPoles<op> ? became_infinite : (kIsPower<op> ? x : y) == 0;
+    at_pole |= became_infinite & is_pole;
+    overflow |= became_infinite & ~is_pole;
   }
-  return any_lane(suspect) ? mend<op>(results, a, b, n) : 0;
+  return (any_lane(invalid) ? kInvalid : 0) | (any_lane(at_pole) ? kDivideByZero : 0) |
+         (any_lane(overflow) ? kOverflow : 0);
+}
+
+template <class T> bool all_finite(const T* x, int64_t n) {
+  // One chain of additions would wait for each in turn.
+  Vector<T> even{};
+  Vector<T> odd = load<Vector<T>>(x + n - kLanes<T>) * 0;
+  for (int64_t i = 0; i + 2 * kLanes<T> <= n; i += 2 * kLanes<T>) {
+    even += load<Vector<T>>(x + i) * 0;
+    odd += load<Vector<T>>(x + i + kLanes<T>) * 0;
+  }
+  return !any_lane(even + odd != 0);
+}
+
+// These round to their operand when that is tiny, which SLEEF can miss by just over 1 ULP.
+template <Op op, class T> Vector<T> exact_near_zero(Vector<T> result, Vector<T> x) {
+  if constexpr (op != Op::Tanh && op != Op::Arcsinh && op != Op::Arctanh) return result;
+  constexpr T kTiny = sizeof(T) == 4 ? 0x1p-13 : 0x1p-28;
+  return (x < kTiny) & (x > -kTiny) ? x : result;
+}
+
+template <class T> const BorrowedLoop* find_borrowed(Op op) {
+  const BorrowedLoop& loop = borrowed_loop(op, sizeof(T) == 4 ? DType::F32 : DType::F64);
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+  if (loop.vector_bytes == 0 || loop.vector_bytes > kVectorBytes) return nullptr;
+#endif
+  // Without a fused multiply-add, SLEEF is no quicker than scalar code, and misses easy values such as exp(1).
+  return loop.function != nullptr ? &loop : nullptr;
+}
+
+// `n` is a whole number of vectors, and `results` is apart from the operands, or NumPy might take another path.
+// With no function of SLEEF's, the loop is the borrowed one.
+template <Op op, class T, auto function> unsigned map_vectors(T* results, const T* a, const T* b, int64_t n) {
+  constexpr bool kIsBorrowed = requires { std::nullptr_t{function}; };
+  if constexpr (kIsBorrowed) {
+    const T* operands[]{a, kUnary<op> ? results : b, results};
+    const std::intptr_t count = n;
+    const std::intptr_t strides[]{sizeof(T), sizeof(T), sizeof(T)};
+    const BorrowedLoop& loop = *find_borrowed<T>(op);
+    loop.function(reinterpret_cast<char**>(const_cast<T**>(operands)), &count, strides, loop.data);
+  } else {
+    for (int64_t i = 0; i < n; i += kLanes<T>) {
+      if constexpr (kUnary<op>) {
+        const auto x = load<Vector<T>>(a + i);
+        store(results + i, exact_near_zero<op, T>(function(x), x));
+      } else {
+        store(results + i, function(load<Vector<T>>(a + i), load<Vector<T>>(b + i)));
+      }
+    }
+  }
+  if (all_finite(results, n)) return 0;
+  if constexpr (!kIsBorrowed) mend_overflows<op>(results, a, b, n);
+  return faults_of<op>(results, a, b, n);
 }
 
 template <Op op, class T, auto function>
@@ -116,15 +196,18 @@ void map(void* out, const void* first, const void* second, const void* /*third*/
   set_raised_faults(faults);
 }
 
+template <Op op, class T, auto function> Loop borrowed_or() {
+  return find_borrowed<T>(op) != nullptr ? map<op, T, nullptr> : map<op, T, function>;
+}
+
 }  // namespace
 
 Loop find_vector_math(Op op, DType dtype) {
   if (dtype != DType::F32 && dtype != DType::F64) return nullptr;
-#define OMNUM_FROM_SLEEF(id, name, ulp)                                         \
-  case Op::id:                                                                  \
-    return dtype == DType::F32 ? map<Op::id, float, OMNUM_SLEEF_F32(name, ulp)> \
-                               : map<Op::id, double, OMNUM_SLEEF_F64(name, ulp)>
-  // The 3.5-ULP forms, except where there is none or where users count on exact cases: cbrt(27), log2(8).
+#define OMNUM_FROM_SLEEF(id, name, ulp)                                                   \
+  case Op::id:                                                                            \
+    return dtype == DType::F32 ? borrowed_or<Op::id, float, OMNUM_SLEEF_F32(name, ulp)>() \
+                               : borrowed_or<Op::id, double, OMNUM_SLEEF_F64(name, ulp)>()
   switch (op) {
     OMNUM_FROM_SLEEF(Power, pow, u10);
     OMNUM_FROM_SLEEF(FloatPower, pow, u10);
@@ -132,21 +215,21 @@ Loop find_vector_math(Op op, DType dtype) {
     OMNUM_FROM_SLEEF(Exp, exp, u10);
     OMNUM_FROM_SLEEF(Exp2, exp2, u10);
     OMNUM_FROM_SLEEF(Expm1, expm1, u10);
-    OMNUM_FROM_SLEEF(Log, log, u35);
+    OMNUM_FROM_SLEEF(Log, log, u10);
     OMNUM_FROM_SLEEF(Log2, log2, u10);
     OMNUM_FROM_SLEEF(Log10, log10, u10);
     OMNUM_FROM_SLEEF(Log1p, log1p, u10);
-    OMNUM_LANEWISE(Sin, sin, u35);
-    OMNUM_LANEWISE(Cos, cos, u35);
-    OMNUM_LANEWISE(Tan, tan, u35);
-    OMNUM_FROM_SLEEF(Arcsin, asin, u35);
-    OMNUM_FROM_SLEEF(Arccos, acos, u35);
-    OMNUM_FROM_SLEEF(Arctan, atan, u35);
-    OMNUM_FROM_SLEEF(Arctan2, atan2, u35);
+    OMNUM_LANEWISE(Sin, sin, u10);
+    OMNUM_LANEWISE(Cos, cos, u10);
+    OMNUM_LANEWISE(Tan, tan, u10);
+    OMNUM_FROM_SLEEF(Arcsin, asin, u10);
+    OMNUM_FROM_SLEEF(Arccos, acos, u10);
+    OMNUM_FROM_SLEEF(Arctan, atan, u10);
+    OMNUM_FROM_SLEEF(Arctan2, atan2, u10);
     OMNUM_FROM_SLEEF(Hypot, hypot, u05);
-    OMNUM_FROM_SLEEF(Sinh, sinh, u35);
-    OMNUM_FROM_SLEEF(Cosh, cosh, u35);
-    OMNUM_FROM_SLEEF(Tanh, tanh, u35);
+    OMNUM_FROM_SLEEF(Sinh, sinh, u10);
+    OMNUM_FROM_SLEEF(Cosh, cosh, u10);
+    OMNUM_FROM_SLEEF(Tanh, tanh, u10);
     OMNUM_FROM_SLEEF(Arcsinh, asinh, u10);
     OMNUM_FROM_SLEEF(Arccosh, acosh, u10);
     OMNUM_FROM_SLEEF(Arctanh, atanh, u10);
@@ -154,8 +237,38 @@ Loop find_vector_math(Op op, DType dtype) {
   }
 #undef OMNUM_FROM_SLEEF
 }
+
+Loop find_approximation(Op op, DType dtype) {
+  if (dtype != DType::F32 && dtype != DType::F64) return nullptr;
+  // With AVX-512, NumPy's loops of these are quicker still.
+  const bool is_beaten =
+      op == Op::Cbrt || op == Op::Log2 || op == Op::Sinh || op == Op::Cosh || op == Op::Tanh;
+  if (kVectorBytes == 64 && is_beaten && find_borrowed<double>(op) != nullptr) return nullptr;
+#define OMNUM_FROM_SLEEF(id, name, ulp)                                         \
+  case Op::id:                                                                  \
+    return dtype == DType::F32 ? map<Op::id, float, OMNUM_SLEEF_F32(name, ulp)> \
+                               : map<Op::id, double, OMNUM_SLEEF_F64(name, ulp)>
+  switch (op) {
+    OMNUM_FROM_SLEEF(Cbrt, cbrt, u35);
+    OMNUM_FROM_SLEEF(Log, log, u35);
+    OMNUM_FROM_SLEEF(Log2, log2, u35);
+    OMNUM_LANEWISE(Sin, sin, u35);
+    OMNUM_LANEWISE(Cos, cos, u35);
+    OMNUM_LANEWISE(Tan, tan, u35);
+    OMNUM_FROM_SLEEF(Arcsin, asin, u35);
+    OMNUM_FROM_SLEEF(Arccos, acos, u35);
+    OMNUM_FROM_SLEEF(Arctan, atan, u35);
+    OMNUM_FROM_SLEEF(Arctan2, atan2, u35);
+    OMNUM_FROM_SLEEF(Sinh, sinh, u35);
+    OMNUM_FROM_SLEEF(Cosh, cosh, u35);
+    OMNUM_FROM_SLEEF(Tanh, tanh, u35);
+    default: return nullptr;
+  }
+#undef OMNUM_FROM_SLEEF
+}
 #else
 Loop find_vector_math(Op /*op*/, DType /*dtype*/) { return nullptr; }
+Loop find_approximation(Op /*op*/, DType /*dtype*/) { return nullptr; }
 #endif
 
 }  // namespace omnum::cpu::OMNUM_ISA
