@@ -4,6 +4,7 @@
 
 #include "array/creation.h"
 #include "array/elementwise.h"
+#include "array/gather.h"
 #include "array/promotion.h"
 #include "backends/cpu/direct.h"
 #include "ir/error.h"
@@ -177,7 +178,8 @@ void combine_at(const Context& context, Op op, const Array& target, const Index&
     throw Unsupported("each step would be cast");
   const Array wide = copy(context, target, loop, Order::Keep);
   combine(context, op, wide, slice(wide.layout, index), index, values);
-  assign(context, target, wide);
+  // Only the indexed elements go back: another thread may have written the others meanwhile.
+  assign_at(context, target, index, gather(context, wide, index));
 }
 
 Array bincount(const Context& context, const Array& integers, const Array* weights,
