@@ -1,6 +1,7 @@
 // What the core throws: a caller's mistake and our own bug are different errors.
 #pragma once
 
+#include <new>
 #include <stdexcept>
 #include <string>
 
@@ -40,6 +41,9 @@ struct Unavailable : std::runtime_error {
 struct DeviceLost : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+// A result is larger than any memory that there is. Nothing has changed.
+struct TooLarge : std::bad_alloc {};
 
 struct InternalError : std::logic_error {
   using std::logic_error::logic_error;

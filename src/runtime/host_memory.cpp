@@ -157,6 +157,15 @@ MemoryPtr allocate_untouched_zeros(std::size_t bytes) {
 
 MemoryPtr reserve_zeros(std::size_t bytes) { return std::make_shared<Reservation>(block_size(bytes)); }
 
+bool could_ever_fit(std::size_t bytes) {
+  if (bytes <= system::physical_memory()) return true;
+  // Swap space and the policy on overcommitting decide, so the system is asked. No page is touched.
+  const std::size_t size = block_size(bytes);
+  void* const pages = system::map_pages(size);
+  if (pages != nullptr) system::unmap_pages(pages, size);
+  return pages != nullptr;
+}
+
 std::size_t host_pool_limit() {
   const std::size_t limit = std::min(system::physical_memory() / 8, std::size_t{2} << 30U);
   return std::min<std::size_t>(limit, settings().memory_limit.value_or(INT64_MAX));

@@ -1,6 +1,8 @@
 #include "runtime/storage.h"
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include "runtime/host_memory.h"
 #include "runtime/lazy_event.h"
@@ -105,6 +107,22 @@ void Storage::trust_only(Device& device) {
   invalidate_devices();
   theirs.valid = true;
   residence_ = &device;
+}
+
+void Storage::take_host_memory(Storage& other) {
+  EventPtr moving;
+  if (host_.valid) {
+    Events after;
+    host_.add_dependencies(Intent::Read, after);
+    other.host_.add_dependencies(Intent::Write, after);
+    moving =
+        std::make_shared<LazyEvent>([to = other.host_.memory, from = host_.memory,
+                                     bytes = bytes_] { std::memcpy(to->address(), from->address(), bytes); },
+                                    std::move(after));
+  }
+  other.host_.valid = host_.valid;
+  host_ = std::exchange(other.host_, {});
+  if (moving) host_.writer = std::move(moving);
 }
 
 void Storage::vacate(const Device& device) {

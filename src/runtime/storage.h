@@ -48,6 +48,9 @@ class Storage {
   // Others may write the copy on that device, so no other counts, unless that one is outdated.
   void trust_only(Device& device);
 
+  // Has the host's copy lie in the other's memory from now on. The other is left with none.
+  void take_host_memory(Storage& other);
+
   // True if it has memory on that device, valid or not.
   bool occupies(const Device& device) const;
   bool is_lent() const;

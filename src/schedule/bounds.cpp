@@ -94,7 +94,7 @@ Interval of_value(Value& value, DType dtype, int depth) {
 
 Interval known_bounds(const View& view) {
   const Lock lock;
-  if (view.buffer->is_shared()) return range_of(view.dtype);
+  if (view.buffer->may_change_unseen()) return range_of(view.dtype);
   Value& value = *view.buffer->value();
   const Bounds* const noted = value.bounds.get();
   if (noted != nullptr && noted->dtype == view.dtype && noted->layout == view.layout && noted->interval)
@@ -111,7 +111,7 @@ Interval measure_bounds(const View& view, const std::function<Interval()>& measu
     Lock lock;
     while (view.buffer->value()->work() != nullptr)
       evaluate(lock, {view.buffer->value().get()}, Reason::Read);
-    if (!view.buffer->is_shared()) view.buffer->value()->bounds = note;
+    if (!view.buffer->may_change_unseen()) view.buffer->value()->bounds = note;
   }
   const Interval interval = measure();
   const Lock lock;
@@ -122,14 +122,14 @@ Interval measure_bounds(const View& view, const std::function<Interval()>& measu
 std::optional<Scalar> known_total(const View& view) {
   const Lock lock;
   const Bounds* const noted = view.buffer->value()->bounds.get();
-  const bool applies = noted != nullptr && !view.buffer->is_shared() && noted->dtype == view.dtype &&
+  const bool applies = noted != nullptr && !view.buffer->may_change_unseen() && noted->dtype == view.dtype &&
                        noted->layout == view.layout;
   return applies ? noted->total : std::nullopt;
 }
 
 Scalar measure_total(const View& view, const std::function<Scalar()>& measure) {
   const auto note = std::make_shared<Bounds>(Bounds{view.dtype, view.layout});
-  if (const Lock lock; !view.buffer->is_shared()) view.buffer->value()->bounds = note;
+  if (const Lock lock; !view.buffer->may_change_unseen()) view.buffer->value()->bounds = note;
   const Scalar total = measure();
   const Lock lock;
   // One that is not finite may have a warning to give again.

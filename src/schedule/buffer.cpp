@@ -13,6 +13,7 @@ namespace omnum::schedule {
 Buffer::~Buffer() {
   permanent_loan_.reset();
   const Lock lock;
+  set_anchor(nullptr);
   set_value(nullptr);
 }
 
@@ -21,6 +22,12 @@ void Buffer::set_value(ValuePtr value) {
   if (value_) value_->set_held(false);
   value_ = std::move(value);
   if (value_) value_->set_held(true);
+}
+
+void Buffer::set_anchor(ValuePtr value) {
+  if (anchor_) anchor_->set_anchor_of(nullptr);
+  anchor_ = std::move(value);
+  if (anchor_) anchor_->set_anchor_of(this);
 }
 
 std::byte* Buffer::host_if_ready(Intent intent) const {
@@ -43,6 +50,23 @@ std::byte* Buffer::host(Lock& lock, Intent intent, Reason reason) const {
       Events after;
       value_->storage().acquire(nullptr, intent, after);
       lock.wait(after, reason);
+    }
+  }
+}
+
+std::byte* Buffer::host_at_anchor(Lock& lock, Intent intent) {
+  while (true) {
+    if (!anchor_ || anchor_ == value_) {
+      std::byte* const address = host(lock, intent, Reason::Export);
+      // Another thread may have written meanwhile.
+      if (!anchor_ || anchor_ == value_) return address;
+    } else if (value_->work() != nullptr) {
+      evaluate(lock, {value_.get()}, Reason::Export);
+    } else if (!anchor_->readers().empty()) {
+      evaluate(lock, readers_to_run(*anchor_), Reason::Export);
+    } else {
+      value_->storage().take_host_memory(anchor_->storage());
+      set_anchor(value_);
     }
   }
 }
@@ -89,7 +113,7 @@ BufferPtr adopt(MemoryPtr memory, std::int64_t bytes) {
 Export::Export(BufferPtr buffer, Intent intent) : buffer_(std::move(buffer)) {
   Lock lock;
   std::byte* const address =
-      buffer_->shared_device() == nullptr ? buffer_->host(lock, intent, Reason::Export) : nullptr;
+      buffer_->shared_device() == nullptr ? buffer_->host_at_anchor(lock, intent) : nullptr;
   if (Device* const device = buffer_->shared_device()) {
     const MemoryPtr memory = buffer_->settle_on(lock, *device, Reason::Export);
     snapshot_ = allocate_host(buffer_->bytes());
@@ -115,15 +139,18 @@ void Export::write_back() {
   count_transfer(device, false, buffer_->bytes());
 }
 
-void Export::allow_writes() {
+void Export::hand_out() {
+  if (snapshot_) return;
   Lock lock;
-  if (!snapshot_) buffer_->host(lock, Intent::Write, Reason::Export);
+  buffer_->host(lock, Intent::Write, Reason::Export);
+  // Hazard: memory that was exported stays with its buffer.
+  buffer_->set_anchor(buffer_->value_);
 }
 
 void Export::make_permanent() {
   if (snapshot_)
     throw InvalidArgument("the array is shared on a device, so it has no host address: copy it first");
-  allow_writes();
+  hand_out();
   buffer_->sharers_ |= Buffer::kForever;
 }
 

@@ -16,7 +16,10 @@ class Lock;
 class UserStream;
 class Value;
 
-class Buffer {
+// A set of foreign libraries, a bit for each: see kept_pointers.h.
+using Libraries = std::uint64_t;
+
+class Buffer : public std::enable_shared_from_this<Buffer> {
  public:
   // The record must not be locked when the last reference goes.
   explicit Buffer(std::int64_t bytes) : bytes_(bytes) {}
@@ -39,8 +42,17 @@ class Buffer {
   bool is_tensor = false;
   // The one on which a tensor was last written, if the program named one.
   std::shared_ptr<UserStream> stream;
+  // Those that have had its host address, and whether it has been used since they last ran.
+  Libraries lent_to = 0;
+  bool is_unsettled = false;
+  // True if others may write it with no export to say so. Then nothing may be remembered of its contents.
+  bool may_change_unseen() const { return is_shared() || lent_to != 0; }
   const std::shared_ptr<Value>& value() const { return value_; }
   void set_value(std::shared_ptr<Value> value);
+  // The anchor is the stored version whose host memory was exported. Since an address may outlive its export, the buffer
+  // keeps that memory for life and gives it to no other array. Later versions are free to live elsewhere, so that they
+  // still fuse, and the next export copies the contents back.
+  void set_anchor(std::shared_ptr<Value> value);
   // The host's bytes if they can be used this instant, else null.
   std::byte* host_if_ready(Intent intent) const;
   // Runs and waits for all that stands in the way of `host_if_ready`.
@@ -58,8 +70,11 @@ class Buffer {
   friend class Spares;
   static constexpr int kForever = 1 << 30;
 
+  // As `host`, but in the anchor's memory if there is one.
+  std::byte* host_at_anchor(Lock& lock, Intent intent);
+
   std::int64_t bytes_;
-  std::shared_ptr<Value> value_;
+  std::shared_ptr<Value> value_, anchor_;
   std::atomic<int> sharers_{0};
   std::byte* address_ = nullptr;
   Device* device_ = nullptr;
@@ -94,7 +109,8 @@ class Export {
   // Copies a snapshot to the device.
   void write_back();
 
-  void allow_writes();
+  // For an address that goes to code which may write there, and may remember it: anchors the buffer.
+  void hand_out();
   // For a raw pointer, whose users can't be counted: the buffer is shared for the rest of its life.
   void make_permanent();
 

@@ -1,10 +1,12 @@
 #include "schedule/call.h"
 
 #include "backends/cpu/cpu_device.h"
+#include "ir/error.h"
 #include "runtime/host_memory.h"
 #include "runtime/settings.h"
 #include "schedule/evaluate.h"
 #include "schedule/habits.h"
+#include "schedule/kept_pointers.h"
 #include "schedule/spares.h"
 #include "schedule/streams.h"
 
@@ -46,8 +48,18 @@ std::unique_ptr<Work> Call::work(Work::Kind kind, DType dtype, const Layout& lay
 Input Call::input(const View& view, const Dims& strides) {
   // Hazard: shared memory is not deferred over.
   if (view.buffer->is_shared()) shared_.push_back(view.buffer.get());
+  // Hazard: a library that may have kept an address sees pending work done.
+  if (view.buffer->lent_to != 0) note_unsettled(lock_, *view.buffer);
   if (home_ == nullptr) home_ = view.buffer->home;
   return {view.buffer->value(), view.dtype, {view.layout.offset, strides}, {}};
+}
+
+BufferPtr Call::new_buffer(std::int64_t bytes) const {
+  const Device* const device = context_.device != nullptr ? context_.device : home_;
+  const bool fits_card =
+      device != nullptr && !device->uses_host_memory() && bytes <= device->capabilities.memory;
+  if (!fits_card && !could_ever_fit(bytes)) throw TooLarge();
+  return std::make_shared<Buffer>(bytes);
 }
 
 void Call::record(Buffer& buffer, std::unique_ptr<Work> work) {
@@ -57,6 +69,7 @@ void Call::record(Buffer& buffer, std::unique_ptr<Work> work) {
     if (work->kind == Work::Update) work->inputs[1].value->work()->device = home_;
     if (!buffer.value()) buffer.home = home_;
   }
+  work->target = &buffer;
   buffer.set_value(std::make_shared<Value>(buffer.bytes(), std::move(work)));
   if (touches_shared_memory()) finish_with_shared_memory(buffer);
   if (immediate_) buffer.host(lock_, Intent::Read, Reason::SmallWork);
@@ -64,7 +77,7 @@ void Call::record(Buffer& buffer, std::unique_ptr<Work> work) {
 }
 
 void Call::record(View& result, std::unique_ptr<Work> work) {
-  result.buffer = std::make_shared<Buffer>(result.layout.size() * size_of(result.dtype));
+  result.buffer = new_buffer(result.layout.size() * size_of(result.dtype));
   record(*result.buffer, std::move(work));
 }
 

@@ -24,6 +24,8 @@ class Call {
   cpu::HostArray on_host(const View& view, const Dims& strides, Intent intent);
   // Gives a new view its buffer, with memory.
   cpu::HostArray allocate(View& result) const;
+  // A buffer with no value yet. Throws TooLarge if its contents could never be stored.
+  BufferPtr new_buffer(std::int64_t bytes) const;
 
   std::unique_ptr<Work> work(Work::Kind kind, DType dtype, const Layout& layout, const char* name) const;
   Input input(const View& view, const Dims& strides);

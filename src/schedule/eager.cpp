@@ -8,6 +8,7 @@
 #include "schedule/arguments.h"
 #include "schedule/evaluate.h"
 #include "schedule/job.h"
+#include "schedule/kept_pointers.h"
 #include "schedule/value.h"
 
 namespace omnum::schedule {
@@ -97,6 +98,7 @@ void launch_foreign(const std::string& name, Device& device, UserStream* stream,
     Value& value = *buffer->value();
     arguments.append(value.storage(), written ? Intent::Write : Intent::Read);
     if (!device.uses_host_memory()) value.touch();
+    if (buffer->lent_to != 0) note_unsettled(lock, *buffer);
     // Hazard: a user's kernel outdates the bounds.
     if (written) value.bounds.reset();
     if (written && buffer->is_tensor)

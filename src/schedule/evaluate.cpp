@@ -21,12 +21,29 @@ namespace {
 constexpr std::size_t kMaxPending = 1024;
 constexpr std::int64_t kMaxExcessBytes = std::int64_t{256} << 20U;
 
-using Stack = std::vector<std::weak_ptr<Value>>;
+struct Goal {
+  std::weak_ptr<Value> value;
+  // Nobody has asked for it: it runs to keep the record small. The goals above it on the stack are its inputs.
+  bool is_optional;
+};
+using Stack = std::vector<Goal>;
 
 // The oldest ends on top. In program order, memory is freed as early as NumPy would free it.
-void push(Stack& stack, std::vector<Value*> values) {
+void push(Stack& stack, std::vector<Value*> values, bool are_optional = false) {
   std::ranges::sort(values, std::greater{}, &Value::id);
-  for (Value* value : values) stack.push_back(value->weak_from_this());
+  for (Value* value : values) {
+    if (!are_optional || !value->work()->is_starved) stack.push_back({value->weak_from_this(), are_optional});
+  }
+}
+
+// After a lack of memory, leaves the optional goal that was under way pending. False if the work was asked for.
+bool abandon_optional_goal(Stack& stack) {
+  while (!stack.empty() && !stack.back().is_optional) stack.pop_back();
+  if (stack.empty()) return false;
+  if (const ValuePtr value = stack.back().value.lock(); value && value->work() != nullptr)
+    value->work()->is_starved = true;
+  stack.pop_back();
+  return true;
 }
 
 std::vector<Value*> held_before(std::uint64_t id) {
@@ -66,12 +83,12 @@ void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
   ++stats().runs[static_cast<std::size_t>(reason)];
   if (trace::is_on) trace::add({.kind = "run", .name = kReasonNames[static_cast<std::size_t>(reason)]});
   Stack stack;
-  push(stack, values);
+  push(stack, values, reason == Reason::NodeCap || reason == Reason::MemoryCap);
   bool just_launched = false;
   std::uint64_t refused = 0;
   while (!stack.empty()) {
     // Its owners keep it alive for as long as the record stays locked.
-    Value* const value = stack.back().lock().get();
+    Value* const value = stack.back().value.lock().get();
     if (value == nullptr || value->work() == nullptr) {
       stack.pop_back();
       continue;
@@ -92,10 +109,15 @@ void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
     std::optional<trace::Span> span;
     if (trace::is_on) span = describe(*value, job, device);
     if (&device == &cpu::device()) note_fusion(*value, job);
-    if (!try_launch(lock, *value, job, device, event, refused)) continue;
+    try {
+      if (!try_launch(lock, *value, job, device, event, refused)) continue;
+    } catch (const std::bad_alloc&) {
+      if (abandon_optional_goal(stack)) continue;
+      throw;
+    }
     just_launched = true;
     // Steps on the way to one result may be kept alive by older results that nobody has asked for yet.
-    if (excess_bytes() > kMaxExcessBytes) push(stack, held_before(value->id()));
+    if (excess_bytes() > kMaxExcessBytes) push(stack, held_before(value->id()), true);
     // So that its time is its own, a kernel that is traced is waited for.
     if (span && event) {
       lock.wait({event}, reason);

@@ -15,7 +15,8 @@ void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason);
 // Stores every pending value that the program holds.
 void evaluate_all(Lock& lock, Reason reason);
 
-// Does that if the record has grown too long, or keeps too much memory alive.
+// Does that if the record has grown too long, or keeps too much memory alive. A value for which there is no memory stays
+// pending, and fails only the read that needs it.
 void enforce_caps(Lock& lock);
 
 }  // namespace omnum::schedule

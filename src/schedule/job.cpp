@@ -134,6 +134,8 @@ class Planner {
     for (const Visit& visit : job_.nests.front().visits) {
       Value& value = *visit.value;
       if (!visit.loaded || value.bytes() != root_.bytes()) continue;
+      // Hazard: memory that was exported goes to no other array.
+      if (value.anchor_of() != nullptr && value.anchor_of() != work_.target) continue;
       // Hazard: a donor has no other use.
       if (!ends_with_job(value)) continue;
       // Hazard: a donor is read only where it is written.

@@ -6,10 +6,19 @@
 #include "ir/error.h"
 #include "runtime/host_memory.h"
 #include "schedule/arguments.h"
+#include "schedule/buffer.h"
 #include "schedule/demand.h"
 
 namespace omnum::schedule {
 namespace {
+
+// A root that has taken an anchor's memory becomes the anchor.
+void store_root(Value& root, Storage storage, Buffer* anchored) {
+  root.store(std::move(storage));
+  if (anchored != nullptr) anchored->set_anchor(root.shared_from_this());
+}
+
+Buffer* anchored_by_donor(const Job& job) { return job.donor != nullptr ? job.donor->anchor_of() : nullptr; }
 
 EventPtr launch_opaque(Value& root, const Job& job, Device& device) {
   const Work& work = *root.work();
@@ -25,8 +34,7 @@ EventPtr launch_opaque(Value& root, const Job& job, Device& device) {
                             : stream.run(*work.routine, std::move(buffers), std::move(after));
       });
   stats().bytes_allocated += job.donor != nullptr ? 0 : root.bytes();
-  Storage taken = std::move(result);
-  root.store(std::move(taken));
+  store_root(root, std::move(result), anchored_by_donor(job));
   return event;
 }
 
@@ -104,13 +112,14 @@ EventPtr launch(Value& root, Job& job, Device& device, bool is_rehearsal) {
   note_computed(job);
   stats().bytes_allocated += job.donor != nullptr ? 0 : root.bytes();
   Storage taken = std::move(result);
+  Buffer* const anchored = anchored_by_donor(job);
   for (std::size_t i = 0; i < sides.size(); ++i) {
     Value& value = *side_values[i];
     stats().bytes_allocated += value.bytes();
     value.was_reused = true;
     value.store(std::move(sides[i]));
   }
-  root.store(std::move(taken));
+  store_root(root, std::move(taken), anchored);
   return event;
 }
 

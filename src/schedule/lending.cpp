@@ -71,6 +71,7 @@ NativeLoan::NativeLoan(const View& view, Device& device) : device_(device) {
   const Exported memory(device.uses_host_memory() ? on_host_.emplace(view.buffer, Intent::Write).address()
                                                   : on_device_.emplace(view.buffer, &device).address());
   if (on_host_ && on_host_->is_snapshot()) throw InvalidArgument("the array is shared on another device");
+  if (on_host_) on_host_->hand_out();
   gpu::Place place{memory.address()};
   if (gpu::GpuStream* const stream = gpu::stream_of(device); stream != nullptr && on_host_)
     place = stream->driver().place_of(memory, {0, view.buffer->bytes()}, true);

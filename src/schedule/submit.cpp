@@ -86,7 +86,7 @@ View allocate(const Context& context, DType dtype, const Layout& layout) {
   if (call.is_immediate()) {
     call.allocate(result);
   } else {
-    result.buffer = std::make_shared<Buffer>(layout.size() * size_of(dtype));
+    result.buffer = call.new_buffer(layout.size() * size_of(dtype));
     result.buffer->set_value(
         std::make_shared<Value>(result.buffer->bytes(), Storage(result.buffer->bytes())));
     result.buffer->value()->named_device = context.device;

@@ -49,6 +49,8 @@ void Value::touch() {
 }
 
 void Value::account(int sign) const {
+  // Running the record would not free an anchor.
+  if (anchor_of_ != nullptr) return;
   // A kernel needs all its unfused inputs at once, so those count before they are computed.
   const bool will_be_stored = work_ && !held_ && !work_->can_be_fused() && !work_->updates();
   if (held_ == (work_ != nullptr) || will_be_stored) ledger().excess += sign * (held_ ? -bytes_ : bytes_);
@@ -57,6 +59,12 @@ void Value::account(int sign) const {
 void Value::set_held(bool held) {
   account(-1);
   held_ = held;
+  account(+1);
+}
+
+void Value::set_anchor_of(Buffer* buffer) {
+  account(-1);
+  anchor_of_ = buffer;
   account(+1);
 }
 

@@ -4,8 +4,8 @@
 // the work that would compute it. A write makes a new value, so readers of the old one need no ordering
 // until the old one's memory is to be reused.
 //
-// Only buffers and pending readers own values; anything else holds a weak pointer across an unlock. So a
-// value that is not held and has no readers is gone. All of this is guarded by the record's lock.
+// Only buffers and pending readers own values; anything else holds a weak pointer across an unlock. So a value that is
+// not held, is no anchor and has no readers is gone. All of this is guarded by the record's lock.
 #pragma once
 
 #include <cstdint>
@@ -20,6 +20,7 @@
 
 namespace omnum::schedule {
 
+class Buffer;
 class UserStream;
 class Value;
 struct Bounds;
@@ -67,7 +68,10 @@ struct Work {
   trace::Origin origin = 0;
   Device* device = nullptr;
   std::shared_ptr<UserStream> stream;
+  const Buffer* target = nullptr;  // whose next version this is. It may be gone, so it is only compared.
   bool fast_math = false;
+  bool is_starved =
+      false;  // it ran out of memory when nobody had asked for it, so it waits until somebody does
   bool must_stay = false;  // an Update of memory that others can reach
   bool is_write = false;   // a new version of an existing buffer, so surely no temporary
   int times_computed = 0;  // within other values' kernels
@@ -95,6 +99,10 @@ class Value : public std::enable_shared_from_this<Value> {
   // True while it is a buffer's current version.
   bool held() const { return held_; }
   void set_held(bool held);
+
+  // The buffer whose anchor this is, or null: see Buffer::set_anchor.
+  Buffer* anchor_of() const { return anchor_of_; }
+  void set_anchor_of(Buffer* buffer);
 
   // Ends the pending state, and lets go of the inputs.
   void store(Storage storage);
@@ -132,6 +140,7 @@ class Value : public std::enable_shared_from_this<Value> {
   SmallVector<Value*, 2> readers_;
   std::list<Value*>::iterator position_;
   std::optional<std::list<Value*>::iterator> residency_;
+  Buffer* anchor_of_ = nullptr;
   bool held_ = false;
 };
 

@@ -11,7 +11,6 @@
 #include "backends/cpu/cpu_device.h"
 #include "backends/cpu/direct.h"
 #include "runtime/host_memory.h"
-#include "runtime/system.h"
 #include "schedule/devices.h"
 #include "tensor/step.h"
 
@@ -48,11 +47,6 @@ Scalar number_as(const Operand& number, DType dtype) {
 Array empty(Device& device, DType dtype, const Dims& shape) {
   array::check_shape(shape);
   const Step step(device, nullptr);
-  const std::int64_t bytes = product(shape) * size_of(dtype);
-  // Its memory is taken when it is first written, which is too late to tell the caller.
-  const auto on_host = static_cast<std::int64_t>(system::physical_memory());
-  if (bytes > std::max(device.uses_host_memory() ? 0 : device.capabilities.memory, on_host))
-    throw std::bad_alloc();
   return step.launch(schedule::allocate(step.context, dtype, c_layout(shape)));
 }
 

@@ -35,14 +35,34 @@ def test_a_failed_evaluation_loses_nothing():
     assert 0 < failures < 14
 
 
-def test_too_much_memory_is_an_error_and_the_work_stays_pending():
-    with pytest.raises(MemoryError):
-        np.ones(2**50)
+def test_a_result_that_could_never_fit_is_refused_at_its_call():
     row = np.ones(2**23)
-    huge = row[:, None] + row
-    with pytest.raises(MemoryError):
-        huge[0, 0]
-    assert huge[:2, :2].sum() == 8
+    for call in (
+        lambda: np.ones(2**50),
+        lambda: row[:, None] + row,
+        lambda: np.outer(row, row),
+        lambda: row[:, None] @ row[None],
+    ):
+        with pytest.raises(MemoryError):
+            call()
+
+
+def test_a_later_lack_of_memory_fails_only_the_read_that_needs_it():
+    program = """
+        import pytest, resource
+        row = omnum.ones(2**14)
+        row.sum()
+        resource.setrlimit(resource.RLIMIT_AS, (gauge("VmSize") + 2**29, -1))
+        table, other = row[:, None] + row, omnum.ones(2**16)
+        for _ in range(3000):
+            other = other + 1
+        assert other[0] == 3001 and table[:2, :2].sum() == 8
+        with pytest.raises(MemoryError):
+            table[0, 0]
+        resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+        assert table[0, 0] == 2
+    """
+    run_python(GAUGE + program)
 
 
 def test_whichever_allocation_fails_on_the_host_a_second_try_is_right():

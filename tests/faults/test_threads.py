@@ -48,7 +48,7 @@ ENDLESS = """
         import os, signal, sys, threading, numpy, pytest, omnum as np
         x = np.array(numpy.linspace(0, 1, 3_000_000))
         def endless():
-            return np.sin(x[:, None] - x).sum()
+            return np.broadcast_to(x, (x.size, x.size)).sum()
         signal.signal(signal.SIGALRM, signal.default_int_handler)
 """
 

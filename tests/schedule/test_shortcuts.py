@@ -72,7 +72,7 @@ def test_any_and_all_find_an_element_wherever_it_is(size):
 
 def test_any_stops_at_its_answer():
     x = np.arange(10**7)
-    assert (x[:, None] == x).any()
+    assert np.broadcast_to(x[:, None] == 5, (x.size, x.size)).any()
 
 
 def test_a_spread_reuses_the_mean_until_the_array_is_written():
