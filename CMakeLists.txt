@@ -27,6 +27,8 @@ target_compile_options(omnum_options INTERFACE -ffp-contract=off -Wall -Wextra -
                        $<$<BOOL:${OMNUM_WERROR}>:-Werror>)
 # GCC 12 sees an overlap in std::string's own insert.
 target_compile_options(omnum_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# Clang sees a deprecated call in the std::stable_sort of GCC 12's library.
+target_compile_options(omnum_options INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
      src/ir/*.cpp src/runtime/*.cpp src/backends/*/*.cpp src/schedule/*.cpp src/array/*.cpp src/tensor/*.cpp)
@@ -82,12 +84,15 @@ if(OMNUM_PYTHON)
   execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
   find_package(nanobind CONFIG REQUIRED)
-  file(GLOB binding_sources CONFIGURE_DEPENDS src/binding/*.cpp)
+  file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS src/binding/*.cpp)
   nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
   target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
   target_link_libraries(_native PRIVATE omnum_core)
   target_precompile_headers(_native PRIVATE ${standard_headers})
   install(TARGETS _native omnum-probe DESTINATION omnum)
+  if(SKBUILD)
+    install(PROGRAMS python/bin/omnum DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+  endif()
   omnum_bundle_sleef(omnum _native omnum-probe)
 endif()
 

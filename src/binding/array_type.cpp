@@ -93,13 +93,20 @@ void replace_contents(nb::handle self, nb::handle other) {
 // Else Ctrl-C during `numpy.asarray(x)` would be lost.
 thread_local PyObject* dropped_error = nullptr;
 
+// That is how `ndarray(buffer=x)` and the `frombuffer` of NumPy and of PyTorch ask. They release the buffer at once, and
+// go on using it. A memoryview asks for the format too, and a consumer that only copies does not ask to write.
+bool is_for_bare_bytes(int flags) { return (flags & (PyBUF_WRITABLE | PyBUF_FORMAT)) == PyBUF_WRITABLE; }
+
 int get_buffer(PyObject* self, Py_buffer* view, int flags) {
   view->obj = nullptr;
   Py_CLEAR(dropped_error);
   nb::object host;
   const int status = guarded_status([&] {
     try {
-      host = host_view(self, Intent::Write);
+      host = handed_out_view(self);
+      auto& memory = lease_of(host).memory;
+      // Hazard: a consumer of bare bytes may keep their address.
+      if (is_for_bare_bytes(flags) && memory && !memory->is_snapshot()) memory->make_permanent();
     } catch (const nb::python_error& error) {
       dropped_error = error.value().inc_ref().ptr();
       throw;
@@ -180,6 +187,10 @@ void bind_array(nb::module_& module) {
   array_type = make_type("omnum.Array", sizeof(ArrayObject), Py_TPFLAGS_DEFAULT, slots.data());
   create_lease_type();
   module.attr("Array") = nb::handle(reinterpret_cast<PyObject*>(array_type));
+  // The metaclass adds no field, so the type can take it afterwards. Python 3.12 is the first that could make it with one.
+  module.def("set_metaclass", [](const nb::type_object& metaclass) {
+    Py_SET_TYPE(array_type, reinterpret_cast<PyTypeObject*>(metaclass.inc_ref().ptr()));
+  });
   module.def("flags_of", [](nb::handle array) { return flags_of(checked_array(array)); });
   module.def("set_writeable",
              [](nb::handle array, bool writeable) { set_writeable(checked_array(array), writeable); });

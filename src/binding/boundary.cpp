@@ -98,6 +98,8 @@ void translate_exception() noexcept {
     throw;
   } catch (nb::python_error& error) {
     error.restore();
+  } catch (const TooLarge&) {
+    PyErr_SetString(PyExc_MemoryError, "the result is larger than this machine's memory");
   } catch (const std::bad_alloc&) {
     PyErr_SetString(PyExc_MemoryError, "omnum could not allocate memory; work that was pending still is");
   } catch (const InvalidType& error) {

@@ -21,23 +21,25 @@ template <class Test> bool all_arrays(const nb::tuple& arguments, const Test& te
                              [&](PyObject* item) { return !is_array(item) || test(array_of(item)); });
 }
 
+bool is_computed_on_cpu(const Array& array) { return schedule::device_of(*array.buffer).name() == "cpu"; }
+
 // A negative size is that of the largest array. On the CPU, work is small up to `factor` times the usual limit.
-bool is_small(const nb::tuple& arguments, std::int64_t size, std::int64_t factor) {
+bool is_small(const nb::tuple& arguments, std::int64_t size, std::int64_t factor, bool may_be_pending) {
   const Context context = current_context(true);
   if (context.strict) return true;
   const bool may_stay = schedule::leaves_on_cpu(context);
   const __int128 limit = __int128{settings().min_size} * (may_stay ? factor : 1);
   if (size >= limit || (context.insists && !may_stay)) return false;
   return all_arrays(arguments, [&](const Array& array) {
-    return (size >= 0 || array.size() < limit) && schedule::is_on_host(*array.buffer);
+    return (size >= 0 || array.size() < limit) &&
+           (schedule::is_on_host(*array.buffer) || (may_be_pending && is_computed_on_cpu(array)));
   });
 }
 
 bool is_on_cpu(const nb::tuple& arguments) {
   const Context context = current_context(false);
-  if (context.device != nullptr) return schedule::leaves_on_cpu(context);
-  return all_arrays(arguments,
-                    [](const Array& array) { return schedule::device_of(*array.buffer).name() == "cpu"; });
+  return context.device != nullptr ? schedule::leaves_on_cpu(context)
+                                   : all_arrays(arguments, is_computed_on_cpu);
 }
 
 nb::object call_recorded(nb::handle function, const nb::tuple& arguments, const nb::dict& options) {
@@ -93,7 +95,9 @@ bool is_plainly_small(const Call& call) {
 }
 
 void bind_composing(nb::module_& module) {
-  module.def("is_small", is_small);
+  using nb::arg;
+  module.def("is_small", is_small, arg("arguments"), arg("size"), arg("factor"),
+             arg("may_be_pending") = false);
   module.def("is_on_cpu", is_on_cpu);
   module.def("call_recorded", call_recorded);
   module.def("philox", philox);

@@ -7,9 +7,10 @@
 #include "runtime/host_memory.h"
 
 namespace omnum::binding {
-namespace {
 
 PyTypeObject* lease_type = nullptr;
+
+namespace {
 
 Lease& as_lease(nb::handle object) { return *reinterpret_cast<Lease*>(object.ptr()); }
 
@@ -67,6 +68,12 @@ nb::object host_view(nb::handle array, Intent intent) {
   nb::object lease = new_lease(array);
   as_lease(lease).start = as_lease(lease).memory.emplace(array_of(array).buffer, intent).address();
   return view_on(std::move(lease), array_of(array));
+}
+
+nb::object handed_out_view(nb::handle array) {
+  nb::object view = host_view(array, Intent::Write);
+  if (auto& memory = lease_of(view).memory) memory->hand_out();
+  return view;
 }
 
 nb::object host_view_beside(nb::handle view, nb::handle array) {

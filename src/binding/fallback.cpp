@@ -27,6 +27,36 @@ bool may_hold_arrays(nb::handle list) {
   return !items_of(list).empty() && !PyFloat_Check(items_of(list)[0]) && !PyLong_Check(items_of(list)[0]);
 }
 
+// True for a value that brings no code of the program's own, and can hold no array but in the open.
+bool is_plain(nb::handle value, int depth = 0) {
+  PyObject* const raw = value.ptr();
+  if (is_list_or_tuple(value)) {
+    return depth < kMaxDepth &&
+           std::ranges::all_of(items_of(value), [&](PyObject* item) { return is_plain(item, depth + 1); });
+  }
+  if (PyType_Check(raw)) return PyType_IsSubtype(reinterpret_cast<PyTypeObject*>(raw), &PyArray_Type) == 0;
+  return PyLong_CheckExact(raw) || value.is_none() || is_array(value) || PyBool_Check(raw) ||
+         PyUnicode_CheckExact(raw) || PyFloat_CheckExact(raw) || PyComplex_CheckExact(raw) ||
+         PyArray_CheckExact(raw) || PyArray_DescrCheck(raw) || PyArray_CheckAnyScalarExact(raw) ||
+         PyRange_Check(raw);
+}
+
+bool is_being_debugged() {
+  if (PyThreadState_Get()->c_tracefunc != nullptr) return true;
+  // From Python 3.12 on, a debugger may use sys.monitoring instead, as its tool 0.
+  static const nb::handle get_tool =
+      nb::getattr(nb::getattr(nb::module_::import_("sys"), "monitoring", nb::none()), "get_tool", nb::none())
+          .release();
+  return !get_tool.is_none() && !get_tool(0).is_none();
+}
+
+// A decoy's zeros must be seen by NumPy's own code alone: not by a subclass's methods, nor in a debugger.
+bool may_use_decoys(const Call& call) {
+  const std::span arguments(call.values, call.size());
+  return std::ranges::all_of(arguments, [](PyObject* value) { return is_plain(value); }) &&
+         !is_being_debugged();
+}
+
 }  // namespace
 
 nb::object Loans::lend(nb::handle value, Intent intent, int depth) {
@@ -97,7 +127,9 @@ nb::object Loans::take_back(nb::object result, std::span<PyObject* const> given,
   if (PyArray_Check(raw)) return take_back_ndarray(std::move(result), given);
   if (has_decoy_ && PyArray_IsScalar(raw, Generic)) return {};
   const bool is_container = PyTuple_Check(raw) || (PyList_CheckExact(raw) && may_hold_arrays(result));
-  if (!is_container || Py_REFCNT(raw) > 1 || depth == kMaxDepth) return result;
+  if (!is_container) return !has_decoy_ || is_plain(result) ? result : nb::object();
+  if (Py_REFCNT(raw) > 1 || depth == kMaxDepth)
+    return !has_decoy_ || items_of(result).empty() ? result : nb::object();
   // Nobody else has seen it, so even a named tuple can be changed in place.
   for (PyObject*& item : items_of(result)) {
     nb::object taken =
@@ -106,6 +138,11 @@ nb::object Loans::take_back(nb::object result, std::span<PyObject* const> given,
     Py_SETREF(item, taken.release().ptr());
   }
   return result;
+}
+
+nb::object Loans::as_given(nb::object result, nb::handle out) const {
+  const auto is_out = [&](const Loan& loan) { return loan.array.is(out) && loan.view.is(result); };
+  return std::ranges::any_of(loans_, is_out) ? nb::borrow(out) : result;
 }
 
 void Loans::close() {
@@ -117,18 +154,19 @@ void Loans::close() {
     }
     const bool is_kept = Py_REFCNT(loan.view.ptr()) > 1 || Py_REFCNT(&lease.header) > 1;
     // Hazard: a view that NumPy keeps may be written.
-    if (is_kept && lease.memory) lease.memory->allow_writes();
+    if (is_kept && lease.memory) lease.memory->hand_out();
   }
 }
 
-void Loans::allow_writes() {
+void Loans::hand_out() {
   for (const Loan& loan : loans_) {
-    if (auto& memory = lease_of(loan.view).memory) memory->allow_writes();
+    if (auto& memory = lease_of(loan.view).memory) memory->hand_out();
   }
 }
 
 nb::object fall_back(nb::handle function, const Call& call, const Fallback& how) {
   const bool may_write = how.role == Role::Writes || how.role == Role::Lends;
+  const bool lends_layouts = how.role == Role::Views && may_use_decoys(call);
   Loans loans;
   const auto run = [&] {
     std::vector<nb::object> arguments(call.size());
@@ -137,7 +175,7 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
       const nb::handle value = call.values[i];
       const bool is_leading =
           how.leading == Fallback::kAll || i < std::min(how.leading, call.positional) || call.positional == 0;
-      if (how.role == Role::Views && is_leading && i < call.positional && is_array(value) &&
+      if (lends_layouts && is_leading && i < call.positional && is_array(value) &&
           array_of(value).rank() > 0) {
         arguments[i] = loans.lend_layout(value);
         continue;
@@ -159,7 +197,17 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
     if (counts && !reports_first) report(how.name);
     return result;
   };
-  nb::object result = run();
+  const auto on_real_elements = [&] {
+    return fall_back(function, call, {how.name, Role::Converts, how.refusal, how.gives_ndarrays});
+  };
+  nb::object result;
+  try {
+    result = loans.as_given(run(), how.out);
+  } catch (const nb::python_error& error) {
+    // Its message and its traceback may show the decoy, so NumPy raises it again. If it does not, a signal's handler did.
+    if (loans.has_decoy() && error.matches(PyExc_Exception)) on_real_elements();
+    throw;
+  }
   if (loans.has_decoy() || (!how.gives_ndarrays && how.role < Role::Shows)) {
     const bool has_arrays = PyArray_Check(result.ptr()) || PyList_Check(result.ptr()) ||
                             (PyTuple_Check(result.ptr()) && may_hold_arrays(result));
@@ -167,7 +215,7 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
                  ? nb::object()
                  : loans.take_back(std::move(result), {call.values, call.size()});
   }
-  if (!result) return fall_back(function, call, {how.name, Role::Converts, how.refusal, how.gives_ndarrays});
+  if (!result) return on_real_elements();
   loans.close();
   return result;
 }

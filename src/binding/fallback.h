@@ -48,11 +48,14 @@ class Loans {
 
   // Arrays for the ndarrays in `result`, except those in `given`. Null if it shows what a decoy holds.
   nb::object take_back(nb::object result, std::span<PyObject* const> given, int depth = 0);
+  // `out` if the result is the view that was lent for it, and else the result.
+  nb::object as_given(nb::object result, nb::handle out) const;
   bool has_decoy() const { return has_decoy_; }
 
   // Call it last, when nothing else of ours holds a view: one that NumPy has kept may yet be written.
   void close();
-  void allow_writes();
+  // For views that go to code which may keep and write them.
+  void hand_out();
 
  private:
   struct Loan {
@@ -73,6 +76,7 @@ struct Fallback {
   // Writes and Views hold for so many positional arguments, and for all if that is kAll. The others are read.
   static constexpr std::size_t kAll = PTRDIFF_MAX;
   std::size_t leading = kAll;
+  nb::handle out;  // null if there is none
 };
 
 // Counts it, and heeds OMNUM_FALLBACK, if there was an Array among the arguments.

@@ -37,17 +37,22 @@ bool is_function(nb::handle object) { return std::ranges::count(types, Py_TYPE(o
 
 // A pure function writes after all if it is given `out` or the like.
 Fallback fallback_for(const Call& call, nb::handle name, Role role, std::size_t inputs) {
-  if (role != Role::Pure) return {.name = name, .role = role, .leading = inputs};
+  Fallback how{.name = name, .role = role, .leading = role == Role::Pure ? Fallback::kAll : inputs};
   bool writes = call.positional > inputs;
+  if (writes && role == Role::Pure) how.out = call.values[inputs];
   for (std::size_t i = 0; i < call.keywords().size(); ++i) {
     const nb::handle keyword = call.keywords()[i];
-    writes |= call.values[call.positional + i] != Py_None &&
-              (equals(keyword, "out") || equals(keyword, "overwrite_input") || equals(keyword, "copy"));
+    const nb::handle value = call.values[call.positional + i];
+    if (equals(keyword, "out")) how.out = value;
+    writes |= !value.is_none() && (equals(keyword, "out") || equals(keyword, "overwrite_input"));
+    writes |= !value.is(Py_True) && equals(keyword, "copy");
   }
-  return {name, writes ? Role::Writes : Role::Pure};
+  if (writes && role == Role::Pure) how.role = Role::Writes;
+  return how;
 }
 
-// NumPy insists that `__array__` return a real ndarray, but a program's own class will return ours.
+// NumPy insists that `__array__` return a real ndarray. A method that no `class` statement defined has not been made to:
+// see _protocols.py.
 nb::object array_behind(nb::handle object, const nb::python_error& error) {
   if (!error.matches(PyExc_ValueError) || is_array(object) || !nb::hasattr(object, "__array__")) return {};
   if (std::string_view(nb::str(error.value()).c_str()).find("__array__") == std::string_view::npos) return {};
@@ -104,10 +109,16 @@ nb::object call_with_first(const Function& self, const Call& call, nb::handle fi
 }
 
 nb::object call_function(const Function& self, const Call& call) {
-  // NumPy is quicker on numbers alone.
-  const auto is_number = [](PyObject* value) { return PyFloat_Check(value) || PyLong_CheckExact(value); };
-  if (self.op && std::all_of(call.values, call.values + call.size(), is_number))
-    return call_python(self.original, call);
+  // NumPy is quicker on numbers alone, but a number must round as an element of an array does.
+  const auto is_number = [](PyObject* value) {
+    return PyFloat_CheckExact(value) || PyLong_CheckExact(value) || Py_IS_TYPE(value, &PyDoubleArrType_Type);
+  };
+  if (self.op && std::all_of(call.values, call.values + call.size(), is_number)) {
+    if (!is_transcendental(*self.op)) return call_python(self.original, call);
+    if (info(*self.op).arity == 1 && call.positional == 1 && call.size() == 1) {
+      if (nb::object result = call_on_number(*self.op, call.values[0])) return result;
+    }
+  }
   Refusal refusal = Refusal::Unsupported;
   if (self.op || self.native != nullptr) {
     Reader read(refusal);
@@ -298,7 +309,8 @@ PyObject* array_function(PyObject* /*self*/, PyObject* const* values, Py_ssize_t
     const Function* const known = stand_in_for(values[0]);
     if (known != nullptr && !involves_others(values[1]) && caller_keeps_arrays())
       return call_function(*known, call);
-    Fallback how = known != nullptr ? fallback_for(call, {}, known->role, known->inputs) : Fallback{};
+    Fallback how = known != nullptr ? fallback_for(call, {}, known->role, known->inputs)
+                                    : fallback_for(call, {}, Role::Writes, Fallback::kAll);
     how.refusal = Refusal::NotAsked;
     how.gives_ndarrays = true;
     if (!involves_others(values[1]))
@@ -307,8 +319,9 @@ PyObject* array_function(PyObject* /*self*/, PyObject* const* values, Py_ssize_t
     Loans loans;
     const nb::object lent = loans.lend(checked(PyList_AsTuple(all.ptr())), Intent::Read);
     if (loans.empty()) return nb::borrow(Py_NotImplemented);
-    loans.allow_writes();
-    return call_python(values[0], {items_of(lent).data(), call.positional, call.names});
+    loans.hand_out();
+    return loans.as_given(call_python(values[0], {items_of(lent).data(), call.positional, call.names}),
+                          how.out);
   });
 }
 

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "binding/boundary.h"
+#include "binding/exports.h"
 #include "binding/scalars.h"
 
 namespace omnum::binding {
@@ -42,7 +43,9 @@ nb::object import_alone(nb::object ndarray) {
   ArrayObject& root = object_of(result);
   root.foreign = foreign;
   claim_if_abandoned(root);
-  if (root.foreign) root.sharing = std::make_unique<schedule::Export>(root.array.buffer, Intent::Write);
+  if (!root.foreign) return result;
+  root.sharing = std::make_unique<schedule::Export>(root.array.buffer, Intent::Write);
+  root.sharing->hand_out();
   return result;
 }
 
@@ -65,6 +68,11 @@ bool can_import(nb::handle object) {
 }
 
 nb::object import_ndarray(nb::object ndarray) {
+  // A host view of one of our arrays comes back as a view of that, so it need not stay exported.
+  if (const Lease* const lease = lease_behind(ndarray.ptr())) {
+    if (std::optional<Array> view = locate(ndarray, object_of(lease->root).array.buffer, lease->start))
+      return wrap(std::move(*view), lease->root);
+  }
   const nb::handle base = PyArray_BASE(as_ndarray(ndarray));
   if (!base || !can_import(base) || !PyArray_CHKFLAGS(as_ndarray(base), NPY_ARRAY_OWNDATA))
     return import_alone(std::move(ndarray));

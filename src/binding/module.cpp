@@ -9,6 +9,7 @@
 #include "binding/devices.h"
 #include "binding/function.h"
 #include "binding/interchange.h"
+#include "binding/interop/interop.h"
 #include "binding/numpy_loops.h"
 #include "binding/profiling.h"
 #include "binding/scalars.h"
@@ -93,6 +94,7 @@ NB_MODULE(_native, module) {
   bind_functions(module);
   bind_composing(module);
   bind_array(module);
+  bind_interop(module);
   bind_test_hooks(module);
   module.attr("uses_numpy_blas") = register_numpy_blas();
   register_numpy_sort();

@@ -1,0 +1,84 @@
+#include "binding/interop/hooks.h"
+
+#include <algorithm>
+
+#include "binding/boundary.h"
+#include "binding/exports.h"
+#include "binding/interop/entry_points.h"
+
+namespace omnum::binding {
+namespace {
+
+// `as_strided` keeps the array whose address it takes, and masked arrays only compare two. NumPy's other Python code may
+// pass one on.
+bool is_asked_harmlessly() {
+  PyObject* const globals = PyEval_GetGlobals();
+  const nb::handle name = globals != nullptr ? PyDict_GetItemString(globals, "__name__") : nullptr;
+  return name && (equals(name, "numpy.lib._stride_tricks_impl") || equals(name, "numpy.ma.core"));
+}
+
+PyObject* get_address(PyObject* ndarray, void* closure) {
+  Lease* const lease = lease_behind(ndarray);
+  const auto share = [&] {
+    // Hazard: an address that is taken through a host view lasts as long as the buffer.
+    if (lease->memory) lease->memory->make_permanent();
+  };
+  if (lease != nullptr && !is_asked_harmlessly() && guarded_status(share) < 0) return nullptr;
+  const auto& original = *static_cast<const PyGetSetDef*>(closure);
+  return original.get(ndarray, original.closure);
+}
+
+// These references are never dropped.
+nb::handle watched_names, adapt_class;
+vectorcallfunc plain_build_class = nullptr;
+
+// It runs no Python code of its own around the class's body, so a metaclass finds the frames that it expects.
+PyObject* build_class(PyObject* builtin, PyObject* const* values, std::size_t flagged_count,
+                      PyObject* names) {
+  PyObject* const made = plain_build_class(builtin, values, flagged_count, names);
+  if (made == nullptr || !PyType_Check(made) || reinterpret_cast<PyTypeObject*>(made)->tp_dict == nullptr)
+    return made;
+  return guarded([&] {
+    nb::object type = nb::steal(made);
+    const auto members = nb::borrow<nb::dict>(reinterpret_cast<PyTypeObject*>(made)->tp_dict);
+    // SWIG's proxy classes make new builtins for their methods.
+    for (const nb::list all = members.values(); PyObject* member : items_of(all)) {
+      if (PyInstanceMethod_Check(member)) intercept(member);
+    }
+    if (std::ranges::any_of(items_of(watched_names),
+                            [&](PyObject* name) { return members.contains(nb::handle(name)); }))
+      adapt_class(type);
+    return type;
+  });
+}
+
+}  // namespace
+
+void watch_ndarray_addresses() {
+  for (const char* name : {"ctypes", "__array_interface__", "__array_struct__"}) {
+    PyObject* const found = PyDict_GetItemString(PyArray_Type.tp_dict, name);
+    if (found == nullptr || !Py_IS_TYPE(found, &PyGetSetDescr_Type)) continue;
+    PyGetSetDef*& definition = reinterpret_cast<PyGetSetDescrObject*>(found)->d_getset;
+    if (definition->get != get_address)
+      definition =
+          new PyGetSetDef{definition->name, get_address, definition->set, definition->doc, definition};
+  }
+}
+
+void convert_ndarray_indices() {
+  static const Library* numpy = nullptr;
+  if (numpy != nullptr) return;
+  numpy = new Library{.intent = Intent::Read};
+  for (PyTypeObject* type : {&PyArray_Type, &PyArrayIter_Type}) intercept_subscripts(type, *numpy);
+}
+
+void watch_new_classes(nb::tuple names, nb::callable adapt) {
+  watched_names = names.release();
+  adapt_class = adapt.release();
+  const nb::object builtin = nb::module_::import_("builtins").attr("__build_class__");
+  if (plain_build_class != nullptr || !PyCFunction_Check(builtin.ptr())) return;
+  plain_build_class = reinterpret_cast<PyCFunctionObject*>(builtin.ptr())->vectorcall;
+  if (plain_build_class != nullptr) redirect_builtin(builtin, build_class);
+}
+
+}  // namespace omnum::binding

@@ -1,0 +1,19 @@
+// The few places at which NumPy and the interpreter themselves are intercepted. Each is for a silent wrong answer that
+// nothing on our own type could prevent.
+#pragma once
+
+#include "binding/python.h"
+
+namespace omnum::binding {
+
+// `numpy.asarray(x).ctypes.data` outlives the ndarray. So `ctypes` and the array interface of an ndarray now share the
+// buffer behind it for good, as they do on our own arrays.
+void watch_ndarray_addresses();
+
+// NumPy reads an index by its C type. Of ours it would take one with no axes for an integer, and an empty mask for positions.
+void convert_ndarray_indices();
+
+// Calls `adapt` with each class that a `class` statement makes from now on, if it defines one of the tuple's names.
+void watch_new_classes(nb::tuple names, nb::callable adapt);
+
+}  // namespace omnum::binding

@@ -1,0 +1,23 @@
+#include "binding/interop/interop.h"
+
+#include "binding/interop/entry_points.h"
+#include "binding/interop/hooks.h"
+
+namespace omnum::binding {
+
+void bind_interop(nb::module_& module) {
+  module.attr("has_trampolines") = has_trampolines();
+  module.def("set_library_policy", set_library_policy);
+  module.def("intercept_module", intercept_module, nb::arg().none());
+  module.def("intercept_new_types", intercept_new_types);
+  module.def("intercept", [](nb::handle callable) {
+    // For a named case in the standard library. Any bit would do.
+    static const auto* const library = new Library{.bit = 1};
+    intercept(callable, library);
+  });
+  module.def("watch_ndarray_addresses", watch_ndarray_addresses);
+  module.def("convert_ndarray_indices", convert_ndarray_indices);
+  module.def("watch_new_classes", watch_new_classes);
+}
+
+}  // namespace omnum::binding

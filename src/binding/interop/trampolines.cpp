@@ -1,0 +1,205 @@
+#include "binding/interop/trampolines.h"
+
+#include <array>
+#include <bit>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "binding/boundary.h"
+#include "binding/interop/host_arguments.h"
+#include "schedule/kept_pointers.h"
+
+namespace omnum::binding {
+
+// On both processors, every parameter of these functions travels in an integer register, and so does the result. A callee
+// ignores the registers that it has no parameter for. So one type of function stands for them all.
+using Word = std::uintptr_t;
+
+struct alignas(32) Entry {
+  // The trampoline jumps here, with the entry as one more argument.
+  Word (*enter)(Word, Word, Word, Word, Word, const Entry*);
+  Word (*function)(Word, Word, Word, Word, Word);
+  const Library* library;
+  schedule::Libraries bit;
+};
+static_assert(sizeof(Entry) == 32);
+
+// SciPy, pandas, scikit-learn, OpenCV and PyTorch together take about a third. Pages that are not used cost nothing.
+#define OMNUM_TRAMPOLINES 32768
+#define OMNUM_QUOTED(number) #number
+#define OMNUM_TEXT_OF(number) OMNUM_QUOTED(number)
+
+extern "C" {
+[[gnu::used]] std::array<Entry, OMNUM_TRAMPOLINES> omnum_entries;
+[[gnu::visibility("hidden")]] extern char omnum_trampolines[];
+}
+
+// clang-format off
+#if defined(__x86_64__)
+constexpr std::size_t kTrampolineBytes = 16;
+#define OMNUM_TRAMPOLINE                          \
+  "endbr64\n"                                     \
+  "leaq omnum_entries + .Lomnum_at(%rip), %r9\n"  \
+  "jmpq *(%r9)\n"                                 \
+  "int3\n int3\n"
+#elif defined(__aarch64__)
+constexpr std::size_t kTrampolineBytes = 20;
+#define OMNUM_TRAMPOLINE                            \
+  "hint 34\n" /* bti c */                           \
+  "adrp x5, omnum_entries + .Lomnum_at\n"           \
+  "add x5, x5, :lo12:omnum_entries + .Lomnum_at\n"  \
+  "ldr x16, [x5]\n"                                 \
+  "br x16\n"
+#else
+constexpr std::size_t kTrampolineBytes = 0;
+#define OMNUM_TRAMPOLINE ""
+#endif
+
+asm(".pushsection .text\n"
+    ".balign 16\n"
+    ".globl omnum_trampolines\n"
+    ".hidden omnum_trampolines\n"
+    "omnum_trampolines:\n"
+    ".set .Lomnum_at, 0\n"
+    ".rept " OMNUM_TEXT_OF(OMNUM_TRAMPOLINES) "\n"
+    OMNUM_TRAMPOLINE
+    ".set .Lomnum_at, .Lomnum_at + 32\n"
+    ".endr\n"
+    ".popsection\n");
+// clang-format on
+
+namespace {
+
+constexpr Py_ssize_t kShortTuple = 16;
+
+using Words = std::array<Word, 5>;
+
+// Where a signature has its arguments, by the numbers of its parameters.
+struct Form {
+  std::size_t first = 0, end = 0;  // those that are objects, or null
+  std::size_t vector = 0;          // an array of objects, followed by its count. 0 if there is none
+  bool has_names = false;          // after the count
+  bool gives_status = false;
+  bool is_index = false;
+};
+
+constexpr Form form_of(Signature signature) {
+  switch (signature) {
+    case Signature::Nullary: return {};
+    case Signature::Unary: return {.first = 1, .end = 2};
+    case Signature::Keywords: return {.first = 1, .end = 3};
+    case Signature::Operator: return {.first = 0, .end = 2};
+    case Signature::Fast: return {.vector = 1};
+    case Signature::Vectorcall: return {.vector = 1, .has_names = true};
+    case Signature::WithClass: return {.vector = 2, .has_names = true};
+    case Signature::Index: return {.first = 1, .end = 2, .is_index = true};
+    case Signature::IndexStatus: return {.first = 1, .end = 2, .gives_status = true, .is_index = true};
+    case Signature::UnaryStatus: return {.first = 1, .end = 2, .gives_status = true};
+    case Signature::BinaryStatus: return {.first = 1, .end = 3, .gives_status = true};
+  }
+  return {};
+}
+
+template <class T> [[gnu::always_inline]] inline T* as(Word word) { return std::bit_cast<T*>(word); }
+
+[[gnu::always_inline]] inline std::span<PyObject* const> vector_of(const Form& form, const Words& words) {
+  if (form.vector == 0) return {};
+  PyObject* const names = form.has_names ? as<PyObject>(words[form.vector + 2]) : nullptr;
+  const Py_ssize_t count =
+      PyVectorcall_NARGS(words[form.vector + 1]) + (names != nullptr ? Py_SIZE(names) : 0);
+  return {as<PyObject* const>(words[form.vector]), static_cast<std::size_t>(count)};
+}
+
+template <class Test> [[gnu::always_inline]] inline bool any_argument(const Form& form, const Words& words,
+                                                                      const Test& test) {
+  for (std::size_t i = form.first; i < form.end; ++i) {
+    if (words[i] != 0 && test(as<PyObject>(words[i]))) return true;
+  }
+  // NOLINTNEXTLINE(readability-use-anyofallof): the algorithm is not inlined.
+  for (PyObject* argument : vector_of(form, words)) {
+    if (test(argument)) return true;
+  }
+  return false;
+}
+
+bool is_unsettled(const Entry& entry) {
+  return (schedule::unsettled_libraries.load(std::memory_order_relaxed) & entry.bit) != 0;
+}
+
+[[gnu::noinline]] Word call_converted(const Form& form, Words words, const Entry& entry) noexcept {
+  HostArguments arguments(*entry.library);
+  std::vector<PyObject*> vector;
+  const int status = guarded_status([&] {
+    if (is_unsettled(entry)) schedule::settle_for(entry.bit);
+    for (std::size_t i = form.first; i < form.end; ++i)
+      words[i] = std::bit_cast<Word>(arguments.convert(as<PyObject>(words[i])));
+    if (form.vector == 0) return;
+    // The caller may have let the callee use the place before the first argument.
+    vector.push_back(nullptr);
+    for (PyObject* argument : vector_of(form, words)) vector.push_back(arguments.convert(argument));
+    words[form.vector] = std::bit_cast<Word>(vector.data() + 1);
+  });
+  if (status < 0) return form.gives_status ? ~Word{0} : 0;
+  arguments.begin_call();
+  const Word result = or_park([&] { return std::apply(entry.function, words); });
+  if (form.gives_status) return arguments.end_call(nullptr), result;
+  return std::bit_cast<Word>(arguments.end_call(as<PyObject>(result)));
+}
+
+template <Signature signature> [[gnu::noinline]] Word enter_slowly(Word a, Word b, Word c, Word d, Word e,
+                                                                   const Entry* entry) {
+  static constexpr Form kForm = form_of(signature);
+  const auto holds = [](PyObject* argument) { return involves_our_memory(argument); };
+  if (is_unsettled(*entry) || any_argument(kForm, {a, b, c, d, e}, holds))
+    return call_converted(kForm, {a, b, c, d, e}, *entry);
+  return entry->function(a, b, c, d, e);
+}
+
+// Every call of every foreign function passes through this. It calls nothing, so the usual case is a few tests and a jump.
+template <Signature signature> Word enter(Word a, Word b, Word c, Word d, Word e, const Entry* entry) {
+  static constexpr Form kForm = form_of(signature);
+  const auto is_suspect = [](PyObject* item) {
+    return kForm.is_index ? is_array(item) : may_involve_our_memory(item);
+  };
+  // The arguments of a call, and most indices, come in a short tuple.
+  const auto needs_a_look = [&](PyObject* argument) {
+    if (!PyTuple_CheckExact(argument)) return is_suspect(argument);
+    if (Py_SIZE(argument) > kShortTuple) return true;
+    for (Py_ssize_t i = 0; i < Py_SIZE(argument); ++i) {
+      if (PyObject* const item = PyTuple_GET_ITEM(argument, i); item != nullptr && is_suspect(item))
+        return true;
+    }
+    return false;
+  };
+  if (is_unsettled(*entry) || any_argument(kForm, {a, b, c, d, e}, needs_a_look))
+    return enter_slowly<signature>(a, b, c, d, e, entry);
+  return entry->function(a, b, c, d, e);
+}
+
+template <std::size_t... signatures> constexpr auto entrances(std::index_sequence<signatures...> /*all*/) {
+  return std::array{enter<static_cast<Signature>(signatures)>...};
+}
+
+}  // namespace
+
+bool has_trampolines() { return kTrampolineBytes != 0; }
+
+bool is_trampoline(const void* function) {
+  return std::bit_cast<Word>(function) - std::bit_cast<Word>(&omnum_trampolines[0]) <
+         omnum_entries.size() * kTrampolineBytes;
+}
+
+void* trampoline_to(void* function, Signature signature, const Library& library) {
+  static constexpr auto kEntrances =
+      entrances(std::make_index_sequence<static_cast<std::size_t>(Signature::BinaryStatus) + 1>{});
+  static auto& numbers = *new std::map<std::tuple<void*, Signature, const Library*>, std::size_t>;
+  const std::size_t number =
+      numbers.try_emplace({function, signature, &library}, numbers.size()).first->second;
+  if (!has_trampolines() || number >= omnum_entries.size()) return function;
+  omnum_entries[number] = {kEntrances[static_cast<std::size_t>(signature)],
+                           reinterpret_cast<decltype(Entry::function)>(function), &library, library.bit};
+  return omnum_trampolines + number * kTrampolineBytes;
+}
+
+}  // namespace omnum::binding
