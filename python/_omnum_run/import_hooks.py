@@ -1,11 +1,16 @@
 """Running a function when a module has been imported."""
 
+from __future__ import annotations
+
 import importlib.util
 import sys
-from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any
+
+TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
 
 
 # These are importlib.abc's Loader and MetaPathFinder in all but name: that module takes 15 ms to import.

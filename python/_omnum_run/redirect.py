@@ -1,42 +1,20 @@
-"""Gives omnum to the user's own modules when they import numpy.
+"""Gives omnum to the user's own modules when they import numpy."""
 
-`omnum run` loads this file by its path, before anything else. So it imports neither omnum nor NumPy: the
-program may yet set OMP_NUM_THREADS.
-"""
+from __future__ import annotations
 
 import builtins
-import functools
 import importlib
-import os
-import site
 import sys
-from collections.abc import Callable, Iterable
-from typing import Any
 
-# Packages that were named, and the functions that we have replaced.
-_included: set[str] = set()
+from _omnum_run import folders, is_bad_setting, type_tests
+
+TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+# The functions that we have replaced.
 _originals: dict[str, Callable[..., Any]] = {}
-
-
-@functools.cache
-def library_folders() -> tuple[str, ...]:
-    """Each ends in a separator."""
-    folders = [os.path.dirname(os.__file__), os.path.dirname(__file__), *site.getsitepackages()]
-    folders += [path for path in sys.path if str(path).endswith(("site-packages", "dist-packages"))]
-    return tuple({os.path.join(spell(folder), "") for folder in folders for spell in (str, os.path.realpath)})
-
-
-def _is_users(namespace: dict[str, Any]) -> bool:
-    spec, file = namespace.get("__spec__"), namespace.get("__file__")
-    name = str(getattr(spec, "name", None) or namespace.get("__name__"))
-    if name.partition(".")[0] in ("numpy", "omnum"):
-        return False
-    if any(name == each or name.startswith(each + ".") for each in _included):
-        return True
-    # Code with no file is a notebook's or a prompt's, or else some library has generated it.
-    if not isinstance(file, str):
-        return name in ("__main__", "__mp_main__")
-    return not file.startswith(library_folders())
 
 
 def _replacement(name: Any, has_list: bool) -> str | None:
@@ -44,9 +22,16 @@ def _replacement(name: Any, has_list: bool) -> str | None:
     if (
         not isinstance(name, str)
         or name.partition(".")[0] != "numpy"
-        or not _is_users(sys._getframe(2).f_globals)
+        or not folders.is_users_namespace(sys._getframe(2).f_globals)
     ):
         return None
+    try:
+        _originals["__import__"]("omnum")
+    except Exception as error:
+        # The program could take an ImportError for a missing NumPy.
+        if is_bad_setting(error):
+            raise SystemExit(f"omnum: {error}") from None
+        raise
     if "._" not in name:
         return "omnum" + name.removeprefix("numpy")
     _originals["__import__"](name)
@@ -77,7 +62,8 @@ _HOOKS = ((builtins, "__import__", _import), (importlib, "import_module", _impor
 
 
 def install(include: Iterable[str] = ()) -> None:
-    _included.update(include)
+    folders.included.update(include)
+    type_tests.set_rewriting(True)
     for module, name, hook in _HOOKS:
         if name not in _originals:
             _originals[name] = getattr(module, name)
@@ -87,6 +73,7 @@ def install(include: Iterable[str] = ()) -> None:
 
 
 def uninstall() -> None:
+    type_tests.set_rewriting(False)
     for module, name, hook in _HOOKS:
         if getattr(module, name) is hook:
             setattr(module, name, _originals.pop(name))

@@ -7,10 +7,17 @@ Every name of NumPy is here. docs/reference.md lists omnum's own.
 
 import sys as _sys
 
+import _omnum_run
+
+# `python -m omnum` imports this package first, for which `omnum run` must not wait.
+_omnum_run.start_if_main()
+
 import numpy as _numpy
 
+from _omnum_run import type_tests as _type_tests
 from omnum import _adapters, _array, _array_api, _faults, _gpu, _losses, _mirror
 from omnum import gpu as gpu
+from omnum._array import to_numpy as to_numpy
 from omnum._control import devices as devices
 from omnum._control import fast_math as fast_math
 from omnum._control import release_memory as release_memory
@@ -47,3 +54,4 @@ _mirror.install()
 _mirror.reflect(_numpy, np, {"gpu_": _gpu.attribute, "GPU_AVAILABLE": _gpu.attribute}, _LAZY)
 if not _DISABLED:
     _adapters.install()
+    _type_tests.warn_from_now_on()

@@ -9,7 +9,8 @@ from typing import Any
 import numpy
 
 import omnum
-from omnum import _redirect
+from _omnum_run import redirect
+from _omnum_run.type_test_syntax import Rewriter
 
 _TIMERS = [(kind, name) for kind in ("line", "cell") for name in ("time", "timeit")]
 _undo: list[Callable[[], Any]] = []
@@ -46,11 +47,13 @@ def _waiting(shell: Any, timer: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def load(shell: Any) -> None:
-    _redirect.install()
+    redirect.install()
     vars(builtins)["_omnum_finished"] = _finished
     shell.user_ns.update({name: omnum for name, value in shell.user_ns.items() if value is numpy})
     shell.events.register("post_execute", omnum.synchronize)
-    _undo.extend([_redirect.uninstall, lambda: shell.events.unregister("post_execute", omnum.synchronize)])
+    _undo.extend([redirect.uninstall, lambda: shell.events.unregister("post_execute", omnum.synchronize)])
+    shell.ast_transformers.append(rewriter := Rewriter())
+    _undo.append(lambda: shell.ast_transformers.remove(rewriter))
     for kind, name in _TIMERS:
         magics, timer = shell.magics_manager.magics[kind], shell.find_magic(name, kind)
         magics[name] = _waiting(shell, timer)

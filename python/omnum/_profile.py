@@ -10,8 +10,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from _omnum_run.folders import library_folders
 from omnum import _native
-from omnum._redirect import library_folders
 
 Place = tuple[str, int]
 

@@ -17,6 +17,7 @@ def test_timers_and_cells_wait_for_their_work(tmp_path):
         f"def f(a):\n    %time b = a + 1\nf(x)\n{LAUNCHED}": "1",
         "%%timeit -q -n 2 -r 2\ny = x * 2\ny + 1": "",
         LAUNCHED: "8",
+        "print(type(x) is np.ndarray, type(x) is omnum.Array)": "True True",
         "%unload_ext omnum\nimport numpy; print(numpy.__name__)": "numpy",
     }
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in cells])

@@ -55,18 +55,113 @@ def test_the_users_modules_get_omnum_and_libraries_numpy(script, tmp_path):
 
 
 @pytest.mark.parametrize("start", [["script.py"], ["-m", "script"]], ids=["script", "module"])
+@pytest.mark.parametrize("opening", ["", "type(sys) is numpy.ndarray"], ids=["plain", "rewritten"])
 @pytest.mark.parametrize(
     "ending",
     ["sys.exit(3)", "import broken", "import numpy.nothing", "import old; numpy.ones(2) + numpy.ones(3)"],
 )
-def test_it_runs_as_under_plain_python(start, ending, script):
+def test_it_runs_as_under_plain_python(start, opening, ending, script):
+    shown = "print(sys.argv, __name__, __file__, sys.path, sorted(globals()))"
     script("1 / 0", "broken.py")
     script("import warnings; warnings.warn('it is old', stacklevel=2)", "old.py")
-    script(f"import sys, numpy\nprint(sys.argv, __name__, __file__, sys.path, sorted(globals()))\n{ending}")
+    script(f"import sys, numpy\n{shown}\n{opening}\n{ending}")
     words = [*start, "--profile", "-h", "--", "a b"]
     ours, theirs = under_omnum(*words, check=False), run_python(*words, check=False)
     assert (ours.returncode, ours.stdout, ours.stderr) == (theirs.returncode, theirs.stdout, theirs.stderr)
     assert ours.returncode != 0
+
+
+TYPE_TESTS = """
+    import multiprocessing, numpy as np
+    from numpy import ndarray as Plain
+    KINDS, TABLE = {np.ndarray, list}, {np.ndarray: True}
+    def answers(_=None):
+        x = np.ones(2)
+        kind = type(x)
+        host = np.ma.ones(2).data
+        yes = [type(x) is np.ndarray, np.ndarray == type(x), type(x) in (list, Plain), type(x) in KINDS]
+        yes += [kind is np.ndarray, TABLE[type(x)], TABLE.get(kind), type(x) is type(host)]
+        no = [type(x) is not np.ndarray, type(x) != Plain, type(x) not in KINDS, type([]) is np.ndarray]
+        return all(yes) and not any(no), kind.__name__
+    if __name__ == "__main__":
+        print(answers())
+"""
+
+
+@pytest.mark.parametrize(
+    "start",
+    [["script.py"], ["-m", "script"], ["-c", textwrap.dedent(TYPE_TESTS)], ["user.py"]],
+    ids=["script", "module", "command", "imported"],
+)
+def test_a_test_of_the_exact_type_gets_numpys_answer(start, script):
+    script(TYPE_TESTS)
+    script("import script; print(script.answers())", "user.py")
+    # The plain run leaves bytecode behind, which must neither be used nor be spoilt.
+    assert run_python("-u", *start, PYTHONDONTWRITEBYTECODE="").stdout == "(True, 'ndarray')\n"
+    ran = under_omnum(*start, PYTHONDONTWRITEBYTECODE="")
+    assert (ran.stdout, ran.stderr) == ("(True, 'Array')\n", "")
+
+
+def test_it_does_in_a_worker_too(script):
+    worker = "    print(multiprocessing.get_context('spawn').Pool(1).map(answers, [0]))"
+    ran = under_omnum(script(textwrap.dedent(TYPE_TESTS) + worker))
+    assert ran.stdout.splitlines()[1] == "[(True, 'Array')]"
+
+
+def test_and_under_pytest(script):
+    script(
+        "import numpy as np\ndef test(): x = np.ones(2); assert type(x) is np.ndarray and x.device",
+        "test_own.py",
+    )
+    under_omnum("-m", "pytest", "-p", "no:cacheprovider", "test_own.py")
+
+
+@pytest.mark.parametrize(
+    "test", ["type(x) is np.ndarray", "type(x) == np.ndarray", "type(x) in (list, np.ndarray)"]
+)
+@pytest.mark.parametrize("start", ["import checks", "import omnum, checks"])
+def test_with_a_plain_import_it_is_warned_of_once(test, start, script):
+    script(f"import omnum as np\n\ndef check(x):\n    return {test} or {test}", "checks.py")
+    said = run_python(script(start), "-").stderr
+    assert said.count("UserWarning") == 1
+    assert "checks.py:4: UserWarning: type(x) is not np.ndarray" in said
+
+
+def test_a_test_that_is_meant_for_the_real_type_is_not():
+    program = "import numpy, omnum as np; x = np.ones(2); type(x) is np.Array, type(x) is numpy.ndarray"
+    assert run_python(program).stderr == ""
+
+
+def test_pythons_own_options_and_the_device():
+    program = "import sys, numpy\n"
+    program += "print(sys._xoptions, sys.flags.optimize, sys.warnoptions, sys.argv, numpy.ones(10**6).device)"
+    said = under_omnum("-X", "mine", "--device=opencl:0", "-Wignore", "-uOc", program, "-X").stdout
+    assert said == "{'mine': True} 1 ['ignore'] ['-c', '-X'] opencl:0\n"
+
+
+def test_nothing_is_imported_before_the_program_starts():
+    ran = run_python("-X", "importtime", "-m", "omnum", "run", "-c", "pass")
+    assert "_omnum_run.launch" in ran.stderr
+    assert not re.search(r"\| +(numpy|argparse)$", ran.stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("words", "environment", "message"),
+    [
+        ("run --device nowhere -c 1", {}, "'nowhere' is not a device"),
+        ("run -c 1", {"OMNUM_DEVICE": "nowhere"}, "'nowhere' is not a device"),
+        ("run -I script.py", {}, "-I would keep omnum out"),
+        ("run --trace", {}, "--trace needs a value"),
+        ("run script.py", {"OMNUM_NUM_THREADS": "many"}, "OMNUM_NUM_THREADS must be"),
+        ("info", {"OMNUM_FALLBACK": "never"}, "OMNUM_FALLBACK must be"),
+        ("gemm --dtype i4,(", {}, "is not a dtype"),
+    ],
+)
+def test_a_mistake_gets_one_line(words, environment, message, script):
+    script("try: import numpy\nexcept ImportError: pass")
+    ran = run_python("-m", "omnum", *words.split(), check=False, **environment)
+    assert (ran.returncode, ran.stderr.count("\n")) == (1, 1), ran.stderr
+    assert message in ran.stderr
 
 
 def test_workers_get_omnum_too(script):

@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
+from _omnum_run import launch
 from omnum._cli import bench, cache, gemm, info, run, selftest
 
 
@@ -19,15 +20,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             name, help=command.__doc__, description=command.__doc__, allow_abbrev=command is not run
         )
         command.add_arguments(own)
-        own.set_defaults(run=command.run)
+        own.set_defaults(command=command)
     words = list(sys.argv[1:] if argv is None else argv)
-    program: list[str] = []
     if words[:1] == ["run"]:
-        words[1:], program = run.split(words[1:])
+        words[1:] = [launch.run(words[1:])]
     arguments = parser.parse_args(words)
-    arguments.program = program
     try:
-        return int(arguments.run(arguments))
+        return int(arguments.command.run(arguments))
     except (RuntimeError, ValueError, MemoryError, OSError) as error:
         print("omnum:", *str(error).splitlines(), file=sys.stderr)
         return 1

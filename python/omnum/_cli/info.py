@@ -114,8 +114,9 @@ def report(facts: dict[str, Any]) -> str:
         | facts["missing"],
         "Adapters": facts["adapters"],
     }
+    width = 2 + max(len(name) for rows in sections.values() for name in rows)
     return "\n\n".join(
-        "\n".join([title, *(f"  {name:17}{value}" for name, value in rows.items())])
+        "\n".join([title, *(f"  {name:{width}}{value}" for name, value in rows.items())])
         for title, rows in sections.items()
     )
 

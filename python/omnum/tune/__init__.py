@@ -25,7 +25,7 @@ def _whole(name: str, value: Any, most: float = math.inf) -> int:
 def _dtype(name: Any) -> numpy.dtype[Any]:
     try:
         dtype: numpy.dtype[Any] = numpy.dtype(numpy.dtype(name).name)
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):
         raise ValueError(f"{name!r} is not a dtype") from None
     if dtype == "float16":
         raise ValueError("float16 is multiplied in float32: tune that")

@@ -1,0 +1,45 @@
+"""The `omnum` command's first steps, and all that `omnum run` does before the program imports NumPy.
+
+This is a package of its own because importing omnum imports NumPy. `omnum run` must not wait for that
+twice, and the program may yet set OMP_NUM_THREADS.
+"""
+
+import sys
+
+
+def is_bad_setting(error: BaseException) -> bool:
+    return isinstance(error, Exception) and str(error).startswith("OMNUM_")
+
+
+def may_test_types(source: bytes) -> bool:
+    """A quick look at a module's text, so that few are parsed: see type_tests.py."""
+    spellings = (b"ndarray", b"is type(", b"is not type(", b"= type(")
+    return b"type(" in source and any(each in source for each in spellings)
+
+
+def _start(words: list[str]) -> None:
+    """Does not return for `omnum run`, unless that is to print its usage."""
+    if words[:1] == ["run"]:
+        from _omnum_run import launch
+
+        launch.run(words[1:])
+    # A bad variable is found while omnum is imported, before its command line could catch the error.
+    show = sys.excepthook
+    sys.excepthook = lambda kind, error, trace: (
+        print("omnum:", error, file=sys.stderr) if is_bad_setting(error) else show(kind, error, trace)
+    )
+
+
+def start_if_main() -> None:
+    """For `python -m omnum`. The launcher may itself import omnum, which must not start it again."""
+    if "_omnum_run.launch" in sys.modules:
+        return
+    if sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv) :][:1] in (["omnum"], ["-momnum"]):
+        _start(sys.argv[1:])
+
+
+def main() -> int:
+    _start(sys.argv[1:])
+    from omnum import _cli
+
+    return _cli.main()

@@ -1,0 +1,37 @@
+"""Tells the user's own files from installed libraries."""
+
+import functools
+import os
+import site
+import sys
+
+
+@functools.cache
+def library_folders() -> tuple[str, ...]:
+    """Each ends in a separator."""
+    here = os.path.dirname(__file__)
+    folders = [os.path.dirname(os.__file__), here, os.path.join(os.path.dirname(here), "omnum")]
+    folders += site.getsitepackages()
+    folders += [path for path in sys.path if str(path).endswith(("site-packages", "dist-packages"))]
+    return tuple({os.path.join(spell(folder), "") for folder in folders for spell in (str, os.path.realpath)})
+
+
+# The packages that `omnum run --include` has named.
+included: set[str] = set()
+
+
+def is_users(name: str, file: object) -> bool:
+    """Of a module."""
+    if name.partition(".")[0] in ("numpy", "omnum"):
+        return False
+    if any(name == each or name.startswith(each + ".") for each in included):
+        return True
+    # Code with no file is a notebook's or a prompt's, or else some library has generated it.
+    if not isinstance(file, str):
+        return name in ("__main__", "__mp_main__")
+    return not file.startswith(library_folders())
+
+
+def is_users_namespace(namespace: dict[str, object]) -> bool:
+    name = getattr(namespace.get("__spec__"), "name", None) or namespace.get("__name__")
+    return is_users(str(name), namespace.get("__file__"))

@@ -1,0 +1,120 @@
+"""`omnum run`: starts a plain interpreter on the program, with startup/sitecustomize.py on its path.
+
+The words are read by hand. argparse is slow to import, and would take the program's options for ours.
+"""
+
+import os
+import sys
+
+from _omnum_run import may_test_types
+
+_HERE = os.path.dirname(__file__)
+
+
+class Command:
+    """The words after `omnum run`."""
+
+    def __init__(self, words: list[str]) -> None:
+        self.own: dict[str, list[str]] = {"--include": [], "--trace": [], "--device": []}
+        self.is_profiled = False
+        self.options: list[str] = []  # Python's
+        # The script, or -m or -c and its value; and then the program's own arguments.
+        self.program = list(words)
+        while self.program and self.program[0].startswith("-") and self.program[0] not in ("-", "-m", "-c"):
+            word = self.program.pop(0)
+            if word == "--":
+                break
+            self._take_long(word) if word.startswith("--") else self._take_letters(word[1:])
+
+    def _value_for(self, name: str) -> str:
+        if not self.program:
+            raise ValueError(f"{name} needs a value")
+        return self.program.pop(0)
+
+    def _take_long(self, word: str) -> None:
+        name, has_value, value = word.partition("=")
+        if word == "--profile":
+            self.is_profiled = True
+        elif name in self.own:
+            self.own[name].append(value if has_value else self._value_for(name))
+        elif word == "--check-hash-based-pycs":
+            self.options += [word, self._value_for(word)]
+        else:
+            raise LookupError(word)
+
+    def _take_letters(self, letters: str) -> None:
+        for place, letter in enumerate(letters):
+            rest = letters[place + 1 :]
+            if letter in "mc":
+                self.program[:0] = ["-" + letter, rest] if rest else ["-" + letter]
+                return
+            if letter in "XW":
+                self.options += ["-" + letter, rest or self._value_for("-" + letter)]
+                return
+            if letter in "EIS":
+                raise ValueError(f"Python's -{letter} would keep omnum out: use `import omnum as np`")
+            if letter in "h?":
+                raise LookupError("--help")
+            self.options.append("-" + letter)
+
+
+def _environment(command: Command) -> dict[str, str]:
+    startup = os.path.join(_HERE, "startup")
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(filter(None, [startup, os.environ.get("PYTHONPATH")])),
+        "OMNUM_RUN_PREFIX": sys.prefix,
+        "OMNUM_RUN_INCLUDE": " ".join(command.own["--include"]).replace(",", " "),
+    }
+    if command.is_profiled or command.own["--trace"]:
+        trace = os.path.abspath(["omnum-trace.json", *command.own["--trace"]][-1])
+        if os.path.isdir(trace) or not os.access(
+            trace if os.path.exists(trace) else os.path.dirname(trace), os.W_OK
+        ):
+            raise ValueError(f"can't write {trace}: name another file with --trace")
+        environment["OMNUM_RUN_PROFILE"] = trace
+    return environment
+
+
+def _choose_device(command: Command) -> None:
+    """Sets OMNUM_DEVICE. A bad one is refused here, which leaves nothing open in the program."""
+    for device in command.own["--device"]:
+        os.environ["OMNUM_DEVICE"] = device
+    family, _, number = (os.environ.get("OMNUM_DEVICE") or "auto").partition(":")
+    # To open a GPU twice takes long, so the variable's is only checked if it is misspelt.
+    trusted = ("auto", "cpu") if command.own["--device"] else ("auto", "cpu", "gpu", "cuda", "hip", "opencl")
+    if family not in trusted or not (number or "0").isdigit():
+        # Under `python -m omnum` that package is at the first line of its import.
+        if not hasattr(sys.modules.get("omnum"), "use"):
+            sys.modules.pop("omnum", None)
+        import omnum
+
+        omnum.use(os.environ["OMNUM_DEVICE"])
+
+
+def _has_type_tests(program: list[str]) -> bool:
+    if program[0] == "-c":
+        return len(program) > 1 and may_test_types(os.fsencode(program[1]))
+    # A pipe could be read only once.
+    if not os.path.isfile(program[0]) or not os.access(program[0], os.R_OK):
+        return False
+    with open(program[0], "rb") as script:
+        source = script.read()
+    # Python also runs archives and bytecode.
+    return b"\0" not in source and may_test_types(source)
+
+
+def run(words: list[str]) -> str:
+    """Returns only a word that omnum's own parser is to answer: --help, or an option that nobody has."""
+    try:
+        command = Command(words)
+        if not command.program:
+            raise ValueError("run what? Give a script, or -m and a module.")
+        _choose_device(command)
+        environment = _environment(command)
+    except LookupError as unknown:
+        return str(unknown.args[0])
+    except (ImportError, RuntimeError, ValueError) as error:
+        sys.exit(f"omnum: {error}")
+    # No hook reaches the code that the interpreter compiles by itself.
+    runner = [os.path.join(_HERE, "startup", "script.py")] if _has_type_tests(command.program) else []
+    os.execve(sys.executable, [sys.executable, *command.options, *runner, *command.program], environment)
