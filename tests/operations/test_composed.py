@@ -8,7 +8,7 @@ import pytest
 
 import omnum
 from support.agreement import agree, whole_numbers
-from support.compare import assert_same
+from support.compare import assert_same, outcome
 from support.edges import edges
 from support.engine import DTYPES, counting, settings
 
@@ -161,6 +161,16 @@ def test_reductions_that_skip_nans(dtype):
                 getattr(numpy, name)(x, axis, **options),
             )
     agree("np.nanmax(a, 1), np.nanargmax(a, 1)", numpy.array([[numpy.nan, -numpy.inf], [2, 1]], dtype))
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint8", "bool"])
+@pytest.mark.parametrize("name", ["nansum", "nanprod", "nanmean", "nanvar", "nanstd"])
+def test_a_nan_reduction_in_integers_is_numpys(name, dtype):
+    with settings(fallback="allow"):
+        for axis in (None, 0):
+            host = numpy.arange(12).reshape(4, 3) % 5
+            got, want = (outcome(getattr(np, name), np.array(host), axis, dtype) for np in (omnum, numpy))
+            assert_same(got, want)
 
 
 @pytest.mark.parametrize("name", ["nanmax", "nanmin", "nanmean", "nanstd", "nanargmax"])

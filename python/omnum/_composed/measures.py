@@ -6,10 +6,8 @@ from typing import Any
 import numpy
 
 from omnum._composed.registry import (
-    NUMPY_IS_QUICKER,
     checked_axes,
     composes,
-    is_ready_on_host,
     np,
     ours,
     require,
@@ -27,11 +25,8 @@ def _vector_norm(x: Any, order: float, axes: tuple[int, ...]) -> Any:
     return (abs(x) ** order).sum(axes, keepdims=True) ** (1 / order)
 
 
-@composes("linalg.norm", pays_from=8)
+@composes("linalg.norm", pays_from=8, sums=True)
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
-    # That is one call of its BLAS.
-    if axis is None and ord in (None, 2, "fro") and is_ready_on_host(x):
-        return NUMPY_IS_QUICKER
     x = ours(x)
     require(x.size > 0 and x.ndim > 0 and x.dtype != "float16")
     x = x if x.dtype.kind in "fc" else x.astype(float)

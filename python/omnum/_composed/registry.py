@@ -23,10 +23,14 @@ _PLAIN_TYPES = (numpy.ndarray, list, tuple, bool, int, float, complex)
 
 
 class _StandIns:
-    """omnum's functions, for the modules that they are made from."""
+    """omnum's functions, for the modules that they are made from. A patch of NumPy leaves them be."""
+
+    _originals = vars(numpy).copy()
 
     def __getattr__(self, name: str) -> Any:
-        return vars(self).setdefault(name, _native.stand_ins[getattr(numpy, name)])
+        if name not in self._originals:
+            raise AttributeError(name)
+        return vars(self).setdefault(name, _native.stand_ins[self._originals[name]])
 
 
 np: Any = _StandIns()
@@ -68,11 +72,21 @@ def along(axis: int, entry: Any) -> tuple[Any, ...]:
     return (*[slice(None)] * axis, entry)
 
 
+def _is_refusal(error: BaseException) -> bool:
+    """False if it passed through the program's own code, such as a signal's handler."""
+    step = error.__traceback__
+    while step and step.tb_frame.f_globals.get("__name__", "").partition(".")[0] in ("omnum", "numpy"):
+        step = step.tb_next
+    return step is None
+
+
 def attempt(function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     try:
         return _native.call_recorded(function, arguments, options)
-    except _BAD_ARGUMENTS:
-        return NotImplemented
+    except _BAD_ARGUMENTS as error:
+        if _is_refusal(error):
+            return NotImplemented
+        raise
 
 
 def is_ready_on_host(*arrays: Any) -> bool:
@@ -81,11 +95,13 @@ def is_ready_on_host(*arrays: Any) -> bool:
 
 
 def composes(
-    *names: str, size: Callable[..., int] | None = None, pays_from: int = 1
+    *names: str, size: Callable[..., int] | None = None, pays_from: int = 1, sums: bool = False
 ) -> Callable[[Function], Function]:
     """Registers a function for large work. `size` measures that from the arguments, if no array does.
 
     `pays_from` is the multiple of OMNUM_MIN_SIZE at which it overtook NumPy, on two cores and stored arrays.
+    One that `sums` floats rounds otherwise than NumPy's, so which of the two runs must not depend on whether
+    the arrays are pending.
     """
 
     def register(function: Function) -> Function:
@@ -96,9 +112,11 @@ def composes(
                 return NotImplemented
             try:
                 work = min(size(*arguments, **options), 2**62) if size else -1
-            except (*_BAD_ARGUMENTS, AttributeError):
+            except (*_BAD_ARGUMENTS, AttributeError) as error:
+                if not _is_refusal(error):
+                    raise
                 work = -1
-            if _native.is_small(given, work, pays_from):
+            if _native.is_small(given, work, pays_from, sums):
                 return NUMPY_IS_QUICKER
             return attempt(function, arguments, options)
 

@@ -85,7 +85,7 @@ def _even_bins(a: Any, edges: Any, first: Any, last: Any) -> Any:
     return np.clip(guess - (a < edges[guess]) + (a >= edges[1:][guess]), 0, count - 1)
 
 
-@composes("histogram", pays_from=2)
+@composes("histogram", pays_from=2, sums=True)
 def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
     a = ours(a, "iuf")
     require(a.size > 0 and a.dtype != "float16")
