@@ -23,6 +23,8 @@ from omnum._native import Array as Array
 from omnum._native import CompileError as CompileError
 from omnum._profile import Profile as _Profile
 
+def to_numpy(x: Any) -> NDArray[Any]: ...
+
 # NumPy's hints allow only the device "cpu". These come before them, and so prevail.
 _Creator = Callable[..., NDArray[Any]]
 arange: _Creator

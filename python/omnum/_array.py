@@ -68,6 +68,17 @@ _LIKE_FUNCTIONS = (
 )
 
 
+class ArrayType(type):
+    """A library that looks for a handler along a type's bases then finds the one for ndarray."""
+
+    @property  # type: ignore[misc]
+    def __mro__(cls) -> tuple[type, ...]:
+        return cls, numpy.ndarray, object
+
+    def mro(cls) -> list[type]:
+        return list(cls.__mro__)
+
+
 class Flags:
     """`Array.flags`: NumPy's flags object, which can also be set."""
 
@@ -116,6 +127,11 @@ def _set_flags(self: Array, write: Any = None, align: Any = None, uic: Any = Non
 def adopted(make: Callable[[], Any]) -> Any:
     """The ndarray that `make` gives, as an Array on the same memory."""
     return _native.make_function(make, "", Role.CONVERTS)()
+
+
+def to_numpy(x: Any) -> Any:
+    """A real ndarray on the same memory: NumPy's `asarray`, also where the name `numpy` stands for omnum."""
+    return numpy.asarray(x)
 
 
 def _resize(self: Array, *shape: Any, refcheck: bool = True) -> None:
@@ -189,6 +205,8 @@ def install() -> None:
         "flat": _attribute("flat", Role.SHOWS),
         "data": property(memoryview),
         "__array_priority__": 0.0,
+        # numpy.ma would otherwise view its results as our type, which can't be the base of a masked array.
+        "_baseclass": numpy.ndarray,
         "__setstate__": _set_state,
         "__sizeof__": lambda self: object.__sizeof__(self) + (self.nbytes if self.base is None else 0),
         "__divmod__": lambda self, other: divide(self, other),
@@ -200,3 +218,4 @@ def install() -> None:
             members[name] = _method(name)
     for name, value in members.items():
         setattr(Array, name, value)
+    _native.set_metaclass(ArrayType)

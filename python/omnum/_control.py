@@ -49,7 +49,7 @@ def use(device: str) -> Any:
 
 
 def fast_math(enabled: bool = True) -> Any:
-    """A context in which a device may trade exact rounding for speed. The CPU engine never does."""
+    """A context in which a device may trade exact rounding for speed."""
     return _setting(_native.fast_math_variable, bool(enabled))
 
 

@@ -8,6 +8,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from omnum import _twins
+from omnum._disabled import DISABLED
 from omnum._stand_ins import stand_in
 
 # Their functions take an Array as it is.
@@ -63,6 +65,8 @@ def reflect(
         return value
 
     attributes = vars(mirror)
+    if not DISABLED:
+        _twins.link(original, mirror, frozenset({*attributes, *(lazy or ())} - vars(original).keys()))
     for name, value in list(vars(original).items()):
         if name not in attributes and not name.startswith("_") and not isinstance(value, ModuleType):
             attributes[name] = translate(name, value)

@@ -76,6 +76,6 @@ def role_of(module: str, name: str, function: Any) -> tuple[Role, int]:
         return Role.VIEWS, VIEWS[name]
     if module in PURE_MODULES or (module == "numpy" and name in PURE):
         return Role.PURE, _inputs(function)
-    if module == "numpy" and name in CONVERTS | SHOWS:
+    if module == "numpy" and (name in CONVERTS or name in SHOWS):
         return (Role.CONVERTS if name in CONVERTS else Role.SHOWS), ANY_NUMBER
     return Role.WRITES, ANY_NUMBER

@@ -5,10 +5,20 @@ import pytest
 from adapters.library_tasks import SECTIONS
 from support.engine import run_python
 
+# They are too large to install for each run, and tools/release-check has their tasks.
+LARGE = ("torch", "faiss")
+# Each makes its compiled functions in another way, or has an adapter.
+BEFORE_OMNUM = ("cv2", "duckdb", "polars", "netCDF4", "orjson", "h5py", "jax", "networkx", "sympy", "joblib")
 
-@pytest.mark.parametrize("library", SECTIONS)
+
+@pytest.mark.parametrize("library", [name for name in SECTIONS if name not in LARGE])
 def test_tasks_of_several_steps(library):
     run_python("-m", "adapters.library_tasks", library)
+
+
+@pytest.mark.parametrize("library", BEFORE_OMNUM)
+def test_the_same_where_the_library_was_imported_first(library):
+    run_python(f"import {library}, sys; from adapters.library_tasks import main; sys.exit(main('{library}'))")
 
 
 def test_scipy_and_scikit_learn_compute_on_our_engine_in_their_array_api_mode():

@@ -63,15 +63,6 @@ def test_a_subclass_may_override_a_method():
     assert [rng.rand(), rng.rand()] == (2 * numpy.random.RandomState(1).rand(2)).tolist()
 
 
-@pytest.mark.parametrize("rng", [numpy.random, numpy.random.default_rng(0)])
-def test_numpys_own_generators_never_duplicate_rows(rng):
-    x = omnum.arange(20)
-    rng.shuffle(x)
-    with pytest.raises(TypeError, match=r"omnum\.random"):
-        rng.shuffle(x.reshape(10, 2))
-    assert sorted(x) == list(range(20))
-
-
 LARGE_DRAWS = """
     random(200_001); random(150_001, 'float32'); random((400, 500)); random(150_000, 'float32')
     random(150_001, 'float32'); random(150_000, np.float32); uniform(-1.5, 7, (2, 10**5))

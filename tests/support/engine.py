@@ -78,6 +78,14 @@ def counting():
     change.update({name: value - before[name] for name, value in totals().items()})
 
 
+def is_deferred(x):
+    """True if work on this large array waits, so that it can fuse."""
+    before = omnum.stats()["kernels"].total()
+    kept = x * 2
+    del kept
+    return omnum.stats()["kernels"].total() == before
+
+
 def run_python(*arguments, check=True, **environment):
     """Runs a new interpreter. One argument is its program."""
     arguments = ["-c", textwrap.dedent(arguments[0])] if len(arguments) == 1 else arguments
@@ -90,6 +98,11 @@ def run_python(*arguments, check=True, **environment):
     )
     assert not check or result.returncode == 0, result.stdout + result.stderr
     return result
+
+
+def unseen_address(ndarray):
+    """Read from the object itself, as C code would, so that omnum does not learn of it."""
+    return ctypes.c_void_p.from_address(id(ndarray) + object.__basicsize__).value
 
 
 def through_dlpack(x):

@@ -1,4 +1,4 @@
-"""Adapters for libraries that check for an ndarray and then pass it to compiled code.
+"""Makes other code take our arrays for ndarrays: compiled code at one boundary, Python case by case.
 
 An adapter only converts arguments. It attaches when its library is imported, before omnum or after, and
 imports no library itself.
@@ -8,20 +8,19 @@ import importlib
 import os
 import warnings
 
-from omnum._adapters._hooks import when_imported
+from _omnum_run.import_hooks import when_imported
+from omnum._adapters import _compiled, _protocols
 
 # By the module whose import attaches it: a module of ours, and its function.
 _ADAPTERS = {
     "pandas": "_pandas.attach",
     "numba": "_numba.attach",
-    "h5py": "_arguments.attach_h5py",
-    "pyarrow": "_arguments.attach_pyarrow",
-    "scipy.ndimage": "_arguments.attach_ndimage",
-    "scipy.spatial.distance": "_arguments.attach_distance",
-    "scipy.sparse.linalg": "_arguments.attach_superlu",
-    "skimage.transform.hough_transform": "_arguments.attach_hough",
-    "skimage.feature.haar": "_arguments.attach_haar",
-    "jax": "_arguments.attach_jax",
+    "pickle": "_pickling.attach",
+    "joblib": "_pickling.attach_joblib",
+    "duckdb": "_duckdb.attach",
+    "networkx": "_modules.attach_networkx",
+    "sympy": "_modules.attach_sympy",
+    "torch.utils.data": "_torch.attach",
     "dask.array": "_dask.attach",
     "distributed": "_dask.attach_distributed",
 }
@@ -37,7 +36,7 @@ def _attach(library: str, adapter: str) -> None:
     except Exception as error:
         status[library] = f"failed: {error!r}"
         warnings.warn(
-            f"omnum could not adapt this version of {library} ({error!r}): pass it numpy.asarray(x)",
+            f"omnum could not adapt this version of {library} ({error!r}): pass it omnum.to_numpy(x)",
             stacklevel=2,
         )
     else:
@@ -50,13 +49,13 @@ def _watch(library: str, module: str) -> None:
 
 
 def install() -> None:
-    # It only turns a wrong answer into an error, so it is never off.
-    _watch("numpy.random", "_shuffle.attach")
     setting = os.environ.get("OMNUM_ADAPTERS") or "1"
     if setting not in ("0", "1"):
         raise ValueError(f"OMNUM_ADAPTERS must be 0 or 1, not {setting!r}")
+    status["compiled code"] = _compiled.install(setting == "1")
+    if setting == "0":
+        status.update(dict.fromkeys([*status, *_ADAPTERS], "off (OMNUM_ADAPTERS=0)"))
+        return
+    _protocols.install()
     for library, module in _ADAPTERS.items():
-        if setting == "0":
-            status[library] = "off (OMNUM_ADAPTERS=0)"
-        else:
-            _watch(library, module)
+        _watch(library, module)

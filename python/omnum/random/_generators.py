@@ -80,7 +80,11 @@ class RandomState(numpy.random.RandomState, metaclass=_Face):
         return self._plain.__reduce__()
 
 
+# Whoever replaces NumPy's replaces ours too, and may then call ours.
+_numpys_default_rng = numpy.random.default_rng
+
+
 @functools.wraps(numpy.random.default_rng, assigned=("__doc__",))
 def default_rng(seed: Any = None) -> numpy.random.Generator:
-    plain = numpy.random.default_rng(numpy.asarray(seed) if type(seed) is _native.Array else seed)
+    plain = _numpys_default_rng(seed)
     return plain if plain is seed else Generator(plain.bit_generator)
