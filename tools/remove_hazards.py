@@ -17,7 +17,10 @@ COPY = ROOT / "build/hazards"
 CHECK = re.compile(r"// Hazard: (.*)\n[^;]*;")
 PROGRAMS = 4000
 # For what random programs do not reach.
-DIRECTED = ("tests/schedule/test_shortcuts.py",)
+DIRECTED = (
+    "tests/schedule/test_shortcuts.py",
+    "tests/interop/test_extensions.py::test_an_extension_gets_ndarrays[in_c]",
+)
 MODES = ("delayed-and-cpu", "cpu-mixed", "delayed", "cpu-deferred", "cpu-large")
 
 

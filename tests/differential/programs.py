@@ -11,6 +11,7 @@ import omnum
 from differential.expressions import kind_of
 from differential.irregular import IrregularExpressions
 from support.compare import assert_same
+from support.engine import unseen_address
 
 SMALL = (0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 6, 6, 7, 7, 8, 9)
 # Several tiles, and work for several threads.
@@ -32,10 +33,24 @@ def data(seed, shape, dtype):
     )
 
 
-def behind_the_back(array):
-    """The memory of a contiguous array, by an address that keeps nothing alive or exported."""
-    memory = (ctypes.c_char * array.nbytes).from_address(array.__array_interface__["data"][0])
-    return numpy.frombuffer(memory, array.dtype).reshape(array.shape)
+def at_address(address, like):
+    """Memory that keeps nothing alive or exported, laid out like a contiguous array."""
+    memory = (ctypes.c_char * like.nbytes).from_address(address)
+    return numpy.frombuffer(memory, like.dtype).reshape(like.shape)
+
+
+# Exports of a contiguous array whose end can't be seen.
+_RAW_EXPORTS = (
+    "at_address({0}.__array_interface__['data'][0], {0})",
+    "at_address(numpy.asarray({0}).ctypes.data, {0})",
+    "at_address(ctypes.addressof(ctypes.c_char.from_buffer({0})), {0})",
+    "np.ndarray({0}.shape, {0}.dtype, {0})",
+    "numpy.frombuffer({0}, {0}.dtype)",
+)
+
+
+def same_bits(a, b):
+    return numpy.asarray(a).tobytes() == numpy.asarray(b).tobytes()
 
 
 def read(value):
@@ -56,7 +71,11 @@ def _namespace(np):
         "np": np,
         "numpy": numpy,
         "data": data,
-        "behind_the_back": behind_the_back,
+        "ctypes": ctypes,
+        "at_address": at_address,
+        "unseen_address": unseen_address,
+        "same_bits": same_bits,
+        "exported": [],
         "seen": seen,
         "see": lambda value: seen.append(read(value)),
         "first": first,
@@ -65,7 +84,8 @@ def _namespace(np):
 
 
 class Writer:
-    def __init__(self, seed, extents):
+    def __init__(self, seed, extents, sums_have_one_order):
+        self._sums_have_one_order = sums_have_one_order
         self.random = random.Random(seed)
         self.namespace = _namespace(numpy)
         self.variables = {}
@@ -177,14 +197,48 @@ class Writer:
             f"np.asarray({name})",
         ]
         choices += [f"{name}.flat.base", f"numpy.transpose({name})"]
-        if value.size and value.flags.c_contiguous and value.flags.writeable and self.write.chance(0.3):
+        if value.size and value.flags.c_contiguous and value.flags.writeable and self.write.chance(0.5):
             self._emit(f"kept.append({name})")
-            choices = [f"behind_the_back({name})"]
+            choices = [each.format(name) for each in _RAW_EXPORTS]
         text = self.random.choice(choices)
         if self.write.chance(0.3):
             self._emit(f"{text}[...] = {self.random.randrange(9)}")
         else:
             self._bind(text)
+
+    def export_again(self):
+        """An export ends, but its address was noted. Each later one must have the same."""
+        name = self.write.name()
+        if self.variables[name].size and self.write.chance(0.6):
+            self._emit(f"exported.append(({name}, unseen_address(numpy.asarray({name}))))")
+            # The old version then has a last reader, which could take its memory.
+            if self.variables[name].flags.writeable and self.write.chance(0.5):
+                self._bind(f"{name}.copy()")
+                self._emit(f"exported[-1][0][...] = {self.random.randrange(9)}")
+                self.check()
+        else:
+            self._emit("see([unseen_address(numpy.asarray(each)) == address for each, address in exported])")
+
+    def sum_fractions(self):
+        """NumPy adds in another order, so each is compared with itself, in one line and so on one device."""
+        name = self.write.name()
+        value = self.variables[name]
+        if value.ndim == 0 or value.size == 0 or kind_of(value) == "c":
+            return
+        axes = tuple(sorted(self.random.sample(range(value.ndim), self.random.randint(1, value.ndim))))
+        dtype = self.random.choice(["float32", "float64"])
+        total = f"terms.{self.random.choice(['sum', 'mean'])}({axes}, keepdims=True)"
+        part = self.random.choice(["{}", "{}[..., :1]", "{}[-1:]", "{}[..., ::-2]", "np.roll({}, 1, -1)"])
+        last = f"np.array(data(3, {value.shape[-1:]}, '{dtype}'))"
+        steps = [
+            f"terms = ({name} > 0).astype('{dtype}') / 7 + {last}",
+            f"held = {total}",
+            f"early = ({part.format('held')} * 1).tolist()",
+            f"see(early == {part.format('numpy.asarray(held)')}.tolist())",
+        ]
+        if self._sums_have_one_order:
+            steps += ["terms.tobytes()", f"see(same_bits(held, {total}))"]
+        self._emit("; ".join([*steps, "del terms, held"]))
 
     def fall_back(self):
         name = self.write.name()
@@ -235,6 +289,8 @@ class Writer:
             self.reindex: 0.7,
             self.touch_element: 2,
             self.share: 1.5,
+            self.export_again: 1.5,
+            self.sum_fractions: 1,
             self.fall_back: 1,
             self.drop: 2,
             self.check: 1.5,
@@ -265,7 +321,7 @@ def run(seed, devices=("cpu",), extents=SMALL):
         # Once, and not to be shown: the engine still watches for faults, which is a path of its own.
         warnings.simplefilter("default" if seed % 2 else "ignore", RuntimeWarning)
         warnings.showwarning = _ignore_faults
-        writer = Writer(seed, extents)
+        writer = Writer(seed, extents, sums_have_one_order=set(devices) <= {"cpu", "test"})
         lines = writer.program(writer.random.randint(5, 40))
         namespace, expected, done = _namespace(omnum), iter(writer.namespace["seen"]), []
         device = writer.random.choice(devices)
