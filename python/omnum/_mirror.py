@@ -61,7 +61,7 @@ def reflect(
         value = translate(name, getattr(original, name))
         # A name that NumPy makes up on each use may warn each time.
         if not name.startswith("_") and name in vars(original):
-            setattr(mirror, name, value)
+            vars(mirror)[name] = value
         return value
 
     attributes = vars(mirror)

@@ -13,8 +13,8 @@ namespace {
 // Past these, a kernel is cut in two. GPUs limit arguments, and processors track only so many streams.
 constexpr std::size_t kMaxInstructions = 320;
 constexpr std::size_t kMaxAccesses = 48;
-// Bounds this file's recursion, and that of the back ends over the kernel. A thread with a small stack gets less: GCC 12
-// takes about 1.3 KB for each level, and a launch needs some more beside.
+// Bounds this file's recursion, and that of the back ends over the kernel. A thread with a small stack gets less: a level
+// takes over 1 KB, and a launch needs some more beside.
 constexpr std::size_t kMaxDepth = 120;
 constexpr std::size_t kStackPerLevel = 4 << 10;
 // An addition on a tile in the L1 cache takes as long as moving an eighth of its bytes from memory.

@@ -73,7 +73,7 @@ def outcomes(library, first):
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         subprocess.run(
-            [sys.executable, "-m", __spec__.name, library, first, report],
+            [sys.executable, __file__, library, first, report],
             cwd=folder,
             stdout=subprocess.DEVNULL,
             check=True,

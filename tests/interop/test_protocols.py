@@ -148,6 +148,13 @@ def test_a_new_name_is_on_both_modules_but_omnums_own_are_not(monkeypatch):
     assert "float" not in vars(numpy) | vars(omnum)
 
 
+def test_looking_a_name_up_on_omnum_leaves_numpys_as_it_is():
+    for name in dir(numpy):
+        if not name.startswith("_") and isinstance(vars(numpy).get(name), type(sys)):
+            assert getattr(omnum, name).__name__.startswith("omnum.")
+            assert getattr(numpy, name).__name__.startswith("numpy.")
+
+
 def test_a_function_that_names_the_modules_is_still_sent_by_cloudpickle():
     def task():
         return numpy.ones(2).sum() + omnum.linalg.norm([3, 4])

@@ -21,7 +21,7 @@ constexpr std::int64_t kCachedBytes = 32 << 10;
 constexpr std::int64_t kUncachedBytes = 16 << 20;
 // A copy keeps nothing in the cache, and is quicker by many pages at once.
 constexpr std::int64_t kCopyBytes = 128 << 10;
-// So many bytes of a plain sum make 16 rows of a few thousand columns, which halves its time in the cache.
+// So many bytes of a plain sum make 16 rows of a few thousand columns, and took a third less time than 24 KB.
 constexpr std::int64_t kSumBytes = 256 << 10;
 
 // At most `limit`, and as even as whole vectors allow: a short last tile wastes its calls.
