@@ -27,8 +27,10 @@ target_compile_options(omnum_options INTERFACE -ffp-contract=off -Wall -Wextra -
                        $<$<BOOL:${OMNUM_WERROR}>:-Werror>)
 # GCC 12 sees an overlap in std::string's own insert.
 target_compile_options(omnum_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
-# Clang sees a deprecated call in the std::stable_sort of GCC 12's library.
-target_compile_options(omnum_options INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+# Clang sees a deprecated call in the std::stable_sort of GCC 12's library. And the loops use | and & on booleans
+# on purpose, to have no branch.
+set(clang_options -Wno-deprecated-declarations -Wno-bitwise-instead-of-logical -Wno-bitwise-conditional-parentheses)
+target_compile_options(omnum_options INTERFACE "$<$<CXX_COMPILER_ID:Clang>:${clang_options}>")
 
 file(GLOB core_sources CONFIGURE_DEPENDS
      src/ir/*.cpp src/runtime/*.cpp src/backends/*/*.cpp src/schedule/*.cpp src/array/*.cpp src/tensor/*.cpp)

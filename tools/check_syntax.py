@@ -16,6 +16,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 # conda-forge's compilers have a system root of their own, which lacks SLEEF.
 SYSTEM_HEADERS = ["-idirafter", "/usr/include", "-idirafter", f"/usr/include/{os.uname().machine}-linux-gnu"]
+# CMakeLists.txt says why these are off.
+CLANG_WARNINGS = [
+    "-Wno-deprecated-declarations",
+    "-Wno-bitwise-instead-of-logical",
+    "-Wno-bitwise-conditional-parentheses",
+]
 
 
 def commands() -> dict[str, list[str]]:
@@ -50,9 +56,8 @@ def check(compiler: str, folder: Path) -> bool:
     )
 
     def passes(file: str, options: list[str]) -> bool:
-        shared = [] if "/loops/" in file else ["-include", str(header)]
-        # As in CMakeLists.txt.
-        warnings = ["-Wno-deprecated-declarations" if "clang" in compiler else "-Wno-restrict"]
+        shared = [] if "/loops/" in file or "-fPIE" in options else ["-include", str(header)]
+        warnings = CLANG_WARNINGS if "clang" in compiler else ["-Wno-restrict"]
         command = [compiler, *options, *warnings, *shared, *SYSTEM_HEADERS, "-fsyntax-only", file]
         return subprocess.run(command, check=False).returncode == 0
 

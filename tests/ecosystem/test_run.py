@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import textwrap
 
 import pytest
@@ -67,6 +68,9 @@ def test_it_runs_as_under_plain_python(start, opening, ending, script):
     script(f"import sys, numpy\n{shown}\n{opening}\n{ending}")
     words = [*start, "--profile", "-h", "--", "a b"]
     ours, theirs = under_omnum(*words, check=False), run_python(*words, check=False)
+    if sys.version_info < (3, 11):
+        # There a function can't take its own frame out of a traceback.
+        ours.stderr = re.sub(r"  File .<omnum's importlib.*\n", "", ours.stderr)
     assert (ours.returncode, ours.stdout, ours.stderr) == (theirs.returncode, theirs.stdout, theirs.stderr)
     assert ours.returncode != 0
 

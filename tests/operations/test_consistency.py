@@ -30,7 +30,10 @@ def stored(x):
 def numpys_pairwise_sum(host, axes):
     """NumPy adds pairwise only along one contiguous axis."""
     rows = numpy.moveaxis(host, axes, range(-len(axes), 0))
-    return numpy.ascontiguousarray(rows.reshape(*rows.shape[: -len(axes)], -1)).sum(-1)
+    with numpy.errstate():
+        # NumPy 2.0 also starts afresh with each buffer.
+        numpy.setbufsize(2**21)
+        return numpy.ascontiguousarray(rows.reshape(*rows.shape[: -len(axes)], -1)).sum(-1)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
