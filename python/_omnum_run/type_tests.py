@@ -5,12 +5,18 @@ is compiled, and with a plain import they are warned of. This file hooks the loa
 type_test_syntax.py knows the spellings.
 """
 
+from __future__ import annotations
+
 import sys
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 
 from _omnum_run import folders, may_test_types
 from _omnum_run.import_hooks import when_imported
+
+TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
+if TYPE_CHECKING:
+    from typing import Any
 
 _is_rewriting: bool | None = None  # until it is first turned on
 _has_warned = False
@@ -75,9 +81,9 @@ def _hook_loader() -> None:
 def _hook_runpy() -> None:
     """A spawned worker loads the main script again by `runpy.run_path`, which compiles it by itself."""
 
-    def compile_script(source: bytes, path: str, mode: str) -> object:
+    def compile_script(source: bytes, path: str, mode: str, **options: Any) -> object:
         is_wanted = _is_rewriting and folders.is_users("__main__", path) and may_test_types(source)
-        return compile_rewritten(source, path) if is_wanted else compile(source, path, mode)
+        return compile_rewritten(source, path) if is_wanted else compile(source, path, mode, **options)
 
     vars(sys.modules["runpy"])["compile"] = compile_script
 
