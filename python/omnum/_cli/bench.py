@@ -12,7 +12,7 @@ import numpy
 
 import omnum
 from omnum import _native
-from omnum._cli import bandwidth, info, kernels, peers, roofline, sizes, sweep
+from omnum._cli import automatic, bandwidth, info, kernels, operations, peers, roofline, sizes, sweep
 from omnum._cli import science as science  # It adds programs.
 from omnum._cli.programs import PROGRAMS, Program
 from omnum._cli.timing import difference, parts_of, random_inputs, verdict
@@ -20,7 +20,9 @@ from omnum._cli.timing import difference, parts_of, random_inputs, verdict
 # The parts that run on one device at a time.
 _PARTS: dict[str, Any] = {
     "kernels": kernels,
+    "operations": operations,
     "sizes": sizes,
+    "auto": automatic,
     "peers": peers,
     "sweep": sweep,
     "bandwidth": bandwidth,
@@ -38,7 +40,7 @@ def _timed(program: Program, np: Any, hosts: list[Any]) -> tuple[float, list[Any
 
 
 def measure(program: Program, runs: int) -> dict[str, Any]:
-    theirs, ours, correct = [], [], True
+    theirs, ours, correct, before = [], [], True, omnum.stats()["kernels"]
     for seed in range(runs + 1):
         hosts = random_inputs(program.shapes, program.dtype, seed)
         reference_time, references = _timed(program, numpy, hosts)
@@ -48,12 +50,14 @@ def measure(program: Program, runs: int) -> dict[str, Any]:
         ours.append(our_time)
         del references, results
     numpy_seconds, omnum_seconds = statistics.median(theirs[1:]), statistics.median(ours[1:])
+    kernels_run = omnum.stats()["kernels"] - before
     return {
         "group": program.group,
         "numpy_ms": 1e3 * numpy_seconds,
         "omnum_ms": 1e3 * omnum_seconds,
         "speedup": numpy_seconds / omnum_seconds,
         "first_speedup": numpy_seconds / ours[0],
+        "gpu_share": 1 - kernels_run["cpu"] / kernels_run.total() if kernels_run else 0,
         "correct": correct,
     }
 
@@ -85,10 +89,34 @@ def _devices(part: str, by_name: bool) -> list[str]:
         found = [name for name in omnum.devices() if facts[name]["is_gpu"]]
         if found or not by_name:
             return found
-        chosen = "gpu" if part == "kernels" else "cpu"
+        chosen = "gpu" if part in ("kernels", "auto") else "cpu"
     with omnum.use(chosen):
         name = omnum.ones(1).device
     return [] if (part, name) == ("kernels", "cpu") else [name]
+
+
+def _report(rows: dict[str, Any], parts: dict[str, dict[str, Any]], as_json: bool) -> None:
+    _progress("")
+    means = {
+        group: statistics.geometric_mean(row["speedup"] for row in rows.values() if row["group"] == group)
+        for group in dict.fromkeys(row["group"] for row in rows.values())
+    }
+    machine = info.describe()
+    if as_json:
+        print(json.dumps({"machine": machine, "programs": rows, "geomean": means, **parts}, indent=2))
+    else:
+        print(
+            "{processor}, {threads} threads, {instruction_set}; NumPy {numpy}; device {device}\n".format(
+                **machine
+            )
+        )
+        tables = [
+            _PARTS[part].table(f"{name}, {machine['devices'][name]['description']}", each)
+            for part, devices in parts.items()
+            for name, each in devices.items()
+            if each
+        ]
+        print("\n\n".join([_table(rows, means), *tables] if rows else tables))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -121,35 +149,20 @@ def run(arguments: argparse.Namespace) -> int:
         if not arguments.only or {name, program.group} & {*arguments.only}
     ]
 
-    rows = {}
-    for number, name in enumerate(chosen, 1):
-        _progress(f"[{number}/{len(chosen)}] {name}")
-        rows[name] = measure(PROGRAMS[name], arguments.runs)
+    rows: dict[str, Any] = {}
     parts: dict[str, dict[str, Any]] = {part: {} for part in _PARTS}
-    for part in [name for name in _PARTS if name in (arguments.only or ["kernels"])]:
-        for device in _devices(part, bool(arguments.only)):
-            _progress(f"{part} on {device}")
-            parts[part][device] = _PARTS[part].compare(device, arguments.runs)
-    _progress("")
-    means = {
-        group: statistics.geometric_mean(row["speedup"] for row in rows.values() if row["group"] == group)
-        for group in dict.fromkeys(row["group"] for row in rows.values())
-    }
-    machine = info.describe()
-    if arguments.json:
-        print(json.dumps({"machine": machine, "programs": rows, "geomean": means, **parts}, indent=2))
-    else:
-        print(
-            "{processor}, {threads} threads, {instruction_set}; NumPy {numpy}; device {device}\n".format(
-                **machine
-            )
-        )
-        tables = [
-            _PARTS[part].table(f"{name}, {machine['devices'][name]['description']}", each)
-            for part, devices in parts.items()
-            for name, each in devices.items()
-        ]
-        print("\n\n".join([_table(rows, means), *tables] if rows else tables))
+    try:
+        for number, name in enumerate(chosen, 1):
+            _progress(f"[{number}/{len(chosen)}] {name}")
+            rows[name] = measure(PROGRAMS[name], arguments.runs)
+        for part in [name for name in _PARTS if name in (arguments.only or ["kernels"])]:
+            for device in _devices(part, bool(arguments.only)):
+                _progress(f"{part} on {device}")
+                parts[part].setdefault(device, {}).update(_PARTS[part].compare(device, arguments.runs))
+    except KeyboardInterrupt:
+        _report(rows, parts, arguments.json)  # What was measured so far is not lost.
+        raise
+    _report(rows, parts, arguments.json)
     if arguments.plot:
         sweep.plot(next(iter(parts["sweep"].values())), arguments.plot)
     compared = [each for devices in parts.values() for each in devices.values()]

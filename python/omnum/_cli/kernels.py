@@ -12,7 +12,8 @@ from omnum import _native
 from omnum._cli.timing import Rows, verdict
 from omnum.tensor import Tensor
 
-SIDE = 4096
+# On a GPU that is 256 MiB of float32, several times the largest cache.
+SIDE, SIDE_ELSEWHERE = 8192, 2048
 STEPS = 20
 
 _HEAD = "kernel void step(global {0}* restrict out, global const {0}* restrict in, int n)"
@@ -35,7 +36,7 @@ def _by_hand(device: str, start: Any, element: str, body: str, items: tuple[int,
         omnum.synchronize()
         begin = time.perf_counter()
         for _ in range(STEPS):
-            kernel(spare, u, SIDE, grid=items)
+            kernel(spare, u, len(start), grid=items)
             u, spare = spare, u
         omnum.synchronize()
         return time.perf_counter() - begin, u.numpy()
@@ -83,10 +84,11 @@ def copy_bandwidth(device: str, side: int, runs: int) -> float:
 
 
 def compare(device: str, runs: int) -> Rows:
-    start = numpy.random.default_rng(0).random((SIDE, SIDE), "float32")
-    scalar = _by_hand(device, start, "float", _COPY, (SIDE * SIDE, 1))
-    vector = _by_hand(device, start, "float4", _COPY, (SIDE * SIDE // 4, 1))
-    stencil = _by_hand(device, start, "float", _DIFFUSION, (SIDE, SIDE))
+    side = SIDE if _native.devices(True)[device]["is_gpu"] else SIDE_ELSEWHERE
+    start = numpy.random.default_rng(0).random((side, side), "float32")
+    scalar = _by_hand(device, start, "float", _COPY, (side * side, 1))
+    vector = _by_hand(device, start, "float4", _COPY, (side * side // 4, 1))
+    stencil = _by_hand(device, start, "float", _DIFFUSION, (side, side))
     return {
         "copy: omnum / float4 by hand": _race(_as_arrays(device, start, lambda u: u.copy()), vector, runs),
         "diffusion: omnum / by hand": _race(_as_arrays(device, start, _diffuse), stencil, runs),
@@ -99,11 +101,11 @@ def compare(device: str, runs: int) -> Rows:
 
 def table(title: str, rows: Rows) -> str:
     lines = [
-        f"Kernels on {title}: one step on {SIDE} x {SIDE} float32",
+        f"Kernels on {title}: one step on a float32 square",
         f"{'':32}{'first ms':>9}{'second ms':>10}{'speed':>9}  result",
     ]
     for name, row in rows.items():
         lines.append(
-            f"{name:32}" + "{first_ms:9.2f}{second_ms:10.2f}{speed:8.2f}x".format(**row) + verdict(row)
+            f"{name:32}" + "{first_ms:9.3f}{second_ms:10.3f}{speed:8.2f}x".format(**row) + verdict(row)
         )
     return "\n".join(lines)

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import itertools
 import os
 import statistics
 from collections.abc import Callable, Iterator
@@ -65,23 +66,27 @@ def _rewritten(make: Callable[[Any], rewrites.Rewrites], module: Any, on_gpu: bo
     return None if on_gpu else Library(numpy, NUMPY.wait, compiled=lambda run: programs[run.func.__name__])
 
 
-def _installed(on_gpu: bool) -> Iterator[tuple[str, Library]]:
+_LOADERS: dict[str, Callable[[Any, bool], Library | None]] = {
+    "cupy": _cupy,
+    "torch": _torch,
+    "jax": _jax,
+    "numexpr": functools.partial(_rewritten, rewrites.for_numexpr),
+    "numba": functools.partial(_rewritten, rewrites.for_numba),
+}
+
+
+def load(name: str, on_gpu: bool) -> Library | None:
+    """None if that peer is not installed, or does not serve the device."""
     # Else JAX takes most of the card.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    loaders: dict[str, Callable[[Any, bool], Library | None]] = {
-        "cupy": _cupy,
-        "torch": _torch,
-        "jax": _jax,
-        "numexpr": functools.partial(_rewritten, rewrites.for_numexpr),
-        "numba": functools.partial(_rewritten, rewrites.for_numba),
-    }
-    for name, load in loaders.items():
-        try:
-            library = load(importlib.import_module(name), on_gpu)
-        except (ImportError, RuntimeError):
-            continue
-        if library is not None:
-            yield name, library
+    try:
+        return _LOADERS[name](importlib.import_module(name), on_gpu)
+    except (ImportError, RuntimeError):
+        return None
+
+
+def _installed(on_gpu: bool) -> Iterator[tuple[str, Library]]:
+    return ((name, library) for name in _LOADERS if (library := load(name, on_gpu)))
 
 
 def _row(program: Program, device: str, peers: dict[str, Library], runs: int) -> dict[str, Any]:
@@ -104,10 +109,14 @@ def _row(program: Program, device: str, peers: dict[str, Library], runs: int) ->
     return {"group": program.group, "omnum_ms": 1e3 * ours, "speed": speeds, "correct": correct}
 
 
-def compare(device: str, runs: int) -> Rows:
+def compare(device: str, runs: int) -> Iterator[tuple[str, dict[str, Any]]]:
     peers = dict(_installed(_native.devices(True)[device]["is_gpu"]))
-    chosen = {name: each for name, each in PROGRAMS.items() if each.group in ("fused", "single")}
-    return {name: _row(program, device, peers, runs) for name, program in chosen.items()}
+    for name, program in PROGRAMS.items():
+        if program.group in ("fused", "single"):
+            yield name, _row(program, device, peers, runs)
+        elif "cupy" in peers and program.group != "small":
+            # Only CuPy runs these as they are. JAX would spend minutes on their unrolled loops.
+            yield name, _row(program, device, {"cupy": peers["cupy"]}, runs)
 
 
 def table(title: str, rows: Rows) -> str:
@@ -120,12 +129,12 @@ def table(title: str, rows: Rows) -> str:
         speeds = "".join(
             f"{row['speed'][peer]:8.2f}x" if peer in row["speed"] else f"{'-':>9}" for peer in peers
         )
-        lines.append(f"{name:19}{row['omnum_ms']:9.2f}{speeds}{verdict(row)}")
-    for peer in peers:
-        fused = [
-            row["speed"][peer] for row in rows.values() if row["group"] == "fused" and peer in row["speed"]
+        lines.append(f"{name:19}{row['omnum_ms']:9.3f}{speeds}{verdict(row)}")
+    for group, peer in itertools.product(dict.fromkeys(row["group"] for row in rows.values()), peers):
+        speeds_of_group = [
+            row["speed"][peer] for row in rows.values() if row["group"] == group and peer in row["speed"]
         ]
-        if fused:
-            mean = statistics.geometric_mean(fused)
-            lines.append(f"Geometric mean of {len(fused)} fused programs: {mean:.2f}x {peer}")
+        if speeds_of_group:
+            mean = statistics.geometric_mean(speeds_of_group)
+            lines.append(f"Geometric mean of {len(speeds_of_group)} {group} programs: {mean:.2f}x {peer}")
     return "\n".join(lines if peers else [*lines, "No peer is installed for this device."])

@@ -21,7 +21,7 @@ def difference(results: Sequence[Any], references: Sequence[Any]) -> float:
     for got, want in zip(results, references, strict=True):
         if (got.shape, got.dtype) != (want.shape, want.dtype):
             return float("inf")
-        error = float(abs(got - want).max() / abs(want).max())
+        error = float(abs(got - want).max() / abs(want).max()) if (got != want).any() else 0
         worst = max(worst, error if error == error else float("inf"))
     return worst
 

@@ -1,0 +1,117 @@
+"""The part of `omnum bench` that times single operations on a device, beside CuPy if that is installed."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy
+
+import omnum
+from omnum import _native
+from omnum._cli import peers
+from omnum._cli.timing import Rows, difference, verdict
+
+# Elements of each operand. On a GPU that is 256 MiB of float32, several times the largest cache.
+SIZE, SIZE_ELSEWHERE = 1 << 26, 1 << 20
+# So many calls to a run: a GPU's launches overlap its work, and its synchronisation does not.
+CALLS = 5
+
+# An expression, and the fewest bytes that it must move for each element. `x` and `y` are float32, `d`
+# float64, `a` is `x` as a square and `c` as a cube, `u` a square of bytes, `m` a random mask, `i` random
+# positions, and `k` random numbers below 4096.
+_WORK: dict[str, float] = {
+    "x.copy()": 8,
+    "x * y + x": 12,
+    "np.exp(d)": 16,
+    "x[1:] - x[:-1]": 8,
+    "a[2:, 1:-1] + a[:-2, 1:-1] + a[1:-1, 2:] + a[1:-1, :-2]": 8,
+    "u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]": 2,
+    "sum(np.roll(c, s, axis) for axis in range(3) for s in (1, -1))": 8,
+    "a.T.copy()": 8,
+    "x.sum(keepdims=True)": 4,
+    "a.sum(axis=0)": 4,
+    "a.max(axis=1)": 4,
+    "x.reshape(-1, 4).sum(axis=1)": 5,
+    "x.argmax(keepdims=True)": 4,
+    "np.exp(a) / np.exp(a).sum(axis=1, keepdims=True)": 8,
+    "(1 + a / 1e4).prod(axis=1)": 4,
+    "d.cumsum()": 16,
+    "a.cumsum(axis=0)": 8,
+    "a.cumsum(axis=1)": 8,
+    "x[m]": 7,
+    "x[i]": 16,
+    "np.bincount(k)": 8,
+    "np.bincount(k % 8, d)": 16,
+    "np.bincount(i, d)": 24,
+    "np.sort(x)": 8,
+    "np.sort(d)": 16,
+    "x.argsort(kind='stable')": 12,
+    "np.sort(x.reshape(-1, 64))": 8,
+    "np.sort(a)": 8,
+    "a @ a[0]": 4,
+}
+
+
+def _operands(size: int) -> dict[str, Any]:
+    rng, side, edge = numpy.random.default_rng(0), math.isqrt(size), int(size ** (1 / 3))
+    d, i = rng.random(size), rng.integers(0, size, size)
+    x = d.astype("float32")
+    return {
+        "x": x,
+        "y": x[::-1].copy(),
+        "d": d,
+        "a": x.reshape(side, side),
+        "c": x[: edge**3].reshape(edge, edge, edge),
+        "u": i.astype("uint8").reshape(side, side),
+        "m": x < 0.5,
+        "i": i,
+        "k": i & 4095,
+    }
+
+
+def _time(library: peers.Library, expression: str, arrays: dict[str, Any], runs: int) -> tuple[float, Any]:
+    code, scope = compile(expression, "<bench>", "eval"), {"np": library.np, **arrays}
+
+    def calls(_: Any) -> Any:
+        for _ in range(CALLS):
+            result = eval(code, scope)
+            _native.submit()
+        return result
+
+    seconds, (result,) = library.time(calls, [], runs)
+    return seconds / CALLS, result
+
+
+def compare(device: str, runs: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    is_gpu = _native.devices(True)[device]["is_gpu"]
+    size = SIZE if is_gpu else SIZE_ELSEWHERE
+    hosts, cupy = _operands(size), peers.load("cupy", is_gpu)
+    theirs = {name: cupy.np.array(host) for name, host in hosts.items()} if cupy else {}
+    with omnum.use(device):
+        ours = {name: omnum.array(host) for name, host in hosts.items()}
+        for expression, moved in _WORK.items():
+            seconds, result = _time(peers.OMNUM, expression, ours, runs)
+            cupy_seconds, reference = (
+                _time(cupy, expression, theirs, runs)
+                if cupy
+                else (None, eval(expression, {"np": numpy, **hosts}))
+            )
+            row = {
+                "omnum_ms": 1e3 * seconds,
+                "gb_per_second": 1e-9 * moved * size / seconds,
+                "speed": cupy_seconds and cupy_seconds / seconds,
+                # Long float32 sums and products differ by their order.
+                "correct": difference([result], [reference]) <= (1e-4 if result.dtype.kind == "f" else 0),
+            }
+            yield expression, row
+
+
+def table(title: str, rows: Rows) -> str:
+    lines = [
+        f"Operations on {title}, with data on the device. A rate counts only the bytes that must move.",
+        f"{'':64}{'omnum ms':>9}{'GB/s':>7}{'x CuPy':>9}  result",
+    ]
+    for name, row in rows.items():
+        speed = f"{row['speed']:8.2f}x" if row["speed"] else f"{'-':>9}"
+        lines.append(f"{name:64}{row['omnum_ms']:9.3f}{row['gb_per_second']:7.0f}{speed}{verdict(row)}")
+    return "\n".join(lines)
