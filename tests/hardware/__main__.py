@@ -1,36 +1,92 @@
-"""The device tests, for a real GPU that OMNUM_TEST_DEVICE names. They need NumPy alone."""
+"""The tests for a real GPU, which OMNUM_TEST_DEVICE names. The arguments choose among GROUPS."""
 
 import concurrent.futures
 import os
+import shutil
+import subprocess
 import sys
+import time
 
 from omnum import _native
 from support.checks import DEVICE
-from support.engine import DTYPES, run_python
+from support.engine import DTYPES
 
 HAS_FLOAT64 = _native.devices(True)[DEVICE]["float64"]
 SUPPORTED = [dtype for dtype in DTYPES if HAS_FLOAT64 or dtype not in ("float64", "complex128")]
-CALLS = [
-    "rounding()",
-    *(f"operations('{dtype}')" for dtype in SUPPORTED),
-    f"casts('int64', 'float16', 'float32', targets={SUPPORTED})",
-    *(f"families({shape})" for shape in ("301, 523", "512, 1024", "512, 512, 'int8'", "37, 70, 'complex64'")),
-    *(f"irregular({shape})" for shape in ("301, 523", "1000, 1000, 'int64'", "37, 70, 'int8'")),
-    *(["generators(1_000_001)", "composed()"] if HAS_FLOAT64 else []),
-    "products(['a @ b', 'b.T @ a.T', 'a.T @ c', 's[:, None] @ s.mT', 'a[::-1] @ b'])",
-    f"tilings(0, 40, {[dtype for dtype in SUPPORTED if dtype != 'float16']})",
-    *(f"differential('{mode}', 0, 6)" for mode in ("gpu", "gpu-and-cpu", "gpu-large")),
+# A call exits with this status if the machine lacks what it needs.
+ABSENT = 77
+
+RESULTS = [
+    *(f"checks.differential('{mode}', 0, 6)" for mode in ("gpu", "gpu-and-cpu", "gpu-large")),
+    f"checks.tilings(0, 40, {[dtype for dtype in SUPPORTED if dtype != 'float16']})",
+    *(f"checks.operations('{dtype}')" for dtype in SUPPORTED),
+    "checks.rounding()",
+    f"checks.casts('int64', 'float16', 'float32', targets={SUPPORTED})",
+    *(
+        f"checks.families({shape})"
+        for shape in ("301, 523", "512, 1024", "512, 512, 'int8'", "37, 70, 'complex64'")
+    ),
+    *(f"checks.irregular({shape})" for shape in ("301, 523", "1000, 1000, 'int64'", "37, 70, 'int8'")),
+    *(["checks.generators(1_000_001)", "checks.composed()"] if HAS_FLOAT64 else []),
+    "checks.products(['a @ b', 'b.T @ a.T', 'a.T @ c', 's[:, None] @ s.mT', 'a[::-1] @ b'])",
 ]
+SYSTEM = [
+    "system.past_two_to_the_31()",
+    "system.sharing_with_cupy()",
+    "system.sharing_with_torch()",
+    "system.eviction()",
+    "system.full_card()",
+    "system.fork()",
+    "system.threads()",
+    "tensors.one_kernel_each(DEVICE)",
+    "tensors.random_streams([DEVICE, DEVICE, 'cpu'], range(20), 3_000_000)",
+    "tensors.streams_and_events(DEVICE)",
+    "tensors.portable_kernels(DEVICE)",
+    "tensors.kernel_errors(DEVICE)",
+]
+SANITIZED = ["checks.families(301, 523)", "checks.irregular(301, 523)", "checks.irregular(37, 70, 'int8')"]
+SANITIZER = ["compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no"]
+# For each test: the words before the interpreter's command, and a call.
+GROUPS = {
+    "results": [([], call) for call in RESULTS],
+    "system": [([], call) for call in SYSTEM],
+    "sanitizer": [
+        ([*SANITIZER, f"--tool={tool}"], call)
+        for tool in ("memcheck", "racecheck", "synccheck")
+        for call in SANITIZED
+    ],
+}
 
 
-def passes(call):
-    """Each has a process: they compile side by side, and a crash ends only one."""
-    result = run_python(f"from support import checks; checks.{call}", check=False)
-    print(
-        f"  FAILED  {call}\n{result.stderr[-2000:]}" if result.returncode else f"  ok      {call}", flush=True
-    )
-    return result.returncode == 0
+def passes(test):
+    """Each test has a process, so that they compile side by side and a crash ends only one."""
+    wrapper, call = test
+    label, start = " ".join([*wrapper[-1:], call]), time.monotonic()
+    if wrapper and not (DEVICE.startswith("cuda") and shutil.which(wrapper[0])):
+        print(f"  not run {label}: it needs CUDA and {wrapper[0]}", flush=True)
+        return True
+    module = call.partition(".")[0]
+    program = f"from {'hardware' if module == 'system' else 'support'} import {module}"
+    program += f"; DEVICE = {DEVICE!r}; {call}"
+    result = subprocess.run([*wrapper, sys.executable, "-c", program], capture_output=True, text=True)
+    if result.returncode == ABSENT:
+        print(f"  not run {label}: {result.stdout.strip()}", flush=True)
+    elif result.returncode:
+        print(f"  FAILED  {label}\n{result.stdout[:2000]}{result.stderr[-2000:]}", flush=True)
+    else:
+        print(f"  ok      {label[:80]}, {time.monotonic() - start:.0f} s", flush=True)
+    return result.returncode in (0, ABSENT)
 
 
-with concurrent.futures.ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
-    sys.exit(not all([*pool.map(passes, CALLS)]))
+def main(groups):
+    if unknown := set(groups) - set(GROUPS):
+        sys.exit(f"There is no group {unknown.pop()!r}. There are {', '.join(GROUPS)}.")
+    tests = [test for group in groups or GROUPS for test in GROUPS[group]]
+    # The test that fills the card would starve the others.
+    alone = [test for test in tests if "full_card" in test[1]]
+    with concurrent.futures.ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 16)) as pool:
+        passed = [*pool.map(passes, [test for test in tests if test not in alone])]
+    return 0 if all([*passed, *map(passes, alone)]) else 1
+
+
+sys.exit(main(sys.argv[1:]))

@@ -89,9 +89,10 @@ def is_deferred(x):
 def run_python(*arguments, check=True, **environment):
     """Runs a new interpreter. One argument is its program."""
     arguments = ["-c", textwrap.dedent(arguments[0])] if len(arguments) == 1 else arguments
+    path = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
     result = subprocess.run(
         [sys.executable, *arguments],
-        env={**os.environ, "PYTHONPATH": str(ROOT / "tests"), **environment},
+        env={**os.environ, "PYTHONPATH": path, **environment},
         capture_output=True,
         text=True,
         timeout=1200,
