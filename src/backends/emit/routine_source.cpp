@@ -8,13 +8,13 @@ constexpr const char* kScatter =
 #include "scatter.cl.inc"
     ;
 constexpr const char* kScan =
-#include "scan.cl.inc"
+#include "scan_lines.cl.inc"
     ;
 constexpr const char* kCompress =
-#include "compress.cl.inc"
+#include "compress_lines.cl.inc"
     ;
 constexpr const char* kSort =
-#include "sort.cl.inc"
+#include "merge_sort.cl.inc"
     ;
 constexpr const char* kPcg64 =
 #include "pcg64.cl.inc"
