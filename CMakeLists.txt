@@ -76,7 +76,7 @@ else()
 endif()
 
 # It is looked for beside the library that holds the core.
-add_executable(omnum-probe src/backends/hip/probe/main.cpp)
+add_executable(omnum-probe src/probe/main.cpp)
 target_link_libraries(omnum-probe PRIVATE omnum_core)
 
 include(cmake/CInterface.cmake)
