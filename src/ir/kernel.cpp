@@ -116,6 +116,13 @@ bool keeps_order(const Kernel& kernel) {
   });
 }
 
+bool multiplies_complex(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.code, [](const Instruction& instruction) {
+    return instruction.code == Code::Reduce && instruction.reduction == Reduction::Product &&
+           kind_of(instruction.dtype) == kComplex;
+  });
+}
+
 bool rounds_by_order(const Kernel& kernel) {
   return keeps_order(kernel) || std::ranges::any_of(kernel.code, [](const Instruction& instruction) {
            return instruction.code == Code::Reduce && is_float_sum(instruction.reduction, instruction.dtype);

@@ -135,6 +135,8 @@ bool has_stages(const Kernel& kernel, std::span<const Axes> moves);
 
 // True if some reduction must meet its elements in order.
 bool keeps_order(const Kernel& kernel);
+// True if one of those is a product of complex numbers. A GPU splits the others, with exponents kept apart.
+bool multiplies_complex(const Kernel& kernel);
 
 // True if the result of some reduction depends on the order of its elements: that, or a sum of floats.
 bool rounds_by_order(const Kernel& kernel);

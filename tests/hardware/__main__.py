@@ -11,7 +11,7 @@ from omnum import _native
 from support.checks import DEVICE
 from support.engine import DTYPES
 
-HAS_FLOAT64 = _native.devices(True)[DEVICE]["float64"]
+HAS_FLOAT64, IS_GPU = (_native.devices(True)[DEVICE][fact] for fact in ("float64", "is_gpu"))
 SUPPORTED = [dtype for dtype in DTYPES if HAS_FLOAT64 or dtype not in ("float64", "complex128")]
 # A call exits with this status if the machine lacks what it needs.
 ABSENT = 77
@@ -21,6 +21,11 @@ RESULTS = [
     f"checks.tilings(0, 40, {[dtype for dtype in SUPPORTED if dtype != 'float16']})",
     *(f"checks.operations('{dtype}')" for dtype in SUPPORTED),
     "checks.rounding()",
+    *(
+        f"algorithms.at_scale('{dtype}')"
+        for dtype in ("int8", "uint16", "int32", "int64", "float32", "float64", "complex64")
+        if dtype in SUPPORTED and IS_GPU
+    ),
     f"checks.casts('int64', 'float16', 'float32', targets={SUPPORTED})",
     *(
         f"checks.families({shape})"
@@ -44,7 +49,13 @@ SYSTEM = [
     "tensors.portable_kernels(DEVICE)",
     "tensors.kernel_errors(DEVICE)",
 ]
-SANITIZED = ["checks.families(301, 523)", "checks.irregular(301, 523)", "checks.irregular(37, 70, 'int8')"]
+SANITIZED = [
+    "checks.families(301, 523)",
+    "checks.irregular(301, 523)",
+    "checks.irregular(37, 70, 'int8')",
+    "algorithms.offsets(301, 523, 'uint8'); algorithms.rolls(45, 'float32')",
+    "algorithms.sorts([(3, 9001)], 'float64'); algorithms.bins(50_000, 'int64')",
+]
 SANITIZER = ["compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no"]
 # For each test: the words before the interpreter's command, and a call.
 GROUPS = {

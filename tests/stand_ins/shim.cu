@@ -43,6 +43,8 @@ BINARY(fmin, float, double) BINARY(fmax, float, double) BINARY(fmod, float, doub
 BINARY(atan2, float, double) BINARY(hypot, float, double) BINARY(copysign, float, double)
 BINARY(nextafter, float, double) BINARY(ldexp, int, int)
 TEST(isnan) TEST(isinf) TEST(isfinite) TEST(signbit)
+inline float frexp(float a, int* b) { return __builtin_frexpf(a, b); }
+inline double frexp(double a, int* b) { return __builtin_frexp(a, b); }
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 

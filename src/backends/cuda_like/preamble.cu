@@ -1,5 +1,6 @@
 // What the emitter takes from OpenCL C, in the C++ of CUDA and HIP. It includes no header, since users have none.
-// The vendor's prelude has defined half_to_float, float_to_half, shuffle_word, COPY_BYTES and Lanes.
+// The vendor's prelude has defined half_to_float, float_to_half, shuffle_word, COPY_BYTES, Lanes, load_vector and
+// store_vector.
 
 typedef signed char schar;
 typedef unsigned char uchar;
@@ -66,6 +67,8 @@ INLINE uint atomic_add(uint* word, uint a) { return atomicAdd(word, a); }
 INLINE uint atomic_and(uint* word, uint a) { return atomicAnd(word, a); }
 INLINE uint atomic_max(uint* word, uint a) { return atomicMax(word, a); }
 INLINE uint atomic_cmpxchg(uint* word, uint expected, uint a) { return atomicCAS(word, expected, a); }
+template <class T> INLINE void atomic_add_real(T* to, T a) { atomicAdd(to, a); }
+INLINE ulong atom_add(ulong* word, ulong a) { return atomicAdd((unsigned long long*)word, (unsigned long long)a); }
 INLINE ulong atom_cmpxchg(ulong* word, ulong expected, ulong a) {
   typedef unsigned long long Long;
   return atomicCAS((Long*)word, (Long)expected, (Long)a);

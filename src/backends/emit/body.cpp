@@ -14,6 +14,13 @@ std::string name_of(const Parameter& parameter) {
 
 }  // namespace
 
+void unpack(Writer& out, Library& library, std::span<const Parameter> parameters, const char* table) {
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    out("const {0} {1} = *({2} const {0}*)({3} + {4});", library.name({parameters[i].value.dtype}),
+        name_of(parameters[i]), library.dialect().global, table, i * kSpilledBytes);
+  }
+}
+
 void open_kernel(Writer& out, Library& library, const Launch& launch) {
   const Dialect& dialect = library.dialect();
   const std::vector<Parameter>& parameters = launch.passes[0].parameters;
@@ -25,18 +32,15 @@ void open_kernel(Writer& out, Library& library, const Launch& launch) {
   }
   if (launch.variant.has_scratch())
     declared.push_back(format("{} uchar* {} scratch", dialect.global, dialect.restrict));
-  if (launch.variant.spills)
-    declared.push_back(format("{} const uchar* {} spilled", dialect.global, dialect.restrict));
+  if (launch.variant.spills || !launch.followers.empty())
+    declared.push_back(format("{} const uchar* {} table", dialect.global, dialect.restrict));
   for (const Parameter& parameter : parameters) {
     if (!launch.variant.spills)
       declared.push_back(format("{} {}", library.name({parameter.value.dtype}), name_of(parameter)));
   }
   out("{} {}(\n    {}) {", format(dialect.kernel, launch.variant.group_size), kEntryPoint,
       join(declared, ",\n    "));
-  for (std::size_t i = 0; launch.variant.spills && i < parameters.size(); ++i) {
-    out("const {0} {1} = *({2} const {0}*)(spilled + {3});", library.name({parameters[i].value.dtype}),
-        name_of(parameters[i]), dialect.global, i * kSpilledBytes);
-  }
+  if (launch.variant.spills) unpack(out, library, parameters, "table");
   out("const int item = {};", dialect.item_in_group);
   out("const Index group = {};", dialect.group);
 }
@@ -48,7 +52,6 @@ Body::Body(Writer& out, Library& library, const Kernel& kernel, const Launch& la
       variant_(launch.variant),
       varies_(variation(kernel, launch.variant.moves)),
       defined_(kernel.code.size()) {
-  open_kernel(out, library, launch);
   const std::vector<AccessUse> uses = access_uses(kernel);
   for (std::size_t i = 0; i < uses.size(); ++i) {
     if (!uses[i].in_memory) continue;
@@ -76,9 +79,18 @@ void Body::split(const std::string& position, Axes axes, const char* prefix) {
       out_("const Index {}{} = {};", prefix, axis, index);
       continue;
     }
-    out_("const Index i{} = {} * {};", axis, index, variant_.lanes);
-    out_("const int valid = min(extent{0} - i{0}, (Index){1});", axis, variant_.lanes);
+    out_("Index i{} = {} * {};", axis, index, variant_.lanes);
+    out_("int valid = min(extent{0} - i{0}, (Index){1});", axis, variant_.lanes);
   }
+}
+
+void Body::peel() {
+  const Store& last = kernel_.stores.back();
+  out_("i{} -= (ulong)({}) / {} % {};", variant_.along, address(last.access),
+       size_of(kernel_.code[last.value].dtype), variant_.lanes);
+  out_("valid = min(extent{0}, i{0} + {1}) - max(i{0}, (Index)0);", variant_.along, variant_.lanes);
+  out_("i{0} = max(i{0}, (Index)0);", variant_.along);
+  out_("if (valid <= 0) return;");
 }
 
 Type Body::type_of(ValueId value) const {
@@ -210,8 +222,9 @@ void Body::store(const Store& store) {
   out_("if (valid == {}) {", type.lanes);
   const Dialect& dialect = library_.dialect();
   const std::string to = address(store.access);
-  out_("{};", variant_.aligned ? format("*({} {}*)({}) = {}", dialect.global, library_.name(type), to, value)
-                               : format(dialect.store, type.lanes, to, value));
+  const bool is_aligned = variant_.aligned || (variant_.peels && store == kernel_.stores.back());
+  out_("{};", is_aligned ? format("*({} {}*)({}) = {}", dialect.global, library_.name(type), to, value)
+                         : format(dialect.store, type.lanes, to, value));
   out_("} else {");
   out_("{};", by_lanes);
   out_("}");

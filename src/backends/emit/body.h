@@ -15,14 +15,18 @@ namespace omnum::emit {
 
 // Writes the kernel's first line, and unpacks its parameters if they are spilled.
 void open_kernel(Writer& out, Library& library, const Launch& launch);
+// Defines parameters that lie in a table.
+void unpack(Writer& out, Library& library, std::span<const Parameter> parameters, const char* table);
 
 class Body {
  public:
-  // It opens the kernel.
   Body(Writer& out, Library& library, const Kernel& kernel, const Launch& launch);
 
   // Defines the index along each of `axes`, from a position among their vectors or tiles.
   void split(const std::string& position, Axes axes, const char* prefix = "i");
+
+  // After a split, where the variant peels: moves the vector back by the lanes that its row's first lacks.
+  void peel();
 
   // Defines these values, and those that they need, unless they already are. A reduction must be.
   void define(const std::vector<ValueId>& values);

@@ -53,6 +53,7 @@ class Planner {
         uses_(access_uses(kernel)),
         counts_(arguments.extents) {
     Variant& variant = launch_.variant = choose_variant(kernel, arguments, starts, target);
+    if (variant.peels) counts_[variant.along] += variant.lanes - 1;
     if (variant.lanes > 1) counts_[variant.along] = divide_up(counts_[variant.along], variant.lanes);
     if (variant.family == Variant::Transpose) {
       for (const std::size_t axis : {variant.along, variant.across})
@@ -72,7 +73,7 @@ class Planner {
           {{variant.family == Variant::Map ? divide_up(items_, variant.group_size) : items_, 1},
            common_parameters()});
     }
-    std::int64_t bytes = 8 * std::ssize(launch_.buffers) + 8;
+    std::int64_t bytes = 8 * std::ssize(launch_.buffers) + 32;  // with room for scratch memory and followers
     for (const Parameter& parameter : launch_.passes[0].parameters) {
       const std::int64_t size = size_of(parameter.value.dtype);
       bytes = (divide_up(bytes, size) + 1) * size;
@@ -141,7 +142,8 @@ class Planner {
   Teams first_teams() const {
     Teams teams{.are_contiguous = has_axis(kernel_.reduced, launch_.variant.rank - 1)};
     teams.size = team_size(steps_, teams.are_contiguous);
-    if (keeps_order(kernel_) || has_stages(kernel_, launch_.variant.moves)) return teams;
+    const bool is_ordered = keeps_order(kernel_) && !launch_.variant.scales;
+    if (is_ordered || has_stages(kernel_, launch_.variant.moves)) return teams;
     const std::int64_t run = divide_up(steps_, teams.size);
     const std::int64_t to_fill =
         std::min(divide_up(target_.resident_items, items_ * teams.size), run / kShortestRun);
@@ -176,9 +178,9 @@ class Planner {
       for (int i = 0;
            instruction.code == Code::Reduce && i <= (gives_position(instruction.reduction) ? 1 : 0); ++i) {
         pass.parameters.push_back({"partials", id, i, Scalar::of(bytes)});
-        bytes +=
-            divide_up(partials * (i == 0 ? size_of(kernel_.code[instruction.operands[0]].dtype) : 8), 128) *
-            128;
+        const DType dtype = partial_dtype(instruction.reduction, kernel_.code[instruction.operands[0]].dtype,
+                                          launch_.variant.scales);
+        bytes += divide_up(partials * (i == 0 ? size_of(dtype) : 8), 128) * 128;
       }
     }
     launch_.scratch_bytes = bytes;
@@ -211,11 +213,19 @@ Scalar index_value(std::int64_t value, bool wide) {
   return wide ? Scalar::of(value) : Scalar::load(DType::I32, &narrow);
 }
 
+std::string spilled(std::span<const Parameter> parameters) {
+  std::string bytes;
+  for (const Parameter& parameter : parameters)
+    bytes.append(reinterpret_cast<const char*>(parameter.value.data()), kSpilledBytes);
+  return bytes;
+}
+
 Launch plan_launch(const Kernel& kernel, KernelArguments arguments, std::span<const std::int64_t> starts,
-                   const Target& target) {
+                   const Target& target, std::size_t least_rank) {
   // So that one small kernel serves scalars, rows and blocks.
-  while (kernel.reduced == 0 && arguments.extents.size() < 2 &&
-         (kernel.rank == 0 || product(arguments.extents) < target.least_specialised)) {
+  if (kernel.rank == 0 || product(arguments.extents) < target.least_specialised)
+    least_rank = std::max<std::size_t>(least_rank, 2);
+  while (kernel.reduced == 0 && arguments.extents.size() < least_rank) {
     arguments.extents.insert(0, 1);
     for (Access& access : arguments.accesses) access.strides.insert(0, 0);
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "backends/emit/variant.h"
@@ -33,17 +34,24 @@ struct BufferUse {
   bool written;
 };
 
-// The kernel's arguments are its buffers, then scratch memory if its variant has any, then a pass's parameters.
+// The kernel's arguments are its buffers, then scratch memory if its variant has any, then a table if it spills or has
+// followers, then a pass's parameters.
 struct Launch {
   Variant variant;
   std::vector<BufferUse> buffers;
   std::vector<Pass> passes;
   std::int64_t scratch_bytes = 0;
+  // Small nests that run in the same launch, in the groups after its own. All have one variant.
+  std::vector<Launch> followers;
 };
 
 // `starts` gives the byte at which each buffer begins within its allocation.
+// Axes of one element are added up to `least_rank`.
 Launch plan_launch(const Kernel& kernel, KernelArguments arguments, std::span<const std::int64_t> starts,
-                   const Target& target);
+                   const Target& target, std::size_t least_rank = 0);
+
+// Parameters as a kernel reads them from a table.
+std::string spilled(std::span<const Parameter> parameters);
 
 Scalar index_value(std::int64_t value, bool wide);
 

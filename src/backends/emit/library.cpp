@@ -104,13 +104,12 @@ std::string Library::placeholder(std::string_view& rest, Type type) {
     rest.remove_prefix(3);
     return std::to_string(8 * size_of(type.dtype) - 1);
   }
-  if (rest.starts_with("global")) {
-    rest.remove_prefix(6);
-    return std::string(dialect_.global);
-  }
-  if (rest.starts_with("barrier")) {
-    rest.remove_prefix(7);
-    return std::string(dialect_.barrier);
+  using Word = std::pair<std::string_view, std::string_view>;
+  for (const auto& [word, text] : {Word{"global", dialect_.global}, Word{"local", dialect_.to_local},
+                                   Word{"barrier", dialect_.barrier}}) {
+    if (!rest.starts_with(word)) continue;
+    rest.remove_prefix(word.size());
+    return std::string(text);
   }
   const char key = rest.front();
   const std::string_view inside = rest.substr(1, rest.find(')') - 1);
@@ -197,6 +196,20 @@ std::string Library::require(std::string_view function, Type type) {
 
 std::string Library::call(std::string_view function, Type type, const std::vector<std::string>& arguments) {
   return format("{}({})", require(function, type), join(arguments));
+}
+
+std::string Library::identity(Reduction reduction, Type type) {
+  const DType dtype = type.dtype;
+  const std::string text = name(type);
+  if (reduction == Reduction::Sum) return format("({})0", text);
+  if (reduction == Reduction::Product)
+    return kind_of(dtype) == kComplex ? make(type, {"1", "0"}) : format("({})1", text);
+  const bool wants_least = combining_op(reduction) == Op::Minimum;
+  if (is_inexact(dtype)) return format("({}){}INFINITY", text, wants_least ? "" : "-");
+  const std::uint64_t largest =
+      dtype == DType::Bool ? 1 : ~std::uint64_t{0} >> (64 - 8 * size_of(dtype) + (is_signed(dtype) ? 1 : 0));
+  if (wants_least) return format("({}){}UL", text, largest);
+  return is_signed(dtype) ? format("({})(-{}L - 1)", text, largest) : format("({})0", text);
 }
 
 std::string Library::cast_by_lanes(const std::string& value, Type from, DType to) {

@@ -8,6 +8,7 @@
 
 #include "backends/emit/target.h"
 #include "ir/dtype.h"
+#include "ir/ops.h"
 
 namespace omnum::emit {
 
@@ -33,6 +34,7 @@ class Library {
   // These give expressions. `function` is a name from operations.cl.
   std::string call(std::string_view function, Type type, const std::vector<std::string>& arguments);
   std::string cast(const std::string& value, Type from, DType to);
+  std::string identity(Reduction reduction, Type type);
   // A vector of its lanes, or a complex number of its parts.
   std::string make(Type type, const std::vector<std::string>& parts);
   template <class Lane> std::string from_lanes(Type type, const Lane& lane_at) {

@@ -9,7 +9,8 @@
 // $I and $U are the signed and unsigned integers of $T's width; $W is the type in which $T's arithmetic wraps.
 // $R is the real part of a complex number, which is never a vector, and $C(x, y) makes one. $N is the number of
 // lanes, or nothing; $x selects the first; $top is the highest bit. $0 and $1 are constants of $T, and $(1.5) one of
-// $S or $R. $global and $barrier are the dialect's. @name is another function for the same type. truth$N makes a $B of a comparison.
+// $S or $R. $global and $barrier are the dialect's, and $local marks a pointer to local memory. @name is another function
+// for the same type. truth$N makes a $B of a comparison.
 
 // Comparison. Complex numbers are in lexical order, and a NaN in either part fails every test.
 
@@ -73,6 +74,16 @@ $B $self($B a, $B b) { return truth$N(a < b); }
 // In a sort, NaNs come last: complex numbers go by which parts are NaN, and then by the others.
 //: sorts_before : bsuf
 $B $self($T a, $T b) { return a < b || (@isnan(b) && !@isnan(a)); }
+// From an element's bits, a number that orders it as `sorts_before` does.
+//: radix_key : bu
+$U $self($U a) { return a; }
+//: radix_key : s
+$U $self($U a) { return a ^ ($U)1 << $top; }
+//: radix_key : f
+$U $self($U a) {
+  const $U sign = ($U)1 << $top, size = a & ~sign, infinity = ($U)($top == 31 ? 0x7f800000UL : 0x7ffUL << 52);
+  return size > infinity ? ~($U)0 : a == size ? sign + size : sign - size;
+}
 //: sorts_before : c
 $B $self($T a, $T b) {
   const int first = 2 * (a.x != a.x) + (a.y != a.y), second = 2 * (b.x != b.x) + (b.y != b.y);
@@ -135,7 +146,10 @@ $T $self($T a) { return $fn(a); }
 //: rint : c
 $T $self($T a) { return $C(rint(a.x), rint(a.y)); }
 //: absolute : c
-$R $self($T a) { return @isinf(a) ? INFINITY : hypot(a.x, a.y); }
+$R $self($T a) {
+  const $R greater = fmax(fabs(a.x), fabs(a.y));
+  return @isinf(a) || fmin(fabs(a.x), fabs(a.y)) < greater * $(0x1p-60) ? greater : hypot(a.x, a.y);
+}
 //: positive conjugate absolute floor ceil trunc truth_of_byte : bsufc
 $T $self($T a) { return a; }
 
@@ -254,7 +268,13 @@ $T $self($T a, $T b) { return $fn(a, b); }
 $T $self($T a) { return $fn(a); }
 //: arcsin=asin arccos=acos arctan=atan arcsinh=asinh arccosh=acosh arctanh=atanh : f
 $T $self($T a) { return $fn(a); }
-//: arctan2=atan2 hypot copysign nextafter : f
+// NVIDIA's hypot overflows for the greatest number and a tiny one.
+//: hypot : f
+$T $self($T a, $T b) {
+  const $T greater = fmax(fabs(a), fabs(b));
+  return fmin(fabs(a), fabs(b)) < greater * $(0x1p-60) ? greater : hypot(a, b);
+}
+//: arctan2=atan2 copysign nextafter : f
 $T $self($T a, $T b) { return $fn(a, b); }
 //: small_power : f
 $T $self($T a, $T b) {
@@ -262,6 +282,21 @@ $T $self($T a, $T b) {
   if (b$x == 3) return a * a * a;
   return b$x == 4 ? (a * a) * (a * a) : @power(a, b);
 }
+// A partial product that neither overflows nor underflows, in any order: a mantissa and an exponent, as a complex number.
+//: scaled : c
+$T $self($R a) {
+  int exponent = 0;
+  const $R mantissa = frexp(a, &exponent);
+  return $C(mantissa, ($R)(isfinite(a) ? exponent : 0));
+}
+//: scaled_product : c
+$T $self($T a, $T b) {
+  const $R product = a.x * b.x;
+  const bool is_low = fabs(product) < $(0.5);
+  return $C(is_low ? product + product : product, a.y + b.y - ($R)is_low);
+}
+//: unscaled : c
+$R $self($T a) { return ldexp(a.x, (int)clamp(a.y, $(-9999.0), $(9999.0))); }
 //: ldexp : f
 $T $self($T a, $T b) { return ldexp(a, convert_int$N(clamp(b, $(-9999.0), $(9999.0)))); }
 //: logaddexp : f

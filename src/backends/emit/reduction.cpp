@@ -17,13 +17,14 @@ struct Partial {
 // Writes the code of one reduction.
 class Accumulator {
  public:
-  Accumulator(Writer& out, Library& library, const Kernel& kernel, ValueId id)
+  Accumulator(Writer& out, Library& library, const Kernel& kernel, const Variant& variant, ValueId id)
       : out_(&out),
         library_(&library),
         id_(id),
         reduction_(kernel.code[id].reduction),
         operand_(kernel.code[id].operands[0]),
-        dtype_(kernel.code[operand_].dtype) {}
+        dtype_(partial_dtype(reduction_, kernel.code[operand_].dtype, variant.scales)),
+        is_scaled_(dtype_ != kernel.code[operand_].dtype) {}
 
   ValueId id() const { return id_; }
   ValueId operand() const { return operand_; }
@@ -41,19 +42,16 @@ class Accumulator {
   }
 
   Partial identity(int lanes) const {
-    const std::string type = library_->name({dtype_, lanes});
-    const std::string nowhere = format("({})0x7fffffffffffffff", library_->name({DType::I64, lanes}));
-    if (reduction_ == Reduction::Sum) return {format("({})0", type), nowhere};
-    if (reduction_ == Reduction::Product)
-      return {kind_of(dtype_) == kComplex ? library_->make({dtype_}, {"1", "0"}) : format("({})1", type),
-              nowhere};
-    const bool wants_least = combining_op(reduction_) == Op::Minimum;
-    if (is_inexact(dtype_)) return {format("({}){}INFINITY", type, wants_least ? "" : "-"), nowhere};
-    const std::uint64_t largest =
-        dtype_ == DType::Bool ? 1
-                              : ~std::uint64_t{0} >> (64 - 8 * size_of(dtype_) + (is_signed(dtype_) ? 1 : 0));
-    if (wants_least) return {format("({}){}UL", type, largest), nowhere};
-    return {is_signed(dtype_) ? format("({})(-{}L - 1)", type, largest) : format("({})0", type), nowhere};
+    return {is_scaled_ ? partial_of("1") : library_->identity(reduction_, {dtype_, lanes}),
+            format("({})0x7fffffffffffffff", library_->name({DType::I64, lanes}))};
+  }
+
+  std::string partial_of(const std::string& element) const {
+    return is_scaled_ ? library_->call("scaled", {dtype_}, {element}) : element;
+  }
+  std::string result_of(const Partial& total) const {
+    if (searches()) return total.position;
+    return is_scaled_ ? library_->call("unscaled", {dtype_}, {total.value}) : total.value;
   }
 
   void declare(const Partial& partial, int lanes, const Partial& initial) const {
@@ -65,9 +63,9 @@ class Accumulator {
   void combine(const Partial& into, int lanes, const Partial& other) const {
     Writer& out = *out_;
     const Type type{dtype_, lanes};
+    const char* const function = is_scaled_ ? "scaled_product" : info(combining_op(reduction_)).name;
     if (!searches())
-      return out("{} = {};", into.value,
-                 library_->call(info(combining_op(reduction_)).name, type, {into.value, other.value}));
+      return out("{} = {};", into.value, library_->call(function, type, {into.value, other.value}));
     const auto beats = [&](const Partial& a, const Partial& b) {
       return library_->call(reduction_ == Reduction::ArgMin ? "argmin" : "argmax", type, {a.value, b.value});
     };
@@ -129,7 +127,8 @@ class Accumulator {
   ValueId id_;
   Reduction reduction_;
   ValueId operand_;
-  DType dtype_;
+  DType dtype_;  // of a partial result
+  bool is_scaled_;
 };
 
 using Accumulators = std::vector<Accumulator>;
@@ -148,7 +147,7 @@ class ReductionWriter {
         result_lanes_(lanes_are_reduced_ ? 1 : variant.lanes) {
     for (std::size_t id = 0; id < kernel.code.size(); ++id) {
       if (kernel.code[id].code == Code::Reduce)
-        all_.emplace_back(out, library, kernel, static_cast<ValueId>(id));
+        all_.emplace_back(out, library, kernel, variant, static_cast<ValueId>(id));
     }
     for (const Store& store : kernel.stores)
       ((variant.moves[store.access] & kernel.reduced) != 0 ? row_stores_ : result_stores_).push_back(store);
@@ -230,7 +229,8 @@ class ReductionWriter {
     const int lanes = lanes_of(each);
     const Type positions{DType::I64, lanes};
     const std::string index = format("i{}", std::countr_zero(kernel_.reduced));
-    Partial element{body_.operand(each.operand(), lanes), format("({}){}", library_.name(positions), index)};
+    Partial element{each.partial_of(body_.operand(each.operand(), lanes)),
+                    format("({}){}", library_.name(positions), index)};
     if (lanes == 1 || !lanes_are_reduced_) return element;
     // In a tail the last valid lane is repeated, which can mislead only a sum or a product.
     element.position = body_.progression(positions, index);
@@ -335,7 +335,7 @@ class ReductionWriter {
     out_("}");
     for (const Accumulator& each : now) {
       if (variant_.teams) join_team(each);
-      body_.define_as(each.id(), each.searches() ? each.named("total").position : each.named("total").value);
+      body_.define_as(each.id(), each.result_of(each.named("total")));
     }
     if (staged) return;
     out_("if (phase == {}) {", int{kSplit});

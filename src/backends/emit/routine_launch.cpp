@@ -12,13 +12,21 @@ namespace {
 constexpr std::int64_t kChunk = 32;
 // Enough outputs to repay a work-item's first leap.
 constexpr std::int64_t kLeastOutputs = 64;
-// In place of an offset in scratch memory: the routine's own operand.
-constexpr std::int64_t kOperand = -1;
+// A work-item's part of a tile. An odd number of elements puts neighbours' parts in different banks.
+constexpr int kMostEach = 15;
+// More bytes of a scan's tile would only keep other groups from running beside it.
+constexpr std::int64_t kMostScannedBytes = 64;
+// Longer rows than so many keys for each work-item are sorted sooner by their digits.
+constexpr int kMergedEach = 8;
+// Of each bin of a scatter.
+constexpr std::int64_t kMostCopies = 64;
+// A group has so many values to combine for each of its bins, to repay clearing and emptying them.
+constexpr std::int64_t kValuesPerBin = 4;
 
 class Planner {
  public:
   Planner(const Routine& routine, std::span<const std::int64_t> starts, const Target& target)
-      : routine_(routine), starts_(starts), target_(target) {
+      : routine_(routine), starts_(starts), target_(target), group_(target.group_size) {
     // Sums of two positions must fit as well.
     launch_.variant = {.family = Variant::Opaque,
                        .group_size = target.group_size,
@@ -34,6 +42,8 @@ class Planner {
     const bool adds_integers = scatter.combination == Reduction::Sum && kind_of(dtype) == kInteger;
     if (scatter.combination && size_of(dtype) == 8 && !adds_integers && !target_.has_wide_atomics)
       throw Unsupported("the device has no 64-bit atomic operations");
+    algorithm() = {.has_wide_atomics = target_.has_wide_atomics,
+                   .has_float_atomics = target_.has_float_atomics};
     const Routine::Operand& target = routine_.operands.back();
     if (needs_bids(scatter) && std::cmp_greater(scatter.rows, UINT32_MAX))
       throw Unsupported("too many rows to bid");
@@ -50,37 +60,47 @@ class Planner {
         add("col_stride", Scalar::of(routine_.operands[1].layout.strides[1]));
       }
     }
+    if (scatter.combination && !scatter.is_unique && !target_.is_serial) use_bins_if_few(target);
   }
 
   void operator()(const Scan& scan) {
+    const DType dtype = routine_.dtype();
+    const bool is_ordered = keeps_order(scan.reduction, dtype);
+    const bool can_scale = kind_of(dtype) == kFloat && scan.length > kLongestOrderedProduct;
+    if (!target_.is_serial && scan.inner == 1 && (!is_ordered || can_scale)) {
+      launch_.variant.scales = is_ordered;
+      const DType partial = partial_dtype(scan.reduction, dtype, is_ordered);
+      use_tiles(Algorithm::Tiles, group_scan_bytes(partial, group_), size_of(dtype),
+                kMostScannedBytes / size_of(dtype));
+      return add_tiled_scan(scan.outer, scan.length, reserve(scanning_groups(), partial), [] {});
+    }
     const bool fills_device =
         scan.outer * scan.inner >= target_.resident_items / 4 && (scan.inner >= kChunk || target_.is_serial);
-    const bool is_whole = fills_device || keeps_order(scan.reduction, routine_.dtype());
-    add_level(scan, routine_.dtype(), is_whole ? scan.length : kChunk, kOperand);
+    add_level(scan, dtype, fills_device || is_ordered ? scan.length : kChunk, kInResult);
   }
 
   void operator()(const Compress& compress) {
-    add_level({.length = compress.length}, DType::I64, kChunk, kOperand);
+    if (target_.is_serial) {
+      add_level({.length = compress.length}, DType::I64, kChunk, kInResult);
+    } else {
+      // An element has a byte of the mask, and two in the list of picks.
+      use_tiles(Algorithm::Tiles, group_scan_bytes(index_dtype(), group_), 3);
+      add_tiled_scan(1, compress.length, reserve(scanning_groups(), index_dtype()), [] {});
+    }
     for (Pass& pass : launch_.passes)
       pass.parameters.push_back({.stem = "kept", .value = index_value(compress.kept, launch_.variant.wide)});
   }
 
-  // Keys and positions go back and forth between two places, and end in the result.
   void operator()(const Sort& sort) {
-    const std::int64_t count = routine_.size();
-    const std::array keys{sort.gives_positions ? reserve(count, routine_.dtype()) : kOperand,
-                          reserve(count, routine_.dtype())};
-    const std::array positions{kOperand, sort.gives_positions ? reserve(count, DType::I64) : kOperand};
-    const int merges = std::bit_width(static_cast<std::uint64_t>((sort.length - 1) / kSortedRun));
-    for (int pass = 0; pass <= merges; ++pass) {
-      begin_pass(pass == 0 ? count : sort.rows * divide_up(sort.length, kMergedPiece), 0);
-      add_index("length", sort.length);
-      add_index("width", pass == 0 ? 0 : std::int64_t{kSortedRun} << (pass - 1));
-      const int side = (merges - pass) % 2;
-      add("at_from", Scalar::of(keys[1 - side]));
-      add("at_to", Scalar::of(keys[side]));
-      add("at_positions_from", Scalar::of(positions[1 - side]));
-      add("at_positions_to", Scalar::of(positions[side]));
+    const std::int64_t bytes = std::max<std::int64_t>(size_of(routine_.dtype()), 2);
+    const std::int64_t each = std::min<std::int64_t>(kMergedEach, target_.local_bytes / bytes / group_);
+    if (!target_.is_serial && sort.length <= each * group_) {
+      algorithm() = {Algorithm::Tiles, static_cast<int>(each), each * group_ * bytes};
+      begin_chunks(routine_.size(), sort.length, tile() / sort.length * sort.length, 0);
+    } else if (target_.is_serial || kind_of(routine_.dtype()) == kComplex) {
+      add_merges(sort);
+    } else {
+      add_radix_rounds(sort);
     }
   }
 
@@ -105,6 +125,22 @@ class Planner {
   }
 
  private:
+  Algorithm& algorithm() { return launch_.variant.algorithm; }
+  std::int64_t tile() { return std::int64_t{algorithm().each} * group_; }
+  DType index_dtype() const { return launch_.variant.wide ? DType::I64 : DType::I32; }
+  std::int64_t resident_groups() const { return divide_up(target_.resident_items, group_); }
+  // More groups end more evenly, but each must join the totals of all before it.
+  std::int64_t scanning_groups() const { return 2 * resident_groups(); }
+
+  // The largest tile that fits local memory beside `fixed` bytes.
+  void use_tiles(Algorithm::Kind kind, std::int64_t fixed, std::int64_t element,
+                 std::int64_t most = kMostEach) {
+    const std::int64_t fitting = (target_.local_bytes - fixed) / element / group_;
+    const std::int64_t each =
+        (std::max<std::int64_t>(std::min<std::int64_t>({fitting, most, kMostEach}), 1) - 1) | 1;
+    algorithm() = {kind, static_cast<int>(each), fixed + each * group_ * element};
+  }
+
   std::int64_t reserve(std::int64_t count, DType dtype) {
     return std::exchange(launch_.scratch_bytes,
                          launch_.scratch_bytes + divide_up(count * size_of(dtype), 128) * 128);
@@ -118,7 +154,7 @@ class Planner {
   }
 
   void begin_pass(std::int64_t items, int phase) {
-    Pass& pass = launch_.passes.emplace_back(Pass{{divide_up(items, target_.group_size), 1}});
+    Pass& pass = launch_.passes.emplace_back(Pass{{divide_up(items, group_), 1}});
     for (int i = 0; i < std::ssize(starts_); ++i) {
       const Routine::Operand& operand = routine_.operands[i];
       pass.parameters.push_back(
@@ -126,6 +162,110 @@ class Planner {
     }
     add_index("items", items);
     add("phase", index_value(phase, false));
+  }
+
+  // A pass in which a group has `chunk` elements of rows that lie end to end.
+  void begin_chunks(std::int64_t items, std::int64_t length, std::int64_t chunk, int phase) {
+    begin_pass(items, phase);
+    launch_.passes.back().groups[0] = divide_up(items, chunk);
+    add_index("length", length);
+    add_index("chunk", chunk);
+  }
+
+  // Groups that have whole rows need no totals. `add_rest` gives each pass the kernel's other parameters.
+  template <class AddRest>
+  void add_tiled_scan(std::int64_t rows, std::int64_t length, std::int64_t totals, const AddRest& add_rest) {
+    const bool are_whole = length <= tile() || rows >= resident_groups() / 2;
+    const std::int64_t chunk = are_whole
+                                   ? length * std::max(tile() / length, divide_up(rows, scanning_groups()))
+                                   : tile() * divide_up(rows * length, tile() * scanning_groups());
+    for (int phase = are_whole ? kDown : kUp; phase <= kDown; ++phase) {
+      begin_chunks(rows * length, length, chunk, phase);
+      add("at_totals", Scalar::of(totals));
+      add_rest();
+    }
+  }
+
+  void use_bins_if_few(const Routine::Operand& target) {
+    const Range span = reach({0, target.layout.shape, target.layout.strides}, target.spread);
+    const std::int64_t bins = span.end - span.begin;
+    const auto room = static_cast<std::uint64_t>(target_.local_bytes / size_of(target.dtype) / bins);
+    if (room == 0 || routine_.size() < kValuesPerBin * bins) return;
+    const auto copies =
+        std::min<std::int64_t>({std::bit_cast<std::int64_t>(std::bit_floor(room)), kMostCopies, group_});
+    const std::int64_t groups = std::min(
+        resident_groups(), divide_up(routine_.size(), kValuesPerBin * std::max<std::int64_t>(bins, group_)));
+    algorithm().kind = Algorithm::Bins;
+    algorithm().local_bytes = target_.local_bytes;
+    launch_.passes.back().groups[0] = groups;
+    add_index("stride", groups * group_);
+    add("first_bin", Scalar::of(span.begin));
+    add("bins", index_value(bins, false));
+    add("copies", index_value(copies, false));
+  }
+
+  // Keys and positions go back and forth between two places, and end in the result.
+  void add_merges(const Sort& sort) {
+    const std::int64_t count = routine_.size();
+    const std::array keys{sort.gives_positions ? reserve(count, routine_.dtype()) : kInResult,
+                          reserve(count, routine_.dtype())};
+    const std::array positions{kInResult, sort.gives_positions ? reserve(count, DType::I64) : kInResult};
+    const int merges = std::bit_width(static_cast<std::uint64_t>((sort.length - 1) / kSortedRun));
+    for (int pass = 0; pass <= merges; ++pass) {
+      begin_pass(pass == 0 ? count : sort.rows * divide_up(sort.length, kMergedPiece), 0);
+      add_index("length", sort.length);
+      add_index("width", pass == 0 ? 0 : std::int64_t{kSortedRun} << (pass - 1));
+      add_places(keys, positions, (merges - pass) % 2, false);
+    }
+  }
+
+  using Places = std::array<std::int64_t, 2>;
+  void add_places(const Places& keys, const Places& positions, std::size_t side, bool reads_input) {
+    add("at_from", Scalar::of(reads_input ? kInInput : keys[1 - side]));
+    add("at_to", Scalar::of(keys[side]));
+    add("at_positions_from", Scalar::of(positions[1 - side]));
+    add("at_positions_to", Scalar::of(positions[side]));
+  }
+
+  // One round for each byte of a key, the lowest first.
+  void add_radix_rounds(const Sort& sort) {
+    const DType dtype = routine_.dtype();
+    const std::int64_t rounds = size_of(dtype);
+    const std::int64_t fixed = group_scan_bytes(index_dtype(), group_) + 256 * size_of(index_dtype());
+    use_tiles(Algorithm::Radix, fixed, rounds + (sort.gives_positions ? 2 : 0));
+    // The same memory holds the counters of a tile, the bins of a count, and a tile of the counts.
+    algorithm().local_bytes =
+        std::max({algorithm().local_bytes, fixed + std::int64_t{36} * group_,
+                  fixed + std::int64_t{4} * 256 * kBinsPerDigit, fixed + tile() * size_of(index_dtype())});
+
+    const std::int64_t chunk =
+        tile() * divide_up(sort.length, tile() * divide_up(resident_groups(), sort.rows));
+    const std::int64_t parts = divide_up(sort.length, chunk);
+    const std::int64_t counts = reserve(sort.rows * parts * 256, index_dtype());
+    const std::int64_t totals = reserve(scanning_groups(), index_dtype());
+    const auto spare = [&](bool is_needed, DType of) {
+      return is_needed && rounds > 1 ? reserve(routine_.size(), of) : kInResult;
+    };
+    const Places keys{spare(sort.gives_positions, dtype), spare(true, dtype)};
+    const Places positions{spare(sort.gives_positions, index_dtype()),
+                           spare(sort.gives_positions, index_dtype())};
+    for (std::int64_t round = 0; round < rounds; ++round) {
+      const auto add_rest = [&] {
+        add_index("parts", parts);
+        add("shift", index_value(8 * round, false));
+        add("at_counts", Scalar::of(counts));
+        add_places(keys, positions, (rounds - 1 - round) % 2, round == 0);
+      };
+      const auto add_pass = [&](Direction phase) {
+        begin_chunks(routine_.size(), sort.length, chunk, phase);
+        launch_.passes.back().groups[0] = sort.rows * parts;
+        add("at_totals", Scalar::of(totals));
+        add_rest();
+      };
+      add_pass(kCount);
+      add_tiled_scan(sort.rows, parts * 256, totals, add_rest);
+      add_pass(kMove);
+    }
   }
 
   // Scans the lines at `at`, by way of their parts' totals.
@@ -151,6 +291,7 @@ class Planner {
   const Routine& routine_;
   std::span<const std::int64_t> starts_;
   const Target& target_;
+  int group_;
   Launch launch_;
 };
 

@@ -7,27 +7,55 @@ namespace {
 constexpr const char* kScatter =
 #include "scatter.cl.inc"
     ;
-constexpr const char* kScan =
+constexpr const char* kGroupScan =
+#include "group_scan.cl.inc"
+    ;
+constexpr const char* kScanLines =
 #include "scan_lines.cl.inc"
     ;
-constexpr const char* kCompress =
+constexpr const char* kScanTiles =
+#include "scan_tiles.cl.inc"
+    ;
+constexpr const char* kCompressLines =
 #include "compress_lines.cl.inc"
     ;
-constexpr const char* kSort =
+constexpr const char* kCompressTiles =
+#include "compress_tiles.cl.inc"
+    ;
+constexpr const char* kMergeSort =
 #include "merge_sort.cl.inc"
+    ;
+constexpr const char* kTileSort =
+#include "tile_sort.cl.inc"
+    ;
+constexpr const char* kRadixSort =
+#include "radix_sort.cl.inc"
     ;
 constexpr const char* kPcg64 =
 #include "pcg64.cl.inc"
     ;
 
-// Operand 0 is `p0` and the last is `result`; a work-item's number is `place`.
+// Operand 0 is `p0` and the last is `result`. Without local memory, a work-item's number is `place`.
 class RoutineWriter {
  public:
   RoutineWriter(const Routine& routine, const Launch& launch, const Dialect& dialect)
-      : routine_(routine), library_(dialect, false), type_{routine.dtype()}, global_(dialect.global) {
+      : routine_(routine),
+        variant_(launch.variant),
+        algorithm_(launch.variant.algorithm),
+        dialect_(dialect),
+        library_(dialect, false),
+        type_{routine.dtype()},
+        index_{launch.variant.wide ? DType::I64 : DType::I32} {
     open_kernel(out_, library_, launch);
-    out_("const Index place = group * {} + item;", launch.variant.group_size);
-    out_("if (place >= items) return;");
+    out_("enum { GROUP = {}, EACH = {}, TILE = GROUP * EACH };", variant_.group_size, algorithm_.each);
+    out_("enum { UP = {}, DOWN = {}, COUNT = {} };", int{kUp}, int{kDown}, int{kCount});
+    if (is_plain()) {
+      out_("const Index place = group * GROUP + item;");
+      out_("if (place >= items) return;");
+    } else {
+      out_("{} {} memory[{}];", dialect.local, library_.name({DType::U64, 2}),
+           divide_up(algorithm_.local_bytes, 16));
+    }
     for (std::size_t i = 0; i < routine.operands.size(); ++i) {
       const bool is_result = i + 1 == routine.operands.size();
       out_("{0} {1} = ({0})(buffer{2} + offset{2});", pointer(routine.operands[i].dtype, is_result),
@@ -35,53 +63,68 @@ class RoutineWriter {
     }
   }
 
-  std::string finish(bool wide) {
+  std::string finish() {
     out_("}");
-    return library_.program(out_.text(), wide);
+    return library_.program(out_.text(), variant_.wide);
   }
 
   void operator()(const Scatter& scatter) {
-    out_("const Index row = place / cols, col = place % cols;");
-    out_("const long at = p0[row] + col * step;");
+    if (scatter.combination && algorithm_.kind == Algorithm::Bins)
+      return combine_in_bins(scatter, *scatter.combination);
+    find_target();
     if (needs_bids(scatter)) {
       out_("{0} const winner = ({0})scratch + (p0[row] - least);", pointer(DType::U32));
       out_("if (phase == {}) atomic_and(winner, 0U);", int{kClear});
       out_("if (phase == {}) atomic_max(winner, (uint)row);", int{kBid});
       out_("if (phase != {} || *winner != (uint)row) return;", int{kWrite});
     }
-    if (!scatter.constant)
-      out_("const {} value = p1[row * row_stride + col * col_stride];", library_.name(type_));
-    if (scatter.combination) return combine(*scatter.combination);
+    load_value(scatter);
+    if (scatter.combination) return combine_in_result(*scatter.combination);
     out_("result[at] = value;");
   }
 
   void operator()(const Scan& scan) {
-    declare_totals(type_.dtype);
-    declare_place("from", type_.dtype, "at", "p0", false);
-    declare_place("to", type_.dtype, "at", "result");
-    include(kScan, type_, function_for(scan.reduction, type_));
+    if (is_plain()) {
+      declare_totals(type_.dtype);
+      declare_place("from", type_.dtype, "at", "p0", false);
+      declare_place("to", type_.dtype, "at", "result");
+      return include(kScanLines, type_, function_for(scan.reduction, type_));
+    }
+    prepare_group_scans(scan.reduction, type_);
+    out_("{} const from = p0;", pointer(type_.dtype, false));
+    out_("{} const to = result;", pointer(type_.dtype));
+    include(kScanTiles, type_);
   }
 
   void operator()(const Compress& compress) {
-    declare_totals(DType::I64);
     out_("#define PICKED(i) {}", compress.gives_positions ? "(i)" : "p1[i]");
+    if (!is_plain()) {
+      prepare_group_scans(Reduction::Sum, index_);
+      return include(kCompressTiles, type_);
+    }
+    declare_totals(DType::I64);
     out_("if (at < 0) {");
-    include(kCompress, type_);
+    include(kCompressLines, type_);
     out_("return;");
     out_("}");
     for (const char* name : {"from", "to"})
       out_("{0} const {1} = ({0})(scratch + at);", pointer(DType::I64), name);
-    include(kScan, {DType::I64}, function_for(Reduction::Sum, {DType::I64}));
+    include(kScanLines, {DType::I64}, function_for(Reduction::Sum, {DType::I64}));
   }
 
   void operator()(const Sort& sort) {
-    out_("enum { RUN = {}, PIECE = {}, POSITIONS = {} };", kSortedRun, kMergedPiece,
-         sort.gives_positions ? 1 : 0);
+    out_("#define POSITIONS {}", sort.gives_positions ? 1 : 0);
+    if (algorithm_.kind == Algorithm::Radix) return sort_by_digits();
+    if (algorithm_.kind == Algorithm::Tiles) {
+      declare_spare(0);
+      return include(kTileSort, type_);
+    }
+    out_("enum { RUN = {}, PIECE = {} };", kSortedRun, kMergedPiece);
     declare_place("from", type_.dtype, "at_from", "result");
     declare_place("to", type_.dtype, "at_to", "result");
     declare_place("positions_from", DType::I64, "at_positions_from", "result");
     declare_place("positions_to", DType::I64, "at_positions_to", "result");
-    include(kSort, type_);
+    include(kMergeSort, type_);
   }
 
   void operator()(const Pcg64& /*generator*/) {
@@ -90,12 +133,20 @@ class RoutineWriter {
   }
 
  private:
+  bool is_plain() const { return algorithm_.kind == Algorithm::Plain; }
+
   std::string pointer(DType dtype, bool is_written = true) {
-    return format("{} {}{}*", global_, is_written ? "" : "const ", library_.name({dtype}));
+    return format("{} {}{}*", dialect_.global, is_written ? "" : "const ", library_.name({dtype}));
   }
 
   std::string function_for(Reduction reduction, Type type) {
     return library_.require(info(combining_op(reduction)).name, type);
+  }
+
+  // It changes no element at all, where a sum's 0 would change a -0.
+  std::string neutral(Reduction reduction, Type type) {
+    return is_float_sum(reduction, type.dtype) ? format("({})(-0.0f)", library_.name(type))
+                                               : library_.identity(reduction, type);
   }
 
   void include(std::string_view text, Type type, std::string_view function = "") {
@@ -108,33 +159,129 @@ class RoutineWriter {
          offset, operand);
   }
 
-  void declare_totals(DType dtype) {
-    out_("enum { UP = {}, DOWN = {} };", int{kUp}, int{kDown});
-    out_("{0} const totals = ({0})(scratch + at_totals);", pointer(dtype));
+  void declare_totals(DType dtype) { out_("{0} const totals = ({0})(scratch + at_totals);", pointer(dtype)); }
+
+  // The local memory from that byte on.
+  void declare_spare(std::int64_t start) {
+    out_("{0} uchar* const spare = ({0} uchar*)memory + {1};", dialect_.to_local, start);
   }
 
-  void combine(Reduction reduction) {
+  // LIFT makes a Total of an element, JOIN one of two, and LOWER an element again.
+  void prepare_group_scans(Reduction reduction, Type type) {
+    const Type total{partial_dtype(reduction, type.dtype, variant_.scales)};
+    const bool scales = variant_.scales;
+    out_("typedef {} Total;", library_.name(total));
+    out_("#define IDENTITY ({})", neutral(reduction, type));
+    out_("#define LIFT {}", library_.require(scales ? "scaled" : "truth_of_byte", total));
+    out_("#define JOIN {}",
+         scales ? library_.require("scaled_product", total) : function_for(reduction, total));
+    out_("#define LOWER {}", scales ? library_.require("unscaled", total) : "");
+    out_("{0} Total* const sums = ({0} Total*)memory;", dialect_.to_local);
+    declare_spare(group_scan_bytes(total.dtype, variant_.group_size));
+    declare_totals(total.dtype);
+    include(kGroupScan, total);
+  }
+
+  void sort_by_digits() {
+    prepare_group_scans(Reduction::Sum, index_);
+    out_("{0} const counts = ({0})(scratch + at_counts);", pointer(index_.dtype));
+    out_("if (phase == UP || phase == DOWN) {");
+    for (const char* name : {"from", "to"}) out_("{} const {} = counts;", pointer(index_.dtype), name);
+    include(kScanTiles, index_);
+    out_("return;");
+    out_("}");
+
+    // For a float, the greatest signed integer's bits are a NaN.
+    const bool has_sign = is_signed(type_.dtype) || is_inexact(type_.dtype);
+    out_("#define LAST_KEY {}UL", ~std::uint64_t{0} >> (64 - 8 * size_of(type_.dtype) + (has_sign ? 1 : 0)));
+    out_("enum { BINS = {} };", kBinsPerDigit);
+    const std::string keys = library_.expand("$global $U*", type_);
+    out_(
+        "{0} const keys_from = at_from == {1} ? ({0})p0 : at_from < 0 ? ({0})result : ({0})(scratch + "
+        "at_from);",
+        keys, kInInput);
+    out_("{0} const keys_to = at_to < 0 ? ({0})result : ({0})(scratch + at_to);", keys);
+    declare_place("positions_from", index_.dtype, "at_positions_from", "result");
+    declare_place("positions_to", index_.dtype, "at_positions_to", "result");
+    include(kRadixSort, type_);
+  }
+
+  void find_target() {
+    out_("const Index row = cols == 1 ? place : place / cols, col = place - row * cols;");
+    out_("const long at = p0[row] + col * step;");
+  }
+
+  void load_value(const Scatter& scatter) {
+    if (!scatter.constant)
+      out_("const {} value = p1[row * row_stride + col * col_stride];", library_.name(type_));
+  }
+
+  // Each group has several copies of each bin, so that neighbouring work-items seldom want the same one.
+  void combine_in_bins(const Scatter& scatter, Reduction reduction) {
+    const std::string element = library_.name(type_);
+    const std::string empty = neutral(reduction, type_);
+    out_("{0} {1}* const cells = ({0} {1}*)memory;", dialect_.to_local, element);
+    out_("for (int i = item; i < bins * copies; i += GROUP) cells[i] = {};", empty);
+    out_("{};", dialect_.barrier);
+    out_("for (Index place = group * GROUP + item; place < items; place += stride) {");
+    find_target();
+    load_value(scatter);
+    out_("const uint byte = ((int)(at - first_bin) * copies + (item & (copies - 1))) * {};",
+         size_of(type_.dtype));
+    combine(reduction, true);
+    out_("}");
+    out_("{};", dialect_.barrier);
+    out_("for (int bin = item; bin < bins; bin += GROUP) {");
+    out_("{} value = cells[bin * copies];", element);
+    out_("for (int i = 1; i < copies; ++i) value = {}(value, cells[bin * copies + i]);",
+         function_for(reduction, type_));
+    // Some bins stand for elements between the target's, which must be left alone.
+    out_("if (value == {}{}) continue;", empty,
+         is_float_sum(reduction, type_.dtype) ? " && signbit(value)" : "");
+    out_("const long at = first_bin + bin;");
+    combine_in_result(reduction);
+    out_("}");
+  }
+
+  void combine_in_result(Reduction reduction) {
+    out_("const ulong byte = offset{} + at * {};", routine_.operands.size() - 1, size_of(type_.dtype));
+    combine(reduction, false);
+  }
+
+  // Combines `value` with the element at `byte` of local memory, or of the result's buffer.
+  void combine(Reduction reduction, bool is_local) {
     const std::int64_t size = size_of(type_.dtype);
-    if (reduction == Reduction::Sum && kind_of(type_.dtype) == kInteger && size >= 4) {
-      out_("{0} const words = ({0})(result + at);", pointer(DType::U32));
-      out_("const uint before = atomic_add(words, (uint)value);");
-      if (size == 4) return;
-      // Not every device adds 64 bits at once. Whoever causes a carry adds it, and the sum ends the same.
-      out_("const uint upper = (uint)((ulong)value >> 32) + (before + (uint)value < before);");
-      return out_("if (upper != 0) atomic_add(words + 1, upper);");
-    }
+    const std::string_view space = is_local ? dialect_.to_local : dialect_.global;
     out_("typedef {} Word;", size == 8 ? "ulong" : "uint");
+    out_("{0} Word* const word = ({0} Word*){1} + byte / sizeof(Word);", space,
+         is_local ? "memory" : format("buffer{}", routine_.operands.size() - 1));
+    if (reduction == Reduction::Sum && kind_of(type_.dtype) == kInteger && size >= 4) {
+      if (size == 4) return out_("atomic_add(word, (Word)value);");
+      if (algorithm_.has_wide_atomics && !is_local) return out_("atom_add(word, (Word)value);");
+      // Few devices add 64 bits at once in local memory. Whoever causes a carry adds it, and the sum ends the same.
+      out_("const uint before = atomic_add(({} uint*)word, (uint)value);", space);
+      out_("const uint upper = (uint)((ulong)value >> 32) + (before + (uint)value < before);");
+      return out_("if (upper != 0) atomic_add(({} uint*)word + 1, upper);", space);
+    }
+    // NVIDIA's float32 atomics flush subnormals, which can neither matter to a sum with this much nor come of one.
+    const bool is_native = is_float_sum(reduction, type_.dtype) && algorithm_.has_float_atomics;
+    const std::string native = format("atomic_add_real(({} {}*)word, value);", space, library_.name(type_));
+    if (is_native && size == 8) return out_("{}", native);
+    if (is_native) out_("if (fabs(value) >= 0x1p-100f) {} else", native);
+    out_("{");
     out_("#define SWAP {}_cmpxchg", size == 8 ? "atom" : "atomic");
-    out_("{} const target = buffer{};", pointer(DType::U8), routine_.operands.size() - 1);
-    out_("const ulong byte = offset{} + at * {};", routine_.operands.size() - 1, size);
+    out_("const int shift = 8 * (byte % sizeof(Word));");
     include(kScatter, type_, function_for(reduction, type_));
+    out_("}");
   }
 
   const Routine& routine_;
+  const Variant& variant_;
+  const Algorithm& algorithm_;
+  const Dialect& dialect_;
   Writer out_;
   Library library_;
-  Type type_;
-  std::string_view global_;
+  Type type_, index_;
 };
 
 }  // namespace
@@ -156,7 +303,7 @@ std::uint64_t structure_of(const Routine& routine) {
 std::string routine_source(const Routine& routine, const Launch& launch, const Dialect& dialect) {
   RoutineWriter writer(routine, launch, dialect);
   std::visit(writer, routine.what);
-  return writer.finish(launch.variant.wide);
+  return writer.finish();
 }
 
 }  // namespace omnum::emit

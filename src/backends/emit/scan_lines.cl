@@ -5,9 +5,16 @@ const Index first = (place / inner / parts * length + part * chunk) * inner + pl
 const bool carries = phase == DOWN && part > 0;
 const $T carry = carries ? totals[place - inner] : $0;
 $T run = $0;
-for (Index i = 0; i < count; ++i) {
-  const $T next = @truth_of_byte(from[first + i * inner]);
-  run = i == 0 ? next : $fn(run, next);
-  if (phase == DOWN) to[first + i * inner] = carries ? $fn(carry, run) : run;
+// Several loads are in flight at once, since none has to wait for a store.
+for (Index batch = 0; batch < count; batch += 8) {
+  $T next[8];
+#pragma unroll
+  for (int k = 0; k < 8; ++k) next[k] = @truth_of_byte(from[first + min(batch + k, count - 1) * inner]);
+#pragma unroll
+  for (int k = 0; k < 8; ++k) {
+    if (batch + k >= count) continue;
+    run = batch + k == 0 ? next[k] : $fn(run, next[k]);
+    if (phase == DOWN) to[first + (batch + k) * inner] = carries ? $fn(carry, run) : run;
+  }
 }
 if (phase == UP) totals[place] = run;

@@ -1,6 +1,7 @@
 #include "backends/emit/source.h"
 
 #include "backends/emit/body.h"
+#include "backends/emit/followers.h"
 #include "backends/emit/reduction.h"
 
 namespace omnum::emit {
@@ -19,7 +20,24 @@ void write_map(Writer& out, Body& body, const Kernel& kernel, const Variant& var
   out("const Index place = group * {} + item;", variant.group_size);
   out("if (place >= items) return;");
   body.split("place", ~Axes{0});
+  if (variant.peels) body.peel();
   write_point(body, kernel);
+}
+
+// A follower's parameters hide the leader's.
+void write_followers(Writer& out, Library& library, const Kernel& kernel, const Launch& follower) {
+  const std::vector<Parameter> row = follower_row(follower, 0);
+  const std::string_view global = library.dialect().global;
+  out("if (group >= own_groups) {");
+  out("const Index later = group - own_groups;");
+  out("{} const uchar* row = table;", global);
+  out("while (*({0} const Index*)(row + {1}) <= later) row += {1};", global, row.size() * kSpilledBytes);
+  unpack(out, library, row, "row");
+  out("const Index group = later - first_group;");
+  Body body(out, library, kernel, follower);
+  write_map(out, body, kernel, follower.variant);
+  out("return;");
+  out("}");
 }
 
 // The tile is read with neighbouring work-items along `across`, and then used with them along `along`.
@@ -66,6 +84,8 @@ std::string nest_source(const Kernel& kernel, const Launch& launch, const Dialec
   const Variant& variant = launch.variant;
   Writer out;
   Library library(dialect, kernel.fast_math);
+  open_kernel(out, library, launch);
+  if (!launch.followers.empty()) write_followers(out, library, kernel, launch.followers[0]);
   Body body(out, library, kernel, launch);
   if (variant.family == Variant::Map) write_map(out, body, kernel, variant);
   if (variant.family == Variant::Transpose) write_transpose(out, library, body, kernel, variant);

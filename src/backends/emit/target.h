@@ -31,7 +31,10 @@ struct Target {
   bool is_serial = false;
   // A vector is loaded at once only if the code says that it is aligned.
   bool needs_alignment = false;
-  bool has_wide_atomics = true;  // on 64 bits
+  // Even so, the dialect's `load` gets a vector from any address, as two aligned ones that it shifts.
+  bool shifts_vectors = false;
+  bool has_wide_atomics = true;    // on 64 bits
+  bool has_float_atomics = false;  // The dialect has `atomic_add_real`.
   // Smaller nests get code that serves any strides: a compilation would cost more than they ever do.
   std::int64_t least_specialised = 1 << 16;
   // From here on, indices have 64 bits.

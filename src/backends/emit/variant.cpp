@@ -9,6 +9,8 @@ namespace {
 constexpr int kMostLanes = 16;
 // The widest vector of any value, in bytes of its accesses. More would take too many registers.
 constexpr int kMostWidening = 4;
+// In a row that is not aligned.
+constexpr std::int64_t kLeastVectors = 16;
 
 class Chooser {
  public:
@@ -23,8 +25,10 @@ class Chooser {
     const bool reduces = kernel_.reduced != 0;
     variant_.family = reduces ? Variant::Reduce : Variant::Map;
     variant_.rank = static_cast<int>(extents_.size());
-    variant_.along = extents_.size() - 1;
-    variant_.teams = reduces && !target_.is_serial && !keeps_order(kernel_);
+    variant_.along = std::max<std::size_t>(extents_.size(), 1) - 1;
+    variant_.scales = keeps_order(kernel_) && !target_.is_serial && !multiplies_complex(kernel_) &&
+                      reduced_steps() > kLongestOrderedProduct;
+    variant_.teams = reduces && !target_.is_serial && (!keeps_order(kernel_) || variant_.scales);
     variant_.group_size = reduces && target_.is_serial ? 1 : target_.group_size;
     variant_.wide = needs_wide_indices();
     variant_.units.resize(accesses_.size());
@@ -35,8 +39,7 @@ class Chooser {
     } else if (reduces || !choose_tile()) {
       choose_lanes();
       variant_.aligned = target_.needs_alignment && variant_.lanes > 1 && is_aligned(starts);
-      // Loaded lane by lane, a vector would only take neighbouring work-items further apart.
-      if (target_.needs_alignment && !variant_.aligned) variant_.lanes = 1;
+      if (target_.needs_alignment && !variant_.aligned) choose_for_offsets();
     }
     return variant_;
   }
@@ -44,6 +47,13 @@ class Chooser {
  private:
   std::int64_t bytes_of(std::size_t access) const {
     return uses_[access].in_memory ? footprint(accesses_[access], extents_, uses_[access].dtype) : 0;
+  }
+
+  std::int64_t reduced_steps() const {
+    std::int64_t steps = 1;
+    for (std::size_t axis = 0; axis < extents_.size(); ++axis)
+      steps *= has_axis(kernel_.reduced, axis) ? extents_[axis] : 1;
+    return steps;
   }
 
   bool needs_wide_indices() const {
@@ -91,7 +101,7 @@ class Chooser {
       if (kind_of(instruction.dtype) == kComplex || instruction.code == Code::Lookup) return 1;
       widest_value = std::max(widest_value, size_of(instruction.dtype));
     }
-    if (keeps_order(kernel_) && has_axis(kernel_.reduced, variant_.along)) return 1;
+    if (variant_.scales || (keeps_order(kernel_) && has_axis(kernel_.reduced, variant_.along))) return 1;
     // The lanes of a reduced axis become one before they reach local memory.
     const int widening = has_axis(kernel_.reduced, variant_.along) ? 2 * kMostWidening : kMostWidening;
     return static_cast<int>(std::min<std::int64_t>(
@@ -116,6 +126,17 @@ class Chooser {
     while (lanes > extents_[variant_.along]) lanes = target_.is_serial ? lanes / 2 : 1;
     variant_.lanes = lanes;
     note_units(variant_.along);
+  }
+
+  // Loaded lane by lane, a vector would only take neighbouring work-items further apart. That is how the first and the
+  // last of a row are loaded, and how a reduction's stores would go.
+  void choose_for_offsets() {
+    const auto is_vector = [&](const Store& store) { return variant_.units[store.access] != 0; };
+    const bool is_map = variant_.family == Variant::Map;
+    if (!target_.shifts_vectors || extents_[variant_.along] < kLeastVectors * variant_.lanes ||
+        (!is_map && std::ranges::any_of(kernel_.stores, is_vector)))
+      variant_.lanes = 1;
+    variant_.peels = is_map && variant_.lanes > 1 && is_vector(kernel_.stores.back());
   }
 
   bool is_aligned(std::span<const std::int64_t> starts) const {

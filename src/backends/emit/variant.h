@@ -13,6 +13,32 @@ namespace omnum::emit {
 
 inline constexpr int kTileSide = 32;
 
+// A product of so few floats is taken in NumPy's order. Longer ones are split, and scaled: see operations.cl.
+inline constexpr std::int64_t kLongestOrderedProduct = 32;
+
+// The dtype of a reduction's partial results.
+inline DType partial_dtype(Reduction reduction, DType dtype, bool scales) {
+  if (!scales || !keeps_order(reduction, dtype)) return dtype;
+  return dtype == DType::F32 ? DType::C64 : DType::C128;
+}
+
+// How a routine is done.
+struct Algorithm {
+  enum Kind : std::uint8_t {
+    Plain,  // with no local memory
+    Tiles,  // a group passes one tile at a time through local memory
+    Radix,  // a sort of rows that are longer than a tile
+    Bins,   // a scatter combines in local memory first
+  };
+
+  Kind kind = Plain;
+  int each = 1;  // of a tile's elements, for one work-item
+  std::int64_t local_bytes = 0;
+  bool has_wide_atomics = false, has_float_atomics = false;
+
+  bool operator==(const Algorithm&) const = default;
+};
+
 // All that the source depends on besides the kernel. Sizes, offsets and most strides are not part of it.
 struct Variant {
   enum Family : std::uint8_t {
@@ -31,6 +57,8 @@ struct Variant {
   std::size_t across = 0;  // the tile's other axis
   bool wide = false;       // indices have 64 bits
   bool aligned = false;    // so is each vector of unit stride
+  bool peels = false;      // a row's first vector is cut short, so that the last store's others are aligned
+  bool scales = false;     // products of floats are split
   bool teams = false;      // a team may have more than one member
   bool spills = false;     // the parameters are too many, and come in a buffer
   // For each access: the axes along which it may move, and those of `along` and `across` on which its stride is 1.
@@ -39,6 +67,9 @@ struct Variant {
   // whose vectors may be moved whole.
   Tiling tiling;
   unsigned whole = 0;
+  Algorithm algorithm;
+  // Of the small nests that run in the same launch, with the same code and parameters from a table. Else 0.
+  int follower_rank = 0;
 
   bool has_scratch() const { return family == Reduce || family == Opaque; }
   bool operator==(const Variant&) const = default;

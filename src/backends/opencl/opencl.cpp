@@ -91,7 +91,7 @@ void apply_test_options(Found& facts) {
     } else if (option == "wide") {
       target.least_wide = 0;
     } else if (option == "aligned") {
-      target.needs_alignment = true;
+      target.needs_alignment = target.shifts_vectors = true;
     } else if (option == "spills") {
       target.parameter_bytes = 0;
     } else if (option == "group32" || option == "group64") {
