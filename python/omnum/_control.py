@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 # A driver that is unloaded under a running kernel crashes.
 atexit.register(_native.prepare_for_exit)
+# The core's own fork handler pauses too, but under a lock of the C library's that a starting driver may need.
+os.register_at_fork(before=_native.pause_background, after_in_parent=_native.resume_background)
 # Vendors ship libraries as packages too. The script's folder and the current one are no place for those.
 _native.set_package_directories(
     [os.fsencode(path) for path in sys.path[1:] if isinstance(path, str) and os.path.isabs(path)]

@@ -14,6 +14,8 @@ class ForeignMemory final : public Memory {
   ForeignMemory(nb::object owner, std::byte* start) : owner_(owner.release().ptr()) { address_ = start; }
   ~ForeignMemory() override { release_later(owner_); }
 
+  bool is_foreign() const override { return true; }
+
  private:
   PyObject* owner_;
 };

@@ -16,6 +16,7 @@
 #include "binding/slots.h"
 #include "binding/tensors.h"
 #include "binding/tuning.h"
+#include "runtime/background.h"
 #include "runtime/settings.h"
 #include "schedule/devices.h"
 #include "schedule/habits.h"
@@ -69,6 +70,7 @@ void synchronize() {
 void bind_test_hooks(nb::module_& module) {
   module.def("set_min_size", [](std::int64_t size) { settings().min_size = size; });
   module.def("forget_habits", [] { schedule::forget_habits(schedule::Lock()); });
+  module.def("wait_for_background", [] { schedule::embedder().while_blocked(background::wait_until_idle); });
   module.def("set_threads", [](int threads) { settings().threads = threads; });
   module.def("set_instruction_set", cpu::select_loops);
   module.def("add_device", [](std::uintptr_t factory) {
@@ -109,4 +111,6 @@ NB_MODULE(_native, module) {
   module.def("min_size", [] { return omnum::settings().min_size; });
   module.def("synchronize", synchronize);
   module.def("prepare_for_exit", omnum::schedule::prepare_for_exit);
+  module.def("pause_background", omnum::background::pause);
+  module.def("resume_background", omnum::background::resume);
 }

@@ -1,11 +1,16 @@
 // omnum-probe ORDINAL RUNTIME ROCBLAS: tries each kind of product that omnum would ask of rocBLAS.
+// omnum-probe FAMILY: looks for the devices of "cuda" or "opencl".
 #include <algorithm>
 #include <complex>
+#include <cstdlib>
 #include <iostream>
 
+#include "backends/cuda/cuda.h"
 #include "backends/gpu/pool.h"
+#include "backends/gpu/probe.h"
 #include "backends/hip/hip.h"
 #include "backends/hip/probe.h"
+#include "backends/opencl/opencl.h"
 #include "runtime/system.h"
 
 namespace omnum::hip {
@@ -34,10 +39,26 @@ template <class T> void try_products(gpu::Driver& driver, DType dtype, std::int6
 }  // namespace
 }  // namespace omnum::hip
 
+namespace {
+
+// The drivers need no orderly end, which may take as long as their start.
+[[noreturn]] void search(std::string_view family) {
+  try {
+    family == "cuda" ? omnum::cuda::find_devices() : omnum::opencl::find_devices();
+  } catch (const std::exception& error) {
+    std::cout << error.what() << '\n';
+  }
+  std::cout << omnum::gpu::kSearchEnded << std::flush;
+  std::_Exit(0);
+}
+
+}  // namespace
+
 int main(int count, char** words) try {
   using namespace omnum;
-  if (count != 4) throw InvalidArgument("omnum runs this program by itself");
   system::forbid_core_dumps();
+  if (count == 2) search(words[1]);
+  if (count != 4) throw InvalidArgument("omnum runs this program by itself");
   const std::unique_ptr<gpu::Driver> driver = hip::open_trusting(std::stoi(words[1]), words[2], words[3]);
   // It has other kernels for small matrices than for large ones.
   for (const std::int64_t side : {9, 129}) {

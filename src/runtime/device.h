@@ -6,9 +6,9 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -35,6 +35,9 @@ class Memory : public Pinned {
   // Only host memory may be read through this. On a device it is whatever the driver names the memory by.
   std::byte* address() const { return address_; }
 
+  // True for memory that another library allocated. On the host, it may be a file's.
+  virtual bool is_foreign() const { return false; }
+
   // Other libraries that can reach it on its device. They may have work on it that we know nothing of.
   std::atomic<int> loans{0};
   // Work on the device's default stream that may still touch it for an earlier owner. Other streams must follow that.
@@ -48,6 +51,8 @@ class Memory : public Pinned {
 class Event : public Pinned {
  public:
   virtual bool done() const = 0;
+  // Without asking a driver, and so perhaps false though it is done.
+  virtual bool is_known_done() const { return done(); }
   virtual void wait() = 0;
 };
 
@@ -137,7 +142,7 @@ struct Profile {
   double compile_seconds = 0;
   double bandwidth = 1;
   std::array<double, 2> arithmetic{1, 1};
-  std::array<double, 2> products{1, 1};
+  std::array<double, 2> products{};  // Each is 0 until the program has a product for it.
   double transfer_seconds = 0;
   double transfer_bandwidth = 1;
 };
@@ -176,6 +181,11 @@ class Device : public Pinned {
   virtual std::string product_library() { return ""; }
 
   virtual ProgramPtr compile(const Kernel& kernel) = 0;
+  // These begin, in the background, whatever the work's launch would have to compile or load. They give what has not
+  // yet ended. Callers take turns.
+  virtual Events precompile(std::span<const LoopNest> /*nests*/) { return {}; }
+  virtual Events precompile(const Routine& /*routine*/) { return {}; }
+  virtual Events precompile(const MatrixProduct& /*product*/) { return {}; }
   virtual Stream& default_stream() = 0;
 
   // Another stream, which runs beside the default one. Null if the device has no more.
@@ -198,7 +208,6 @@ class Device : public Pinned {
   // The scheduler's.
   std::weak_ptr<Event> last_launch;
   std::optional<Profile> profile;
-  std::unordered_set<std::size_t> structures_met;
 
  private:
   struct SideStream {

@@ -23,6 +23,20 @@ struct Stats {
   std::array<Counter, std::size(kReasonNames)> runs{};
 };
 
+// While it lives, what this thread has compiled is not the program's.
+class Uncounted {
+ public:
+  Uncounted() { ++depth; }
+  Uncounted(const Uncounted&) = delete;
+  Uncounted& operator=(const Uncounted&) = delete;
+  ~Uncounted() { --depth; }
+
+  static bool is_in_force() { return depth > 0; }
+
+ private:
+  static inline thread_local int depth = 0;
+};
+
 inline Stats& stats() {
   static Stats totals;
   return totals;

@@ -24,8 +24,12 @@ Storage::Storage(std::size_t bytes, MemoryPtr memory, Device* device) : bytes_(b
 }
 
 bool Storage::Copy::prune(Intent intent) {
-  if (writer && writer->done()) writer.reset();
-  std::erase_if(readers, [](const EventPtr& event) { return event->done(); });
+  // On a device, depending on finished work costs less than asking whether it has finished.
+  const auto is_done = [&](const EventPtr& event) {
+    return device != nullptr ? event->is_known_done() : event->done();
+  };
+  if (writer && is_done(writer)) writer.reset();
+  std::erase_if(readers, is_done);
   return !writer && (intent == Intent::Read || readers.empty());
 }
 

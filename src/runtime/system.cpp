@@ -65,6 +65,9 @@ int usable_processors() {
   return std::max(count, 1);
 }
 
+// On Linux each thread has its own niceness.
+void lower_thread_priority() { [[maybe_unused]] const int niceness = nice(5); }
+
 std::size_t stack_left() {
   struct Extent {
     std::uintptr_t lowest = 0;
@@ -150,6 +153,12 @@ bool may_have_gpu() {
       std::ranges::any_of(kFiles, [](const char* path) { return access(path, F_OK) == 0; }) ||
       std::getenv("OCL_ICD_VENDORS") != nullptr || std::getenv("OCL_ICD_FILENAMES") != nullptr;
   return answer;
+}
+
+bool lacks_nvidia_files() {
+  constexpr std::array kFiles{"/dev/nvidiactl", "/dev/nvidia-uvm"};
+  return access("/proc/driver/nvidia", F_OK) == 0 &&
+         std::ranges::any_of(kFiles, [](const char* path) { return access(path, F_OK) != 0; });
 }
 
 void* open_library(const std::string& name, std::string& problem) {

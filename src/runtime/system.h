@@ -20,6 +20,9 @@ std::size_t physical_memory();
 // The processors that this process may use: its affinity, within its container's quota.
 int usable_processors();
 
+// The calling thread gets about a third as much of a busy processor as the others.
+void lower_thread_priority();
+
 // The bytes of stack that the calling thread has left. The largest size if that can't be told.
 std::size_t stack_left();
 
@@ -51,6 +54,9 @@ void replace_file(const std::string& path, std::string_view text);
 
 // False if the machine has no device file of any GPU driver, and nobody has pointed OpenCL elsewhere.
 bool may_have_gpu();
+
+// True if NVIDIA's driver would have to make a device file when it starts, for which it forks.
+bool lacks_nvidia_files();
 
 // It stays for the life of the process. Else null, and `problem` says why.
 void* open_library(const std::string& name, std::string& problem);

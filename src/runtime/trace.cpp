@@ -5,6 +5,8 @@
 #include <thread>
 #include <utility>
 
+#include "runtime/background.h"
+
 namespace omnum::trace {
 namespace {
 
@@ -27,6 +29,8 @@ double now() {
 }
 
 void add(Span span) {
+  // The program has not waited for it.
+  if (background::is_this_thread()) return;
   const double end = now();
   if (span.start == 0) span.start = end;
   span.seconds = end - span.start;

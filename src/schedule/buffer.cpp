@@ -3,9 +3,10 @@
 #include "backends/cpu/cpu_device.h"
 #include "ir/error.h"
 #include "runtime/host_memory.h"
-#include "schedule/devices.h"
 #include "schedule/evaluate.h"
 #include "schedule/lock.h"
+#include "schedule/placement.h"
+#include "schedule/startup.h"
 #include "schedule/value.h"
 
 namespace omnum::schedule {
@@ -190,7 +191,10 @@ Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset) {
     return Scalar::load(dtype, address + start);
   while (buffer.value()->work() != nullptr) evaluate(lock, {buffer.value().get()}, Reason::Read);
   Events after;
-  if (const MemoryPtr part = buffer.value()->storage().fetch_part(start, size_of(dtype), after)) {
+  Value& value = *buffer.value();
+  const bool fetches_all = !buffer.is_shared() && repays_fetching(++value.small_uses, value.bytes());
+  if (const MemoryPtr part =
+          fetches_all ? nullptr : value.storage().fetch_part(start, size_of(dtype), after)) {
     lock.wait(after);
     return Scalar::load(dtype, part->address());
   }

@@ -8,6 +8,8 @@ namespace {
 
 // An element at a random place costs a part of its line besides.
 constexpr double kTrafficPerJump = 24;
+// So many bytes fit a core's first cache, or a group's local memory. A GPU runs some hundreds of groups at once.
+constexpr double kCachedTarget = 32 << 10, kGroups = 256;
 
 std::size_t precision_of(DType dtype) { return size_of(real_of(dtype)) == 8 ? 1 : 0; }
 
@@ -21,7 +23,7 @@ void add_nest(Demand& demand, const Nest& nest) {
   const Dims& extents = nest.arguments.extents;
   demand.size += product(extents);
   demand.structure = demand.structure * 31 + KernelHash{}(kernel);
-  demand.is_sequential |= keeps_order(kernel);
+  demand.is_sequential |= multiplies_complex(kernel);
   demand.traffic += static_cast<double>(footprint(nest.target, extents, kernel.code[nest.result].dtype));
   for (const Visit& visit : nest.visits) {
     if (visit.loaded) demand.inputs.push_back(visit.value);
@@ -75,13 +77,23 @@ void add_routine(Demand& demand, const Work& work) {
     note_dtype(demand, operand.dtype);
     demand.traffic += static_cast<double>(operand.layout.size() * size_of(operand.dtype));
   }
-  if (routine.updates()) demand.traffic += 2 * kTrafficPerJump * static_cast<double>(demand.size);
-  // A merge sort goes through its data once for each doubling.
+  if (const auto* scatter = std::get_if<Scatter>(&routine.what)) {
+    const Routine::Operand& target = routine.operands.back();
+    const auto places = static_cast<double>(target.spread.end - target.spread.begin);
+    const bool is_small = places * static_cast<double>(size_of(target.dtype)) <= kCachedTarget;
+    if (!is_small) demand.traffic += 2 * kTrafficPerJump * static_cast<double>(demand.size);
+    // A GPU combines the values for a small target within each of its many groups first.
+    if (!scatter->is_unique)
+      demand.collisions =
+          static_cast<double>(scatter->rows) / places / (is_small && scatter->combination ? kGroups : 1);
+  }
+  // A sort goes through its data about once for each doubling.
   if (const auto* sort = std::get_if<Sort>(&routine.what))
     demand.traffic *= std::bit_width(static_cast<std::uint64_t>(sort->length));
   if (const auto* scan = std::get_if<Scan>(&routine.what))
-    demand.is_sequential =
-        keeps_order(scan->reduction, routine.dtype()) && scan->outer * scan->inner < scan->length;
+    demand.is_sequential = keeps_order(scan->reduction, routine.dtype()) &&
+                           scan->outer * scan->inner < scan->length &&
+                           (scan->inner > 1 || kind_of(routine.dtype()) == kComplex);
 }
 
 }  // namespace
@@ -99,9 +111,7 @@ std::int64_t Demand::total_bytes() const {
 }
 
 Demand demand_of(const Value& root, const Job& job) {
-  Demand demand{.new_bytes = job.donor != nullptr ? 0 : root.bytes(),
-                .largest_buffer = root.bytes(),
-                .launches = std::max<std::size_t>(job.nests.size(), 1)};
+  Demand demand{.new_bytes = job.donor != nullptr ? 0 : root.bytes(), .largest_buffer = root.bytes()};
   if (root.work()->kind == Work::Product) add_product(demand, root);
   if (root.work()->kind == Work::Opaque) add_routine(demand, *root.work());
   for (const Nest& nest : job.nests) add_nest(demand, nest);
@@ -114,6 +124,7 @@ Demand demand_of(const Value& root, const Job& job) {
   }
   for (const SideOutput& output : job.side_outputs) {
     demand.new_bytes += output.value->bytes();
+    demand.side_bytes += output.value->bytes();
     demand.traffic += static_cast<double>(output.value->bytes());
     demand.largest_buffer = std::max(demand.largest_buffer, output.value->bytes());
   }

@@ -15,13 +15,15 @@ struct Demand {
   std::vector<Value*> inputs;  // each once
   std::int64_t size = 0;       // in elements, as a call measures its work
   std::int64_t new_bytes = 0;
+  std::int64_t side_bytes = 0;  // of those, the side outputs'
   std::int64_t largest_buffer = 0;
-  std::size_t launches = 1;
   std::size_t structure = 0;  // a hash
 
   double traffic = 0;
   // In additions, by precision as in Profile. Those of a matrix product are apart.
   std::array<double, 2> arithmetic{}, products{};
+
+  double collisions = 0;  // the atomic updates that one element has to take in turn
 
   bool uses_float64 = false;
   bool uses_float32 = false;

@@ -1,7 +1,10 @@
-// The devices that there are, by name. No driver is touched until one is asked for.
+// The devices that there are, by name. No driver is touched until one is asked for, and then only that family's.
+//
+// Unless they take its lock, these must be called with the record unlocked: a driver may take seconds to start.
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,10 +37,20 @@ void add_device(std::unique_ptr<Device> device);
 // Null for "auto", and else open. Throws InvalidArgument for a name that no device could have, else Unavailable.
 Device* find_device(std::string_view name);
 
-// False if it is sure, without asking a driver, that there is no GPU.
-bool may_have_gpu(const Locked& lock);
-// Opens each GPU, and gives those that work.
-std::vector<Device*> open_gpus(const Locked& lock);
+// The steps of that. A card's own stack is first: it has its BLAS, and shares memory with other libraries.
+inline constexpr std::string_view kFamilies[] = {"cuda", "hip", "opencl"};
+void search_family(std::string_view family);
+bool was_searched(const Locked& lock, std::string_view family);
+// A device that can't be opened, or gives a wrong answer, is left out for good, with a notice.
+bool open_device(Device& device);
+
+// It is held for each of those steps, and is taken before the record's lock.
+std::mutex& opening_mutex();
+// True within one. A driver may fork there.
+bool is_starting_driver();
+
+// Those that are not left out, and are not another's twin.
+std::vector<DeviceEntry> usable_gpus(const Locked& lock);
 std::vector<Device*> open_devices(const Locked& lock);
 
 }  // namespace omnum::schedule

@@ -56,11 +56,13 @@ std::vector<Value*> held_before(std::uint64_t id) {
 
 // False if the job must be planned again: room was made for it, or `refused` has become its number, and then it is
 // the CPU's.
-bool try_launch(Lock& lock, Value& value, Job& job, Device& device, EventPtr& event, std::uint64_t& refused) {
+bool try_launch(Lock& lock, Value& value, Job& job, const Placement& placement, EventPtr& event,
+                std::uint64_t& refused) {
+  Device& device = placement.device;
   bool is_full = false;
   try {
     const trace::Blame blame(value.work()->origin);
-    event = launch(value, job, device);
+    event = launch(value, job, device, placement.only_if_compiled);
     return true;
   } catch (const std::bad_alloc&) {
     if (&device == &cpu::device()) throw;
@@ -103,14 +105,17 @@ void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
       continue;
     }
     const bool for_host = stack.size() == 1 && (reason == Reason::Export || reason == Reason::SharedMemory);
-    Device& device = value->id() == refused ? cpu::device() : place(lock, *value, job, for_host).device;
+    const Placement placement =
+        value->id() == refused ? Placement{cpu::device(), ""} : place(lock, *value, job, for_host);
+    Device& device = placement.device;
+    const double start = placement.usual_seconds > 0 ? trace::now() : 0;
     EventPtr event;
     const StreamPtr stream = value->work()->stream;
     std::optional<trace::Span> span;
     if (trace::is_on) span = describe(*value, job, device);
     if (&device == &cpu::device()) note_fusion(*value, job);
     try {
-      if (!try_launch(lock, *value, job, device, event, refused)) continue;
+      if (!try_launch(lock, *value, job, placement, event, refused)) continue;
     } catch (const std::bad_alloc&) {
       if (abandon_optional_goal(stack)) continue;
       throw;
@@ -122,6 +127,7 @@ void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
     if (span && event) {
       lock.wait({event}, reason);
       trace::add(*std::move(span));
+      if (start > 0) note_cpu_seconds(lock, placement, trace::now() - start);
       continue;
     }
     if (stream && event) {
@@ -132,6 +138,7 @@ void evaluate(Lock& lock, const std::vector<Value*>& values, Reason reason) {
     if (&device != &cpu::device() && device.uses_host_memory())
       event = std::exchange(device.last_launch, event).lock();
     if (event && device.uses_host_memory()) lock.wait({event}, reason);
+    if (event && start > 0) note_cpu_seconds(lock, placement, trace::now() - start);
   }
 }
 

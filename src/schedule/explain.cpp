@@ -53,6 +53,7 @@ class Rehearsal {
   ValuePtr remember(Value& value, const ValuePtr& copy) {
     copy->set_held(value.held());
     copy->seconds_lost = value.seconds_lost;
+    copy->small_uses = value.small_uses;
     copy->was_reused = value.was_reused;
     return copies_[&value] = copy;
   }
@@ -119,12 +120,13 @@ std::vector<PlannedKernel> explain(const Buffer& buffer) {
     for (Value* need : job.needs) stack.push_back(need->weak_from_this());
     if (!job.needs.empty()) continue;
 
-    const auto [device, why] = place(lock, *value, job, stack.size() == 1, true);
+    const Placement placement = place(lock, *value, job, stack.size() == 1, true);
+    Device& device = placement.device;
     const trace::Span span = describe(*value, job, device);
     const std::int64_t elements = demand_of(*value, job).size;
-    if (!job.nests.empty()) launch(*value, job, device, true);
-    kernels.push_back(
-        {span.name, span.device, why, source_of(*value->work(), job, device), elements, span.bytes});
+    if (!job.nests.empty()) rehearse_launch(*value, job);
+    kernels.push_back({span.name, span.device, placement.why, source_of(*value->work(), job, device),
+                       elements, span.bytes});
     std::vector<ValuePtr> stored;
     stored.reserve(job.side_outputs.size() + 1);
     for (const SideOutput& output : job.side_outputs) stored.push_back(output.value->shared_from_this());

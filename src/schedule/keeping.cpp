@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backends/cpu/cpu_device.h"
-#include "schedule/devices.h"
 #include "schedule/lock.h"
+#include "schedule/startup.h"
 
 namespace omnum::schedule {
 namespace {

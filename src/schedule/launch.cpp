@@ -20,10 +20,8 @@ void store_root(Value& root, Storage storage, Buffer* anchored) {
 
 Buffer* anchored_by_donor(const Job& job) { return job.donor != nullptr ? job.donor->anchor_of() : nullptr; }
 
-EventPtr launch_opaque(Value& root, const Job& job, Device& device) {
+EventPtr launch_opaque(Value& root, const Job& job, Storage& result, Device& device) {
   const Work& work = *root.work();
-  Storage fresh(root.bytes());
-  Storage& result = job.donor != nullptr ? job.donor->storage() : fresh;
   Arguments arguments;
   for (const Input& input : std::span(work.inputs).subspan(work.updates() ? 1 : 0))
     arguments.append(input.value->storage(), Intent::Read);
@@ -67,17 +65,18 @@ void note_computed(const Job& job) {
   }
 }
 
-}  // namespace
+// Where a job's results go.
+struct Outputs {
+  Outputs(const Value& root, const Job& job)
+      : fresh(root.bytes()), result(job.donor != nullptr ? job.donor->storage() : fresh) {}
 
-EventPtr launch(Value& root, Job& job, Device& device, bool is_rehearsal) {
-  if (!device.uses_host_memory() && !is_rehearsal) {
-    for (Value* input : demand_of(root, job).inputs) input->touch();
-    for (const SideOutput& output : job.side_outputs) output.value->touch();
-    root.touch();
-  }
-  if (job.nests.empty()) return launch_opaque(root, job, device);
-  if (!is_rehearsal && store_untouched_zeros(root, device)) return nullptr;
+  Storage fresh;
+  Storage& result;
+  std::vector<Storage> sides;
+};
 
+// Gives the nests their buffers and their stores.
+Arguments complete_nests(Job& job, Outputs& outputs) {
   Arguments arguments;
   for (Nest& nest : job.nests) {
     for (Value* value : nest.access_values) {
@@ -85,25 +84,66 @@ EventPtr launch(Value& root, Job& job, Device& device, bool is_rehearsal) {
                                                               : 0);
     }
   }
-  std::vector<ValuePtr> side_values;  // Storing one may drop the last reader of another.
-  std::vector<Storage> sides;
-  sides.reserve(job.side_outputs.size());
+  outputs.sides.reserve(job.side_outputs.size());
   for (const SideOutput& output : job.side_outputs) {
-    side_values.push_back(output.value->shared_from_this());
     Nest& nest = job.nests[output.nest];
     const Visit& visit = nest.visits[output.visit];
     add_store(nest, visit.result, visit.access,
-              arguments.add(sides.emplace_back(output.value->bytes()), Intent::Write));
+              arguments.add(outputs.sides.emplace_back(output.value->bytes()), Intent::Write));
   }
-  Storage fresh(root.bytes());
-  Storage& result = job.donor != nullptr ? job.donor->storage() : fresh;
-  std::vector<LoopNest> nests;
   for (Nest& nest : job.nests) {
-    add_store(nest, nest.result, nest.target, arguments.add(result, Intent::Write));
+    add_store(nest, nest.result, nest.target, arguments.add(outputs.result, Intent::Write));
     simplify_loops(nest.kernel, nest.arguments);
-    if (!is_rehearsal) nests.push_back({device.program_for(nest.kernel), std::move(nest.arguments)});
   }
-  if (is_rehearsal) return note_computed(job), nullptr;
+  return arguments;
+}
+
+std::vector<LoopNest> take_nests(Job& job, Device& device) {
+  std::vector<LoopNest> nests;
+  nests.reserve(job.nests.size());
+  for (Nest& nest : job.nests) nests.push_back({device.program_for(nest.kernel), std::move(nest.arguments)});
+  return nests;
+}
+
+Events compiles_for(const Work& work, std::span<const LoopNest> nests, Device& device) {
+  if (work.product) return device.precompile(*work.product);
+  return work.routine ? device.precompile(*work.routine) : device.precompile(nests);
+}
+
+}  // namespace
+
+void precompile(Value& root, Job job, Device& device) try {
+  Outputs outputs(root, job);
+  complete_nests(job, outputs);
+  compiles_for(*root.work(), take_nests(job, device), device);
+} catch (const std::exception&) {
+  return;  // The launch will meet it again.
+}
+
+void rehearse_launch(Value& root, Job& job) {
+  Outputs outputs(root, job);
+  complete_nests(job, outputs);
+  note_computed(job);
+}
+
+EventPtr launch(Value& root, Job& job, Device& device, bool only_if_compiled) {
+  if (!device.uses_host_memory()) {
+    for (Value* input : demand_of(root, job).inputs) input->touch();
+    for (const SideOutput& output : job.side_outputs) output.value->touch();
+    root.touch();
+  }
+  if (!job.nests.empty() && store_untouched_zeros(root, device)) return nullptr;
+
+  Outputs outputs(root, job);
+  Arguments arguments = complete_nests(job, outputs);
+  std::vector<LoopNest> nests = take_nests(job, device);
+  if (only_if_compiled && !compiles_for(*root.work(), nests, device).empty())
+    throw Unsupported("it is being compiled");
+  if (nests.empty()) return launch_opaque(root, job, outputs.result, device);
+
+  std::vector<ValuePtr> side_values;  // Storing one may drop the last reader of another.
+  side_values.reserve(job.side_outputs.size());
+  for (const SideOutput& output : job.side_outputs) side_values.push_back(output.value->shared_from_this());
   EventPtr event = arguments.submit(
       device, root.work()->stream.get(), [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {
         return stream.launch(std::move(nests), std::move(buffers), std::move(after));
@@ -111,13 +151,13 @@ EventPtr launch(Value& root, Job& job, Device& device, bool is_rehearsal) {
 
   note_computed(job);
   stats().bytes_allocated += job.donor != nullptr ? 0 : root.bytes();
-  Storage taken = std::move(result);
+  Storage taken = std::move(outputs.result);
   Buffer* const anchored = anchored_by_donor(job);
-  for (std::size_t i = 0; i < sides.size(); ++i) {
+  for (std::size_t i = 0; i < side_values.size(); ++i) {
     Value& value = *side_values[i];
     stats().bytes_allocated += value.bytes();
     value.was_reused = true;
-    value.store(std::move(sides[i]));
+    value.store(std::move(outputs.sides[i]));
   }
   store_root(root, std::move(taken), anchored);
   return event;

@@ -67,6 +67,7 @@ void DeviceExport::make_permanent() {
 NativeLoan::NativeLoan(const View& view, Device& device) : device_(device) {
   struct Exported final : Memory {
     explicit Exported(std::byte* address) { address_ = address; }
+    bool is_foreign() const override { return true; }
   };
   const Exported memory(device.uses_host_memory() ? on_host_.emplace(view.buffer, Intent::Write).address()
                                                   : on_device_.emplace(view.buffer, &device).address());
@@ -77,12 +78,16 @@ NativeLoan::NativeLoan(const View& view, Device& device) : device_(device) {
     place = stream->driver().place_of(memory, {0, view.buffer->bytes()}, true);
   buffer = std::bit_cast<std::uintptr_t>(place.buffer);
   offset = place.start + view.layout.offset * size_of(view.dtype);
-  window_ = place.window;
+  place_ = std::make_shared<gpu::Place>(place);
 }
 
 NativeLoan::~NativeLoan() {
   try {
-    if (on_host_) device_.wait_for_others();
+    if (!on_host_) return;
+    device_.wait_for_others();
+    gpu::GpuStream* const stream = gpu::stream_of(device_);
+    if (const EventPtr copy = stream != nullptr ? stream->driver().write_back({place_.get(), 1}) : nullptr)
+      copy->wait();
   } catch (const std::exception&) {
     return;  // The device's next use fails too.
   }

@@ -8,6 +8,10 @@
 
 #include "schedule/buffer.h"
 
+namespace omnum::gpu {
+struct Place;
+}
+
 namespace omnum::schedule {
 
 // The device on which other libraries may be given the buffer, or null. The program must have named it: were it our
@@ -46,7 +50,7 @@ class NativeLoan : public Pinned {
   Device& device_;
   std::optional<Export> on_host_;
   std::optional<DeviceExport> on_device_;
-  std::shared_ptr<void> window_;
+  std::shared_ptr<gpu::Place> place_;
 };
 
 // A buffer on another library's memory.

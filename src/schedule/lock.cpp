@@ -3,30 +3,12 @@
 #include <chrono>
 #include <thread>
 
-#include "runtime/host_memory.h"
 #include "runtime/pause.h"
-#include "runtime/system.h"
-#include "schedule/devices.h"
+#include "schedule/fork.h"
 
 namespace omnum::schedule {
 namespace {
 
-// A child has only the forking thread, so no other may be left with a kernel half run.
-bool prepare_for_forks() noexcept {
-  // The pool registers its hooks first, so it is locked last: the kernels that we wait for use it.
-  host_pool_bytes();
-  const auto quiesce = [] {
-    record_mutex.lock();
-    try {
-      for (Device* device : open_devices(Locked{})) device->synchronize();
-    } catch (const std::exception&) {
-      return;  // Whoever reads that device's results is told.
-    }
-  };
-  const auto resume = [] { record_mutex.unlock(); };
-  system::around_fork(quiesce, resume, resume);
-  return true;
-}
 const bool kPrepared = prepare_for_forks();
 
 }  // namespace

@@ -1,36 +1,70 @@
 #include "schedule/placement.h"
 
 #include <algorithm>
+#include <bit>
+#include <unordered_map>
 
 #include "backends/cpu/cpu_device.h"
-#include "ir/error.h"
+#include "runtime/background.h"
+#include "runtime/settings.h"
 #include "schedule/demand.h"
-#include "schedule/devices.h"
-#include "schedule/trials.h"
+#include "schedule/launch.h"
+#include "schedule/startup.h"
 
 namespace omnum::schedule {
 namespace {
 
 // Smaller work takes about as long as a launch, wherever it runs.
 constexpr std::int64_t kLeastToMove = 100'000;
-// A kernel is compiled once for all the runs of a program, so one launch bears only a share of that.
+// A kernel is compiled once for all the runs of a program, and in the background. So that starts as soon as a GPU would
+// have saved this share of its time.
 constexpr double kShareOfCompiling = 0.02;
-// Opening a driver takes a few tenths of a second. A program must first have worked for a tenth as long, by the
-// figures of an ordinary desktop processor.
-constexpr double kWorthOpening = 0.03;
-constexpr Profile kOrdinaryCpu{.bandwidth = 20e9, .arithmetic = {60e9, 30e9}, .products = {200e9, 100e9}};
+// A process with an open driver takes about this long to end, so its kernels must first have run for as long.
+constexpr double kWorthOpening = 0.3;
+// A bus moves so many bytes in the time of a round trip. The first few trips are free, as a loop's probes and boundaries.
+constexpr std::int64_t kBytesPerTrip = 128 << 10, kFreeTrips = 16;
+// Atomic updates of one element take turns.
+constexpr double kSecondsPerCollision = 5e-9;
+constexpr std::size_t kMostKinds = 4096;
+
+// What is known of the jobs of one structure and about one size.
+struct Kind {
+  double slowness = 0;  // on the CPU, over an ordinary processor's time. It is 0 until one has run there.
+  double seconds_lost = 0;
+  bool is_precompiled = false;
+};
+
+struct History {
+  double cpu_seconds = 0;
+  std::unordered_map<std::size_t, Kind> kinds;
+};
+
+History& history() {
+  static auto* const instance = new History;
+  return *instance;
+}
+
+// The CPU is not measured by trials, which would take the program's cores. Its jobs are timed as they run.
+Profile ordinary_cpu() {
+  const double threads = settings().threads;
+  return {.launch_seconds = 5e-6,
+          .bandwidth = 10e9 * std::min(threads, 4.0),
+          .arithmetic = {16e9 * threads, 8e9 * threads},
+          .products = {50e9 * threads, 25e9 * threads}};
+}
 
 double running_seconds(const Profile& profile, const Demand& demand) {
   double arithmetic = 0;
-  for (std::size_t i = 0; i < 2; ++i)
-    arithmetic += demand.arithmetic[i] / profile.arithmetic[i] + demand.products[i] / profile.products[i];
-  return static_cast<double>(demand.launches) * profile.launch_seconds +
-         std::max(demand.traffic / profile.bandwidth, arithmetic);
+  for (std::size_t i = 0; i < 2; ++i) {
+    arithmetic += demand.arithmetic[i] / profile.arithmetic[i];
+    if (demand.products[i] > 0) arithmetic += demand.products[i] / profile.products[i];
+  }
+  return profile.launch_seconds + std::max(demand.traffic / profile.bandwidth, arithmetic);
 }
 
-double transfer_seconds(Device* device, std::int64_t bytes) {
+double transfer_seconds(const Device* device, std::int64_t bytes) {
   if (device == nullptr || device->uses_host_memory()) return 0;
-  // Under "auto", data on a device that is no GPU can only leave, so the time makes no difference.
+  // Under "auto", data on a device that is not measured can only leave, so the time makes no difference.
   if (!device->profile) return 0;
   return device->profile->transfer_seconds + static_cast<double>(bytes) / device->profile->transfer_bandwidth;
 }
@@ -42,9 +76,8 @@ struct Option {
   double total() const { return running + moving; }
 };
 
-Option option_for(Device& device, const Value& root, const Demand& demand, bool for_host) {
-  const Profile& profile = profile_of(device);
-  Option option{&device, running_seconds(profile, demand), 0};
+Option option_for(Device& device, double running, const Value& root, const Demand& demand, bool for_host) {
+  Option option{&device, running, 0};
   bool arrives = demand.inputs.empty();
   for (Value* input : demand.inputs) {
     const Storage& storage = input->storage();
@@ -54,11 +87,8 @@ Option option_for(Device& device, const Value& root, const Demand& demand, bool 
     if (!storage.is_on(nullptr)) option.moving += transfer_seconds(storage.residence(), input->bytes());
   }
   // What goes to a device must some day come back.
-  if (for_host || arrives)
-    (for_host ? option.running : option.moving) += transfer_seconds(&device, root.bytes());
-  // Data that is there already is not sent back to save a compilation: a loop would have it go to and fro.
-  if (arrives && !device.structures_met.contains(demand.structure))
-    option.moving += kShareOfCompiling * profile.compile_seconds;
+  if (for_host) option.running += transfer_seconds(&device, root.bytes());
+  if (arrives) option.moving += transfer_seconds(&device, demand.side_bytes + (for_host ? 0 : root.bytes()));
   return option;
 }
 
@@ -70,63 +100,126 @@ bool suits(const Device& device, const Demand& demand, bool fast_math) {
   return can.is_gpu && can_run(device, demand) && !demand.is_sequential && (is_exact || fast_math);
 }
 
-// Where the fewest bytes are missing.
-Device& with_its_data(const Demand& demand, bool fast_math) {
-  const auto missing_on = [&](const Device* device) {
-    std::int64_t bytes = 0;
-    for (Value* input : demand.inputs) bytes += input->storage().is_on(device) ? 0 : input->bytes();
-    return bytes;
-  };
+std::int64_t missing_bytes(const Device* device, const Demand& demand) {
+  std::int64_t bytes = 0;
+  for (Value* input : demand.inputs) bytes += input->storage().is_on(device) ? 0 : input->bytes();
+  return bytes;
+}
+
+template <class Visit> void each_value(Value& root, const Job& job, const Demand& demand,
+                                       const Visit& visit) {
+  visit(root);
+  for (Value* input : demand.inputs) visit(*input);
+  for (const SideOutput& output : job.side_outputs) visit(*output.value);
+}
+
+void count_small_uses(Value& root, const Job& job, const Demand& demand) {
+  std::int64_t uses = 0;
+  for (Value* input : demand.inputs) {
+    if (demand.size < kLeastToMove && !input->storage().is_on(nullptr))
+      uses = std::max(uses, input->small_uses + 1);
+  }
+  each_value(root, job, demand, [&](Value& value) { value.small_uses = uses; });
+}
+
+// Where the fewest bytes are missing, until a run of small work would have repaid bringing them home.
+Placement place_small(const Value& root, const Demand& demand) {
+  const std::int64_t away = missing_bytes(nullptr, demand);
+  if (away > 0 && repays_fetching(root.small_uses, away))
+    return {cpu::device(), "a run of small work brings its data home"};
   Device* best = &cpu::device();
   for (Value* input : demand.inputs) {
     Device* const there = input->storage().residence();
-    if (there != nullptr && suits(*there, demand, fast_math) && missing_on(there) < missing_on(best))
+    if (there != nullptr && suits(*there, demand, root.work()->fast_math) &&
+        missing_bytes(there, demand) < missing_bytes(best, demand))
       best = there;
   }
-  return *best;
+  return {*best, "small work stays with its data",
+          best != &cpu::device() && best->profile &&
+              transfer_seconds(best, away) < best->profile->compile_seconds};
 }
 
-// One step of a loop rarely repays the move, though the loop does. So the data stays until that has cost as much
-// as moving would, which is never worse than twice the best choice.
-Placement cheapest(const std::vector<Option>& options, Value& root, const Demand& demand) {
-  const Option& now = *std::ranges::min_element(options, {}, &Option::total);
-  const Option& in_the_end = *std::ranges::min_element(options, {}, &Option::running);
-  double lost = 0;
-  for (const Value* input : demand.inputs) lost = std::max(lost, input->seconds_lost);
-  lost += now.running - in_the_end.running;
-  const bool moves = lost > in_the_end.moving - now.moving;
-  root.seconds_lost = moves ? 0 : lost;
-  for (Value* input : demand.inputs) input->seconds_lost = root.seconds_lost;
-  if (&now == &in_the_end) return {*now.device, "it costs least there"};
-  if (moves) return {*in_the_end.device, "staying has by now cost as much as moving"};
-  return {*now.device, "a quicker device would not yet repay moving the data"};
-}
+class Choice {
+ public:
+  Choice(Value& root, const Job& job, const Demand& demand, bool is_rehearsal)
+      : root_(root),
+        job_(job),
+        demand_(demand),
+        is_rehearsal_(is_rehearsal),
+        key_(demand.structure * 64 + std::bit_width(static_cast<std::uint64_t>(demand.size))),
+        kind_(history().kinds[key_]),
+        usual_seconds_(running_seconds(cpu::device().profile.value_or(ordinary_cpu()), demand)) {}
 
-Placement place_freely(const Locked& lock, Value& root, const Demand& demand, bool for_host,
-                       bool is_rehearsal) {
-  const bool fast_math = root.work()->fast_math;
-  if (demand.size < kLeastToMove) return {with_its_data(demand, fast_math), "small work stays with its data"};
-  static double seconds_worked = 0;
-  const double with_this = seconds_worked + running_seconds(kOrdinaryCpu, demand);
-  if (!is_rehearsal) seconds_worked = with_this;
-  const auto is_gpu = [](const Device* device) { return device->capabilities.is_gpu; };
-  if (with_this < kWorthOpening && std::ranges::none_of(open_devices(lock), is_gpu))
-    return {cpu::device(), "the program has not yet worked enough to repay opening a driver"};
+  Placement make(const Locked& lock, bool for_host) {
+    const bool is_timed = kind_.slowness > 0 && !cpu::device().profile;
+    const double on_cpu = usual_seconds_ * (is_timed ? kind_.slowness : 1);
+    const bool is_worth_opening = history().cpu_seconds + on_cpu >= kWorthOpening;
+    std::optional<std::size_t> products;
+    if (root_.work()->product) products = demand_.products[0] > 0 ? 0 : 1;
 
-  std::vector<Option> options;
-  for (Device* gpu : open_gpus(lock)) {
-    try {
-      if (suits(*gpu, demand, fast_math)) options.push_back(option_for(*gpu, root, demand, for_host));
-    } catch (const std::exception&) {
-      gpu->capabilities.is_gpu = false;  // It can't be measured, so it is used only when it is asked for.
+    std::vector options{option_for(cpu::device(), on_cpu, root_, demand_, for_host)};
+    const std::vector<Device*> gpus = ready_gpus(lock, products, is_worth_opening && !is_rehearsal_);
+    for (Device* gpu : gpus) {
+      if (!gpu->profile || !suits(*gpu, demand_, root_.work()->fast_math)) continue;
+      const double running =
+          std::max(running_seconds(*gpu->profile, demand_), demand_.collisions * kSecondsPerCollision);
+      options.push_back(option_for(*gpu, running, root_, demand_, for_host));
     }
+    if (options.size() > 1) return cheapest(options);
+    if (!gpus.empty()) return stay("no GPU can give NumPy's result");
+    return stay(is_starting_up(lock) || is_worth_opening
+                    ? "no GPU is ready yet"
+                    : "the program has not yet worked enough to repay opening a driver");
   }
-  if (options.empty()) return {cpu::device(), "no GPU can give NumPy's result"};
-  options.insert(options.begin(), option_for(cpu::device(), root, demand, for_host));
-  const Placement chosen = cheapest(options, root, demand);
-  if (!is_rehearsal) chosen.device.structures_met.insert(demand.structure);
-  return chosen;
-}
+
+ private:
+  Placement stay(const char* why) const { return {cpu::device(), why, false, key_, usual_seconds_}; }
+
+  // One step of a loop rarely repays the move, though the loop does. So the data stays until that has cost as much
+  // as moving would, which is never worse than twice the best choice.
+  Placement cheapest(const std::vector<Option>& options) {
+    const Option& now = *std::ranges::min_element(options, {}, &Option::total);
+    const Option& in_the_end = *std::ranges::min_element(options, {}, &Option::running);
+    double lost = 0;
+    for (const Value* input : demand_.inputs) lost = std::max(lost, input->seconds_lost);
+    lost += now.running - in_the_end.running;
+    const bool moves = lost > in_the_end.moving - now.moving;
+    const Option& chosen = moves ? in_the_end : now;
+    precompile_if_worthwhile(in_the_end, options[0].running - in_the_end.running);
+
+    const std::optional<Profile>& profile = chosen.device->profile;
+    const bool is_gpu = &chosen != options.data();
+    const bool is_patient =
+        is_gpu && profile && options[0].total() - chosen.total() > profile->compile_seconds;
+    // A loop's data would go to and fro between the kernels that are compiled and those that are not.
+    const bool waits =
+        is_gpu && !is_patient && missing_bytes(nullptr, demand_) == 0 && background::is_preparing();
+    each_value(root_, job_, demand_, [&](Value& value) { value.seconds_lost = moves && !waits ? 0 : lost; });
+    if (waits) return stay("its kernels are being compiled");
+
+    const char* why = "a quicker device would not yet repay moving the data";
+    if (moves) why = "staying has by now cost as much as moving";
+    if (&now == &in_the_end) why = "it costs least there";
+    return is_gpu ? Placement{*chosen.device, why, !is_patient} : stay(why);
+  }
+
+  void precompile_if_worthwhile(const Option& best, double saving) {
+    const std::optional<Profile>& profile = best.device->profile;
+    if (is_rehearsal_ || kind_.is_precompiled || best.device == &cpu::device() || !profile) return;
+    kind_.seconds_lost += saving;
+    if (kind_.seconds_lost < kShareOfCompiling * profile->compile_seconds) return;
+    kind_.is_precompiled = true;
+    precompile(root_, job_, *best.device);
+  }
+
+  Value& root_;
+  const Job& job_;
+  const Demand& demand_;
+  bool is_rehearsal_;
+  std::size_t key_;
+  Kind& kind_;
+  double usual_seconds_;
+};
 
 }  // namespace
 
@@ -136,9 +229,27 @@ Placement place(const Locked& lock, Value& root, const Job& job, bool for_host, 
   if (requested == &cpu::device()) return {cpu::device(), kAsked};
   if (requested == nullptr && !may_have_gpu(lock)) return {cpu::device(), "there is no GPU"};
   const Demand demand = demand_of(root, job);
-  if (requested == nullptr) return place_freely(lock, root, demand, for_host, is_rehearsal);
-  if (can_run(*requested, demand)) return {*requested, kAsked};
-  return {cpu::device(), "the device that the program named lacks the dtype or the memory"};
+  count_small_uses(root, job, demand);
+  if (requested != nullptr) {
+    if (can_run(*requested, demand)) return {*requested, kAsked};
+    return {cpu::device(), "the device that the program named lacks the dtype or the memory"};
+  }
+  if (demand.size < kLeastToMove) return place_small(root, demand);
+  if (history().kinds.size() >= kMostKinds) history().kinds.clear();
+  return Choice(root, job, demand, is_rehearsal).make(lock, for_host);
+}
+
+void note_cpu_seconds(const Locked& /*lock*/, const Placement& placement, double seconds) {
+  if (placement.usual_seconds == 0) return;
+  history().cpu_seconds += seconds;
+  // One slow run may have waited for a download, or for another program.
+  double& slowness = history().kinds[placement.kind].slowness;
+  const double now = seconds / placement.usual_seconds;
+  slowness = slowness == 0 || now < slowness ? now : std::min(now, 1.25 * slowness);
+}
+
+bool repays_fetching(std::int64_t trips, std::int64_t bytes) {
+  return trips > kFreeTrips + bytes / kBytesPerTrip;
 }
 
 }  // namespace omnum::schedule

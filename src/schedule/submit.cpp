@@ -6,6 +6,7 @@
 
 #include "backends/cpu/cpu_device.h"
 #include "backends/cpu/matrix_product.h"
+#include "runtime/background.h"
 #include "runtime/host_memory.h"
 #include "runtime/settings.h"
 #include "schedule/call.h"
@@ -207,6 +208,7 @@ void wait_for_devices() {
 }
 
 void prepare_for_exit() {
+  embedder().while_blocked(background::stop);
   const std::vector<Device*> devices = open_devices(Lock());
   embedder().while_blocked([&] {
     for (Device* device : devices)

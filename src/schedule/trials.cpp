@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <cmath>
 #include <cstring>
 #include <limits>
 
-#include "backends/cpu/cpu_device.h"
 #include "backends/cpu/direct.h"
 #include "ir/error.h"
+#include "runtime/background.h"
 #include "runtime/disk_cache.h"
 #include "runtime/host_memory.h"
+#include "runtime/trace.h"
+#include "schedule/lock.h"
 
 namespace omnum::schedule {
 namespace {
@@ -19,8 +20,11 @@ namespace {
 // More than a processor's caches hold, and little enough for any card.
 constexpr std::int64_t kTrialBytes = std::int64_t{64} << 20U;
 constexpr int kChainLength = 48;
+constexpr double kConstant = 0.7;
+// The trials' kernels may be on disk already.
+constexpr double kLeastCompileSeconds = 0.05;
 
-// Loads buffer 1, applies `x * x + x` or `x * c + c` so many times, and stores to buffer 0.
+// Loads buffer 1, applies `x * c + c` so many times, and stores to buffer 0.
 struct Chain {
   Chain(DType dtype, std::int64_t count, int length) {
     kernel = {.rank = 1,
@@ -33,97 +37,134 @@ struct Chain {
                   .op = i % 2 == 0 ? Op::Multiply : Op::Add,
                   .operands = {last, 1}});
     kernel.stores = {{last, 1}};
-    arguments = {{count}, {{0, {1}}, {0, {1}}}, {cpu::convert(Scalar::of(0.7), dtype)}};
+    arguments = {{count}, {{0, {1}}, {0, {1}}}, {cpu::convert(Scalar::of(kConstant), dtype)}};
   }
   ValueId add(const Instruction& instruction) {
     kernel.code.push_back(instruction);
     return static_cast<ValueId>(kernel.code.size() - 1);
   }
-  EventPtr launch(Device& device, std::vector<MemoryPtr> buffers, Events after = {}) {
+  LoopNest on(Device& device) {
     arguments.watches.resize(kernel.code.size());
-    return device.default_stream().launch({{device.program_for(kernel), arguments}}, std::move(buffers),
-                                          std::move(after));
+    return {device.program_for(kernel), arguments};
+  }
+  EventPtr launch(Device& device, std::vector<MemoryPtr> buffers, Events after = {}) {
+    return device.default_stream().launch({on(device)}, std::move(buffers), std::move(after));
   }
 
   Kernel kernel;
   KernelArguments arguments;
 };
 
-// The results of a multiply-add, which must not be contracted, and then their greatest.
-std::vector<std::byte> run_check(Device& device, std::int64_t count) {
-  Chain chain(DType::F32, count, 1);
-  chain.kernel.reduced = 1;
-  chain.kernel.stores.push_back({chain.add({.code = Code::Reduce,
-                                            .dtype = DType::F32,
-                                            .reduction = Reduction::Max,
-                                            .operands = {chain.kernel.stores[0].value}}),
-                                 2});
-  chain.kernel.buffer_of_access.push_back(0);
-  chain.arguments.accesses.push_back({count, {0}});
-
-  const std::size_t bytes = (count + 1) * sizeof(float);
-  const MemoryPtr host = allocate_host(bytes);
-  for (std::int64_t i = 0; i <= count; ++i)
-    reinterpret_cast<float*>(host->address())[i] = static_cast<float>(i * 37 % 1009) / 7 - 9;
-  const MemoryPtr out = device.allocate(bytes);
-  const EventPtr done = chain.launch(device, {out, send(device, host, bytes)});
-  (device.uses_host_memory() ? done : device.default_stream().download(host, out, 0, bytes, {done}))->wait();
-  const std::byte* const result = (device.uses_host_memory() ? out : host)->address();
-  return {result, result + bytes};
+// From its enqueuing to its end.
+template <class Enqueue> double seconds_for(const Enqueue& enqueue) {
+  background::checkpoint();
+  double start = 0;
+  EventPtr event;
+  {
+    const Lock lock;
+    start = trace::now();
+    event = enqueue();
+  }
+  event->wait();
+  return trace::now() - start;
 }
 
-template <class Work> double seconds_for(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work()->wait();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+// The first run touches the memory.
+template <class Enqueue> double best_seconds_for(const Enqueue& enqueue) {
+  seconds_for(enqueue);
+  return std::min({seconds_for(enqueue), seconds_for(enqueue), seconds_for(enqueue)});
 }
 
-// The first run compiles and touches the memory.
-template <class Work> double best_seconds_for(const Work& work) {
-  seconds_for(work);
-  return std::min({seconds_for(work), seconds_for(work), seconds_for(work)});
+// So that nothing is compiled while the record is locked.
+template <class Precompile> void wait_until_compiled(const Precompile& precompile) {
+  while (true) {
+    const Events compiles = precompile(Lock());
+    if (compiles.empty()) return;
+    for (const EventPtr& event : compiles) {
+      background::checkpoint();
+      event->wait();
+    }
+  }
 }
+
+// Two buffers, the first of which holds ordinary numbers as float32 and as float64.
+struct Bench {
+  Bench(Device& device, std::int64_t most)
+      : bytes(std::min({most, device.capabilities.memory / 4, device.capabilities.largest_allocation}) /
+              1024 * 1024) {
+    if (bytes == 0) throw std::bad_alloc();
+    host = allocate_host(bytes);
+    std::memset(host->address(), 0x3f, bytes);
+    in = send(device, host, bytes);
+    out = device.allocate(bytes);
+  }
+
+  std::int64_t bytes;
+  MemoryPtr host, in, out;
+};
 
 Profile measure(Device& device) {
-  const std::int64_t bytes =
-      std::min({kTrialBytes, device.capabilities.memory / 4, device.capabilities.largest_allocation}) / 1024 *
-      1024;
-  if (bytes == 0) throw std::bad_alloc();
-  // As float32 or as float64, these bytes are an ordinary number.
-  const MemoryPtr host = allocate_host(bytes);
-  std::memset(host->address(), 0x3f, bytes);
-  const MemoryPtr in = send(device, host, bytes);
-  const MemoryPtr out = device.allocate(bytes);
-  Stream& stream = device.default_stream();
-  const auto chain_seconds = [&](DType dtype, std::int64_t count, int length) {
-    return best_seconds_for(
-        [&, chain = Chain(dtype, count, length)] { return Chain(chain).launch(device, {out, in}); });
-  };
-
+  const Bench bench(device, kTrialBytes);
+  const std::int64_t bytes = bench.bytes;
+  std::vector chains{Chain(DType::F32, 1, 0), Chain(DType::F32, bytes / 4, 0),
+                     Chain(DType::F32, bytes / 4, kChainLength)};
+  if (device.capabilities.has_float64) chains.emplace_back(DType::F64, bytes / 8, kChainLength);
   Profile profile;
-  profile.compile_seconds = seconds_for([&] { return Chain(DType::F32, 1, 7).launch(device, {out, in}); });
-  profile.launch_seconds = chain_seconds(DType::F32, 1, 0);
-  profile.bandwidth = 2 * static_cast<double>(bytes) / chain_seconds(DType::F32, bytes / 4, 0);
-  for (const DType dtype : {DType::F32, DType::F64}) {
-    if (dtype == DType::F64 && !device.capabilities.has_float64) continue;
-    const std::int64_t count = bytes / size_of(dtype);
-    const std::size_t precision = dtype == DType::F64 ? 1 : 0;
-    profile.arithmetic[precision] =
-        2.0 * kChainLength * static_cast<double>(count) / chain_seconds(dtype, count, kChainLength);
-    const auto side =
-        std::min<std::int64_t>(std::lround(std::sqrt(count)) - 1, device.capabilities.is_gpu ? 1024 : 512);
-    const Layout square = c_layout({side, side});
-    const double seconds =
-        best_seconds_for([&] { return stream.multiply({dtype, square, square, square}, {in, in, out}, {}); });
-    profile.products[precision] = 2 * std::pow(side, 3) / seconds;
+  std::vector<double> seconds;
+  for (Chain& chain : chains) {
+    const double start = trace::now();
+    wait_until_compiled([&](const Locked&) { return device.precompile({{chain.on(device)}}); });
+    profile.compile_seconds = std::max({profile.compile_seconds, trace::now() - start, kLeastCompileSeconds});
+    seconds.push_back(best_seconds_for([&] { return chain.launch(device, {bench.out, bench.in}); }));
   }
+  profile.launch_seconds = seconds[0];
+  const auto without_launch = [&](std::size_t i) {
+    return std::max(seconds[i] - seconds[0], seconds[i] / 2);
+  };
+  profile.bandwidth = 2 * static_cast<double>(bytes) / without_launch(1);
+  for (std::size_t i = 2; i < chains.size(); ++i)
+    profile.arithmetic[i - 2] =
+        2.0 * kChainLength * static_cast<double>(chains[i].arguments.extents[0]) / without_launch(i);
   if (!device.uses_host_memory()) {
-    profile.transfer_seconds = best_seconds_for([&] { return stream.download(host, in, 0, 8, {}); });
-    const double both_ways = best_seconds_for(
-        [&] { return stream.download(host, in, 0, bytes, {stream.upload(in, host, bytes, {})}); });
-    profile.transfer_bandwidth = 2 * static_cast<double>(bytes) / both_ways;
+    Stream& stream = device.default_stream();
+    profile.transfer_seconds =
+        best_seconds_for([&] { return stream.download(bench.host, bench.in, 0, 8, {}); });
+    // A download does its work in the wait, which the record's lock is not held for.
+    profile.transfer_bandwidth = static_cast<double>(bytes) / best_seconds_for([&] {
+                                   return stream.download(bench.host, bench.in, 0, bytes, {});
+                                 });
   }
   return profile;
+}
+
+double measure_products(Device& device, DType dtype) {
+  constexpr std::int64_t kSide = 1024;
+  const Bench bench(device, kSide * kSide * size_of(dtype));
+  const auto side = static_cast<std::int64_t>(std::sqrt(bench.bytes / size_of(dtype)));
+  const Layout square = c_layout({side, side});
+  const MatrixProduct product{dtype, square, square, square};
+  wait_until_compiled([&](const Locked&) { return device.precompile(product); });
+  return 2 * std::pow(side, 3) / best_seconds_for([&] {
+           return device.default_stream().multiply(product, {bench.in, bench.in, bench.out}, {});
+         });
+}
+
+template <class Measure> auto kept_on_disk(const Device& device, const std::string& what,
+                                           const Measure& measure) {
+  using Figures = decltype(measure());
+  using Bytes = std::array<char, sizeof(Figures)>;
+  const std::string key = what + "; " + device.identity() + "; " +
+                          (device.uses_host_memory() ? "shared" : "separate") + "; " +
+                          std::to_string(std::min(device.capabilities.memory, 4 * kTrialBytes));
+  Bytes bytes{};
+  if (const auto kept = disk_cache::load(key); kept && kept->size() == bytes.size()) {
+    std::ranges::copy(*kept, bytes.begin());
+  } else {
+    const Uncounted uncounted;
+    bytes = std::bit_cast<Bytes>(measure());
+    disk_cache::store(key, {bytes.data(), bytes.size()});
+  }
+  return std::bit_cast<Figures>(bytes);
 }
 
 }  // namespace
@@ -182,30 +223,45 @@ Roofline measure_roofline(Device& device, DType dtype) {
   return roofline;
 }
 
+// The results of a multiply-add, which must not be contracted, and then their greatest.
 void check_device(Device& device) {
   // Under a tiny OMNUM_MEMORY_LIMIT the check shrinks, and in the end no kernel would fit anyway.
   const std::int64_t count = std::min<std::int64_t>(1001, device.capabilities.memory / 64);
-  if (count > 1 && run_check(device, count) != run_check(cpu::device(), count))
+  if (count <= 1) return;
+  Chain chain(DType::F32, count, 1);
+  chain.kernel.reduced = 1;
+  chain.kernel.stores.push_back({chain.add({.code = Code::Reduce,
+                                            .dtype = DType::F32,
+                                            .reduction = Reduction::Max,
+                                            .operands = {chain.kernel.stores[0].value}}),
+                                 2});
+  chain.kernel.buffer_of_access.push_back(0);
+  chain.arguments.accesses.push_back({count, {0}});
+
+  const std::size_t bytes = (count + 1) * sizeof(float);
+  const MemoryPtr host = allocate_host(bytes);
+  const std::span values(reinterpret_cast<float*>(host->address()), count + 1);
+  std::vector<float> wanted;
+  for (std::int64_t i = 0; i <= count; ++i) {
+    values[i] = static_cast<float>(i * 37 % 1009) / 7 - 9;
+    const auto constant = static_cast<float>(kConstant);
+    wanted.push_back(i < count ? values[i] * constant + constant : std::ranges::max(wanted));
+  }
+  const MemoryPtr out = device.allocate(bytes);
+  const EventPtr done = chain.launch(device, {out, send(device, host, bytes)});
+  (device.uses_host_memory() ? done : device.default_stream().download(host, out, 0, bytes, {done}))->wait();
+  if (std::memcmp((device.uses_host_memory() ? out : host)->address(), wanted.data(), bytes) != 0)
     throw Unavailable("it gave a wrong answer in a short check");
 }
 
-const Profile& profile_of(Device& device) {
-  if (device.profile) return *device.profile;
-  using Bytes = std::array<char, sizeof(Profile)>;
-  const std::string key = "profile 2; " + device.identity() + "; " +
-                          (device.uses_host_memory() ? "shared" : "separate") + "; " +
-                          std::to_string(std::min(device.capabilities.memory, 4 * kTrialBytes));
-  Bytes bytes{};
-  if (const auto kept = disk_cache::load(key); kept && kept->size() == bytes.size()) {
-    std::ranges::copy(*kept, bytes.begin());
-  } else {
-    const Uncounted uncounted;
-    const auto products = device.products_launched;
-    bytes = std::bit_cast<Bytes>(measure(device));
-    device.products_launched = products;
-    disk_cache::store(key, {bytes.data(), bytes.size()});
-  }
-  return device.profile.emplace(std::bit_cast<Profile>(bytes));
+Profile profile_of(Device& device) {
+  return kept_on_disk(device, "profile 3", [&] { return measure(device); });
+}
+
+double product_rate_of(Device& device, std::size_t precision) {
+  const DType dtype = precision == 0 ? DType::F32 : DType::F64;
+  return kept_on_disk(device, std::string("products of ").append(name_of(dtype)),
+                      [&] { return measure_products(device, dtype); });
 }
 
 }  // namespace omnum::schedule

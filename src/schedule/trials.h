@@ -7,11 +7,12 @@
 
 namespace omnum::schedule {
 
-// Throws if a small kernel does not give the CPU's bits.
+// Throws if a small kernel does not give the right bits. Nothing else may be using the device.
 void check_device(Device& device);
 
-// Measured once for each device and driver, which takes about a second, and then kept on disk.
-const Profile& profile_of(Device& device);
+// Measured once for each device and driver, which takes about a second, and then kept on disk. The record is not locked.
+Profile profile_of(Device& device);
+double product_rate_of(Device& device, std::size_t precision);
 
 // The most that the device does in a second, measured now.
 struct Roofline {
@@ -25,14 +26,5 @@ double device_seconds(Device& device, int runs, const std::function<EventPtr(Eve
 
 // Memory of the device's that holds the bytes. It is `host` itself where the device uses that.
 MemoryPtr send(Device& device, const MemoryPtr& host, std::size_t bytes);
-
-// While it lives, compilations are not the program's.
-class Uncounted : public Pinned {
- public:
-  ~Uncounted() override { stats().compiles = compiles_; }
-
- private:
-  std::int64_t compiles_ = stats().compiles;
-};
 
 }  // namespace omnum::schedule

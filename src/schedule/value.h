@@ -112,6 +112,7 @@ class Value : public std::enable_shared_from_this<Value> {
     bytes_ = bytes;
     storage_.resize(bytes);
     seconds_lost = 0;
+    small_uses = 0;
     named_device = nullptr;
     bounds.reset();
   }
@@ -121,6 +122,9 @@ class Value : public std::enable_shared_from_this<Value> {
 
   // What its kernels, and those that led to it, would have saved on another device since the host last read it.
   double seconds_lost = 0;
+
+  // The element reads and small kernels that it, and those that led to it, have had on a device since any large work.
+  std::int64_t small_uses = 0;
 
   // The device that the program named for it, if it did.
   Device* named_device = nullptr;

@@ -23,7 +23,6 @@ class Placement : public Schedule {
   void SetUp() override {
     card.capabilities.is_gpu = true;
     card.profile = kCard;
-    card.structures_met.clear();
     cpu::device().profile = kProcessor;
   }
   void TearDown() override { card.capabilities = {}; }

@@ -36,7 +36,8 @@ constexpr bool agree(int (*)(Ours...), Result (*)(Theirs...)) {
   static_assert(agree(static_cast<int (*)(__VA_ARGS__)>(nullptr), name) && \\
                 std::string_view(#name) == SPELLED(name));
 #define OWN_CONSTANT(name, value) static_assert(name == value);
-#define ALL(F) OMNUM_DRIVER_FUNCTIONS(F) OMNUM_COMPILER_FUNCTIONS(F) OMNUM_BLAS_FUNCTIONS(F)
+#define ALL(F) OMNUM_DRIVER_FUNCTIONS(F) OMNUM_OPTIONAL_FUNCTIONS(F) \\
+  OMNUM_COMPILER_FUNCTIONS(F) OMNUM_BLAS_FUNCTIONS(F)
 #define CUDA(name, cuda, hip, ...) \\
   OWN(cuda, __VA_ARGS__) static_assert(std::string_view(#cuda) == SPELLED(cuda));
 #define HIP(name, cuda, hip, ...) OWN(hip, __VA_ARGS__)
@@ -65,7 +66,7 @@ OF_HIP = """
 #include "backends/hip/api.h"
 using namespace omnum::cuda_like;
 using omnum::hip::OldProperties;
-ALL(HIP) OMNUM_HIP_FUNCTIONS(OWN) OWN(hipGetDeviceProperties, OldProperties*, int)
+ALL(HIP) OMNUM_HIP_FUNCTIONS(OWN) OWN(hipGetDeviceProperties, OldProperties*, int) OWN(hipGetLastError, void)
 OMNUM_CONSTANTS(HIP_CONSTANT)
 static_assert(offsetof(OldProperties, architecture) == offsetof(hipDeviceProp_t, gcnArchName));
 """

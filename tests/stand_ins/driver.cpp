@@ -1,5 +1,7 @@
 // Stands in for CUDA's driver and HIP's runtime.
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
@@ -7,6 +9,8 @@
 #include <map>
 #include <memory>
 #include <sstream>
+#include <thread>
+#include <utility>
 
 #include "machine.h"
 #include "module.h"
@@ -79,6 +83,12 @@ int load(Loaded** loaded, const char* image) {
 }  // namespace
 
 STAND_IN_ENTRY(cuInit, hipInit)(unsigned /*flags*/) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(setting("INIT_MS", 0)));
+  if (setting("INIT_FORKS", 0) != 0) {
+    const pid_t helper = fork();
+    if (helper == 0) _exit(0);
+    waitpid(helper, nullptr, 0);
+  }
   return call(__func__, [] { return is_started = true, count_devices() == 0 ? kNoDevice : 0; });
 }
 
@@ -128,6 +138,8 @@ extern "C" int hipGetDevice(int* device) {
   return call(__func__, [&] { return *device = current_device(), 0; });
 }
 
+extern "C" int hipGetLastError() { return std::exchange(last_error(), 0); }
+
 extern "C" int hipSetDevice(int device) {
   return about(__func__, device, [&] { return current_device() = device, 0; });
 }
@@ -175,6 +187,10 @@ STAND_IN_ENTRY(cuCtxSynchronize, hipDeviceSynchronize)() {
 
 STAND_IN_ENTRY(cuMemAlloc_v2, hipMalloc)(void** pointer, std::size_t bytes) {
   return call(__func__, [&] { return (*pointer = allocate(bytes)) != nullptr ? 0 : kOutOfMemory; });
+}
+
+STAND_IN_ENTRY(cuMemGetInfo_v2, hipMemGetInfo)(std::size_t* free, std::size_t* total) {
+  return call(__func__, [&] { return *free = free_bytes(), *total = std::size_t{4} << 30U, 0; });
 }
 
 STAND_IN_ENTRY(cuMemFree_v2, hipFree)(void* pointer) {
@@ -234,6 +250,7 @@ STAND_IN_ENTRY(cuStreamWaitEvent, hipStreamWaitEvent)(Stream* stream, Event* eve
 STAND_IN_ENTRY(cuEventCreate, hipEventCreateWithFlags)(Event** event, unsigned flags) {
   return call(__func__, [&] {
     *event = new Event;
+    if ((flags & 0x20000000U) != 0) require(kIsHip, "an event with HIP's flag");
     if ((flags & 2U) == 0) (*event)->time = std::make_shared<std::chrono::steady_clock::time_point>();
     return 0;
   });

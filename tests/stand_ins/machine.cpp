@@ -31,6 +31,7 @@ struct Machine {
   std::vector<Stream*> streams;
   std::string failure;
   long matches = 0;
+  std::map<std::string, long> calls;
 };
 
 Machine& machine() {
@@ -85,8 +86,22 @@ int setting(const std::string& name, int otherwise) {
 
 int call(const char* name, const std::function<int()>& body) {
   const std::scoped_lock lock(machine().mutex);
-  const int status = injected_status(name);
-  return status != 0 ? status : body();
+  ++machine().calls[name];
+  ++machine().calls["*"];
+  int status = injected_status(name);
+  if (status == 0) status = body();
+  if (status != 0) last_error() = status;
+  return status;
+}
+
+int& last_error() {
+  thread_local int status = 0;
+  return status;
+}
+
+std::size_t free_bytes() {
+  const std::size_t left = static_cast<std::size_t>(setting("FREE_MIB", 4096)) << 20U;
+  return left - std::min(left, machine().used);
 }
 
 int& current_device() {
@@ -97,7 +112,7 @@ int& current_device() {
 void* allocate(std::size_t bytes) {
   Machine& all = machine();
   require(current_device() >= 0 && bytes > 0, "an allocation with no context or no size");
-  if (all.used + bytes > static_cast<std::size_t>(setting("FREE_MIB", 4096)) << 20U) return nullptr;
+  if (bytes > free_bytes()) return nullptr;
   // No address is given twice, so a stale one is always caught.
   all.next += round_up(bytes, kPage) + kPage;
   std::byte* const pointer = all.next - round_up(bytes, kAlignment);
@@ -156,3 +171,8 @@ void finish_device() {
 }
 
 }  // namespace stand_in
+
+long stand_in_calls(const char* name) {
+  const std::scoped_lock lock(stand_in::machine().mutex);
+  return stand_in::machine().calls[name];
+}

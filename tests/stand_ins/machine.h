@@ -24,6 +24,10 @@ int call(const char* name, const std::function<int()>& body);
 // This thread's, or -1.
 int& current_device();
 
+// As ROCm 7 keeps it, for this thread.
+int& last_error();
+
+std::size_t free_bytes();
 // Null if the card is full.
 void* allocate(std::size_t bytes);
 void release(void* pointer);
@@ -53,6 +57,9 @@ class Stream {
 void finish_device();
 
 }  // namespace stand_in
+
+// How often a function has been called, or with "*" any.
+extern "C" long stand_in_calls(const char* name);
 
 // Defines an entry point, under the name of the vendor that this is built for.
 #if STAND_IN_ROCM

@@ -55,7 +55,11 @@ std::optional<Toolchain> toolchain_of(const gpu::Library& library, int capabilit
   check(nvrtc.nvrtcGetNumSupportedArchs(&count));
   std::vector<int> known(count);
   check(nvrtc.nvrtcGetSupportedArchs(known.data()));
-  std::erase_if(known, [&](int each) { return each > capability; });
+  // The code for a Tegra chip runs on that chip alone.
+  constexpr std::array kTegras{32, 53, 62, 72, 87, 88, 101, 110};
+  std::erase_if(known, [&](int each) {
+    return each > capability || (each < capability && std::ranges::count(kTegras, each) > 0);
+  });
   if (known.empty()) return std::nullopt;
   const int nearest = std::ranges::max(known);
   const bool is_native = nearest / 10 == capability / 10;
@@ -97,7 +101,9 @@ class CudaDriver final : public cuda_like::Driver {
   }
 
   std::unique_ptr<gpu::Driver> sibling() override {
-    return std::make_unique<CudaDriver>(api_, toolchain_, listed_);
+    auto other = std::make_unique<CudaDriver>(api_, toolchain_, listed_);
+    other->mark_each_command();
+    return other;
   }
 
   const emit::Dialect& dialect() const override {
@@ -195,7 +201,8 @@ gpu::Devices find_devices() {
       facts.identity = facts.description;
       facts.capabilities.card.vendor = Card::kNvidia;
       facts.target.architecture = emit::Architecture::Nvidia;
-      facts.target.needs_alignment = true;
+      facts.target.needs_alignment = facts.target.shifts_vectors = true;
+      facts.target.has_float_atomics = capability >= 60;
       facts.target.most_groups = INT_MAX;
       devices.push_back(
           gpu::make_device(format("cuda:{}", listed.ordinal), facts, [=, api = api](const gpu::Facts&) {

@@ -8,25 +8,37 @@ namespace omnum::cuda_like {
 #define OMNUM_CHOOSE(name, cuda, in_cuda, hip, in_hip) \
   name = std::array{in_cuda, in_hip}[static_cast<int>(vendor)];
 
-Constants::Constants(Vendor vendor)
-    : vendor(vendor){OMNUM_CONSTANTS(OMNUM_CHOOSE)}
+#define OMNUM_BIND_IF_THERE(name, cuda, hip, ...) \
+  if (library.has(vendor == Vendor::Cuda ? #cuda : #hip)) OMNUM_BIND(name, cuda, hip, )
 
-      DriverApi::DriverApi(const gpu::Library& library, Vendor vendor)
-    : Constants(vendor){OMNUM_DRIVER_FUNCTIONS(OMNUM_BIND)}
+// clang-format off
+Constants::Constants(Vendor vendor) : vendor(vendor) { OMNUM_CONSTANTS(OMNUM_CHOOSE) }
 
-      CompilerApi::CompilerApi(const gpu::Library& library,
-                               Vendor vendor){OMNUM_COMPILER_FUNCTIONS(OMNUM_BIND)}
+DriverApi::DriverApi(const gpu::Library& library, Vendor vendor) : Constants(vendor) {
+  OMNUM_DRIVER_FUNCTIONS(OMNUM_BIND)
+  OMNUM_OPTIONAL_FUNCTIONS(OMNUM_BIND_IF_THERE)
+  if (vendor == Vendor::Hip) library.bind(take_error, "hipGetLastError");
+}
 
-      BlasApi::BlasApi(const gpu::Library& library, Vendor vendor)
-    : Constants(vendor) {
-  OMNUM_BLAS_FUNCTIONS(OMNUM_BIND)
+CompilerApi::CompilerApi(const gpu::Library& library, Vendor vendor) { OMNUM_COMPILER_FUNCTIONS(OMNUM_BIND) }
+
+BlasApi::BlasApi(const gpu::Library& library, Vendor vendor) : Constants(vendor) { OMNUM_BLAS_FUNCTIONS(OMNUM_BIND) }
+// clang-format on
+
+void DriverApi::forget_error() const {
+  if (take_error != nullptr) take_error();
+}
+
+bool DriverApi::succeeded(Status status) const {
+  if (status != success) forget_error();
+  return status == success;
 }
 
 void DriverApi::check(Status status, const char* doing) const {
-  if (status == success) return;
+  if (succeeded(status)) return;
   if (status == out_of_memory) throw std::bad_alloc();
   const char* name = nullptr;
-  const bool is_known = error_name(status, &name) == success && name != nullptr;
+  const bool is_known = succeeded(error_name(status, &name)) && name != nullptr;
   throw Unavailable(std::string(doing) + " failed with " +
                     (is_known ? name : "error " + std::to_string(status)));
 }

@@ -54,6 +54,10 @@ enum class Vendor : std::uint8_t { Cuda, Hip };
   F(launch,            cuLaunchKernel,         hipModuleLaunchKernel,    FunctionId, unsigned, unsigned,       \
     unsigned, unsigned, unsigned, unsigned, unsigned, StreamId, void**, void**)
 
+// We do without these where a driver lacks them.
+#define OMNUM_OPTIONAL_FUNCTIONS(F)                                                                            \
+  F(memory_info,       cuMemGetInfo_v2,        hipMemGetInfo,            size_t*, size_t*)
+
 #define OMNUM_COMPILER_FUNCTIONS(F)                                                                            \
   F(version,     nvrtcVersion,           hiprtcVersion,           int*, int*)                                  \
   F(create,      nvrtcCreateProgram,     hiprtcCreateProgram,     ProgramId*, const char*, const char*, int,   \
@@ -84,6 +88,7 @@ enum class Vendor : std::uint8_t { Cuda, Hip };
   F(no_device,        CUDA_ERROR_NO_DEVICE, 100,              hipErrorNoDevice, 100)                           \
   F(non_blocking,     CU_STREAM_NON_BLOCKING, 1,              hipStreamNonBlocking, 1)                         \
   F(without_timing,   CU_EVENT_DISABLE_TIMING, 2,             hipEventDisableTiming, 2)                        \
+  F(without_fence,    CU_EVENT_DEFAULT, 0,                    hipEventDisableSystemFence, 0x20000000)          \
   F(owning_device,    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9, HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)         \
   F(processors,       CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16,                                            \
                       hipDeviceAttributeMultiprocessorCount, 63)                                               \
@@ -114,7 +119,13 @@ struct Constants {
 struct DriverApi : Constants {
   DriverApi(const gpu::Library& library, Vendor vendor);
   OMNUM_DRIVER_FUNCTIONS(OMNUM_DECLARE)
+  OMNUM_OPTIONAL_FUNCTIONS(OMNUM_DECLARE)
+  Status (*take_error)() = nullptr;  // hipGetLastError
 
+  // HIP keeps a thread's last error until it is read, and PyTorch would take ours for its own. So each status is to
+  // pass through one of these.
+  void forget_error() const;
+  bool succeeded(Status status) const;
   // Throws std::bad_alloc for a lack of memory, and Unavailable for any other failure.
   void check(Status status, const char* doing) const;
 };

@@ -1,6 +1,7 @@
 #include "backends/cuda_like/driver.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <charconv>
 #include <climits>
@@ -22,7 +23,7 @@ constexpr std::uintptr_t kAlignment = 256;
 // The address is "domain:bus:device.function".
 std::optional<int> bus_of(const DriverApi& api, int device) {
   std::array<char, 32> address{};
-  if (api.device_bus(address.data(), address.size() - 1, device) != api.success) return std::nullopt;
+  if (!api.succeeded(api.device_bus(address.data(), address.size() - 1, device))) return std::nullopt;
   const char* const colon = std::find(address.data(), &address.back() - 1, ':');
   int bus = 0;
   return std::from_chars(colon + 1, &address.back(), bus, 16).ec == std::errc{} ? std::optional(bus)
@@ -93,6 +94,8 @@ emit::Dialect make_dialect(std::string_view extension, const std::string& prelud
           .vector = "Vector<{},{}>",
           .lane = ".s[0x{}]",
           .construct = "{}",
+          .load = "load_vector<{0}>({1})",
+          .store = "store_vector({2}, {1})",
           .has_shuffles = true};
 }
 
@@ -105,8 +108,10 @@ class Driver::Current : public Pinned {
     if (before_ != driver.own_context())
       driver.api_.check(driver.set_context(driver.own_context()), "choosing the device");
   }
+  // A thread with no context keeps the first card's, which CUDA's runtime would give it anyway.
   ~Current() override {
-    if (before_ != driver_.own_context()) driver_.set_context(before_);
+    if (before_ != driver_.own_context() && (before_ != 0 || driver_.ordinal_ != 0))
+      driver_.api_.succeeded(driver_.set_context(before_));
   }
 
  private:
@@ -116,35 +121,45 @@ class Driver::Current : public Pinned {
 
 class Driver::Marker final : public Event {
  public:
-  explicit Marker(const Driver& driver, bool is_timed = false) : driver_(driver), api_(driver.api_) {
-    api_.check(api_.create_event(&event_, is_timed ? 0 : api_.without_timing), "creating an event");
+  Marker(Driver& driver, int flags) : driver_(driver), api_(driver.api_) {
+    api_.check(api_.create_event(&event_, flags), "creating an event");
   }
-  ~Marker() override { succeeds(api_.destroy_event); }
+  ~Marker() override {
+    succeeds([&] { return api_.destroy_event(event_); });
+  }
 
   EventId id() const { return event_; }
-  bool done() const override { return succeeds(api_.query_event); }
+  // The device's context is current.
+  EventId recorded() const { return driver_.close(*this), event_; }
+
+  bool done() const override {
+    if (!is_done_ && succeeds([&] { return api_.query_event(recorded()); })) is_done_ = true;
+    return is_done_;
+  }
   void wait() override {
+    if (is_done_) return;
     const Current current(driver_);
-    api_.check(api_.wait_for_event(event_), "the GPU's work");
+    api_.check(api_.wait_for_event(recorded()), "the GPU's work");
+    is_done_ = true;
   }
 
  private:
-  bool succeeds(Status (*call)(EventId)) const noexcept try {
+  template <class Call> bool succeeds(const Call& call) const noexcept try {
     const Current current(driver_);
-    return call(event_) == api_.success;
+    return api_.succeeded(call());
   } catch (const std::exception&) {
     return false;
   }
 
-  const Driver& driver_;
+  Driver& driver_;
   const DriverApi& api_;
   EventId event_ = nullptr;
+  mutable std::atomic<bool> is_done_{false};
 };
 
 class Driver::TimedMark final : public Mark {
  public:
-  explicit TimedMark(const Driver& driver)
-      : driver_(driver), marker_(std::make_shared<Marker>(driver, true)) {
+  explicit TimedMark(Driver& driver) : driver_(driver), marker_(std::make_shared<Marker>(driver, 0)) {
     driver.api_.check(driver.api_.record_event(marker_->id(), driver.stream_), "recording an event");
     event = marker_;
   }
@@ -168,7 +183,7 @@ void Driver::follow(Event& command) {
   const auto* const marker = dynamic_cast<const Marker*>(&command);
   if (marker == nullptr) return command.wait();
   const Current current(*this);
-  api_.check(api_.follow_event(stream_, marker->id(), 0), "ordering two streams");
+  api_.check(api_.follow_event(stream_, marker->recorded(), 0), "ordering two streams");
 }
 
 NativeHandles Driver::native() const {
@@ -193,19 +208,34 @@ template <class Id> gpu::Handle Driver::own(Id id, Status (*release)(Id), bool o
             try {
               const Current current(*this);
               on_any_stream ? wait_for_others() : finish();
-              release(unwanted);
+              api_.succeeded(release(unwanted));
             } catch (const std::exception&) {
               return;
             }
           }};
 }
 
-template <class Command> EventPtr Driver::enqueue(const char* doing, const Command& command) {
+// An event that was never recorded counts as done, so after a failure the work itself is waited for.
+void Driver::close(const Marker& marker) {
+  const std::scoped_lock lock(batch_mutex_);
+  if (batch_.get() != &marker) return;
+  if (!api_.succeeded(api_.record_event(marker.id(), stream_))) gpu::or_lost([&] { finish(); });
+  batch_.reset();
+}
+
+// The host reads nothing that a kernel wrote but through a copy, so only a copy's event is a fence for it.
+template <class Command> EventPtr Driver::enqueue(const char* doing, bool is_kernel, const Command& command) {
   const Current current(*this);
-  auto marker = std::make_shared<Marker>(*this);
+  const std::scoped_lock lock(batch_mutex_);
+  if (batch_ && (!is_kernel || batched_ >= batch_length_)) close(*std::shared_ptr(batch_));
+  if (!batch_) {
+    batch_ = std::make_shared<Marker>(*this, api_.without_timing | (is_kernel ? api_.without_fence : 0));
+    batched_ = 0;
+  }
+  std::shared_ptr<Marker> marker = batch_;
+  batched_ = is_kernel ? batched_ + 1 : batch_length_;
   api_.check(command(), doing);
-  // An event that was never recorded counts as done.
-  if (api_.record_event(marker->id(), stream_) != api_.success) gpu::or_lost([&] { finish(); });
+  if (batched_ >= batch_length_) close(*marker);
   return marker;
 }
 
@@ -265,6 +295,14 @@ gpu::Handle Driver::allocate_pinned(std::size_t bytes) {
   return own(pointer, api_.free_pinned);
 }
 
+std::optional<std::int64_t> Driver::free_memory() {
+  if (api_.memory_info == nullptr) return std::nullopt;
+  const Current current(*this);
+  std::size_t free = 0;
+  std::size_t total = 0;
+  return api_.succeeded(api_.memory_info(&free, &total)) ? std::optional<std::int64_t>(free) : std::nullopt;
+}
+
 // Another library's array may start anywhere, and the emitter must know how it is aligned.
 gpu::Place Driver::place_of(const Memory& memory, Range /*touched*/, bool /*written*/) {
   const auto start =
@@ -273,12 +311,12 @@ gpu::Place Driver::place_of(const Memory& memory, Range /*touched*/, bool /*writ
 }
 
 EventPtr Driver::write(void* buffer, std::size_t offset, const void* from, std::size_t bytes) {
-  return enqueue("an upload",
+  return enqueue("an upload", false,
                  [&] { return api_.upload(static_cast<std::byte*>(buffer) + offset, from, bytes, stream_); });
 }
 
 EventPtr Driver::read(void* to, void* buffer, std::size_t offset, std::size_t bytes) {
-  return enqueue("a download",
+  return enqueue("a download", false,
                  [&] { return api_.download(to, static_cast<std::byte*>(buffer) + offset, bytes, stream_); });
 }
 
@@ -291,7 +329,7 @@ EventPtr Driver::run(const gpu::Module& module, std::span<const gpu::Argument> a
   const std::array groups{grid.items[0] / group[0], grid.items[1] / group[1], grid.items[2] / group[2]};
   if (groups[0] > INT_MAX || std::max(groups[1], groups[2]) > 65535)
     throw Unsupported("a grid has at most 2**31 - 1 groups along its first axis, and 65535 along the others");
-  return enqueue("a launch", [&] {
+  return enqueue("a launch", true, [&] {
     return api_.launch(static_cast<FunctionId>(module.kernel.get()), groups[0], groups[1], groups[2],
                        group[0], group[1], group[2], 0, stream_, values.data(), nullptr);
   });
@@ -304,6 +342,7 @@ Blas* Driver::blas() {
       blas_ = open_blas(stream_);
     } catch (const Unavailable& error) {
       blas_problem_ = error.what();
+      api_.forget_error();
     }
   });
   return blas_ ? &*blas_ : nullptr;
@@ -311,12 +350,11 @@ Blas* Driver::blas() {
 
 EventPtr Driver::multiply(const MatrixProduct& product, std::span<const gpu::Place> places) {
   if (!Blas::has_dtype(product.dtype) || blas() == nullptr) return nullptr;
-  bool is_done = false;
-  EventPtr event = enqueue("a product", [&] {
-    is_done = blas()->multiply(product, places);
-    return api_.success;
-  });
-  return is_done ? event : nullptr;
+  // A first product may take long to load its kernels, so other commands are not held up meanwhile.
+  const Current current(*this);
+  const std::scoped_lock lock(blas_mutex_);
+  if (!blas()->multiply(product, places)) return api_.forget_error(), nullptr;
+  return gpu::or_lost([&] { return enqueue("a product", true, [&] { return api_.success; }); });
 }
 
 std::string Driver::product_library() {
@@ -331,7 +369,7 @@ void Driver::finish() {
 bool Driver::owns(const void* pointer) {
   const Current current(*this);
   int ordinal = -1;
-  return api_.pointer_attribute(&ordinal, api_.owning_device, pointer) == api_.success && ordinal == ordinal_;
+  return api_.succeeded(api_.pointer_attribute(&ordinal, api_.owning_device, pointer)) && ordinal == ordinal_;
 }
 
 void Driver::wait_for_others() {

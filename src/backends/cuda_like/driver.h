@@ -32,6 +32,7 @@ class Driver : public gpu::Driver {
 
   gpu::Handle allocate(std::size_t bytes) override;
   gpu::Handle allocate_pinned(std::size_t bytes) override;
+  std::optional<std::int64_t> free_memory() override;
   gpu::Place place_of(const Memory& memory, Range touched, bool written) override;
 
   EventPtr write(void* buffer, std::size_t offset, const void* from, std::size_t bytes) override;
@@ -52,6 +53,8 @@ class Driver : public gpu::Driver {
       : api_(api), compiler_(compiler), ordinal_(ordinal) {}
   // The last step of construction.
   void create_stream();
+  // For a sibling, whose callers ask after each command.
+  void mark_each_command() { batch_length_ = 1; }
 
   // What a thread's calls go to: a context in CUDA, a device in HIP. Other libraries rely on it too, so we put it back.
   using Context = std::intptr_t;
@@ -67,7 +70,9 @@ class Driver : public gpu::Driver {
   class Marker;
   class TimedMark;
 
-  template <class Command> EventPtr enqueue(const char* doing, const Command& command);
+  template <class Command> EventPtr enqueue(const char* doing, bool is_kernel, const Command& command);
+  // Records the marker, unless it has been. Later commands get another.
+  void close(const Marker& marker);
   template <class Id> gpu::Handle own(Id id, Status (*release)(Id), bool on_any_stream = false);
   Blas* blas();
 
@@ -75,6 +80,11 @@ class Driver : public gpu::Driver {
   CompilerApi compiler_;
   int ordinal_;
   StreamId stream_ = nullptr;
+  // Kernels in a row share one event, which is recorded after the last of them, or when somebody asks for it.
+  std::recursive_mutex batch_mutex_;
+  std::shared_ptr<Marker> batch_;
+  int batched_ = 0, batch_length_ = 16;
+  std::mutex blas_mutex_;
   std::once_flag blas_opened_;
   std::optional<Blas> blas_;
   std::string blas_problem_;

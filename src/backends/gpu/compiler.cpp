@@ -1,6 +1,8 @@
 #include "backends/gpu/compiler.h"
 
+#include "backends/gpu/library.h"
 #include "ir/error.h"
+#include "runtime/background.h"
 #include "runtime/disk_cache.h"
 #include "runtime/faults.h"
 #include "runtime/trace.h"
@@ -14,39 +16,61 @@ constexpr std::size_t kLongestLog = 2000;
 
 }  // namespace
 
-Module Compiler::from_disk(const std::string& key, const std::string& options) const {
-  const std::optional<std::string> binary = disk_cache::load(key);
+Compiler::Request Compiler::request_for(const std::string& source, bool fast_math) const {
+  const std::string options = driver_.options(fast_math);
+  return {source, options, "// " + facts_.identity + "\n// " + options + "\n" + source, stores,
+          !Uncounted::is_in_force()};
+}
+
+Module Compiler::remember(const std::string& key, Module module) {
+  const std::scoped_lock lock(mutex_);
+  if (known_.size() >= kMostKnown) known_.clear();
+  return known_[key] = std::move(module);
+}
+
+Module Compiler::find(const Request& request) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = known_.find(request.key); found != known_.end()) return found->second;
+  }
+  disk_cache::dump(request.key, driver_.dialect().extension);
+  const std::optional<std::string> binary = disk_cache::load(request.key);
   try {
-    return binary ? driver_.load(*binary, options) : Module{};
+    return binary ? remember(request.key, driver_.load(*binary, request.options)) : Module{};
   } catch (const Unavailable&) {
     return {};
   }
 }
 
-Module Compiler::from_source(const std::string& source, const std::string& options,
-                             const std::string& key) const {
-  ++stats().compiles;
+Module Compiler::from_source(const Request& request) {
+  if (request.is_counted) ++stats().compiles;
   const double start = trace::now();
   try {
     std::string binary;
-    Module module = driver_.compile(source, options, stores && disk_cache::is_writable() ? &binary : nullptr);
-    if (!binary.empty()) disk_cache::store(key, binary);
+    const bool keeps = request.is_stored && disk_cache::is_writable();
+    Module module = driver_.compile(request.source, request.options, keeps ? &binary : nullptr);
+    if (!binary.empty()) disk_cache::store(request.key, binary);
     if (trace::is_on) trace::add({.kind = "compile", .start = start});
-    return module;
+    return remember(request.key, std::move(module));
   } catch (const Unavailable& error) {
     throw CompileError(error.what());
   }
 }
 
+EventPtr Compiler::start(const std::string& source, bool fast_math) {
+  std::erase_if(started_, [](const auto& entry) { return entry.second->done(); });
+  const Request request = request_for(source, fast_math);
+  if (const auto found = started_.find(request.key); found != started_.end()) return found->second;
+  if (failed_.contains(source) || find(request).kernel) return nullptr;
+  return started_[request.key] = background::prepare([this, request] { from_source(request); });
+}
+
 Module Compiler::compile_or_throw(const std::string& source, bool fast_math) {
-  const std::string options = driver_.options(fast_math);
-  const std::string key = "// " + facts_.identity + "\n// " + options + "\n" + source;
-  if (const auto found = known_.find(key); found != known_.end()) return found->second;
-  disk_cache::dump(key, driver_.dialect().extension);
-  Module module = from_disk(key, options);
-  if (!module.kernel) module = from_source(source, options, key);
-  if (known_.size() >= kMostKnown) known_.clear();
-  return known_[key] = std::move(module);
+  refuse_after_fork();
+  const Request request = request_for(source, fast_math);
+  if (const auto found = started_.find(request.key); found != started_.end()) found->second->wait();
+  Module module = find(request);
+  return module.kernel ? module : from_source(request);
 }
 
 Module Compiler::compile(const std::string& source, bool fast_math) {

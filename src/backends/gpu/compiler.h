@@ -1,6 +1,7 @@
 // From source to kernels, by way of a cache in memory and one on disk.
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -18,16 +19,29 @@ class Compiler {
   // Throws CompileError with the compiler's log instead.
   Module compile_or_throw(const std::string& source, bool fast_math);
 
+  // Compiles it in the background. Null if there is no need: `compile` would return at once.
+  EventPtr start(const std::string& source, bool fast_math);
+
   // The tuner turns this off for its candidates: on some drivers, asking for a binary compiles a second time.
   bool stores = true;
 
  private:
-  Module from_disk(const std::string& key, const std::string& options) const;
-  Module from_source(const std::string& source, const std::string& options, const std::string& key) const;
+  struct Request {
+    std::string source, options, key;
+    bool is_stored, is_counted;
+  };
+  Request request_for(const std::string& source, bool fast_math) const;
+  // From memory or from disk. Else it has no kernel.
+  Module find(const Request& request);
+  Module from_source(const Request& request);
+  Module remember(const std::string& key, Module module);
 
   Driver& driver_;
   const Facts& facts_;
+  // Callers take turns, so only `known_` is shared with the background.
+  std::mutex mutex_;
   std::unordered_map<std::string, Module> known_;
+  std::unordered_map<std::string, EventPtr> started_;
   std::unordered_set<std::string> failed_;
 };
 

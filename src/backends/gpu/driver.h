@@ -3,6 +3,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -33,6 +34,9 @@ struct Place {
   void* buffer = nullptr;
   std::int64_t start = 0;
   Handle window;
+  // The bytes of a window on foreign memory, of which the driver may work on a copy. Else none.
+  Range copied;
+  bool is_written = false;
 };
 
 using Argument = std::span<const std::byte>;
@@ -63,9 +67,16 @@ class Driver : public Pinned {
   virtual Handle allocate(std::size_t bytes) = 0;
   // Host memory that the card reaches at the bus's speed. The handle is its address.
   virtual Handle allocate_pinned(std::size_t bytes) = 0;
+  // What no program has taken of the card, if the driver says.
+  virtual std::optional<std::int64_t> free_memory() { return std::nullopt; }
   virtual bool uses_host_memory() const { return false; }
   // `touched` is known only to a driver that uses host memory.
   virtual Place place_of(const Memory& memory, Range touched, bool written) = 0;
+
+  // These come before and after a command, and bring such copies and then the host up to date. The second gives null
+  // if it had nothing to do.
+  virtual void refresh_copies(std::span<const Place> /*places*/) {}
+  virtual EventPtr write_back(std::span<const Place> /*places*/) { return nullptr; }
 
   virtual EventPtr write(void* buffer, std::size_t offset, const void* from, std::size_t bytes) = 0;
   virtual EventPtr read(void* to, void* buffer, std::size_t offset, std::size_t bytes) = 0;

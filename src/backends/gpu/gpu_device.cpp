@@ -18,10 +18,13 @@ class GpuDevice final : public Device {
   std::string description() const override { return facts_.description; }
   std::string identity() const override { return facts_.identity; }
 
-  void open() override { stream_ = std::make_unique<GpuStream>(*this, facts_, open_(facts_)); }
+  void open() override {
+    stream_ = std::make_unique<GpuStream>(*this, facts_, open_(facts_));
+    is_open_ = true;
+  }
   bool is_usable() const override { return !was_forked(); }
 
-  bool uses_host_memory() const override { return stream_ && stream_->driver().uses_host_memory(); }
+  bool uses_host_memory() const override { return is_open_ && stream_->driver().uses_host_memory(); }
   MemoryPtr allocate(std::size_t bytes) override {
     if (uses_host_memory()) return allocate_host(bytes);
     try {
@@ -32,9 +35,11 @@ class GpuDevice final : public Device {
       return stream_->pool().allocate(bytes);
     }
   }
-  MemoryUse memory_use() override { return stream_ && is_usable() ? stream_->pool().use() : MemoryUse{}; }
+  MemoryUse memory_use() override { return is_open_ && is_usable() ? stream_->pool().use() : MemoryUse{}; }
   void release_cached_memory() override {
-    if (stream_ && is_usable()) stream_->pool().release_idle();
+    if (!is_open_ || !is_usable()) return;
+    stream_->forget_tables();
+    stream_->pool().release_idle();
   }
 
   bool owns(const void* pointer) override { return stream_->driver().owns(pointer); }
@@ -45,6 +50,9 @@ class GpuDevice final : public Device {
   std::string product_library() override { return stream_->driver().product_library(); }
 
   ProgramPtr compile(const Kernel& kernel) override { return std::make_shared<GpuProgram>(kernel); }
+  Events precompile(std::span<const LoopNest> nests) override { return stream_->precompile(nests); }
+  Events precompile(const Routine& routine) override { return stream_->precompile(routine); }
+  Events precompile(const MatrixProduct& product) override { return stream_->precompile(product); }
   GpuStream& default_stream() override { return *stream_; }
   std::unique_ptr<Stream> create_stream() override {
     has_other_streams_ = true;
@@ -54,6 +62,7 @@ class GpuDevice final : public Device {
  private:
   Facts facts_;
   Opener open_;
+  std::atomic<bool> is_open_{false};  // It may be opened in the background.
   bool has_other_streams_ = false;
   std::unique_ptr<GpuStream> stream_;
 };

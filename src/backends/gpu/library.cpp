@@ -1,5 +1,6 @@
 #include "backends/gpu/library.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 
@@ -18,18 +19,30 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, error);
 }
 
-void open_companions(const fs::path& folder, const std::string& start) {
+Folders entries_starting_with(const fs::path& folder, std::string_view start) {
+  Folders entries;
   std::error_code error;
-  std::string ignored;
   for (fs::directory_iterator next(folder, error); !error && next != fs::directory_iterator();
        next.increment(error)) {
-    if (next->path().filename().string().starts_with(start)) system::open_library(next->path(), ignored);
+    if (next->path().filename().string().starts_with(start)) entries.push_back(next->path());
   }
+  return entries;
+}
+
+void open_companions(const fs::path& library, const std::string& start) {
+  if (!library.has_parent_path() || start.empty()) return;
+  std::string ignored;
+  for (const fs::path& each : entries_starting_with(library.parent_path(), start))
+    system::open_library(each, ignored);
 }
 
 void* open(const Search& search) {
   for (const std::string& name : search.names) {
-    if (void* const library = system::loaded_library(name)) return library;
+    if (void* const library = system::loaded_library(name)) {
+      // Whoever loaded it may not have needed its companion.
+      open_companions(system::path_of_library(library), search.companion);
+      return library;
+    }
   }
   std::string broken;  // why a file that is there did not load
   for (const std::string& name : search.names) {
@@ -38,8 +51,7 @@ void* open(const Search& search) {
       if (is_there(folder / name)) candidates.push_back(folder / name);
     }
     for (const fs::path& candidate : candidates) {
-      if (candidate.has_parent_path() && !search.companion.empty())
-        open_companions(candidate.parent_path(), search.companion);
+      open_companions(candidate, search.companion);
       std::string problem;
       if (void* const library = system::open_library(candidate, problem)) return library;
       if (broken.empty() && !problem.starts_with(name + ": cannot open")) broken = " (" + problem + ")";
@@ -66,6 +78,13 @@ Folders package_folders(std::initializer_list<const char*> below) {
     }
   }
   return folders;
+}
+
+Folders packages_starting_with(std::string_view start) {
+  Folders packages;
+  for (const std::string& directory : settings().package_directories)
+    std::ranges::copy(entries_starting_with(directory, start), std::back_inserter(packages));
+  return packages;
 }
 
 Folders toolkit_folders(std::initializer_list<const char*> variables, const char* usual) {

@@ -40,6 +40,7 @@ class Library {
 
 // Those of `below` that exist, in each directory of packages.
 Folders package_folders(std::initializer_list<const char*> below);
+Folders packages_starting_with(std::string_view start);
 // The library folders under each of these variables; or if none is set, under the usual place.
 Folders toolkit_folders(std::initializer_list<const char*> variables, const char* usual);
 

@@ -12,7 +12,7 @@ constexpr std::size_t kMostIdle = 512;
 
 // Eight sizes to each power of two, so that arrays of nearly one size share blocks.
 std::int64_t block_size(std::size_t bytes) {
-  const std::size_t step = std::max<std::size_t>(std::bit_floor(bytes) / 8, 1);
+  const std::size_t step = std::max<std::size_t>(std::bit_floor(bytes) / 8, 16);
   return static_cast<std::int64_t>(std::max<std::size_t>((bytes + step - 1) / step * step, 1));
 }
 
@@ -32,7 +32,7 @@ class Pool::Lease final : public Memory {
     pool_.use_.used -= block_.front().bytes;
     pool_.use_.cached += block_.front().bytes;
     pool_.idle_.splice(pool_.idle_.begin(), block_);
-    pool_.trim(pool_.limits_.memory);
+    pool_.trim(pool_.allowance_);
   }
 
  private:
@@ -40,10 +40,29 @@ class Pool::Lease final : public Memory {
   Blocks block_;
 };
 
-void Pool::trim(std::int64_t most_held) {
-  for (; !idle_.empty() && (use_.used + use_.cached > most_held || idle_.size() > kMostIdle);
-       idle_.pop_back())
+void Pool::trim(std::int64_t most_idle) {
+  for (; !idle_.empty() && (use_.cached > most_idle || idle_.size() > kMostIdle); idle_.pop_back()) {
     use_.cached -= idle_.back().bytes;
+    freed_sizes_.push_back(idle_.back().bytes);
+    if (freed_sizes_.size() > kMostIdle) freed_sizes_.pop_front();
+  }
+}
+
+// A size that is new says that the program has moved on, and has less use for the old ones.
+void Pool::note_miss(std::int64_t bytes) {
+  if (const auto found = std::ranges::find(freed_sizes_, bytes); found != freed_sizes_.end()) {
+    freed_sizes_.erase(found);
+    allowance_ += bytes;
+  } else {
+    allowance_ = std::max(allowance_ - bytes / 2, limits_.memory / kIdleShare);
+  }
+  const std::optional<std::int64_t> free = driver_.free_memory();
+  const std::int64_t spare =
+      std::min(limits_.memory - use_.used, free ? *free + use_.cached : INT64_MAX) - bytes;
+  // A card that is ours alone may fill up. On one that others have filled, half of what is left stays theirs.
+  if (spare < limits_.memory - use_.used - bytes)
+    allowance_ = std::min(allowance_, std::max(spare / 2, bytes));
+  trim(std::min(allowance_, spare));
 }
 
 Pool::Blocks Pool::create_block(std::int64_t bytes) {
@@ -53,8 +72,8 @@ Pool::Blocks Pool::create_block(std::int64_t bytes) {
 }
 
 MemoryPtr Pool::allocate(std::size_t bytes) {
-  // Whole words, for an atomic operation on the last byte.
-  bytes = 4 * std::max<std::int64_t>(divide_up(bytes, 4), 1);
+  // Whole vectors, which a kernel may load for the sake of the last byte.
+  bytes = 16 * std::max<std::int64_t>(divide_up(bytes, 16), 1);
   const auto exact = static_cast<std::int64_t>(bytes);
   const std::scoped_lock lock(mutex_);
   const std::int64_t room = std::min(limits_.memory - use_.used, limits_.largest_allocation);
@@ -68,7 +87,7 @@ MemoryPtr Pool::allocate(std::size_t bytes) {
     block.splice(block.begin(), idle_, found);
     use_.cached -= block.front().bytes;
   } else {
-    trim(limits_.memory - size);
+    note_miss(size);
     try {
       block = create_block(size);
     } catch (const std::bad_alloc&) {

@@ -1,6 +1,7 @@
 // The pool that keeps a device's buffers for reuse.
 #pragma once
 
+#include <deque>
 #include <list>
 #include <mutex>
 
@@ -21,6 +22,8 @@ class Pool : public Pinned {
   MemoryUse use();
 
  private:
+  static constexpr std::int64_t kIdleShare = 32;
+
   struct Block {
     Handle buffer;
     std::int64_t bytes;
@@ -30,7 +33,9 @@ class Pool : public Pinned {
   class Lease;
 
   Blocks create_block(std::int64_t bytes);
-  void trim(std::int64_t most_held);
+  // Frees idle blocks, the longest unused first, until no more than so many bytes of them are left.
+  void trim(std::int64_t most_idle);
+  void note_miss(std::int64_t bytes);
 
   Driver& driver_;
   Capabilities limits_;
@@ -38,6 +43,9 @@ class Pool : public Pinned {
   std::mutex mutex_;
   Blocks idle_;  // the most recently used first
   MemoryUse use_;
+  // What may lie idle. Others need the card too, so it grows only when a block that was freed is wanted again.
+  std::int64_t allowance_ = limits_.memory / kIdleShare;
+  std::deque<std::int64_t> freed_sizes_;
 };
 
 }  // namespace omnum::gpu

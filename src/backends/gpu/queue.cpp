@@ -15,7 +15,7 @@ constexpr std::size_t kMostInFlight = 64;
 class Queue::Command final : public Event {
  public:
   Command(const Queue& queue, EventPtr event, std::vector<MemoryPtr> held)
-      : queue_(queue), event_(std::move(event)), held_(std::move(held)) {}
+      : queue_(queue), event_(std::move(event)), holds_memory_(!held.empty()), held_(std::move(held)) {}
 
   const Queue& queue() const { return queue_; }
   Event& of_driver() const { return *event_; }
@@ -24,6 +24,9 @@ class Queue::Command final : public Event {
     if (!done_ && !was_forked() && event_->done()) end();
     return done_;
   }
+
+  bool is_known_done() const override { return done_; }
+  bool holds_memory() const { return holds_memory_; }
 
   void wait() override {
     if (done_) return;
@@ -38,6 +41,7 @@ class Queue::Command final : public Event {
 
   const Queue& queue_;
   EventPtr event_;
+  bool holds_memory_;
   mutable std::vector<MemoryPtr> held_;
   mutable std::atomic<bool> done_{false};
 };
@@ -48,7 +52,7 @@ void Queue::follow(const Events& after) {
     const auto* const command = dynamic_cast<const Command*>(event.get());
     if (command == nullptr || &command->queue().device_ != &device_) {
       event->wait();
-    } else if (&command->queue() != this && !command->done()) {
+    } else if (&command->queue() != this && !command->is_known_done()) {
       driver_.follow(command->of_driver());
     }
   }
@@ -57,8 +61,9 @@ void Queue::follow(const Events& after) {
 void Queue::retire(std::size_t most) {
   std::unique_lock lock(mutex_);
   while (!in_flight_.empty()) {
-    const EventPtr oldest = in_flight_.front();
-    if (oldest->done()) {
+    const std::shared_ptr<Command> oldest = in_flight_.front();
+    // Asking costs a call to the driver, which only memory that would be let go repays.
+    if (oldest->holds_memory() ? oldest->done() : oldest->is_known_done()) {
       in_flight_.pop_front();
       continue;
     }

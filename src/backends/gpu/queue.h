@@ -30,7 +30,7 @@ class Queue : public Pinned {
   const Device& device_;
   Driver& driver_;
   std::mutex mutex_;
-  std::deque<EventPtr> in_flight_;
+  std::deque<std::shared_ptr<Command>> in_flight_;
 };
 
 }  // namespace omnum::gpu

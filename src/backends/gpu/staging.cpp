@@ -3,10 +3,23 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/cpu/thread_pool.h"
+
 namespace omnum::gpu {
 namespace {
 
-constexpr std::size_t kChunk = std::size_t{4} << 20U;
+constexpr std::size_t kChunk = std::size_t{8} << 20U;
+
+// One core copies more slowly than the bus does.
+void copy(void* to, const void* from, std::size_t bytes) {
+  constexpr std::size_t kPiece = 256 << 10;
+  const auto pieces = static_cast<std::int64_t>((bytes + kPiece - 1) / kPiece);
+  cpu::parallel_for(pieces, settings().threads, [&](std::int64_t piece, int /*worker*/) {
+    const std::size_t start = piece * kPiece;
+    std::memcpy(static_cast<std::byte*>(to) + start, static_cast<const std::byte*>(from) + start,
+                std::min(kPiece, bytes - start));
+  });
+}
 
 }  // namespace
 
@@ -24,7 +37,7 @@ EventPtr Staging::upload(void* to, const std::byte* from, std::size_t bytes) {
   for (std::size_t done = 0; done < bytes; done += kChunk) {
     Chunk& chunk = free_chunk(done / kChunk);
     const std::size_t size = std::min(kChunk, bytes - done);
-    std::memcpy(chunk.memory.get(), from + done, size);
+    copy(chunk.memory.get(), from + done, size);
     last = chunk.in_use = driver_.write(to, done, chunk.memory.get(), size);
   }
   return last;
@@ -39,7 +52,7 @@ void Staging::download(std::byte* to, void* from, std::size_t offset, std::size_
       Chunk& chunk = free_chunk(i);
       chunk.in_use = driver_.read(chunk.memory.get(), from, offset + i * kChunk, size_of_piece(i));
     }
-    if (i > 0) std::memcpy(to + (i - 1) * kChunk, free_chunk(i - 1).memory.get(), size_of_piece(i - 1));
+    if (i > 0) copy(to + (i - 1) * kChunk, free_chunk(i - 1).memory.get(), size_of_piece(i - 1));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "backends/emit/followers.h"
 #include "backends/emit/routine.h"
 #include "backends/emit/source.h"
 #include "backends/emit/text.h"
@@ -17,6 +18,7 @@ namespace {
 // Less is copied straight from pageable memory: staging would add more latency than it saves.
 constexpr std::size_t kLeastStaged = std::size_t{256} << 10U;
 constexpr int kLeastGroup = 32;
+constexpr std::size_t kMostTables = 64;
 
 void widen(Range& touched, const Layout& layout, DType dtype, Range spread = {0, 1}) {
   const Range span = reach(layout, spread);
@@ -26,6 +28,11 @@ void widen(Range& touched, const Layout& layout, DType dtype, Range spread = {0,
 }
 
 }  // namespace
+
+GpuProgram::Compiled& GpuProgram::compiled(const emit::Variant& variant) const {
+  const auto found = std::ranges::find(variants, variant, &Compiled::variant);
+  return found != variants.end() ? *found : variants.emplace_back(Compiled{variant});
+}
 
 GpuStream::GpuStream(Device& device, const Facts& facts, std::unique_ptr<Driver> driver)
     : device_(device),
@@ -45,15 +52,19 @@ GpuStream::GpuStream(GpuStream* first)
       shared_(first->shared_),
       is_default_(false) {}
 
-void GpuStream::follow(const Events& after, std::span<const MemoryPtr> memory) {
+void GpuStream::follow(const Events& after, std::span<const MemoryPtr> memory,
+                       std::span<const Place> places) {
   queue_.follow(after);
   for (const MemoryPtr& each : memory) {
     // Hazard: another stream follows a block's earlier owner.
     if (!is_default_ && each->earlier_use) queue_.follow({each->earlier_use});
   }
+  driver_->refresh_copies(places);
 }
 
-EventPtr GpuStream::track(EventPtr event, const std::vector<MemoryPtr>& memory) {
+EventPtr GpuStream::track(EventPtr event, const std::vector<MemoryPtr>& memory,
+                          std::span<const Place> places) {
+  if (EventPtr later = or_lost([&] { return driver_->write_back(places); })) event = std::move(later);
   // Hazard: another stream holds its blocks.
   const bool holds = !is_default_ || driver_->uses_host_memory();
   return queue_.track(std::move(event), holds ? memory : std::vector<MemoryPtr>{});
@@ -69,40 +80,97 @@ GpuStream::Binding GpuStream::bind(const std::vector<MemoryPtr>& buffers, std::s
   return binding;
 }
 
-MemoryPtr GpuStream::spill(const emit::Pass& pass) {
-  const std::size_t bytes = pass.parameters.size() * emit::kSpilledBytes;
-  const MemoryPtr host = allocate_host(bytes);
-  for (std::size_t i = 0; i < pass.parameters.size(); ++i)
-    std::memcpy(host->address() + i * emit::kSpilledBytes, pass.parameters[i].value.data(),
-                emit::kSpilledBytes);
-  MemoryPtr memory = pool().allocate(bytes);
-  upload(memory, host, bytes, {});
+// A loop launches with the same table at each step.
+MemoryPtr GpuStream::table_of(const std::string& bytes) {
+  if (const auto found = tables_.find(bytes); found != tables_.end()) return found->second;
+  const MemoryPtr host = allocate_host(bytes.size());
+  std::memcpy(host->address(), bytes.data(), bytes.size());
+  MemoryPtr memory = pool().allocate(bytes.size());
+  upload(memory, host, bytes.size(), {});
+  if (tables_.size() >= kMostTables) tables_.clear();
+  // Only the default stream is told to let go of its tables.
+  if (is_default_) tables_[bytes] = memory;
   return memory;
 }
 
 // A kernel with many registers may allow only smaller groups than the device does.
-GpuStream::Ready GpuStream::prepare(const GpuProgram& program, const Plan& plan, const Write& write) {
+GpuStream::Ready GpuStream::prepare(const Recipe& recipe) {
+  const auto& [program, plan, write] = recipe;
   for (emit::Target target = facts_.target; target.group_size >= kLeastGroup; target.group_size /= 2) {
     Ready ready{plan(target)};
     const emit::Variant& variant = ready.launch.variant;
     if (std::ranges::any_of(ready.launch.passes,
                             [&](const emit::Pass& pass) { return pass.groups[0] > target.most_groups; }))
       break;
-    auto found = std::ranges::find(program.variants, variant,
-                                   [](const auto& entry) -> const emit::Variant& { return entry.first; });
-    if (found == program.variants.end())
-      found = program.variants.emplace(found, variant,
-                                       compiler().compile(write(ready.launch), program.kernel.fast_math));
-    ready.module = found->second;
+    std::optional<Module>& module = program.compiled(variant).module;
+    if (!module) module = compiler().compile(write(ready.launch), program.kernel.fast_math);
+    ready.module = *module;
     if (!ready.module.kernel) break;
     if (ready.module.largest_group < variant.group_size) continue;
 
     if (variant.has_scratch()) ready.scratch = pool().allocate(ready.launch.scratch_bytes);
     for (std::size_t pass = 0; variant.spills && pass < ready.launch.passes.size(); ++pass)
-      ready.spilled.push_back(spill(ready.launch.passes[pass]));
+      ready.tables.push_back(table_of(emit::spilled(ready.launch.passes[pass].parameters)));
+    if (!ready.launch.followers.empty()) ready.tables.push_back(table_of(emit::follower_table(ready.launch)));
     return ready;
   }
   throw Unsupported("the device can't run this kernel");
+}
+
+void GpuStream::precompile(const Recipe& recipe, Events& compiles) {
+  const emit::Launch launch = recipe.plan(facts_.target);
+  GpuProgram::Compiled& compiled = recipe.program.compiled(launch.variant);
+  if (compiled.module) return;
+  if (!compiled.compiling)
+    compiled.compiling = compiler().start(recipe.write(launch), recipe.program.kernel.fast_math);
+  if (compiled.compiling && !compiled.compiling->done()) compiles.push_back(compiled.compiling);
+}
+
+std::vector<GpuStream::Recipe> GpuStream::recipes_for(std::span<const LoopNest> nests,
+                                                      std::span<const std::int64_t> starts) const {
+  const auto program_of = [&](std::size_t i) -> auto& {
+    return static_cast<const GpuProgram&>(*nests[i].program);
+  };
+  std::vector<emit::NestRef> all;
+  all.reserve(nests.size());
+  for (std::size_t i = 0; i < nests.size(); ++i) all.push_back({&program_of(i).kernel, &nests[i].arguments});
+  std::vector<Recipe> recipes;
+  for (const emit::Party& party : emit::form_parties(all, starts, target())) {
+    const GpuProgram& program = program_of(party[0]);
+    recipes.push_back(
+        {program, [=](const emit::Target& limits) { return emit::plan_party(all, party, starts, limits); },
+         [&](const emit::Launch& launch) {
+           return emit::nest_source(program.kernel, launch, driver_->dialect());
+         }});
+  }
+  return recipes;
+}
+
+GpuStream::Recipe GpuStream::recipe_for(const Routine& routine, std::span<const std::int64_t> starts) const {
+  return {
+      shared_->routines[emit::structure_of(routine)],
+      [&routine, starts](const emit::Target& limits) { return emit::plan_routine(routine, starts, limits); },
+      [&](const emit::Launch& launch) { return emit::routine_source(routine, launch, driver_->dialect()); }};
+}
+
+// Our own buffers start aligned.
+Events GpuStream::precompile(std::span<const LoopNest> nests) {
+  std::size_t buffers = 0;
+  for (const LoopNest& nest : nests) {
+    const Kernel& kernel = static_cast<const GpuProgram&>(*nest.program).kernel;
+    buffers = std::max<std::size_t>(buffers, std::ranges::max(kernel.buffer_of_access) + 1);
+  }
+  const std::vector<std::int64_t> starts(buffers);
+  Events compiles;
+  for (const Recipe& recipe : recipes_for(nests, starts)) precompile(recipe, compiles);
+  return compiles;
+}
+
+Events GpuStream::precompile(const Routine& routine) {
+  const std::vector<std::int64_t> starts(routine.operands.size());
+  Events compiles;
+  precompile(recipe_for(routine, starts), compiles);
+  return compiles;
 }
 
 EventPtr GpuStream::enqueue(const Ready& ready, std::size_t pass, const Binding& binding) {
@@ -112,13 +180,13 @@ EventPtr GpuStream::enqueue(const Ready& ready, std::size_t pass, const Binding&
   for (const emit::BufferUse& use : ready.launch.buffers)
     buffers.push_back(binding.places[use.buffer].buffer);
   if (ready.scratch) buffers.push_back(ready.scratch->address());
-  if (!ready.spilled.empty()) buffers.push_back(ready.spilled[pass]->address());
+  if (!ready.tables.empty()) buffers.push_back(ready.tables[pass]->address());
 
   std::vector<Argument> arguments;
   arguments.reserve(buffers.size() + current.parameters.size());
   for (void* const& buffer : buffers) arguments.push_back(argument(buffer));
   for (const emit::Parameter& parameter : current.parameters) {
-    if (ready.spilled.empty())
+    if (!ready.launch.variant.spills)
       arguments.push_back(argument(parameter.value.bits).first(size_of(parameter.value.dtype)));
   }
   const int group_size = ready.launch.variant.group_size;
@@ -131,9 +199,9 @@ EventPtr GpuStream::submit(const std::vector<Ready>& all, const Binding& binding
   for (const Ready& ready : all) {
     if (is_default_) break;
     if (ready.scratch) buffers.push_back(ready.scratch);
-    buffers.insert(buffers.end(), ready.spilled.begin(), ready.spilled.end());
+    buffers.insert(buffers.end(), ready.tables.begin(), ready.tables.end());
   }
-  follow(after, buffers);
+  follow(after, buffers, binding.places);
   EventPtr last;
   for (const Ready& ready : all) {
     for (std::size_t pass = 0; pass < ready.launch.passes.size(); ++pass) {
@@ -151,7 +219,7 @@ EventPtr GpuStream::submit(const std::vector<Ready>& all, const Binding& binding
       }
     }
   }
-  return track(std::move(last), buffers);
+  return track(std::move(last), buffers, binding.places);
 }
 
 EventPtr GpuStream::launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) {
@@ -170,17 +238,7 @@ EventPtr GpuStream::launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> b
   }
   const Binding binding = bind(buffers, touched, written);
   std::vector<Ready> all;
-  for (const LoopNest& nest : nests) {
-    const auto& program = static_cast<const GpuProgram&>(*nest.program);
-    all.push_back(prepare(
-        program,
-        [&](const emit::Target& target) {
-          return emit::plan_launch(program.kernel, nest.arguments, binding.starts, target);
-        },
-        [&](const emit::Launch& launch) {
-          return emit::nest_source(program.kernel, launch, driver_->dialect());
-        }));
-  }
+  for (const Recipe& recipe : recipes_for(nests, binding.starts)) all.push_back(prepare(recipe));
   return submit(all, binding, std::move(buffers), after);
 }
 
@@ -191,12 +249,7 @@ EventPtr GpuStream::run(Routine routine, std::vector<MemoryPtr> buffers, Events 
   std::vector<bool> written(buffers.size());
   written.back() = true;
   const Binding binding = bind(buffers, touched, written);
-  std::vector<Ready> all;
-  all.push_back(prepare(
-      shared_->routines[emit::structure_of(routine)],
-      [&](const emit::Target& target) { return emit::plan_routine(routine, binding.starts, target); },
-      [&](const emit::Launch& launch) { return emit::routine_source(routine, launch, driver_->dialect()); }));
-  return submit(all, binding, std::move(buffers), after);
+  return submit({prepare(recipe_for(routine, binding.starts))}, binding, std::move(buffers), after);
 }
 
 EventPtr GpuStream::upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) {
@@ -211,11 +264,16 @@ EventPtr GpuStream::upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Even
 // The host has a part in it, so it is done by the thread that waits. Whatever would write the source waits too.
 EventPtr GpuStream::download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,
                              Events after) {
-  const auto copy = [=, this] {
-    if (bytes >= kLeastStaged) return staging_.download(to->address(), from->address(), offset, bytes);
+  if (bytes >= kLeastStaged) {
+    return std::make_shared<LazyEvent>(
+        [=, this] { staging_.download(to->address(), from->address(), offset, bytes); }, std::move(after));
+  }
+  // A small one queues behind its kernels, so that the host waits only once.
+  const auto copy = [=, this, after = std::move(after)] {
+    queue_.follow(after);
     queue_.track(driver_->read(to->address(), from->address(), offset, bytes), {to})->wait();
   };
-  return std::make_shared<LazyEvent>(copy, std::move(after));
+  return std::make_shared<LazyEvent>(copy, Events{});
 }
 
 std::string GpuStream::source_of(const Kernel& kernel, const KernelArguments& arguments) const {
@@ -270,8 +328,8 @@ EventPtr GpuStream::run_module(const Module& module, std::span<const UserArgumen
     ++i;
   }
   values.insert(values.end(), more.begin(), more.end());
-  follow(after, buffers);
-  return track(driver_->run(module, values, grid), buffers);
+  follow(after, buffers, binding.places);
+  return track(driver_->run(module, values, grid), buffers, binding.places);
 }
 
 }  // namespace omnum::gpu

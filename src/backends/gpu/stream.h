@@ -19,8 +19,15 @@ struct GpuProgram final : Program {
   GpuProgram() = default;
   explicit GpuProgram(Kernel source) : kernel(std::move(source)) {}
 
+  struct Compiled {
+    emit::Variant variant;
+    std::optional<Module> module;  // once a launch has needed it
+    EventPtr compiling;            // if that was begun in the background
+  };
+  Compiled& compiled(const emit::Variant& variant) const;
+
   Kernel kernel;
-  mutable std::vector<std::pair<emit::Variant, Module>> variants;
+  mutable std::vector<Compiled> variants;
 };
 
 // A number, or an array, which is passed as a pointer to its first element.
@@ -55,6 +62,12 @@ class GpuStream final : public Stream {
   EventPtr multiply_by(const Method& method, bool specialised, const MatrixProduct& product,
                        std::vector<MemoryPtr> buffers, const Events& after);
 
+  // As in Device.
+  Events precompile(std::span<const LoopNest> nests);
+  Events precompile(const Routine& routine);
+  Events precompile(const MatrixProduct& product);
+  void forget_tables() { tables_.clear(); }
+
   // What each would compile, for buffers that are aligned.
   std::string source_of(const Kernel& kernel, const KernelArguments& arguments) const;
   std::string source_of(const Routine& routine) const;
@@ -81,7 +94,7 @@ class GpuStream final : public Stream {
     emit::Launch launch;
     Module module;
     MemoryPtr scratch;
-    std::vector<MemoryPtr> spilled;  // for each pass
+    std::vector<MemoryPtr> tables;  // for each pass
   };
 
   struct Shared {
@@ -89,21 +102,36 @@ class GpuStream final : public Stream {
     Pool pool;
     std::array<GpuProgram, kDTypeCount> products, peaks;
     std::unordered_map<std::uint64_t, GpuProgram> routines;  // by structure
+    // For each dtype: the library's first product, and whether it had one.
+    std::array<EventPtr, kDTypeCount> warm_ups;
+    std::array<std::atomic<bool>, kDTypeCount> library_works{};
   };
 
-  using Plan = std::function<emit::Launch(const emit::Target&)>;
-  using Write = std::function<std::string(const emit::Launch&)>;
+  // How one kernel is planned and written. It refers to its caller's arguments.
+  struct Recipe {
+    const GpuProgram& program;
+    std::function<emit::Launch(const emit::Target&)> plan;
+    std::function<std::string(const emit::Launch&)> write;
+  };
+  std::vector<Recipe> recipes_for(std::span<const LoopNest> nests,
+                                  std::span<const std::int64_t> starts) const;
+  Recipe recipe_for(const Routine& routine, std::span<const std::int64_t> starts) const;
+  Recipe recipe_for(const emit::Tiling& tiling, bool specialised, const MatrixProduct& product,
+                    std::span<const std::int64_t> starts) const;
 
   Binding bind(const std::vector<MemoryPtr>& buffers, std::span<const Range> touched,
                const std::vector<bool>& written);
-  Ready prepare(const GpuProgram& program, const Plan& plan, const Write& write);
+  Ready prepare(const Recipe& recipe);
+  void precompile(const Recipe& recipe, Events& compiles);
+  // Opens the library and has it load its kernels for that dtype.
+  void warm_up_library(DType dtype);
   EventPtr multiply_tiled(const emit::Tiling& tiling, bool specialised, const MatrixProduct& product,
                           std::vector<MemoryPtr> buffers, const Events& after);
   Binding bind(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers, std::int64_t parts = 1);
   // These come before and after each command, with all the memory that it touches.
-  void follow(const Events& after, std::span<const MemoryPtr> memory);
-  EventPtr track(EventPtr event, const std::vector<MemoryPtr>& memory);
-  MemoryPtr spill(const emit::Pass& pass);
+  void follow(const Events& after, std::span<const MemoryPtr> memory, std::span<const Place> places = {});
+  EventPtr track(EventPtr event, const std::vector<MemoryPtr>& memory, std::span<const Place> places);
+  MemoryPtr table_of(const std::string& bytes);
   EventPtr enqueue(const Ready& ready, std::size_t pass, const Binding& binding);
   EventPtr submit(const std::vector<Ready>& all, const Binding& binding, std::vector<MemoryPtr> buffers,
                   const Events& after);
@@ -114,6 +142,7 @@ class GpuStream final : public Stream {
   Queue queue_;
   Staging staging_;
   std::shared_ptr<Shared> shared_;
+  std::unordered_map<std::string, MemoryPtr> tables_;  // by their contents
   bool is_default_;
 };
 

@@ -4,6 +4,7 @@
 #include "backends/emit/product.h"
 #include "backends/gpu/stream.h"
 #include "backends/gpu/tuning_file.h"
+#include "runtime/background.h"
 #include "runtime/host_memory.h"
 
 namespace omnum::gpu {
@@ -19,7 +20,8 @@ EventPtr GpuStream::multiply(MatrixProduct product, std::vector<MemoryPtr> buffe
   const auto attempt = [&](const Method& method, bool is_tuned) -> EventPtr {
     try {
       EventPtr event = multiply_by(method, is_tuned, product, buffers, after);
-      ++device_.products_launched[(is_tuned ? "tuned: " : "") + to_string(method)];
+      if (!Uncounted::is_in_force())
+        ++device_.products_launched[(is_tuned ? "tuned: " : "") + to_string(method)];
       return event;
     } catch (const Unsupported&) {
       if (method.kind == Method::Reduction && !is_tuned) throw;
@@ -72,10 +74,61 @@ EventPtr GpuStream::multiply_by(const Method& method, bool specialised, const Ma
     emit::Nest nest = emit::as_reduction(product);
     return launch({{device_.program_for(nest.kernel), std::move(nest.arguments)}}, std::move(buffers), after);
   }
-  follow(after, buffers);
-  EventPtr event = driver_->multiply(product, bind(product, buffers).places);
+  const Binding binding = bind(product, buffers);
+  follow(after, buffers, binding.places);
+  EventPtr event = driver_->multiply(product, binding.places);
   if (!event) throw Unsupported("no library has this product");
-  return track(std::move(event), buffers);
+  return track(std::move(event), buffers, binding.places);
+}
+
+GpuStream::Recipe GpuStream::recipe_for(const emit::Tiling& tiling, bool specialised,
+                                        const MatrixProduct& product,
+                                        std::span<const std::int64_t> starts) const {
+  return {shared_->products[index_of(product.dtype)],
+          [&tiling, &product, specialised, starts](emit::Target limits) {
+            if (specialised) limits.least_specialised = 0;
+            return emit::plan_product(product, tiling, starts, limits);
+          },
+          [&](const emit::Launch& launch) {
+            return emit::product_source(product.dtype, launch, driver_->dialect());
+          }};
+}
+
+void GpuStream::warm_up_library(DType dtype) {
+  constexpr std::int64_t kSide = 256;
+  const Layout square = c_layout({kSide, kSide});
+  const MemoryPtr in = pool().allocate(square.size() * size_of(dtype));
+  const MemoryPtr out = pool().allocate(square.size() * size_of(dtype));
+  const std::array<Place, 3> places{{{in->address()}, {in->address()}, {out->address()}}};
+  if (EventPtr event = driver_->multiply({dtype, square, square, square}, places)) {
+    queue_.track(std::move(event), {})->wait();
+    shared_->library_works[index_of(dtype)] = true;
+  }
+}
+
+// It follows the choices of `multiply`, but not as far as a method that fails.
+Events GpuStream::precompile(const MatrixProduct& product) {
+  std::optional<Method> method = tuning_file::find(facts_.identity, product);
+  const bool is_tuned = method && serves(*method, product, target());
+  if (is_tuned ? method->kind == Method::Library
+               : driver_->prefers_library() && std::min(product.m(), product.n()) > kTooThinForBlas) {
+    EventPtr& warm_up = shared_->warm_ups[index_of(product.dtype)];
+    if (!warm_up) warm_up = background::prepare([this, dtype = product.dtype] { warm_up_library(dtype); });
+    if (!warm_up->done()) return {warm_up};
+    if (shared_->library_works[index_of(product.dtype)]) return {};
+  }
+  if (!is_tuned || method->kind == Method::Library) method = default_method(product, target());
+
+  const auto precompile_nest = [&](emit::Nest nest) {
+    return precompile({{LoopNest{device_.program_for(nest.kernel), std::move(nest.arguments)}}});
+  };
+  if (method->kind == Method::Reduction) return precompile_nest(emit::as_reduction(product));
+  const std::int64_t parts = emit::parts_of(product, method->tiling);
+  Events compiles = parts > 1 ? precompile_nest(emit::sum_of_parts(product, parts)) : Events{};
+  MatrixProduct first = product;
+  if (parts > 1) first.out = c_layout(product.out.shape);
+  precompile(recipe_for(method->tiling, is_tuned, first, std::array<std::int64_t, 3>{}), compiles);
+  return compiles;
 }
 
 EventPtr GpuStream::multiply_tiled(const emit::Tiling& tiling, bool specialised, const MatrixProduct& product,
@@ -90,16 +143,8 @@ EventPtr GpuStream::multiply_tiled(const emit::Tiling& tiling, bool specialised,
     buffers[2] = device_.allocate(parts * product.out.size() * size_of(product.dtype));
   }
   const Binding binding = bind(first, buffers, parts);
-  const std::vector<Ready> all{prepare(
-      shared_->products[index_of(product.dtype)],
-      [&](emit::Target limits) {
-        if (specialised) limits.least_specialised = 0;
-        return emit::plan_product(first, tiling, binding.starts, limits);
-      },
-      [&](const emit::Launch& launch) {
-        return emit::product_source(product.dtype, launch, driver_->dialect());
-      })};
-  EventPtr event = submit(all, binding, buffers, after);
+  EventPtr event =
+      submit({prepare(recipe_for(tiling, specialised, first, binding.starts))}, binding, buffers, after);
   if (parts == 1) return event;
 
   // If this fails, nothing but our own memory has been written.
@@ -118,9 +163,9 @@ std::pair<EventPtr, double> GpuStream::exercise(DType dtype, std::int32_t steps,
   }
   const Binding binding = bind(buffers, {{{0, bytes}}}, {true});
   const std::vector<Ready> all{prepare(
-      shared_->peaks[index_of(dtype)],
-      [&](const emit::Target& limits) { return emit::plan_peak(dtype, steps, binding.starts[0], limits); },
-      [&](const emit::Launch& launch) { return emit::peak_source(dtype, launch, driver_->dialect()); })};
+      {shared_->peaks[index_of(dtype)],
+       [&](const emit::Target& limits) { return emit::plan_peak(dtype, steps, binding.starts[0], limits); },
+       [&](const emit::Launch& launch) { return emit::peak_source(dtype, launch, driver_->dialect()); }})};
   return {submit(all, binding, std::move(buffers), after), static_cast<double>(elements) * steps};
 }
 

@@ -23,7 +23,9 @@ constexpr const char* kCodeManager = "libamd_comgr.so.";
 // The libraries of one ROCm must not be mixed with another's, so the runtime's own folder comes first.
 gpu::Folders folders(const std::filesystem::path& runtime = {}) {
   gpu::Folders all = gpu::toolkit_folders({"ROCM_PATH", "HIP_PATH"}, "/opt/rocm");
+  // AMD's wheels have rocBLAS in a package that is named for a family of cards.
   for (auto& folder : gpu::package_folders({"_rocm_sdk_core/lib"})) all.push_back(std::move(folder));
+  for (auto& package : gpu::packages_starting_with("_rocm_sdk_libraries")) all.push_back(package / "lib");
   if (!runtime.empty()) std::erase(all, runtime.parent_path());
   if (!runtime.empty()) all.insert(all.begin(), runtime.parent_path());
   return all;
@@ -66,12 +68,27 @@ struct Rocm {
   int version = 0;
 };
 
+emit::Dialect dialect_for(const Rocm& rocm) {
+  // Before ROCm 6, the float32 square root is the card's own, which is not correctly rounded.
+  constexpr const char* kExactRoot =
+      "static __device__ inline double sqrt(double a) { return ::sqrt(a); }\n"
+      "static __device__ inline float sqrt(float a) {\n"
+      "  const volatile double wide = a;  // Else the compiler would narrow it again.\n"
+      "  return (float)::sqrt((double)wide);\n"
+      "}\n";
+  emit::Dialect dialect =
+      cuda_like::make_dialect(".hip", kPrelude + std::string(rocm.major() < 6 ? kExactRoot : ""));
+  dialect.kernel = "extern \"C\" __global__ void __launch_bounds__({})";
+  return dialect;
+}
+
 class HipDriver final : public cuda_like::Driver {
  public:
   // Without a trusted rocBLAS, one is looked for and probed when it is first wanted.
   HipDriver(const Rocm& rocm, int ordinal, std::string identity, std::string trusted_rocblas = "")
       : Driver(rocm.api, rocm.compiler(), ordinal),
         rocm_(rocm),
+        dialect_(dialect_for(rocm)),
         ordinal_(ordinal),
         architecture_(rocm.architecture(ordinal)),
         identity_(std::move(identity)),
@@ -80,19 +97,12 @@ class HipDriver final : public cuda_like::Driver {
   }
 
   std::unique_ptr<gpu::Driver> sibling() override {
-    return std::make_unique<HipDriver>(rocm_, ordinal_, identity_);
+    auto other = std::make_unique<HipDriver>(rocm_, ordinal_, identity_);
+    other->mark_each_command();
+    return other;
   }
 
-  const emit::Dialect& dialect() const override {
-    static const emit::Dialect kHip = [] {
-      emit::Dialect dialect = cuda_like::make_dialect(".hip", kPrelude);
-      dialect.kernel = "extern \"C\" __global__ void __launch_bounds__({})";
-      dialect.load = "load_vector<{0}>({1})";
-      dialect.store = "store_vector({2}, {1})";
-      return dialect;
-    }();
-    return kHip;
-  }
+  const emit::Dialect& dialect() const override { return dialect_; }
 
   // Clang contracts a * b + c unless it is told not to. Its division and its subnormals are exact by default.
   std::string options(bool fast_math) const override {
@@ -124,6 +134,7 @@ class HipDriver final : public cuda_like::Driver {
 
  private:
   Rocm rocm_;
+  emit::Dialect dialect_;
   int ordinal_;
   std::string architecture_, identity_, trusted_rocblas_;
 };
@@ -143,6 +154,7 @@ gpu::Devices find_devices() try {
     facts.capabilities.card.vendor = Card::kAmd;
     facts.target.architecture = emit::amd_architecture(rocm.architecture(listed.ordinal));
     facts.target.most_local_bytes = 64 << 10;
+    facts.target.has_float_atomics = true;
     // A grid's work-items are counted in 32 bits.
     facts.target.most_groups = UINT32_MAX / facts.target.group_size;
     devices.push_back(gpu::make_device(format("hip:{}", listed.ordinal), facts,

@@ -3,15 +3,15 @@
 #include <cstdlib>
 
 #include "backends/emit/text.h"
+#include "backends/gpu/probe.h"
 #include "ir/error.h"
 #include "runtime/disk_cache.h"
-#include "runtime/system.h"
 
 namespace omnum::hip {
 namespace {
 
 // It may read a gigabyte of kernels from a cold disk.
-constexpr std::chrono::seconds kPatience{120};
+constexpr int kPatience = 120;
 constexpr std::size_t kLongestReason = 300;
 
 }  // namespace
@@ -26,9 +26,8 @@ void probe_rocblas(int ordinal, const std::string& identity, const std::filesyst
                    kernels != nullptr ? kernels : "");
   std::optional<std::string> said = disk_cache::load(key);
   if (!said) {
-    const auto program = std::filesystem::path(system::path_of_this_code()).replace_filename("omnum-probe");
-    said = system::output_of({program, std::to_string(ordinal), runtime, rocblas}, kPatience);
-    if (!said) throw Unavailable(program.string() + " did not answer whether rocBLAS works");
+    said = gpu::run_probe({std::to_string(ordinal), runtime, rocblas}, kPatience);
+    if (!said) throw Unavailable("omnum-probe did not answer whether rocBLAS works");
     // A plain failure, such as a lack of memory, may pass.
     if (said->find(kProbeFailed) == std::string::npos) disk_cache::store(key, *said);
   }

@@ -45,7 +45,8 @@ inline constexpr Count PROGRAM_BINARY_SIZES = 0x1165, PROGRAM_BINARIES = 0x1166,
 inline constexpr Flags DEVICE_TYPE_CPU = 2, DEVICE_TYPE_GPU = 4, DEVICE_TYPE_ALL = 0xFFFFFFFF;
 inline constexpr Flags FP_DENORM = 1, FP_CORRECTLY_ROUNDED_DIVIDE_SQRT = 128;
 inline constexpr Flags MEM_READ_WRITE = 1, MEM_READ_ONLY = 4, MEM_USE_HOST_PTR = 8, MEM_ALLOC_HOST_PTR = 16;
-inline constexpr Flags MAP_READ = 1, MAP_WRITE = 2, MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED = 2;
+inline constexpr Flags MAP_READ = 1, MAP_WRITE = 2, MAP_WRITE_INVALIDATE_REGION = 4,
+                       MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED = 2;
 }  // namespace cl
 
 // The last three parameters of a command: the events to wait for, and its own.
@@ -73,6 +74,7 @@ inline constexpr Flags MAP_READ = 1, MAP_WRITE = 2, MIGRATE_MEM_OBJECT_CONTENT_U
   F(Status, EnqueueReadBuffer, QueueId, BufferId, Count, size_t, size_t, void*, OMNUM_EVENTS)                \
   F(Status, EnqueueWriteBuffer, QueueId, BufferId, Count, size_t, size_t, const void*, OMNUM_EVENTS)         \
   F(void*, EnqueueMapBuffer, QueueId, BufferId, Count, Flags, size_t, size_t, OMNUM_EVENTS, Status*)         \
+  F(Status, EnqueueUnmapMemObject, QueueId, BufferId, void*, OMNUM_EVENTS)                                   \
   F(Status, EnqueueMigrateMemObjects, QueueId, Count, const BufferId*, Flags, OMNUM_EVENTS)                  \
   F(Status, EnqueueMarkerWithWaitList, QueueId, OMNUM_EVENTS)                                                \
   F(Status, EnqueueBarrierWithWaitList, QueueId, OMNUM_EVENTS)                                               \

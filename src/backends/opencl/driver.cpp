@@ -187,7 +187,26 @@ class OpenClDriver final : public gpu::Driver {
 
   gpu::Place place_of(const Memory& memory, Range touched, bool written) override {
     if (!uses_host_memory_) return {memory.address()};
-    return touched.end > 0 ? window_on(memory.address(), touched, written) : gpu::Place{};
+    if (touched.end == 0) return {};
+    gpu::Place place = window_on(memory.address(), touched, written);
+    // Rusticl, for one, copies memory that is a file's.
+    if (memory.is_foreign()) place.copied = {place.start + touched.begin, place.start + touched.end};
+    place.is_written = written;
+    return place;
+  }
+
+  void refresh_copies(std::span<const gpu::Place> places) override {
+    for (const gpu::Place& place : places) {
+      if (place.copied.end > 0) map_and_unmap(place, cl::MAP_WRITE_INVALIDATE_REGION);
+    }
+  }
+
+  EventPtr write_back(std::span<const gpu::Place> places) override {
+    EventPtr last;
+    for (const gpu::Place& place : places) {
+      if (place.copied.end > 0 && place.is_written) last = map_and_unmap(place, cl::MAP_READ);
+    }
+    return last;
   }
 
   EventPtr write(void* buffer, std::size_t offset, const void* from, std::size_t bytes) override {
@@ -259,6 +278,15 @@ class OpenClDriver final : public gpu::Driver {
     return last_ = std::make_shared<Command>(event);
   }
 
+  // Mapping a copy for reading updates the host, and unmapping it after a write updates the copy.
+  EventPtr map_and_unmap(const gpu::Place& place, Flags purpose) {
+    auto* const buffer = static_cast<BufferId>(place.buffer);
+    void* const mapped =
+        create<void*>("clEnqueueMapBuffer", api().EnqueueMapBuffer, queue_.get(), buffer, 0, purpose,
+                      place.copied.begin, place.copied.end - place.copied.begin, 0, nullptr, nullptr);
+    return enqueue("clEnqueueUnmapMemObject", api().EnqueueUnmapMemObject, buffer, mapped);
+  }
+
   QueueHandle new_queue() {
     return create<QueueHandle>("clCreateCommandQueue", api().CreateCommandQueue, context_.get(), device_,
                                cl::QUEUE_PROFILING_ENABLE);
@@ -292,8 +320,8 @@ class OpenClDriver final : public gpu::Driver {
     return {window.get(), slack - bytes.begin, window};
   }
 
-  // OpenCL lets a driver keep a copy of host memory, which only a map would bring back. We do without maps, so we
-  // look: a kernel must see a later write of the host's, and the host must see the kernel's.
+  // OpenCL lets a driver keep a copy of host memory, which only a map would bring back. For our own memory we do
+  // without maps, so we look: a kernel must see a later write of the host's, and the host must see the kernel's.
   bool sees_host_memory() {
     constexpr std::int64_t kBytes = 64 << 10;
     const MemoryPtr memory = reserve_zeros(kBytes);

@@ -1,0 +1,33 @@
+// Work that the program should not wait for: starting drivers, compiling and measuring. It runs on threads of its own,
+// in steps. A fork or an exit waits for the steps that are under way, since no driver survives being left in the middle.
+#pragma once
+
+#include <functional>
+
+#include "runtime/device.h"
+
+namespace omnum::background {
+
+// A task that throws is dropped, and so is one for which there is no thread, or that comes after `stop`.
+void run(std::function<void()> task);
+
+// One step that a launch would otherwise do, at a lower priority than the program's. Whoever waits for the event does it,
+// if it has not begun. A failure is dropped: the launch will meet it again.
+EventPtr prepare(std::function<void()> step);
+// True while any of those has not ended.
+bool is_preparing();
+
+// Between two steps of a task, where it holds no lock. It ends the task by an exception once the process is exiting.
+void checkpoint();
+bool is_this_thread();
+
+// Pauses nest. In a forked child there are no tasks, and nothing is paused.
+void pause();
+void resume();
+void reset_in_child();
+void stop();
+
+// For tests and benchmarks.
+void wait_until_idle();
+
+}  // namespace omnum::background
