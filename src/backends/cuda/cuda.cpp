@@ -111,6 +111,7 @@ class CudaDriver final : public cuda_like::Driver {
       emit::Dialect dialect = cuda_like::make_dialect(".cu", kPrelude);
       // Without the second bound, ptxas spills a few registers to fit one more block.
       dialect.kernel = "extern \"C\" __global__ void __launch_bounds__({}, 1)";
+      dialect.load_part = "load_vector<{0}>({1}, valid)";
       return dialect;
     }();
     return kCuda;

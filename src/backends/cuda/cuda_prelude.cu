@@ -16,16 +16,17 @@ template <class T, int N> struct Lanes {
 };
 
 // These cards load a vector only from a multiple of its size. So the two that hold it are loaded, and their words shifted.
-// Both lie within the allocation, whose size is a multiple of 16 bytes.
+// Each has a valid lane, and so lies within the allocation, whose size is a multiple of 16 bytes.
 template <class T, int N> struct Vector;
-template <int N, class T> static __device__ inline Vector<T, N> load_vector(const T* from) {
+template <int N, class T> static __device__ inline Vector<T, N> load_vector(const T* from, int valid = N) {
   constexpr int kBytes = N * sizeof(T), kWords = (kBytes + 3) / 4;
   struct alignas(4 * kWords) Words {
     unsigned at[kWords];
   };
   const unsigned skipped = (unsigned long)from % sizeof(Words);
   const Words* const aligned = (const Words*)((const char*)from - skipped);
-  const Words low = aligned[0], high = aligned[skipped + kBytes > sizeof(Words)];
+  Words low = aligned[0], high = {};
+  if (skipped + valid * sizeof(T) > sizeof(Words)) high = aligned[1];
   unsigned words[2 * kWords];
 #pragma unroll
   for (int i = 0; i < kWords; ++i) words[i] = low.at[i], words[kWords + i] = high.at[i];

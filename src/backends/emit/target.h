@@ -57,6 +57,8 @@ struct Dialect {
   std::string_view vector, lane, construct;
   // For a vector that is aligned only as its elements are: of a count, an address and a value.
   std::string_view load, store;
+  // The same for a load of which only the first `valid` lanes are wanted, if the language has that.
+  std::string_view load_part;
   // Without it, each function of vectors is done lane by lane.
   bool has_vector_arithmetic = false;
   // It has `warpSize`, and `shuffle_xor(value, mask)` for any type.
