@@ -5,12 +5,15 @@ wait for all of the card's streams, which covers whichever one a producer names.
 """
 
 import operator
+import sys
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 import numpy
 
 from omnum import _native
+from omnum._callers import only_asks_for
 from omnum._control import use
 from omnum._native import Array
 
@@ -66,9 +69,13 @@ def dlpack_method(on_host: Callable[..., Any]) -> Callable[..., Any]:
     return __dlpack__
 
 
-def cuda_array_interface(self: Array) -> dict[str, Any]:
+def cuda_array_interface(self: Array, caller: FrameType | None = None) -> dict[str, Any]:
     if not _native.lending_device(self).startswith("cuda"):
         raise AttributeError("only an array that was put on a CUDA device has __cuda_array_interface__")
+    # A pointer is lent for good, since nobody gives it back. Many libraries only ask whether there is one.
+    caller = caller or sys._getframe().f_back
+    if caller and only_asks_for(caller, "__cuda_array_interface__"):
+        return {}
     return {
         "version": 3,
         "shape": self.shape,

@@ -1,5 +1,6 @@
 """The Tensor type."""
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import NDArray
 
 from omnum import _native
+from omnum._interchange import cuda_array_interface
 from omnum._native import Array
 from omnum._streams import Stream, core_of, device_named
 from omnum.tensor import _conversion
@@ -435,7 +437,7 @@ class Tensor:
     def __cuda_array_interface__(self) -> Any:
         if not self.is_cuda:
             raise AttributeError(f"a tensor on {self._device} has no __cuda_array_interface__")
-        return getattr(self._array, "__cuda_array_interface__")  # noqa: B009
+        return cuda_array_interface(self._array, sys._getframe().f_back)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if self._device != "cpu":
