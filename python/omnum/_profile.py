@@ -15,6 +15,13 @@ from omnum import _native
 
 Place = tuple[str, int]
 
+# A line that moves so many bytes across the bus so often is told why, by the kind and the name of its spans.
+_LARGE, _OFTEN = 1 << 16, 3
+_REMEDIES = {
+    ("upload", "ndarray"): "uploaded a plain ndarray, as at each use: convert it once, with x = np.array(x)",
+    ("download", ""): "fetched an array. If it indexes a plain ndarray, convert that once, with np.array",
+}
+
 
 class Span(NamedTuple):
     """As in src/runtime/trace.h."""
@@ -45,6 +52,7 @@ class Line:
     fallbacks: Counter[str] = field(default_factory=Counter)  # by function
     runs: Counter[str] = field(default_factory=Counter)  # by the reason that pending work was run here
     fused_into: set[Place] = field(default_factory=set)
+    _large_transfers: Counter[tuple[str, str]] = field(default_factory=Counter, repr=False, compare=False)
 
     def _add(self, span: Span) -> None:
         if span.kind in ("kernel", "fallback"):
@@ -52,6 +60,7 @@ class Line:
             self.bytes_moved += span.bytes
         if span.kind in ("upload", "download"):
             self.bytes_transferred += span.bytes
+            self._large_transfers[span.kind, span.name] += span.bytes >= _LARGE
         elif span.kind == "compile":
             self.compiles += 1
             self.compile_seconds += span.seconds
@@ -65,6 +74,11 @@ class Line:
             *(f"{count} x fallback to NumPy: {name}" for name, count in self.fallbacks.items()),
             *(f"{count} x ran pending work: {reason}" for reason, count in self.runs.items()),
             *[f"{self.compile_seconds * 1e3:.0f} ms compiling"] * (self.compile_seconds > 0.001),
+            *(
+                f"{self._large_transfers[kind]} x {remedy}"
+                for kind, remedy in _REMEDIES.items()
+                if self._large_transfers[kind] >= _OFTEN
+            ),
             *(f"fused into {_short(place)}" for place in sorted(self.fused_into)),
         ]
 

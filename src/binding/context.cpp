@@ -18,6 +18,8 @@ struct State {
   std::optional<Device*> default_device;
 
   nb::handle errstate_variable, warnings_namespace, filters_name, decide;
+  // From Python 3.14 on, a flag has `catch_warnings` keep its filters in a context variable. Else this is null.
+  nb::handle get_filters;
   // The last answer of `decide`, and what it was an answer to.
   nb::object errstate, filters;
   unsigned faults = 0;
@@ -49,7 +51,9 @@ Device* default_device(State& all) {
 
 void refresh_fault_policy(State& all) {
   nb::object errstate = value_of(all.errstate_variable);
-  const nb::handle filters = PyDict_GetItem(all.warnings_namespace.ptr(), all.filters_name.ptr());
+  const nb::object filters =
+      all.get_filters ? all.get_filters()
+                      : nb::borrow(PyDict_GetItem(all.warnings_namespace.ptr(), all.filters_name.ptr()));
   const bool is_list = filters && PyList_CheckExact(filters.ptr());
   if (is_list && errstate.is(all.errstate) && all.filters &&
       std::ranges::equal(items_of(filters), items_of(all.filters)))
@@ -104,6 +108,8 @@ void bind_context(nb::module_& module) {
   all.errstate_variable = lookup("numpy._core.umath", "_extobj_contextvar");
   all.warnings_namespace = lookup("warnings", "__dict__");
   all.filters_name = checked(PyUnicode_InternFromString("filters")).release();
+  if (nb::bool_(nb::getattr(nb::module_::import_("sys").attr("flags"), "context_aware_warnings", nb::none())))
+    all.get_filters = lookup("warnings", "_get_filters");
   module.def("set_fault_policy", [](nb::callable decide) { state().decide = decide.release(); });
 }
 

@@ -10,11 +10,14 @@
 
 namespace omnum {
 
-void count_transfer(const Device& device, bool to_host, std::size_t bytes) {
+void count_transfer(const Device& device, bool to_host, std::size_t bytes, bool is_foreign) {
   const auto count = static_cast<std::int64_t>(bytes);
   (to_host ? stats().bytes_to_host : stats().bytes_to_device) += count;
   if (trace::is_on)
-    trace::add({.kind = to_host ? "download" : "upload", .device = device.name(), .bytes = count});
+    trace::add({.kind = to_host ? "download" : "upload",
+                .name = is_foreign ? "ndarray" : "",
+                .device = device.name(),
+                .bytes = count});
 }
 
 Storage::Storage(std::size_t bytes, MemoryPtr memory, Device* device) : bytes_(bytes), residence_(device) {
@@ -74,7 +77,8 @@ void Storage::fill(Copy& copy, Stream* uploading) {
                           : stream.upload(copy.memory, source->memory, bytes_, std::move(after));
     // Hazard: a copy's source is not written under it.
     source->readers.push_back(copy.writer);
-    count_transfer(*(to_host ? source->device : copy.device), to_host, bytes_);
+    count_transfer(*(to_host ? source->device : copy.device), to_host, bytes_,
+                   !to_host && host_.memory->is_foreign());
   }
   copy.valid = true;
   if (!to_host) residence_ = copy.device;

@@ -10,7 +10,7 @@ namespace omnum {
 
 enum class Intent : std::uint8_t { Read, Write };
 
-void count_transfer(const Device& device, bool to_host, std::size_t bytes);
+void count_transfer(const Device& device, bool to_host, std::size_t bytes, bool is_foreign = false);
 
 // Not thread safe. A null device means the host, as does any device that uses host memory.
 class Storage {

@@ -69,6 +69,18 @@ def describe(thorough: bool = False) -> dict[str, Any]:
     }
 
 
+def _remedies(device: dict[str, Any]) -> list[str]:
+    """For the work that a GPU would else not get under "auto"."""
+    remedies = []
+    if not device["float64"] and "rusticl" in device["description"]:
+        remedies.append("set RUSTICL_FEATURES=fp64 for float64")
+    if device["is_gpu"] and not (device["subnormals"] and device["exact_division"]):
+        remedies.append(
+            "auto gives it such float32 work only under fast_math: set OMNUM_DEVICE=gpu to use it anyway"
+        )
+    return remedies
+
+
 def _device_line(name: str, device: dict[str, Any]) -> str:
     if device["problem"]:
         return f"{device['description']}: left out: {device['problem']}"
@@ -82,6 +94,7 @@ def _device_line(name: str, device: dict[str, Any]) -> str:
         "" if device["exact_division"] else "float32 division and sqrt are not correctly rounded",
         "" if device["subnormals"] else "float32 subnormals are flushed to zero",
         f"products by {device['products']}" if device.get("products") else "",
+        *_remedies(device),
     ]
     return "; ".join(filter(None, [device["description"], *notes]))
 
