@@ -8,9 +8,14 @@ Their settings are variables that start with STAND_IN_, which a running program 
     FAIL                          "function first count status": those calls fail. "*" is every function.
     BLAS_ABORTS                   as rocBLAS does on a card that it has no kernels for
     DRY                           kernels are not really compiled, and do nothing
+    IDLE                          launches and downloads do nothing, so the card measures as a fast one
+    INIT_MS, INIT_GATE            the driver takes so long to start, or waits until that file exists
+    INIT_FORKS                    it forks as it starts, as NVIDIA's may
     OPENCL_VENDOR, OPENCL_BUS     what the OpenCL layer claims
+    OPENCL_COPIES, OPENCL_ABORTS  it copies a file's memory, as rusticl does; it aborts when it is loaded
 """
 
+import ctypes
 import textwrap
 
 from opencl import implementations
@@ -74,6 +79,11 @@ def environment(stack, folder, without=(), opencl="", **settings):
         | {"LD_LIBRARY_PATH": f"{folder}/lib", "OMNUM_TEST_DEVICE": device_of(stack)}
         | {f"STAND_IN_{name}": str(value) for name, value in settings.items()}
     )
+
+
+def calls(name="*"):
+    """How often this process has called a function of the stand-ins."""
+    return ctypes.CDLL(str(LIBRARIES / "libstand_in_machine.so")).stand_in_calls(name.encode())
 
 
 def run_on(stack, folder, program, more=None, **settings):

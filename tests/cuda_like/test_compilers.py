@@ -31,7 +31,10 @@ IRREGULAR = """
         a, b = (checks.on_host(numpy.ones(256, dtype)) for _ in range(2))
         i = np.arange(256) // 2
         kept += [a[i], a.cumsum(0, dtype), np.sort(a), np.argsort(a)]
+        long = checks.on_host(numpy.ones(2**16 + 1, dtype))
+        kept += [np.sort(long), long.argsort(), long.cumprod(), long.prod(keepdims=True), np.roll(long, 1)]
         a[i] = b
+        np.add.at(a[:9], i % 9, b)
         np.add.at(a, i, b)
         np.maximum.at(a.real, i, b.real)
         np.synchronize()
@@ -96,7 +99,8 @@ def test_every_family_and_dtype_compiles_and_nothing_spills(target, sources_of):
 def test_every_routine_compiles_and_nothing_spills(target, sources_of):
     sources = sources_of(vendor_of(target), IRREGULAR)
     assert all(
-        word in "".join(sources) for word in ("philox_below", "leap_factor", "SWAP", "winner", "PIECE")
+        word in "".join(sources)
+        for word in ("philox_below", "leap_factor", "SWAP", "winner", "PIECE", "DIGIT", "cells", "unscaled")
     )
     assert not any(compile_together(sources, target)[1])
 

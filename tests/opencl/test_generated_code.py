@@ -30,6 +30,17 @@ def test_no_routine_has_one(call, tmp_path):
     run_on("oclgrind", tmp_path, f"checks.{call}")
 
 
+@pytest.mark.parametrize(
+    "calls",
+    [
+        "sorts([(2, 1001), (9, 50)], 'int16'); scans([(1001,), (90, 7)], 'int32')",
+        "bins(600, 'int8', 'int64'); offsets(3, 99, 'float32'); rolls(5, 'float32')",
+    ],
+)
+def test_no_algorithm_has_one(calls, tmp_path):
+    run_on("oclgrind", tmp_path, f"from support.algorithms import *; {calls}", "specialised,group32,aligned")
+
+
 def test_no_random_program_has_one_either(tmp_path):
     program = """
         import contextlib
@@ -79,7 +90,7 @@ def test_a_multiply_add_loads_twelve_bytes_and_stores_four(tmp_path):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_on_gfx1010_no_kernel_needs_scratch_memory(dtype, tmp_path):
-    program = f"""checks.families(301, 523, '{dtype}')
+    program = f"""checks.families(301, 523, '{dtype}'); checks.irregular(301, 523, '{dtype}')
 with checks.only_on_device():
     x, np = checks.on_host(checks.numpy.ones((300, 300), '{dtype}')), checks.omnum
     wave = np.exp(-x * x / 2) * np.sin(x) + np.tanh(np.log(x))

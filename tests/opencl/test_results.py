@@ -63,6 +63,26 @@ def test_indexing_scans_sorts_and_generators(name, options, calls, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("options", "calls"),
+    [
+        ("", ["sorts([(9001,), (3, 5001), (7, 2048), (300, 7)], 'float32', 'int8', 'int64')"]),
+        (
+            ",group32,wide",
+            ["sorts([(90_001,), (700, 300), (50, 64)], 'float64', 'uint16')", "rolls(17, 'int8')"],
+        ),
+        (",group64", ["scans([(300_001,), (3, 9001), (300, 7), (200, 1000)], 'float32', 'int8', 'int64')"]),
+        ("", ["products([(30_002,), (3, 9002), (300, 8), (90, 400)], 'float32', 'float64')"]),
+        (
+            ",aligned",
+            ["bins(20_000, 'int8', 'int64', 'float64')", "offsets(9, 523, 'int16')", "rolls(45, 'float32')"],
+        ),
+    ],
+)
+def test_algorithms(options, calls, tmp_path):
+    run_on("intel", tmp_path, "from support.algorithms import *\n" + "\n".join(calls), GPU + options)
+
+
+@pytest.mark.parametrize(
     ("name", "options", "mode", "count"),
     [
         ("pocl", "", "gpu", 4),

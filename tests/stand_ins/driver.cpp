@@ -84,6 +84,8 @@ int load(Loaded** loaded, const char* image) {
 
 STAND_IN_ENTRY(cuInit, hipInit)(unsigned /*flags*/) {
   std::this_thread::sleep_for(std::chrono::milliseconds(setting("INIT_MS", 0)));
+  for (const std::string gate = setting("INIT_GATE", ""); !gate.empty() && access(gate.c_str(), F_OK) != 0;)
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
   if (setting("INIT_FORKS", 0) != 0) {
     const pid_t helper = fork();
     if (helper == 0) _exit(0);
@@ -220,6 +222,7 @@ STAND_IN_ENTRY(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync)(void* to, const void* f
 STAND_IN_ENTRY(cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync)(void* to, const void* from, std::size_t bytes,
                                                          Stream* stream) {
   return call(__func__, [&] {
+    if (setting("IDLE", 0) != 0) return 0;
     return stream->enqueue([=] { std::memcpy(to, translate(from, bytes, stream->device()), bytes); }), 0;
   });
 }
@@ -321,6 +324,7 @@ STAND_IN_ENTRY(cuLaunchKernel, hipModuleLaunchKernel)(Loaded* kernel, unsigned x
     require(z > 0 && z < 1U << 16U && threads_y > 0 && threads_z > 0 && threads_z <= 64, "a launch too deep");
     require(kernel->module && kernel->device == current_device(),
             "launched an unloaded kernel, or in the wrong context");
+    if (setting("IDLE", 0) != 0) return 0;
     stream->enqueue(
         [kernel, launch = kernel->module->capture({x, y, z}, {threads, threads_y, threads_z}, arguments)] {
           require(kernel->module != nullptr, "unloaded a kernel before it ran");

@@ -1,4 +1,4 @@
-"""The GPU's algorithms at the sizes and values where they change course: the ends of tiles, rows and vectors."""
+"""The GPU's algorithms where they change course: at the ends of tiles, rows and vectors."""
 
 import numpy
 
