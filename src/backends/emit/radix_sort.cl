@@ -41,7 +41,6 @@ for (int digit = item; digit < 256; digit += GROUP)
 
 for (Index first = begin; first < end; first += TILE) {
   $U key[EACH];
-  ushort origin[EACH];
   int rank[EACH];
 #pragma unroll
   for (int k = 0; k < EACH; ++k) {
@@ -51,13 +50,14 @@ for (Index first = begin; first < end; first += TILE) {
   }
   $barrier;
 
-  // The tile is sorted by the digit, four bits at a time, so that its keys go out in runs.
+  // The tile is sorted by the digit, four bits at a time, so that its keys go out in runs. To spare registers, a rank
+  // has the key's origin in its lowest 12 bits, and for a while the number of its counter from bit 16 on.
 #pragma unroll 1
   for (int bit = 0; bit < 8; bit += 4) {
 #pragma unroll
     for (int k = 0; k < EACH; ++k) {
       key[k] = tile[item * EACH + k];
-      if (POSITIONS) origin[k] = origins[item * EACH + k];
+      rank[k] = POSITIONS ? origins[item * EACH + k] : 0;
     }
     $barrier;
 #pragma unroll
@@ -65,7 +65,7 @@ for (Index first = begin; first < end; first += TILE) {
 #pragma unroll
     for (int k = 0; k < EACH; ++k) {
       const int counter = (DIGIT(key[k]) >> bit & 15) * COUNTER(GROUP) + COUNTER(item);
-      rank[k] = counter << 16 | counters[counter]++;
+      rank[k] |= counter << 16 | counters[counter]++ << 12;
     }
     $barrier;
     Index before = 0;
@@ -76,12 +76,12 @@ for (Index first = begin; first < end; first += TILE) {
     for (int i = 15; i >= 0; --i) counters[18 * item + i] = before -= counters[18 * item + i];
     $barrier;
 #pragma unroll
-    for (int k = 0; k < EACH; ++k) rank[k] = (rank[k] & 0xffff) + counters[rank[k] >> 16];
+    for (int k = 0; k < EACH; ++k) rank[k] = (rank[k] & 0xffff) + (counters[rank[k] >> 16] << 12);
     $barrier;
 #pragma unroll
     for (int k = 0; k < EACH; ++k) {
-      tile[rank[k]] = key[k];
-      if (POSITIONS) origins[rank[k]] = origin[k];
+      tile[rank[k] >> 12] = key[k];
+      if (POSITIONS) origins[rank[k] >> 12] = rank[k] & 0xfff;
     }
     $barrier;
   }
@@ -99,7 +99,7 @@ for (Index first = begin; first < end; first += TILE) {
 #pragma unroll
   for (int k = 0; k < EACH; ++k) {
     const int i = k * GROUP + item;
-    if (first + i >= end) continue;
+    if (i >= end - first) continue;  // Spelled as in the load, the test would be kept in registers since then.
     const Index target = row + targets[rank[k] & 255] + i;
     if (!POSITIONS || shift + 8 <= $top) keys_to[target] = key[k];
 #if POSITIONS

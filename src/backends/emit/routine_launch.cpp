@@ -13,7 +13,7 @@ constexpr std::int64_t kChunk = 32;
 // Enough outputs to repay a work-item's first leap.
 constexpr std::int64_t kLeastOutputs = 64;
 // A work-item's part of a tile. An odd number of elements puts neighbours' parts in different banks.
-constexpr int kMostEach = 15;
+constexpr int kMostEach = 15;  // With groups of up to 256, an element's number has 12 bits.
 // More bytes of a scan's tile would only keep other groups from running beside it.
 constexpr std::int64_t kMostScannedBytes = 64;
 // Longer rows than so many keys for each work-item are sorted sooner by their digits.

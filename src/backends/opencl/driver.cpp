@@ -284,7 +284,16 @@ class OpenClDriver final : public gpu::Driver {
     void* const mapped =
         create<void*>("clEnqueueMapBuffer", api().EnqueueMapBuffer, queue_.get(), buffer, 0, purpose,
                       place.copied.begin, place.copied.end - place.copied.begin, 0, nullptr, nullptr);
-    return enqueue("clEnqueueUnmapMemObject", api().EnqueueUnmapMemObject, buffer, mapped);
+    const auto unmap = [&] {
+      return enqueue("clEnqueueUnmapMemObject", api().EnqueueUnmapMemObject, buffer, mapped);
+    };
+    try {
+      return unmap();
+    } catch (const Unavailable&) {
+      // Mesa 22 knows of a mapping only once its command has run.
+      enqueue("clEnqueueMarkerWithWaitList", api().EnqueueMarkerWithWaitList)->wait();
+      return unmap();
+    }
   }
 
   QueueHandle new_queue() {
