@@ -20,6 +20,7 @@ _ADAPTERS = {
     "duckdb": "_duckdb.attach",
     "networkx": "_modules.attach_networkx",
     "sympy": "_modules.attach_sympy",
+    "sklearn.utils._unique": "_sklearn.attach",
     "torch.utils.data": "_torch.attach",
     "dask.array": "_dask.attach",
     "distributed": "_dask.attach_distributed",
