@@ -8,8 +8,9 @@ file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(omnum_core_tests ${test_sources})
 target_link_libraries(omnum_core_tests PRIVATE omnum_capi omnum_core omnum_delayed_device GTest::gtest_main)
 
-# The same under sanitizers. The core is compiled again, but for its inner loops.
-function(omnum_add_sanitized name sanitizers)
+# The same under sanitizers. The core is compiled again, but for its inner loops and the folders that match `plain`.
+function(omnum_add_sanitized name sanitizers plain)
+  list(FILTER core_sources EXCLUDE REGEX "/src/(${plain})/")
   add_executable(${name} EXCLUDE_FROM_ALL ${test_sources} delayed_device.cpp ${core_sources} ${capi_sources})
   get_target_property(folders omnum_core INCLUDE_DIRECTORIES)
   target_include_directories(${name} PRIVATE ${folders} ${PROJECT_SOURCE_DIR}/include)
@@ -20,5 +21,6 @@ function(omnum_add_sanitized name sanitizers)
   target_link_libraries(${name} PRIVATE omnum_core GTest::gtest_main)
 endfunction()
 
-omnum_add_sanitized(omnum_address_tests address,undefined)
-omnum_add_sanitized(omnum_thread_tests thread)
+# These tests run neither CUDA nor HIP, and the emitter and the IR have nothing that threads share.
+omnum_add_sanitized(omnum_address_tests address,undefined "backends/(cuda|cuda_like|hip)")
+omnum_add_sanitized(omnum_thread_tests thread "backends/(cuda|cuda_like|hip|emit)|ir")

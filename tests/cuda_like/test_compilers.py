@@ -102,7 +102,8 @@ def test_every_routine_compiles_and_nothing_spills(target, sources_of):
         word in "".join(sources)
         for word in ("philox_below", "leap_factor", "SWAP", "winner", "PIECE", "DIGIT", "cells", "unscaled")
     )
-    assert not any(compile_together(sources, target)[1])
+    spills = compile_together(sources, target)[1]
+    assert not [(bytes, source[-9000:]) for bytes, source in zip(spills, sources, strict=True) if bytes]
 
 
 @pytest.mark.parametrize("target", ["sm_90", "gfx1010"])

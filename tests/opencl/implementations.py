@@ -25,6 +25,8 @@ def environment(name, folder, options=""):
         "OCL_ICD_VENDORS": f"{vendors}/",
         "OMNUM_OPENCL_TEST": options,
         "OMNUM_CACHE_DIR": str(folder / "cache"),
+        # Asking these two for a binary has them compile a second time.
+        "OMNUM_CACHE_LIMIT": "0" if name in ("pocl", "intel") else "",
         "LD_LIBRARY_PATH": f"{sys.prefix}/lib" if "intel" in name else "",
         "RUSTICL_ENABLE": "llvmpipe",
         "OCLGRIND_DATA_RACES": "1",
@@ -37,8 +39,7 @@ def run_on(name, folder, program, options="", **more):
     result = run_python(
         "-c",
         "from support import checks\n" + textwrap.dedent(program),
-        **environment(name, folder, options),
-        **more,
+        **environment(name, folder, options) | more,
     )
     if name == "oclgrind":
         findings = (folder / "oclgrind.log").read_text()

@@ -5,8 +5,19 @@ import json
 
 import pytest
 
-from opencl.implementations import environment, run_on
+from opencl import implementations
 from support.engine import run_python
+
+WITH_CACHE = {"OMNUM_CACHE_LIMIT": ""}
+
+
+def environment(*arguments):
+    return implementations.environment(*arguments) | WITH_CACHE
+
+
+def run_on(*arguments, **more):
+    return implementations.run_on(*arguments, **WITH_CACHE | more)
+
 
 DIFFUSION = """
     import json, numpy, omnum
@@ -144,17 +155,20 @@ def test_a_device_that_fails_its_check_is_left_out_with_one_warning(tmp_path):
 def test_auto_measures_a_gpu_once_and_gets_the_right_results(tmp_path):
     program = """
         import numpy, omnum as np
-        x = np.arange(10**7) * 1.0
-        for step in range(1, 12):
-            x = x + np.sqrt(x * 0 + 1)
-            assert x[-1] == 10**7 - 1 + step
-        assert np.GPU_AVAILABLE
-        print(np._native.cache_facts()["entries"])
+        x, step = np.arange(10**7) * 1.0, 0
+        while "opencl:0" not in np.stats()["kernels"]:
+            x, step = x + np.sqrt(x * 0 + 1), step + 1
+            assert x[-1] == 10**7 - 1 + step and step < 10**4
+        np._native.wait_for_background()
+        assert (x + 1)[5] == step + 6
     """
-    dump = tmp_path / "dump"
-    assert int(run_on("intel", tmp_path, program, "gpu,copies").stdout) >= 8
-    run_on("intel", tmp_path, program, "gpu,copies", OMNUM_DUMP_DIR=str(dump))
-    assert not any("a_slab" in source.read_text() for source in dump.iterdir())
+    for dump in ("first", "second"):
+        run_on("intel", tmp_path, program, "gpu,copies", OMNUM_DUMP_DIR=str(tmp_path / dump))
+    # The trials of arithmetic are long chains of operations.
+    assert [
+        sum(" v96 = " in source.read_text() for source in (tmp_path / dump).iterdir())
+        for dump in ("first", "second")
+    ] == [2, 0]
 
 
 def test_a_forked_child_computes_on_the_cpu_or_says_why_it_cannot(tmp_path):
