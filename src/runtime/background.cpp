@@ -39,7 +39,7 @@ thread_local bool is_background = false;
 void begin_step(State& all, std::unique_lock<std::mutex>& lock) {
   all.changed.wait(lock, [&] { return all.pauses == 0 || all.is_stopped; });
   ++all.at_work;
-  if (all.is_stopped) throw Stopped();
+  if (all.is_stopped) throw Stopped();  // NOLINT(bugprone-std-exception-baseclass)
 }
 
 // The state is locked.
@@ -137,6 +137,8 @@ void resume() {
   state()->changed.notify_all();
 }
 
+// The parent's state is left as it is, since its mutex may be held.
+// NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks)
 void reset_in_child() { state() = new State; }
 
 void stop() {

@@ -173,7 +173,8 @@ void Body::load_vectors(const std::vector<ValueId>& loads) {
   // A reduction counts on the lanes past the end to repeat the last.
   if (const std::string_view pattern = library_.dialect().load_part;
       !pattern.empty() && !variant_.aligned && variant_.family == Variant::Map) {
-    for (const ValueId value : loads) define_as(value, format(pattern, variant_.lanes, address(kernel_.code[value].slot)));
+    for (const ValueId value : loads)
+      define_as(value, format(pattern, variant_.lanes, address(kernel_.code[value].slot)));
     return;
   }
   for (const ValueId value : loads) out_("{} v{};", library_.name(type_of(value)), value);
