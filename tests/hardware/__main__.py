@@ -1,17 +1,20 @@
 """The tests for a real GPU, which OMNUM_TEST_DEVICE names. The arguments choose among GROUPS."""
 
 import concurrent.futures
+import functools
 import os
 import shutil
 import subprocess
 import sys
 import time
+import timeit
 
+import omnum
 from omnum import _native
 from support.checks import DEVICE
 from support.engine import DTYPES
 
-HAS_FLOAT64, IS_GPU = (_native.devices(True)[DEVICE][fact] for fact in ("float64", "is_gpu"))
+HAS_FLOAT64 = _native.devices(True)[DEVICE]["float64"]
 SUPPORTED = [dtype for dtype in DTYPES if HAS_FLOAT64 or dtype not in ("float64", "complex128")]
 # A call exits with this status if the machine lacks what it needs.
 ABSENT = 77
@@ -21,10 +24,11 @@ RESULTS = [
     f"checks.tilings(0, 40, {[dtype for dtype in SUPPORTED if dtype != 'float16']})",
     *(f"checks.operations('{dtype}')" for dtype in SUPPORTED),
     "checks.rounding()",
+    "algorithms.sorts([(9001,), (300, 7)], 'float32', 'int64'); algorithms.scans([(3, 9001)], 'int32')",
     *(
         f"algorithms.at_scale('{dtype}')"
         for dtype in ("int8", "uint16", "int32", "int64", "float32", "float64", "complex64")
-        if dtype in SUPPORTED and IS_GPU
+        if dtype in SUPPORTED
     ),
     f"checks.casts('int64', 'float16', 'float32', targets={SUPPORTED})",
     *(
@@ -49,6 +53,7 @@ SYSTEM = [
     "tensors.portable_kernels(DEVICE)",
     "tensors.kernel_errors(DEVICE)",
 ]
+FOR_REAL_CARDS = ("at_scale", "past_two_to_the_31", "system.threads")
 SANITIZED = [
     "checks.families(301, 523)",
     "checks.irregular(301, 523)",
@@ -69,12 +74,22 @@ GROUPS = {
 }
 
 
+@functools.cache
+def is_simulated():
+    """A real card takes a tenth of a millisecond for this. A simulator or a CPU takes far longer."""
+    x = omnum.ones(1 << 24, "float32", device=DEVICE)
+    return min(timeit.repeat(lambda: (x + 1)[0], number=1, repeat=3)) > 0.005
+
+
 def passes(test):
     """Each test has a process, so that they compile side by side and a crash ends only one."""
     wrapper, call = test
     label, start = " ".join([*wrapper[-1:], call]), time.monotonic()
     if wrapper and not (DEVICE.startswith("cuda") and shutil.which(wrapper[0])):
         print(f"  not run {label}: it needs CUDA and {wrapper[0]}", flush=True)
+        return True
+    if any(name in call for name in FOR_REAL_CARDS) and is_simulated():
+        print(f"  not run {label}: it needs a real card", flush=True)
         return True
     module = call.partition(".")[0]
     program = f"from {'hardware' if module == 'system' else 'support'} import {module}"
@@ -93,6 +108,7 @@ def main(groups):
     if unknown := set(groups) - set(GROUPS):
         sys.exit(f"There is no group {unknown.pop()!r}. There are {', '.join(GROUPS)}.")
     tests = [test for group in groups or GROUPS for test in GROUPS[group]]
+    is_simulated()  # While the card is ours alone.
     # The test that fills the card would starve the others.
     alone = [test for test in tests if "full_card" in test[1]]
     with concurrent.futures.ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 16)) as pool:
