@@ -90,8 +90,7 @@ void run(std::function<void()> task) {
   start_thread(*state(), std::move(task));
 }
 
-EventPtr prepare(std::function<void()> step) {
-  static const int kMostThreads = std::clamp(system::usable_processors() / 4, 1, 4);
+EventPtr preparation(std::function<void()> step) {
   const auto attempt = [step = std::move(step)] {
     try {
       step();
@@ -99,13 +98,19 @@ EventPtr prepare(std::function<void()> step) {
       return;
     }
   };
-  auto event = std::make_shared<LazyEvent>(attempt, Events{});
+  return std::make_shared<LazyEvent>(attempt, Events{});
+}
+
+void start(const Events& preparations) {
+  static const int kMostThreads = std::clamp(system::usable_processors() / 4, 1, 4);
   State& all = *state();
   const std::scoped_lock lock(all.mutex);
-  all.steps.push_back(event);
-  if (all.preparing_threads < kMostThreads && start_thread(all, [&all] { take_steps(all); }))
-    ++all.preparing_threads;
-  return event;
+  for (const EventPtr& step : preparations) {
+    if (std::ranges::count(all.steps, step) > 0) continue;
+    all.steps.push_back(step);
+    if (all.preparing_threads < kMostThreads && start_thread(all, [&all] { take_steps(all); }))
+      ++all.preparing_threads;
+  }
 }
 
 bool is_preparing() {

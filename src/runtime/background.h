@@ -11,9 +11,11 @@ namespace omnum::background {
 // A task that throws is dropped, and so is one for which there is no thread, or that comes after `stop`.
 void run(std::function<void()> task);
 
-// One step that a launch would otherwise do, at a lower priority than the program's. Whoever waits for the event does it,
-// if it has not begun. A failure is dropped: the launch will meet it again.
-EventPtr prepare(std::function<void()> step);
+// One step that a launch would otherwise do. Whoever waits for the event does it, if it has not begun. A failure is
+// dropped: the launch will meet it again.
+EventPtr preparation(std::function<void()> step);
+// Has those done in the background, at a lower priority than the program's.
+void start(const Events& preparations);
 // True while any of those has not ended.
 bool is_preparing();
 

@@ -181,8 +181,8 @@ class Device : public Pinned {
   virtual std::string product_library() { return ""; }
 
   virtual ProgramPtr compile(const Kernel& kernel) = 0;
-  // These begin, in the background, whatever the work's launch would have to compile or load. They give what has not
-  // yet ended. Callers take turns.
+  // These give what the work's launch would first have to compile or load, as preparations: see background.h. Callers
+  // take turns.
   virtual Events precompile(std::span<const LoopNest> /*nests*/) { return {}; }
   virtual Events precompile(const Routine& /*routine*/) { return {}; }
   virtual Events precompile(const MatrixProduct& /*product*/) { return {}; }

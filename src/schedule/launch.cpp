@@ -4,6 +4,7 @@
 
 #include "backends/cpu/cpu_device.h"
 #include "ir/error.h"
+#include "runtime/background.h"
 #include "runtime/host_memory.h"
 #include "schedule/arguments.h"
 #include "schedule/buffer.h"
@@ -112,12 +113,12 @@ Events compiles_for(const Work& work, std::span<const LoopNest> nests, Device& d
 
 }  // namespace
 
-void precompile(Value& root, Job job, Device& device) try {
+Events precompile(Value& root, Job job, Device& device) try {
   Outputs outputs(root, job);
   complete_nests(job, outputs);
-  compiles_for(*root.work(), take_nests(job, device), device);
+  return compiles_for(*root.work(), take_nests(job, device), device);
 } catch (const std::exception&) {
-  return;  // The launch will meet it again.
+  return {};  // The launch will meet it again.
 }
 
 void rehearse_launch(Value& root, Job& job) {
@@ -137,8 +138,11 @@ EventPtr launch(Value& root, Job& job, Device& device, bool only_if_compiled) {
   Outputs outputs(root, job);
   Arguments arguments = complete_nests(job, outputs);
   std::vector<LoopNest> nests = take_nests(job, device);
-  if (only_if_compiled && !compiles_for(*root.work(), nests, device).empty())
+  if (const Events compiles = only_if_compiled ? compiles_for(*root.work(), nests, device) : Events{};
+      !compiles.empty()) {
+    background::start(compiles);
     throw Unsupported("it is being compiled");
+  }
   if (nests.empty()) return launch_opaque(root, job, outputs.result, device);
 
   std::vector<ValuePtr> side_values;  // Storing one may drop the last reader of another.

@@ -10,8 +10,8 @@ namespace omnum::schedule {
 // compiler, which it starts in the background.
 EventPtr launch(Value& root, Job& job, Device& device, bool only_if_compiled);
 
-// Starts on what that would compile.
-void precompile(Value& root, Job job, Device& device);
+// What that would compile.
+Events precompile(Value& root, Job job, Device& device);
 
 // Only completes the nests of a job that has some, as a device would get them.
 void rehearse_launch(Value& root, Job& job);

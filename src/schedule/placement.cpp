@@ -16,9 +16,6 @@ namespace {
 
 // Smaller work takes about as long as a launch, wherever it runs.
 constexpr std::int64_t kLeastToMove = 100'000;
-// A kernel is compiled once for all the runs of a program, and in the background. So that starts as soon as a GPU would
-// have saved this share of its time.
-constexpr double kShareOfCompiling = 0.02;
 // A process with an open driver takes about this long to end, so its kernels must first have run for as long.
 constexpr double kWorthOpening = 0.3;
 // A bus moves so many bytes in the time of a round trip. The first few trips are free, as a loop's probes and boundaries.
@@ -31,7 +28,7 @@ constexpr std::size_t kMostKinds = 4096;
 struct Kind {
   double slowness = 0;  // on the CPU, over an ordinary processor's time. It is 0 until one has run there.
   double seconds_lost = 0;
-  bool is_precompiled = false;
+  std::optional<Events> compiles;  // that its best GPU lacks, once that has been asked
 };
 
 struct History {
@@ -52,6 +49,10 @@ Profile ordinary_cpu() {
           .arithmetic = {16e9 * threads, 8e9 * threads},
           .products = {50e9 * threads, 25e9 * threads}};
 }
+
+// Compiling starts once a GPU would have saved so many times as long as it takes. With many cores the program hardly
+// misses one, and later runs gain too. With few, it must not lose more than a fifth of its time.
+double patience_before_compiling() { return settings().threads > 5 ? 0.02 : 5.0 / settings().threads; }
 
 double running_seconds(const Profile& profile, const Demand& demand) {
   double arithmetic = 0;
@@ -185,17 +186,17 @@ class Choice {
     lost += now.running - in_the_end.running;
     const bool moves = lost > in_the_end.moving - now.moving;
     const Option& chosen = moves ? in_the_end : now;
-    precompile_if_worthwhile(in_the_end, options[0].running - in_the_end.running);
+    const bool is_compiled = look_after_compiling(in_the_end, options[0].running - in_the_end.running);
 
     const std::optional<Profile>& profile = chosen.device->profile;
     const bool is_gpu = &chosen != options.data();
     const bool is_patient =
         is_gpu && profile && options[0].total() - chosen.total() > profile->compile_seconds;
     // A loop's data would go to and fro between the kernels that are compiled and those that are not.
-    const bool waits =
-        is_gpu && !is_patient && missing_bytes(nullptr, demand_) == 0 && background::is_preparing();
+    const bool would_leave = missing_bytes(nullptr, demand_) == 0;
+    const bool waits = is_gpu && !is_patient && would_leave && (!is_compiled || background::is_preparing());
     each_value(root_, job_, demand_, [&](Value& value) { value.seconds_lost = moves && !waits ? 0 : lost; });
-    if (waits) return stay("its kernels are being compiled");
+    if (waits) return stay("its kernels are not compiled yet");
 
     const char* why = "a quicker device would not yet repay moving the data";
     if (moves) why = "staying has by now cost as much as moving";
@@ -203,13 +204,16 @@ class Choice {
     return is_gpu ? Placement{*chosen.device, why, !is_patient} : stay(why);
   }
 
-  void precompile_if_worthwhile(const Option& best, double saving) {
+  // False if the best GPU is known to lack the job's kernels.
+  bool look_after_compiling(const Option& best, double saving) {
     const std::optional<Profile>& profile = best.device->profile;
-    if (is_rehearsal_ || kind_.is_precompiled || best.device == &cpu::device() || !profile) return;
+    if (is_rehearsal_ || best.device == &cpu::device() || !profile) return true;
+    if (!kind_.compiles) kind_.compiles = precompile(root_, job_, *best.device);
+    std::erase_if(*kind_.compiles, [](const EventPtr& event) { return event->done(); });
     kind_.seconds_lost += saving;
-    if (kind_.seconds_lost < kShareOfCompiling * profile->compile_seconds) return;
-    kind_.is_precompiled = true;
-    precompile(root_, job_, *best.device);
+    if (kind_.seconds_lost > patience_before_compiling() * profile->compile_seconds)
+      background::start(*kind_.compiles);
+    return kind_.compiles->empty();
   }
 
   Value& root_;

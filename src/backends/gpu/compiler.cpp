@@ -57,18 +57,19 @@ Module Compiler::from_source(const Request& request) {
   }
 }
 
-EventPtr Compiler::start(const std::string& source, bool fast_math) {
-  std::erase_if(started_, [](const auto& entry) { return entry.second->done(); });
+EventPtr Compiler::preparation(const std::string& source, bool fast_math) {
+  std::erase_if(prepared_, [](const auto& entry) { return entry.second->done(); });
+  if (prepared_.size() >= kMostKnown) prepared_.clear();
   const Request request = request_for(source, fast_math);
-  if (const auto found = started_.find(request.key); found != started_.end()) return found->second;
+  if (const auto found = prepared_.find(request.key); found != prepared_.end()) return found->second;
   if (failed_.contains(source) || find(request).kernel) return nullptr;
-  return started_[request.key] = background::prepare([this, request] { from_source(request); });
+  return prepared_[request.key] = background::preparation([this, request] { from_source(request); });
 }
 
 Module Compiler::compile_or_throw(const std::string& source, bool fast_math) {
   refuse_after_fork();
   const Request request = request_for(source, fast_math);
-  if (const auto found = started_.find(request.key); found != started_.end()) found->second->wait();
+  if (const auto found = prepared_.find(request.key); found != prepared_.end()) found->second->wait();
   Module module = find(request);
   return module.kernel ? module : from_source(request);
 }

@@ -19,8 +19,8 @@ class Compiler {
   // Throws CompileError with the compiler's log instead.
   Module compile_or_throw(const std::string& source, bool fast_math);
 
-  // Compiles it in the background. Null if there is no need: `compile` would return at once.
-  EventPtr start(const std::string& source, bool fast_math);
+  // An event that compiles it when it is waited for, on any thread. Null if there is no need: `compile` would return at once.
+  EventPtr preparation(const std::string& source, bool fast_math);
 
   // The tuner turns this off for its candidates: on some drivers, asking for a binary compiles a second time.
   bool stores = true;
@@ -41,7 +41,7 @@ class Compiler {
   // Callers take turns, so only `known_` is shared with the background.
   std::mutex mutex_;
   std::unordered_map<std::string, Module> known_;
-  std::unordered_map<std::string, EventPtr> started_;
+  std::unordered_map<std::string, EventPtr> prepared_;
   std::unordered_set<std::string> failed_;
 };
 

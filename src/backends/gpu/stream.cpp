@@ -122,7 +122,7 @@ void GpuStream::precompile(const Recipe& recipe, Events& compiles) {
   GpuProgram::Compiled& compiled = recipe.program.compiled(launch.variant);
   if (compiled.module) return;
   if (!compiled.compiling)
-    compiled.compiling = compiler().start(recipe.write(launch), recipe.program.kernel.fast_math);
+    compiled.compiling = compiler().preparation(recipe.write(launch), recipe.program.kernel.fast_math);
   if (compiled.compiling && !compiled.compiling->done()) compiles.push_back(compiled.compiling);
 }
 

@@ -22,7 +22,7 @@ struct GpuProgram final : Program {
   struct Compiled {
     emit::Variant variant;
     std::optional<Module> module;  // once a launch has needed it
-    EventPtr compiling;            // if that was begun in the background
+    EventPtr compiling;            // if that was prepared for the background
   };
   Compiled& compiled(const emit::Variant& variant) const;
 

@@ -113,7 +113,8 @@ Events GpuStream::precompile(const MatrixProduct& product) {
   if (is_tuned ? method->kind == Method::Library
                : driver_->prefers_library() && std::min(product.m(), product.n()) > kTooThinForBlas) {
     EventPtr& warm_up = shared_->warm_ups[index_of(product.dtype)];
-    if (!warm_up) warm_up = background::prepare([this, dtype = product.dtype] { warm_up_library(dtype); });
+    if (!warm_up)
+      warm_up = background::preparation([this, dtype = product.dtype] { warm_up_library(dtype); });
     if (!warm_up->done()) return {warm_up};
     if (shared_->library_works[index_of(product.dtype)]) return {};
   }
