@@ -116,6 +116,20 @@ def test_the_profile_says_what_to_do_about_a_plain_ndarray(tmp_path):
     run_on("cuda", tmp_path, program)
 
 
+def test_a_small_table_goes_to_its_large_index(tmp_path):
+    program = """
+        table = numpy.arange(768, dtype="uint8").reshape(256, 3)
+        with np.use(DEVICE):
+            colours = table[np.arange(200_000) % 256]
+            table[:] = 0
+            assert colours[-1].tolist() == [189, 190, 191] and colours.shape == (200_000, 3)
+            assert np.stats()["bytes_to_device"] + np.stats()["bytes_to_host"] < 2000
+            with pytest.raises(IndexError, match="out of bounds"):
+                table[np.arange(200_000)]
+    """
+    run_on("cuda", tmp_path, program)
+
+
 def test_rocblas_is_found_in_amds_wheels(tmp_path):
     link(tmp_path / "site/_rocm_sdk_libraries_gfx101X/lib", "librocblas.so.5", "rocblas")
     program = (

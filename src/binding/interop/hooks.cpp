@@ -1,9 +1,11 @@
 #include "binding/interop/hooks.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "binding/boundary.h"
 #include "binding/exports.h"
+#include "binding/imports.h"
 #include "binding/interop/entry_points.h"
 
 namespace omnum::binding {
@@ -26,6 +28,22 @@ PyObject* get_address(PyObject* ndarray, void* closure) {
   if (lease != nullptr && !is_asked_harmlessly() && guarded_status(share) < 0) return nullptr;
   const auto& original = *static_cast<const PyGetSetDef*>(closure);
   return original.get(ndarray, original.closure);
+}
+
+binaryfunc plain_subscript = nullptr;
+
+// NumPy would fetch the index from its device, and its result would go back there. The table is less to move.
+PyObject* subscript(PyObject* table, PyObject* index) {
+  constexpr std::int64_t kLeastIndex = 100'000;
+  const Array* const positions = is_array(index) ? &array_of(index) : nullptr;
+  if (positions == nullptr || kind_of(positions->dtype) != kInteger || positions->size() < kLeastIndex ||
+      !can_import(table) || PyArray_SIZE(as_ndarray(table)) > positions->size())
+    return plain_subscript(table, index);
+  return guarded([&] {
+    // Nobody can change a copy, so the lookup may wait and fuse.
+    const nb::object copy = import_ndarray(checked(PyArray_NewCopy(as_ndarray(table), NPY_KEEPORDER)));
+    return checked(PyObject_GetItem(copy.ptr(), index));
+  });
 }
 
 // These references are never dropped.
@@ -70,6 +88,7 @@ void convert_ndarray_indices() {
   if (numpy != nullptr) return;
   numpy = new Library{.intent = Intent::Read};
   for (PyTypeObject* type : {&PyArray_Type, &PyArrayIter_Type}) intercept_subscripts(type, *numpy);
+  plain_subscript = std::exchange(PyArray_Type.tp_as_mapping->mp_subscript, subscript);
 }
 
 void watch_new_classes(nb::tuple names, nb::callable adapt) {

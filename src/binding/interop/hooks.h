@@ -11,6 +11,7 @@ namespace omnum::binding {
 void watch_ndarray_addresses();
 
 // NumPy reads an index by its C type. Of ours it would take one with no axes for an integer, and an empty mask for positions.
+// A lookup in a small table by a large index of ours becomes our own work.
 void convert_ndarray_indices();
 
 // Calls `adapt` with each class that a `class` statement makes from now on, if it defines one of the tuple's names.
