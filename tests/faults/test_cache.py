@@ -13,7 +13,7 @@ PROGRAM = """
 
 
 def compiles(folder):
-    return int(run_on("pocl", folder, PROGRAM).stdout)
+    return int(run_on("pocl", folder, PROGRAM, OMNUM_CACHE_LIMIT="").stdout)
 
 
 def test_eight_processes_fill_it_and_a_truncated_entry_is_made_again(tmp_path):
