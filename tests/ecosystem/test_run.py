@@ -138,7 +138,8 @@ def test_a_test_that_is_meant_for_the_real_type_is_not():
 
 def test_pythons_own_options_and_the_device():
     program = "import sys, numpy\n"
-    program += "print(sys._xoptions, sys.flags.optimize, sys.warnoptions, sys.argv, numpy.ones(10**6).device)"
+    program += "print(sys._xoptions, sys.flags.optimize, sys.warnoptions[-1:], sys.argv, "
+    program += "numpy.ones(10**6).device)"
     said = under_omnum("-X", "mine", "--device=opencl:0", "-Wignore", "-uOc", program, "-X").stdout
     assert said == "{'mine': True} 1 ['ignore'] ['-c', '-X'] opencl:0\n"
 

@@ -15,8 +15,10 @@ def test_the_device_is_captured_at_the_call_and_local_to_the_thread():
     assert np.devices()[0] == "cpu"
     np.synchronize()
     before = np.stats()["kernels"]
-    with np.use("test"), np.fast_math(), concurrent.futures.ThreadPoolExecutor() as pool:
-        here, there = np.ones(SIZE) * 2, pool.submit(lambda: np.ones(SIZE) * 3).result()
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()  # A free-threaded Python gives a new thread its starter's context.
+        with np.use("test"), np.fast_math():
+            here, there = np.ones(SIZE) * 2, pool.submit(lambda: np.ones(SIZE) * 3).result()
     assert (here[0], there[0]) == (2, 3)
     after = np.stats()["kernels"]
     assert (after["test"] - before["test"], after["cpu"] - before["cpu"]) == (1, 1)
