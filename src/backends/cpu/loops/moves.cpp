@@ -77,8 +77,18 @@ template <class T> void gather(void* packed, const void* strided, const Block& b
     }
   };
   if (col_stride == 1) return copy_rows(to, cols, from, row_stride, rows, cols);
-  if (col_stride == 0)
-    return with_length(cols, [&](auto length) { each(length, std::integral_constant<int64_t, 0>{}); });
+  if (col_stride == 0) {
+    return with_length(cols, [&, rows = rows, row_stride = row_stride](auto length) {
+      for (int64_t r = 0; r < rows; ++r) {
+        // Bytes are set by a call: GCC 13 crashes as it vectorises their loop for SSE2.
+        if constexpr (sizeof(T) == 1 && kVectorBytes == 16) {
+          __builtin_memset(to + r * length, from[r * row_stride], length);
+        } else {
+          for (int64_t c = 0; c < length; ++c) to[r * length + c] = from[r * row_stride];
+        }
+      }
+    });
+  }
   if (row_stride == 1 && rows > 1) return transpose(to, cols, from, col_stride, rows, cols);
   if (col_stride == -1) return each(cols, std::integral_constant<int64_t, -1>{});
   // Parts of complex numbers, and colours. With the step known, whole vectors are loaded and shuffled.
