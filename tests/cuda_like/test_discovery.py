@@ -105,5 +105,9 @@ def test_a_card_that_opencl_sees_too_counts_once(stack, vendor, bus, others, tmp
     assert (f"the same card as {device_of(stack)}" in line_of("opencl:0", result)) == (not others)
 
 
+def test_a_card_that_nvrtc_does_not_know_gets_no_code_of_a_tegra(tmp_path):
+    run_on("cuda11", tmp_path, "assert np.ones(3, device=DEVICE).sum() == 3", architecture=89)
+
+
 def test_import_touches_no_driver(tmp_path):
     run_on("cuda", tmp_path, "np.ones(10**5).sum(); assert 'stand_in' not in open('/proc/self/maps').read()")

@@ -17,10 +17,11 @@ def test_a_steady_launch_is_few_calls_and_a_laplacian_one_launch(stack, tmp_path
             c = np.array(numpy.ones((6, 7, 8), "float32"))
             for step in range(330):
                 if step == 130:
-                    before = calls(), calls(launch)
+                    before = calls(), calls(launch), calls("fences")
                 c = sum(np.roll(c, s, axis) for axis in range(3) for s in (1, -1)) - 5 * c
                 np._native.submit()
         assert calls(launch) - before[1] == 200 and calls() - before[0] < 3 * 200
+        assert DEVICE == "cuda:0" or calls("fences") == before[2]
         assert c.min() == c.max() == 1
     """
     run_on(stack, tmp_path, program)

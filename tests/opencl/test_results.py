@@ -111,3 +111,4 @@ def test_float64_goes_to_the_cpu_where_a_device_lacks_it(tmp_path):
     """
     said = run_on("rusticl", tmp_path, program).stdout
     assert all(words in said for words in ("no float64", "not correctly rounded", "flushed to zero"))
+    assert "set RUSTICL_FEATURES=fp64" in said

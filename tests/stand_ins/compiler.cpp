@@ -24,7 +24,7 @@ struct Program {
 // What each version of NVRTC compiles for.
 std::vector<int> architectures() {
   const int major = setting("NVRTC_MAJOR", 13);
-  if (major == 11) return {35, 50, 60, 70, 75, 80, 86};
+  if (major == 11) return {35, 50, 60, 70, 75, 80, 86, 87};
   return major == 12 ? std::vector{50, 60, 70, 75, 80, 86, 89, 90}
                      : std::vector{75, 80, 86, 89, 90, 100, 120};
 }

@@ -26,6 +26,7 @@ struct Event {
   int device = current_device();
   Stream* stream = nullptr;
   std::size_t place = 0;
+  bool is_fence = true;
   // Null if it is not timed.
   std::shared_ptr<std::chrono::steady_clock::time_point> time;
 };
@@ -61,6 +62,7 @@ bool runs_here(const std::string& target) {
   if (kIsHip) return target == architecture();
   const int wanted = std::stoi(target.substr(target.find('_') + 1));
   const int own = std::stoi(architecture());
+  if (wanted == 87 && own != 87) return false;  // Orin's code is for Orin alone.
   return wanted <= own && (target.starts_with("compute_") || wanted / 10 == own / 10);
 }
 
@@ -253,7 +255,8 @@ STAND_IN_ENTRY(cuStreamWaitEvent, hipStreamWaitEvent)(Stream* stream, Event* eve
 STAND_IN_ENTRY(cuEventCreate, hipEventCreateWithFlags)(Event** event, unsigned flags) {
   return call(__func__, [&] {
     *event = new Event;
-    if ((flags & 0x20000000U) != 0) require(kIsHip, "an event with HIP's flag");
+    (*event)->is_fence = (flags & 0x20000000U) == 0;
+    require(kIsHip || (*event)->is_fence, "an event with HIP's flag");
     if ((flags & 2U) == 0) (*event)->time = std::make_shared<std::chrono::steady_clock::time_point>();
     return 0;
   });
@@ -263,6 +266,7 @@ STAND_IN_ENTRY(cuEventRecord, hipEventRecord)(Event* event, Stream* stream) {
   return on_event(__func__, event, [&] {
     stream->require_current();
     if (event->time) stream->enqueue([time = event->time] { *time = std::chrono::steady_clock::now(); });
+    if (event->is_fence) count("fences");
     event->stream = stream;
     event->place = stream->enqueued();
     return 0;

@@ -84,10 +84,12 @@ int setting(const std::string& name, int otherwise) {
   return std::stoi(setting(name, std::to_string(otherwise)));
 }
 
+void count(const char* name) { ++machine().calls[name]; }
+
 int call(const char* name, const std::function<int()>& body) {
   const std::scoped_lock lock(machine().mutex);
-  ++machine().calls[name];
-  ++machine().calls["*"];
+  count(name);
+  count("*");
   int status = injected_status(name);
   if (status == 0) status = body();
   if (status != 0) last_error() = status;

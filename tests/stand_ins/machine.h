@@ -24,6 +24,9 @@ int call(const char* name, const std::function<int()>& body);
 // This thread's, or -1.
 int& current_device();
 
+// Within a call: adds one to what `stand_in_calls` says of the name.
+void count(const char* name);
+
 // As ROCm 7 keeps it, for this thread.
 int& last_error();
 
