@@ -45,7 +45,8 @@ for (Index first = begin; first < end; first += TILE) {
 #pragma unroll
   for (int k = 0; k < EACH; ++k) {
     const int i = k * GROUP + item;
-    tile[i] = first + i < end ? keys_from[row + first + i] : ($U)LAST_KEY;
+    const $U loaded = keys_from[row + min(first + i, end - 1)];
+    tile[i] = first + i < end ? loaded : ($U)LAST_KEY;
     if (POSITIONS) origins[i] = i;
   }
   $barrier;
@@ -111,7 +112,8 @@ for (Index first = begin; first < end; first += TILE) {
   $barrier;
 #pragma unroll
   for (int k = 0; k < EACH; ++k) {
-    if ((rank[k] & 255) != rank[k] >> 8) targets[rank[k] >> 8] += k * GROUP + item;
+    // Spelled as before, this test too would be kept in registers.
+    if (((rank[k] ^ rank[k] >> 8) & 255) != 0) targets[rank[k] >> 8] += k * GROUP + item;
   }
   if (item == GROUP - 1) targets[rank[EACH - 1] & 255] += TILE;
 }

@@ -16,6 +16,8 @@ constexpr std::int64_t kLeastOutputs = 64;
 constexpr int kMostEach = 15;  // With groups of up to 256, an element's number has 12 bits.
 // More bytes of a scan's tile would only keep other groups from running beside it.
 constexpr std::int64_t kMostScannedBytes = 64;
+// A radix sort that gives positions runs out of scalar registers on gfx90a with more keys for each work-item.
+constexpr int kMostEachWithPositions = 11;
 // Longer rows than so many keys for each work-item are sorted sooner by their digits.
 constexpr int kMergedEach = 8;
 // Of each bin of a scatter.
@@ -232,7 +234,8 @@ class Planner {
     const DType dtype = routine_.dtype();
     const std::int64_t rounds = size_of(dtype);
     const std::int64_t fixed = group_scan_bytes(index_dtype(), group_) + 256 * size_of(index_dtype());
-    use_tiles(Algorithm::Radix, fixed, rounds + (sort.gives_positions ? 2 : 0));
+    use_tiles(Algorithm::Radix, fixed, rounds + (sort.gives_positions ? 2 : 0),
+              sort.gives_positions ? kMostEachWithPositions : kMostEach);
     // The same memory holds the counters of a tile, the bins of a count, and a tile of the counts.
     algorithm().local_bytes =
         std::max({algorithm().local_bytes, fixed + std::int64_t{36} * group_,
