@@ -33,7 +33,8 @@ set(clang_options -Wno-deprecated-declarations -Wno-bitwise-instead-of-logical -
 target_compile_options(omnum_options INTERFACE "$<$<CXX_COMPILER_ID:Clang>:${clang_options}>")
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-     src/ir/*.cpp src/runtime/*.cpp src/backends/*/*.cpp src/schedule/*.cpp src/array/*.cpp src/tensor/*.cpp)
+     src/ir/*.cpp src/runtime/*.cpp src/backends/*/*.cpp src/graph/*.cpp src/fusion/*.cpp src/devices/*.cpp
+     src/placement/*.cpp src/execute/*.cpp src/dispatch/*.cpp src/array/*.cpp src/tensor/*.cpp)
 add_library(omnum_core STATIC ${core_sources})
 target_link_libraries(omnum_core PUBLIC omnum_options Threads::Threads ${CMAKE_DL_LIBS} PRIVATE omnum_sleef)
 
@@ -53,7 +54,7 @@ endforeach()
 target_include_directories(omnum_core PRIVATE "${CMAKE_BINARY_DIR}/kernels")
 
 file(GLOB loop_sources CONFIGURE_DEPENDS src/backends/cpu/loops/*.cpp)
-set_source_files_properties(src/backends/cpu/loops/exercise.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set_source_files_properties(src/backends/cpu/loops/peak_flops.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 function(omnum_add_loops isa)
   add_library(omnum_loops_${isa} OBJECT ${loop_sources})
   target_link_libraries(omnum_loops_${isa} PRIVATE omnum_options omnum_sleef)
@@ -100,5 +101,5 @@ endif()
 
 if(OMNUM_TESTS)
   add_subdirectory(tests/core)
-  add_subdirectory(tests/stand_ins)
+  add_subdirectory(tests/fake_drivers)
 endif()

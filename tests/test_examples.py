@@ -6,7 +6,7 @@ import numpy
 import pytest
 
 import omnum
-from cuda_like import stand_ins
+from cuda_like import fake_drivers
 from opencl.implementations import run_on
 from support.engine import ROOT
 
@@ -46,9 +46,9 @@ def test_on_pocl(name, tmp_path):
 
 
 @pytest.mark.parametrize(("stack", "name"), [("cuda", "epidemic"), ("hip", "wealth")])
-def test_on_the_stand_ins(stack, name, tmp_path):
-    named = {"OMNUM_DEVICE": stand_ins.device_of(stack), "OMNUM_FALLBACK": "raise"}
-    stand_ins.run_on(stack, tmp_path, program(name, tmp_path), named)
+def test_on_the_fake_drivers(stack, name, tmp_path):
+    named = {"OMNUM_DEVICE": fake_drivers.device_of(stack), "OMNUM_FALLBACK": "raise"}
+    fake_drivers.run_on(stack, tmp_path, program(name, tmp_path), named)
 
 
 @pytest.mark.parametrize("name", ["transformer", "mamba"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy
 
-from omnum import _array, _native, _roles
+from omnum import _array, _effects, _native
 from omnum._composed import COMPOSED
 
 PAGE = Path(__file__).parents[1] / "docs/functions.md"
@@ -40,7 +40,7 @@ def _functions(module: str) -> dict[str, str]:
         if callable(value) and not isinstance(value, type) and not name.startswith("_") and name != "test":
             key = value.__name__ if module == "numpy" else f"{module.removeprefix('numpy.')}.{name}"
             found[name] = (
-                "Host" if name in _roles.UNCHANGED else _kind(key, _roles.role_of(module, name, value)[0])
+                "Host" if name in _effects.UNCHANGED else _kind(key, _effects.role_of(module, name, value)[0])
             )
     return found
 

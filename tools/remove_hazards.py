@@ -18,7 +18,7 @@ CHECK = re.compile(r"// Hazard: (.*)\n[^;]*;")
 PROGRAMS = 4000
 # For what random programs do not reach.
 DIRECTED = (
-    "tests/schedule/test_shortcuts.py",
+    "tests/schedule/test_eager.py",
     "tests/interop/test_extensions.py::test_an_extension_gets_ndarrays[in_c]",
 )
 MODES = ("delayed-and-cpu", "cpu-mixed", "delayed", "cpu-deferred", "cpu-large")

@@ -15,7 +15,7 @@ _omnum_run.start_if_main()
 import numpy as _numpy
 
 from _omnum_run import type_tests as _type_tests
-from omnum import _adapters, _array, _array_api, _faults, _gpu, _losses, _mirror
+from omnum import _adapters, _array, _array_api, _device_lost, _errstate, _gpu, _mirror
 from omnum import gpu as gpu
 from omnum._array import to_numpy as to_numpy
 from omnum._control import devices as devices
@@ -37,8 +37,8 @@ _LAZY = {
     "tensor": "omnum.tensor",
     "tune": "omnum.tune",
     "Kernel": "omnum._kernel:Kernel",
-    "benchmark": "omnum._insight:benchmark",
-    "explain": "omnum._insight:explain",
+    "benchmark": "omnum._explain:benchmark",
+    "explain": "omnum._explain:explain",
     "profile": "omnum._profile:Profile",
     "load_ipython_extension": "omnum._ipython:load",
     "unload_ipython_extension": "omnum._ipython:unload",
@@ -47,8 +47,8 @@ _LAZY = {
 if not _DISABLED:
     __array_namespace_info__ = _array_api.Info
 
-_faults.install()
-_losses.install()
+_errstate.install()
+_device_lost.install()
 _array.install()
 _mirror.install()
 _mirror.reflect(_numpy, np, {"gpu_": _gpu.attribute, "GPU_AVAILABLE": _gpu.attribute}, _LAZY)

@@ -14,10 +14,10 @@ from omnum._control import release_memory as release_memory
 from omnum._control import stats as stats
 from omnum._control import synchronize as synchronize
 from omnum._control import use as use
+from omnum._explain import benchmark as benchmark
+from omnum._explain import explain as explain
 from omnum._fallback import FallbackError as FallbackError
 from omnum._fallback import FallbackWarning as FallbackWarning
-from omnum._insight import benchmark as benchmark
-from omnum._insight import explain as explain
 from omnum._kernel import Kernel as Kernel
 from omnum._native import Array as Array
 from omnum._native import CompileError as CompileError

@@ -8,8 +8,8 @@ import numpy
 
 from omnum import _array_api, _gpu, _interchange, _native
 from omnum._composed import COMPOSED
+from omnum._effects import ANY_NUMBER
 from omnum._native import Array, Role
-from omnum._roles import ANY_NUMBER
 
 # By the number of positional arguments, the array included, that come before `out`.
 PURE_METHODS = {

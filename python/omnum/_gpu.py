@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy
 
-from omnum import _native, _roles
+from omnum import _effects, _native
 from omnum._composed import COMPOSED
 from omnum._control import use
 from omnum._disabled import DISABLED
@@ -51,11 +51,13 @@ def attribute(name: str) -> Any:
     original = vars(numpy).get(plain)
     if DISABLED and callable(original):
         return original
-    if not callable(original) or original not in _native.stand_ins:
+    if not callable(original) or original not in _native.wrappers:
         raise AttributeError(f"module 'omnum' has no attribute {name!r}")
-    if not (_native.has_native(original.__name__) or original.__name__ in COMPOSED or plain in _roles.VIEWS):
+    if not (
+        _native.has_native(original.__name__) or original.__name__ in COMPOSED or plain in _effects.VIEWS
+    ):
         raise AttributeError(f"omnum has no {name}: NumPy runs {plain}, on the CPU")
-    return _on_gpu(plain, _native.stand_ins[original])
+    return _on_gpu(plain, _native.wrappers[original])
 
 
 def to_device(self: Array, device: str, /, *, stream: None = None) -> Array:

@@ -10,7 +10,7 @@ from typing import Any
 
 from omnum import _twins
 from omnum._disabled import DISABLED
-from omnum._stand_ins import stand_in
+from omnum._wrappers import wrapper_for
 
 # Their functions take an Array as it is.
 _UNCHANGED = ("numpy.testing", "numpy.f2py", "numpy.core", "numpy.typing")
@@ -46,7 +46,7 @@ def reflect(
                 if is_mirrored
                 else value
             )
-        return value if source.startswith(_UNCHANGED) else stand_in(source, name, value)
+        return value if source.startswith(_UNCHANGED) else wrapper_for(source, name, value)
 
     def missing(name: str) -> Any:
         if name in ("__path__", "__file__"):

@@ -54,7 +54,7 @@ device_variable: ContextVar[int]
 fast_math_variable: ContextVar[bool]
 has_trampolines: bool
 keeping_packages: set[str]
-stand_ins: dict[Any, Any]
+wrappers: dict[Any, Any]
 uses_numpy_blas: bool
 
 def make_function(

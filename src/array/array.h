@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "dispatch/submit.h"
 #include "ir/error.h"
-#include "schedule/submit.h"
 
 namespace omnum::array {
 

@@ -1,13 +1,13 @@
 #include "array/creation.h"
 
+#include "array/eager.h"
 #include "array/elementwise.h"
-#include "array/shortcuts.h"
-#include "backends/cpu/direct.h"
+#include "backends/cpu/eager.h"
 
 namespace omnum::array {
 
 Array full(const Context& context, const Layout& layout, const Scalar& value) {
-  if (std::optional<Array> result = shortcut::full(context, layout, value)) return std::move(*result);
+  if (std::optional<Array> result = eager::full(context, layout, value)) return std::move(*result);
   const schedule::Source source{nullptr, {}, value};
   return schedule::compute(context, {Op::Cast, value.dtype, "cast"}, {&source, 1}, layout);
 }

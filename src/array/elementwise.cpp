@@ -4,11 +4,11 @@
 #include <array>
 #include <cmath>
 
+#include "array/eager.h"
 #include "array/promotion.h"
 #include "array/reductions.h"
-#include "array/shortcuts.h"
 #include "array/views.h"
-#include "backends/cpu/direct.h"
+#include "backends/cpu/eager.h"
 #include "backends/cpu/lines.h"
 
 namespace omnum::array {
@@ -56,7 +56,7 @@ Dims broadcast_shape(Operands operands) {
 }
 
 Array compute(const Context& context, const schedule::Formula& formula, Operands operands) {
-  if (std::optional<Array> result = shortcut::compute(context, formula, operands)) return std::move(*result);
+  if (std::optional<Array> result = eager::compute(context, formula, operands)) return std::move(*result);
   const Dims shape = broadcast_shape(operands);
   const Sources sources(context, formula.op, formula.dtype, operands, shape);
   return schedule::compute(context, formula, sources.all(), sources.result_layout(shape));
@@ -65,7 +65,7 @@ Array compute(const Context& context, const schedule::Formula& formula, Operands
 void compute_into(const Context& context, const schedule::Formula& formula, Operands operands,
                   const Array& target) {
   if (!target.writeable) throw InvalidArgument("the target is read-only");
-  if (shortcut::compute_into(context, formula, operands, target)) return;
+  if (eager::compute_into(context, formula, operands, target)) return;
   if (!is_nested(target.layout)) throw Unsupported("the target may name an element twice");
   const Sources sources(context, formula.op, formula.dtype, operands, target.shape());
   schedule::compute_into(context, formula, sources.all(), target);
@@ -172,7 +172,7 @@ void apply_into(const Context& context, Op op, DType dtype, Operands operands, c
 Scalar apply_to_scalars(const Context& context, Op op, DType dtype, Operands operands) {
   const schedule::Formula formula = formula_for(context, op, dtype, operands);
   const DType arithmetic = arithmetic_dtype(formula.op, dtype);
-  const Watch watch{context.faults, formula.name};
+  const FpWarningMask watch{context.faults, formula.name};
   std::array<Scalar, kMaxArity> values;
   std::array<cpu::Line, kMaxArity> lines;
   for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -211,7 +211,7 @@ Array clip(const Context& context, const Operand& value, const Operand& low, con
 
 Array copy(const Context& context, const Array& source, DType dtype, Order order) {
   if (source.rank() == 1 || order == Order::Keep || (order == Order::C && is_c_contiguous(source.layout))) {
-    if (std::optional<Array> result = shortcut::compute(context, {Op::Cast, dtype, "cast"}, {{source}}))
+    if (std::optional<Array> result = eager::compute(context, {Op::Cast, dtype, "cast"}, {{source}}))
       return std::move(*result);
   }
   const schedule::Source only{&source, source.layout.strides, {}};

@@ -1,8 +1,8 @@
 #include "array/gather.h"
 
+#include "array/eager.h"
 #include "array/geometry.h"
 #include "array/joining.h"
-#include "array/shortcuts.h"
 #include "ir/error.h"
 
 namespace omnum::array {
@@ -40,14 +40,14 @@ Array look_up(const Context& context, const Array& array, const Selection& selec
       selection.offsets.viewed_as(
           {picks.offset, layout.shape, selection.merged(picks.strides, Dims(rest.rank()))}),
       array.viewed_as({rest.offset, layout.shape, selection.merged(Dims(picks.rank()), rest.strides)}),
-      selection.spread, layout);
+      selection.offset_range, layout);
 }
 
 }  // namespace
 
 Array gather(const Context& context, const Array& array, const Index& index) {
   if (index.entries.size() == 1) {
-    if (std::optional<Array> result = shortcut::gather(context, array, index.arrays[0]))
+    if (std::optional<Array> result = eager::gather(context, array, index.arrays[0]))
       return std::move(*result);
   }
   const Sliced sliced = slice(array.layout, index);

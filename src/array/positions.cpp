@@ -5,10 +5,10 @@
 #include "array/elementwise.h"
 #include "array/reductions.h"
 #include "array/views.h"
-#include "backends/cpu/direct.h"
+#include "backends/cpu/eager.h"
+#include "graph/range_analysis.h"
 #include "ir/error.h"
 #include "runtime/settings.h"
-#include "schedule/bounds.h"
 
 namespace omnum::array {
 namespace {
@@ -92,8 +92,8 @@ Picked::Picked(const Context& context, const Array& mask)
   if (flat_.size() > 0 && flat_.size() / kQuickToCount < settings().min_size &&
       schedule::is_on_host(*flat_.buffer)) {
     const schedule::Export memory(flat_.buffer, Intent::Read);
-    cpu::reduce_directly(Reduction::Sum, {memory.address() + flat_.layout.offset, DType::Bool},
-                         {reinterpret_cast<std::byte*>(&count_), DType::I64}, 1, flat_.size(), {});
+    cpu::reduce_eagerly(Reduction::Sum, {memory.address() + flat_.layout.offset, DType::Bool},
+                        {reinterpret_cast<std::byte*>(&count_), DType::I64}, 1, flat_.size(), {});
   } else {
     count_ = item(count_nonzero(context, flat_, {1})).as<std::int64_t>();
   }
@@ -121,7 +121,7 @@ Array Picked::elements_of(const Array& array) const {
 }
 
 Context as_part_of(Context context, std::int64_t size) {
-  context.insists |= size >= settings().min_size;
+  context.force_deferred |= size >= settings().min_size;
   return context;
 }
 

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "array/creation.h"
+#include "array/eager.h"
 #include "array/elementwise.h"
 #include "array/promotion.h"
-#include "array/shortcuts.h"
 #include "array/views.h"
 
 namespace omnum::array {
@@ -80,7 +80,7 @@ Array multiply_stacks(const Context& context, const Array& left, const Array& ri
 // A vector is a row on the left and a column on the right.
 Array multiply(const Context& context, const Array& a, const Array& b, const char* name) {
   if (a.rank() == 0 || b.rank() == 0) throw InvalidArgument(std::string(name) + " does not take scalars");
-  if (std::optional<Array> result = shortcut::multiply(context, a, b, name)) return std::move(*result);
+  if (std::optional<Array> result = eager::multiply(context, a, b, name)) return std::move(*result);
   Array result = multiply_stacks(context, a.rank() > 1 ? a : a.viewed_as(with_new_axis(a.layout, 0)),
                                  b.rank() > 1 ? b : b.viewed_as(with_new_axis(b.layout, 1)), name);
   if (a.rank() == 1) result.layout = without_axis(result.layout, result.rank() - 2);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cpu/direct.h"
+#include "backends/cpu/eager.h"
 
 namespace omnum::array {
 namespace {

@@ -3,12 +3,12 @@
 #include <bit>
 
 #include "array/creation.h"
+#include "array/eager.h"
 #include "array/elementwise.h"
 #include "array/promotion.h"
-#include "array/shortcuts.h"
 #include "array/views.h"
-#include "backends/cpu/direct.h"
-#include "schedule/bounds.h"
+#include "backends/cpu/eager.h"
+#include "graph/range_analysis.h"
 
 namespace omnum::array {
 namespace {
@@ -83,7 +83,7 @@ Array squared_length(const Context& context, const Array& array) {
 // `any` is decided by a true element, and `all` by a false one.
 Array test(const Context& context, const Array& array, Over over, bool decisive) {
   if (over.axes == all_axes(array.rank())) {
-    if (const std::optional<bool> found = shortcut::contains(context, array, decisive))
+    if (const std::optional<bool> found = eager::contains(context, array, decisive))
       return with_kept_axes(full(context, {}, Scalar::of(*found == decisive)), over);
   }
   if (array.size() == 0)
@@ -121,7 +121,7 @@ Array reduce(const Context& context, Reduction reduction, const Array& array, Ov
 
 Array search(const Context& context, Reduction reduction, const Array& array, Over over) {
   if (over.axes == all_axes(array.rank())) {
-    if (std::optional<Array> result = shortcut::search(context, reduction, array))
+    if (std::optional<Array> result = eager::search(context, reduction, array))
       return with_kept_axes(std::move(*result), over);
   }
   if (std::popcount(over.axes) > 1)

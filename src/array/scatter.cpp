@@ -6,7 +6,7 @@
 #include "array/elementwise.h"
 #include "array/gather.h"
 #include "array/promotion.h"
-#include "backends/cpu/direct.h"
+#include "backends/cpu/eager.h"
 #include "ir/error.h"
 #include "runtime/settings.h"
 
@@ -60,7 +60,7 @@ void reduce_to_rows(const Context& context, Selection& selection) {
 // The values have the target's dtype.
 void scatter(const Context& context, const Array& target, Selection selection, const Operand& values,
              Scatter what) {
-  const Array spread =
+  const Array by_row =
       values.array != nullptr ? by_offset(apart_from(context, *values.array, target), selection) : Array();
   if (product(selection.shape()) == 0) return;
   reduce_to_rows(context, selection);
@@ -70,12 +70,12 @@ void scatter(const Context& context, const Array& target, Selection selection, c
   operands.reserve(3);
   operands.push_back(ravel(context, apart_from(context, selection.offsets, target)));
   if (values.array != nullptr) {
-    operands.push_back(reshape(context, spread, {what.rows, what.cols}));
+    operands.push_back(reshape(context, by_row, {what.rows, what.cols}));
   } else {
     what.constant = values.scalar;
   }
   operands.push_back(target.viewed_as(selection.rest));
-  schedule::scatter(context, what, operands, selection.spread);
+  schedule::scatter(context, what, operands, selection.offset_range);
 }
 
 // True if the mask is better used as a condition, which fuses, than as positions.
@@ -129,7 +129,7 @@ void combine(const Context& context, Op op, const Array& target, const Sliced& s
   const Array parts = in_parts(target.viewed_as(selection.rest));
   selection.rest = parts.layout;
   selection.offsets = apply(context, Op::Multiply, {selection.offsets, whole(2)});
-  selection.spread = {2 * selection.spread.begin, 2 * selection.spread.end - 1};
+  selection.offset_range = {2 * selection.offset_range.begin, 2 * selection.offset_range.end - 1};
   scatter(context, parts, std::move(selection), in_parts(array), what);
 }
 

@@ -89,11 +89,11 @@ void add_steps(const Context& context, Selection& selection, const Positions& po
       stride == 1 ? positions.array : apply(context, Op::Multiply, {positions.array, whole(stride)});
   if (!selection.offsets.buffer) {
     selection.offsets = std::move(steps);
-    selection.spread = {least, greatest + 1};
+    selection.offset_range = {least, greatest + 1};
     return;
   }
   selection.offsets = apply(context, Op::Add, {selection.offsets, steps});
-  selection.spread = {selection.spread.begin + least, selection.spread.end + greatest};
+  selection.offset_range = {selection.offset_range.begin + least, selection.offset_range.end + greatest};
 }
 
 Selection select(const Context& context, const Sliced& sliced, std::span<const Array> arrays) {

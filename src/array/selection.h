@@ -28,7 +28,7 @@ Sliced slice(const Layout& layout, const Index& index);
 // past that of `rest`.
 struct Selection {
   Array offsets;
-  Range spread;  // It holds each offset.
+  Range offset_range;  // It holds each offset.
   Layout rest;
   std::size_t place = 0;
 

@@ -5,10 +5,10 @@
 #include <memory>
 #include <thread>
 
-#include "binding/array_object.h"
+#include "binding/array/array_object.h"
+#include "graph/lock.h"
 #include "ir/error.h"
 #include "runtime/faults.h"
-#include "schedule/lock.h"
 
 namespace omnum::binding {
 namespace {
@@ -86,7 +86,7 @@ void settle() {
   release_now();
   if (!has_reports()) return;
   for (const std::string& notice : take_notices()) warn(notice);
-  for (const Watch& watch : take_reported_faults()) {
+  for (const FpWarningMask& watch : take_reported_faults()) {
     if ((watch.faults & kDivideByZero) != 0) warn(std::string("divide by zero encountered in ") + watch.name);
     if ((watch.faults & kOverflow) != 0) warn(std::string("overflow encountered in ") + watch.name);
     if ((watch.faults & kInvalid) != 0) warn(std::string("invalid value encountered in ") + watch.name);

@@ -8,7 +8,7 @@ namespace omnum::binding {
 // Has the scheduler release the GIL while it waits, and heed Ctrl-C between kernels.
 void embed_scheduler(nb::module_& module);
 
-// Any thread may call this, with or without the GIL or the record's lock.
+// Any thread may call this, with or without the GIL or the graph's lock.
 void release_later(PyObject* reference);
 void release_now();
 

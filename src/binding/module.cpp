@@ -5,22 +5,22 @@
 #include <nanobind/stl/string_view.h>
 
 #include "backends/cpu/loops.h"
-#include "binding/composing.h"
-#include "binding/devices.h"
-#include "binding/function.h"
-#include "binding/interchange.h"
+#include "binding/array/scalars.h"
+#include "binding/array/slots.h"
+#include "binding/functions/composing.h"
+#include "binding/functions/function.h"
+#include "binding/functions/numpy_loops.h"
+#include "binding/interop/interchange.h"
 #include "binding/interop/interop.h"
-#include "binding/numpy_loops.h"
-#include "binding/profiling.h"
-#include "binding/scalars.h"
-#include "binding/slots.h"
-#include "binding/tensors.h"
-#include "binding/tuning.h"
+#include "binding/tools/devices.h"
+#include "binding/tools/profiling.h"
+#include "binding/tools/tensors.h"
+#include "binding/tools/tuning.h"
+#include "devices/registry.h"
+#include "dispatch/habits.h"
+#include "graph/lock.h"
 #include "runtime/background.h"
 #include "runtime/settings.h"
-#include "schedule/devices.h"
-#include "schedule/habits.h"
-#include "schedule/lock.h"
 
 namespace omnum::binding {
 namespace {
@@ -85,7 +85,7 @@ void bind_test_hooks(nb::module_& module) {
 
 NB_MODULE(_native, module) {
   using namespace omnum::binding;
-  // Types and stand-ins last as long as the process.
+  // Types and wrappers last as long as the process.
   nb::set_leak_warnings(false);
   check_status(PyArray_ImportNumPyAPI());
   omnum::cpu::loops();  // A bad setting is reported now.

@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <unordered_set>
 
+#include "dispatch/submit.h"
+#include "graph/lock.h"
 #include "runtime/faults.h"
-#include "schedule/lock.h"
-#include "schedule/submit.h"
 
 namespace omnum::capi {
 namespace {

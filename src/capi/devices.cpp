@@ -1,11 +1,11 @@
 // The C interface's devices, streams, kernels and native handles.
-#include "schedule/devices.h"
+#include "devices/registry.h"
 
 #include <set>
 
 #include "capi/boundary.h"
-#include "schedule/lending.h"
-#include "schedule/submit.h"
+#include "dispatch/submit.h"
+#include "execute/device_export.h"
 #include "tensor/user_kernel.h"
 
 using namespace omnum;

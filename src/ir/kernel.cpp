@@ -129,9 +129,9 @@ bool rounds_by_order(const Kernel& kernel) {
          });
 }
 
-Range reach(const Layout& layout, Range spread) {
+Range reach(const Layout& layout, Range offset_range) {
   const Range own = reach(layout);
-  return {own.begin + spread.begin, own.end + spread.end - 1};
+  return {own.begin + offset_range.begin, own.end + offset_range.end - 1};
 }
 
 std::int64_t footprint(const Access& access, const Dims& extents, DType dtype) {

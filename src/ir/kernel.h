@@ -13,7 +13,7 @@
 
 namespace omnum {
 
-using ValueId = std::uint16_t;
+using Register = std::uint16_t;
 
 enum class Code : std::uint8_t {
   Load,      // the element that access `slot` names
@@ -30,7 +30,7 @@ struct Instruction {
   DType dtype = DType::Bool;
   Op op = Op::Cast;
   Reduction reduction = Reduction::Sum;
-  std::array<ValueId, kMaxArity> operands{};
+  std::array<Register, kMaxArity> operands{};
   std::uint16_t slot = 0;
 
   std::size_t arity() const {
@@ -43,7 +43,7 @@ struct Instruction {
 
 // A store's access names no element twice, except that it may ignore the reduced axes.
 struct Store {
-  ValueId value = 0;
+  Register value = 0;
   std::uint16_t access = 0;
   bool operator==(const Store&) const = default;
 };
@@ -76,14 +76,14 @@ struct KernelHash {
 struct Access {
   std::int64_t offset = 0;
   Dims strides;
-  Range spread{0, 1};  // of what a lookup adds to it
+  Range offset_range{0, 1};  // of what a lookup adds to it
   bool operator==(const Access&) const = default;
 };
 
-enum Fault : std::uint8_t { kDivideByZero = 1, kOverflow = 2, kInvalid = 4, kAnyFault = 7 };
+enum FpException : std::uint8_t { kDivideByZero = 1, kOverflow = 2, kInvalid = 4, kAnyFault = 7 };
 
 // The floating-point faults to warn of, and the operation to blame.
-struct Watch {
+struct FpWarningMask {
   unsigned faults = 0;
   const char* name = "";
 };
@@ -92,7 +92,7 @@ struct KernelArguments {
   Dims extents;
   std::vector<Access> accesses;
   std::vector<Scalar> constants;
-  std::vector<Watch> watches;  // one for each instruction
+  std::vector<FpWarningMask> watches;  // one for each instruction
 };
 
 // A stack of matrix products: out[..., i, j] = sum of a[..., i, k] * b[..., k, j], all in one dtype.
@@ -100,7 +100,7 @@ struct KernelArguments {
 struct MatrixProduct {
   DType dtype = DType::F64;
   Layout a, b, out;
-  Watch watch;
+  FpWarningMask watch;
   bool fast_math = false;
 
   std::int64_t m() const { return out.shape[out.rank() - 2]; }
@@ -142,7 +142,7 @@ bool multiplies_complex(const Kernel& kernel);
 bool rounds_by_order(const Kernel& kernel);
 
 // From the lowest element that it may name to past the highest.
-Range reach(const Layout& layout, Range spread);
+Range reach(const Layout& layout, Range offset_range);
 
 // The bytes of distinct elements that an access touches.
 std::int64_t footprint(const Access& access, const Dims& extents, DType dtype);

@@ -66,12 +66,12 @@ struct Routine {
   struct Operand {
     Layout layout;
     DType dtype = DType::Bool;
-    Range spread;  // of the offsets that are added to the layout's
+    Range offset_range;  // of the offsets that are added to the layout's
   };
 
   std::variant<Scatter, Scan, Sort, Compress, Pcg64> what;
   std::vector<Operand> operands;  // Only the last is written, and its buffer is no other's.
-  Watch watch;
+  FpWarningMask watch;
 
   // Of the elements that it works on.
   DType dtype() const {

@@ -19,18 +19,18 @@
 namespace omnum {
 
 // A base for objects that are only ever held by pointer.
-class Pinned {
+class NonCopyable {
  public:
-  Pinned() = default;
-  Pinned(const Pinned&) = delete;
-  Pinned& operator=(const Pinned&) = delete;
-  virtual ~Pinned() = default;
+  NonCopyable() = default;
+  NonCopyable(const NonCopyable&) = delete;
+  NonCopyable& operator=(const NonCopyable&) = delete;
+  virtual ~NonCopyable() = default;
 };
 
 class Event;
 
 // An allocation. Work that uses it holds a reference, so dropping it is always safe.
-class Memory : public Pinned {
+class Memory : public NonCopyable {
  public:
   // Only host memory may be read through this. On a device it is whatever the driver names the memory by.
   std::byte* address() const { return address_; }
@@ -48,7 +48,7 @@ class Memory : public Pinned {
 };
 
 // The end of one copy or launch. Any thread may wait for it. Work need not start until one does.
-class Event : public Pinned {
+class Event : public NonCopyable {
  public:
   virtual bool done() const = 0;
   // Without asking a driver, and so perhaps false though it is done.
@@ -57,7 +57,7 @@ class Event : public Pinned {
 };
 
 // A compiled kernel.
-class Program : public Pinned {};
+class Program : public NonCopyable {};
 
 using MemoryPtr = std::shared_ptr<Memory>;
 using EventPtr = std::shared_ptr<Event>;
@@ -65,7 +65,7 @@ using ProgramPtr = std::shared_ptr<const Program>;
 using Events = std::vector<EventPtr>;
 
 // A point in a stream's work, with the time at which the device passed it.
-class Mark : public Pinned {
+class Mark : public NonCopyable {
  public:
   // Both have passed, and are marks of one device.
   virtual double seconds_since(const Mark& earlier) const = 0;
@@ -89,7 +89,7 @@ struct NativeHandles {
 
 // Each call enqueues its work behind the events in `after`, which may be any device's, and returns.
 // A call that throws anything but DeviceLost has enqueued nothing.
-class Stream : public Pinned {
+class Stream : public NonCopyable {
  public:
   // The nests write different elements, and none reads what another writes.
   virtual EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) = 0;
@@ -106,7 +106,8 @@ class Stream : public Pinned {
   // For finding the device's peak rate: multiplies and adds in registers, for a time that grows with `steps`.
   // It gives the number of multiply-adds too.
   // NOLINTNEXTLINE(performance-unnecessary-value-param): those that override it keep the events.
-  virtual std::pair<EventPtr, double> exercise(DType /*dtype*/, std::int32_t /*steps*/, Events /*after*/) {
+  virtual std::pair<EventPtr, double> measure_peak_flops(DType /*dtype*/, std::int32_t /*steps*/,
+                                                         Events /*after*/) {
     throw Unsupported("this device's peak rate can't be measured");
   }
   virtual void synchronize() = 0;
@@ -137,7 +138,7 @@ struct Capabilities {
 };
 
 // Measured speeds, in seconds and in units a second. Those in pairs are for 32 bits and for 64.
-struct Profile {
+struct DeviceRates {
   double launch_seconds = 0;
   double compile_seconds = 0;
   double bandwidth = 1;
@@ -152,7 +153,7 @@ struct MemoryUse {
   std::int64_t cached = 0;
 };
 
-class Device : public Pinned {
+class Device : public NonCopyable {
  public:
   explicit Device(std::string name) : name_(std::move(name)) {}
 
@@ -207,7 +208,7 @@ class Device : public Pinned {
   std::map<std::string, std::int64_t> products_launched;
   // The scheduler's.
   std::weak_ptr<Event> last_launch;
-  std::optional<Profile> profile;
+  std::optional<DeviceRates> rates;
 
  private:
   struct SideStream {

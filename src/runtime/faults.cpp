@@ -7,19 +7,19 @@
 namespace omnum {
 namespace {
 
-thread_local std::vector<Watch> reported;
+thread_local std::vector<FpWarningMask> reported;
 thread_local std::vector<std::string> notices;
 // Trivial, so that the test on every call needs no guard.
 thread_local bool any_reports = false;
 
 }  // namespace
 
-void report_faults(const Watch& watch, unsigned raised) {
+void report_faults(const FpWarningMask& watch, unsigned raised) {
   const unsigned faults = watch.faults & raised;
   if (faults == 0) return;
   any_reports = true;
   // One entry a name, so the queue stays short even if nobody takes it.
-  const auto same = std::ranges::find(reported, std::string_view(watch.name), &Watch::name);
+  const auto same = std::ranges::find(reported, std::string_view(watch.name), &FpWarningMask::name);
   if (same == reported.end()) {
     reported.push_back({faults, watch.name});
   } else {
@@ -34,7 +34,7 @@ void report_notice(std::string text) {
 
 bool has_reports() { return any_reports; }
 
-std::vector<Watch> take_reported_faults() {
+std::vector<FpWarningMask> take_reported_faults() {
   any_reports = !notices.empty();
   return std::exchange(reported, {});
 }

@@ -49,13 +49,13 @@ namespace omnum {
 }
 
 // Queues a warning on this thread, for those of `raised` that are watched.
-void report_faults(const Watch& watch, unsigned raised);
+void report_faults(const FpWarningMask& watch, unsigned raised);
 
 // Queues a warning of any other kind.
 void report_notice(std::string text);
 
 bool has_reports();
-std::vector<Watch> take_reported_faults();
+std::vector<FpWarningMask> take_reported_faults();
 std::vector<std::string> take_notices();
 
 }  // namespace omnum

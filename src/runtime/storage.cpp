@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "runtime/host_memory.h"
+#include "runtime/host_allocator.h"
 #include "runtime/lazy_event.h"
 #include "runtime/trace.h"
 

@@ -22,7 +22,7 @@ struct Span {
 };
 
 inline constinit std::atomic<bool> is_on{false};
-// Where the calling thread is. It may be called with the record locked, so it must run none of the program's code.
+// Where the calling thread is. It may be called with the graph locked, so it must run none of the program's code.
 using FindOrigin = Origin (*)();
 inline constinit FindOrigin find_origin = [] { return Origin{0}; };
 

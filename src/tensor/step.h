@@ -1,7 +1,7 @@
 // What every operation on tensors does before and after its own work.
 #pragma once
 
-#include "schedule/eager.h"
+#include "execute/tensor_launch.h"
 #include "tensor/tensor.h"
 
 namespace omnum::tensor {
@@ -35,7 +35,8 @@ inline InvalidArgument device_mismatch(const Device* a, const Device* b) {
 }
 
 struct Step {
-  Step(Device& device, UserStream* stream) : context{.device = &device, .insists = true, .stream = stream} {
+  Step(Device& device, UserStream* stream)
+      : context{.device = &device, .force_deferred = true, .stream = stream} {
     if (stream != nullptr) stream->check_serves(device);
   }
   Step(std::span<const Operand> operands, UserStream* stream)

@@ -9,9 +9,9 @@
 #include "array/promotion.h"
 #include "array/views.h"
 #include "backends/cpu/cpu_device.h"
-#include "backends/cpu/direct.h"
-#include "runtime/host_memory.h"
-#include "schedule/devices.h"
+#include "backends/cpu/eager.h"
+#include "devices/registry.h"
+#include "runtime/host_allocator.h"
 #include "tensor/step.h"
 
 namespace omnum::tensor {

@@ -11,7 +11,7 @@
 
 #include "array/array.h"
 #include "array/reductions.h"
-#include "schedule/streams.h"
+#include "execute/streams.h"
 
 namespace omnum::tensor {
 

@@ -39,7 +39,7 @@ class UserKernel {
 
   std::string language_;
   emit::UserSource source_;
-  // It needs the record's lock.
+  // It needs the graph's lock.
   std::map<std::tuple<Device*, emit::TypeChoices, bool>, gpu::Module> modules_;
 };
 

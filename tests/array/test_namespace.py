@@ -8,7 +8,7 @@ import numpy
 import pytest
 
 import omnum
-from omnum import _array, _roles
+from omnum import _array, _effects
 from omnum._native import Role
 from support.compare import assert_same, outcome
 from support.engine import run_python
@@ -117,7 +117,7 @@ def pure_callables():
         for name in module.__all__:
             function = getattr(module, name)
             is_function = callable(function) and not isinstance(function, type | numpy.ufunc)
-            if is_function and _roles.role_of(module.__name__, name, function)[0] == Role.PURE:
+            if is_function and _effects.role_of(module.__name__, name, function)[0] == Role.PURE:
                 yield function
 
 
@@ -133,7 +133,7 @@ def test_the_pure_functions_do_not_write():
         if function.__qualname__.startswith("ndarray"):
             inputs = _array.PURE_METHODS[name]
         else:
-            inputs = _roles._inputs(function)
+            inputs = _effects._inputs(function)
         accepted = 0
         for arguments in [*trial_arguments(), [4]]:
             if len(arguments) <= inputs and not isinstance(
@@ -150,6 +150,6 @@ def test_the_table_knows_where_each_function_takes_its_output():
         if isinstance(signature, type):
             continue
         is_method = function.__qualname__.startswith("ndarray")
-        inputs = _array.PURE_METHODS[function.__name__] if is_method else _roles._inputs(function)
+        inputs = _array.PURE_METHODS[function.__name__] if is_method else _effects._inputs(function)
         positional = [p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
         assert not {"out", "overwrite_input", "inplace"} & set(positional[:inputs]), function

@@ -28,7 +28,7 @@ class DelayedStream final : public Stream {
 
   EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override {
     // Like a GPU, it does not warn.
-    for (LoopNest& nest : nests) std::ranges::fill(nest.arguments.watches, Watch{});
+    for (LoopNest& nest : nests) std::ranges::fill(nest.arguments.watches, FpWarningMask{});
     return enqueue([=, this] { cpu_.launch(nests, buffers, {})->wait(); }, std::move(after));
   }
 

@@ -9,7 +9,7 @@
 
 #include "array/elementwise.h"
 #include "array/gather.h"
-#include "array/lines.h"
+#include "array/scan_sort.h"
 #include "array/views.h"
 #include "backends/cpu/cpu_device.h"
 #include "backends/cpu/loops.h"

@@ -1,5 +1,5 @@
 // Where "auto" puts work, with the test device in the part of an RX 5700 XT on PCIe 3.
-#include "backends/cpu/direct.h"
+#include "backends/cpu/eager.h"
 #include "backends/cpu/matrix_product.h"
 #include "scheduler_fixture.h"
 
@@ -8,22 +8,22 @@ namespace {
 
 // The card's bandwidth and arithmetic are four fifths of its 448 GB/s and 9.75 TFLOP/s, the second halved for
 // additions alone, and a sixteenth of that in float64. The rest, and the processor, are typical figures.
-constexpr Profile kCard{.launch_seconds = 20e-6,
-                        .compile_seconds = 0.3,
-                        .bandwidth = 360e9,
-                        .arithmetic = {3.9e12, 0.24e12},
-                        .products = {2e12, 0.3e12},
-                        .transfer_seconds = 20e-6,
-                        .transfer_bandwidth = 12e9};
-constexpr Profile kProcessor{
+constexpr DeviceRates kCard{.launch_seconds = 20e-6,
+                            .compile_seconds = 0.3,
+                            .bandwidth = 360e9,
+                            .arithmetic = {3.9e12, 0.24e12},
+                            .products = {2e12, 0.3e12},
+                            .transfer_seconds = 20e-6,
+                            .transfer_bandwidth = 12e9};
+constexpr DeviceRates kProcessor{
     .launch_seconds = 5e-6, .bandwidth = 30e9, .arithmetic = {200e9, 100e9}, .products = {500e9, 250e9}};
 
 class Placement : public Schedule {
  protected:
   void SetUp() override {
     card.capabilities.is_gpu = true;
-    card.profile = kCard;
-    cpu::device().profile = kProcessor;
+    card.rates = kCard;
+    cpu::device().rates = kProcessor;
   }
   void TearDown() override { card.capabilities = {}; }
 

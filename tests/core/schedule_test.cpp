@@ -91,7 +91,7 @@ TEST_F(Schedule, ThreadsSeeEachOthersWrites) {
 TEST_F(Schedule, AFaultIsBlamedOnItsOperation) {
   context.faults = kAnyFault;
   at(plus(apply(context, Op::Divide, {number(1), ramp()}), number(1)), 0);
-  const std::vector<Watch> faults = take_reported_faults();
+  const std::vector<FpWarningMask> faults = take_reported_faults();
   ASSERT_EQ(faults.size(), 1U);
   EXPECT_EQ(faults[0].faults, kDivideByZero);
   EXPECT_STREQ(faults[0].name, "divide");

@@ -10,8 +10,8 @@
 #include "array/views.h"
 #include "backends/cpu/cpu_device.h"
 #include "delayed_device.h"
+#include "devices/registry.h"
 #include "runtime/faults.h"
-#include "schedule/devices.h"
 
 namespace omnum::array {
 

@@ -5,11 +5,11 @@ import textwrap
 
 import pytest
 
-from cuda_like.stand_ins import LIBRARIES, run_on
+from cuda_like.fake_drivers import LIBRARIES, run_on
 
 START = """
 import time, multiprocessing, warnings
-from cuda_like.stand_ins import calls
+from cuda_like.fake_drivers import calls
 
 def until(is_done, step):
     deadline = time.monotonic() + 100

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from cuda_like.stand_ins import run_on
+from cuda_like.fake_drivers import run_on
 from cuda_like.toolchains import CONDA, CUDA, compile_source, output_of
 from support.engine import DTYPES
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from cuda_like.stand_ins import LIBRARIES, STACKS, device_of, link, run_on
+from cuda_like.fake_drivers import LIBRARIES, STACKS, device_of, link, run_on
 from cuda_like.toolchains import CUDA
 from support.engine import ROOT
 

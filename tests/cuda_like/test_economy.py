@@ -2,7 +2,7 @@
 
 import pytest
 
-from cuda_like.stand_ins import LIBRARIES, link, run_on
+from cuda_like.fake_drivers import LIBRARIES, link, run_on
 from support.engine import ROOT
 
 BOTH = pytest.mark.parametrize("stack", ["cuda", "hip"])
@@ -11,7 +11,7 @@ BOTH = pytest.mark.parametrize("stack", ["cuda", "hip"])
 @BOTH
 def test_a_steady_launch_is_few_calls_and_a_laplacian_one_launch(stack, tmp_path):
     program = """
-        from cuda_like.stand_ins import calls
+        from cuda_like.fake_drivers import calls
         launch = "cuLaunchKernel" if DEVICE == "cuda:0" else "hipModuleLaunchKernel"
         with np.use(DEVICE):
             c = np.array(numpy.ones((6, 7, 8), "float32"))
@@ -31,7 +31,7 @@ POOL = """
     def cached():
         np.synchronize()
         return np._native.devices(False)[DEVICE]["bytes_cached"]
-    from cuda_like.stand_ins import calls
+    from cuda_like.fake_drivers import calls
     np.use(DEVICE)
     os.environ["STAND_IN_IDLE"] = "1"
 """

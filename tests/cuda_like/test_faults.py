@@ -2,7 +2,7 @@
 
 import pytest
 
-from cuda_like.stand_ins import environment, run_on
+from cuda_like.fake_drivers import environment, run_on
 from support.engine import run_python
 
 SWEEP = """

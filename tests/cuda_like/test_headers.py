@@ -116,5 +116,7 @@ def test_dlpack_agrees():
         "ours::kReadOnly == DLPACK_FLAG_BITMASK_READ_ONLY",
         "ours::kIsCopied == DLPACK_FLAG_BITMASK_IS_COPIED",
     ]
-    start = '#include <dlpack/dlpack.h>\n#include "binding/dlpack.h"\nnamespace ours = omnum::dlpack;\n'
+    start = (
+        '#include <dlpack/dlpack.h>\n#include "binding/interop/dlpack.h"\nnamespace ours = omnum::dlpack;\n'
+    )
     assert not complaints(start + "\n".join(f"static_assert({claim});" for claim in claims))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cuda_like.stand_ins import device_of, environment, run_on
+from cuda_like.fake_drivers import device_of, environment, run_on
 from support.engine import DTYPES, run_python
 
 EACH_WARP = ["cuda", "hip", "hip-wave64"]

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from cuda_like import stand_ins
+from cuda_like import fake_drivers
 
 START = """
 from cuda_like.peer import *
@@ -15,7 +15,7 @@ BOTH = pytest.mark.parametrize("stack", ["cuda", "hip"])
 
 
 def run_on(stack, folder, program):
-    stand_ins.run_on(stack, folder, START + textwrap.dedent(program))
+    fake_drivers.run_on(stack, folder, START + textwrap.dedent(program))
 
 
 @BOTH

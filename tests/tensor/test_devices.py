@@ -2,7 +2,7 @@
 
 import pytest
 
-from cuda_like import stand_ins
+from cuda_like import fake_drivers
 from opencl.implementations import run_on
 from support.engine import ROOT
 
@@ -33,7 +33,7 @@ def test_streams_on_two_pocl_devices(options, tmp_path):
 
 
 @pytest.mark.parametrize("stack", ["cuda", "hip"])
-def test_streams_on_the_stand_ins(stack, tmp_path):
+def test_streams_on_the_fake_drivers(stack, tmp_path):
     program = """
     a = om.ones(100_000, device=DEVICE)
     stream = Stream()
@@ -46,7 +46,7 @@ def test_streams_on_the_stand_ins(stack, tmp_path):
     streams_and_events(DEVICE)
     random_streams(["cpu", DEVICE, DEVICE, DEVICE[:-1] + "1"], range(25))
     """
-    stand_ins.run_on(stack, tmp_path, START + program, devices=2)
+    fake_drivers.run_on(stack, tmp_path, START + program, devices=2)
 
 
 @pytest.mark.parametrize("stack", ["cuda", "hip"])
@@ -59,7 +59,7 @@ def test_a_block_is_not_reused_under_another_stream(stack, tmp_path):
         del dropped
         assert om.full(1000, 5, device=DEVICE, stream=second)[0] == 5 and kept[0] == 2
     """
-    stand_ins.run_on(stack, tmp_path, START + program)
+    fake_drivers.run_on(stack, tmp_path, START + program)
 
 
 KERNELS = """
@@ -83,8 +83,8 @@ def test_kernels_in_opencl(name, options, more, tmp_path):
 
 
 @pytest.mark.parametrize("stack", ["cuda", "hip"])
-def test_kernels_on_the_stand_ins(stack, tmp_path):
-    stand_ins.run_on(stack, tmp_path, START + KERNELS + LEVELS)
+def test_kernels_on_the_fake_drivers(stack, tmp_path):
+    fake_drivers.run_on(stack, tmp_path, START + KERNELS + LEVELS)
 
 
 @pytest.mark.parametrize("options", ["", "copies"])

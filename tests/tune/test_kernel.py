@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from cuda_like import stand_ins
+from cuda_like import fake_drivers
 from opencl.implementations import run_on
 from opencl.machine_code import compile_for_gfx1010, sources_of
 
@@ -26,7 +26,7 @@ def test_random_configurations_on_awkward_shapes(name, options, seeds, tmp_path)
 
 @pytest.mark.parametrize(("stack", "seeds"), [("cuda", "400, 3"), ("hip", "405, 3")])
 def test_the_same_in_cuda_and_hip(stack, seeds, tmp_path):
-    stand_ins.run_on(stack, tmp_path, RANDOM.format(seeds))
+    fake_drivers.run_on(stack, tmp_path, RANDOM.format(seeds))
 
 
 @pytest.mark.parametrize("options", ["", "gpu-shapes,copies,rdna", "gpu-shapes,group32"])

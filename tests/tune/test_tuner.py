@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 import omnum
-from cuda_like import stand_ins
+from cuda_like import fake_drivers
 from omnum._cli import main
 from opencl.implementations import environment, run_on
 from support.engine import run_python
@@ -104,7 +104,7 @@ def test_the_vendors_library_is_a_candidate(stack, name, library, tmp_path):
         with pytest.raises(ValueError, match="no kernel with a block of 512"):
             np.tune.analyze_and_optimize_gemm(20, 24, 16, "{name}", 512)
     """
-    stand_ins.run_on(stack, tmp_path, program)
+    fake_drivers.run_on(stack, tmp_path, program)
 
 
 def test_clblast_multiplies_once_it_is_chosen(tmp_path):

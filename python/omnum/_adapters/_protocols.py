@@ -29,7 +29,7 @@ def _giving_ndarrays(method: Method) -> Method:
 def _taking_our_function(method: Method) -> Method:
     @functools.wraps(method)
     def override(self: Any, function: Any, /, *arguments: Any, **options: Any) -> Any:
-        return method(self, _native.stand_ins.get(function, function), *arguments, **options)
+        return method(self, _native.wrappers.get(function, function), *arguments, **options)
 
     return override
 
@@ -38,7 +38,7 @@ def _taking_our_context(method: Method) -> Method:
     @functools.wraps(method)
     def __array_wrap__(self: Any, *arguments: Any, **options: Any) -> Any:
         if len(arguments) > 1 and type(context := arguments[1]) is tuple and context:
-            ours = (_native.stand_ins.get(context[0], context[0]), *context[1:])
+            ours = (_native.wrappers.get(context[0], context[0]), *context[1:])
             arguments = (arguments[0], ours, *arguments[2:])
         return method(self, *arguments, **options)
 

@@ -30,7 +30,7 @@ class _StandIns:
     def __getattr__(self, name: str) -> Any:
         if name not in self._originals:
             raise AttributeError(name)
-        return vars(self).setdefault(name, _native.stand_ins[self._originals[name]])
+        return vars(self).setdefault(name, _native.wrappers[self._originals[name]])
 
 
 np: Any = _StandIns()

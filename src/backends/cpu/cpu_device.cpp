@@ -12,7 +12,7 @@
 #include "backends/cpu/routines.h"
 #include "backends/cpu/thread_pool.h"
 #include "ir/error.h"
-#include "runtime/host_memory.h"
+#include "runtime/host_allocator.h"
 #include "runtime/lazy_event.h"
 #include "runtime/settings.h"
 #include "runtime/system.h"
@@ -68,13 +68,13 @@ class CpuStream : public Stream {
 
   MarkPtr mark(Events after) override { return std::make_shared<HostMark>(std::move(after)); }
 
-  std::pair<EventPtr, double> exercise(DType dtype, std::int32_t steps, Events after) override {
+  std::pair<EventPtr, double> measure_peak_flops(DType dtype, std::int32_t steps, Events after) override {
     const auto work = [dtype, steps, threads = settings().threads] {
       parallel_for(threads, threads,
-                   [&](std::int64_t /*chunk*/, int /*worker*/) { loops().exercise(dtype, steps); });
+                   [&](std::int64_t /*chunk*/, int /*worker*/) { loops().measure_peak_flops(dtype, steps); });
     };
     return {enqueue(work, {}, std::move(after)),
-            static_cast<double>(loops().exercise(dtype, 1)) * steps * settings().threads};
+            static_cast<double>(loops().measure_peak_flops(dtype, 1)) * steps * settings().threads};
   }
 
   void synchronize() override {

@@ -26,25 +26,25 @@ void count(std::int64_t* out, std::int64_t first, const Block& block) {
 
 }  // namespace
 
-std::size_t Interpreter::memory_needed(const Plan& plan) {
+std::size_t Interpreter::memory_needed(const TilePlan& plan) {
   return plan.scratch_bytes + whole_lines(plan.slots.size() * sizeof(void*));
 }
 
-std::size_t Interpreter::partial_bytes(const Plan& plan) {
+std::size_t Interpreter::partial_bytes(const TilePlan& plan) {
   std::size_t bytes = 0;
   for (const Reducer& reducer : plan.reducers) bytes += reducer.partial_bytes();
   return bytes;
 }
 
-Interpreter::Interpreter(const Plan& plan, const KernelArguments& arguments, std::byte* memory,
+Interpreter::Interpreter(const TilePlan& plan, const KernelArguments& arguments, std::byte* memory,
                          std::span<std::atomic<unsigned>> faults)
     : plan_(plan),
       arguments_(arguments),
       faults_(faults),
       scratch_(memory),
       slots_(reinterpret_cast<void**>(memory + plan.scratch_bytes)),
-      watching_(
-          std::ranges::any_of(arguments.watches, [](const Watch& watch) { return watch.faults != 0; })) {
+      watching_(std::ranges::any_of(arguments.watches,
+                                    [](const FpWarningMask& watch) { return watch.faults != 0; })) {
   for (std::size_t slot = 0; slot < plan.slots.size(); ++slot) {
     const SlotHome& home = plan.slots[slot];
     slots_[slot] = home.constant != nullptr ? const_cast<void*>(home.constant) : scratch_ + home.offset;
@@ -140,7 +140,7 @@ std::int64_t Interpreter::position(const Place& place) const {
   if (memory != in) step.move(memory, in, block);
 }
 
-void Interpreter::blame(ValueId value) {
+void Interpreter::blame(Register value) {
   const unsigned faults = take_raised_faults() & arguments_.watches[value].faults;
   if ((faults & ~faults_[value].load(std::memory_order_relaxed)) != 0) faults_[value] |= faults;
 }

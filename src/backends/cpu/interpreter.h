@@ -7,18 +7,18 @@
 #include <cstdint>
 #include <span>
 
-#include "backends/cpu/plan.h"
+#include "backends/cpu/tile_plan.h"
 
 namespace omnum::cpu {
 
 class Interpreter {
  public:
-  static std::size_t memory_needed(const Plan& plan);
+  static std::size_t memory_needed(const TilePlan& plan);
   // What `run_part` leaves for `merge_parts`.
-  static std::size_t partial_bytes(const Plan& plan);
+  static std::size_t partial_bytes(const TilePlan& plan);
 
   // The faults of each instruction are added to `faults`.
-  Interpreter(const Plan& plan, const KernelArguments& arguments, std::byte* memory,
+  Interpreter(const TilePlan& plan, const KernelArguments& arguments, std::byte* memory,
               std::span<std::atomic<unsigned>> faults);
 
   // Parallel tiles, each with all of its reduction.
@@ -49,9 +49,9 @@ class Interpreter {
   void run_sequence(const Sequence& sequence, Axes moved);
   void execute(const Step& step);
   void execute_carefully(const Step& step);
-  void blame(ValueId value);
+  void blame(Register value);
 
-  const Plan& plan_;
+  const TilePlan& plan_;
   const KernelArguments& arguments_;
   std::span<std::atomic<unsigned>> faults_;
   std::byte* scratch_;

@@ -38,7 +38,7 @@ template <class T> StridedLoop find_strided(Op op) {
   }
 }
 
-template <class Run> bool watching(bool can_fault, const Watch& watch, const Run& run) {
+template <class Run> bool watching(bool can_fault, const FpWarningMask& watch, const Run& run) {
   const bool counts = can_fault && watch.faults != 0;
   if (counts) set_raised_faults(0);
   run();
@@ -49,7 +49,7 @@ template <class Run> bool watching(bool can_fault, const Watch& watch, const Run
 }  // namespace
 
 bool apply_to_lines(Op op, DType from, DType to, std::span<const Line> operands, Line out, std::int64_t n,
-                    const Watch& watch) {
+                    const FpWarningMask& watch) {
   if (op == Op::Cast && from == to && (out.stride == 1 || operands[0].stride == 1)) {
     if (out.data == operands[0].data) return n == 1 || out.stride == operands[0].stride;
     const bool packs = out.stride == 1;

@@ -87,7 +87,7 @@ struct Loops {
   ScanLoop (*scan)(Reduction reduction, DType dtype);
   CompressLoop (*compress)(DType dtype, bool positions);
   // Multiplies and adds real numbers as fast as a core can, and gives how many times it did.
-  std::int64_t (*exercise)(DType dtype, std::int64_t steps);
+  std::int64_t (*measure_peak_flops)(DType dtype, std::int64_t steps);
 };
 
 // The sets that this processor can run, the best last.

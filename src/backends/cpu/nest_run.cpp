@@ -8,7 +8,7 @@
 #include "backends/cpu/streaming.h"
 #include "backends/cpu/thread_pool.h"
 #include "runtime/faults.h"
-#include "runtime/host_memory.h"
+#include "runtime/host_allocator.h"
 #include "runtime/pause.h"
 #include "runtime/settings.h"
 
@@ -31,7 +31,7 @@ constexpr double kRoundCost = 4e8;
 
 NestRun::NestRun(LoopNest nest, std::span<const MemoryPtr> buffers)
     : nest_(std::move(nest)),
-      plan_(make_plan(static_cast<const CpuProgram&>(*nest_.program), nest_.arguments, buffers)),
+      plan_(plan_tiles(static_cast<const CpuProgram&>(*nest_.program), nest_.arguments, buffers)),
       tiles_(tile_count(plan_.tiling.parallel)),
       faults_(nest_.arguments.watches.size()) {
   const auto& program = static_cast<const CpuProgram&>(*nest_.program);

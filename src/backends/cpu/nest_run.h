@@ -27,7 +27,7 @@ class NestRun {
   void run_round(std::atomic<bool>& is_decided);
 
   LoopNest nest_;
-  Plan plan_;
+  TilePlan plan_;
   std::int64_t tiles_;
   std::int64_t parts_ = 1;  // of each reduction
   std::int64_t rounds_ = 1, round_ = 0;

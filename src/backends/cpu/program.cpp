@@ -24,7 +24,7 @@ std::int64_t peak_live_bytes(const Kernel& kernel, std::vector<std::uint16_t> us
     live += bytes(id);
     peak = std::max(peak, live);
     for (std::size_t i = 0; i < kernel.code[id].arity(); ++i) {
-      const ValueId operand = kernel.code[id].operands[i];
+      const Register operand = kernel.code[id].operands[i];
       if (--uses_left[operand] == 0) live -= bytes(operand);
     }
   }

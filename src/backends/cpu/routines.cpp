@@ -10,7 +10,7 @@
 #include "backends/cpu/sort.h"
 #include "backends/cpu/thread_pool.h"
 #include "runtime/faults.h"
-#include "runtime/host_memory.h"
+#include "runtime/host_allocator.h"
 
 namespace omnum::cpu {
 namespace {
@@ -38,8 +38,8 @@ class Runner {
              values + (rows.begin * strides[0] + cols.begin * strides[1]) * size_,
              {rows.end - rows.begin, cols.end - cols.begin, strides[0], strides[1]});
     };
-    const Range spread = routine_.operands.back().spread;
-    const std::int64_t width = spread.end - spread.begin;
+    const Range offset_range = routine_.operands.back().offset_range;
+    const std::int64_t width = offset_range.end - offset_range.begin;
     if (scatter.cols > 1 && std::abs(step) >= width) {
       // The offsets move within a line of memory, so each column is done whole.
       in_parts(scatter.cols, [&](Range cols) {
@@ -127,23 +127,23 @@ class Runner {
 
   // True for a histogram: many integers that are added to few.
   bool counts(const Scatter& scatter, int threads) const {
-    const Range spread = routine_.operands.back().spread;
+    const Range offset_range = routine_.operands.back().offset_range;
     return threads > 1 && scatter.cols == 1 && scatter.combination == Reduction::Sum && !is_inexact(dtype_) &&
-           (spread.end - spread.begin) * kWorthOwnTarget * threads <= scatter.rows;
+           (offset_range.end - offset_range.begin) * kWorthOwnTarget * threads <= scatter.rows;
   }
 
   template <class Add> void add_privately(std::int64_t rows, int threads, const Add& add) const {
-    const Range spread = routine_.operands.back().spread;
-    const std::size_t bytes = whole_lines((spread.end - spread.begin) * size_);
+    const Range offset_range = routine_.operands.back().offset_range;
+    const std::size_t bytes = whole_lines((offset_range.end - offset_range.begin) * size_);
     const MemoryPtr own = allocate_host(threads * bytes);
     parallel_for(threads, threads, [&](std::int64_t part, int /*worker*/) {
       std::memset(own->address() + part * bytes, 0, bytes);
-      add(own->address() + part * bytes - spread.begin * size_, share(rows, threads, part));
+      add(own->address() + part * bytes - offset_range.begin * size_, share(rows, threads, part));
     });
-    std::byte* const target = result() + spread.begin * size_;
+    std::byte* const target = result() + offset_range.begin * size_;
     for (int part = 0; part < threads; ++part)
       loops().elementwise(Op::Add, dtype_, 0)(target, target, own->address() + part * bytes, nullptr,
-                                              spread.end - spread.begin);
+                                              offset_range.end - offset_range.begin);
   }
 
   // Two interleaved streams: each step waits for a multiplication.

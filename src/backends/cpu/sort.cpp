@@ -7,7 +7,7 @@
 #include <numeric>
 #include <tuple>
 
-#include "backends/cpu/direct.h"
+#include "backends/cpu/eager.h"
 #include "backends/cpu/loops.h"
 #include "backends/cpu/thread_pool.h"
 

@@ -100,7 +100,7 @@ emit::Dialect make_dialect(std::string_view extension, const std::string& prelud
 }
 
 // While it lives, this thread's calls go to the device.
-class Driver::Current : public Pinned {
+class Driver::Current : public NonCopyable {
  public:
   explicit Current(const Driver& driver) : driver_(driver) {
     gpu::refuse_after_fork();

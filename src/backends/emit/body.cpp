@@ -93,11 +93,11 @@ void Body::peel() {
   out_("if (valid <= 0) return;");
 }
 
-Type Body::type_of(ValueId value) const {
+Type Body::type_of(Register value) const {
   return {kernel_.code[value].dtype, has_axis(varies_[value], variant_.along) ? variant_.lanes : 1};
 }
 
-std::string Body::operand(ValueId value, int lanes) {
+std::string Body::operand(Register value, int lanes) {
   const Type type = type_of(value);
   std::string text = format("v{}", value);
   if (kernel_.code[value].reads_memory() && type.dtype == DType::Bool)
@@ -128,7 +128,7 @@ std::string Body::progression(Type type, const std::string& first, const std::st
       type, [&](int i) { return format("({0})({1}) + {2} * ({0}){3}", element, first, i, step); });
 }
 
-std::string Body::application(ValueId value) {
+std::string Body::application(Register value) {
   const Instruction& instruction = kernel_.code[value];
   const int lanes = type_of(value).lanes;
   const Type type{kernel_.code[instruction.operands[instruction.arity() - 1]].dtype, lanes};
@@ -152,7 +152,7 @@ std::string Body::application(ValueId value) {
   return library_.call(info(instruction.op).name, type, operands);
 }
 
-std::string Body::expression(ValueId value) {
+std::string Body::expression(Register value) {
   const Instruction& instruction = kernel_.code[value];
   const Type type = type_of(value);
   const std::size_t slot = instruction.slot;
@@ -168,18 +168,18 @@ std::string Body::expression(ValueId value) {
 }
 
 // All behind one test, so that they are in flight together.
-void Body::load_vectors(const std::vector<ValueId>& loads) {
+void Body::load_vectors(const std::vector<Register>& loads) {
   if (loads.empty()) return;
   // A reduction counts on the lanes past the end to repeat the last.
   if (const std::string_view pattern = library_.dialect().load_part;
       !pattern.empty() && !variant_.aligned && variant_.family == Variant::Map) {
-    for (const ValueId value : loads)
+    for (const Register value : loads)
       define_as(value, format(pattern, variant_.lanes, address(kernel_.code[value].slot)));
     return;
   }
-  for (const ValueId value : loads) out_("{} v{};", library_.name(type_of(value)), value);
+  for (const Register value : loads) out_("{} v{};", library_.name(type_of(value)), value);
   out_("if (valid == {}) {", variant_.lanes);
-  for (const ValueId value : loads) {
+  for (const Register value : loads) {
     const Dialect& dialect = library_.dialect();
     const std::string from = address(kernel_.code[value].slot);
     out_("v{} = {};", value,
@@ -188,30 +188,30 @@ void Body::load_vectors(const std::vector<ValueId>& loads) {
     defined_[value] = true;
   }
   out_("} else {");
-  for (const ValueId value : loads) out_("v{} = {};", value, expression(value));
+  for (const Register value : loads) out_("v{} = {};", value, expression(value));
   out_("}");
 }
 
-void Body::define(const std::vector<ValueId>& values) {
+void Body::define(const std::vector<Register>& values) {
   std::vector<bool> needed(defined_.size());
-  for (const ValueId value : values) needed[value] = true;
-  std::vector<ValueId> vectors;
+  for (const Register value : values) needed[value] = true;
+  std::vector<Register> vectors;
   for (std::size_t id = needed.size(); id-- > 0;) {
     const Instruction& instruction = kernel_.code[id];
     if (!needed[id] || defined_[id]) continue;
     for (std::size_t i = 0; i < instruction.arity(); ++i) needed[instruction.operands[i]] = true;
     const bool is_vector = instruction.code == Code::Load && variant_.lanes > 1 &&
                            has_axis(variant_.units[instruction.slot], variant_.along);
-    if (is_vector) vectors.insert(vectors.begin(), static_cast<ValueId>(id));
+    if (is_vector) vectors.insert(vectors.begin(), static_cast<Register>(id));
   }
   load_vectors(vectors);
   for (std::size_t id = 0; id < needed.size(); ++id) {
     if (needed[id] && !defined_[id])
-      define_as(static_cast<ValueId>(id), expression(static_cast<ValueId>(id)));
+      define_as(static_cast<Register>(id), expression(static_cast<Register>(id)));
   }
 }
 
-void Body::define_as(ValueId value, const std::string& expression) {
+void Body::define_as(Register value, const std::string& expression) {
   out_("const {} v{} = {};", library_.name(type_of(value)), value, expression);
   defined_[value] = true;
 }

@@ -29,8 +29,8 @@ class Body {
   void peel();
 
   // Defines these values, and those that they need, unless they already are. A reduction must be.
-  void define(const std::vector<ValueId>& values);
-  void define_as(ValueId value, const std::string& expression);
+  void define(const std::vector<Register>& values);
+  void define_as(Register value, const std::string& expression);
   void store(const Store& store);
 
   // What was defined within a block is forgotten at its end.
@@ -41,10 +41,10 @@ class Body {
     out_("}");
   }
 
-  Type type_of(ValueId value) const;
+  Type type_of(Register value) const;
   // The value with so many lanes.
-  std::string operand(ValueId value, int lanes);
-  Axes axes_of(ValueId value) const { return varies_[value]; }
+  std::string operand(Register value, int lanes);
+  Axes axes_of(Register value) const { return varies_[value]; }
   // The address of an access's element.
   std::string address(std::size_t access) const;
   // A vector of integers that rise by `step` from lane to lane.
@@ -53,9 +53,9 @@ class Body {
  private:
   std::string position(std::size_t access) const;
   std::string lane_stride(std::size_t access) const;
-  std::string expression(ValueId value);
-  std::string application(ValueId value);
-  void load_vectors(const std::vector<ValueId>& loads);
+  std::string expression(Register value);
+  std::string application(Register value);
+  void load_vectors(const std::vector<Register>& loads);
 
   Writer& out_;
   Library& library_;

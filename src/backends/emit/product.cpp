@@ -149,7 +149,7 @@ Nest as_reduction(const MatrixProduct& product) {
                  {.code = Code::Load, .dtype = dtype, .slot = 1},
                  {.code = Code::Apply, .dtype = dtype, .op = Op::Multiply, .operands = {0, 1}}};
   if (product.k() > 1) kernel.code.push_back({.code = Code::Reduce, .dtype = dtype, .operands = {2}});
-  kernel.stores = {{static_cast<ValueId>(kernel.code.size() - 1), 2}};
+  kernel.stores = {{static_cast<Register>(kernel.code.size() - 1), 2}};
   simplify_loops(kernel, arguments);
   return {std::move(kernel), std::move(arguments)};
 }

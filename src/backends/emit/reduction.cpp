@@ -17,7 +17,7 @@ struct Partial {
 // Writes the code of one reduction.
 class Accumulator {
  public:
-  Accumulator(Writer& out, Library& library, const Kernel& kernel, const Variant& variant, ValueId id)
+  Accumulator(Writer& out, Library& library, const Kernel& kernel, const Variant& variant, Register id)
       : out_(&out),
         library_(&library),
         id_(id),
@@ -26,8 +26,8 @@ class Accumulator {
         dtype_(partial_dtype(reduction_, kernel.code[operand_].dtype, variant.scales)),
         is_scaled_(dtype_ != kernel.code[operand_].dtype) {}
 
-  ValueId id() const { return id_; }
-  ValueId operand() const { return operand_; }
+  Register id() const { return id_; }
+  Register operand() const { return operand_; }
   bool searches() const { return gives_position(reduction_); }
   bool cascades() const { return is_float_sum(reduction_, dtype_); }
   Partial named(std::string_view stem) const {
@@ -124,9 +124,9 @@ class Accumulator {
 
   Writer* out_;
   Library* library_;
-  ValueId id_;
+  Register id_;
   Reduction reduction_;
-  ValueId operand_;
+  Register operand_;
   DType dtype_;  // of a partial result
   bool is_scaled_;
 };
@@ -147,7 +147,7 @@ class ReductionWriter {
         result_lanes_(lanes_are_reduced_ ? 1 : variant.lanes) {
     for (std::size_t id = 0; id < kernel.code.size(); ++id) {
       if (kernel.code[id].code == Code::Reduce)
-        all_.emplace_back(out, library, kernel, variant, static_cast<ValueId>(id));
+        all_.emplace_back(out, library, kernel, variant, static_cast<Register>(id));
     }
     for (const Store& store : kernel.stores)
       ((variant.moves[store.access] & kernel.reduced) != 0 ? row_stores_ : result_stores_).push_back(store);
@@ -198,10 +198,10 @@ class ReductionWriter {
 
   // The values that a loop would only compute again at each step.
   void define_invariants(int stage) {
-    std::vector<ValueId> values;
+    std::vector<Register> values;
     for (std::size_t id = 0; id < kernel_.code.size(); ++id) {
       if (stages_[id] == stage && (body_.axes_of(id) & kernel_.reduced) == 0)
-        values.push_back(static_cast<ValueId>(id));
+        values.push_back(static_cast<Register>(id));
     }
     body_.define(values);
   }
@@ -251,7 +251,7 @@ class ReductionWriter {
         now, [&](const Accumulator& each) { return lanes_of(each); },
         [&] {
           body_.split("step", kernel_.reduced);
-          std::vector<ValueId> values;
+          std::vector<Register> values;
           values.reserve(now.size() + stores.size());
           for (const Accumulator& each : now) values.push_back(each.operand());
           for (const Store& store : stores) values.push_back(store.value);

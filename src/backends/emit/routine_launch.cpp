@@ -49,12 +49,12 @@ class Planner {
     const Routine::Operand& target = routine_.operands.back();
     if (needs_bids(scatter) && std::cmp_greater(scatter.rows, UINT32_MAX))
       throw Unsupported("too many rows to bid");
-    if (needs_bids(scatter)) reserve(target.spread.end - target.spread.begin, DType::U32);
+    if (needs_bids(scatter)) reserve(target.offset_range.end - target.offset_range.begin, DType::U32);
     for (int round = needs_bids(scatter) ? kClear : kWrite; round <= kWrite; ++round) {
       begin_pass(round == kWrite ? routine_.size() : scatter.rows, round);
       add_index("cols", round == kWrite ? scatter.cols : 1);
       add("step", Scalar::of(target.layout.strides[0]));
-      add("least", Scalar::of(target.spread.begin));
+      add("least", Scalar::of(target.offset_range.begin));
       if (scatter.constant) {
         add("value", *scatter.constant);
       } else {
@@ -189,7 +189,7 @@ class Planner {
   }
 
   void use_bins_if_few(const Routine::Operand& target) {
-    const Range span = reach({0, target.layout.shape, target.layout.strides}, target.spread);
+    const Range span = reach({0, target.layout.shape, target.layout.strides}, target.offset_range);
     const std::int64_t bins = span.end - span.begin;
     const auto room = static_cast<std::uint64_t>(target_.local_bytes / size_of(target.dtype) / bins);
     if (room == 0 || routine_.size() < kValuesPerBin * bins) return;

@@ -9,7 +9,7 @@ namespace {
 
 // Every load comes before the first store, which may overwrite it.
 void write_point(Body& body, const Kernel& kernel) {
-  std::vector<ValueId> values;
+  std::vector<Register> values;
   values.reserve(kernel.stores.size());
   for (const Store& store : kernel.stores) values.push_back(store.value);
   body.define(values);
@@ -43,13 +43,13 @@ void write_followers(Writer& out, Library& library, const Kernel& kernel, const 
 // The tile is read with neighbouring work-items along `across`, and then used with them along `along`.
 void write_transpose(Writer& out, Library& library, Body& body, const Kernel& kernel,
                      const Variant& variant) {
-  std::vector<ValueId> crossing;
+  std::vector<Register> crossing;
   for (std::size_t id = 0; id < kernel.code.size(); ++id) {
     const Instruction& load = kernel.code[id];
     if (load.code != Code::Load || variant.units[load.slot] != axis_bit(variant.across) ||
         !has_axis(variant.moves[load.slot], variant.along))
       continue;
-    crossing.push_back(static_cast<ValueId>(id));
+    crossing.push_back(static_cast<Register>(id));
     // The spare column puts the elements of a column in different banks.
     out("{} {} tile{}[{}][{}];", library.dialect().local, library.name({load.dtype}), id, kTileSide,
         kTileSide + 1);
@@ -69,11 +69,11 @@ void write_transpose(Writer& out, Library& library, Body& body, const Kernel& ke
     });
   };
   each_row(variant.across, variant.along, [&] {
-    for (const ValueId id : crossing) out("tile{}[y][x] = *({});", id, body.address(kernel.code[id].slot));
+    for (const Register id : crossing) out("tile{}[y][x] = *({});", id, body.address(kernel.code[id].slot));
   });
   out("{};", library.dialect().barrier);
   each_row(variant.along, variant.across, [&] {
-    for (const ValueId id : crossing) body.define_as(id, format("tile{}[x][y]", id));
+    for (const Register id : crossing) body.define_as(id, format("tile{}[x][y]", id));
     write_point(body, kernel);
   });
 }

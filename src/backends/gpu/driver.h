@@ -50,7 +50,7 @@ struct Grid {
 //
 // Calls throw std::bad_alloc for a lack of memory, and else Unavailable. A command that throws anything but
 // DeviceLost has not been enqueued.
-class Driver : public Pinned {
+class Driver : public NonCopyable {
  public:
   // The same device, with a queue of its own. The two share memory and kernels.
   virtual std::unique_ptr<Driver> sibling() = 0;

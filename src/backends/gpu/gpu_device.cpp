@@ -2,7 +2,7 @@
 
 #include "backends/gpu/library.h"
 #include "backends/gpu/stream.h"
-#include "runtime/host_memory.h"
+#include "runtime/host_allocator.h"
 #include "runtime/settings.h"
 
 namespace omnum::gpu {

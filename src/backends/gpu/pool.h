@@ -11,7 +11,7 @@ namespace omnum::gpu {
 
 // The default queue runs in order, so for it a block can be reused as soon as it is given back, even while work on it
 // is in flight. Other queues follow that work first, and hold on to their own blocks until theirs has ended.
-class Pool : public Pinned {
+class Pool : public NonCopyable {
  public:
   Pool(Driver& driver, const Capabilities& limits, Queue* default_queue = nullptr)
       : driver_(driver), limits_(limits), default_queue_(default_queue) {}

@@ -8,7 +8,7 @@
 
 namespace omnum::gpu {
 
-class Queue : public Pinned {
+class Queue : public NonCopyable {
  public:
   Queue(const Device& device, Driver& driver) : device_(device), driver_(driver) {}
 

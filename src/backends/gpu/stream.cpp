@@ -9,7 +9,7 @@
 #include "backends/emit/source.h"
 #include "backends/emit/text.h"
 #include "ir/error.h"
-#include "runtime/host_memory.h"
+#include "runtime/host_allocator.h"
 #include "runtime/lazy_event.h"
 
 namespace omnum::gpu {
@@ -20,8 +20,8 @@ constexpr std::size_t kLeastStaged = std::size_t{256} << 10U;
 constexpr int kLeastGroup = 32;
 constexpr std::size_t kMostTables = 64;
 
-void widen(Range& touched, const Layout& layout, DType dtype, Range spread = {0, 1}) {
-  const Range span = reach(layout, spread);
+void widen(Range& touched, const Layout& layout, DType dtype, Range offset_range = {0, 1}) {
+  const Range span = reach(layout, offset_range);
   const Range bytes{span.begin * size_of(dtype), span.end * size_of(dtype)};
   touched = touched.end == 0 ? bytes
                              : Range{std::min(touched.begin, bytes.begin), std::max(touched.end, bytes.end)};
@@ -232,7 +232,8 @@ EventPtr GpuStream::launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> b
       const Access& access = nests[n].arguments.accesses[i];
       if (uses[i].in_memory)
         widen(touched[kernel.buffer_of_access[i]],
-              {access.offset, nests[n].arguments.extents, access.strides}, uses[i].dtype, access.spread);
+              {access.offset, nests[n].arguments.extents, access.strides}, uses[i].dtype,
+              access.offset_range);
       if (uses[i].written) written[kernel.buffer_of_access[i]] = true;
     }
   }
@@ -245,7 +246,7 @@ EventPtr GpuStream::launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> b
 EventPtr GpuStream::run(Routine routine, std::vector<MemoryPtr> buffers, Events after) {
   std::vector<Range> touched(buffers.size());
   for (std::size_t i = 0; const Routine::Operand& operand : routine.operands)
-    widen(touched[i++], operand.layout, operand.dtype, operand.spread);
+    widen(touched[i++], operand.layout, operand.dtype, operand.offset_range);
   std::vector<bool> written(buffers.size());
   written.back() = true;
   const Binding binding = bind(buffers, touched, written);

@@ -53,7 +53,7 @@ class GpuStream final : public Stream {
   EventPtr download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,
                     Events after) override;
   MarkPtr mark(Events after) override;
-  std::pair<EventPtr, double> exercise(DType dtype, std::int32_t steps, Events after) override;
+  std::pair<EventPtr, double> measure_peak_flops(DType dtype, std::int32_t steps, Events after) override;
   void synchronize() override { queue_.finish(); }
   NativeHandles native() override { return driver_->native(); }
 

@@ -5,7 +5,7 @@
 #include "backends/gpu/stream.h"
 #include "backends/gpu/tuning_file.h"
 #include "runtime/background.h"
-#include "runtime/host_memory.h"
+#include "runtime/host_allocator.h"
 
 namespace omnum::gpu {
 namespace {
@@ -153,7 +153,7 @@ EventPtr GpuStream::multiply_tiled(const emit::Tiling& tiling, bool specialised,
   return launch({{device_.program_for(sum.kernel), std::move(sum.arguments)}}, {buffers[2], result}, {});
 }
 
-std::pair<EventPtr, double> GpuStream::exercise(DType dtype, std::int32_t steps, Events after) {
+std::pair<EventPtr, double> GpuStream::measure_peak_flops(DType dtype, std::int32_t steps, Events after) {
   const std::int64_t elements = emit::peak_elements(dtype, target());
   const std::int64_t bytes = elements * size_of(dtype);
   // Zeros, since a subnormal would slow some devices.

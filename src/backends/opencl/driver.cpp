@@ -7,7 +7,7 @@
 #include "backends/gpu/compiler.h"
 #include "backends/opencl/clblast.h"
 #include "ir/error.h"
-#include "runtime/host_memory.h"
+#include "runtime/host_allocator.h"
 #include "runtime/lazy_event.h"
 
 namespace omnum::opencl {

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "binding/boundary.h"
-#include "binding/exports.h"
-#include "binding/imports.h"
 #include "binding/interop/entry_points.h"
+#include "binding/interop/exports.h"
+#include "binding/interop/imports.h"
 
 namespace omnum::binding {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "binding/boundary.h"
-#include "schedule/kept_pointers.h"
-#include "schedule/lending.h"
+#include "execute/device_export.h"
+#include "execute/kept_pointers.h"
 
 namespace omnum::binding {
 namespace {

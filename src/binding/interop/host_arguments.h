@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "binding/exports.h"
+#include "binding/interop/exports.h"
 #include "binding/interop/libraries.h"
 
 namespace omnum::binding {

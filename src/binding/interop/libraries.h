@@ -5,13 +5,13 @@
 #include <string>
 
 #include "binding/python.h"
-#include "schedule/buffer.h"
+#include "graph/buffer.h"
 
 namespace omnum::binding {
 
 struct Library {
   std::string path;
-  // Its bit if it may keep the address of an array after a call, and else 0: see schedule/kept_pointers.h.
+  // Its bit if it may keep the address of an array after a call, and else 0: see execute/kept_pointers.h.
   schedule::Libraries bit = 0;
   Intent intent = Intent::Write;
 

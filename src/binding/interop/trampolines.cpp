@@ -8,7 +8,7 @@
 
 #include "binding/boundary.h"
 #include "binding/interop/host_arguments.h"
-#include "schedule/kept_pointers.h"
+#include "execute/kept_pointers.h"
 
 namespace omnum::binding {
 

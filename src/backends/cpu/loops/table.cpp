@@ -24,7 +24,7 @@ const Loops kLoops{
     .update = find_update,
     .scan = find_scan,
     .compress = find_compress,
-    .exercise = exercise,
+    .measure_peak_flops = measure_peak_flops,
 };
 
 }  // namespace omnum::cpu::OMNUM_ISA

@@ -1,0 +1,99 @@
+// A kernel with its sizes known, as the steps that the interpreter runs on each tile.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "backends/cpu/loops.h"
+#include "backends/cpu/reducer.h"
+#include "backends/cpu/tiling.h"
+
+namespace omnum::cpu {
+
+// Names a pointer to one packed value. Slot 0 is unused, and stands for no operand.
+using Slot = std::uint16_t;
+
+// An access in bytes. That of an index has no base, and counts in ones.
+struct Place {
+  std::byte* base = nullptr;
+  std::int64_t offset = 0;
+  Dims strides;
+  std::int64_t row_stride = 0;  // These two count elements.
+  std::int64_t col_stride = 0;
+};
+
+struct Step {
+  enum Kind : std::uint8_t {
+    Point,    // out points into memory: the tile is packed there already
+    Gather,   // out = the tile of a place
+    LookUp,   // the same, with each element moved by its offset in in[0]
+    Count,    // out = the indices of a place
+    Spread,   // out = in[0], repeated to a larger form
+    Apply,    // out = loop(in...)
+    Reduce,   // out = all of a reduction, as one tile holds all that it reduces
+    Absorb,   // a reducer takes in[0]
+    Scatter,  // the tile of a place = in[0]
+  };
+
+  Kind kind = Apply;
+  Form form = kUniform;
+  Form source_form = kUniform;  // Spread and LookUp
+  Slot out = 0;
+  std::array<Slot, kMaxArity> in{};
+  std::uint16_t target = 0;  // the place or the reducer
+  Register value = 0;
+  // The step is run again only when the tile has moved along one of these axes, or changed its size.
+  Axes depends = ~Axes{0};
+  Loop loop = nullptr;
+  Move move = nullptr;
+  Lookup lookup = nullptr;
+
+  // For a pair, its two halves, to find which of them faulted.
+  Loop first_loop = nullptr;
+  Loop second_loop = nullptr;
+  Register first_value = 0;
+  bool swapped = false;
+};
+
+// The steps before `commit` only write scratch memory, or memory that the kernel does not read. So they
+// can be run a second time, one by one, to see which raised a fault.
+struct Sequence {
+  std::vector<Step> steps;
+  std::size_t commit = 0;
+};
+
+struct SlotHome {
+  const void* constant = nullptr;
+  std::size_t offset = 0;  // else in scratch memory, unless a Point step sets it
+};
+
+struct TilePlan {
+  Tiling tiling;
+  std::vector<Place> places;
+  // If a reduction spans tiles, `body` runs on each, and `epilogue` once they are all absorbed.
+  Sequence body, epilogue;
+  std::vector<Reducer> reducers;
+  std::vector<std::size_t> reducer_states;  // in scratch memory
+  std::vector<Register> reducer_values;
+  // For `any` or `all` of everything, the element that settles it.
+  std::optional<bool> decisive;
+  std::vector<SlotHome> slots;
+  std::size_t spare = 0;  // a tile in scratch memory, between the halves of a pair
+  std::size_t scratch_bytes = 0;
+  // The reduced axes, if their elements must be met in order.
+  Axes ordered_axes = 0;
+  std::optional<SumTree> tree;
+
+  // A thread's share of each reduction: elements if they are ordered, and else tiles.
+  Range part(std::int64_t parts, std::int64_t index) const;
+};
+
+// The plan points into `arguments`.
+TilePlan plan_tiles(const CpuProgram& program, const KernelArguments& arguments,
+                    std::span<const MemoryPtr> buffers);
+
+}  // namespace omnum::cpu

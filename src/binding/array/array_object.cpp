@@ -1,0 +1,52 @@
+#include "binding/array/array_object.h"
+
+#include "array/views.h"
+#include "binding/array/scalars.h"
+#include "binding/boundary.h"
+#include "dispatch/small_buffer_cache.h"
+
+namespace omnum::binding {
+
+PyTypeObject* array_type = nullptr;
+
+void claim_if_abandoned(ArrayObject& root) {
+  // Hazard: an ndarray that others hold stays shared.
+  if (!root.foreign || Py_REFCNT(root.foreign.ptr()) != 1) return;
+  const auto* fields = reinterpret_cast<PyArrayObject_fields*>(root.foreign.ptr());
+  if (fields == nullptr || (fields->flags & NPY_ARRAY_OWNDATA) == 0 || fields->base != nullptr ||
+      fields->weakreflist != nullptr)
+    return;
+  root.sharing.reset();
+  root.foreign = {};
+}
+
+nb::object wrap(Array&& array) {
+  void* const memory = PyObject_Malloc(sizeof(ArrayObject));
+  if (memory == nullptr) throw std::bad_alloc();
+  auto* const self = new (memory) ArrayObject{{}, nullptr, {}, std::move(array), {}, nullptr};
+  return nb::steal(PyObject_Init(&self->header, array_type));
+}
+
+nb::object wrap(Array&& array, nb::handle source) {
+  const bool is_view = array.buffer == object_of(source).array.buffer;
+  nb::object result = wrap(std::move(array));
+  if (is_view) object_of(result).root = nb::borrow(root_of(source));
+  return result;
+}
+
+nb::object wrap_result(Array array) {
+  if (array.rank() > 0) return wrap(std::move(array));
+  const Scalar only = array::item(array);
+  schedule::SmallBufferCache::offer(array.buffer);
+  return to_numpy(only);
+}
+
+void deallocate_array(PyObject* self) {
+  if (object_of(self).weak_references != nullptr) PyObject_ClearWeakRefs(self);
+  schedule::SmallBufferCache::offer(object_of(self).array.buffer);
+  std::destroy_at(&object_of(self));
+  free_instance(self);
+  release_now();
+}
+
+}  // namespace omnum::binding

@@ -1,0 +1,168 @@
+// `a[index]`, read and written.
+#include "array/eager.h"
+#include "array/elementwise.h"
+#include "array/gather.h"
+#include "array/scatter.h"
+#include "binding/array/index.h"
+#include "binding/array/scalars.h"
+#include "binding/array/slots.h"
+
+namespace omnum::binding {
+namespace {
+
+// The offset, if the index is an integer in range for each axis.
+[[gnu::always_inline]] inline std::optional<std::int64_t> element_at(const Layout& layout, PyObject* index) {
+  const auto entries = entries_of(index);
+  if (entries.size() != layout.rank()) return std::nullopt;
+  std::int64_t offset = layout.offset;
+  for (std::size_t axis = 0; axis < entries.size(); ++axis) {
+    const std::optional<std::int64_t> i =
+        PySlice_Check(entries[axis]) ? std::nullopt : integer_of(entries[axis]);
+    const std::int64_t extent = layout.shape[axis];
+    if (!i || *i < -extent || *i >= extent) return std::nullopt;
+    offset += (*i < 0 ? *i + extent : *i) * layout.strides[axis];
+  }
+  return offset;
+}
+
+template <bool writes> nb::object numpy_indexes(std::span<PyObject* const> arguments, Refusal refusal) {
+  static const nb::handle name = nb::str(writes ? "assignment by this index" : "this index").release();
+  static const nb::handle function =
+      nb::getattr(nb::module_::import_("operator"), writes ? "setitem" : "getitem").release();
+  return fall_back(function, {arguments.data(), arguments.size()},
+                   {name, writes ? Role::Writes : Role::Pure, refusal, false, 1});
+}
+
+nb::object gather(Refusal& refusal, PyObject* self, PyObject* index) {
+  Reader read(refusal);
+  if (is_array(index)) {
+    if (std::optional<Array> result =
+            array::eager::gather(current_context(false), array_of(self), array_of(index)))
+      return wrap(std::move(*result));
+  }
+  const AdvancedIndex advanced(read, index);
+  const Context* const context = read.context(false);
+  return context != nullptr ? wrap(array::gather(*context, array_of(self), advanced.get())) : nb::object();
+}
+
+PyObject* get_item(PyObject* self, PyObject* index) {
+  return guarded([&] {
+    const Array& a = object_of(self).array;
+    if (const auto offset = element_at(a.layout, index))
+      return to_numpy(schedule::read_element(*a.buffer, a.dtype, *offset));
+    Refusal refusal = Refusal::Unsupported;
+    const nb::object view = attempt(refusal, [&] {
+      std::optional<Layout> layout = view_at(a.layout, index);
+      return layout ? wrap(a.viewed_as(std::move(*layout)), self) : gather(refusal, self, index);
+    });
+    return view ? view : numpy_indexes<false>({{self, index}}, refusal);
+  });
+}
+
+Scalar as_element(const array::Operand& scalar, nb::handle object, DType dtype) {
+  return scalar.dtype() == dtype ? scalar.scalar : pack(object, dtype);
+}
+
+// Such a conversion can neither fail nor warn.
+bool is_integer_for_floats(const array::Operand& scalar, DType dtype) {
+  return scalar.weak && scalar.dtype() == DType::I64 && (dtype == DType::F64 || dtype == DType::F32);
+}
+
+nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle value) {
+  if (!a.writeable) throw InvalidArgument("the target is read-only");
+  const std::optional<array::Operand> scalar = scalar_operand(value);
+  const std::optional<std::int64_t> offset = element_at(a.layout, index);
+  if (offset && scalar) {
+    schedule::write_element(current_context(false), a.buffer, *offset, as_element(*scalar, value, a.dtype));
+    return nb::none();
+  }
+  // NumPy has rules of its own for an array that is stored in one element.
+  if (offset && !(is_array(value) && array_of(value).rank() == 0 && array_of(value).dtype == a.dtype))
+    return {};
+  if (is_array(index) &&
+      (scalar ? scalar->dtype() == a.dtype || is_integer_for_floats(*scalar, a.dtype) : is_array(value))) {
+    const array::Operand values =
+        scalar ? array::Operand(as_element(*scalar, value, a.dtype)) : array_of(value);
+    if (array::eager::assign_at(current_context(false), a, array_of(index), values)) return nb::none();
+  }
+  std::optional<Layout> layout = view_at(a.layout, index);
+  std::optional<AdvancedIndex> advanced;
+  if (!layout) advanced.emplace(read, index);
+  // By such an index it casts a NumPy scalar as it would an array, without a check.
+  const bool is_cast = advanced && scalar && !scalar->weak;
+  const array::Operand source =
+      scalar ? array::Operand(is_cast ? scalar->scalar : as_element(*scalar, value, a.dtype))
+             : read.array(value);
+  read.require(kind_of(source.dtype()) != kComplex || kind_of(a.dtype) == kComplex);
+  // It converts a list's items one by one, with other errors than a cast's.
+  if (is_list_or_tuple(value) && source.array != nullptr) {
+    read.require((advanced || source.array->rank() <= layout->rank()) &&
+                 (source.dtype() == a.dtype || a.dtype == DType::F64));
+  }
+  const Context* const context = read.context(cast_can_fault(source.dtype(), a.dtype));
+  if (context == nullptr) return {};
+  if (advanced) {
+    array::assign_at(*context, a, advanced->get(), source);
+  } else {
+    array::assign(*context, a.viewed_as(std::move(*layout)), source);
+  }
+  return nb::none();
+}
+
+int set_item(PyObject* self, PyObject* index, PyObject* value) {
+  return guarded_status([&] {
+    if (value == nullptr) raise(PyExc_ValueError, "cannot delete array elements");
+    Refusal refusal = Refusal::Unsupported;
+    Reader read(refusal);
+    if (!attempt(refusal, [&] { return assign(read, array_of(self), index, value); })) {
+      numpy_indexes<true>({{self, index, value}}, refusal);
+    }
+  });
+}
+
+Py_ssize_t length(PyObject* self) {
+  const Dims& shape = object_of(self).array.shape();
+  if (shape.empty()) PyErr_SetString(PyExc_TypeError, "len() of unsized object");
+  return shape.empty() ? -1 : shape[0];
+}
+
+// Python has already counted a negative index from the end. Iteration stops at this error.
+bool is_in_range(PyObject* self, Py_ssize_t i) {
+  const Dims& shape = object_of(self).array.shape();
+  if (!shape.empty() && i >= 0 && i < shape[0]) return true;
+  PyErr_Format(PyExc_IndexError, "index %zd is out of bounds for axis 0 with size %zd", i,
+               shape.empty() ? 0 : shape[0]);
+  return false;
+}
+
+PyObject* sequence_item(PyObject* self, Py_ssize_t i) {
+  if (!is_in_range(self, i)) return nullptr;
+  return guarded([&] {
+    const Array& a = object_of(self).array;
+    const std::int64_t offset = a.layout.offset + i * a.layout.strides[0];
+    if (a.rank() == 1) return to_numpy(schedule::read_element(*a.buffer, a.dtype, offset));
+    return wrap(a.viewed_as(array::without_axis({offset, a.shape(), a.layout.strides}, 0)), self);
+  });
+}
+
+int set_sequence_item(PyObject* self, Py_ssize_t i, PyObject* value) {
+  const nb::object index = nb::steal(is_in_range(self, i) ? PyLong_FromSsize_t(i) : nullptr);
+  return index ? set_item(self, index.ptr(), value) : -1;
+}
+
+PyObject* iterate(PyObject* self) {
+  if (object_of(self).array.rank() > 0) return PySeqIter_New(self);
+  PyErr_SetString(PyExc_TypeError, "iteration over a 0-d array");
+  return nullptr;
+}
+
+}  // namespace
+
+Slots indexing_slots() {
+  return {slot(Py_mp_subscript, get_item), slot(Py_mp_ass_subscript, set_item),
+          slot(Py_mp_length, length),      slot(Py_sq_length, length),
+          slot(Py_sq_item, sequence_item), slot(Py_sq_ass_item, set_sequence_item),
+          slot(Py_tp_iter, iterate)};
+}
+
+}  // namespace omnum::binding

@@ -1,0 +1,121 @@
+// Python's operators. Where native code refuses, the same operator runs on host views, so that other types
+// get the turn that an ndarray would give them.
+#include "binding/array/slots.h"
+#include "binding/functions/function.h"
+#include "binding/functions/ufuncs.h"
+
+namespace omnum::binding {
+namespace {
+
+// `name` is the function in the `operator` module. With `in_place`, the first operand is the target.
+template <class Run> PyObject* run_operator(const char* name, std::span<PyObject* const> operands,
+                                            bool in_place, const Run& run) {
+  return guarded([&] {
+    Refusal refusal = Refusal::Unsupported;
+    Reader read(refusal);
+    if (nb::object result = attempt(refusal, [&] { return run(read); })) return result;
+    static const nb::handle operators = nb::module_::import_("operator").release();
+    const nb::str text(name);
+    return fall_back(nb::getattr(operators, text), {operands.data(), operands.size()},
+                     {text, in_place ? Role::Writes : Role::Pure, refusal, false, 1});
+  });
+}
+
+PyObject* apply_operator(Op op, const char* name, std::span<PyObject* const> operands, bool in_place) {
+  return run_operator(name, operands, in_place, [&](Reader& read) {
+    return apply_ufunc(read, op, operands, in_place ? operands[0] : nullptr);
+  });
+}
+
+template <std::size_t size> struct Name {
+  consteval Name(const char (&literal)[size]) { std::copy_n(literal, size, text); }
+  char text[size]{};
+};
+
+template <Op op, Name name> PyObject* unary(PyObject* a) {
+  return apply_operator(op, name.text, {&a, 1}, false);
+}
+
+// The name is that of the in-place form, which is the plain one's with an "i" before it.
+template <Op op, Name name, bool in_place> PyObject* binary(PyObject* a, PyObject* b) {
+  return apply_operator(op, in_place ? name.text : name.text + 1, {{a, b}}, in_place);
+}
+template <Op op, Name name> PyObject* bitwise(PyObject* a, PyObject* b) {
+  return apply_operator(op, name.text, {{a, b}}, false);
+}
+
+// The operator takes shortcuts that the ufunc has only for real numbers, and its warnings name them.
+Op power_operation(nb::handle base, nb::handle exponent) {
+  if (!is_array(base) || !is_inexact(array_of(base).dtype)) return Op::Power;
+  if (PyFloat_CheckExact(exponent.ptr()))
+    return PyFloat_AS_DOUBLE(exponent.ptr()) == 0.5 ? Op::Sqrt : Op::Power;
+  const std::int64_t value = PyLong_CheckExact(exponent.ptr()) ? integer_of(exponent).value_or(0) : 0;
+  if (value == -1) return Op::Reciprocal;
+  return value == 2 ? Op::Square : Op::Power;
+}
+
+template <bool in_place> PyObject* power(PyObject* a, PyObject* b, PyObject* modulus) {
+  if (modulus != Py_None) Py_RETURN_NOTIMPLEMENTED;
+  const std::array operands{a, b};
+  return run_operator(in_place ? "ipow" : "pow", operands, in_place, [&](Reader& read) {
+    // The dtype of a boolean's square differs between NumPy's versions.
+    read.require(!is_array(a) || array_of(a).dtype != DType::Bool || integer_of(b) != 2);
+    const Op op = power_operation(a, b);
+    return apply_ufunc(read, op, std::span(operands).first(info(op).arity), in_place ? a : nullptr);
+  });
+}
+
+template <bool in_place> PyObject* matmul(PyObject* a, PyObject* b) {
+  static const Native multiply = find_native("matmul");
+  const std::array operands{a, b, a};
+  return run_operator(in_place ? "imatmul" : "matmul", std::span(operands).first(2), in_place,
+                      [&](Reader& read) { return multiply(read, {operands.data(), in_place ? 3U : 2U}); });
+}
+
+PyObject* compare(PyObject* a, PyObject* b, int how) {
+  constexpr std::pair<Op, const char*> kComparisons[] = {{Op::Less, "lt"},    {Op::LessEqual, "le"},
+                                                         {Op::Equal, "eq"},   {Op::NotEqual, "ne"},
+                                                         {Op::Greater, "gt"}, {Op::GreaterEqual, "ge"}};
+  static_assert(Py_LT == 0 && Py_GE == 5);
+  return apply_operator(kComparisons[how].first, kComparisons[how].second, {{a, b}}, false);
+}
+
+}  // namespace
+
+Slots operator_slots() {
+  return {
+      slot(Py_nb_negative, unary<Op::Negative, "neg">),
+      slot(Py_nb_positive, unary<Op::Positive, "pos">),
+      slot(Py_nb_absolute, unary<Op::Absolute, "abs">),
+      slot(Py_nb_invert, unary<Op::Invert, "invert">),
+      slot(Py_nb_add, binary<Op::Add, "iadd", false>),
+      slot(Py_nb_inplace_add, binary<Op::Add, "iadd", true>),
+      slot(Py_nb_subtract, binary<Op::Subtract, "isub", false>),
+      slot(Py_nb_inplace_subtract, binary<Op::Subtract, "isub", true>),
+      slot(Py_nb_multiply, binary<Op::Multiply, "imul", false>),
+      slot(Py_nb_inplace_multiply, binary<Op::Multiply, "imul", true>),
+      slot(Py_nb_true_divide, binary<Op::Divide, "itruediv", false>),
+      slot(Py_nb_inplace_true_divide, binary<Op::Divide, "itruediv", true>),
+      slot(Py_nb_floor_divide, binary<Op::FloorDivide, "ifloordiv", false>),
+      slot(Py_nb_inplace_floor_divide, binary<Op::FloorDivide, "ifloordiv", true>),
+      slot(Py_nb_remainder, binary<Op::Remainder, "imod", false>),
+      slot(Py_nb_inplace_remainder, binary<Op::Remainder, "imod", true>),
+      slot(Py_nb_lshift, binary<Op::LeftShift, "ilshift", false>),
+      slot(Py_nb_inplace_lshift, binary<Op::LeftShift, "ilshift", true>),
+      slot(Py_nb_rshift, binary<Op::RightShift, "irshift", false>),
+      slot(Py_nb_inplace_rshift, binary<Op::RightShift, "irshift", true>),
+      slot(Py_nb_xor, binary<Op::BitwiseXor, "ixor", false>),
+      slot(Py_nb_inplace_xor, binary<Op::BitwiseXor, "ixor", true>),
+      slot(Py_nb_and, bitwise<Op::BitwiseAnd, "and_">),
+      slot(Py_nb_inplace_and, binary<Op::BitwiseAnd, "iand", true>),
+      slot(Py_nb_or, bitwise<Op::BitwiseOr, "or_">),
+      slot(Py_nb_inplace_or, binary<Op::BitwiseOr, "ior", true>),
+      slot(Py_nb_power, power<false>),
+      slot(Py_nb_inplace_power, power<true>),
+      slot(Py_nb_matrix_multiply, matmul<false>),
+      slot(Py_nb_inplace_matrix_multiply, matmul<true>),
+      slot(Py_tp_richcompare, compare),
+  };
+}
+
+}  // namespace omnum::binding

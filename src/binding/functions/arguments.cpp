@@ -1,0 +1,166 @@
+#include "binding/functions/arguments.h"
+
+#include <algorithm>
+
+#include "binding/array/scalars.h"
+#include "binding/interop/imports.h"
+
+namespace omnum::binding {
+namespace {
+
+const Array& placeholder() {
+  static const auto* const nothing = new Array;
+  return *nothing;
+}
+
+// NumPy is left to convert anything else: the objects in a list might count their conversions.
+bool holds_only_numbers(nb::handle sequence, std::size_t depth = 0) {
+  return depth < kMaxRank && std::ranges::all_of(
+                                 items_of(sequence),
+                                 [&](PyObject* item) {
+                                   return is_list_or_tuple(item) ? holds_only_numbers(item, depth + 1)
+                                                                 : scalar_operand(item).has_value();
+                                 });
+}
+
+std::string_view text_of(nb::handle object) {
+  Py_ssize_t size = 0;
+  const char* const text = PyUnicode_AsUTF8AndSize(object.ptr(), &size);
+  if (text == nullptr) throw nb::python_error();
+  return {text, static_cast<std::size_t>(size)};
+}
+
+}  // namespace
+
+nb::handle Reader::array_object(nb::handle object) {
+  if (object && is_array(object)) return object;
+  if (object && !refused_) {
+    const bool is_literal = is_list_or_tuple(object) && holds_only_numbers(object);
+    nb::object ndarray = is_literal ? nb::steal(PyArray_FROM_O(object.ptr())) : nb::borrow(object);
+    if (!ndarray) PyErr_Clear();
+    if (ndarray && can_import(ndarray)) return held_.emplace_back(import_ndarray(std::move(ndarray)));
+  }
+  refused_ = true;
+  return {};
+}
+
+const Array& Reader::array(nb::handle object) {
+  const nb::handle found = array_object(object);
+  return found ? array_of(found) : placeholder();
+}
+
+array::Operand Reader::operand(nb::handle object) {
+  if (object && !is_array(object)) {
+    if (const auto scalar = scalar_operand(object)) return *scalar;
+  }
+  return array(object);
+}
+
+const Array& Reader::target(nb::handle object) {
+  require(object && !is_list_or_tuple(object));
+  return array(object);
+}
+
+const Array* Reader::optional_target(nb::handle out) { return is_given(out) ? &target(out) : nullptr; }
+
+std::vector<Array> Reader::arrays(nb::handle sequence) {
+  require(sequence && is_list_or_tuple(sequence));
+  std::vector<Array> all;
+  if (refused_) return all;
+  // The copy keeps them alive if another thread empties the list while we wait.
+  for (PyObject* item : items_of(held_.emplace_back(checked(PySequence_Tuple(sequence.ptr())))))
+    all.push_back(array(item));
+  return all;
+}
+
+std::int64_t Reader::integer(nb::handle object, std::int64_t otherwise) {
+  const std::optional<std::int64_t> value = object ? integer_of(object) : otherwise;
+  require(value.has_value());
+  return value.value_or(otherwise);
+}
+
+bool Reader::flag(nb::handle object, bool otherwise) {
+  require(!object || PyBool_Check(object.ptr()));
+  return object ? object.is(Py_True) : otherwise;
+}
+
+array::Order Reader::order(nb::handle object, array::Order otherwise) {
+  if (!object) return otherwise;
+  const std::string_view text = PyUnicode_CheckExact(object.ptr()) ? text_of(object) : "";
+  const std::size_t found = text.size() == 1 ? std::string_view("CFAK").find(text) : std::string_view::npos;
+  require(found != std::string_view::npos);
+  return refused_ ? otherwise : static_cast<array::Order>(found);
+}
+
+std::optional<DType> Reader::dtype(nb::handle object) {
+  if (!is_given(object) || refused_) return std::nullopt;
+  PyArray_Descr* descr = nullptr;
+  if (PyArray_DescrConverter(object.ptr(), &descr) == NPY_FAIL) PyErr_Clear();
+  const nb::object owned = nb::steal(reinterpret_cast<PyObject*>(descr));
+  const std::optional<DType> found = owned ? dtype_of(descr) : std::nullopt;
+  require(found.has_value());
+  return found;
+}
+
+std::optional<DType> Reader::accumulator(nb::handle object, const Array& array) {
+  const std::optional<DType> found = dtype(object);
+  // NumPy warns when a cast drops an imaginary part.
+  require(!found || kind_of(array.dtype) != kComplex || kind_of(*found) == kComplex);
+  return found;
+}
+
+Dims Reader::integers(nb::handle object) {
+  require(object.is_valid());
+  if (!object || !is_list_or_tuple(object)) return {integer(object, 0)};
+  Dims all;
+  require(items_of(object).size() <= kMaxRank);
+  for (std::size_t i = 0; !refused_ && i < items_of(object).size(); ++i)
+    all.push_back(integer(items_of(object)[i], 0));
+  return all;
+}
+
+array::Over Reader::over(nb::handle axes, nb::handle keep, const Array& array) {
+  array::Over result{all_axes(array.rank()), flag(keep, false)};
+  if (!is_given(axes)) return result;
+  require(!PyList_Check(axes.ptr()));
+  result.axes = 0;
+  for (const std::int64_t given : integers(axes)) {
+    if (refused_) break;
+    const Axes axis = axis_bit(array::checked_axis(given, array.rank()));
+    if ((result.axes & axis) != 0) throw InvalidArgument("an axis is named twice");
+    result.axes |= axis;
+  }
+  return result;
+}
+
+const Context* Reader::context(bool can_fault) {
+  if (refused_) return nullptr;
+  context_ = current_context(can_fault);
+  if (!context_.strict) return &context_;
+  refusal_ = Refusal::NotAsked;
+  return nullptr;
+}
+
+Parameters::Parameters(Reader& reader, const Call& call, std::initializer_list<std::string_view> names) {
+  const std::span<PyObject*> keywords = call.keywords();
+  std::size_t position = 0;
+  std::size_t taken = 0;
+  bool by_position = true;
+  for (const auto* name = names.begin(); name != names.end() && taken < call.size(); ++name) {
+    if (*name == "/" || *name == "*") {
+      by_position = *name == "/";
+      continue;
+    }
+    if (by_position && position < call.positional) {
+      values_[position] = call.values[position];
+    } else if (std::find(name, names.end(), "/") == names.end()) {
+      const auto found = std::ranges::find(keywords, *name, text_of);
+      if (found != keywords.end())
+        values_[position] = call.values[call.positional + (found - keywords.begin())];
+    }
+    taken += values_[position++].is_valid() ? 1 : 0;
+  }
+  reader.require(taken == call.size());
+}
+
+}  // namespace omnum::binding

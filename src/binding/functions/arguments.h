@@ -1,0 +1,94 @@
+// Reads the arguments of a call for native code.
+//
+// Nothing here raises for a bad argument. The first that we can't take marks the call as refused, and from
+// then on the readers give placeholders. NumPy then runs it, with its own conversions and its own errors.
+#pragma once
+
+#include <array>
+#include <initializer_list>
+#include <optional>
+#include <vector>
+
+#include "array/geometry.h"
+#include "array/reductions.h"
+#include "binding/array/array_object.h"
+#include "binding/functions/context.h"
+#include "binding/functions/fallback.h"
+
+namespace omnum::binding {
+
+// A Python int, or a NumPy integer scalar, that fits.
+inline std::optional<std::int64_t> integer_of(nb::handle object) {
+  PyObject* const raw = object.ptr();
+  if (!PyLong_CheckExact(raw) && (!PyArray_IsScalar(raw, Integer) || PyArray_IsScalar(raw, Timedelta)))
+    return std::nullopt;
+  int overflow = 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(raw, &overflow);
+  return overflow == 0 ? std::optional(value) : std::nullopt;
+}
+
+// Turns objects into operands, and keeps alive what those borrow.
+class Reader {
+ public:
+  explicit Reader(Refusal& refusal) : refusal_(refusal) {}
+
+  // An Array, for an Array, an ndarray, or a list or tuple of numbers. Else null.
+  nb::handle array_object(nb::handle object);
+  const Array& array(nb::handle object);
+  array::Operand operand(nb::handle object);
+  // As `array`, but it must be the caller's own memory.
+  const Array& target(nb::handle object);
+  const Array* optional_target(nb::handle out);
+  std::vector<Array> arrays(nb::handle sequence);
+
+  // These give their default for an absent argument, and those that have no default also for None.
+  std::int64_t integer(nb::handle object, std::int64_t otherwise);
+  bool flag(nb::handle object, bool otherwise);
+  array::Order order(nb::handle object, array::Order otherwise);
+  std::optional<DType> dtype(nb::handle object);
+  // The dtype to reduce or scan `array` in.
+  std::optional<DType> accumulator(nb::handle object, const Array& array);
+  // One integer or a sequence of them.
+  Dims integers(nb::handle object);
+  array::Over over(nb::handle axes, nb::handle keep, const Array& array);
+
+  void require(bool condition) { refused_ |= !condition; }
+  // Null if the call is refused. `can_fault` says if the work could raise a floating-point fault.
+  const Context* context(bool can_fault = true);
+
+ private:
+  Refusal& refusal_;
+  bool refused_ = false;
+  Context context_;
+  std::vector<nb::object> held_;
+};
+
+inline bool is_given(nb::handle object) { return object.is_valid() && !object.is_none(); }
+
+// The arguments of a call by the position of their parameters, null where absent. A call with any other
+// argument is refused. "/" and "*" mean what they do in Python, and take no position.
+class Parameters {
+ public:
+  Parameters(Reader& reader, const Call& call, std::initializer_list<std::string_view> names);
+  nb::handle operator[](std::size_t position) const { return values_[position]; }
+
+ private:
+  std::array<nb::handle, 8> values_;
+};
+
+// Native code for one of NumPy's functions or methods. It gives null if the call is refused.
+using Native = nb::object (*)(Reader& read, const Call& call);
+
+struct NamedNative {
+  const char* name;
+  Native native;
+};
+std::span<const NamedNative> creation_natives();
+std::span<const NamedNative> shape_natives();
+std::span<const NamedNative> math_natives();
+std::span<const NamedNative> indexing_natives();
+
+// It is also `where` with one argument.
+nb::object nonzero(Reader& read, const Call& call);
+
+}  // namespace omnum::binding

@@ -1,0 +1,108 @@
+#include "binding/functions/composing.h"
+
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+
+#include "array/elementwise.h"
+#include "binding/array/array_object.h"
+#include "binding/boundary.h"
+#include "binding/functions/arguments.h"
+#include "binding/functions/context.h"
+#include "ir/error.h"
+#include "runtime/settings.h"
+
+namespace omnum::binding {
+namespace {
+
+template <class Test> bool all_arrays(const nb::tuple& arguments, const Test& test) {
+  return std::ranges::all_of(items_of(arguments),
+                             [&](PyObject* item) { return !is_array(item) || test(array_of(item)); });
+}
+
+bool is_computed_on_cpu(const Array& array) { return schedule::device_of(*array.buffer).name() == "cpu"; }
+
+// A negative size is that of the largest array. On the CPU, work is small up to `factor` times the usual limit.
+bool is_small(const nb::tuple& arguments, std::int64_t size, std::int64_t factor, bool may_be_pending) {
+  const Context context = current_context(true);
+  if (context.strict) return true;
+  const bool may_stay = schedule::leaves_on_cpu(context);
+  const __int128 limit = __int128{settings().min_size} * (may_stay ? factor : 1);
+  if (size >= limit || (context.force_deferred && !may_stay)) return false;
+  return all_arrays(arguments, [&](const Array& array) {
+    return (size >= 0 || array.size() < limit) &&
+           (schedule::is_on_host(*array.buffer) || (may_be_pending && is_computed_on_cpu(array)));
+  });
+}
+
+bool is_on_cpu(const nb::tuple& arguments) {
+  const Context context = current_context(false);
+  return context.device != nullptr ? schedule::leaves_on_cpu(context)
+                                   : all_arrays(arguments, is_computed_on_cpu);
+}
+
+nb::object call_recorded(nb::handle function, const nb::tuple& arguments, const nb::dict& options) {
+  const Recording recording;
+  return checked(or_park([&] { return PyObject_Call(function.ptr(), arguments.ptr(), options.ptr()); }));
+}
+
+template <class Make> nb::object made(const Make& make) {
+  return checked(guarded([&] { return wrap(make(current_context(false))); }));
+}
+
+nb::object philox(std::string_view name, nb::handle counters, std::uint64_t second, std::uint64_t key) {
+  return made([&](const Context& context) {
+    const std::optional<Op> op = op_named(name);
+    if (!op || !name.starts_with("philox")) throw InvalidArgument("there is no such output of Philox");
+    return array::apply(context, *op, DType::U64,
+                        {{array_of(checked_array(counters)), Scalar::of(second), Scalar::of(key)}});
+  });
+}
+
+// The low and the high 64 bits.
+using Halves = std::pair<std::uint64_t, std::uint64_t>;
+
+nb::object pcg64(Halves state, Halves increment, std::int64_t count, bool gives_floats) {
+  return made([&](const Context& context) {
+    const auto wide = [](Halves halves) { return Wide{halves.second} << 64U | halves.first; };
+    array::check_shape({count});
+    return schedule::run(context, {Pcg64{wide(state), wide(increment), count}}, {},
+                         gives_floats ? DType::F64 : DType::U64, c_layout({count}));
+  });
+}
+
+}  // namespace
+
+bool is_plainly_small(const Call& call) {
+  double bound = 1;
+  bool has_arrays = false;
+  for (PyObject* const& argument : std::span(call.values, call.size())) {
+    for (PyObject* item : PyTuple_CheckExact(argument) ? std::span<PyObject* const>(items_of(argument))
+                                                       : std::span(&argument, 1)) {
+      if (is_array(item)) {
+        if (!schedule::is_on_host(*array_of(item).buffer)) return false;
+        bound *= static_cast<double>(std::max<std::int64_t>(array_of(item).size(), 1));
+        has_arrays |= item == argument;
+      } else if (PyLong_CheckExact(item)) {
+        bound *= static_cast<double>(std::max<std::int64_t>(integer_of(item).value_or(INT64_MAX), 1));
+      } else if (item != Py_None && !PyBool_Check(item) && !PyFloat_Check(item) && !PyUnicode_Check(item)) {
+        return false;
+      }
+    }
+  }
+  return has_arrays && bound < static_cast<double>(settings().min_size) &&
+         !current_context(false).force_deferred;
+}
+
+void bind_composing(nb::module_& module) {
+  using nb::arg;
+  module.def("is_small", is_small, arg("arguments"), arg("size"), arg("factor"),
+             arg("may_be_pending") = false);
+  module.def("is_on_cpu", is_on_cpu);
+  module.def("call_recorded", call_recorded);
+  module.def("philox", philox);
+  module.def("pcg64", pcg64);
+}
+
+}  // namespace omnum::binding

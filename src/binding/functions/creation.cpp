@@ -1,0 +1,259 @@
+// Functions that make, copy and fill arrays.
+#include <cmath>
+
+#include "array/creation.h"
+#include "array/eager.h"
+#include "array/elementwise.h"
+#include "array/promotion.h"
+#include "backends/cpu/eager.h"
+#include "binding/array/scalars.h"
+#include "binding/functions/arguments.h"
+#include "runtime/settings.h"
+#include "runtime/system.h"
+
+namespace omnum::binding {
+namespace {
+
+using array::Order;
+
+enum class Filling : std::uint8_t { Nothing, Zeros, Ones, Given };
+
+// NumPy warns when a cast drops an imaginary part.
+bool drops_imaginary(DType from, DType to) { return kind_of(from) == kComplex && kind_of(to) != kComplex; }
+
+// Whether more than that can be had is for the system to say, at the call.
+bool fits_memory(std::int64_t count, DType dtype) {
+  static const auto bytes = static_cast<std::int64_t>(system::physical_memory());
+  return count <= bytes / size_of(dtype);
+}
+
+nb::object create(Reader& read, Filling filling, const Layout& layout, std::optional<DType> given_dtype,
+                  nb::handle given_value) {
+  const array::Operand value =
+      filling == Filling::Given ? read.operand(given_value) : Scalar::of(filling == Filling::Ones);
+  const DType dtype = given_dtype.value_or(filling == Filling::Given ? value.dtype() : DType::F64);
+  read.require(fits_memory(layout.size(), dtype) && !drops_imaginary(value.dtype(), dtype));
+  const Context* const context = read.context(cast_can_fault(value.dtype(), dtype));
+  if (context == nullptr) return {};
+  if (filling == Filling::Nothing) return wrap(schedule::allocate(*context, dtype, layout));
+  if (value.array == nullptr)
+    return wrap(array::full(*context, layout, array::constant_of(*context, value, dtype)));
+  const Array result = array::full(*context, layout, {{}, dtype});
+  array::assign(*context, result, value);
+  return wrap(result);
+}
+
+Dims checked_shape(Reader& read, nb::handle given) {
+  Dims shape = read.integers(given);
+  array::check_shape(shape);
+  return shape;
+}
+
+template <Filling filling> nb::object with_shape(Reader& read, const Call& call) {
+  constexpr std::size_t kShift = filling == Filling::Given ? 1 : 0;
+  const Parameters given = kShift == 1 ? Parameters(read, call, {"shape", "fill_value", "dtype", "order"})
+                                       : Parameters(read, call, {"shape", "dtype", "order"});
+  const Dims shape = checked_shape(read, given[0]);
+  const Order order = read.order(given[kShift + 2], Order::C);
+  read.require(order == Order::C || order == Order::F);
+  return create(read, filling, order == Order::F ? f_layout(shape) : c_layout(shape),
+                read.dtype(given[kShift + 1]), given[1]);
+}
+
+template <Filling filling> nb::object like(Reader& read, const Call& call) {
+  constexpr std::size_t kShift = filling == Filling::Given ? 1 : 0;
+  const Parameters given =
+      kShift == 1 ? Parameters(read, call, {"a", "/", "fill_value", "dtype", "order", "subok", "shape"})
+                  : Parameters(read, call, {"a", "/", "dtype", "order", "subok", "shape"});
+  const Array& model = read.array(given[0]);
+  const Order order = read.order(given[kShift + 2], Order::Keep);
+  read.flag(given[kShift + 3], true);
+  Layout layout = array::layout_like(model.layout, order);
+  if (is_given(given[kShift + 4])) {
+    read.require(order == Order::C ||
+                 (order != Order::F && is_c_contiguous(model.layout) && !is_f_contiguous(model.layout)) ||
+                 (order == Order::Keep && is_c_contiguous(model.layout)));
+    layout = c_layout(checked_shape(read, given[kShift + 4]));
+  }
+  // It will be used beside its model, so it is made where that is.
+  std::optional<Recording> recording;
+  if (model.buffer && !schedule::is_on_host(*model.buffer)) recording.emplace();
+  return create(read, filling, layout, read.dtype(given[kShift + 1]).value_or(model.dtype), given[1]);
+}
+
+// NumPy stores the first two elements, and takes their difference for the step.
+nb::object arange(Reader& read, const Call& call) {
+  if (call.size() == 1 && call.positional == 1 && PyLong_CheckExact(call.values[0])) {
+    const std::int64_t count = integer_of(call.values[0]).value_or(0);
+    if (std::optional<Array> result =
+            count > 0 ? array::eager::indices(current_context(false), count) : std::nullopt)
+      return wrap(std::move(*result));
+  }
+  const Parameters given(read, call, {"start", "stop", "step", "/", "dtype"});
+  const auto is_number = [](nb::handle x) {
+    return PyFloat_CheckExact(x.ptr()) || (PyLong_CheckExact(x.ptr()) && integer_of(x));
+  };
+  const nb::object start = given[1] ? nb::borrow(given[0]) : nb::int_(0);
+  const nb::handle stop = given[1] ? given[1] : given[0];
+  const nb::object step = given[2] ? nb::borrow(given[2]) : nb::int_(1);
+  if (!stop || !is_number(start) || !is_number(stop) || !is_number(step) || nb::cast<double>(step) == 0)
+    return {};
+  const double count = std::ceil(nb::cast<double>((stop - start) / step));
+  const std::int64_t least =
+      std::max<std::int64_t>(current_context(false).force_deferred ? 0 : settings().min_size, 3);
+  if (!(count >= static_cast<double>(least) && count < 0x1p50)) return {};
+
+  const bool is_whole = PyLong_Check(start.ptr()) && PyLong_Check(stop.ptr()) && PyLong_Check(step.ptr());
+  const DType dtype = read.dtype(given[3]).value_or(is_whole ? DType::I64 : DType::F64);
+  read.require(dtype == DType::F32 || dtype == DType::F64 || (is_whole && kind_of(dtype) == kInteger));
+  read.require(fits_memory(static_cast<std::int64_t>(count), dtype));
+  const Context* const context = read.context(false);
+  if (context == nullptr) return {};
+  const auto combine = [&](Op op, const Scalar& a, const Scalar& b) {
+    std::array<Scalar, 3> values{a, b, Scalar{{}, dtype}};
+    const auto at = [&](std::size_t i) {
+      return cpu::HostArray{static_cast<std::byte*>(values[i].data()), dtype};
+    };
+    cpu::apply_eagerly(op, dtype, {{at(0), at(1)}}, at(2), {}, {});
+    return values[2];
+  };
+  const Scalar first = pack(start, dtype);
+  const Scalar second = pack(start + step, dtype);
+  const Scalar delta = combine(Op::Subtract, second, first);
+  if (combine(Op::Add, first, combine(Op::Multiply, delta, {{}, dtype})) != first ||
+      combine(Op::Add, first, delta) != second)
+    return {};
+  return wrap(array::progression(*context, first, delta, static_cast<std::int64_t>(count)));
+}
+
+enum class Copying : std::uint8_t { Never, IfNeeded, Always };
+
+bool has_order(const Layout& layout, Order order) {
+  if (order == Order::C) return is_c_contiguous(layout);
+  return order != Order::F || is_f_contiguous(layout);
+}
+
+nb::object convert(Reader& read, nb::handle given, nb::handle given_dtype, Order order, Copying copying) {
+  // NumPy reads a list straight into the dtype that is asked for, with other errors than a cast's.
+  read.require(given && !is_list_or_tuple(given));
+  const nb::handle object = read.array_object(given);
+  if (!object) return {};
+  const Array& a = array_of(object);
+  const DType dtype = read.dtype(given_dtype).value_or(a.dtype);
+  const bool copies = copying == Copying::Always || dtype != a.dtype || !has_order(a.layout, order);
+  read.require(!drops_imaginary(a.dtype, dtype) && !(copies && copying == Copying::Never));
+  const Context* const context = read.context(cast_can_fault(a.dtype, dtype));
+  if (context == nullptr) return {};
+  return copies ? wrap(array::copy(*context, a, dtype, order)) : nb::borrow(object);
+}
+
+Copying copying(Reader& read, nb::handle given, Copying otherwise) {
+  if (!is_given(given)) return given ? Copying::IfNeeded : otherwise;
+  return read.flag(given, true) ? Copying::Always : Copying::Never;
+}
+
+// Where a copy may be skipped, NumPy's functions disagree on what order A asks for.
+Order plain_order(Reader& read, nb::handle given) {
+  const Order order = is_given(given) ? read.order(given, Order::Keep) : Order::Keep;
+  read.require(order != Order::Any);
+  return order;
+}
+
+nb::object array_function(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"object", "dtype", "*", "copy", "order", "subok"});
+  read.flag(given[4], false);
+  return convert(read, given[0], given[1], plain_order(read, given[3]),
+                 copying(read, given[2], Copying::Always));
+}
+
+nb::object asarray(Reader& read, const Call& call) {
+  if (call.size() == 1 && call.positional == 1 && is_array(call.values[0])) return nb::borrow(call.values[0]);
+  const Parameters given(read, call, {"a", "dtype", "order", "*", "copy"});
+  return convert(read, given[0], given[1], plain_order(read, given[2]),
+                 copying(read, given[3], Copying::IfNeeded));
+}
+
+template <Order order> nb::object as_ordered(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"a", "dtype"});
+  const nb::handle object =
+      given[0] && !is_list_or_tuple(given[0]) ? read.array_object(given[0]) : nb::handle();
+  return object && array_of(object).rank() > 0 ? convert(read, object, given[1], order, Copying::IfNeeded)
+                                               : nb::object();
+}
+
+template <Order otherwise> nb::object copy(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"a", "order"});
+  return convert(read, given[0], {}, read.order(given[1], otherwise), Copying::Always);
+}
+
+nb::object deep_copy(Reader& read, const Call& call) {
+  return call.positional == 2 ? convert(read, call.values[0], {}, Order::Keep, Copying::Always)
+                              : nb::object();
+}
+
+nb::object astype_method(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"self", "/", "dtype", "order", "casting", "subok", "copy"});
+  read.require(is_given(given[1]) && (!given[3] || equals(given[3], "unsafe")));
+  read.flag(given[4], true);
+  return convert(read, given[0], given[1], plain_order(read, given[2]),
+                 read.flag(given[5], true) ? Copying::Always : Copying::IfNeeded);
+}
+
+nb::object astype(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"x", "dtype", "/", "*", "copy"});
+  read.require(is_given(given[1]));
+  return convert(read, given[0], given[1], Order::Keep,
+                 read.flag(given[2], true) ? Copying::Always : Copying::IfNeeded);
+}
+
+nb::object fill(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"self", "value", "/"});
+  const Array& target = read.target(given[0]);
+  read.require(given[1] && scalar_operand(given[1]) && target.writeable);
+  const Context* const context = read.context(false);
+  if (context == nullptr) return {};
+  array::assign(*context, target, pack(given[1], target.dtype));
+  return nb::none();
+}
+
+nb::object copyto(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"dst", "src"});
+  const Array& target = read.target(given[0]);
+  const array::Operand source = read.operand(given[1]);
+  read.require(array::can_cast_same_kind(source.dtype(), target.dtype));
+  const Context* const context = read.context(cast_can_fault(source.dtype(), target.dtype));
+  if (context == nullptr) return {};
+  array::assign(*context, target, source);
+  return nb::none();
+}
+
+constexpr NamedNative kNatives[] = {
+    {"empty", with_shape<Filling::Nothing>},
+    {"zeros", with_shape<Filling::Zeros>},
+    {"ones", with_shape<Filling::Ones>},
+    {"full", with_shape<Filling::Given>},
+    {"empty_like", like<Filling::Nothing>},
+    {"zeros_like", like<Filling::Zeros>},
+    {"ones_like", like<Filling::Ones>},
+    {"full_like", like<Filling::Given>},
+    {"arange", arange},
+    {"array", array_function},
+    {"asarray", asarray},
+    {"asanyarray", asarray},
+    {"ascontiguousarray", as_ordered<Order::C>},
+    {"asfortranarray", as_ordered<Order::F>},
+    {"copy", copy<Order::Keep>},
+    {"ndarray.copy", copy<Order::C>},
+    {"ndarray.__copy__", copy<Order::Keep>},
+    {"ndarray.__deepcopy__", deep_copy},
+    {"astype", astype},
+    {"ndarray.astype", astype_method},
+    {"ndarray.fill", fill},
+    {"copyto", copyto},
+};
+
+}  // namespace
+
+std::span<const NamedNative> creation_natives() { return kNatives; }
+
+}  // namespace omnum::binding

@@ -1,0 +1,195 @@
+// Selection, reductions and products.
+#include "array/elementwise.h"
+#include "array/products.h"
+#include "array/views.h"
+#include "binding/array/scalars.h"
+#include "binding/functions/ufuncs.h"
+
+namespace omnum::binding {
+namespace {
+
+nb::object where(Reader& read, const Call& call) {
+  if (call.size() == 1 && call.positional == 1) return nonzero(read, call);
+  if (call.size() != 3 || call.positional != 3) return {};
+  const Array& condition = read.array(call.values[0]);
+  const array::Operand if_true = read.operand(call.values[1]);
+  const array::Operand if_false = read.operand(call.values[2]);
+  const Context* const context = read.context();
+  return context != nullptr ? wrap(array::where(*context, condition, if_true, if_false)) : nb::object();
+}
+
+nb::object clip(Reader& read, const Parameters& given) {
+  const nb::handle out = is_given(given[3]) ? given[3] : nb::handle();
+  if (is_given(given[1]) != is_given(given[2]) && given[0]) {
+    const std::array inputs{given[0].ptr(), given[is_given(given[1]) ? 1 : 2].ptr()};
+    read.require(is_array(given[0]));
+    return apply_ufunc(read, is_given(given[1]) ? Op::Maximum : Op::Minimum, inputs, out);
+  }
+  const Array& value = read.array(given[0]);
+  const array::Operand low = read.operand(given[1]);
+  const array::Operand high = read.operand(given[2]);
+  const Array* const target = read.optional_target(out);
+  const Context* const context = read.context();
+  return context != nullptr ? deliver(*context, array::clip(*context, value, low, high), out, target)
+                            : nb::object();
+}
+
+nb::object clip_function(Reader& read, const Call& call) {
+  if (call.positional == 1 && call.names != nullptr &&
+      (equals(call.keywords()[0], "min") || equals(call.keywords()[0], "max"))) {
+    return clip(read, {read, call, {"a", "*", "min", "max", "out"}});
+  }
+  const Parameters given(read, call, {"a", "a_min", "a_max", "out"});
+  read.require(given[1] && given[2]);
+  return clip(read, given);
+}
+
+nb::object clip_method(Reader& read, const Call& call) {
+  return clip(read, {read, call, {"self", "/", "min", "max", "out"}});
+}
+
+// Sum and Product, or the mean if there is no reduction.
+template <Reduction... reduction> nb::object accumulate(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"a", "axis", "dtype", "out", "keepdims"});
+  const Array& a = read.array(given[0]);
+  const array::Over over = read.over(given[1], given[4], a);
+  const std::optional<DType> dtype = read.accumulator(given[2], a);
+  const Array* const target = read.optional_target(given[3]);
+  const Context* const context = read.context();
+  if (context == nullptr) return {};
+  if constexpr (sizeof...(reduction) == 0) {
+    return deliver(*context, array::mean(*context, a, over, dtype), given[3], target);
+  } else {
+    return deliver(*context, array::reduce(*context, reduction..., a, over, dtype), given[3], target);
+  }
+}
+
+// `ufunc.reduce`, whose axis is the first by default. A logical ufunc has a `test`.
+template <Reduction reduction, auto... test> nb::object fold(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"array", "axis", "dtype", "out", "keepdims"});
+  const Array& a = read.array(given[0]);
+  const array::Over over = read.over(given[1] ? given[1] : nb::int_(0), given[4], a);
+  const std::optional<DType> dtype = read.accumulator(given[2], a);
+  const Array* const target = read.optional_target(given[3]);
+  read.require(sizeof...(test) == 0 || dtype.value_or(DType::Bool) == DType::Bool);
+  const Context* const context = read.context();
+  if (context == nullptr) return {};
+  if constexpr (sizeof...(test) == 0) {
+    return deliver(*context, array::reduce(*context, reduction, a, over, dtype), given[3], target);
+  } else {
+    return deliver(*context, (test(*context, a, over), ...), given[3], target);
+  }
+}
+
+template <bool takes_root> nb::object spread(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"a", "axis", "dtype", "out", "ddof", "keepdims"});
+  const Array& a = read.array(given[0]);
+  const array::Over over = read.over(given[1], given[5], a);
+  const std::optional<DType> dtype = read.accumulator(given[2], a);
+  const Array* const target = read.optional_target(given[3]);
+  const bool is_fraction = given[4] && PyFloat_CheckExact(given[4].ptr());
+  const double ddof =
+      is_fraction ? PyFloat_AS_DOUBLE(given[4].ptr()) : static_cast<double>(read.integer(given[4], 0));
+  const Context* const context = read.context();
+  if (context == nullptr) return {};
+  const Array variance = array::variance(*context, a, over, ddof, dtype);
+  return deliver(*context, takes_root ? array::apply(*context, Op::Sqrt, {variance}) : variance, given[3],
+                 target);
+}
+
+template <class Reduce> nb::object without_dtype(Reader& read, const Parameters& given,
+                                                 const Reduce& reduce) {
+  const Array& a = read.array(given[0]);
+  const array::Over over = read.over(given[1], given[3], a);
+  const Array* const target = read.optional_target(given[2]);
+  const Context* const context = read.context(false);
+  return context != nullptr ? deliver(*context, reduce(*context, a, over), given[2], target) : nb::object();
+}
+
+template <Reduction reduction> nb::object extreme(Reader& read, const Call& call) {
+  return without_dtype(read, {read, call, {"a", "axis", "out", "keepdims"}},
+                       [](const Context& context, const Array& a, array::Over over) {
+                         return array::reduce(context, reduction, a, over);
+                       });
+}
+
+template <Reduction reduction> nb::object search(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"a", "axis", "out", "*", "keepdims"});
+  read.require(!given[1] || !PyTuple_Check(given[1].ptr()));
+  return without_dtype(read, given, [](const Context& context, const Array& a, array::Over over) {
+    return array::search(context, reduction, a, over);
+  });
+}
+
+// The methods' third parameter is a dtype.
+template <auto test> nb::object truth(Reader& read, const Call& call) {
+  return without_dtype(read, {read, call, {"a", "axis", "*", "out", "keepdims"}}, test);
+}
+
+nb::object count_nonzero(Reader& read, const Call& call) {
+  // It was a Python int before NumPy 2.3.
+  static const bool gives_int =
+      PyLong_CheckExact(nb::module_::import_("numpy").attr("count_nonzero")(1).ptr());
+  const Parameters given(read, call, {"a", "axis", "*", "", "keepdims"});
+  nb::object count = without_dtype(read, given, array::count_nonzero);
+  return count && gives_int && !is_given(given[1]) && !given[3].is(Py_True)
+             ? checked(PyNumber_Long(count.ptr()))
+             : count;
+}
+
+template <auto multiply> nb::object product(Reader& read, const Parameters& given) {
+  const Array& a = read.array(given[0]);
+  const Array& b = read.array(given[1]);
+  nb::handle out = given[2];
+  if (multiply == array::matmul && out && PyTuple_CheckExact(out.ptr()) && items_of(out).size() == 1)
+    out = items_of(out)[0];
+  const Array* const target = read.optional_target(out);
+  read.require(multiply != array::dot || target == nullptr || is_c_contiguous(target->layout));
+  const Context* const context = read.context();
+  return context != nullptr ? deliver(*context, multiply(*context, a, b), out, target) : nb::object();
+}
+
+nb::object matmul(Reader& read, const Call& call) {
+  return product<array::matmul>(read, {read, call, {"a", "b", "/", "out"}});
+}
+nb::object dot(Reader& read, const Call& call) {
+  return product<array::dot>(read, {read, call, {"a", "b", "out"}});
+}
+nb::object outer(Reader& read, const Call& call) {
+  return product<array::outer>(read, {read, call, {"a", "b", "out"}});
+}
+
+constexpr NamedNative kNatives[] = {
+    {"where", where},
+    {"clip", clip_function},
+    {"ndarray.clip", clip_method},
+    {"sum", accumulate<Reduction::Sum>},
+    {"prod", accumulate<Reduction::Product>},
+    {"mean", accumulate<>},
+    {"var", spread<false>},
+    {"std", spread<true>},
+    {"min", extreme<Reduction::Min>},
+    {"amin", extreme<Reduction::Min>},
+    {"max", extreme<Reduction::Max>},
+    {"amax", extreme<Reduction::Max>},
+    {"argmin", search<Reduction::ArgMin>},
+    {"argmax", search<Reduction::ArgMax>},
+    {"any", truth<array::any>},
+    {"all", truth<array::all>},
+    {"count_nonzero", count_nonzero},
+    {"add.reduce", fold<Reduction::Sum>},
+    {"multiply.reduce", fold<Reduction::Product>},
+    {"minimum.reduce", fold<Reduction::Min>},
+    {"maximum.reduce", fold<Reduction::Max>},
+    {"logical_and.reduce", fold<Reduction::Min, array::all>},
+    {"logical_or.reduce", fold<Reduction::Max, array::any>},
+    {"matmul", matmul},
+    {"dot", dot},
+    {"outer", outer},
+};
+
+}  // namespace
+
+std::span<const NamedNative> math_natives() { return kNatives; }
+
+}  // namespace omnum::binding

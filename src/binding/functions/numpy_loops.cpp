@@ -1,0 +1,110 @@
+#include "binding/functions/numpy_loops.h"
+
+#include <array>
+
+#include "backends/cpu/borrowed_math.h"
+#include "backends/cpu/matrix_product.h"
+#include "backends/cpu/sort.h"
+#include "binding/array/scalars.h"
+#include "binding/functions/ufuncs.h"
+
+#define NO_IMPORT_UFUNC
+#include <numpy/ufuncobject.h>
+
+namespace omnum::binding {
+namespace {
+
+// The inner loops of numpy.matmul. They pick the BLAS routine for a shape, and need no GIL.
+struct InnerLoop {
+  PyUFuncGenericFunction function = nullptr;
+  void* data = nullptr;
+};
+std::array<InnerLoop, kDTypeCount> loops;
+
+void multiply(const cpu::ProductCall& call) {
+  const auto bytes = [](const cpu::Matrices& matrices) { return reinterpret_cast<char*>(matrices.data); };
+  std::array operands{bytes(call.a), bytes(call.b), bytes(call.out)};
+  const std::array<npy_intp, 4> extents{call.count, call.m, call.k, call.n};
+  std::array<npy_intp, 9> strides{call.a.stack_stride, call.b.stack_stride, call.out.stack_stride,
+                                  call.a.row_stride,   call.a.col_stride,   call.b.row_stride,
+                                  call.b.col_stride,   call.out.row_stride, call.out.col_stride};
+  for (npy_intp& stride : strides) stride *= size_of(call.dtype);
+  const InnerLoop& loop = loops[index_of(call.dtype)];
+  loop.function(operands.data(), extents.data(), strides.data(), loop.data);
+}
+
+// For numbers they need no GIL, and no array.
+bool sort_row(DType dtype, bool is_stable, std::byte* keys, std::int64_t* positions, std::int64_t length) {
+  const PyArray_ArrFuncs& functions = *PyDataType_GetArrFuncs(descr_of(dtype));
+  const NPY_SORTKIND kind = is_stable ? NPY_STABLESORT : NPY_QUICKSORT;
+  if (length < 2) return true;
+  if (positions == nullptr) return functions.sort[kind](keys, length, nullptr) == 0;
+  return functions.argsort[kind](keys, reinterpret_cast<npy_intp*>(positions), length, nullptr) == 0;
+}
+
+// The width of NumPy's loop, for the instruction set that it has chosen, or 0 if that is the C library's scalar code.
+// Where it is vectorised, it is about as quick as SLEEF's 1-ULP form or up to three times quicker.
+int numpys_vector_bytes(Op op, DType dtype, std::string_view target) {
+  const bool is_wave = op == Op::Sin || op == Op::Cos;
+  if (target == "X86_V4" || target.starts_with("AVX512")) {
+    if (is_wave && dtype == DType::F64) return 0;
+    return 64;
+  }
+  const bool is_common = is_wave || op == Op::Exp || op == Op::Log || op == Op::Tanh;
+  const bool is_avx2 = target == "X86_V3" || target.find("AVX2") != std::string_view::npos;
+  return is_avx2 && is_common && dtype == DType::F32 ? 32 : 0;
+}
+
+}  // namespace
+
+void register_numpy_sort() {
+  for (std::size_t i = 0; i < kDTypeCount; ++i) {
+    const PyArray_ArrFuncs& functions = *PyDataType_GetArrFuncs(descr_of(static_cast<DType>(i)));
+    for (const NPY_SORTKIND kind : {NPY_QUICKSORT, NPY_STABLESORT}) {
+      if (functions.sort[kind] == nullptr || functions.argsort[kind] == nullptr) return;
+    }
+  }
+  cpu::register_sort(sort_row);
+}
+
+void register_numpy_math() {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  const nb::object targets =
+      nb::getattr(nb::module_::import_("numpy._core._multiarray_umath"), "__cpu_targets_info__", nb::dict());
+  const auto entry = [](nb::handle table, const char* key) { return table.attr("get")(key, nb::dict()); };
+  for (auto op = Op::Cast; op <= Op::Arctanh; op = static_cast<Op>(static_cast<int>(op) + 1)) {
+    const nb::object function = is_transcendental(op) ? nb::object(numpy.attr(info(op).name)) : nb::none();
+    if (!function.type().is(numpy.attr("ufunc"))) continue;
+    const auto& ufunc = *reinterpret_cast<PyUFuncObject*>(function.ptr());
+    for (const DType dtype : {DType::F32, DType::F64}) {
+      const std::string types(ufunc.nargs, descr_of(dtype)->type);
+      const nb::str target(entry(entry(entry(targets, info(op).name), types.c_str()), "current"));
+      const int vector_bytes = numpys_vector_bytes(op, dtype, target.c_str());
+      // The first of that dtype is the one that NumPy runs.
+      for (std::ptrdiff_t i = ufunc.ntypes; i-- > 0;) {
+        if (ufunc.types[ufunc.nargs * i] == descr_of(dtype)->type_num)
+          cpu::borrowed_loop(op, dtype) = {ufunc.functions[i],
+                                           ufunc.data != nullptr ? ufunc.data[i] : nullptr, vector_bytes};
+      }
+    }
+  }
+}
+
+bool register_numpy_blas() {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  const nb::object matmul = numpy.attr("matmul");
+  if (!matmul.type().is(numpy.attr("ufunc"))) return false;
+  const auto& ufunc = *reinterpret_cast<PyUFuncObject*>(matmul.ptr());
+  for (const DType dtype : {DType::F32, DType::F64, DType::C64, DType::C128}) {
+    InnerLoop& loop = loops[index_of(dtype)];
+    for (std::ptrdiff_t i = 0; i < ufunc.ntypes; ++i) {
+      if (ufunc.types[3 * i] == descr_of(dtype)->type_num)
+        loop = {ufunc.functions[i], ufunc.data != nullptr ? ufunc.data[i] : nullptr};
+    }
+    if (loop.function == nullptr) return false;
+  }
+  cpu::register_blas(multiply);
+  return true;
+}
+
+}  // namespace omnum::binding

@@ -1,0 +1,93 @@
+#include "binding/functions/ufuncs.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "array/elementwise.h"
+#include "array/promotion.h"
+#include "backends/cpu/loops.h"
+#include "binding/array/scalars.h"
+
+namespace omnum::binding {
+namespace {
+
+constexpr int kNumPy21 = 0x13;
+
+// Beside floats, an integer of any size is just a float.
+bool is_huge_beside_floats(nb::handle input, std::span<PyObject* const> inputs) {
+  const auto is_float_array = [](PyObject* other) {
+    return is_array(other) && is_inexact(object_of(other).array.dtype);
+  };
+  return PyLong_CheckExact(input.ptr()) && !scalar_operand(input) &&
+         std::ranges::any_of(inputs, is_float_array);
+}
+
+bool rounds_integers_as_floats(Op op, DType dtype) {
+  return (op == Op::Floor || op == Op::Ceil || op == Op::Trunc) && !is_inexact(dtype) &&
+         PyArray_RUNTIME_VERSION < kNumPy21;
+}
+
+}  // namespace
+
+nb::object apply_ufunc(Reader& read, Op op, std::span<PyObject* const> inputs, nb::handle out,
+                       std::optional<DType> dtype) {
+  std::array<array::Operand, kMaxArity> all;
+  const std::span operands(all.data(), inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    operands[i] = is_huge_beside_floats(inputs[i], inputs) ? array::Operand(pack(inputs[i], DType::F64), true)
+                                                           : read.operand(inputs[i]);
+  }
+  const Array* const target = out ? &read.target(out) : nullptr;
+  const bool has_arrays = out || std::ranges::any_of(operands, &array::Operand::array);
+  // Where the bits would be the same, NumPy is quicker on scalars alone.
+  const auto is_complex = [](const array::Operand& operand) { return kind_of(operand.dtype()) == kComplex; };
+  read.require(has_arrays || is_transcendental(op) || std::ranges::any_of(operands, is_complex));
+  const Context* const context = read.context();
+  if (context == nullptr) return {};
+  dtype = array::loop_dtype(op, operands, dtype);
+  if (!dtype || rounds_integers_as_floats(op, *dtype)) return {};
+  if (!has_arrays) {
+    const bool is_ours = is_inexact(*dtype) && info(op).typing != Typing::Compare;
+    return is_ours ? to_numpy(array::apply_to_scalars(*context, op, *dtype, operands)) : nb::object();
+  }
+  if (target == nullptr) return wrap_result(array::apply(*context, op, *dtype, operands));
+  array::apply_into(*context, op, *dtype, operands, *target);
+  return nb::borrow(out);
+}
+
+nb::object call_on_number(Op op, nb::handle number) {
+  const double operand = PyFloat_Check(number.ptr()) ? PyFloat_AS_DOUBLE(number.ptr())
+                                                     : static_cast<double>(integer_of(number).value_or(0));
+  double result = 0;
+  cpu::loops().elementwise(op, DType::F64, 0)(&result, &operand, nullptr, nullptr, 1);
+  if (operand == 0 || !std::isnormal(result) || current_context(true).strict) return {};
+  return to_numpy(Scalar::of(result));
+}
+
+nb::object call_ufunc(Reader& read, Op op, const Call& call) {
+  const std::size_t arity = info(op).arity;
+  if (call.positional < arity) return {};
+  const std::span inputs(call.values, arity);
+  if (call.size() == arity) return apply_ufunc(read, op, inputs, {});
+  const Parameters given(read, {call.values + arity, call.positional - arity, call.names},
+                         {"out", "*", "dtype", "where", "casting", "order", "subok"});
+  nb::handle out = given[0];
+  if (out && call.positional == arity && PyTuple_CheckExact(out.ptr()) && items_of(out).size() == 1)
+    out = items_of(out)[0];
+  read.require(read.flag(given[2], true) &&
+               (!given[3] || equals(given[3], "same_kind") || equals(given[3], "unsafe")));
+  read.require(read.order(given[4], array::Order::Keep) == array::Order::Keep);
+  read.flag(given[5], true);
+  return apply_ufunc(read, op, inputs, is_given(out) ? out : nb::handle(), read.dtype(given[1]));
+}
+
+nb::object deliver(const Context& context, Array result, nb::handle out, const Array* target) {
+  if (target == nullptr) return wrap_result(std::move(result));
+  // With another dtype, NumPy would have computed in that.
+  if (target->dtype != result.dtype || target->shape() != result.shape())
+    throw Unsupported("`out` is not like the result");
+  array::assign(context, *target, result);
+  return nb::borrow(out);
+}
+
+}  // namespace omnum::binding

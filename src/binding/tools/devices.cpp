@@ -1,0 +1,106 @@
+#include "binding/tools/devices.h"
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "array/geometry.h"
+#include "binding/array/array_object.h"
+#include "binding/boundary.h"
+#include "binding/functions/context.h"
+#include "devices/registry.h"
+#include "graph/lock.h"
+#include "ir/error.h"
+#include "runtime/disk_cache.h"
+#include "runtime/settings.h"
+#include "tensor/tensor.h"
+
+namespace omnum::binding {
+namespace {
+
+nb::dict describe(const schedule::DeviceEntry& entry) {
+  Device& device = *entry.device;
+  const Capabilities& can = device.capabilities;
+  nb::dict facts;
+  facts["description"] = device.description();
+  facts["driver"] = device.identity();
+  facts["problem"] =
+      device.is_usable() ? entry.problem : "this process was forked after the driver was loaded";
+  facts["same_as"] = entry.twin != nullptr ? entry.twin->name() : "";
+  facts["is_gpu"] = can.is_gpu;
+  facts["float64"] = can.has_float64;
+  facts["exact_division"] = can.has_exact_division;
+  facts["subnormals"] = can.has_subnormals;
+  facts["memory"] = can.memory;
+  facts["uses_host_memory"] = device.uses_host_memory();
+  facts["bytes_used"] = device.memory_use().used;
+  facts["bytes_cached"] = device.memory_use().cached;
+  return facts;
+}
+
+nb::dict devices(bool search) {
+  nb::dict all;
+  for (const schedule::DeviceEntry& entry : schedule::device_entries(search))
+    all[entry.device->name().c_str()] = describe(entry);
+  return all;
+}
+
+nb::dict missing_back_ends() {
+  nb::dict all;
+  for (const auto& [name, family, advice] : schedule::missing_back_ends()) all[name.c_str()] = advice;
+  return all;
+}
+
+// In NumPy, `x.to_device("cpu")` is `x`. So it is here, wherever we have chosen to keep `x`.
+nb::object to_device(nb::handle object, const std::string& name) {
+  const Array& source = array_of(checked_array(object));
+  Device& device = tensor::device_named(name);
+  const Device* const home = source.buffer->home;
+  if (home == &device) return nb::borrow(object);
+  if (home == nullptr && name == "cpu") {
+    const schedule::Export fetched(source.buffer, Intent::Write);
+    return nb::borrow(object);
+  }
+  return wrap(schedule::copy_to(current_context(false), device, source,
+                                array::layout_like(source.layout, array::Order::Keep)));
+}
+
+nb::dict cache_facts() {
+  const disk_cache::Usage usage = disk_cache::usage();
+  nb::dict facts;
+  facts["directory"] = checked(PyUnicode_DecodeFSDefault(disk_cache::directory().c_str()));
+  facts["entries"] = usage.entries;
+  facts["bytes"] = usage.bytes;
+  facts["limit"] = settings().cache_limit;
+  return facts;
+}
+
+std::string product_library(const std::string& name) {
+  Device& device = tensor::device_named(name);
+  const schedule::Lock lock;
+  return device.product_library();
+}
+
+}  // namespace
+
+void bind_devices(nb::module_& module) {
+  module.def("devices", devices);
+  module.def("missing_back_ends", missing_back_ends);
+  module.def("device_name", [](const std::string& name) { return tensor::device_named(name).name(); });
+  module.def("device_of", [](nb::handle array) {
+    return schedule::device_of(*array_of(checked_array(array)).buffer).name();
+  });
+  module.def("to_device", to_device);
+  module.def("submit", schedule::submit_all);
+  module.def("release_memory", schedule::release_memory);
+  module.def("cache_facts", cache_facts);
+  module.def("clear_cache", [] { disk_cache::shrink_to(0); });
+  module.def("product_library", product_library);
+  module.def("set_package_directories", [](const std::vector<nb::bytes>& directories) {
+    settings().package_directories.clear();
+    for (const nb::bytes& directory : directories)
+      settings().package_directories.emplace_back(directory.c_str());
+  });
+}
+
+}  // namespace omnum::binding

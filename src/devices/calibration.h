@@ -1,0 +1,30 @@
+// Work of our own on a device, past the record: to see that it is right, and how fast it is.
+#pragma once
+
+#include <functional>
+
+#include "runtime/device.h"
+
+namespace omnum::schedule {
+
+// Throws if a small kernel does not give the right bits. Nothing else may be using the device.
+void check_device(Device& device);
+
+// Measured once for each device and driver, which takes about a second, and then kept on disk. The graph is not locked.
+DeviceRates rates_of(Device& device);
+double product_rate_of(Device& device, std::size_t precision);
+
+// The most that the device does in a second, measured now.
+struct Roofline {
+  double multiply_adds = 0;  // of a real dtype
+  double bytes = 0;          // read and written by a copy
+};
+Roofline measure_roofline(Device& device, DType dtype);
+
+// By the device's clock, the time of one of so many runs in a row.
+double device_seconds(Device& device, int runs, const std::function<EventPtr(Events after)>& enqueue);
+
+// Memory of the device's that holds the bytes. It is `host` itself where the device uses that.
+MemoryPtr send(Device& device, const MemoryPtr& host, std::size_t bytes);
+
+}  // namespace omnum::schedule

@@ -1,0 +1,21 @@
+// How "auto" comes by a GPU: it finds, opens and measures one in the background, while the CPU does the work.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/lock.h"
+
+namespace omnum::schedule {
+
+// False if it is sure that "auto" will have none.
+bool may_have_gpu(const Locked& lock);
+
+// Those that are open and have a rates, with the rate of products in that precision if one is given. It starts on
+// whatever an open GPU lacks of that. If none is open and `may_open`, it starts on one.
+std::vector<Device*> ready_gpus(const Locked& lock, std::optional<std::size_t> products, bool may_open);
+
+// True while that is going on.
+bool is_starting_up(const Locked& lock);
+
+}  // namespace omnum::schedule

@@ -1,0 +1,53 @@
+// One call into the scheduler: the rules that hold whatever its work is.
+#pragma once
+
+#include <memory>
+
+#include "backends/cpu/eager.h"
+#include "dispatch/submit.h"
+#include "graph/lock.h"
+#include "graph/node.h"
+
+namespace omnum::schedule {
+
+// Holds the graph's lock, so any view that may be the last of its buffer must outlive it.
+class Call {
+ public:
+  // `size` measures the work, in elements.
+  Call(const Context& context, std::int64_t size);
+  // For elementwise work, which may also run at once by habit.
+  Call(const Context& context, std::int64_t size, const Formula& formula);
+
+  // True while the work may still run at once: it is small, and all that was asked for was ready.
+  bool is_eager() const { return is_eager_; }
+  void defer() { is_eager_ = false; }
+  cpu::HostArray on_host(const View& view, const Dims& strides, Intent intent);
+  // Gives a new view its buffer, with memory.
+  cpu::HostArray allocate(View& result) const;
+  // A buffer with no value yet. Throws TooLarge if its contents could never be stored.
+  BufferPtr new_buffer(std::int64_t bytes) const;
+
+  std::unique_ptr<PendingOp> work(PendingOp::Kind kind, DType dtype, const Layout& layout,
+                                  const char* name) const;
+  Input input(const View& view, const Dims& strides);
+  bool touches_shared_memory() const { return !shared_.empty(); }
+
+  // Makes the work the buffer's value, and runs whatever may not wait.
+  void record(Buffer& buffer, std::unique_ptr<PendingOp> work);
+  // The same for a new view, which gets its buffer.
+  void record(View& result, std::unique_ptr<PendingOp> work);
+
+ private:
+  void finish_with_shared_memory(Buffer& buffer);
+
+  const Context& context_;
+  bool is_eager_;
+  Device* home_ = nullptr;  // the first among the inputs
+  SmallVector<const Buffer*, 4> shared_;
+  Lock lock_;
+};
+
+// A view that has no buffer yet.
+inline View new_view(DType dtype, const Layout& layout) { return {nullptr, layout, dtype}; }
+
+}  // namespace omnum::schedule

@@ -1,0 +1,233 @@
+// Submitting elementwise work and writes.
+#include <algorithm>
+#include <array>
+
+#include "dispatch/call.h"
+#include "runtime/settings.h"
+
+namespace omnum::schedule {
+namespace {
+
+// A shared operand this much smaller than the work is copied, so that the work can still wait and fuse.
+constexpr std::int64_t kWorthCopying = 8;
+
+using HostArrays = std::array<cpu::HostArray, kMaxArity>;
+
+// Sources, some of which have been replaced by views of their own.
+class Sources {
+ public:
+  explicit Sources(std::span<const Source> given) : all_(given) {}
+  Sources(const Sources&) = delete;
+  Sources& operator=(const Sources&) = delete;
+  ~Sources() = default;
+
+  std::span<const Source> all() const { return all_; }
+
+  void replace(std::size_t i, View view, const Dims& strides) {
+    if (!own_) {
+      own_ = std::make_unique<Own>();
+      std::ranges::copy(all_, own_->sources.begin());
+      all_ = {own_->sources.data(), all_.size()};
+    }
+    own_->views[i] = std::move(view);
+    own_->sources[i] = {&own_->views[i], strides, {}};
+  }
+
+  void replace_by_copy(const Context& context, std::size_t i, const Dims& shape) {
+    const Source& source = all_[i];
+    Layout distinct{0, shape, source.strides};
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (source.strides[axis] == 0) distinct.shape[axis] = 1;
+    }
+    View copy = compute(context, {Op::Cast, source.view->dtype, "cast"}, {&source, 1},
+                        dense_layout(distinct.shape, axes_by_stride(distinct)));
+    Dims strides = copy.layout.strides;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (source.strides[axis] == 0) strides[axis] = 0;
+    }
+    replace(i, std::move(copy), strides);
+  }
+
+  void copy_small_shared(const Context& context, const Dims& shape) {
+    const std::int64_t size = product(shape);
+    for (std::size_t i = 0; size >= settings().min_size && i < all_.size(); ++i) {
+      const Source& source = all_[i];
+      if (source.view != nullptr && source.view->buffer->is_shared() &&
+          footprint({0, source.strides}, shape, DType::U8) * kWorthCopying <= size) {
+        replace_by_copy(context, i, shape);
+      }
+    }
+  }
+
+ private:
+  struct Own {
+    std::array<Source, kMaxArity> sources;
+    std::array<View, kMaxArity> views;
+  };
+  std::span<const Source> all_;
+  std::unique_ptr<Own> own_;
+};
+
+enum class Aliasing : std::uint8_t { None, Exact, Partial };
+
+// Two buffers can be the same memory only if both are shared.
+Aliasing aliasing(const Source& source, const View& target) {
+  if (source.view == nullptr) return Aliasing::None;
+  const Buffer& from = *source.view->buffer;
+  const Buffer& to = *target.buffer;
+  if (&from != &to && !(from.is_shared() && to.is_shared())) return Aliasing::None;
+  const auto address = [](const Buffer& buffer) {
+    return reinterpret_cast<std::intptr_t>(buffer.shared_address());
+  };
+  const std::int64_t distance = &from == &to ? 0 : address(from) - address(to);
+  const std::int64_t size = size_of(source.view->dtype);
+  Layout read{source.view->layout.offset, target.layout.shape, source.strides};
+  if (size != size_of(target.dtype) || distance % size != 0) {
+    const Range a = reach(read);
+    const Range b = reach(target.layout);
+    const bool meet = Range{a.begin * size + distance, a.end * size + distance}.intersects(
+        {b.begin * size_of(target.dtype), b.end * size_of(target.dtype)});
+    return meet ? Aliasing::Partial : Aliasing::None;
+  }
+  read.offset += distance / size;
+  if (same_elements(read, target.layout)) return Aliasing::Exact;
+  return may_overlap(read, target.layout) ? Aliasing::Partial : Aliasing::None;
+}
+
+// The graph keeps versions of one buffer apart. It knows nothing of two buffers on one memory, and work
+// that runs at once passes it by.
+void separate(const Context& context, Sources& sources, const View& target) {
+  const bool may_be_eager = target.layout.size() < settings().min_size;
+  for (std::size_t i = 0; i < sources.all().size(); ++i) {
+    const Source& source = sources.all()[i];
+    const Aliasing found = aliasing(source, target);
+    if (found == Aliasing::None) continue;
+    const bool same_buffer = source.view->buffer == target.buffer;
+    if (found == Aliasing::Exact) {
+      if (!same_buffer)
+        sources.replace(i, {target.buffer, target.layout, source.view->dtype}, target.layout.strides);
+      continue;
+    }
+    bool must_copy = false;
+    // Hazard: small work does not overtake its own reads.
+    must_copy |= same_buffer && may_be_eager;
+    // Hazard: two buffers may be one memory.
+    must_copy |= !same_buffer;
+    if (must_copy) sources.replace_by_copy(context, i, target.layout.shape);
+  }
+}
+
+std::span<const cpu::HostArray> on_host(Call& call, std::span<const Source> sources, HostArrays& arrays) {
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const Source& source = sources[i];
+    auto* constant = static_cast<std::byte*>(const_cast<void*>(source.constant.data()));
+    arrays[i] = source.view != nullptr ? call.on_host(*source.view, source.strides, Intent::Read)
+                                       : cpu::HostArray{constant, source.constant.dtype, nullptr};
+  }
+  return {arrays.data(), sources.size()};
+}
+
+std::unique_ptr<PendingOp> map_work(Call& call, const Formula& formula, std::span<const Source> sources,
+                                    const Layout& layout) {
+  auto work = call.work(PendingOp::Map, result_dtype(formula.op, formula.dtype), layout, formula.name);
+  work->op = formula.op;
+  work->operands = formula.dtype;
+  work->inputs.reserve(sources.size());
+  for (const Source& source : sources) {
+    work->inputs.push_back(source.view != nullptr
+                               ? call.input(*source.view, source.strides)
+                               : Input{nullptr, source.constant.dtype, {}, source.constant});
+  }
+  return work;
+}
+
+void record_write(Call& call, const Formula& formula, std::span<const Source> sources, const View& target) {
+  const Layout& layout = target.layout;
+  Buffer& buffer = *target.buffer;
+  auto map = map_work(call, formula, sources, dense_layout(layout.shape, axes_by_stride(layout)));
+  Input old = call.input(target, layout.strides);
+  const bool replaces_all = map->dtype == target.dtype && same_elements(map->layout, layout) &&
+                            layout.size() * size_of(target.dtype) == buffer.bytes();
+  if (replaces_all && !call.touches_shared_memory()) {
+    map->is_write = true;
+    old = {};
+    call.record(buffer, std::move(map));
+    return;
+  }
+  auto update = call.work(PendingOp::Update, target.dtype, layout, formula.name);
+  // Hazard: shared memory stays where it is.
+  update->must_stay = buffer.is_shared();
+  Input result{nullptr, map->dtype, {0, map->layout.strides}, {}};
+  result.value = std::make_shared<Node>(layout.size() * size_of(result.dtype), std::move(map));
+  update->inputs.push_back(std::move(old));
+  update->inputs.push_back(std::move(result));
+  call.record(buffer, std::move(update));
+}
+
+}  // namespace
+
+View compute(const Context& context, const Formula& formula, std::span<const Source> given,
+             const Layout& layout) {
+  const DType dtype = result_dtype(formula.op, formula.dtype);
+  if (layout.size() == 0) return allocate(context, dtype, layout);
+  View result = new_view(dtype, layout);
+  Sources sources(given);
+  sources.copy_small_shared(context, layout.shape);
+  Call call(context, layout.size(), formula);
+  HostArrays arrays;
+  const auto operands = on_host(call, sources.all(), arrays);
+  if (call.is_eager() && cpu::can_apply_eagerly(formula.op, formula.dtype, operands, dtype)) {
+    cpu::apply_eagerly(formula.op, formula.dtype, operands, call.allocate(result), layout.shape,
+                       {context.faults, formula.name});
+  } else {
+    call.record(result, map_work(call, formula, sources.all(), layout));
+  }
+  return result;
+}
+
+void compute_into(const Context& context, const Formula& formula, std::span<const Source> given,
+                  const View& target) {
+  if (target.layout.size() == 0) return;
+  // `a[s] += v` ends by assigning a[s] to itself.
+  if (formula.op == Op::Cast && aliasing(given[0], target) == Aliasing::Exact &&
+      given[0].view->dtype == target.dtype && formula.dtype == target.dtype) {
+    return;
+  }
+  Sources sources(given);
+  separate(context, sources, target);
+  sources.copy_small_shared(context, target.layout.shape);
+  const bool overlaps = target.layout.size() >= settings().min_size &&
+                        std::ranges::any_of(sources.all(), [&](const Source& source) {
+                          return aliasing(source, target) == Aliasing::Partial;
+                        });
+  Call call(context, target.layout.size(), formula);
+  // Hazard: work that runs at once by habit does not overtake its own reads.
+  if (overlaps) call.defer();
+  HostArrays arrays;
+  const auto operands = on_host(call, sources.all(), arrays);
+  const cpu::HostArray out = call.on_host(target, target.layout.strides, Intent::Write);
+  if (call.is_eager() && cpu::can_apply_eagerly(formula.op, formula.dtype, operands, target.dtype)) {
+    cpu::apply_eagerly(formula.op, formula.dtype, operands, out, target.layout.shape,
+                       {context.faults, formula.name});
+  } else {
+    record_write(call, formula, sources.all(), target);
+  }
+}
+
+void write_element(const Context& context, const BufferPtr& buffer, std::int64_t offset,
+                   const Scalar& value) {
+  {
+    // A copy of one number has no bits of a device's own, so no device is insisted on.
+    const Context anywhere;
+    const Call call(anywhere, 1);
+    if (std::byte* start = call.is_eager() ? buffer->host_if_ready(Intent::Write) : nullptr) {
+      value.store(start + offset * size_of(value.dtype));
+      return;
+    }
+  }
+  const Source source{nullptr, {}, value};
+  compute_into(context, {Op::Cast, value.dtype, "cast"}, {&source, 1},
+               {buffer, {offset, {}, {}}, value.dtype});
+}
+
+}  // namespace omnum::schedule

@@ -1,0 +1,82 @@
+// Submitting lookups and routines.
+#include <algorithm>
+
+#include "backends/cpu/routines.h"
+#include "dispatch/call.h"
+#include "execute/evaluate.h"
+
+namespace omnum::schedule {
+namespace {
+
+// The last of the views is written. It has a buffer only if the routine updates it.
+void submit(const Context& context, Routine routine, std::span<View> views, const char* name,
+            Range offset_range = {0, 1}) {
+  routine.watch = {context.faults, name};
+  routine.operands.reserve(views.size());
+  for (const View& view : views) routine.operands.push_back({view.layout, view.dtype, {0, 1}});
+  routine.operands.back().offset_range = offset_range;
+  View& result = views.back();
+  const std::span inputs = views.first(views.size() - 1);
+
+  Call call(context, routine.size());
+  SmallVector<std::byte*, 3> starts;
+  const auto reach_on_host = [&](const View& view, Intent intent) {
+    std::byte* const first = call.on_host(view, view.layout.strides, intent).data;
+    starts.push_back(first != nullptr ? first - view.layout.offset * size_of(view.dtype) : nullptr);
+  };
+  for (const View& input : inputs) reach_on_host(input, Intent::Read);
+  if (routine.updates()) reach_on_host(result, Intent::Write);
+  if (call.is_eager()) {
+    if (!routine.updates()) starts.push_back(call.allocate(result).data);
+    return cpu::run_on_host(routine, {starts.data(), starts.size()});
+  }
+  auto work = call.work(PendingOp::Opaque, result.dtype, result.layout, name);
+  // What is updated comes first, as in an Update.
+  if (routine.updates()) work->inputs.push_back(call.input(result, result.layout.strides));
+  for (const View& input : inputs) work->inputs.push_back(call.input(input, input.layout.strides));
+  work->routine = std::make_shared<Routine>(std::move(routine));
+  result.buffer ? call.record(*result.buffer, std::move(work)) : call.record(result, std::move(work));
+}
+
+}  // namespace
+
+View look_up(const Context& context, const View& offsets, const View& table, Range offset_range,
+             const Layout& layout) {
+  if (layout.size() == 0) return allocate(context, table.dtype, layout);
+  View result = new_view(table.dtype, layout);
+  Call call(context, layout.size());
+  const cpu::HostArray where = call.on_host(offsets, offsets.layout.strides, Intent::Read);
+  const cpu::HostArray from = call.on_host(table, table.layout.strides, Intent::Read);
+  if (call.is_eager()) {
+    cpu::look_up_eagerly(where, from, call.allocate(result), layout.shape);
+    return result;
+  }
+  auto work = call.work(PendingOp::Lookup, table.dtype, layout, "take");
+  work->inputs = {call.input(offsets, offsets.layout.strides), call.input(table, table.layout.strides)};
+  work->inputs[1].access.offset_range = offset_range;
+  call.record(result, std::move(work));
+  return result;
+}
+
+View run(const Context& context, const Routine& routine, std::initializer_list<View> inputs, DType dtype,
+         const Layout& layout) {
+  if (layout.size() == 0) return allocate(context, dtype, layout);
+  std::vector<View> views;
+  views.reserve(inputs.size() + 1);
+  views.assign(inputs);
+  views.push_back(new_view(dtype, layout));
+  submit(context, routine, views, "accumulate");
+  return std::move(views.back());
+}
+
+void scatter(const Context& context, const Scatter& what, std::span<View> operands, Range offset_range) {
+  submit(context, {what}, operands, what.combination ? info(combining_op(*what.combination)).name : "",
+         offset_range);
+}
+
+void store(const Buffer& buffer) {
+  Lock lock;
+  while (buffer.value()->work() != nullptr) evaluate(lock, {buffer.value().get()}, Reason::Read);
+}
+
+}  // namespace omnum::schedule

@@ -1,0 +1,96 @@
+// The scheduler's entrance. Each call runs its work at once if it is small and ready, and else records it.
+//
+// Arguments are trusted: shapes agree, dtypes suit the operation, and no target names an element twice.
+// A result's layout is dense and ascending.
+#pragma once
+
+#include <span>
+
+#include "graph/buffer.h"
+
+namespace omnum::schedule {
+
+// What the caller has asked of all its operations.
+struct Context {
+  Device* device = nullptr;  // null lets the scheduler choose
+  bool fast_math = false;
+  unsigned faults = 0;           // to warn of
+  bool force_deferred = false;   // even small work is recorded, and runs on the device
+  UserStream* stream = nullptr;  // null for the device's default
+};
+
+// A view, broadcast by `strides` to the shape of the work, or else a constant.
+struct Source {
+  const View* view = nullptr;
+  Dims strides;
+  Scalar constant;
+};
+
+// `op` on sources that are first cast to `dtype`. Warnings bear the name.
+struct Formula {
+  Op op;
+  DType dtype;
+  const char* name;
+};
+
+// False if it names another device.
+bool leaves_on_cpu(const Context& context);
+
+// Contents undefined.
+View allocate(const Context& context, DType dtype, const Layout& layout);
+
+// 0, 1, 2... as int64.
+View indices(const Context& context, std::int64_t count);
+
+View compute(const Context& context, const Formula& formula, std::span<const Source> given,
+             const Layout& layout);
+
+// As if the result were computed first, then cast and copied to the target.
+void compute_into(const Context& context, const Formula& formula, std::span<const Source> given,
+                  const View& target);
+
+// `offset` counts elements of the value's dtype.
+void write_element(const Context& context, const BufferPtr& buffer, std::int64_t offset, const Scalar& value);
+
+// `layout` has the axes that are left. The reduced ones must have more than one element between them.
+View reduce(const Context& context, Reduction reduction, DType dtype, const View& source, Axes axes,
+            const Layout& layout);
+
+// The pieces tile the result: each has the index at which it starts.
+struct Piece {
+  View view;
+  Dims start;
+};
+View assemble(const Context& context, DType dtype, std::span<const Piece> pieces, const Layout& layout);
+
+// See MatrixProduct. The summed axis is not empty.
+View multiply(const Context& context, const View& a, const View& b, const Layout& layout, const char* name);
+
+// Each element lies its offset, an int64 within `offset_range`, past that of `table`. Both are broadcast to the result.
+View look_up(const Context& context, const View& offsets, const View& table, Range offset_range,
+             const Layout& layout);
+
+// These fill in a routine's operands. The first is for one that makes a new array.
+View run(const Context& context, const Routine& routine, std::initializer_list<View> inputs, DType dtype,
+         const Layout& layout);
+// The target is the last operand, and shares no memory with the others.
+void scatter(const Context& context, const Scatter& what, std::span<View> operands, Range offset_range);
+
+// Has the contents computed once, for work whose passes must agree.
+void store(const Buffer& buffer);
+
+// A copy that has `device` for its home, or none if that is the CPU.
+View copy_to(Context context, Device& device, const View& source, const Layout& layout);
+
+// Gives all pending work to its devices; waits for what they have been given; and both.
+void submit_all();
+void wait_for_devices();
+void synchronize();
+
+// No driver may be at work when the process ends. Work on the CPU that is paused, or is a daemon thread's, is left.
+void prepare_for_exit();
+
+// Gives back the memory that pools and outdated copies hold.
+void release_memory();
+
+}  // namespace omnum::schedule

@@ -1,0 +1,57 @@
+// The memory of a launch, and the events around it. The graph is locked.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "execute/streams.h"
+#include "runtime/lazy_event.h"
+#include "runtime/storage.h"
+
+namespace omnum::schedule {
+
+class Arguments {
+ public:
+  std::uint16_t add(Storage& storage, Intent intent) {
+    const auto found = std::ranges::find(uses_, &storage, &Use::storage);
+    if (found == uses_.end()) {
+      uses_.push_back({&storage, intent});
+      return static_cast<std::uint16_t>(uses_.size() - 1);
+    }
+    found->intent = std::max(found->intent, intent);
+    return static_cast<std::uint16_t>(found - uses_.begin());
+  }
+  // For a product or a routine, whose inputs may be one buffer.
+  void append(Storage& storage, Intent intent) { uses_.push_back({&storage, intent}); }
+
+  template <class Enqueue> EventPtr submit(Device& device, UserStream* named, const Enqueue& enqueue) {
+    Stream& stream = named != nullptr ? named->on(Locked{}, device) : device.default_stream();
+    Events after;
+    std::vector<MemoryPtr> buffers;
+    buffers.reserve(uses_.size());
+    for (const Use& use : uses_) buffers.push_back(use.storage->acquire(&device, use.intent, after, &stream));
+    EventPtr event;
+    try {
+      event = enqueue(stream, std::move(buffers), std::move(after));
+    } catch (const DeviceLost& error) {
+      // A write may be half done, so whoever reads it, or would do it again, gets this error.
+      event = std::make_shared<LazyEvent>([error] { throw DeviceLost(error.what()); }, Events{});
+      for (const Use& use : uses_) {
+        if (use.intent == Intent::Write) use.storage->note_use(&device, use.intent, event);
+      }
+      throw;
+    }
+    for (const Use& use : uses_) use.storage->note_use(&device, use.intent, event);
+    ++device.kernels_launched;
+    return event;
+  }
+
+ private:
+  struct Use {
+    Storage* storage;
+    Intent intent;
+  };
+  std::vector<Use> uses_;
+};
+
+}  // namespace omnum::schedule

@@ -1,0 +1,141 @@
+#include "placement/cost_model.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace omnum::schedule {
+namespace {
+
+// An element at a random place costs a part of its line besides.
+constexpr double kTrafficPerJump = 24;
+// So many bytes fit a core's first cache, or a group's local memory. A GPU runs some hundreds of groups at once.
+constexpr double kCachedTarget = 32 << 10, kGroups = 256;
+
+std::size_t precision_of(DType dtype) { return size_of(real_of(dtype)) == 8 ? 1 : 0; }
+
+void note_dtype(Workload& workload, DType dtype) {
+  workload.uses_float64 |= real_of(dtype) == DType::F64;
+  workload.uses_float32 |= real_of(dtype) == DType::F32;
+}
+
+void add_nest(Workload& workload, const Nest& nest) {
+  const Kernel& kernel = nest.kernel;
+  const Dims& extents = nest.arguments.extents;
+  workload.size += product(extents);
+  workload.structure = workload.structure * 31 + KernelHash{}(kernel);
+  workload.is_sequential |= multiplies_complex(kernel);
+  workload.traffic += static_cast<double>(footprint(nest.target, extents, kernel.code[nest.result].dtype));
+  for (const Visit& visit : nest.visits) {
+    if (visit.loaded) workload.inputs.push_back(visit.value);
+  }
+  for (const Instruction& instruction : kernel.code) {
+    note_dtype(workload, instruction.dtype);
+    if (instruction.code == Code::Lookup)
+      workload.traffic += kTrafficPerJump * static_cast<double>(product(extents));
+    if (instruction.arity() == 0 || instruction.code == Code::Lookup) continue;
+    const DType dtype = kernel.code[instruction.operands[instruction.arity() - 1]].dtype;
+    const Op op = instruction.code == Code::Reduce ? combining_op(instruction.reduction) : instruction.op;
+    workload.arithmetic[precision_of(dtype)] += static_cast<double>(product(extents)) * info(op).cost;
+    const bool divides = op == Op::Divide || op == Op::Reciprocal || op == Op::Sqrt || op == Op::FloorDivide;
+    workload.divides_float32 |= divides && real_of(dtype) == DType::F32;
+  }
+}
+
+// A stencil reads its input many times, but from the cache.
+double bytes_read(const Node& input, const Job& job) {
+  double bytes = 0;
+  for (const Nest& nest : job.nests) {
+    for (const Visit& visit : nest.visits) bytes += visit.value == &input ? visit.own_cost : 0;
+  }
+  return std::min(bytes, static_cast<double>(input.bytes()));
+}
+
+void add_product(Workload& workload, const Node& root) {
+  const MatrixProduct& product = *root.work()->product;
+  const double multiplications =
+      static_cast<double>(product.out.size()) * static_cast<double>(product.a.shape.back());
+  note_dtype(workload, product.dtype);
+  workload.size = product_size(product);
+  workload.structure = index_of(product.dtype);
+  workload.products[precision_of(product.dtype)] =
+      multiplications * (kind_of(product.dtype) == kComplex ? 8 : 2);
+  workload.traffic = static_cast<double>(root.bytes());
+  for (const Input& input : root.work()->inputs) {
+    workload.inputs.push_back(input.value.get());
+    workload.traffic += static_cast<double>(std::min(
+        input.value->bytes(),
+        (&input == root.work()->inputs.data() ? product.a : product.b).size() * size_of(product.dtype)));
+  }
+}
+
+void add_routine(Workload& workload, const PendingOp& work) {
+  const Routine& routine = *work.routine;
+  workload.size = routine.size();
+  workload.structure = (routine.what.index() + 1) * kDTypeCount + index_of(routine.dtype());
+  for (const Input& input : work.inputs) workload.inputs.push_back(input.value.get());
+  for (const Routine::Operand& operand : routine.operands) {
+    note_dtype(workload, operand.dtype);
+    workload.traffic += static_cast<double>(operand.layout.size() * size_of(operand.dtype));
+  }
+  if (const auto* scatter = std::get_if<Scatter>(&routine.what)) {
+    const Routine::Operand& target = routine.operands.back();
+    const auto places = static_cast<double>(target.offset_range.end - target.offset_range.begin);
+    const bool is_small = places * static_cast<double>(size_of(target.dtype)) <= kCachedTarget;
+    if (!is_small) workload.traffic += 2 * kTrafficPerJump * static_cast<double>(workload.size);
+    // A GPU combines the values for a small target within each of its many groups first.
+    if (!scatter->is_unique)
+      workload.collisions =
+          static_cast<double>(scatter->rows) / places / (is_small && scatter->combination ? kGroups : 1);
+  }
+  // A sort goes through its data about once for each doubling.
+  if (const auto* sort = std::get_if<Sort>(&routine.what))
+    workload.traffic *= std::bit_width(static_cast<std::uint64_t>(sort->length));
+  if (const auto* scan = std::get_if<Scan>(&routine.what))
+    workload.is_sequential = keeps_order(scan->reduction, routine.dtype()) &&
+                             scan->outer * scan->inner < scan->length &&
+                             (scan->inner > 1 || kind_of(routine.dtype()) == kComplex);
+}
+
+}  // namespace
+
+std::int64_t product_size(const MatrixProduct& product) {
+  const double size =
+      static_cast<double>(product.out.size()) * static_cast<double>(product.a.shape.back()) / kProductSpeed;
+  return static_cast<std::int64_t>(std::min(size, 0x1p62));
+}
+
+std::int64_t Workload::total_bytes() const {
+  std::int64_t bytes = new_bytes;
+  for (const Node* input : inputs) bytes += input->bytes();
+  return bytes;
+}
+
+Workload workload_of(const Node& root, const Job& job) {
+  Workload workload{.new_bytes = job.donor != nullptr ? 0 : root.bytes(), .largest_buffer = root.bytes()};
+  if (root.work()->kind == PendingOp::Product) add_product(workload, root);
+  if (root.work()->kind == PendingOp::Opaque) add_routine(workload, *root.work());
+  for (const Nest& nest : job.nests) add_nest(workload, nest);
+  if (job.donor != nullptr) workload.inputs.push_back(job.donor);
+  std::ranges::sort(workload.inputs);
+  workload.inputs.erase(std::unique(workload.inputs.begin(), workload.inputs.end()), workload.inputs.end());
+  for (const Node* input : workload.inputs) {
+    workload.traffic += bytes_read(*input, job);
+    workload.largest_buffer = std::max(workload.largest_buffer, input->bytes());
+  }
+  for (const SideOutput& output : job.side_outputs) {
+    workload.new_bytes += output.value->bytes();
+    workload.side_bytes += output.value->bytes();
+    workload.traffic += static_cast<double>(output.value->bytes());
+    workload.largest_buffer = std::max(workload.largest_buffer, output.value->bytes());
+  }
+  return workload;
+}
+
+bool can_run(const Device& device, const Workload& workload) {
+  const Capabilities& can = device.capabilities;
+  return device.is_usable() && (can.has_float64 || !workload.uses_float64) &&
+         workload.largest_buffer <= can.largest_allocation &&
+         (device.uses_host_memory() || workload.total_bytes() <= can.memory);
+}
+
+}  // namespace omnum::schedule

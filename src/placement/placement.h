@@ -1,0 +1,29 @@
+// Choosing the device for one job.
+#pragma once
+
+#include "fusion/plan.h"
+#include "graph/lock.h"
+
+namespace omnum::schedule {
+
+struct Placement {
+  Device& device;
+  const char* why;
+  // The CPU does the job instead, if the device would first have to compile it.
+  bool only_if_compiled = false;
+  // Of a large job that stays on the CPU, whose time is then wanted: its kind, and what an ordinary processor would take.
+  std::size_t kind = 0;
+  double usual_seconds = 0;
+};
+
+// The device that the work was recorded for, or under "auto" the one on which it costs least; and else the CPU.
+// `for_host` says that the result is to be read there. The inputs and the outputs learn what staying has cost.
+// A rehearsal changes no later choice.
+Placement place(const Locked& lock, Node& root, const Job& job, bool for_host, bool is_rehearsal = false);
+
+void note_cpu_seconds(const Locked& lock, const Placement& placement, double seconds);
+
+// True once so many round trips to a device have taken as long as fetching so many bytes would.
+bool repays_fetching(std::int64_t trips, std::int64_t bytes);
+
+}  // namespace omnum::schedule
