@@ -34,7 +34,7 @@ target_compile_options(omnum_options INTERFACE "$<$<CXX_COMPILER_ID:Clang>:${cla
 
 file(GLOB core_sources CONFIGURE_DEPENDS
      src/ir/*.cpp src/runtime/*.cpp src/backends/*/*.cpp src/graph/*.cpp src/fusion/*.cpp src/devices/*.cpp
-     src/placement/*.cpp src/execute/*.cpp src/dispatch/*.cpp src/array/*.cpp src/tensor/*.cpp)
+     src/placement/*.cpp src/eager/*.cpp src/execute/*.cpp src/dispatch/*.cpp src/array/*.cpp src/tensor/*.cpp)
 add_library(omnum_core STATIC ${core_sources})
 target_link_libraries(omnum_core PUBLIC omnum_options Threads::Threads ${CMAKE_DL_LIBS} PRIVATE omnum_sleef)
 

@@ -7,7 +7,6 @@ os.environ["OMNUM_CACHE_DIR"] = str(Path(__file__).parents[1] / "build/test-cach
 import numpy
 import pytest
 
-from omnum import _native
 from support.engine import INSTRUCTION_SETS, settings
 
 
@@ -34,9 +33,3 @@ def natively():
 def quietly():
     with numpy.errstate(all="ignore"):
         yield
-
-
-@pytest.fixture(autouse=True)
-def without_habits():
-    """Else a count of kernels could depend on the tests that came before."""
-    _native.forget_habits()

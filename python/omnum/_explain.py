@@ -16,6 +16,7 @@ class PlannedKernel(NamedTuple):
     elements: int
     bytes_moved: int
     source: str
+    why_it_ends: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +28,8 @@ class Explanation:
         parts = [
             f"Kernel {number} of {len(self.kernels)}: {each.operations}\n"
             f"  on {each.device}, as {each.why}; "
-            f"{each.elements:,} elements, {each.bytes_moved / 1e6:.1f} MB\n\n"
+            f"{each.elements:,} elements, {each.bytes_moved / 1e6:.1f} MB\n"
+            f"  Its result is stored, since {each.why_it_ends}.\n\n"
             f"{each.source}"
             for number, each in enumerate(self.kernels, 1)
         ]

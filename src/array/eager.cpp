@@ -9,20 +9,21 @@
 #include "backends/cpu/loops.h"
 #include "backends/cpu/matrix_product.h"
 #include "dispatch/call.h"
-#include "dispatch/habits.h"
 #include "placement/cost_model.h"
 #include "runtime/faults.h"
-#include "runtime/settings.h"
 
 namespace omnum::array::eager {
 namespace {
 
 using Operands = std::span<const Operand>;
 using schedule::Call;
+using schedule::Fusion;
 
 // So many booleans are scanned in the time that a few kernels take to start, if they are dense and if not.
 constexpr std::int64_t kDenseGlance = 1 << 20;
 constexpr std::int64_t kStridedGlance = 1 << 14;
+// A search goes through so many bytes in the time that other work takes for an element.
+constexpr std::int64_t kSearchedBytes = 32;
 // Up to here, walking strided elements beats packing them.
 constexpr std::int64_t kFewToWalk = 256;
 // Past this many positions, the general path's loops repay its start.
@@ -63,7 +64,7 @@ class Lines {
       fits_ = fits_ && (formula.op == Op::Cast || operand.array->dtype == formula.dtype) &&
               (&operand.array->layout == &model || are_alike(operand.array->layout, model));
     }
-    fits_ = fits_ && info(formula.op).typing != Typing::Scale && size_ < settings().min_size;
+    fits_ = fits_ && info(formula.op).typing != Typing::Scale && schedule::is_small(size_);
   }
 
   bool fit() const { return fits_; }
@@ -129,7 +130,7 @@ std::optional<Array> pick(const Context& context, const Array& array, const Arra
   const bool is_dense = is_c_contiguous(mask.layout) && is_c_contiguous(array.layout);
   if (!is_dense && (mask.rank() > 2 || mask.size() > kFewToWalk)) return std::nullopt;
   std::optional<Array> result(schedule::new_view(array.dtype, {0, {0}, {1}}));
-  Call call(context, mask.size());
+  Call call(context, mask.size(), Fusion::PaysLittle);
   const std::byte* const values = line_of(call, array).data;
   const std::byte* const chosen = line_of(call, mask).data;
   if (!call.is_eager()) return std::nullopt;
@@ -189,7 +190,7 @@ std::optional<Array> take_rows(const Context& context, const Array& array, const
   const std::int64_t width = has_rows ? array.shape()[1] : 1;
   std::optional<Array> result(schedule::new_view(
       array.dtype, has_rows ? Layout{0, {count, width}, {width, 1}} : Layout{0, {count}, {1}}));
-  Call call(context, schedule::lone_size(context, count * width, array.dtype));
+  Call call(context, count * width, Fusion::PaysLittle);
   const std::byte* const table = line_of(call, array).data;
   Offsets offsets;
   if (!find_offsets(call, offsets, indices, array.layout)) return std::nullopt;
@@ -274,7 +275,7 @@ std::optional<Array> multiply(const Context& context, const Array& a, const Arra
   std::optional<Array> result(schedule::new_view(a.dtype, {}));
   if (a.rank() + b.rank() == 3) result->layout = {0, {m * n}, {1}};
   if (a.rank() + b.rank() == 4) result->layout = {0, {m, n}, {n, 1}};
-  Call call(context, m * n * k / schedule::kProductSpeed);
+  Call call(context, m * n * k / schedule::kProductSpeed, Fusion::PaysLittle);
   const Dims& along_a = a.layout.strides;
   const Dims& along_b = b.layout.strides;
   const cpu::Matrices left{line_of(call, a).data, 0, a.rank() == 2 ? along_a[0] : k * along_a[0],
@@ -291,8 +292,7 @@ std::optional<Array> search(const Context& context, Reduction reduction, const A
   if (array.dtype == DType::F16 || array.size() == 0 || !is_c_contiguous(array.layout)) return std::nullopt;
   std::optional<Array> result(schedule::new_view(DType::I64, {}));
   // A search is the quickest of reductions, and its result is read at once.
-  const std::int64_t size = schedule::lone_size(context, array.size(), array.dtype);
-  Call call(context, size < array.size() ? size / 3 : size);
+  Call call(context, array.size() * size_of(array.dtype) / kSearchedBytes, Fusion::PaysLittle);
   const cpu::HostArray in = call.on_host(array, array.layout.strides, Intent::Read);
   if (!call.is_eager()) return std::nullopt;
   cpu::reduce_eagerly(reduction, in, call.allocate(*result), 1, array.size(), {});
@@ -328,7 +328,7 @@ bool assign_at(const Context& context, const Array& target, const Array& index, 
   if (values.array != nullptr && (values.array->rank() != 1 || values.array->size() == 0)) return false;
   // Hazard: a shortcut's scatter does not overtake its own reads.
   if (values.array != nullptr && may_share_memory(target, *values.array)) return false;
-  Call call(context, index.size());
+  Call call(context, index.size(), Fusion::PaysLittle);
   Offsets offsets;
   std::int64_t count = index.size();
   if (is_mask) {

@@ -40,19 +40,12 @@ Array stack(const Context& context, std::span<const Array> parts, std::int64_t a
 }
 
 Array roll(const Context& context, const Array& array, const Dims& shifts) {
-  std::vector<schedule::Piece> pieces{{array, Dims(array.rank())}};
+  Dims within(array.rank());
   for (std::size_t axis = 0; axis < array.rank() && array.size() > 0; ++axis) {
     const std::int64_t extent = array.shape()[axis];
-    const std::int64_t shift = (shifts[axis] % extent + extent) % extent;
-    for (std::size_t i = shift == 0 ? 0 : pieces.size(); i-- > 0;) {
-      schedule::Piece tail = pieces[i];
-      tail.view.layout.offset += (extent - shift) * array.layout.strides[axis];
-      tail.view.layout.shape[axis] = pieces[i].start[axis] = shift;
-      pieces[i].view.layout.shape[axis] = extent - shift;
-      pieces.push_back(std::move(tail));
-    }
+    within[axis] = (shifts[axis] % extent + extent) % extent;
   }
-  return schedule::assemble(context, array.dtype, pieces, layout_like(array.layout, Order::Keep));
+  return schedule::roll(context, array, within, layout_like(array.layout, Order::Keep));
 }
 
 }  // namespace omnum::array

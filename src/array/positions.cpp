@@ -6,9 +6,9 @@
 #include "array/reductions.h"
 #include "array/views.h"
 #include "backends/cpu/eager.h"
+#include "dispatch/policy.h"
 #include "graph/range_analysis.h"
 #include "ir/error.h"
-#include "runtime/settings.h"
 
 namespace omnum::array {
 namespace {
@@ -36,7 +36,9 @@ Interval measured(const Context& context, const Array& integers) {
     const auto [least, greatest] = std::ranges::minmax(std::span(first, integers.size()));
     return {least, greatest};
   }
-  return schedule::measure_bounds(integers, [&]() -> Interval {
+  // Computed again, perhaps on another device, an index that came of a float could differ.
+  schedule::store(*integers.buffer);
+  return schedule::measure_range(integers, [&]() -> Interval {
     // Read as unsigned, a negative one is the greatest: one pass serves where there is none.
     Array bits = integers;
     if (is_signed(bits.dtype)) bits.dtype = static_cast<DType>(index_of(bits.dtype) + 1);
@@ -64,7 +66,7 @@ Positions checked_positions(const Context& context, const Array& integers, std::
             {0, extent}};
   }
   const Interval allowed{-extent, extent - 1};
-  Interval bounds = schedule::known_bounds(integers);
+  Interval bounds = schedule::known_range(integers);
   if (!bounds.within(allowed)) bounds = measured(context, integers);
   if (!bounds.within(allowed))
     throw InvalidArgument("an index is out of bounds for size " + std::to_string(extent));
@@ -78,7 +80,7 @@ Positions checked_positions(const Context& context, const Array& integers, std::
 
 std::int64_t extent_for(const Context& context, const Array& integers, std::int64_t at_least) {
   check_kind(integers);
-  if (integers.size() == 0 || schedule::known_bounds(integers).within({0, at_least - 1})) return at_least;
+  if (integers.size() == 0 || schedule::known_range(integers).within({0, at_least - 1})) return at_least;
   const Interval bounds = measured(context, integers);
   if (!bounds.within({0, INT64_MAX - 1})) throw InvalidArgument("no extent holds these positions");
   return std::max(at_least, static_cast<std::int64_t>(bounds.greatest) + 1);
@@ -89,7 +91,7 @@ Picked::Picked(const Context& context, const Array& mask)
       shape_(mask.shape()),
       flat_(ravel(context, mask.dtype == DType::Bool ? mask : copy(context, mask, DType::Bool, Order::C))) {
   schedule::store(*flat_.buffer);
-  if (flat_.size() > 0 && flat_.size() / kQuickToCount < settings().min_size &&
+  if (flat_.size() > 0 && schedule::is_small(flat_.size() / kQuickToCount, schedule::Fusion::PaysLittle) &&
       schedule::is_on_host(*flat_.buffer)) {
     const schedule::Export memory(flat_.buffer, Intent::Read);
     cpu::reduce_eagerly(Reduction::Sum, {memory.address() + flat_.layout.offset, DType::Bool},
@@ -102,7 +104,7 @@ Picked::Picked(const Context& context, const Array& mask)
 Array Picked::flat_positions() const {
   Array result = schedule::run(context_, {Compress{flat_.size(), count_, true}}, {flat_}, DType::I64,
                                c_layout({count_}));
-  if (count_ > 0) schedule::declare_bounds(result, {0, flat_.size() - 1});
+  if (count_ > 0) schedule::declare_range(result, {0, flat_.size() - 1});
   return result;
 }
 
@@ -121,7 +123,7 @@ Array Picked::elements_of(const Array& array) const {
 }
 
 Context as_part_of(Context context, std::int64_t size) {
-  context.force_deferred |= size >= settings().min_size;
+  context.force_deferred |= !schedule::is_small(size, schedule::Fusion::PaysLittle);
   return context;
 }
 

@@ -13,6 +13,9 @@ namespace {
 
 // Without a BLAS, a product with so few rows or columns is as quick as a copy of the other operand.
 constexpr std::int64_t kThin = 4;
+// A product of vectors so long is a sum, which fuses with its operands. It is that even if they are stored, so that its
+// bits do not depend on what ran before. On shorter ones, which fit the L2 cache, a BLAS is quicker.
+constexpr std::int64_t kLongVector = 1 << 16;
 
 Layout stack_of(const Layout& matrices) {
   return without_axis(without_axis(matrices, matrices.rank() - 1), matrices.rank() - 2);
@@ -80,6 +83,13 @@ Array multiply_stacks(const Context& context, const Array& left, const Array& ri
 // A vector is a row on the left and a column on the right.
 Array multiply(const Context& context, const Array& a, const Array& b, const char* name) {
   if (a.rank() == 0 || b.rank() == 0) throw InvalidArgument(std::string(name) + " does not take scalars");
+  if (a.rank() == 1 && a.shape() == b.shape() && a.size() >= kLongVector &&
+      kind_of(promote(a.dtype, b.dtype)) == kFloat && promote(a.dtype, b.dtype) != DType::F16) {
+    const std::array<schedule::Source, 2> sources{{{&a, a.layout.strides, {}}, {&b, b.layout.strides, {}}}};
+    const Array terms = schedule::compute(context, {Op::Multiply, promote(a.dtype, b.dtype), name}, sources,
+                                          c_layout(a.shape()));
+    return schedule::reduce(context, Reduction::Sum, terms.dtype, terms, 1, {}, name);
+  }
   if (std::optional<Array> result = eager::multiply(context, a, b, name)) return std::move(*result);
   Array result = multiply_stacks(context, a.rank() > 1 ? a : a.viewed_as(with_new_axis(a.layout, 0)),
                                  b.rank() > 1 ? b : b.viewed_as(with_new_axis(b.layout, 1)), name);

@@ -8,13 +8,9 @@
 #include "array/promotion.h"
 #include "array/views.h"
 #include "backends/cpu/eager.h"
-#include "graph/range_analysis.h"
 
 namespace omnum::array {
 namespace {
-
-// A sum of fewer elements comes from the cache.
-constexpr std::int64_t kWorthNoting = 1 << 18;
 
 std::int64_t reduced_count(const Array& array, Axes axes) {
   std::int64_t count = 1;
@@ -55,21 +51,9 @@ Array divide_by_count(const Context& context, const Array& total, double count) 
   return as_dtype(context, apply(context, Op::Divide, {total, {Scalar::of(count), is_exact}}), total.dtype);
 }
 
-// A mean of everything is about to be read, so its sum can be noted for the next one.
-Array sum_for_mean(const Context& context, const Array& array, Over over, DType dtype) {
-  const auto sum = [&] { return reduce(context, Reduction::Sum, array, over, dtype); };
-  if (over.axes != all_axes(array.rank()) || dtype != array.dtype || kind_of(dtype) != kFloat ||
-      array.size() < kWorthNoting || context.device != nullptr || context.stream != nullptr)
-    return sum();
-  std::optional<Scalar> total = schedule::known_total(array);
-  if (!total && over.keep_axes) return sum();
-  if (!total) total = schedule::measure_total(array, [&] { return item(sum()); });
-  return with_kept_axes(full(context, {}, *total), over);
-}
-
 Array mean_in(const Context& context, const Array& array, Over over, DType dtype) {
   if (!is_inexact(dtype)) throw Unsupported("a mean in integers");
-  const Array total = sum_for_mean(context, array, over, dtype);
+  const Array total = reduce(context, Reduction::Sum, array, over, dtype);
   return divide_by_count(context, total, static_cast<double>(reduced_count(array, over.axes)));
 }
 

@@ -52,7 +52,7 @@ Array sort(const Context& context, const Array& array, std::int64_t axis, bool i
   Array result = schedule::run(
       context, {Sort{length == 0 ? 0 : array.size() / length, length, gives_positions, is_stable}},
       {laid_out(context, array, array.dtype, layout)}, gives_positions ? DType::I64 : array.dtype, layout);
-  if (gives_positions && length > 0) schedule::declare_bounds(result, {0, length - 1});
+  if (gives_positions && length > 0) schedule::declare_range(result, {0, length - 1});
   return result;
 }
 

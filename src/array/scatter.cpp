@@ -7,8 +7,8 @@
 #include "array/gather.h"
 #include "array/promotion.h"
 #include "backends/cpu/eager.h"
+#include "dispatch/policy.h"
 #include "ir/error.h"
-#include "runtime/settings.h"
 
 namespace omnum::array {
 namespace {
@@ -82,8 +82,9 @@ void scatter(const Context& context, const Array& target, Selection selection, c
 bool selects_densely(const Context& context, const Array& target, const Array& mask) {
   // Elements that others can reach are left alone unless they are picked.
   if (target.buffer->is_shared()) return false;
-  const bool is_ready = mask.size() >= settings().min_size && schedule::leaves_on_cpu(context) &&
-                        schedule::is_on_host(*mask.buffer) && schedule::is_on_host(*target.buffer);
+  const bool is_ready = !schedule::is_small(mask.size(), schedule::Fusion::PaysLittle) &&
+                        schedule::leaves_on_cpu(context) && schedule::is_on_host(*mask.buffer) &&
+                        schedule::is_on_host(*target.buffer);
   return !is_ready || !is_c_contiguous(mask.layout) || Picked(context, mask).count() * kSparse >= mask.size();
 }
 
@@ -144,6 +145,9 @@ void assign_at(const Context& context, const Array& target, const Index& index, 
     Array mask = index.arrays[0];
     if (index.entries.size() == 1 && mask.rank() == target.rank() && array.rank() > 1)
       throw InvalidArgument("a full mask takes at most one axis of values");
+    if (index.entries.size() == 1 && array.buffer &&
+        schedule::assign_where_picked(context, target, mask, array))
+      return;
     const std::size_t after = sliced.layout.rank() - sliced.first_axes[0] - mask.rank();
     if (array.rank() <= after && selects_densely(context, target, mask)) {
       for (std::size_t i = 0; i < after; ++i) mask.layout = with_new_axis(mask.layout, mask.rank());

@@ -17,7 +17,7 @@
 #include "binding/tools/tensors.h"
 #include "binding/tools/tuning.h"
 #include "devices/registry.h"
-#include "dispatch/habits.h"
+#include "fusion/plan_cache.h"
 #include "graph/lock.h"
 #include "runtime/background.h"
 #include "runtime/settings.h"
@@ -43,6 +43,7 @@ nb::dict counters() {
   all["kernels"] = kernels;
   all["products"] = products;
   all["compiles"] = stats().compiles.load();
+  all["plans"] = stats().plans.load();
   all["bytes_to_device"] = stats().bytes_to_device.load();
   all["bytes_to_host"] = stats().bytes_to_host.load();
   all["bytes_allocated"] = stats().bytes_allocated.load();
@@ -68,11 +69,21 @@ void synchronize() {
 
 // For tests, which would otherwise need a process for each setting.
 void bind_test_hooks(nb::module_& module) {
-  module.def("set_min_size", [](std::int64_t size) { settings().min_size = size; });
-  module.def("forget_habits", [] { schedule::forget_habits(schedule::Lock()); });
+  module.def("set_min_size", [](std::int64_t size, std::int64_t large) {
+    settings().min_size = size;
+    settings().large_size = large < 0 ? large_size_for(size) : large;
+  });
   module.def("wait_for_background", [] { schedule::embedder().while_blocked(background::wait_until_idle); });
-  module.def("set_threads", [](int threads) { settings().threads = threads; });
-  module.def("set_instruction_set", cpu::select_loops);
+  module.def("set_threads", [](int threads) {
+    settings().threads = threads;
+    const schedule::Lock lock;
+    schedule::plan_cache::clear();
+  });
+  module.def("set_instruction_set", [](std::string_view name) {
+    cpu::select_loops(name);
+    const schedule::Lock lock;
+    schedule::plan_cache::clear();
+  });
   module.def("add_device", [](std::uintptr_t factory) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): ctypes gives addresses as integers.
     const auto make = reinterpret_cast<Device* (*)(Device*)>(factory);
@@ -109,6 +120,7 @@ NB_MODULE(_native, module) {
   bind_interchange(module);
   module.def("engine", engine);
   module.def("min_size", [] { return omnum::settings().min_size; });
+  module.def("large_size", [] { return omnum::settings().large_size; });
   module.def("synchronize", synchronize);
   module.def("prepare_for_exit", omnum::schedule::prepare_for_exit);
   module.def("pause_background", omnum::background::pause);

@@ -6,6 +6,7 @@
 #include "capi/boundary.h"
 #include "dispatch/submit.h"
 #include "execute/device_export.h"
+#include "tensor/native_loan.h"
 #include "tensor/user_kernel.h"
 
 using namespace omnum;
@@ -23,7 +24,7 @@ struct om_kernel : Counted {
 };
 
 struct om_loan : Counted {
-  schedule::NativeLoan loan;
+  tensor::NativeLoan loan;
 };
 // NOLINTEND(readability-identifier-naming)
 

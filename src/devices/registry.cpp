@@ -109,6 +109,8 @@ bool answers_to(const Device& device, std::string_view name) {
 
 }  // namespace
 
+Device& host_device() { return cpu::device(); }
+
 std::mutex& opening_mutex() {
   static auto* const mutex = new std::mutex;
   return *mutex;

@@ -22,6 +22,8 @@ struct DeviceEntry {
   Device* twin = nullptr;  // the same card through a better back end, so this is used only when it is named
 };
 
+Device& host_device();
+
 // The CPU is first. With `search`, the back ends look for theirs if they have not yet.
 std::vector<DeviceEntry> device_entries(bool search);
 

@@ -1,7 +1,6 @@
 #include "dispatch/call.h"
 
 #include "backends/cpu/cpu_device.h"
-#include "dispatch/habits.h"
 #include "dispatch/small_buffer_cache.h"
 #include "execute/evaluate.h"
 #include "execute/kept_pointers.h"
@@ -12,14 +11,10 @@
 
 namespace omnum::schedule {
 
-Call::Call(const Context& context, std::int64_t size)
+Call::Call(const Context& context, std::int64_t size, Fusion fusion)
     : context_(context),
-      is_eager_(size < settings().min_size && (!context.force_deferred || context.device == &cpu::device())) {
-}
-
-Call::Call(const Context& context, std::int64_t size, const Formula& formula) : Call(context, size) {
-  if (!is_eager_ && allows_habits(context) && !trace::is_on) is_eager_ = runs_alone(lock_, formula, size);
-}
+      is_eager_(is_small(size, fusion) && (!context.force_deferred || context.device == &cpu::device())),
+      is_small_(is_eager_ && is_small(size) && leaves_on_cpu(context)) {}
 
 cpu::HostArray Call::on_host(const View& view, const Dims& strides, Intent intent) {
   std::byte* const start =
@@ -53,7 +48,7 @@ Input Call::input(const View& view, const Dims& strides) {
   // Hazard: a library that may have kept an address sees pending work done.
   if (view.buffer->lent_to != 0) note_unsettled(lock_, *view.buffer);
   if (home_ == nullptr) home_ = view.buffer->home;
-  return {view.buffer->value(), view.dtype, {view.layout.offset, strides}, {}};
+  return {view.buffer->node(), view.dtype, view.layout.offset, strides, {}};
 }
 
 BufferPtr Call::new_buffer(std::int64_t bytes) const {
@@ -61,20 +56,26 @@ BufferPtr Call::new_buffer(std::int64_t bytes) const {
   const bool fits_card =
       device != nullptr && !device->uses_host_memory() && bytes <= device->capabilities.memory;
   if (!fits_card && !could_ever_fit(bytes)) throw TooLarge();
-  return std::make_shared<Buffer>(bytes);
+  return make_recycled<Buffer>(bytes);
 }
 
 void Call::record(Buffer& buffer, std::unique_ptr<PendingOp> work) {
   if (context_.device == nullptr && home_ != nullptr) {
     work->device = home_;
-    // The value that an update assigns was made by this call too.
-    if (work->kind == PendingOp::Update) work->inputs[1].value->work()->device = home_;
-    if (!buffer.value()) buffer.home = home_;
+    // The node that an Update assigns may have been made by this call too.
+    if (Node* const source = work->kind == PendingOp::Update ? work->inputs[1].node.get() : nullptr;
+        source != nullptr && !source->held())
+      source->pending()->device = home_;
+    if (!buffer.node()) buffer.home = home_;
   }
   work->target = &buffer;
-  buffer.set_value(std::make_shared<Node>(buffer.bytes(), std::move(work)));
+  buffer.set_node(make_recycled<Node>(buffer.bytes(), std::move(work)));
   if (touches_shared_memory()) finish_with_shared_memory(buffer);
-  if (is_eager_) buffer.host(lock_, Intent::Read, Reason::SmallWork);
+  if (is_eager_) {
+    reach_on_host(lock_, buffer, Intent::Read, Reason::SmallWork);
+  } else if (is_small_ && home_ == nullptr && buffer.node()->pending() != nullptr) {
+    finish_if_impatient(buffer);
+  }
   enforce_caps(lock_);
 }
 
@@ -83,19 +84,39 @@ void Call::record(View& result, std::unique_ptr<PendingOp> work) {
   record(*result.buffer, std::move(work));
 }
 
+void Call::finish_if_impatient(Buffer& buffer) {
+  Node& recorded = *buffer.node();
+  PendingOp& work = *recorded.pending();
+  SmallVector<Node*, 8> goals;
+  bool is_impatient = false;
+  const auto consider = [&](const Input& input) {
+    if (!input.node) return;
+    const bool is_pending = input.node->pending() != nullptr;
+    const bool is_written = work.updates() && &input == work.inputs.data();
+    if (!is_pending && !is_written) return;
+    is_impatient |= should_finish(*input.node, input.dtype, work.small_calls);
+    if (is_pending && input.node->held()) goals.push_back(input.node.get());
+  };
+  std::ranges::for_each(work.inputs, consider);
+  if (const Node* const source = work.kind == PendingOp::Update ? work.inputs[1].node.get() : nullptr;
+      source != nullptr && !source->held() && source->pending() != nullptr)
+    std::ranges::for_each(source->pending()->inputs, consider);
+  goals.push_back(&recorded);
+  if (is_impatient) evaluate_if_possible(lock_, {goals.data(), goals.size()}, Reason::SmallWork);
+}
+
 void Call::finish_with_shared_memory(Buffer& buffer) {
-  const std::weak_ptr<Node> recorded = buffer.value();
+  const std::weak_ptr<Node> recorded = buffer.node();
   try {
-    for (const Buffer* shared : shared_) shared->hand_back(lock_);
+    for (const Buffer* shared : shared_) hand_back(lock_, *shared);
   } catch (...) {
     // It can't be left for later, when the memory may have changed. A new result is dropped by our caller;
     // a write that has not begun is taken back.
     const NodePtr value = recorded.lock();
-    const PendingOp* work = value == buffer.value() ? value->work() : nullptr;
-    if (work != nullptr && work->updates() && value->readers().empty())
-      buffer.set_value(work->inputs[0].value);
+    const PendingOp* work = value == buffer.node() ? value->pending() : nullptr;
+    if (work != nullptr && work->updates() && value->readers().empty()) buffer.set_node(work->inputs[0].node);
     for (const Buffer* shared : shared_) {
-      if (Device* const device = shared->shared_device()) shared->value()->storage().trust_only(*device);
+      if (Device* const device = shared->shared_device()) shared->node()->storage().trust_only(*device);
     }
     throw;
   }

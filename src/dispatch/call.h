@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "backends/cpu/eager.h"
-#include "dispatch/submit.h"
+#include "dispatch/policy.h"
 #include "graph/lock.h"
 #include "graph/node.h"
 
@@ -14,9 +14,7 @@ namespace omnum::schedule {
 class Call {
  public:
   // `size` measures the work, in elements.
-  Call(const Context& context, std::int64_t size);
-  // For elementwise work, which may also run at once by habit.
-  Call(const Context& context, std::int64_t size, const Formula& formula);
+  Call(const Context& context, std::int64_t size, Fusion fusion = Fusion::Pays);
 
   // True while the work may still run at once: it is small, and all that was asked for was ready.
   bool is_eager() const { return is_eager_; }
@@ -38,10 +36,11 @@ class Call {
   void record(View& result, std::unique_ptr<PendingOp> work);
 
  private:
+  void finish_if_impatient(Buffer& buffer);
   void finish_with_shared_memory(Buffer& buffer);
 
   const Context& context_;
-  bool is_eager_;
+  bool is_eager_, is_small_;
   Device* home_ = nullptr;  // the first among the inputs
   SmallVector<const Buffer*, 4> shared_;
   Lock lock_;

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "dispatch/call.h"
-#include "runtime/settings.h"
 
 namespace omnum::schedule {
 namespace {
@@ -22,6 +21,13 @@ class Sources {
   ~Sources() = default;
 
   std::span<const Source> all() const { return all_; }
+
+  // Work on shared memory ends within its call, so nothing later can fuse with it.
+  Fusion fusion(const View* target) const {
+    const auto is_shared = [](const View* view) { return view != nullptr && view->buffer->is_shared(); };
+    return is_shared(target) || std::ranges::any_of(all_, is_shared, &Source::view) ? Fusion::PaysLittle
+                                                                                    : Fusion::Pays;
+  }
 
   void replace(std::size_t i, View view, const Dims& strides) {
     if (!own_) {
@@ -50,7 +56,7 @@ class Sources {
 
   void copy_small_shared(const Context& context, const Dims& shape) {
     const std::int64_t size = product(shape);
-    for (std::size_t i = 0; size >= settings().min_size && i < all_.size(); ++i) {
+    for (std::size_t i = 0; !is_small(size, Fusion::PaysLittle) && i < all_.size(); ++i) {
       const Source& source = all_[i];
       if (source.view != nullptr && source.view->buffer->is_shared() &&
           footprint({0, source.strides}, shape, DType::U8) * kWorthCopying <= size) {
@@ -96,8 +102,7 @@ Aliasing aliasing(const Source& source, const View& target) {
 
 // The graph keeps versions of one buffer apart. It knows nothing of two buffers on one memory, and work
 // that runs at once passes it by.
-void separate(const Context& context, Sources& sources, const View& target) {
-  const bool may_be_eager = target.layout.size() < settings().min_size;
+void separate(const Context& context, Sources& sources, const View& target, bool may_be_eager) {
   for (std::size_t i = 0; i < sources.all().size(); ++i) {
     const Source& source = sources.all()[i];
     const Aliasing found = aliasing(source, target);
@@ -136,7 +141,7 @@ std::unique_ptr<PendingOp> map_work(Call& call, const Formula& formula, std::spa
   for (const Source& source : sources) {
     work->inputs.push_back(source.view != nullptr
                                ? call.input(*source.view, source.strides)
-                               : Input{nullptr, source.constant.dtype, {}, source.constant});
+                               : Input{nullptr, source.constant.dtype, 0, {}, source.constant});
   }
   return work;
 }
@@ -144,23 +149,35 @@ std::unique_ptr<PendingOp> map_work(Call& call, const Formula& formula, std::spa
 void record_write(Call& call, const Formula& formula, std::span<const Source> sources, const View& target) {
   const Layout& layout = target.layout;
   Buffer& buffer = *target.buffer;
-  auto map = map_work(call, formula, sources, dense_layout(layout.shape, axes_by_stride(layout)));
+  const DType dtype = result_dtype(formula.op, formula.dtype);
+  const Layout dense = dense_layout(layout.shape, axes_by_stride(layout));
+  const auto is_shared = [](const Source& source) {
+    return source.view != nullptr && source.view->buffer->is_shared();
+  };
   Input old = call.input(target, layout.strides);
-  const bool replaces_all = map->dtype == target.dtype && same_elements(map->layout, layout) &&
-                            layout.size() * size_of(target.dtype) == buffer.bytes();
-  if (replaces_all && !call.touches_shared_memory()) {
+  const bool replaces_all = dtype == target.dtype && layout.size() * size_of(dtype) == buffer.bytes() &&
+                            same_elements(dense, layout) && !buffer.is_shared() &&
+                            std::ranges::none_of(sources, is_shared);
+  if (replaces_all) {
+    auto map = map_work(call, formula, sources, dense);
     map->is_write = true;
     old = {};
-    call.record(buffer, std::move(map));
-    return;
+    return call.record(buffer, std::move(map));
   }
   auto update = call.work(PendingOp::Update, target.dtype, layout, formula.name);
   // Hazard: shared memory stays where it is.
   update->must_stay = buffer.is_shared();
-  Input result{nullptr, map->dtype, {0, map->layout.strides}, {}};
-  result.value = std::make_shared<Node>(layout.size() * size_of(result.dtype), std::move(map));
+  update->inputs.reserve(2);
   update->inputs.push_back(std::move(old));
-  update->inputs.push_back(std::move(result));
+  // A copy from the target's own buffer has a node, which can be stored first if the two overlap.
+  const View* const copied = formula.op == Op::Cast ? sources[0].view : nullptr;
+  if (copied != nullptr && copied->dtype == dtype && copied->buffer != target.buffer) {
+    update->inputs.push_back(call.input(*copied, sources[0].strides));
+  } else {
+    NodePtr result =
+        make_recycled<Node>(layout.size() * size_of(dtype), map_work(call, formula, sources, dense));
+    update->inputs.push_back({std::move(result), dtype, 0, dense.strides, {}});
+  }
   call.record(buffer, std::move(update));
 }
 
@@ -173,7 +190,7 @@ View compute(const Context& context, const Formula& formula, std::span<const Sou
   View result = new_view(dtype, layout);
   Sources sources(given);
   sources.copy_small_shared(context, layout.shape);
-  Call call(context, layout.size(), formula);
+  Call call(context, layout.size(), sources.fusion(nullptr));
   HostArrays arrays;
   const auto operands = on_host(call, sources.all(), arrays);
   if (call.is_eager() && cpu::can_apply_eagerly(formula.op, formula.dtype, operands, dtype)) {
@@ -194,15 +211,10 @@ void compute_into(const Context& context, const Formula& formula, std::span<cons
     return;
   }
   Sources sources(given);
-  separate(context, sources, target);
+  const Fusion fusion = sources.fusion(&target);
+  separate(context, sources, target, is_small(target.layout.size(), fusion));
   sources.copy_small_shared(context, target.layout.shape);
-  const bool overlaps = target.layout.size() >= settings().min_size &&
-                        std::ranges::any_of(sources.all(), [&](const Source& source) {
-                          return aliasing(source, target) == Aliasing::Partial;
-                        });
-  Call call(context, target.layout.size(), formula);
-  // Hazard: work that runs at once by habit does not overtake its own reads.
-  if (overlaps) call.defer();
+  Call call(context, target.layout.size(), fusion);
   HostArrays arrays;
   const auto operands = on_host(call, sources.all(), arrays);
   const cpu::HostArray out = call.on_host(target, target.layout.strides, Intent::Write);

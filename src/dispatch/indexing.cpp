@@ -18,7 +18,7 @@ void submit(const Context& context, Routine routine, std::span<View> views, cons
   View& result = views.back();
   const std::span inputs = views.first(views.size() - 1);
 
-  Call call(context, routine.size());
+  Call call(context, routine.size(), Fusion::PaysLittle);
   SmallVector<std::byte*, 3> starts;
   const auto reach_on_host = [&](const View& view, Intent intent) {
     std::byte* const first = call.on_host(view, view.layout.strides, intent).data;
@@ -30,7 +30,8 @@ void submit(const Context& context, Routine routine, std::span<View> views, cons
     if (!routine.updates()) starts.push_back(call.allocate(result).data);
     return cpu::run_on_host(routine, {starts.data(), starts.size()});
   }
-  auto work = call.work(PendingOp::Opaque, result.dtype, result.layout, name);
+  auto work = call.work(routine.updates() ? PendingOp::Scatter : PendingOp::Opaque, result.dtype,
+                        result.layout, name);
   // What is updated comes first, as in an Update.
   if (routine.updates()) work->inputs.push_back(call.input(result, result.layout.strides));
   for (const View& input : inputs) work->inputs.push_back(call.input(input, input.layout.strides));
@@ -44,7 +45,7 @@ View look_up(const Context& context, const View& offsets, const View& table, Ran
              const Layout& layout) {
   if (layout.size() == 0) return allocate(context, table.dtype, layout);
   View result = new_view(table.dtype, layout);
-  Call call(context, layout.size());
+  Call call(context, layout.size(), Fusion::PaysLittle);
   const cpu::HostArray where = call.on_host(offsets, offsets.layout.strides, Intent::Read);
   const cpu::HostArray from = call.on_host(table, table.layout.strides, Intent::Read);
   if (call.is_eager()) {
@@ -53,7 +54,7 @@ View look_up(const Context& context, const View& offsets, const View& table, Ran
   }
   auto work = call.work(PendingOp::Lookup, table.dtype, layout, "take");
   work->inputs = {call.input(offsets, offsets.layout.strides), call.input(table, table.layout.strides)};
-  work->inputs[1].access.offset_range = offset_range;
+  work->offset_range = offset_range;
   call.record(result, std::move(work));
   return result;
 }
@@ -72,11 +73,6 @@ View run(const Context& context, const Routine& routine, std::initializer_list<V
 void scatter(const Context& context, const Scatter& what, std::span<View> operands, Range offset_range) {
   submit(context, {what}, operands, what.combination ? info(combining_op(*what.combination)).name : "",
          offset_range);
-}
-
-void store(const Buffer& buffer) {
-  Lock lock;
-  while (buffer.value()->work() != nullptr) evaluate(lock, {buffer.value().get()}, Reason::Read);
 }
 
 }  // namespace omnum::schedule

@@ -10,7 +10,7 @@
 namespace omnum::schedule {
 namespace {
 
-// With eight sizes to each power of two, the size_classes hold under a megabyte.
+// With eight sizes to each power of two, the classes hold under a megabyte.
 constexpr std::int64_t kLargest = 16 << 10;
 constexpr std::int64_t kLine = 64;
 
@@ -37,26 +37,27 @@ std::byte* SmallBufferCache::take(const Locked& /*lock*/, BufferPtr& buffer, std
       size_class != nullptr && size_class->count > 0) {
     buffer = std::move(size_class->buffers[--size_class->count]);
     buffer->bytes_ = bytes;
-    buffer->value_->reuse(bytes);
+    buffer->node_->reuse(bytes);
+  } else if (bytes <= Buffer::kMostTinyBytes) {
+    buffer = Buffer::make_tiny(bytes);
+    return buffer->address_;
   } else {
     MemoryPtr memory = allocate_host(is_small ? capacity_for(bytes) : bytes);
-    buffer = std::make_shared<Buffer>(bytes);
-    buffer->set_value(std::make_shared<Node>(bytes, Storage(bytes, std::move(memory))));
+    buffer = make_recycled<Buffer>(bytes);
+    buffer->set_node(make_recycled<Node>(bytes, Storage(bytes, std::move(memory))));
     buffer->is_reusable_ = is_small;
   }
-  return buffer->value_->storage().host_if_ready(Intent::Write);
+  return buffer->node_->storage().host_if_ready(Intent::Write);
 }
 
 void SmallBufferCache::offer(BufferPtr& buffer) noexcept {
-  if (buffer.use_count() != 1) return;
+  if (buffer.use_count() != 1 || !buffer->is_reusable_) return;
   const Lock lock;
-  if (!buffer->is_reusable_ || buffer->is_shared() || buffer->is_tensor || buffer->home != nullptr ||
-      buffer->stream)
-    return;
+  if (buffer->is_shared() || buffer->is_tensor || buffer->home != nullptr || buffer->stream()) return;
   SizeClass& size_class = size_class_for(buffer->bytes_);
-  if (size_class.count == size_class.buffers.size() || !buffer->value_->storage().is_plain()) return;
+  if (size_class.count == size_class.buffers.size() || !buffer->node_->storage().is_plain()) return;
   // Hazard: a buffer is not reused under pending readers.
-  if (buffer->value_.use_count() != 1) return;
+  if (buffer->node_.use_count() != 1) return;
   size_class.buffers[size_class.count++] = std::move(buffer);
 }
 

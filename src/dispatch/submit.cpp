@@ -8,7 +8,7 @@
 #include "backends/cpu/matrix_product.h"
 #include "devices/registry.h"
 #include "dispatch/call.h"
-#include "dispatch/habits.h"
+#include "eager/operations.h"
 #include "execute/evaluate.h"
 #include "placement/cost_model.h"
 #include "runtime/background.h"
@@ -18,60 +18,36 @@
 namespace omnum::schedule {
 namespace {
 
-// Each piece multiplies the nests of a kernel that reads the whole. More are written one by one.
-constexpr std::size_t kMaxFusedPieces = 8;
-// Up to here, transposing a small source into rows takes less time than planning a kernel.
-constexpr std::int64_t kWorthTransposing = 2048;
-// From so many results on, a loop across them beats a loop for each.
-constexpr std::int64_t kWideEnough = 8;
+// A kernel has a buffer and a nest for each piece. More are joined in groups first.
+constexpr std::size_t kMaxPieces = 256;
+// So few stored pieces are worth recording, for the kernel that reads the whole.
+constexpr std::size_t kFewPieces = 8;
+// An access that is wrapped along more axes has too many affine pieces.
+constexpr std::size_t kMaxRolledAxes = 4;
 
-// The source's elements with one contiguous row for each result, and the rows in the results' order.
-Layout in_rows(const Layout& source, Axes axes, const Layout& result) {
-  Layout rows{source.offset, source.shape, Dims(source.rank())};
-  std::int64_t length = 1;
-  const Dims order = axes_by_stride(source);
-  for (std::size_t i = order.size(); i-- > 0;) {
-    if (has_axis(axes, order[i]))
-      rows.strides[order[i]] = std::exchange(length, length * source.shape[order[i]]);
+View record_pieces(const Context& context, DType dtype, std::span<const Piece> pieces, const Layout& layout) {
+  View result = new_view(dtype, layout);
+  Call call(context, layout.size());
+  call.defer();
+  auto work = call.work(PendingOp::Pieces, dtype, layout, "cast");
+  for (const Piece& piece : pieces) {
+    if (piece.view.layout.size() == 0) continue;
+    work->boxes.push_back({piece.start, piece.view.layout.shape});
+    work->inputs.push_back(call.input(piece.view, piece.view.layout.strides));
   }
-  for (std::size_t axis = 0, kept = 0; axis < source.rank(); ++axis) {
-    if (!has_axis(axes, axis)) rows.strides[axis] = result.strides[kept++] * length;
-  }
-  return rows;
+  call.record(result, std::move(work));
+  return result;
 }
 
-// The transpose of those rows.
-Layout in_columns(Layout rows, Axes axes, std::int64_t results) {
-  const std::int64_t length = rows.size() / results;
-  for (std::size_t axis = 0; axis < rows.rank(); ++axis)
-    rows.strides[axis] = has_axis(axes, axis) ? rows.strides[axis] * results : rows.strides[axis] / length;
-  return rows;
-}
-
-// False if that takes a kernel.
-bool try_reduce_eagerly(Call& call, Reduction reduction, DType dtype, const View& source, Axes axes,
-                        View& result, const FpWarningMask& watch) {
-  cpu::HostArray in = call.on_host(source, source.layout.strides, Intent::Read);
-  if (!call.is_eager() || dtype == DType::F16) return false;
-  const Layout rows = in_rows(source.layout, axes, result.layout);
-  const std::int64_t size = rows.size();
-  const std::int64_t results = result.layout.size();
-  const bool is_packed = same_elements(rows, source.layout);
-  if (!is_packed && results >= kWideEnough && source.dtype == dtype &&
-      same_elements(in_columns(rows, axes, results), source.layout)) {
-    cpu::reduce_columns_eagerly(reduction, in, call.allocate(result), size / results, results, watch);
-    return true;
+// The pieces follow each other along one axis.
+Piece joined(const Context& context, DType dtype, std::vector<Piece> pieces, const Layout& whole) {
+  const Dims start = pieces.front().start;
+  Dims shape = pieces.back().view.layout.shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    for (Piece& piece : pieces) piece.start[axis] -= start[axis];
+    shape[axis] += pieces.back().start[axis];
   }
-  MemoryPtr packed;
-  if (!is_packed || !cpu::can_reduce_eagerly(reduction, source.dtype, dtype)) {
-    if (size > kWorthTransposing && !has_axis(axes, axes_by_stride(source.layout).back())) return false;
-    packed = allocate_host(size * size_of(dtype));
-    const cpu::HostArray copy{packed->address(), dtype, &rows.strides};
-    cpu::apply_eagerly(Op::Cast, dtype, {&in, 1}, copy, rows.shape, watch);
-    in = copy;
-  }
-  cpu::reduce_eagerly(reduction, in, call.allocate(result), results, size / results, watch);
-  return true;
+  return {assemble(context, dtype, pieces, dense_layout(shape, axes_by_stride(whole))), start};
 }
 
 }  // namespace
@@ -82,14 +58,14 @@ bool leaves_on_cpu(const Context& context) {
 
 View allocate(const Context& context, DType dtype, const Layout& layout) {
   View result = new_view(dtype, layout);
-  Call call(context, layout.size());
+  Call call(context, layout.size(), Fusion::PaysLittle);
   // Large memory is taken when it is first used, and on the device that uses it.
   if (call.is_eager()) {
     call.allocate(result);
   } else {
     result.buffer = call.new_buffer(layout.size() * size_of(dtype));
-    result.buffer->set_value(std::make_shared<Node>(result.buffer->bytes(), Storage(result.buffer->bytes())));
-    result.buffer->value()->named_device = context.device;
+    result.buffer->set_node(make_recycled<Node>(result.buffer->bytes(), Storage(result.buffer->bytes())));
+    result.buffer->node()->named_device = context.device;
   }
   return result;
 }
@@ -104,13 +80,16 @@ View indices(const Context& context, std::int64_t count) {
 }
 
 View reduce(const Context& context, Reduction reduction, DType dtype, const View& source, Axes axes,
-            const Layout& layout) {
+            const Layout& layout, const char* name) {
   View result = new_view(gives_position(reduction) ? DType::I64 : dtype, layout);
-  Call call(context, lone_size(context, source.layout.size(), source.dtype));
-  if (try_reduce_eagerly(call, reduction, dtype, source, axes, result, {context.faults, "reduce"}))
+  Call call(context, source.layout.size(), Fusion::PaysLittle);
+  const cpu::HostArray in = call.on_host(source, source.layout.strides, Intent::Read);
+  if (call.is_eager() &&
+      eager::reduce({reduction, dtype, in, source.layout, axes, layout, {context.faults, name}},
+                    [&] { return call.allocate(result); }))
     return result;
-  if (source.layout.size() >= settings().min_size) call.defer();
-  auto work = call.work(PendingOp::Reduce, result.dtype, layout, "reduce");
+  if (!is_small(source.layout.size())) call.defer();
+  auto work = call.work(PendingOp::Reduce, result.dtype, layout, name);
   work->reduction = reduction;
   work->operands = dtype;
   Dims strides;
@@ -119,7 +98,7 @@ View reduce(const Context& context, Reduction reduction, DType dtype, const View
   }
   for (const std::int64_t axis : axes_by_stride(source.layout)) {
     if (!has_axis(axes, axis) || source.layout.shape[axis] == 1) continue;
-    work->reduced.push_back(source.layout.shape[axis]);
+    work->along.push_back(source.layout.shape[axis]);
     strides.push_back(source.layout.strides[axis]);
   }
   work->inputs.push_back(call.input(source, strides));
@@ -128,33 +107,54 @@ View reduce(const Context& context, Reduction reduction, DType dtype, const View
 }
 
 View assemble(const Context& context, DType dtype, std::span<const Piece> pieces, const Layout& layout) {
-  const bool is_small =
-      layout.size() < settings().min_size && (!context.force_deferred || context.device == &cpu::device()) &&
-      std::ranges::all_of(pieces, [](const Piece& piece) { return is_on_host(*piece.view.buffer); });
-  // Unless it is filled on the host, it must not start there.
-  Context placing = context;
-  placing.force_deferred |= !is_small;
-  if (is_small || layout.size() == 0 || pieces.size() > kMaxFusedPieces) {
-    View result = allocate(placing, dtype, layout);
-    View part = result;
-    for (const Piece& piece : pieces) {
-      part.layout.shape = piece.view.layout.shape;
-      part.layout.offset = 0;
-      for (std::size_t axis = 0; axis < layout.rank(); ++axis)
-        part.layout.offset += piece.start[axis] * layout.strides[axis];
-      const Source source{&piece.view, piece.view.layout.strides, {}};
-      compute_into(context, {Op::Cast, dtype, "cast"}, {&source, 1}, part);
+  if (layout.size() == 0) return allocate(context, dtype, layout);
+  const auto count = static_cast<std::int64_t>(pieces.size());
+  {
+    View result = new_view(dtype, layout);
+    // Many small pieces are copied sooner than they are planned.
+    Call call(context,
+              pieces.size() > kFewPieces && leaves_on_cpu(context) ? layout.size() / count : layout.size(),
+              Fusion::PaysLittle);
+    SmallVector<cpu::HostArray, kFewPieces> parts;
+    for (const Piece& piece : pieces)
+      parts.push_back(call.on_host(piece.view, piece.view.layout.strides, Intent::Read));
+    if (call.is_eager()) {
+      const cpu::HostArray out = call.allocate(result);
+      for (std::size_t i = 0; const auto& [view, start] : pieces) {
+        const cpu::HostArray& part = parts[i++];
+        if (view.layout.size() > 0)
+          eager::copy_into(part, out, start, view.layout.shape, {context.faults, "cast"});
+      }
+      return result;
     }
+  }
+  if (pieces.size() <= kMaxPieces) return record_pieces(context, dtype, pieces, layout);
+  std::vector<Piece> groups;
+  for (std::size_t first = 0; first < pieces.size(); first += kMaxPieces) {
+    const std::span group = pieces.subspan(first, std::min(kMaxPieces, pieces.size() - first));
+    groups.push_back(joined(context, dtype, {group.begin(), group.end()}, layout));
+  }
+  return assemble(context, dtype, groups, layout);
+}
+
+View roll(const Context& context, const View& source, const Dims& shifts, const Layout& layout) {
+  if (layout.size() == 0) return allocate(context, source.dtype, layout);
+  Dims now = shifts, later(shifts.size());
+  for (std::size_t axis = 0, rolled = 0; axis < shifts.size(); ++axis) {
+    if (shifts[axis] != 0 && ++rolled > kMaxRolledAxes) std::swap(now[axis], later[axis]);
+  }
+  if (now != shifts) return roll(context, roll(context, source, now, layout), later, layout);
+
+  View result = new_view(source.dtype, layout);
+  Call call(context, layout.size(), source.buffer->is_shared() ? Fusion::PaysLittle : Fusion::Pays);
+  const cpu::HostArray in = call.on_host(source, source.layout.strides, Intent::Read);
+  if (call.is_eager()) {
+    eager::roll(in, call.allocate(result), layout.shape, shifts);
     return result;
   }
-  View result = new_view(dtype, layout);
-  Call call(placing, layout.size());
-  auto work = call.work(PendingOp::Pieces, dtype, layout, "cast");
-  for (const Piece& piece : pieces) {
-    if (piece.view.layout.size() == 0) continue;
-    work->boxes.push_back({piece.start, piece.view.layout.shape});
-    work->inputs.push_back(call.input(piece.view, piece.view.layout.strides));
-  }
+  auto work = call.work(PendingOp::Roll, source.dtype, layout, "roll");
+  work->along = shifts;
+  work->inputs.push_back(call.input(source, source.layout.strides));
   call.record(result, std::move(work));
   return result;
 }
@@ -163,7 +163,7 @@ View multiply(const Context& context, const View& a, const View& b, const Layout
   if (layout.size() == 0) return allocate(context, a.dtype, layout);
   View result = new_view(a.dtype, layout);
   const MatrixProduct product{a.dtype, a.layout, b.layout, layout, {context.faults, name}, context.fast_math};
-  Call call(context, product_size(product));
+  Call call(context, product_size(product), Fusion::PaysLittle);
   std::byte* const left = call.on_host(a, a.layout.strides, Intent::Read).data;
   std::byte* const right = call.on_host(b, b.layout.strides, Intent::Read).data;
   if (call.is_eager()) {
@@ -186,7 +186,7 @@ View copy_to(Context context, Device& device, const View& source, const Layout& 
   View result = compute(context, {Op::Cast, source.dtype, "cast"}, {&only, 1}, layout);
   Lock lock;
   result.buffer->home = &device == &cpu::device() ? nullptr : &device;
-  evaluate(lock, {result.buffer->value().get()}, Reason::Read);
+  evaluate(lock, *result.buffer->node(), Reason::Read);
   return result;
 }
 

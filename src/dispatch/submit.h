@@ -6,7 +6,7 @@
 
 #include <span>
 
-#include "graph/buffer.h"
+#include "execute/host_access.h"
 
 namespace omnum::schedule {
 
@@ -49,12 +49,16 @@ View compute(const Context& context, const Formula& formula, std::span<const Sou
 void compute_into(const Context& context, const Formula& formula, std::span<const Source> given,
                   const View& target);
 
+// `target[mask] = values`, as one pass over the target, if the values are elementwise work on what the same mask picks
+// from arrays of the target's shape. Else it does nothing, and gives false.
+bool assign_where_picked(const Context& context, const View& target, const View& mask, const View& values);
+
 // `offset` counts elements of the value's dtype.
 void write_element(const Context& context, const BufferPtr& buffer, std::int64_t offset, const Scalar& value);
 
 // `layout` has the axes that are left. The reduced ones must have more than one element between them.
 View reduce(const Context& context, Reduction reduction, DType dtype, const View& source, Axes axes,
-            const Layout& layout);
+            const Layout& layout, const char* name = "reduce");
 
 // The pieces tile the result: each has the index at which it starts.
 struct Piece {
@@ -62,6 +66,9 @@ struct Piece {
   Dims start;
 };
 View assemble(const Context& context, DType dtype, std::span<const Piece> pieces, const Layout& layout);
+
+// Each shift is less than its extent, and not negative.
+View roll(const Context& context, const View& source, const Dims& shifts, const Layout& layout);
 
 // See MatrixProduct. The summed axis is not empty.
 View multiply(const Context& context, const View& a, const View& b, const Layout& layout, const char* name);
@@ -75,9 +82,6 @@ View run(const Context& context, const Routine& routine, std::initializer_list<V
          const Layout& layout);
 // The target is the last operand, and shares no memory with the others.
 void scatter(const Context& context, const Scatter& what, std::span<View> operands, Range offset_range);
-
-// Has the contents computed once, for work whose passes must agree.
-void store(const Buffer& buffer);
 
 // A copy that has `device` for its home, or none if that is the CPU.
 View copy_to(Context context, Device& device, const View& source, const Layout& layout);

@@ -12,16 +12,6 @@ namespace omnum::schedule {
 
 class Arguments {
  public:
-  std::uint16_t add(Storage& storage, Intent intent) {
-    const auto found = std::ranges::find(uses_, &storage, &Use::storage);
-    if (found == uses_.end()) {
-      uses_.push_back({&storage, intent});
-      return static_cast<std::uint16_t>(uses_.size() - 1);
-    }
-    found->intent = std::max(found->intent, intent);
-    return static_cast<std::uint16_t>(found - uses_.begin());
-  }
-  // For a product or a routine, whose inputs may be one buffer.
   void append(Storage& storage, Intent intent) { uses_.push_back({&storage, intent}); }
 
   template <class Enqueue> EventPtr submit(Device& device, UserStream* named, const Enqueue& enqueue) {

@@ -4,13 +4,7 @@
 // first, and leaves its own finished there.
 #pragma once
 
-#include <optional>
-
 #include "graph/buffer.h"
-
-namespace omnum::gpu {
-struct Place;
-}
 
 namespace omnum::schedule {
 
@@ -34,23 +28,6 @@ class DeviceExport : public NonCopyable {
   BufferPtr buffer_;
   Device* device_;
   std::shared_ptr<NonCopyable> loan_;
-};
-
-// A view's memory as a device's driver names it, for as long as this lives. When it ends, it waits for the device.
-class NativeLoan : public NonCopyable {
- public:
-  NativeLoan(const View& view, Device& device);
-  ~NativeLoan() override;
-
-  // A cl_mem, or a pointer; and the byte in that at which the view's first element lies.
-  std::uintptr_t buffer = 0;
-  std::int64_t offset = 0;
-
- private:
-  Device& device_;
-  std::optional<Export> on_host_;
-  std::optional<DeviceExport> on_device_;
-  std::shared_ptr<gpu::Place> place_;
 };
 
 // A buffer on another library's memory.

@@ -1,155 +1,237 @@
 #include "execute/evaluate.h"
 
 #include <algorithm>
-#include <limits>
-#include <utility>
 
-#include "backends/cpu/cpu_device.h"
-#include "dispatch/habits.h"
+#include "devices/device_code.h"
+#include "devices/registry.h"
+#include "eager/nodes.h"
+#include "execute/evaluator.h"
 #include "execute/explain.h"
+#include "execute/fork.h"
 #include "execute/launch.h"
 #include "execute/streams.h"
+#include "fusion/plan_cache.h"
 #include "ir/error.h"
+#include "placement/cost_model.h"
 #include "placement/eviction.h"
 #include "placement/placement.h"
+#include "runtime/background.h"
 #include "runtime/faults.h"
+#include "runtime/settings.h"
 
 namespace omnum::schedule {
 namespace {
 
-// Several kernels' worth: a longer record fuses no better.
-constexpr std::size_t kMaxPending = 1024;
-constexpr std::int64_t kMaxExcessBytes = std::int64_t{256} << 20U;
+const bool kPrepared = prepare_for_forks();
 
-struct Goal {
-  std::weak_ptr<Node> value;
-  // Nobody has asked for it: it runs to keep the graph small. The goals above it on the stack are its inputs.
-  bool is_optional;
-};
-using Stack = std::vector<Goal>;
+// One batch, and as many nodes after it: by then the program has dropped the names of the batch's temporaries.
+constexpr std::size_t kMaxPending = 2 * kMaxBatch;
+// The graph may keep more memory alive than NumPy would: a fixed amount, a share of what the program holds, and up to a
+// limit the room that is left under NumPy's own peak.
+constexpr std::int64_t kFreeExcessBytes = 16 << 20, kExcessShare = 8, kMostHeadroom = 256 << 20;
+// An upload of so many bytes takes as long as Python lets one thread run.
+constexpr std::int64_t kSlowUploadBytes = 8 << 20;
 
-// The oldest ends on top. In program order, memory is freed as early as NumPy would free it.
-void push(Stack& stack, std::vector<Node*> values, bool are_optional = false) {
-  std::ranges::sort(values, std::greater{}, &Node::id);
-  for (Node* value : values) {
-    if (!are_optional || !value->work()->is_starved) stack.push_back({value->weak_from_this(), are_optional});
+bool has_excess() {
+  const std::int64_t headroom = std::min(graph.most_held_bytes - graph.held_bytes, kMostHeadroom);
+  return graph.excess_bytes > kFreeExcessBytes + graph.held_bytes / kExcessShare + headroom;
+}
+
+// With `is_optional`, only those that it would help to store.
+std::vector<Node*> held_before(std::uint64_t id, bool is_optional) {
+  std::vector<Node*> nodes;
+  for (Node* node = graph.oldest; node != nullptr && node->id() < id; node = node->pending()->newer) {
+    const bool reads = std::ranges::any_of(node->pending()->inputs,
+                                           [](const Input& input) { return input.node != nullptr; });
+    if (node->held() &&
+        (!is_optional || (!node->pending()->is_starved && (reads || graph.pending > kMaxPending))))
+      nodes.push_back(node);
+  }
+  return nodes;
+}
+
+// Marks the job's outputs, and all that can't run before them.
+void starve(const Job& job) {
+  const auto is_starved = [](const Node* node) {
+    return node != nullptr && node->pending() != nullptr && node->pending()->is_starved;
+  };
+  job.for_each_output([](Node& output) { output.pending()->is_starved = true; });
+  for (Node* node = graph.oldest; node != nullptr; node = node->pending()->newer) {
+    PendingOp& work = *node->pending();
+    work.is_starved |=
+        std::ranges::any_of(work.inputs, [&](const Input& input) { return is_starved(input.node.get()); }) ||
+        (work.updates() && std::ranges::any_of(work.inputs[0].node->readers(), is_starved));
   }
 }
 
-// After a lack of memory, leaves the optional goal that was under way pending. False if the work was asked for.
-bool abandon_optional_goal(Stack& stack) {
-  while (!stack.empty() && !stack.back().is_optional) stack.pop_back();
-  if (stack.empty()) return false;
-  if (const NodePtr value = stack.back().value.lock(); value && value->work() != nullptr)
-    value->work()->is_starved = true;
-  stack.pop_back();
-  return true;
-}
-
-std::vector<Node*> held_before(std::uint64_t id) {
-  std::vector<Node*> values;
-  for (Node* value : pending_nodes()) {
-    if (value->held() && value->id() < id) values.push_back(value);
+class Evaluation final : public Evaluator {
+ public:
+  // Nobody has asked for an optional one: it runs to keep the graph small.
+  Evaluation(Lock& lock, std::span<Node* const> goals, Reason reason, bool is_optional)
+      : Evaluator(lock, goals, goals.size() == 1 && (reason == Reason::Read || reason == Reason::Export)),
+        reason_(reason) {
+    skips_starved_ = is_optional;
   }
-  return values;
-}
 
-// False if the job must be planned again: room was made for it, or `refused` has become its number, and then it is
-// the CPU's.
-bool try_launch(Lock& lock, Node& value, Job& job, const Placement& placement, EventPtr& event,
-                std::uint64_t& refused) {
-  Device& device = placement.device;
-  bool is_full = false;
-  try {
-    const trace::Blame blame(value.work()->origin);
-    event = launch(value, job, device, placement.only_if_compiled);
+  void finish() {
+    while (advance()) {
+    }
+  }
+
+ private:
+  // A plan costs as much as it saves in a few runs on arrays of nearly large size, and in more on smaller ones. So a
+  // batch of small nodes runs unfused until it has come back that often. That also serves loops whose shapes change.
+  bool run_unplanned(const Batch& batch, const Key* key) override {
+    const std::int64_t large = settings().large_size;
+    std::int64_t largest = 0;
+    for (const Node* node : batch.pending()) largest = std::max(largest, work_size(*node->pending()));
+    if (largest >= large || (key != nullptr && plan_cache::has_earned_plan(*key, largest, large)))
+      return false;
+    return eager::run_nodes(batch.pending()) > 0;
+  }
+
+  bool run(const Job& job, bool is_last) override {
+    version_ = graph.version;
+    if (std::exchange(has_waited_, false)) lock_.check_interrupt();
+    if (is_void()) return false;
+    const bool for_host = is_last && (reason_ == Reason::Export || reason_ == Reason::SharedMemory);
+    const Placement placement =
+        job.root().id() == refused_ ? Placement{host_device(), ""} : place(lock_, job, for_host);
+    const trace::Blame blame(job.work().origin);
+    try {
+      return &placement.device == &host_device() ? launch_and_wait(job, placement)
+                                                 : run_on_gpu(job, placement);
+    } catch (const std::bad_alloc&) {
+      if (!skips_starved_ || is_void() || has_launched_) throw;
+      starve(job);
+      return false;
+    }
+  }
+
+  bool is_void() const { return graph.version != version_; }
+
+  // Compiling and uploading may take a second, in which the program's other threads go on. False if the CPU should not
+  // wait for the compiler.
+  bool prepare(const Job& job, const Placement& placement) {
+    Device& device = placement.device;
+    DeviceCode& code = code_for(job, device);
+    Events compiles;
+    const auto ask = [&] { compiles = precompile(job, device); };
+    if (!code.is_compiled) {
+      lock_.block_in(ask);
+    } else if (placement.only_if_compiled) {
+      ask();
+    }
+    if (!compiles.empty() && placement.only_if_compiled) return background::start(compiles), false;
+    lock_.wait(compiles, reason_);
+    code.is_compiled = true;
+    for (const PlannedBuffer& buffer : job.step.buffers) {
+      if (is_void() || job.work().stream) break;
+      Node* const input = buffer.input != kNoVertex ? job.nodes[buffer.input] : nullptr;
+      if (input == nullptr || input->bytes() < kSlowUploadBytes || input->storage().is_on(&device)) continue;
+      input->touch();
+      lock_.block_in([&] {
+        Events after;
+        input->storage().acquire(&device, Intent::Read, after);
+      });
+    }
     return true;
-  } catch (const std::bad_alloc&) {
-    if (&device == &cpu::device()) throw;
-    is_full = true;
-  } catch (const Unsupported&) {
-    if (&device == &cpu::device()) throw;
-  } catch (const Unavailable& error) {
-    if (&device == &cpu::device()) throw;
-    report_notice(device.name() + " could not run a kernel, which runs on the CPU instead: " + error.what());
   }
-  // Making room unlocks the graph, and the value may be gone by then.
-  const std::uint64_t id = value.id();
-  if (!is_full || !make_room(lock, device, value, plan_job(value))) refused = id;
-  return false;
+
+  // A job that the device refuses becomes the CPU's.
+  bool run_on_gpu(const Job& job, const Placement& placement) {
+    Device& device = placement.device;
+    const std::uint64_t id = job.root().id();
+    has_launched_ = false;
+    try {
+      if (prepare(job, placement)) return !is_void() && launch_and_wait(job, placement);
+    } catch (const std::bad_alloc&) {
+      if (has_launched_) throw;
+      if (is_void() || make_room(lock_, device, job)) return false;
+    } catch (const Unsupported&) {
+      if (has_launched_) throw;
+    } catch (const Unavailable& error) {
+      if (has_launched_) throw;
+      report_notice(device.name() +
+                    " could not run a kernel, which runs on the CPU instead: " + error.what());
+    }
+    refused_ = id;
+    return !is_void() && launch_and_wait(job, {host_device(), ""});
+  }
+
+  bool launch_and_wait(const Job& job, const Placement& placement) {
+    Device& device = placement.device;
+    const double start = placement.usual_seconds > 0 ? trace::now() : 0;
+    const StreamPtr stream = job.work().stream;
+    const std::int64_t bytes = job.root().bytes();
+    const std::uint64_t id = job.root().id();
+    std::optional<trace::Span> span;
+    if (trace::is_on) span = describe(job, device);
+    const std::int64_t before = device.kernels_launched;
+    has_launched_ = false;
+    EventPtr event = launch(job, device);
+    has_launched_ = true;
+    has_waited_ = event != nullptr;
+    version_ = graph.version;
+
+    if (event && span) {
+      lock_.wait({event}, reason_);  // So that its time is its own.
+    } else if (event && stream) {
+      stream->note(lock_, event, bytes);
+    } else if (event && device.uses_host_memory()) {
+      // Work in flight holds its host memory, so such a device may run only one kernel behind.
+      if (&device != &host_device()) event = std::exchange(device.last_launch, event).lock();
+      if (event) lock_.wait({event}, reason_);
+    }
+    if (span && device.kernels_launched != before) trace::add(*std::move(span));
+    if (start > 0 && !stream) note_cpu_seconds(lock_, placement, trace::now() - start);
+
+    // Steps on the way to one result may be kept alive by older results that nobody has asked for yet.
+    if (const std::vector<Node*> older =
+            has_excess() && !skips_starved_ ? held_before(id, true) : std::vector<Node*>{};
+        !older.empty())
+      Evaluation(lock_, older, reason_, true).finish();
+    return !is_void();
+  }
+
+  Reason reason_;
+  std::uint64_t version_ = 0;  // of the graph, as the plan expects it
+  std::uint64_t refused_ = 0;  // the root whose job a device has refused
+  bool has_launched_ = false;  // the job in hand
+  bool has_waited_ = false;
+};
+
+void count_run(Reason reason) {
+  ++stats().runs[static_cast<std::size_t>(reason)];
+  if (trace::is_on) trace::add({.kind = "run", .name = kReasonNames[static_cast<std::size_t>(reason)]});
 }
 
 }  // namespace
 
-void evaluate(Lock& lock, const std::vector<Node*>& values, Reason reason) {
-  ++stats().runs[static_cast<std::size_t>(reason)];
-  if (trace::is_on) trace::add({.kind = "run", .name = kReasonNames[static_cast<std::size_t>(reason)]});
-  Stack stack;
-  push(stack, values, reason == Reason::NodeCap || reason == Reason::MemoryCap);
-  bool just_launched = false;
-  std::uint64_t refused = 0;
-  while (!stack.empty()) {
-    // Its owners keep it alive for as long as the graph stays locked.
-    Node* const value = stack.back().value.lock().get();
-    if (value == nullptr || value->work() == nullptr) {
-      stack.pop_back();
-      continue;
-    }
-    if (std::exchange(just_launched, false)) {
-      lock.check_interrupt();
-      continue;
-    }
-    Job job = plan_job(*value);
-    if (!job.needs.empty()) {
-      push(stack, std::move(job.needs));
-      continue;
-    }
-    const bool for_host = stack.size() == 1 && (reason == Reason::Export || reason == Reason::SharedMemory);
-    const Placement placement =
-        value->id() == refused ? Placement{cpu::device(), ""} : place(lock, *value, job, for_host);
-    Device& device = placement.device;
-    const double start = placement.usual_seconds > 0 ? trace::now() : 0;
-    EventPtr event;
-    const StreamPtr stream = value->work()->stream;
-    std::optional<trace::Span> span;
-    if (trace::is_on) span = describe(*value, job, device);
-    if (&device == &cpu::device()) note_fusion(*value, job);
-    try {
-      if (!try_launch(lock, *value, job, placement, event, refused)) continue;
-    } catch (const std::bad_alloc&) {
-      if (abandon_optional_goal(stack)) continue;
-      throw;
-    }
-    just_launched = true;
-    // Steps on the way to one result may be kept alive by older results that nobody has asked for yet.
-    if (excess_bytes() > kMaxExcessBytes) push(stack, held_before(value->id()), true);
-    // So that its time is its own, a kernel that is traced is waited for.
-    if (span && event) {
-      lock.wait({event}, reason);
-      trace::add(*std::move(span));
-      if (start > 0) note_cpu_seconds(lock, placement, trace::now() - start);
-      continue;
-    }
-    if (stream && event) {
-      stream->note(lock, event, value->bytes());
-      continue;
-    }
-    // Work in flight holds its host memory, so such a device may run only one kernel behind.
-    if (&device != &cpu::device() && device.uses_host_memory())
-      event = std::exchange(device.last_launch, event).lock();
-    if (event && device.uses_host_memory()) lock.wait({event}, reason);
-    if (event && start > 0) note_cpu_seconds(lock, placement, trace::now() - start);
-  }
+void evaluate(Lock& lock, std::span<Node* const> goals, Reason reason) {
+  count_run(reason);
+  Evaluation(lock, goals, reason, false).finish();
+}
+
+void evaluate(Lock& lock, Node& goal, Reason reason) { evaluate(lock, {{&goal}}, reason); }
+
+void evaluate_if_possible(Lock& lock, std::span<Node* const> goals, Reason reason) {
+  count_run(reason);
+  Evaluation(lock, goals, reason, true).finish();
 }
 
 void evaluate_all(Lock& lock, Reason reason) {
-  if (!pending_nodes().empty())
-    evaluate(lock, held_before(std::numeric_limits<std::uint64_t>::max()), reason);
+  if (graph.pending > 0) evaluate(lock, held_before(UINT64_MAX, false), reason);
 }
 
 void enforce_caps(Lock& lock) {
-  if (pending_nodes().size() > kMaxPending) evaluate_all(lock, Reason::NodeCap);
-  if (excess_bytes() > kMaxExcessBytes) evaluate_all(lock, Reason::MemoryCap);
+  if (graph.pending > kMaxPending) {
+    count_run(Reason::NodeCap);
+    Evaluation oldest(lock, held_before(UINT64_MAX, true), Reason::NodeCap, true);
+    while (graph.pending > kMaxPending - kMaxBatch / 4 && oldest.advance()) {
+    }
+  }
+  if (has_excess()) evaluate_if_possible(lock, held_before(UINT64_MAX, true), Reason::MemoryCap);
 }
 
 }  // namespace omnum::schedule

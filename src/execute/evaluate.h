@@ -1,22 +1,26 @@
 // Running pending work.
 #pragma once
 
-#include <vector>
+#include <span>
 
-#include "fusion/plan.h"
 #include "graph/lock.h"
+#include "graph/node.h"
 
 namespace omnum::schedule {
 
-// Stores the values, and only what they depend on. Work on the CPU's default stream has ended when this returns; other
-// devices have been given theirs. After a throw, whatever was not launched is still pending.
-void evaluate(Lock& lock, const std::vector<Node*>& values, Reason reason);
+// Stores the goals, with what they depend on and what `Batch` adds. Work on the CPU's default stream has ended when this
+// returns; other devices have been given theirs. After a throw, whatever was not launched is still pending.
+void evaluate(Lock& lock, std::span<Node* const> goals, Reason reason);
+void evaluate(Lock& lock, Node& goal, Reason reason);
 
-// Stores every pending value that the program holds.
+// The same for goals that nobody has asked for. One for which there is no memory stays pending, and fails only the read
+// that needs it.
+void evaluate_if_possible(Lock& lock, std::span<Node* const> goals, Reason reason);
+
+// Stores every pending node that the program holds.
 void evaluate_all(Lock& lock, Reason reason);
 
-// Does that if the graph has grown too long, or keeps too much memory alive. A value for which there is no memory stays
-// pending, and fails only the read that needs it.
+// Runs the oldest work if the graph has grown too long, or keeps too much memory alive.
 void enforce_caps(Lock& lock);
 
 }  // namespace omnum::schedule

@@ -4,17 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "fusion/plan.h"
+#include "fusion/job.h"
 #include "graph/buffer.h"
 #include "runtime/trace.h"
 
 namespace omnum::schedule {
 
 // A job that is about to be launched: its operations, the bytes that it moves in memory, and its places in the program.
-trace::Span describe(const Node& root, const Job& job, const Device& device);
+trace::Span describe(const Job& job, const Device& device);
 
 struct PlannedKernel {
-  std::string operations, device, why, source;
+  std::string operations, device, why, why_it_ends, source;
   std::int64_t elements = 0, bytes = 0;
 };
 

@@ -15,13 +15,12 @@ bool is_drivers_fork() { return is_starting_driver() || background::is_this_thre
 
 // What the program itself has put on a device stays there.
 void fetch_placed_values() {
-  for (Node* value : resident_nodes()) {
-    const Device* const there = value->storage().residence();
-    if (there == nullptr || !there->is_usable() || value->named_device != nullptr ||
-        value->storage().is_lent())
+  for (Node* node : resident_nodes()) {
+    const Device* const there = node->storage().residence();
+    if (there == nullptr || !there->is_usable() || node->named_device != nullptr || node->storage().is_lent())
       continue;
     Events download;
-    value->storage().acquire(nullptr, Intent::Read, download);
+    node->storage().acquire(nullptr, Intent::Read, download);
     for (const EventPtr& event : download) event->wait();
   }
 }

@@ -3,6 +3,8 @@
 #include <memory>
 #include <vector>
 
+#include "execute/host_access.h"
+
 namespace omnum::schedule {
 namespace {
 

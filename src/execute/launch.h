@@ -1,19 +1,15 @@
-// Hands a planned job to its device, and then marks its values as stored.
+// Hands a job to its device, and then marks its outputs as stored.
 #pragma once
 
-#include "fusion/plan.h"
+#include "fusion/job.h"
 
 namespace omnum::schedule {
 
 // All that can fail comes before the graph is changed, so after a throw the work is still pending.
-// The event is null if there was nothing to run. With `only_if_compiled`, it throws Unsupported rather than wait for a
-// compiler, which it starts in the background.
-EventPtr launch(Node& root, Job& job, Device& device, bool only_if_compiled);
+// The event is null if the work has ended.
+EventPtr launch(const Job& job, Device& device);
 
-// What that would compile.
-Events precompile(Node& root, Job job, Device& device);
-
-// Only completes the nests of a job that has some, as a device would get them.
-void rehearse_launch(Node& root, Job& job);
+// The change of the graph alone. `fresh` has one for each buffer of the step that is new.
+void commit(const Job& job, std::span<Storage> fresh);
 
 }  // namespace omnum::schedule

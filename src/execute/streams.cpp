@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cpu/cpu_device.h"
+#include "devices/registry.h"
 #include "runtime/lazy_event.h"
 
 namespace omnum::schedule {
@@ -94,7 +94,7 @@ void UserStream::close() {
 }
 
 UserEvent UserStream::record() {
-  Device& clock = device_ != nullptr ? *device_ : cpu::device();
+  Device& clock = device_ != nullptr ? *device_ : host_device();
   check_serves(clock);
   Lock lock;
   UserEvent event{&clock, on(lock, clock).mark(unfinished())};
@@ -103,7 +103,7 @@ UserEvent UserStream::record() {
 }
 
 void UserStream::wait_for(const UserEvent& event) {
-  check_serves(device_ != nullptr ? *device_ : cpu::device());
+  check_serves(device_ != nullptr ? *device_ : host_device());
   Lock lock;
   std::erase_if(awaited_, [](const EventPtr& each) { return each->done(); });
   awaited_.push_back(event.mark->event);
@@ -120,7 +120,7 @@ UserEvent record_event(Device& device) {
   const Lock lock;
   UserEvent event{&device, device.default_stream().mark({})};
   // The CPU's default stream has finished its work when a call returns.
-  if (&device == &cpu::device()) event.mark->event->wait();
+  if (&device == &host_device()) event.mark->event->wait();
   return event;
 }
 

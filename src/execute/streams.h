@@ -21,7 +21,7 @@ struct UserEvent {
 };
 
 // A queue on one device, or on each that it is used with. It only says where work goes: the order between streams comes
-// from the events that each value keeps. So it may be closed or dropped at any time.
+// from the events that each node keeps. So it may be closed or dropped at any time.
 class UserStream : public NonCopyable, public std::enable_shared_from_this<UserStream> {
  public:
   // Null for any device.

@@ -2,11 +2,11 @@
 
 #include <cstring>
 
-#include "backends/cpu/cpu_device.h"
+#include "devices/registry.h"
 #include "execute/arguments.h"
 #include "execute/evaluate.h"
+#include "execute/host_access.h"
 #include "execute/kept_pointers.h"
-#include "fusion/plan.h"
 #include "graph/node.h"
 #include "runtime/host_allocator.h"
 #include "runtime/trace.h"
@@ -17,14 +17,14 @@ namespace {
 // Each evaluation unlocks the graph, so all are looked at again until none needs one.
 void make_ready(Lock& lock, std::span<const BufferUse> uses) {
   for (std::size_t i = 0; i < uses.size();) {
-    Node& value = *uses[i].buffer->value();
+    Node& node = *uses[i].buffer->node();
     // Hazard: a user's kernel does not overtake pending readers.
-    const bool is_read_later = uses[i].written && !value.readers().empty();
-    if (value.work() == nullptr && !is_read_later) {
+    const bool is_read_later = uses[i].written && !node.readers().empty();
+    if (node.pending() == nullptr && !is_read_later) {
       ++i;
       continue;
     }
-    evaluate(lock, value.work() != nullptr ? std::vector{&value} : readers_to_run(value), Reason::Read);
+    evaluate(lock, node.pending() != nullptr ? std::vector{&node} : lasting_readers(node), Reason::Read);
     i = 0;
   }
 }
@@ -37,25 +37,25 @@ Stream& queue_of(const Locked& lock, UserStream* stream, Device& device) {
 
 Device& home_of(Buffer& buffer) {
   const Lock lock;
-  if (!std::exchange(buffer.is_tensor, true) && buffer.named_device() != &cpu::device())
+  if (!std::exchange(buffer.is_tensor, true) && buffer.named_device() != &host_device())
     buffer.home = buffer.named_device();
-  return buffer.home != nullptr ? *buffer.home : cpu::device();
+  return buffer.home != nullptr ? *buffer.home : host_device();
 }
 
 void launch_as_tensor(Buffer& buffer, Device& device, UserStream* stream) {
   Lock lock;
   buffer.is_tensor = true;
-  buffer.home = &device == &cpu::device() ? nullptr : &device;
-  buffer.stream = stream != nullptr ? stream->shared_from_this() : nullptr;
+  buffer.home = &device == &host_device() ? nullptr : &device;
+  buffer.set_stream(stream != nullptr ? stream->shared_from_this() : nullptr);
   make_ready(lock, {{{&buffer, false}}});
 }
 
 BufferPtr transfer(const BufferPtr& source, Device& to, UserStream* stream) {
   const std::int64_t bytes = source->bytes();
-  auto result = std::make_shared<Buffer>(bytes);
+  auto result = make_recycled<Buffer>(bytes);
   Lock lock;
   make_ready(lock, {{{source.get(), false}}});
-  Storage& from = source->value()->storage();
+  Storage& from = source->node()->storage();
   const bool is_upload = !to.uses_host_memory();
   Device* const side = is_upload || from.is_on(nullptr) ? nullptr : from.residence();
   const MemoryPtr memory = to.allocate(bytes);
@@ -75,17 +75,17 @@ BufferPtr transfer(const BufferPtr& source, Device& to, UserStream* stream) {
   from.note_use(side, Intent::Read, event);
   Storage storage(bytes, memory, is_upload ? &to : nullptr);
   storage.note_use(is_upload ? &to : nullptr, Intent::Write, event);
-  result->set_value(std::make_shared<Node>(bytes, std::move(storage)));
-  if (is_upload) result->value()->touch();
+  result->set_node(make_recycled<Node>(bytes, std::move(storage)));
+  if (is_upload) result->node()->touch();
 
   // The host has a part in the other copies, which a stream leaves to its thread.
   if (stream != nullptr) {
-    if (!is_upload) stream->on(lock, cpu::device()).mark({event});
+    if (!is_upload) stream->on(lock, host_device()).mark({event});
     stream->note(lock, event, bytes);
   } else if (!is_upload) {
     lock.wait({event});
   }
-  if (source->is_shared()) source->hand_back(lock);
+  if (source->is_shared()) hand_back(lock, *source);
   return result;
 }
 
@@ -95,14 +95,14 @@ void launch_foreign(const std::string& name, Device& device, UserStream* stream,
   make_ready(lock, uses);
   Arguments arguments;
   for (const auto& [buffer, written] : uses) {
-    Node& value = *buffer->value();
-    arguments.append(value.storage(), written ? Intent::Write : Intent::Read);
-    if (!device.uses_host_memory()) value.touch();
+    Node& node = *buffer->node();
+    arguments.append(node.storage(), written ? Intent::Write : Intent::Read);
+    if (!device.uses_host_memory()) node.touch();
     if (buffer->lent_to != 0) note_unsettled(lock, *buffer);
-    // Hazard: a user's kernel outdates the bounds.
-    if (written) value.bounds.reset();
+    // Hazard: a user's kernel outdates the known range.
+    if (written) node.known_range.reset();
     if (written && buffer->is_tensor)
-      buffer->stream = stream != nullptr ? stream->shared_from_this() : nullptr;
+      buffer->set_stream(stream != nullptr ? stream->shared_from_this() : nullptr);
   }
   const double start = trace::is_on ? trace::now() : 0;
   const EventPtr event = arguments.submit(device, stream, enqueue);
@@ -112,7 +112,7 @@ void launch_foreign(const std::string& name, Device& device, UserStream* stream,
   }
   if (stream != nullptr) stream->note(lock, event, 0);
   for (const BufferUse& use : uses) {
-    if (use.buffer->is_shared()) use.buffer->hand_back(lock);
+    if (use.buffer->is_shared()) hand_back(lock, *use.buffer);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "runtime/system.h"
+#include "fusion/materialize.h"
 
 namespace omnum::schedule {
 namespace {
@@ -13,84 +13,44 @@ namespace {
 // Past these, a kernel is cut in two. GPUs limit arguments, and processors track only so many streams.
 constexpr std::size_t kMaxInstructions = 320;
 constexpr std::size_t kMaxAccesses = 48;
-// Bounds this file's recursion, and that of the back ends over the kernel. A thread with a small stack gets less: a level
-// takes over 1 KB, and a launch needs some more beside.
-constexpr std::size_t kMaxDepth = 120;
-constexpr std::size_t kStackPerLevel = 4 << 10;
-// An addition on a tile in the L1 cache takes as long as moving an eighth of its bytes from memory.
-constexpr double kTrafficPerAddition = 1.0 / 8;
-// A lookup may miss the cache, and then moves a line of 64 bytes; or it may not.
-constexpr double kTrafficPerLookup = 24;
-// A broadcast so short may be recomputed: the value would be nearly as large as the loop.
+// A broadcast so short may be recomputed: the stored value would be nearly as large as the loop.
 constexpr std::int64_t kShortAxis = 4;
 
-bool is_generator(const PendingOp& work) {
-  return std::ranges::none_of(work.inputs, [](const Input& input) { return input.value != nullptr; });
-}
+constexpr const char* kIsFull = "the kernel that reads it is full";
+constexpr const char* kIsNotAffine = "it is read in an order that its own inputs can't follow";
 
-// The axes of `work` as functions of the loop's, worked out only if some input is not laid out like it.
-class Indexer {
+class Fuser {
  public:
-  Indexer(const Layout& dense, const Access& access, const Dims& extents)
-      : dense_(dense), view_{access.offset, extents, access.strides} {}
-
-  const std::optional<std::vector<Layout>>& indices() {
-    if (!std::exchange(tried_, true)) indices_ = indices_into(view_, dense_);
-    return indices_;
-  }
-
-  std::optional<Access> compose(const Access& input) {
-    if (const auto factor = common_factor(input)) {
-      Access access{input.offset + view_.offset * *factor, view_.strides};
-      for (std::int64_t& stride : access.strides) stride *= *factor;
-      return access;
+  Fuser(const Subgraph& graph, std::span<const VertexId> roots, std::span<const Assignment> assignments,
+        bool may_cut)
+      : graph_(graph),
+        roots_(roots),
+        leader_(graph[roots.back()]),
+        target_rank_(assignments[0].target.layout.rank()),
+        may_cut_(may_cut) {
+    nest_.arguments.extents = assignments[0].target.layout.shape;
+    nest_.kernel.fast_math = leader_.work.fast_math;
+    for (const Assignment& assignment : assignments) {
+      assigned_ = assignment.source.vertex == assignment.output ? assignment.output : kNoVertex;
+      const int source = visit(assignment.source, assignment.source.access);
+      if (stopped_) return;
+      const Operation& writer = graph[assignment.writer].work;
+      const Layout& target = assignment.target.layout;
+      nest_.stores.push_back({assignment.output,
+                              cast(nest_.visits[source].result, writer.dtype, writer.watch),
+                              {target.offset, target.strides},
+                              assignment.target.binding});
     }
-    const auto& all = indices();
-    if (!all) return std::nullopt;
-    Access access{input.offset, Dims(view_.rank())};
-    for (std::size_t axis = 0; axis < dense_.rank(); ++axis) {
-      const Layout& index = (*all)[axis];
-      access.offset += index.offset * input.strides[axis];
-      for (std::size_t k = 0; k < view_.rank(); ++k)
-        access.strides[k] += index.strides[k] * input.strides[axis];
-    }
-    return access;
-  }
-
- private:
-  // If the input's strides are the value's own times a factor, it survives any reshape of the value.
-  std::optional<std::int64_t> common_factor(const Access& input) const {
-    std::optional<std::int64_t> factor;
-    for (std::size_t axis = 0; axis < dense_.rank(); ++axis) {
-      if (dense_.shape[axis] == 1) continue;
-      if (!factor) factor = input.strides[axis] / dense_.strides[axis];
-      if (input.strides[axis] != *factor * dense_.strides[axis]) return std::nullopt;
-    }
-    return factor.value_or(0);
-  }
-
-  const Layout& dense_;
-  Layout view_;
-  bool tried_ = false;
-  std::optional<std::vector<Layout>> indices_;
-};
-
-class Lowering {
- public:
-  Lowering(Node& root, const Assignment& assignment, bool may_cut)
-      : root_(root), target_rank_(assignment.target.rank()), may_cut_(may_cut) {
-    nest_.arguments.extents = assignment.target.shape;
-    nest_.kernel.fast_math = root.work()->fast_math;
-    const int source = visit(*assignment.source, assignment.source_dtype, assignment.access);
-    if (!stopped_) nest_.result = cast(nest_.visits[source].result, assignment.dtype, root.work()->watch);
+    for (NestStore& store : nest_.stores) store.access = fitted(store.access);
     nest_.kernel.rank = static_cast<std::uint8_t>(extents().size());
-    nest_.target = fitted({assignment.target.offset, assignment.target.strides});
   }
 
   Nest take() { return std::move(nest_); }
 
  private:
   const Dims& extents() const { return nest_.arguments.extents; }
+  Read read_of(const Visit& visit) const { return {visit.access, extents()}; }
+  void keep_distance(Binding a, Binding b = 0) { nest_.guards.keep_distance(graph_.bindings, a, b); }
 
   // Equal accesses must compare equal, so an axis that does not move has stride zero.
   Access fitted(Access access) const {
@@ -113,25 +73,56 @@ class Lowering {
 
   // Instructions
 
-  Register emit(const Instruction& instruction, const FpWarningMask& watch = {}) {
+  Register append(const Instruction& instruction, const FpWarningMask& watch = {}) {
     nest_.kernel.code.push_back(instruction);
     nest_.arguments.watches.push_back(watch);
     return static_cast<Register>(nest_.kernel.code.size() - 1);
   }
 
-  Register emit_access(Code code, DType dtype, Node* value, const Access& access) {
-    nest_.arguments.accesses.push_back(access);
-    nest_.access_values.push_back(value);
-    return emit(
-        {.code = code, .dtype = dtype, .slot = static_cast<std::uint16_t>(nest_.access_values.size() - 1)});
+  // Each use of a constant has an instruction of its own. Else a kernel's structure would change, and it would be
+  // compiled again, whenever two of a loop's scalars happened to be equal.
+  bool are_equal(const Instruction& a, const Instruction& b) {
+    if (a.code != b.code || a.op != b.op || a.dtype != b.dtype || a.reduction != b.reduction) return false;
+    const std::vector<Instruction>& code = nest_.kernel.code;
+    const auto binding = [&](Register id) { return nest_.constants[code[id].slot]; };
+    const auto are_constants = [&](std::size_t i) {
+      return code[a.operands[i]].code == Code::Constant && code[b.operands[i]].code == Code::Constant;
+    };
+    bool shares_operand = false;
+    for (std::size_t i = 0; i < a.arity(); ++i) {
+      shares_operand |= a.operands[i] == b.operands[i];
+      if (a.operands[i] != b.operands[i] && !are_constants(i)) return false;
+    }
+    for (std::size_t i = 0; shares_operand && i < a.arity(); ++i) {
+      if (a.operands[i] != b.operands[i] &&
+          !nest_.guards.are_equal_constants(graph_.bindings, binding(a.operands[i]), binding(b.operands[i])))
+        return false;
+    }
+    return shares_operand;
   }
 
-  Register constant(const Scalar& scalar) {
-    auto& constants = nest_.arguments.constants;
-    constants.push_back(scalar);
-    return emit({.code = Code::Constant,
-                 .dtype = scalar.dtype,
-                 .slot = static_cast<std::uint16_t>(constants.size() - 1)});
+  // A common subexpression is computed once.
+  Register emit(const Instruction& instruction, const FpWarningMask& watch) {
+    const std::vector<Instruction>& code = nest_.kernel.code;
+    for (std::size_t id = code.size(); id-- > 0;) {
+      if (nest_.arguments.watches[id].faults == watch.faults && are_equal(code[id], instruction))
+        return static_cast<Register>(id);
+    }
+    return append(instruction, watch);
+  }
+
+  Register emit_access(Code code, DType dtype, const AccessSource& source, const Access& access) {
+    nest_.arguments.accesses.push_back(access);
+    nest_.sources.push_back(source);
+    return append(
+        {.code = code, .dtype = dtype, .slot = static_cast<std::uint16_t>(nest_.sources.size() - 1)});
+  }
+
+  Register constant(const Edge& edge) {
+    nest_.constants.push_back(edge.binding);
+    return append({.code = Code::Constant,
+                   .dtype = edge.dtype,
+                   .slot = static_cast<std::uint16_t>(nest_.constants.size() - 1)});
   }
 
   Register cast(Register value, DType to, const FpWarningMask& watch) {
@@ -141,58 +132,78 @@ class Lowering {
                 cast_can_fault(from, to) ? watch : FpWarningMask{});
   }
 
-  // Values
+  // Vertices
 
-  int visit(Node& value, DType dtype, const Access& unfitted) {
+  // `access` replaces the edge's own, and leads from the loop's indices.
+  int visit(const Edge& edge, const Access& access) {
     if (stopped_) return Visit::kNone;
-    Visit current{.value = &value, .dtype = dtype, .access = fitted(unfitted)};
+    Visit current{
+        .vertex = edge.vertex, .dtype = edge.dtype, .access = fitted(access), .binding = edge.binding};
     for (std::size_t i = 0; i < nest_.visits.size(); ++i) {
       const Visit& seen = nest_.visits[i];
-      if (seen.value == &value && seen.dtype == dtype && seen.access == current.access && !seen.is_table)
-        return static_cast<int>(i);
+      if (seen.vertex != current.vertex || seen.dtype != current.dtype || seen.access != current.access ||
+          seen.is_table || (seen.loaded && current.vertex == assigned_))
+        continue;
+      // Hazard: two reads share a load only while their offsets are equal.
+      keep_distance(seen.binding, current.binding);
+      return static_cast<int>(i);
     }
     current.elements = footprint(current.access, extents(), DType::U8);
+    const Vertex& vertex = graph_[current.vertex];
     const std::size_t start = nest_.kernel.code.size();
     ++depth_;
-    const bool fused =
-        value.work() != nullptr && (&value == &root_ || is_worth_fusing(current)) && fuse(current);
+    const char* obstacle =
+        vertex.is_pending && current.vertex != assigned_ ? obstacle_to_fusing(current) : nullptr;
+    if (vertex.is_pending && obstacle == nullptr) obstacle = compute(current);
     --depth_;
     if (stopped_) return Visit::kNone;
     current.access = fitted(current.access);
-    if (!fused) load(current);
+    if (!vertex.is_pending || obstacle != nullptr) load(current, obstacle);
     current.cost = current.own_cost;
     for (const int input : current.inputs)
       current.cost += input == Visit::kNone ? 0 : nest_.visits[input].cost;
-    if (fused && &value != &root_) check_size(value, nest_.kernel.code.size() - start);
+    if (!current.loaded) check_size(current.vertex, nest_.kernel.code.size() - start);
     nest_.visits.push_back(std::move(current));
     return static_cast<int>(nest_.visits.size() - 1);
   }
 
-  void load(Visit& current) {
-    if (current.value->work() != nullptr) nest_.needs.push_back(current.value);
+  void load(Visit& current, const char* why) {
+    if (graph_[current.vertex].is_pending) nest_.must_materialize.push_back({current.vertex, why});
     current.loaded = true;
-    current.result = emit_access(Code::Load, current.dtype, current.value, current.access);
+    current.result = emit_access(Code::Load, current.dtype,
+                                 {current.vertex, current.binding, current.is_table}, current.access);
     current.own_cost = static_cast<double>(current.elements * size_of(current.dtype));
   }
 
   // When the kernel is full, the largest part of it that is complete becomes a kernel of its own.
-  void check_size(Node& value, std::size_t instructions) {
+  void check_size(VertexId vertex, std::size_t instructions) {
+    if (vertex == roots_.back()) return;
     if (instructions >= largest_size_) {
       largest_size_ = instructions;
-      largest_ = &value;
+      largest_ = vertex;
     }
-    if (nest_.kernel.code.size() <= kMaxInstructions && nest_.access_values.size() <= kMaxAccesses) return;
-    nest_.needs.push_back(largest_);
+    if (nest_.kernel.code.size() <= kMaxInstructions &&
+        nest_.sources.size() + nest_.stores.size() <= kMaxAccesses)
+      return;
+    nest_.must_materialize.push_back({largest_, kIsFull});
     stopped_ = true;
   }
 
-  bool is_worth_fusing(const Visit& current) const {
-    const PendingOp& work = *current.value->work();
-    const PendingOp& root = *root_.work();
-    if (!work.can_be_fused() || work.dtype != current.dtype || depth_ > max_depth_) return false;
-    if (is_generator(work)) return true;
-    if (work.device != root.device || work.fast_math != root.fast_math) return false;
-    return broadcast_is_free(current.access) && !is_costly_to_repeat(current);
+  // Null if the vertex should be computed here. Else the reason to store it.
+  const char* obstacle_to_fusing(const Visit& current) const {
+    const Vertex& vertex = graph_[current.vertex];
+    const Operation& work = vertex.work;
+    if (vertex.why_stored != nullptr &&
+        (vertex.feeds_stencil || !std::ranges::binary_search(roots_, current.vertex)) &&
+        !is_generator(vertex))
+      return vertex.why_stored;
+    if (work.dtype != current.dtype) return "it is read as another dtype";
+    if (depth_ > graph_.options.max_depth) return kIsFull;
+    if (is_generator(vertex)) return nullptr;
+    if (work.device != leader_.work.device || work.fast_math != leader_.work.fast_math)
+      return "its reader has another device, or another setting of fast_math";
+    if (!broadcast_is_free(current.access)) return "it is broadcast, and would be computed again and again";
+    return is_costly_to_repeat(current) ? kFeedsStencil : nullptr;
   }
 
   // Back ends compute a value once for a row, or once for a reduction; along other axes they'd repeat it.
@@ -204,56 +215,74 @@ class Lowering {
 
   // A stencil reads its input through many accesses: fusing that each time would multiply with each step.
   bool is_costly_to_repeat(const Visit& current) const {
-    const auto element_bytes = static_cast<double>(size_of(current.dtype));
+    const std::int64_t element_bytes = size_of(current.dtype);
     std::int64_t elements = current.elements;
     bool costly = false;
     for (const Visit& seen : nest_.visits) {
-      if (seen.value != current.value) continue;
+      if (seen.vertex != current.vertex) continue;
       elements += seen.elements;
-      costly |= seen.loaded || seen.cost > 1.5 * element_bytes * static_cast<double>(seen.elements);
+      costly |= seen.loaded || seen.cost > kCheapTraffic * static_cast<double>(element_bytes * seen.elements);
     }
-    return costly && elements > current.value->work()->layout.size();
+    return costly && elements * element_bytes > graph_[current.vertex].bytes;
   }
 
-  // False if the value can't be fused, and then nothing was emitted.
-  bool fuse(Visit& current) {
-    const PendingOp& work = *current.value->work();
-    Indexer indexer(work.layout, current.access, extents());
-    if (work.kind == PendingOp::Map) return fuse_map(current, work, indexer);
-    if (work.kind == PendingOp::Reduce) return fuse_reduction(current, work, indexer);
-    if (work.kind == PendingOp::Lookup) return fuse_lookup(current, work, indexer);
-    if (work.kind == PendingOp::Pieces) return fuse_pieces(current, work, indexer);
-    current.result = emit_access(Code::Index, DType::I64, nullptr, current.access);
-    return true;
+  // These give the reason if the vertex can't be computed here, and then they have emitted nothing.
+  const char* compute(Visit& current) {
+    const Vertex& vertex = graph_[current.vertex];
+    if (vertex.work.kind == Operation::Update) return compute_update(current, vertex);
+    // Hazard: the inputs' accesses follow from the offset of this one.
+    keep_distance(current.binding);
+    switch (vertex.work.kind) {
+      case Operation::Map: return compute_map(current, vertex);
+      case Operation::Reduce: return compute_reduction(current, vertex);
+      case Operation::Lookup: return compute_lookup(current, vertex);
+      case Operation::Pieces: return compute_pieces(current, vertex);
+      case Operation::Roll:
+        return forward(
+            current, vertex.inputs[0],
+            follow_roll(read_of(current), vertex.work.layout, vertex.work.along, vertex.inputs[0].access));
+      default: break;
+    }
+    if (!current.access.wraps.empty()) return kIsNotAffine;
+    current.result = emit_access(Code::Index, DType::I64, {}, current.access);
+    return nullptr;
   }
 
-  Register read(Visit& reader, std::size_t position, const Input& input, const Access& access, DType as,
+  Register read(Visit& reader, std::size_t position, const Edge& input, const Access& access, DType as,
                 const FpWarningMask& watch) {
-    if (!input.value) return cast(constant(input.constant), as, watch);
-    const int source = visit(*input.value, input.dtype, access);
+    if (input.vertex == kNoVertex) return cast(constant(input), as, watch);
+    const int source = visit(input, access);
     if (stopped_) return 0;
     if (std::ranges::find(reader.inputs, source) == reader.inputs.end()) reader.inputs[position] = source;
     return cast(nest_.visits[source].result, as, watch);
+  }
+
+  // For a vertex whose elements are those of one input.
+  const char* forward(Visit& current, const Edge& input, const std::optional<Access>& access) {
+    if (!access) return kIsNotAffine;
+    current.result = read(current, 0, input, *access, current.dtype, graph_[current.vertex].work.watch);
+    return nullptr;
   }
 
   static double cost_of(Op op, DType dtype, std::int64_t elements) {
     return static_cast<double>(elements * size_of(dtype) * info(op).cost) * kTrafficPerAddition;
   }
 
-  bool fuse_map(Visit& current, const PendingOp& work, Indexer& indexer) {
+  const char* compute_map(Visit& current, const Vertex& vertex) {
+    const Operation& work = vertex.work;
     std::array<Access, kMaxArity> accesses;
-    for (std::size_t i = 0; i < work.inputs.size(); ++i) {
-      if (!work.inputs[i].value) continue;
-      const std::optional<Access> access = indexer.compose(work.inputs[i].access);
-      if (!access) return false;
-      accesses[i] = *access;
+    for (std::size_t i = 0; i < vertex.inputs.size(); ++i) {
+      if (vertex.inputs[i].vertex == kNoVertex) continue;
+      std::optional<Access> access = follow(read_of(current), work.layout, vertex.inputs[i].access);
+      if (!access) return kIsNotAffine;
+      accesses[i] = std::move(*access);
     }
     const DType arithmetic = arithmetic_dtype(work.op, work.operands);
     Instruction apply{.code = Code::Apply, .dtype = result_dtype(work.op, arithmetic), .op = work.op};
-    for (std::size_t i = 0; i < work.inputs.size(); ++i) {
-      const Register operand =
-          read(current, i, work.inputs[i], accesses[i], operand_dtype(work.op, work.operands, i), work.watch);
-      if (stopped_) return true;
+    for (std::size_t i = 0; i < vertex.inputs.size(); ++i) {
+      const Register operand = read(current, i, vertex.inputs[i], accesses[i],
+                                    operand_dtype(work.op, work.operands, i), work.watch);
+      if (stopped_) return nullptr;
       apply.operands[i] = cast(operand, operand_dtype(work.op, arithmetic, i), work.watch);
     }
     const Register result = work.op == Op::Cast
@@ -261,23 +290,24 @@ class Lowering {
                                 : emit(apply, can_fault(work.op, arithmetic) ? work.watch : FpWarningMask{});
     current.result = cast(result, work.dtype, work.watch);
     current.own_cost = cost_of(work.op, arithmetic, current.elements);
-    return true;
+    return nullptr;
   }
 
-  bool fuse_lookup(Visit& current, const PendingOp& work, Indexer& indexer) {
-    const Input& table = work.inputs[1];
-    const std::optional<Access> of_offsets = indexer.compose(work.inputs[0].access);
-    std::optional<Access> access = indexer.compose(table.access);
-    if (!of_offsets || !access) return false;
-    const Register offset = read(current, 0, work.inputs[0], *of_offsets, DType::I64, {});
-    if (stopped_) return true;
-    access->offset_range = table.access.offset_range;
-    Visit looked{.value = table.value.get(),
+  const char* compute_lookup(Visit& current, const Vertex& vertex) {
+    const Edge& table = vertex.inputs[1];
+    const std::optional<Access> of_offsets =
+        follow(read_of(current), vertex.work.layout, vertex.inputs[0].access);
+    const std::optional<Access> access = follow(read_of(current), vertex.work.layout, table.access);
+    if (!of_offsets || !access || !access->wraps.empty()) return kIsNotAffine;
+    const Register offset = read(current, 0, vertex.inputs[0], *of_offsets, DType::I64, {});
+    if (stopped_) return nullptr;
+    Visit looked{.vertex = table.vertex,
                  .dtype = table.dtype,
                  .access = fitted(*access),
+                 .binding = table.binding,
                  .is_table = true,
                  .elements = current.elements};
-    load(looked);
+    load(looked, "an index may pick any of its elements");
     Instruction& instruction = nest_.kernel.code[looked.result];
     instruction.code = Code::Lookup;
     instruction.operands = {offset};
@@ -286,16 +316,17 @@ class Lowering {
     current.own_cost = kTrafficPerLookup * static_cast<double>(current.elements);
     current.inputs[1] = static_cast<int>(nest_.visits.size());
     nest_.visits.push_back(std::move(looked));
-    return true;
+    return nullptr;
   }
 
   // A nest has one set of reduced axes. A reduction brings its own, shares those that there are, or takes
   // the target's rows, along which its result is then broadcast.
-  bool claim_reduced_axes(const PendingOp& work, Axes broadcast) {
+  bool claim_reduced_axes(const Vertex& vertex, Axes broadcast) {
+    const Dims& reduced = vertex.work.along;
     Kernel& kernel = nest_.kernel;
     if (broadcast == 0) {
-      if (kernel.reduced != 0 || extents().size() + work.reduced.size() >= kMaxRank) return false;
-      for (const std::int64_t extent : work.reduced) {
+      if (kernel.reduced != 0 || extents().size() + reduced.size() >= kMaxRank) return false;
+      for (const std::int64_t extent : reduced) {
         kernel.reduced |= axis_bit(extents().size());
         nest_.arguments.extents.push_back(extent);
       }
@@ -305,26 +336,29 @@ class Lowering {
     }
     if (broadcast != (kernel.reduced != 0 ? kernel.reduced : row_axis())) return false;
     const std::int64_t* first = extents().begin() + std::countr_zero(broadcast);
-    if (Dims(first, first + std::popcount(broadcast)) != work.reduced) return false;
+    if (Dims(first, first + std::popcount(broadcast)) != reduced) return false;
     const bool is_staged = within_reduction_ || broadcast == row_axis();
-    const bool is_row = work.reduced.size() == 1 && work.reduced[0] <= kMaxFusedRow &&
-                        std::abs(work.inputs[0].access.strides.back()) == 1;
+    const bool is_row = reduced.size() == 1 && reduced[0] <= kMaxFusedRow &&
+                        std::abs(vertex.inputs[0].access.strides.back()) == 1;
     if (is_staged && !is_row) return false;
     kernel.reduced = broadcast;
     return true;
   }
 
-  bool fuse_reduction(Visit& current, const PendingOp& work, Indexer& indexer) {
-    const Input& input = work.inputs[0];
-    std::optional<Access> access = indexer.compose(input.access);
-    if (!access || !claim_reduced_axes(work, broadcast_axes(current.access))) return false;
+  const char* compute_reduction(Visit& current, const Vertex& vertex) {
+    const Operation& work = vertex.work;
+    const Edge& input = vertex.inputs[0];
+    std::optional<Access> access = follow(read_of(current), work.layout, input.access);
+    if (!access) return kIsNotAffine;
+    if (!claim_reduced_axes(vertex, broadcast_axes(current.access)))
+      return "it is a reduction, and its reader's loops have other axes";
     access->strides.resize(extents().size());
-    std::copy_n(input.access.strides.begin() + work.layout.rank(), work.reduced.size(),
+    std::copy_n(input.access.strides.begin() + work.layout.rank(), work.along.size(),
                 access->strides.begin() + std::countr_zero(nest_.kernel.reduced));
     const bool was_within = std::exchange(within_reduction_, true);
     const Register element = read(current, 0, input, *access, work.operands, work.watch);
     within_reduction_ = was_within;
-    if (stopped_) return true;
+    if (stopped_) return nullptr;
     const Op op = combining_op(work.reduction);
     const DType arithmetic = arithmetic_dtype(op, work.operands);
     const Instruction reduce{.code = Code::Reduce,
@@ -333,69 +367,73 @@ class Lowering {
                              .operands = {cast(element, arithmetic, work.watch)}};
     current.result =
         cast(emit(reduce, can_fault(op, arithmetic) ? work.watch : FpWarningMask{}), work.dtype, work.watch);
-    current.own_cost = cost_of(op, arithmetic, current.elements * product(work.reduced));
-    return true;
+    current.own_cost = cost_of(op, arithmetic, current.elements * product(work.along));
+    return nullptr;
   }
 
-  bool fuse_pieces(Visit& current, const PendingOp& work, Indexer& indexer) {
-    const auto& found = indexer.indices();
-    if (!found) return false;
-    const std::vector<Layout>& indices = *found;
-    const auto holds_first = [&](const Box& box) {
-      for (std::size_t axis = 0; axis < indices.size(); ++axis) {
-        const std::int64_t index = indices[axis].offset - box.start[axis];
-        if (index < 0 || index >= box.shape[axis]) return false;
+  const char* compute_pieces(Visit& current, const Vertex& vertex) {
+    const Operation& work = vertex.work;
+    const Dims first = index_of_element(current.access.offset, work.layout);
+    const auto box = std::ranges::find_if(work.boxes, [&](const Box& each) {
+      for (std::size_t axis = 0; axis < first.size(); ++axis) {
+        if (first[axis] < each.start[axis] || first[axis] >= each.start[axis] + each.shape[axis])
+          return false;
       }
       return true;
-    };
-    const auto box = std::ranges::find_if(work.boxes, holds_first);
-    const Input& input = work.inputs[box - work.boxes.begin()];
-    Access from_origin = input.access;
-    for (std::size_t axis = 0; axis < indices.size(); ++axis) {
-      const Range inside{box->start[axis], box->start[axis] + box->shape[axis]};
-      const Range wanted = reach(indices[axis]);
-      if (wanted.begin < inside.begin || wanted.end > inside.end) {
-        return (may_cut_ || current.value == &root_) && cut_at_edge(indices[axis], inside);
-      }
-      from_origin.offset -= box->start[axis] * input.access.strides[axis];
-    }
-    const std::optional<Access> access = indexer.compose(from_origin);
-    if (!access) return false;
-    current.result = read(current, 0, input, *access, work.dtype, work.watch);
-    return true;
+    });
+    const std::variant<Side, Cut> side = side_of(read_of(current), work.layout, *box);
+    if (const Cut* const cut = std::get_if<Cut>(&side)) return stop_to_cut(*cut);
+    if (std::get<Side>(side) != Side::Inside) return kIsNotAffine;
+    const Edge& input = vertex.inputs[box - work.boxes.begin()];
+    return forward(current, input, follow_box(read_of(current), work.layout, *box, input.access));
   }
 
-  // Possible if the index follows a single loop, and that is not reduced.
-  bool cut_at_edge(const Layout& index, const Range& inside) {
-    const auto moves = [](std::int64_t stride) { return stride != 0; };
-    const auto axis =
-        static_cast<std::size_t>(std::ranges::find_if(index.strides, moves) - index.strides.begin());
-    if (std::ranges::count_if(index.strides, moves) != 1 || has_axis(nest_.kernel.reduced, axis))
-      return false;
-    const std::int64_t stride = index.strides[axis];
-    const std::int64_t room = stride > 0 ? inside.end - 1 - index.offset : index.offset - inside.begin;
-    nest_.cut = Cut{axis, room / std::abs(stride) + 1};
+  // An Update has two pieces: the elements that it writes, and the others.
+  const char* compute_update(Visit& current, const Vertex& vertex) {
+    const Layout& written = vertex.work.layout;
+    const Edge& old = vertex.inputs[0];
+    const Edge& source = vertex.inputs[1];
+    const std::optional<Frame> frame = frame_of(written, vertex.bytes / size_of(current.dtype));
+    if (!frame) return kIsNotAffine;
+    // Hazard: a read is inside or outside a write only while their offsets are as far apart.
+    keep_distance(current.binding, old.binding);
+    const std::variant<Side, Cut> side = side_of(read_of(current), frame->dense, frame->box);
+    if (const Cut* const cut = std::get_if<Cut>(&side)) return stop_to_cut(*cut);
+    if (std::get<Side>(side) == Side::Unknown) return kIsNotAffine;
+    current.is_outside = std::get<Side>(side) == Side::Outside;
+    if (current.is_outside) return forward(current, {old.vertex, old.dtype, current.binding}, current.access);
+    return forward(
+        current, source,
+        follow_box(read_of(current), frame->dense, frame->box, frame->access_in_box(written, source.access)));
+  }
+
+  const char* stop_to_cut(const Cut& cut) {
+    if (has_axis(nest_.kernel.reduced, cut.axis)) return "a reduction reads several of its pieces";
+    if (!may_cut_) return "it has too many pieces";
+    nest_.cut = cut;
     stopped_ = true;
-    return true;
+    return nullptr;
   }
 
-  Node& root_;
+  const Subgraph& graph_;
+  std::span<const VertexId> roots_;
+  const Vertex& leader_;
+  VertexId assigned_ = kNoVertex;  // the root whose own assignment is under way
   std::size_t target_rank_;
   bool may_cut_;
   Nest nest_;
   std::size_t depth_ = 0;
-  // An update needs two levels to reach its operands.
-  std::size_t max_depth_ = std::clamp<std::size_t>(system::stack_left() / kStackPerLevel, 2, kMaxDepth);
   bool within_reduction_ = false;
   bool stopped_ = false;
-  Node* largest_ = nullptr;
+  VertexId largest_ = kNoVertex;
   std::size_t largest_size_ = 0;
 };
 
 }  // namespace
 
-Nest lower(Node& root, const Assignment& assignment, bool may_cut) {
-  return Lowering(root, assignment, may_cut).take();
+Nest fuse(const Subgraph& graph, std::span<const VertexId> roots, std::span<const Assignment> assignments,
+          bool may_cut) {
+  return Fuser(graph, roots, assignments, may_cut).take();
 }
 
 }  // namespace omnum::schedule

@@ -2,28 +2,177 @@
 
 #include <algorithm>
 
-#include "backends/cpu/cpu_device.h"
-#include "devices/startup.h"
-#include "graph/lock.h"
-
 namespace omnum::schedule {
 namespace {
 
 // Writing to new memory moves each byte twice: in, and out again.
 constexpr double kStorePrice = 2;
-// However cheap a value is, each use through the scheduler costs a plan.
+// However cheap a value is, it lengthens each batch that it is part of.
 constexpr int kMostRecomputations = 3;
 // A value so much smaller than the loop, such as a row's mean, costs next to nothing to store.
 constexpr std::int64_t kMuchSmaller = 8;
+// So many cheap nodes may stay pending from one batch to the next.
+constexpr std::ptrdiff_t kMostLingering = 24;
 
-// What a value would take to compute again, once this job's side outputs are stored.
+// True if its readers take more elements than it has, and not all in the same order.
+bool is_read_at_offsets(const Subgraph& graph, VertexId id) {
+  struct Reading {
+    const Edge* edge;
+    const Operation* work;
+  };
+  SmallVector<Reading, 8> distinct;
+  std::int64_t bytes = 0;
+  for (const VertexId reader : graph[id].readers) {
+    const Operation& work = graph[reader].work;
+    for (const Edge& edge : std::span(graph[reader].inputs).subspan(work.updates() ? 1 : 0)) {
+      const auto is_same = [&](const Reading& seen) {
+        const bool rolls = work.kind == Operation::Roll || seen.work->kind == Operation::Roll;
+        return seen.work == &work ? seen.edge->access == edge.access
+                                  : !rolls && seen.edge->access == edge.access;
+      };
+      // A reduction and its row are left to `fuse`, which may keep both in one pass.
+      if (edge.vertex != id || (work.kind != Operation::Map && work.kind != Operation::Roll) ||
+          std::ranges::any_of(distinct, is_same))
+        continue;
+      distinct.push_back({&edge, &work});
+      bytes += footprint(edge.access, work.layout.shape, edge.dtype);
+    }
+  }
+  return bytes > graph[id].bytes && std::ranges::any_of(distinct, [&](const Reading& each) {
+           return each.work->kind == Operation::Roll ||
+                  each.edge->access.offset != distinct[0].edge->access.offset;
+         });
+}
+
+const char* reason_to_store(const Subgraph& graph, const Vertex& vertex) {
+  if (vertex.work.is_opaque()) return "it is a product or a routine, which fuses with nothing";
+  if (vertex.demand == Demand::Now) return "it is asked for";
+  if (vertex.work.kind == Operation::Update) return "it writes part of an array";
+  const auto is_opaque = [&](VertexId reader) { return graph[reader].work.is_opaque(); };
+  return std::ranges::any_of(vertex.readers, is_opaque) ? "a product or a routine reads it" : nullptr;
+}
+
+// What a value would take to compute again, once the draft's side outputs are stored.
 struct RecomputeCost {
-  double cost = 0;
+  double traffic = 0;
   bool pins_memory = false;  // it alone keeps stored inputs alive
-  bool is_habit = false;     // part of it was computed before, as in a loop that reads each step's result
+  bool is_repeated = false;  // part of it was computed before, as in a loop that reads each step's result
 };
 
-bool is_whole(const Nest& nest, const Visit& visit) {
+class SideOutputs {
+ public:
+  SideOutputs(const Subgraph& graph, Draft& draft) : graph_(graph), draft_(draft) {}
+
+  void consider(Nest& nest) {
+    std::vector<RecomputeCost> costs(nest.visits.size());
+    for (std::size_t i = 0; i < nest.visits.size(); ++i) {
+      const Visit& visit = nest.visits[i];
+      RecomputeCost& cost = costs[i] = cost_of(nest, visit, costs);
+      if (visit.loaded || graph_[visit.vertex].work.kind == Operation::Update) continue;
+      if (draft_.output_of(visit.vertex) == nullptr) {
+        const bool whole = is_whole(graph_, nest, visit);
+        if (!is_worth_keeping(nest, visit, cost, whole)) continue;
+        if (whole) {
+          draft_.outputs.push_back({.vertex = visit.vertex, .is_side = true});
+          nest.stores.insert(nest.stores.begin(), {visit.vertex, visit.result, visit.access, 0});
+        } else {
+          draft_.must_materialize.push_back(
+              {visit.vertex, "it keeps being recomputed, or must round only once"});
+        }
+      }
+      cost = {.traffic = bytes_of(visit)};
+    }
+  }
+
+ private:
+  static double bytes_of(const Visit& visit) {
+    return static_cast<double>(visit.elements * size_of(visit.dtype));
+  }
+
+  RecomputeCost cost_of(const Nest& nest, const Visit& visit,
+                        const std::vector<RecomputeCost>& earlier) const {
+    const Vertex& vertex = graph_[visit.vertex];
+    if (visit.loaded) return {visit.own_cost, !vertex.held, !vertex.held && vertex.was_reused};
+    RecomputeCost cost{visit.own_cost, false, vertex.work.times_computed > 0};
+    for (const int input : visit.inputs) {
+      if (input == Visit::kNone) continue;
+      cost.traffic += earlier[input].traffic;
+      cost.is_repeated |= earlier[input].is_repeated;
+      cost.pins_memory |= earlier[input].pins_memory && !graph_[nest.visits[input].vertex].held;
+    }
+    return cost;
+  }
+
+  // A GPU adds in an order that follows the kernel's shape. So there a sum is computed whole and once, or it could be
+  // seen with two values.
+  bool rounds_by_kernel(const Operation& work) const {
+    return work.kind == Operation::Reduce && is_float_sum(work.reduction, work.operands) &&
+           (work.device != nullptr ? work.device != graph_.options.cpu : graph_.options.may_have_gpu);
+  }
+
+  bool is_worth_keeping(const Nest& nest, const Visit& visit, const RecomputeCost& cost, bool whole) const {
+    const Vertex& vertex = graph_[visit.vertex];
+    const Operation& work = vertex.work;
+    if (rounds_by_kernel(work) && (!whole || !draft_.ends[visit.vertex])) return true;
+    if (whole &&
+        (vertex.has_unfusable_outside_reader || (vertex.why_stored != nullptr && !draft_.ends[visit.vertex])))
+      return true;
+    int later_uses = vertex.outside_readers;
+    for (const VertexId reader : vertex.readers) {
+      if (draft_.computes(reader)) continue;
+      const Vertex& later = graph_[reader];
+      if (whole && later.work.kind == Operation::Update && later.inputs[0].vertex == visit.vertex)
+        return true;
+      ++later_uses;
+    }
+    if (!vertex.held && later_uses == 0) return false;
+    if (work.times_computed >= kMostRecomputations && cost.traffic > visit.own_cost) return true;
+    if (whole && (work.is_write || (cost.pins_memory && cost.is_repeated))) return true;
+    if (whole && visit.elements * kMuchSmaller <= product(nest.arguments.extents)) return true;
+    // A name alone promises no further use: it may be a temporary on the interpreter's stack. So the value
+    // is stored once recomputing has cost, or is about to cost, as much as storing.
+    const double extra = cost.traffic - bytes_of(visit);
+    return extra * (work.times_computed + later_uses) > kStorePrice * bytes_of(visit);
+  }
+
+  const Subgraph& graph_;
+  Draft& draft_;
+};
+
+}  // namespace
+
+bool is_generator(const Vertex& vertex) {
+  return vertex.work.can_be_fused() &&
+         std::ranges::all_of(vertex.inputs, [](const Edge& input) { return input.vertex == kNoVertex; });
+}
+
+void choose_roots(Subgraph& graph) {
+  // Of computing one element, in loads.
+  std::vector<double> costs(graph.vertices.size(), 1);
+  std::vector<VertexId> lingering;
+  for (VertexId id = 0; id < graph.first_leaf; ++id) {
+    Vertex& vertex = graph[id];
+    double cost = info(vertex.work.op).cost * kTrafficPerAddition;
+    for (const Edge& input : vertex.inputs) cost += input.vertex != kNoVertex ? costs[input.vertex] : 0;
+    const bool is_cheap = cost <= kCheapTraffic && vertex.work.kind != Operation::Reduce;
+
+    vertex.feeds_stencil = !is_cheap && is_read_at_offsets(graph, id);
+    vertex.why_stored = vertex.feeds_stencil ? kFeedsStencil : reason_to_store(graph, vertex);
+    if (vertex.why_stored == nullptr && vertex.demand == Demand::Later) lingering.push_back(id);
+    if (vertex.why_stored == nullptr)
+      costs[id] = vertex.work.kind == Operation::Reduce ? 2 * kCheapTraffic : cost;
+  }
+  const bool may_linger =
+      std::ssize(lingering) <= kMostLingering &&
+      std::ranges::any_of(graph.vertices, [](const Vertex& each) { return each.why_stored != nullptr; });
+  for (const VertexId id : lingering) {
+    if (!may_linger || costs[id] > kCheapTraffic)
+      graph[id].why_stored = "the batch is full, and the next one reads it";
+  }
+}
+
+bool is_whole(const Subgraph& graph, const Nest& nest, const Visit& visit) {
+  if (visit.loaded || visit.is_outside || !visit.access.wraps.empty()) return false;
   Layout moving{visit.access.offset, {}, {}};
   Axes still = 0;
   for (std::size_t axis = 0; axis < nest.kernel.rank; ++axis) {
@@ -35,103 +184,13 @@ bool is_whole(const Nest& nest, const Visit& visit) {
       moving.strides.push_back(visit.access.strides[axis]);
     }
   }
-  return (still == 0 || still == nest.kernel.reduced) && covers(moving, visit.value->work()->layout.size());
+  return (still == 0 || still == nest.kernel.reduced) &&
+         moving.size() == graph[visit.vertex].work.layout.size() && is_nested(moving);
 }
 
-class Keeper {
- public:
-  Keeper(const Node& root, Job& job) : root_(root), job_(job) {}
-
-  void consider_nest(std::size_t index) {
-    const Nest& nest = job_.nests[index];
-    std::vector<RecomputeCost> outlooks(nest.visits.size());
-    for (std::size_t i = 0; i < nest.visits.size(); ++i) {
-      const Visit& visit = nest.visits[i];
-      RecomputeCost& outlook = outlooks[i] = outlook_of(nest, visit, outlooks);
-      if (visit.loaded || visit.value == &root_) continue;
-      if (!is_kept(visit.value)) {
-        const bool whole = is_whole(nest, visit);
-        if (!is_worth_keeping(nest, visit, outlook, whole)) continue;
-        whole ? job_.side_outputs.push_back({visit.value, index, i}) : job_.needs.push_back(visit.value);
-      }
-      outlook = {.cost = bytes_of(visit)};
-    }
-  }
-
- private:
-  static double bytes_of(const Visit& visit) {
-    return static_cast<double>(visit.elements * size_of(visit.dtype));
-  }
-
-  bool is_kept(const Node* value) const {
-    return std::ranges::find(job_.side_outputs, value, &SideOutput::value) != job_.side_outputs.end();
-  }
-
-  static RecomputeCost outlook_of(const Nest& nest, const Visit& visit,
-                                  const std::vector<RecomputeCost>& earlier) {
-    const Node& value = *visit.value;
-    if (visit.loaded) return {visit.own_cost, !value.held(), !value.held() && value.was_reused};
-    RecomputeCost outlook{visit.own_cost, false, value.work()->times_computed > 0};
-    for (const int input : visit.inputs) {
-      if (input == Visit::kNone) continue;
-      outlook.cost += earlier[input].cost;
-      outlook.is_habit |= earlier[input].is_habit;
-      outlook.pins_memory |= earlier[input].pins_memory && !nest.visits[input].value->held();
-    }
-    return outlook;
-  }
-
-  // A GPU adds in an order that follows the kernel's shape. So there a sum is computed whole and once, or it could be
-  // seen with two values.
-  static bool rounds_by_kernel(const PendingOp& work) {
-    return work.kind == PendingOp::Reduce && is_float_sum(work.reduction, work.operands) &&
-           (work.device != nullptr ? work.device != &cpu::device() : may_have_gpu(Locked{}));
-  }
-
-  // True if it may be asked for again, by the program or through a reader that stays pending.
-  bool outlives_job(const Node& value) const {
-    std::vector<const Node*> reached{&value};
-    for (std::size_t i = 0; i < reached.size(); ++i) {
-      if (reached[i]->held() || std::ranges::find(job_.fused, reached[i]) == job_.fused.end()) return true;
-      for (const Node* reader : reached[i]->readers()) {
-        if (reader != &root_ && std::ranges::find(reached, reader) == reached.end())
-          reached.push_back(reader);
-      }
-    }
-    return false;
-  }
-
-  bool is_worth_keeping(const Nest& nest, const Visit& visit, const RecomputeCost& outlook,
-                        bool whole) const {
-    const Node& value = *visit.value;
-    const PendingOp& work = *value.work();
-    if (rounds_by_kernel(work) && (!whole || outlives_job(value))) return true;
-    int later_uses = 0;
-    for (const Node* reader : value.readers()) {
-      if (reader == &root_ || std::ranges::find(job_.fused, reader) != job_.fused.end()) continue;
-      if (whole && !reader->work()->can_be_fused()) return true;
-      ++later_uses;
-    }
-    if (!value.held() && later_uses == 0) return false;
-    if (work.times_computed >= kMostRecomputations && outlook.cost > visit.own_cost) return true;
-    if (whole && (work.is_write || (outlook.pins_memory && outlook.is_habit))) return true;
-    if (whole && visit.elements * kMuchSmaller <= product(nest.arguments.extents)) return true;
-    // A name alone promises no further use: it may be a temporary on the interpreter's stack. So the value
-    // is stored once recomputing has cost, or is about to cost, as much as storing.
-    const double extra = outlook.cost - bytes_of(visit);
-    return extra * (work.times_computed + later_uses) > kStorePrice * bytes_of(visit);
-  }
-
-  const Node& root_;
-  Job& job_;
-};
-
-}  // namespace
-
-void choose_side_outputs(const Node& root, Job& job) {
-  job.side_outputs.clear();
-  Keeper keeper(root, job);
-  for (std::size_t nest = 0; nest < job.nests.size(); ++nest) keeper.consider_nest(nest);
+void choose_side_outputs(const Subgraph& graph, Draft& draft) {
+  SideOutputs chooser(graph, draft);
+  for (Nest& nest : draft.nests) chooser.consider(nest);
 }
 
 }  // namespace omnum::schedule

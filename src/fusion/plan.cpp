@@ -1,203 +1,209 @@
+// The planner's passes, in `make_plan`, and the choice of which roots share a launch.
 #include "fusion/plan.h"
 
-#include <algorithm>
-#include <limits>
-#include <unordered_set>
+#include <optional>
 
 #include "fusion/materialize.h"
+#include "fusion/step.h"
+#include "ir/error.h"
 
 namespace omnum::schedule {
 namespace {
 
-// A roll along three axes, read on both sides, makes 27.
-constexpr std::size_t kMaxNests = 32;
+// A kernel writes no more arrays than a processor tracks streams.
+constexpr std::size_t kMaxRoots = 32;
+// Companions are sought among so many of the following roots, until so many have been refused.
+constexpr int kCandidates = 12, kRefusals = 2;
+// A write that is so much smaller than a launch is a boundary of it. So is an input too small to be worth sharing.
+constexpr std::int64_t kThin = 8;
 
-using ValueSet = std::unordered_set<const Node*>;
-
-// From `value` up through its readers, to those that must outlive the value numbered `limit`.
-std::vector<Node*> lasting_readers(const Node& value, const ValueSet& leaving, std::uint64_t limit) {
-  std::vector<Node*> found;
-  ValueSet seen = leaving;
-  for (std::vector<const Node*> stack{&value}; !stack.empty();) {
-    const Node* next = stack.back();
-    stack.pop_back();
-    for (Node* reader : next->readers()) {
-      if (!seen.insert(reader).second) continue;
-      const bool lasts =
-          reader->held() || !reader->work()->can_be_fused() ||
-          std::ranges::any_of(reader->readers(), [&](const Node* later) { return later->id() > limit; });
-      lasts ? found.push_back(reader) : stack.push_back(reader);
-    }
-  }
-  return found;
-}
-
-// The target's axes in memory order, so that the last is a row.
-Assignment in_memory_order(const Assignment& assignment) {
-  Assignment sorted = assignment;
-  sorted.target.shape = sorted.target.strides = sorted.access.strides = {};
-  for (const std::int64_t axis : axes_by_stride(assignment.target)) {
-    if (assignment.target.shape[axis] == 1) continue;
-    sorted.target.shape.push_back(assignment.target.shape[axis]);
-    sorted.target.strides.push_back(assignment.target.strides[axis]);
-    sorted.access.strides.push_back(assignment.access.strides[axis]);
-  }
-  return sorted;
-}
+using Roots = std::vector<VertexId>;
 
 class Planner {
  public:
-  explicit Planner(Node& root) : root_(root), work_(*root.work()) {}
+  explicit Planner(Subgraph& graph) : graph_(graph) {}
 
-  Job plan() {
-    if (work_.kind == PendingOp::Update) {
-      plan_update();
-    } else if (!work_.can_be_fused()) {
-      plan_opaque();
-    } else {
-      add(copy_of(root_, work_.layout));
-      if (choose_outputs()) find_donor();
+  // Adds the steps that store `root`, after those for whatever it turns out to need.
+  void plan(VertexId root) {
+    for (Roots stack{root}; !stack.empty();) {
+      if (!graph_[stack.back()].is_pending) {
+        stack.pop_back();
+        continue;
+      }
+      Draft draft = draft_with_later_writes(stack.back());
+      std::ranges::sort(draft.must_materialize, std::greater{}, &Need::vertex);
+      for (const auto& [vertex, why] : draft.must_materialize) {
+        ensure(vertex != draft.roots[0], "a node needs itself stored");
+        if (graph_[vertex].why_stored == nullptr) graph_[vertex].why_stored = why;
+        stack.push_back(vertex);
+      }
+      if (!draft.is_ready()) continue;
+      if (!draft.nests.empty()) add_companions(draft);
+      Step& step = plan_.steps.emplace_back();
+      step.root = draft.roots.back();
+      step.why = graph_[step.root].why_stored != nullptr ? graph_[step.root].why_stored
+                                                         : graph_[stack.back()].why_stored;
+      commit(std::move(draft), step);
+      if (!step.nests.empty()) add_boundary_writes(step);
     }
-    return std::move(job_);
   }
+
+  FusionPlan take() { return std::move(plan_); }
 
  private:
-  Assignment copy_of(Node& source, const Layout& elements) const {
-    return {elements, work_.dtype, &source, work_.dtype, {elements.offset, elements.strides}};
+  bool run_alike(VertexId a, VertexId b) const {
+    const Vertex &first = graph_[a], &second = graph_[b];
+    return first.work.device == second.work.device && first.work.fast_math == second.work.fast_math &&
+           first.stream == second.stream && !first.work.must_stay && !second.work.must_stay;
   }
 
-  void add(const Assignment& whole) {
-    for (std::vector<Assignment> parts{in_memory_order(whole)}; !parts.empty() && job_.needs.empty();) {
-      Assignment part = std::move(parts.back());
-      parts.pop_back();
-      Nest nest = lower(root_, part, job_.nests.size() + parts.size() < kMaxNests);
-      if (nest.cut) {
-        const auto [axis, position] = *nest.cut;
-        Assignment rest = part;
-        rest.target.shape[axis] -= position;
-        rest.target.offset += position * part.target.strides[axis];
-        rest.access.offset += position * part.access.strides[axis];
-        part.target.shape[axis] = position;
-        parts.push_back(std::move(rest));
-        parts.push_back(std::move(part));
+  // The Update that overwrites part of a vertex, if the batch has one.
+  std::optional<VertexId> next_write(VertexId id) const {
+    for (const VertexId reader : graph_[id].readers) {
+      if (graph_[reader].work.kind == Operation::Update && graph_[reader].inputs[0].vertex == id)
+        return reader;
+    }
+    return std::nullopt;
+  }
+
+  // The root, and if it is an Update the following ones of its shape, such as the planes `f[:, :, i]`.
+  Roots with_later_writes(VertexId root) const {
+    Roots chain{root};
+    while (graph_[root].work.kind == Operation::Update && chain.size() < kMaxRoots) {
+      const Vertex& last = graph_[chain.back()];
+      const std::optional<VertexId> next = next_write(chain.back());
+      if (!next || last.feeds_stencil || last.outside_readers > 0 || !run_alike(root, *next) ||
+          graph_[*next].work.layout.shape != last.work.layout.shape || !reach_of(*next, chain))
+        break;
+      chain.push_back(*next);
+    }
+    return chain;
+  }
+
+  Draft draft_with_later_writes(VertexId root) const {
+    for (Roots chain = with_later_writes(root); chain.size() > 1; chain.resize(chain.size() / 2)) {
+      Draft draft = draft_launch(graph_, chain);
+      const auto is_older = [&](const Need& need) { return need.vertex < root; };
+      if (!draft.is_impossible && std::ranges::all_of(draft.must_materialize, is_older)) return draft;
+    }
+    return draft_launch(graph_, {root});
+  }
+
+  // The vertices that a kernel for `id` would load or compute, down to `roots`. Nothing if it must wait for another.
+  std::optional<Roots> reach_of(VertexId id, const Roots& roots) const {
+    Roots reached{id};
+    for (std::size_t i = 0; i < reached.size(); ++i) {
+      const Vertex& vertex = graph_[reached[i]];
+      if (!vertex.is_pending ||
+          (i > 0 && std::ranges::count(roots, reached[i]) != 0 && !vertex.feeds_stencil))
+        continue;
+      if (i > 0 && vertex.why_stored != nullptr && !is_generator(vertex)) return std::nullopt;
+      for (const Edge& input : vertex.inputs) {
+        if (input.vertex != kNoVertex && std::ranges::count(reached, input.vertex) == 0)
+          reached.push_back(input.vertex);
+      }
+    }
+    return reached;
+  }
+
+  // True if one pass for both would save memory traffic. A sibling, which may never be read, must save more than it adds.
+  bool is_worth_joining(const Draft& draft, VertexId candidate) const {
+    const std::optional<Roots> reached = reach_of(candidate, draft.roots);
+    if (!reached) return false;
+    const Nest& nest = *std::ranges::max_element(
+        draft.nests, {}, [](const Nest& each) { return product(each.arguments.extents); });
+    std::int64_t shared = 0, added = 0;
+    for (const VertexId id : *reached) {
+      const auto seen = std::ranges::find(nest.visits, id, &Visit::vertex);
+      const bool is_root = std::ranges::count(draft.roots, id) != 0 && !is_overwritten_by(candidate, id);
+      if (is_root ||
+          (seen != nest.visits.end() && seen->elements * kThin > product(nest.arguments.extents))) {
+        shared += graph_[id].is_pending && !is_root ? 1 : graph_[id].bytes;
+      } else if (!graph_[id].is_pending) {
+        added += graph_[id].bytes;
+      }
+    }
+    return shared > 0 && (graph_[candidate].why_stored != nullptr || shared >= added);
+  }
+
+  bool is_overwritten_by(VertexId writer, VertexId id) const { return next_write(id) == writer; }
+
+  // Roots with one iteration space share a kernel, and so do a write and its readers.
+  void add_companions(Draft& draft) const {
+    int candidates = 0, refusals = 0;
+    for (VertexId id = 0; id < graph_.first_leaf && candidates < kCandidates && refusals < kRefusals; ++id) {
+      const Vertex& vertex = graph_[id];
+      if (!vertex.is_pending || (vertex.why_stored == nullptr && vertex.demand != Demand::Sibling) ||
+          vertex.work.is_opaque() || draft.ends[id] || draft.output_of(id) != nullptr ||
+          std::ranges::count(draft.roots, id) != 0)
+        continue;
+      ++candidates;
+      const bool is_thin = vertex.work.kind == Operation::Update &&
+                           vertex.work.layout.size() * kThin <= graph_[draft.roots.back()].work.layout.size();
+      if (is_thin || !run_alike(id, draft.roots[0]) || !is_worth_joining(draft, id)) continue;
+      Roots roots = with_later_writes(id);
+      roots.insert(roots.end(), draft.roots.begin(), draft.roots.end());
+      if (roots.size() > kMaxRoots) return;
+      std::ranges::sort(roots);
+      roots.erase(std::unique(roots.begin(), roots.end()), roots.end());
+      Draft joined = draft_launch(graph_, std::move(roots));
+      if (joined.is_ready()) {
+        draft = std::move(joined);
+        candidates = 0;
       } else {
-        job_.needs = nest.needs;
-        job_.nests.push_back(std::move(nest));
+        ++refusals;
       }
     }
   }
 
-  // False if something must be stored first.
-  bool choose_outputs() {
-    if (!job_.needs.empty()) return false;
-    std::vector<Node*>& fused = job_.fused;
-    for (const Nest& nest : job_.nests) {
-      for (const Visit& visit : nest.visits) {
-        if (!visit.loaded && visit.value != &root_) fused.push_back(visit.value);
+  // Thin writes into a launch's own results are done in place by further nests of it.
+  void add_boundary_writes(Step& step) {
+    for (bool has_grown = true; std::exchange(has_grown, false);) {
+      for (std::size_t i = 0; i < step.buffers.size(); ++i) {
+        const VertexId result = step.buffers[i].output;
+        const std::optional<VertexId> write = result != kNoVertex ? next_write(result) : std::nullopt;
+        if (!write || graph_[*write].work.layout.size() * kThin > step.size || !run_alike(*write, step.root))
+          continue;
+        Draft draft = draft_launch(graph_, {*write});
+        if (!draft.is_ready() || draft.outputs.size() > 1 || draft.outputs[0].donor != result) continue;
+        if (step.root == result) step.root = *write;
+        commit(std::move(draft), step);
+        has_grown = true;
       }
     }
-    std::ranges::sort(fused, std::greater{}, &Node::id);
-    fused.erase(std::unique(fused.begin(), fused.end()), fused.end());
-    choose_side_outputs(root_, job_);
+  }
 
-    leaving_ = {&root_};
-    for (const SideOutput& output : job_.side_outputs) leaving_.insert(output.value);
-    for (const Node* value : fused) {
-      if (ends_with_job(*value)) leaving_.insert(value);
+  void commit(Draft draft, Step& step) {
+    const std::vector<VertexId> stored = draft.stored();
+    const std::vector<Output> outputs = draft.outputs;
+    const std::vector<VertexId> computed = draft.computed;
+    plan_.guards.add(draft.guards);
+    add_to_step(graph_, std::move(draft), step);
+    graph_.store(stored);
+    for (const Output& output : outputs) {
+      graph_[output.vertex].was_reused = output.is_side;
+      if (output.donor != kNoVertex) graph_[output.vertex].anchor_of = graph_[output.donor].anchor_of;
     }
-    return job_.needs.empty();
-  }
-
-  bool ends_with_job(const Node& value) const {
-    return !value.held() && std::ranges::all_of(value.readers(), [&](const Node* reader) {
-      return leaving_.contains(reader);
-    });
-  }
-
-  // True if writing the root over `value` would change an element that is read at another point.
-  bool would_clobber(const Node& value) const {
-    for (const Nest& nest : job_.nests) {
-      for (const Visit& visit : nest.visits) {
-        if (visit.value != &value) continue;
-        // Hazard: a lookup may read any element.
-        if (visit.is_table) return true;
-        if (size_of(visit.dtype) != size_of(work_.dtype)) return true;
-        const Layout read{visit.access.offset, nest.arguments.extents, visit.access.strides};
-        if (visit.access != nest.target && may_overlap(work_.layout, read)) return true;
-      }
-    }
-    return false;
-  }
-
-  // An input that ends here lends its memory: it is in the cache already, and `x += 1` needs no second array.
-  void find_donor() {
-    for (const Visit& visit : job_.nests.front().visits) {
-      Node& value = *visit.value;
-      if (!visit.loaded || value.bytes() != root_.bytes()) continue;
-      // Hazard: memory that was exported goes to no other array.
-      if (value.anchor_of() != nullptr && value.anchor_of() != work_.target) continue;
-      // Hazard: a donor has no other use.
-      if (!ends_with_job(value)) continue;
-      // Hazard: a donor is read only where it is written.
-      if (would_clobber(value)) continue;
-      job_.donor = &value;
-      return;
+    for (const VertexId id : computed) ++graph_[id].work.times_computed;
+    for (const auto& [id, is_whole] : step.recomputed) {
+      if (is_whole) graph_[id].work.watch.faults = 0;
     }
   }
 
-  void plan_opaque() {
-    for (const Input& input : work_.inputs) {
-      if (input.value->work() != nullptr) job_.needs.push_back(input.value.get());
-    }
-    if (!job_.needs.empty() || !work_.updates()) return;
-    job_.donor = work_.inputs[0].value.get();
-    // Hazard: a scatter does not overtake pending readers.
-    job_.needs = lasting_readers(*job_.donor, {&root_}, root_.id());
-  }
-
-  void plan_update() {
-    Node& old = *work_.inputs[0].value;
-    const Input& source = work_.inputs[1];
-    const std::int64_t count = old.bytes() / size_of(work_.dtype);
-    const bool may_move =
-        !work_.must_stay && old.bytes() % size_of(work_.dtype) == 0 && 2 * work_.layout.size() > count;
-    if (old.work() != nullptr && !may_move) {
-      job_.needs = {&old};
-      return;
-    }
-    add({work_.layout, work_.dtype, source.value.get(), source.dtype, source.access});
-    if (!choose_outputs()) return;
-
-    const bool overlaps = would_clobber(old);
-    bool in_place = old.work() == nullptr;
-    // Hazard: a write does not overtake its own reads.
-    in_place &= !overlaps;
-    // Hazard: a write does not overtake pending readers.
-    in_place &= ends_with_job(old);
-    if (in_place) {
-      job_.donor = &old;
-    } else if (may_move) {
-      for (const Layout& rest : complement(work_.layout, count)) add(copy_of(old, rest));
-      choose_outputs();
-    } else {
-      job_.needs = overlaps ? std::vector{source.value.get()} : lasting_readers(old, leaving_, root_.id());
-      // Its other readers may be pieces that the job does not read, of a value that ends with it.
-      if (job_.needs.empty()) job_.donor = &old;
-    }
-  }
-
-  Node& root_;
-  const PendingOp& work_;
-  Job job_;
-  ValueSet leaving_;  // the values that will have let go of their inputs when the job is launched
+  Subgraph& graph_;
+  FusionPlan plan_;
 };
 
 }  // namespace
 
-Job plan_job(Node& root) { return Planner(root).plan(); }
-
-std::vector<Node*> readers_to_run(const Node& value) {
-  return lasting_readers(value, {}, std::numeric_limits<std::uint64_t>::max());
+FusionPlan make_plan(Subgraph graph) {
+  choose_roots(graph);
+  Planner planner(graph);
+  // In the program's order, memory is freed as early as NumPy would free it.
+  for (VertexId id = 0; id < graph.first_leaf; ++id) {
+    if (graph[id].why_stored != nullptr) planner.plan(id);
+  }
+  return planner.take();
 }
 
 }  // namespace omnum::schedule

@@ -1,34 +1,64 @@
-// Planning one launch: which nests it has, which values it stores, and whose memory it may overwrite.
+// A plan: the launches that compute one batch. The planner is pure: it takes no lock, asks no device, and sees the graph
+// only through a Subgraph.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "fusion/fuse.h"
 
 namespace omnum::schedule {
 
-// A value that is computed on the way, and stored for later.
-struct SideOutput {
-  Node* value;
-  std::size_t nest;
-  std::size_t visit;
+// A nest whose offsets and constants are still to be bound.
+struct PlannedNest {
+  Kernel kernel;
+  KernelArguments arguments;  // Each offset counts from its binding.
+  std::vector<AccessSource> sources;
+  std::vector<Binding> constants;
+  bool follows = false;  // see LoopNest
 };
 
-struct Job {
-  std::vector<Nest> nests;
-  std::vector<SideOutput> side_outputs;
-  std::vector<Node*> fused;  // every value computed besides the root, newest first
-  Node* donor = nullptr;     // the root is written over this value's storage, and takes it
-
-  // If there are any, the rest means nothing: store these first, and plan again.
-  std::vector<Node*> needs;
+// One buffer of a launch.
+struct PlannedBuffer {
+  VertexId input = kNoVertex;   // whose storage it is. With none it is new.
+  VertexId output = kNoVertex;  // that has the storage afterwards. With none it is only read.
+  bool is_side = false;         // see Output
 };
 
-// Changes nothing in the graph.
-Job plan_job(Node& root);
+// A step's nests as one device runs them.
+struct DeviceCode {
+  Device* device = nullptr;
+  std::vector<PlannedNest> unwrapped;  // empty if the device takes the step's own
+  std::vector<LoopNest> nests;
+  bool is_brief = false;  // all of them: see NestPlan
+  bool is_compiled = false;
+};
 
-// What to evaluate so that nothing pending reads `value` any more. These are the values that the program
-// holds, not their temporaries, which stay fused.
-std::vector<Node*> readers_to_run(const Node& value);
+// One launch.
+struct Step {
+  VertexId root = kNoVertex;  // the newest output of its first nests
+  const char* why = "";       // it ends there
+  std::vector<PlannedBuffer> buffers;
+  std::vector<PlannedNest> nests;  // An opaque root has none.
+  std::vector<VertexId> computed;  // ascending
+  std::int64_t size = 0;           // the points of its loops
+
+  // Vertices that it computes, but that stay pending.
+  struct Recomputed {
+    VertexId vertex;
+    bool is_whole;
+  };
+  std::vector<Recomputed> recomputed;
+
+  // The executor's, under the graph's lock.
+  mutable std::vector<std::unique_ptr<DeviceCode>> code;
+};
+
+struct FusionPlan {
+  std::vector<Step> steps;
+  Guards guards;
+};
+
+FusionPlan make_plan(Subgraph graph);
 
 }  // namespace omnum::schedule

@@ -1,4 +1,4 @@
-// A buffer is the identity that views share. Its contents are a sequence of values.
+// A buffer is the identity that views share. Its contents are a sequence of nodes.
 #pragma once
 
 #include <atomic>
@@ -6,21 +6,26 @@
 #include <cstdint>
 #include <memory>
 
+#include "graph/lock.h"
 #include "ir/layout.h"
 #include "ir/scalar.h"
 #include "runtime/storage.h"
 
 namespace omnum::schedule {
 
-class Lock;
-class UserStream;
 class Node;
+class UserStream;
 
-// A set of foreign libraries, a bit for each: see kept_pointers.h.
+// A set of foreign libraries, a bit for each: see execute/kept_pointers.h.
 using Libraries = std::uint64_t;
 
 class Buffer : public std::enable_shared_from_this<Buffer> {
  public:
+  // A tiny buffer has its contents within itself, and gets a node only when one is asked for. So a long list of tiny
+  // arrays takes little more memory than NumPy's.
+  static constexpr std::int64_t kMostTinyBytes = 128;
+  static std::shared_ptr<Buffer> make_tiny(std::int64_t bytes);
+
   // The graph must not be locked when the last reference goes.
   explicit Buffer(std::int64_t bytes) : bytes_(bytes) {}
   Buffer(const Buffer&) = delete;
@@ -32,37 +37,42 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   // True while others can reach the memory. Then no work on it outlasts the call that asked for it.
   bool is_shared() const { return sharers_ > 0; }
   std::byte* shared_address() const { return address_; }
-  // Null unless they reach it on a device: see lending.h.
-  Device* shared_device() const { return is_shared() ? device_ : nullptr; }
+  // Null unless they reach it on a device: see execute/device_export.h.
+  Device* shared_device() const { return is_shared() && extras_ ? extras_->shared_device : nullptr; }
 
-  // These need the graph's lock.
-  // Where the program has put it. Under "auto", work on it runs there, and the results have the same home.
-  Device* home = nullptr;
-  // A tensor's home never changes, and none means the host.
-  bool is_tensor = false;
-  // The one on which a tensor was last written, if the program named one.
-  std::shared_ptr<UserStream> stream;
-  // Those that have had its host address, and whether it has been used since they last ran.
-  Libraries lent_to = 0;
-  bool is_unsettled = false;
-  // True if others may write it with no export to say so. Then nothing may be remembered of its contents.
-  bool may_change_unseen() const { return is_shared() || lent_to != 0; }
-  const std::shared_ptr<Node>& value() const { return value_; }
-  void set_value(std::shared_ptr<Node> value);
+  // All that follows needs the graph's lock.
+
+  // Its current version. It is null only in a new buffer that has not been given one.
+  const std::shared_ptr<Node>& node() const {
+    if (is_tiny_) make_node();
+    return node_;
+  }
+  void set_node(std::shared_ptr<Node> node);
+
   // The anchor is the stored version whose host memory was exported. Since an address may outlive its export, the buffer
   // keeps that memory for life and gives it to no other array. Later versions are free to live elsewhere, so that they
   // still fuse, and the next export copies the contents back.
-  void set_anchor(std::shared_ptr<Node> value);
+  Node* anchor() const { return extras_ ? extras_->anchor.get() : nullptr; }
+  void set_anchor(std::shared_ptr<Node> node);
+
+  // The stream on which a tensor was last written, if the program named one.
+  std::shared_ptr<UserStream> stream() const { return extras_ ? extras_->stream : nullptr; }
+  void set_stream(std::shared_ptr<UserStream> stream);
+
   // The host's bytes if they can be used this instant, else null.
   std::byte* host_if_ready(Intent intent) const;
-  // Runs and waits for all that stands in the way of `host_if_ready`.
-  std::byte* host(Lock& lock, Intent intent, Reason reason) const;
-  // Runs and waits for all work on it, and leaves the device with the only copy.
-  MemoryPtr settle_on(Lock& lock, Device& device, Reason reason) const;
-  // Finishes all work on a shared buffer, and leaves its contents where the others look for them.
-  void hand_back(Lock& lock) const;
   // Its home, or the device on which the program had it computed, while it is there.
   Device* named_device() const;
+  // True if others may write it with no export to say so. Then nothing may be remembered of its contents.
+  bool may_change_unseen() const { return is_shared() || lent_to != 0; }
+
+  // Where the program has put it. Under "auto", work on it runs there, and the results have the same home.
+  Device* home = nullptr;
+  // The libraries that have had its host address, and whether it has been used since they last ran.
+  Libraries lent_to = 0;
+  bool is_unsettled = false;
+  // A tensor's home never changes, and none means the host.
+  bool is_tensor = false;
 
  private:
   friend class Export;
@@ -70,16 +80,23 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   friend class SmallBufferCache;
   static constexpr int kForever = 1 << 30;
 
-  // As `host`, but in the anchor's memory if there is one.
-  std::byte* host_at_anchor(Lock& lock, Intent intent);
+  // What few buffers have.
+  struct Extras {
+    std::shared_ptr<Node> anchor;
+    std::shared_ptr<UserStream> stream;
+    Device* shared_device = nullptr;
+    std::shared_ptr<NonCopyable> permanent_loan;
+  };
+  Extras& extras();
+  void make_node() const;
 
-  std::int64_t bytes_;
-  std::shared_ptr<Node> value_, anchor_;
+  mutable bool is_tiny_ = false;
+  mutable bool is_reusable_ = false;  // It still has its first node, whose memory has the size of its class.
   std::atomic<int> sharers_{0};
-  std::byte* address_ = nullptr;
-  Device* device_ = nullptr;
-  std::shared_ptr<NonCopyable> permanent_loan_;
-  bool is_reusable_ = false;  // It still has the value that SmallBufferCache gave it.
+  std::int64_t bytes_;
+  mutable std::shared_ptr<Node> node_;
+  std::byte* address_ = nullptr;  // of the contents, while it is tiny or shared
+  std::unique_ptr<Extras> extras_;
 };
 
 using BufferPtr = std::shared_ptr<Buffer>;
@@ -93,42 +110,7 @@ struct View {
 // A buffer whose contents are in `memory`. If others can reach that, keep an Export of the buffer.
 BufferPtr adopt(MemoryPtr memory, std::int64_t bytes);
 
-// Lets others at a buffer's memory, which stays filled, current and in place for as long as this lives.
-// While the buffer is shared on a device, the host can have only a snapshot of it.
-class Export {
- public:
-  Export(BufferPtr buffer, Intent intent);
-  Export(const Export&) = delete;
-  Export& operator=(const Export&) = delete;
-  ~Export();
-
-  const BufferPtr& buffer() const { return buffer_; }
-  std::byte* address() const { return snapshot_ ? snapshot_->address() : buffer_->address_; }
-
-  bool is_snapshot() const { return snapshot_ != nullptr; }
-  // Copies a snapshot to the device.
-  void write_back();
-
-  // For an address that goes to code which may write there, and may remember it: anchors the buffer.
-  void hand_out();
-  // For a raw pointer, whose users can't be counted: the buffer is shared for the rest of its life.
-  void make_permanent();
-
- private:
-  BufferPtr buffer_;
-  MemoryPtr snapshot_;
-};
-
-// The device that has, or will compute, the contents. To tell that under "auto", it may have to run the work.
-Device& device_of(const Buffer& buffer);
-
 // True if reading it takes no work and no copy, and the program has not put it elsewhere.
 bool is_on_host(const Buffer& buffer);
-
-// True if it has been computed, and its device fails to give it back.
-bool is_lost(const Buffer& buffer);
-
-// `offset` counts elements of `dtype`.
-Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset);
 
 }  // namespace omnum::schedule

@@ -3,15 +3,9 @@
 #include <chrono>
 #include <thread>
 
-#include "execute/fork.h"
 #include "runtime/pause.h"
 
 namespace omnum::schedule {
-namespace {
-
-const bool kPrepared = prepare_for_forks();
-
-}  // namespace
 
 Embedder& embedder() {
   static Embedder hooks;
@@ -34,7 +28,7 @@ void wait_attentively(const std::function<void()>& wait) {
 }
 
 void GraphMutex::wait() {
-  // The holder is most likely planning, which takes microseconds; but it may be compiling.
+  // The holder is most likely planning, which takes microseconds; but it may be uploading.
   constexpr int kEagerTries = 200;
   for (int tries = 0; taken_.exchange(true, std::memory_order_acquire); ++tries) {
     tries < kEagerTries ? std::this_thread::yield()
@@ -61,6 +55,21 @@ void Lock::wait(const Events& events, Reason reason) {
   unlocked([&] {
     reason == Reason::SharedMemory ? embedder().while_blocked(for_all) : wait_attentively(for_all);
   });
+}
+
+void Lock::block_in(const std::function<void()>& action) {
+  std::exception_ptr error;
+  // The graph is unlocked first: a thread that has the language's lock may be waiting for it.
+  embedder().while_blocked([&] {
+    try {
+      action();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    lock_.unlock();
+  });
+  lock_.lock();
+  if (error) std::rethrow_exception(error);
 }
 
 void Lock::check_interrupt() { unlocked(embedder().check_interrupt); }

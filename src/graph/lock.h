@@ -1,4 +1,4 @@
-// The graph's lock. It is never held while a kernel runs.
+// The graph's lock. A kernel runs under it only if it is as brief as small work.
 #pragma once
 
 #include <atomic>
@@ -48,6 +48,8 @@ class Lock : public Locked {
   // Work on memory that others can reach is not left half done, so a wait for it does not heed Ctrl-C.
   void wait(const Events& events, Reason reason = Reason::SharedMemory);
   void check_interrupt();
+  // Runs a slow `action` with the graph locked, but lets the language's other threads go on meanwhile.
+  void block_in(const std::function<void()>& action);
 
  private:
   void unlocked(const std::function<void()>& action);

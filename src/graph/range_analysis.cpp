@@ -1,10 +1,7 @@
 #include "graph/range_analysis.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "backends/cpu/eager.h"
-#include "execute/evaluate.h"
 #include "graph/lock.h"
 #include "graph/node.h"
 
@@ -28,14 +25,14 @@ Interval hull(const Interval& a, const Interval& b) {
   return {std::min(a.least, b.least), std::max(a.greatest, b.greatest)};
 }
 
-Interval of_value(Node& value, DType dtype, int depth);
+Interval of_value(Node& node, DType dtype, int depth);
 
 Interval of_input(const Input& input, DType dtype, int depth) {
   if (is_inexact(input.dtype) || dtype == DType::Bool) return range_of(dtype);
-  if (input.value) return as(dtype, of_value(*input.value, input.dtype, depth + 1));
-  const Scalar wide = cpu::convert(input.constant, is_signed(input.dtype) ? DType::I64 : DType::U64);
-  const __int128 only =
-      is_signed(input.dtype) ? __int128{wide.as<std::int64_t>()} : __int128{wide.as<std::uint64_t>()};
+  if (input.node) return as(dtype, of_value(*input.node, input.dtype, depth + 1));
+  // The bits above its size are zero.
+  __int128 only = input.constant.as<std::uint64_t>();
+  if (only > range_of(input.dtype).greatest) only -= __int128{1} << 8 * size_of(input.dtype);
   return as(dtype, {only, only});
 }
 
@@ -71,75 +68,53 @@ std::optional<Interval> of_work(const PendingOp& work, int depth) {
   if (work.kind == PendingOp::Indices) return Interval{0, work.layout.size() - 1};
   if (work.kind == PendingOp::Lookup) return of_input(work.inputs[1], work.dtype, depth);
   if (work.kind == PendingOp::Reduce && gives_position(work.reduction))
-    return Interval{0, product(work.reduced) - 1};
-  if (work.kind != PendingOp::Pieces) return std::nullopt;
+    return Interval{0, product(work.along) - 1};
+  if (work.kind != PendingOp::Pieces && work.kind != PendingOp::Roll) return std::nullopt;
   Interval all = of_input(work.inputs[0], work.dtype, depth);
   for (const Input& input : work.inputs) all = hull(all, of_input(input, work.dtype, depth));
   return all;
 }
 
-Interval of_value(Node& value, DType dtype, int depth) {
-  if (const Bounds* noted = value.bounds.get();
+Interval of_value(Node& node, DType dtype, int depth) {
+  if (const KnownRange* noted = node.known_range.get();
       noted != nullptr && noted->dtype == dtype && !noted->layout && noted->interval)
     return *noted->interval;
-  const PendingOp* const work = value.work();
+  const PendingOp* const work = node.pending();
   if (work == nullptr || work->dtype != dtype || depth > kMaxDepth) return range_of(dtype);
   const Interval interval = as(dtype, of_work(*work, depth).value_or(range_of(dtype)));
   // It outlasts the work that it follows from.
-  value.bounds = std::make_shared<Bounds>(Bounds{dtype, std::nullopt, interval});
+  node.known_range = std::make_shared<KnownRange>(KnownRange{dtype, std::nullopt, interval});
   return interval;
 }
 
 }  // namespace
 
-Interval known_bounds(const View& view) {
+Interval known_range(const View& view) {
   const Lock lock;
   if (view.buffer->may_change_unseen()) return range_of(view.dtype);
-  Node& value = *view.buffer->value();
-  const Bounds* const noted = value.bounds.get();
+  Node& node = *view.buffer->node();
+  const KnownRange* const noted = node.known_range.get();
   if (noted != nullptr && noted->dtype == view.dtype && noted->layout == view.layout && noted->interval)
     return *noted->interval;
-  return of_value(value, view.dtype, 0);
+  return of_value(node, view.dtype, 0);
 }
 
-Interval measure_bounds(const View& view, const std::function<Interval()>& measure) {
+Interval measure_range(const View& view, const std::function<Interval()>& measure) {
   const bool is_whole = covers(view.layout, view.buffer->bytes() / size_of(view.dtype));
-  const auto note = std::make_shared<Bounds>(
-      Bounds{view.dtype, is_whole ? std::nullopt : std::optional(view.layout), std::nullopt});
-  {
-    // Computed again, perhaps on another device, an index that came of a float could differ.
-    Lock lock;
-    while (view.buffer->value()->work() != nullptr)
-      evaluate(lock, {view.buffer->value().get()}, Reason::Read);
-    if (!view.buffer->may_change_unseen()) view.buffer->value()->bounds = note;
-  }
+  const auto note = std::make_shared<KnownRange>(
+      KnownRange{view.dtype, is_whole ? std::nullopt : std::optional(view.layout), std::nullopt});
+  if (const Lock lock; !view.buffer->may_change_unseen() && view.buffer->node()->pending() == nullptr)
+    view.buffer->node()->known_range = note;
   const Interval interval = measure();
   const Lock lock;
   note->interval = interval;
   return interval;
 }
 
-std::optional<Scalar> known_total(const View& view) {
+void declare_range(const View& whole, const Interval& interval) {
   const Lock lock;
-  const Bounds* const noted = view.buffer->value()->bounds.get();
-  const bool applies = noted != nullptr && !view.buffer->may_change_unseen() && noted->dtype == view.dtype &&
-                       noted->layout == view.layout;
-  return applies ? noted->total : std::nullopt;
-}
-
-Scalar measure_total(const View& view, const std::function<Scalar()>& measure) {
-  const auto note = std::make_shared<Bounds>(Bounds{view.dtype, view.layout});
-  if (const Lock lock; !view.buffer->may_change_unseen()) view.buffer->value()->bounds = note;
-  const Scalar total = measure();
-  const Lock lock;
-  // One that is not finite may have a warning to give again.
-  if (std::isfinite(cpu::convert(total, DType::F64).as<double>())) note->total = total;
-  return total;
-}
-
-void declare_bounds(const View& whole, const Interval& interval) {
-  const Lock lock;
-  whole.buffer->value()->bounds = std::make_shared<Bounds>(Bounds{whole.dtype, std::nullopt, interval});
+  whole.buffer->node()->known_range =
+      std::make_shared<KnownRange>(KnownRange{whole.dtype, std::nullopt, interval});
 }
 
 }  // namespace omnum::schedule

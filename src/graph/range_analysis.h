@@ -1,5 +1,4 @@
-// What is known of the range of integers, so that most indices need no pass of their own to be checked; and of the
-// sum of floats.
+// What is known of the range of integers, so that most indices need no pass of their own to be checked.
 #pragma once
 
 #include <functional>
@@ -15,25 +14,21 @@ struct Interval {
   bool within(const Interval& other) const { return least >= other.least && greatest <= other.greatest; }
 };
 
-// A value's note on its elements, or on those of one layout. A write in place drops it.
-struct Bounds {
+// The range of a node's elements, or of those of one layout. A write in place drops it.
+struct KnownRange {
   DType dtype = DType::Bool;
   std::optional<Layout> layout;
   std::optional<Interval> interval;  // Nothing while it is being measured.
-  std::optional<Scalar> total;       // For floats, instead.
 };
 
-// It holds each element of an integer view: as noted, or by what would compute them, or else by the dtype.
-Interval known_bounds(const View& view);
+// Returns an interval that contains every element of an integer view, without running a kernel: the cached range, else
+// interval arithmetic on the pending graph, else the dtype's range.
+Interval known_range(const View& view);
 
-// Stores the view's buffer, has `measure` find the bounds, and notes them.
-Interval measure_bounds(const View& view, const std::function<Interval()>& measure);
+// Has `measure` find the range of a view that is stored, and caches it.
+Interval measure_range(const View& view, const std::function<Interval()>& measure);
 
-// The sum of a view of floats, in their dtype, as `std` needs it again after `mean`.
-std::optional<Scalar> known_total(const View& view);
-Scalar measure_total(const View& view, const std::function<Scalar()>& measure);
-
-// For a new result, whose maker knows them.
-void declare_bounds(const View& whole, const Interval& interval);
+// Caches the range of a new result, whose maker knows it.
+void declare_range(const View& whole, const Interval& interval);
 
 }  // namespace omnum::schedule

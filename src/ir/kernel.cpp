@@ -66,6 +66,31 @@ std::size_t KernelHash::operator()(const Kernel& kernel) const {
   return hash;
 }
 
+std::int64_t element_at(const Access& access, const Dims& index) {
+  std::int64_t element = access.offset;
+  for (std::size_t axis = 0; axis < index.size(); ++axis) element += index[axis] * access.strides[axis];
+  for (const Wrap& wrap : access.wraps) element += index[wrap.axis] >= wrap.from ? wrap.by : 0;
+  return element;
+}
+
+std::vector<AffinePiece> affine_pieces(const Access& access, const Dims& extents) {
+  std::vector<AffinePiece> pieces{{Dims(extents.size()), {0, extents, access.strides}}};
+  for (const auto& [axis, from, by] : access.wraps) {
+    for (std::size_t i = pieces.size(); i-- > 0;) {
+      const std::int64_t before = from - pieces[i].start[axis];
+      if (before <= 0 || before >= pieces[i].layout.shape[axis]) continue;
+      AffinePiece rest = pieces[i];
+      rest.start[axis] = from;
+      rest.layout.shape[axis] -= before;
+      pieces[i].layout.shape[axis] = before;
+      pieces.push_back(std::move(rest));
+    }
+  }
+  std::ranges::sort(pieces, std::ranges::lexicographical_compare, &AffinePiece::start);
+  for (AffinePiece& piece : pieces) piece.layout.offset = element_at(access, piece.start);
+  return pieces;
+}
+
 Axes axes_of(const Access& access) {
   Axes axes = 0;
   for (std::size_t axis = 0; axis < access.strides.size(); ++axis) {
@@ -171,20 +196,30 @@ std::vector<MatrixRun> runs_of(const MatrixProduct& product, std::int64_t most) 
 void simplify_loops(Kernel& kernel, KernelArguments& arguments) {
   Dims extents;
   Dims innermost;  // For each new axis, the old one whose strides it takes.
-  Axes reduced = 0;
+  Dims merged_into(kernel.rank),
+      scale(kernel.rank, 1);  // For each old axis, the new one, and its step along that.
+  Axes reduced = 0, wrapped = 0;
+  for (const Access& access : arguments.accesses) {
+    for (const Wrap& wrap : access.wraps) wrapped |= axis_bit(wrap.axis);
+  }
   for (const std::int64_t axis : memory_order(kernel, arguments)) {
     const std::int64_t extent = arguments.extents[axis];
     const bool is_reduced = has_axis(kernel.reduced, axis);
-    const bool merges = !extents.empty() && has_axis(reduced, extents.size() - 1) == is_reduced &&
+    const bool merges = !extents.empty() && !has_axis(wrapped, axis) &&
+                        has_axis(reduced, extents.size() - 1) == is_reduced &&
                         std::ranges::all_of(arguments.accesses, [&](const Access& access) {
                           return access.strides[innermost.back()] == access.strides[axis] * extent;
                         });
     if (merges) {
+      for (std::size_t outer = 0; outer < scale.size(); ++outer)
+        scale[outer] *= merged_into[outer] == std::ssize(extents) - 1 ? extent : 1;
       extents.back() *= extent;
       innermost.back() = axis;
       continue;
     }
     if (is_reduced) reduced |= axis_bit(extents.size());
+    merged_into[axis] = std::ssize(extents);
+    scale[axis] = 1;
     extents.push_back(extent);
     innermost.push_back(axis);
   }
@@ -192,6 +227,8 @@ void simplify_loops(Kernel& kernel, KernelArguments& arguments) {
     Dims strides;
     for (const std::int64_t axis : innermost) strides.push_back(access.strides[axis]);
     access.strides = std::move(strides);
+    for (Wrap& wrap : access.wraps)
+      wrap = {static_cast<std::size_t>(merged_into[wrap.axis]), wrap.from * scale[wrap.axis], wrap.by};
   }
   kernel.rank = static_cast<std::uint8_t>(extents.size());
   kernel.reduced = reduced;

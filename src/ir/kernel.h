@@ -52,8 +52,9 @@ struct Store {
 //
 // - A value that varies along a reduced axis may use a reduction (softmax) only if there is one reduced
 //   axis, of at most kMaxFusedRow elements.
-// - Only the last store may write a buffer that is also loaded. Each load from that buffer then reads
-//   the very element that is stored, or elements that are never stored. No lookup reads it.
+// - A store may write a buffer that is also loaded. Each load from that buffer then reads the very element that a
+//   store writes at the same point, or elements that are never stored. No lookup reads it. With reduced axes, only
+//   the last store may do this.
 struct Kernel {
   std::uint8_t rank = 0;
   Axes reduced = 0;
@@ -72,13 +73,32 @@ struct KernelHash {
   std::size_t operator()(const Kernel& kernel) const;
 };
 
-// An affine map from the loop's indices to an element.
+// From index `from` on along one axis, an access's elements lie `by` further.
+struct Wrap {
+  std::size_t axis;
+  std::int64_t from, by;
+  bool operator==(const Wrap&) const = default;
+};
+
+// A map from the loop's indices to an element. It is affine but for its wraps, which only a Load may have, and only on a
+// device that `has_wrapped_loads`.
 struct Access {
   std::int64_t offset = 0;
   Dims strides;
   Range offset_range{0, 1};  // of what a lookup adds to it
+  std::vector<Wrap> wraps;
   bool operator==(const Access&) const = default;
 };
+
+std::int64_t element_at(const Access& access, const Dims& index);
+
+// A block of a loop within which an access has no wrap, and the elements that it names there.
+struct AffinePiece {
+  Dims start;
+  Layout layout;
+};
+// In the order of their starts.
+std::vector<AffinePiece> affine_pieces(const Access& access, const Dims& extents);
 
 enum FpException : std::uint8_t { kDivideByZero = 1, kOverflow = 2, kInvalid = 4, kAnyFault = 7 };
 

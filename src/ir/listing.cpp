@@ -13,6 +13,10 @@ std::string position(const Access& access) {
     text += (text.empty() ? "i" : " + i") + std::to_string(axis) +
             (stride == 1 ? "" : " * " + std::to_string(stride));
   }
+  for (const Wrap& wrap : access.wraps) {
+    text += " + (i" + std::to_string(wrap.axis) + " >= " + std::to_string(wrap.from) + ") * " +
+            std::to_string(wrap.by);
+  }
   return text.empty() ? "0" : text;
 }
 

@@ -47,6 +47,7 @@ class SmallVector {
   T& back() { return items_[size_ - 1]; }
   const T& back() const { return items_[size_ - 1]; }
 
+  void pop_back() { --size_; }
   void push_back(T item) {
     reserve(size_ + 1);
     items_[size_++] = item;

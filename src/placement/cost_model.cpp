@@ -18,15 +18,15 @@ void note_dtype(Workload& workload, DType dtype) {
   workload.uses_float32 |= real_of(dtype) == DType::F32;
 }
 
-void add_nest(Workload& workload, const Nest& nest) {
+void add_nest(Workload& workload, const PlannedNest& nest) {
   const Kernel& kernel = nest.kernel;
   const Dims& extents = nest.arguments.extents;
   workload.size += product(extents);
   workload.structure = workload.structure * 31 + KernelHash{}(kernel);
   workload.is_sequential |= multiplies_complex(kernel);
-  workload.traffic += static_cast<double>(footprint(nest.target, extents, kernel.code[nest.result].dtype));
-  for (const Visit& visit : nest.visits) {
-    if (visit.loaded) workload.inputs.push_back(visit.value);
+  for (const Store& store : kernel.stores) {
+    workload.traffic += static_cast<double>(
+        footprint(nest.arguments.accesses[store.access], extents, kernel.code[store.value].dtype));
   }
   for (const Instruction& instruction : kernel.code) {
     note_dtype(workload, instruction.dtype);
@@ -42,16 +42,23 @@ void add_nest(Workload& workload, const Nest& nest) {
 }
 
 // A stencil reads its input many times, but from the cache.
-double bytes_read(const Node& input, const Job& job) {
-  double bytes = 0;
-  for (const Nest& nest : job.nests) {
-    for (const Visit& visit : nest.visits) bytes += visit.value == &input ? visit.own_cost : 0;
+double bytes_read(const Job& job) {
+  std::vector<std::int64_t> bytes(job.step.buffers.size());
+  for (const auto& [kernel, arguments, sources, constants, follows] : job.step.nests) {
+    for (const Instruction& load : kernel.code) {
+      if (load.reads_memory())
+        bytes[kernel.buffer_of_access[load.slot]] +=
+            footprint(arguments.accesses[load.slot], arguments.extents, load.dtype);
+    }
   }
-  return std::min(bytes, static_cast<double>(input.bytes()));
+  std::int64_t total = 0;
+  for (std::size_t i = 0; const PlannedBuffer& buffer : job.step.buffers)
+    total += std::min(bytes[i++], job.nodes[std::max(buffer.input, buffer.output)]->bytes());
+  return static_cast<double>(total);
 }
 
 void add_product(Workload& workload, const Node& root) {
-  const MatrixProduct& product = *root.work()->product;
+  const MatrixProduct& product = *root.pending()->product;
   const double multiplications =
       static_cast<double>(product.out.size()) * static_cast<double>(product.a.shape.back());
   note_dtype(workload, product.dtype);
@@ -60,11 +67,10 @@ void add_product(Workload& workload, const Node& root) {
   workload.products[precision_of(product.dtype)] =
       multiplications * (kind_of(product.dtype) == kComplex ? 8 : 2);
   workload.traffic = static_cast<double>(root.bytes());
-  for (const Input& input : root.work()->inputs) {
-    workload.inputs.push_back(input.value.get());
+  for (const Input& input : root.pending()->inputs) {
     workload.traffic += static_cast<double>(std::min(
-        input.value->bytes(),
-        (&input == root.work()->inputs.data() ? product.a : product.b).size() * size_of(product.dtype)));
+        input.node->bytes(),
+        (&input == root.pending()->inputs.data() ? product.a : product.b).size() * size_of(product.dtype)));
   }
 }
 
@@ -72,7 +78,6 @@ void add_routine(Workload& workload, const PendingOp& work) {
   const Routine& routine = *work.routine;
   workload.size = routine.size();
   workload.structure = (routine.what.index() + 1) * kDTypeCount + index_of(routine.dtype());
-  for (const Input& input : work.inputs) workload.inputs.push_back(input.value.get());
   for (const Routine::Operand& operand : routine.operands) {
     note_dtype(workload, operand.dtype);
     workload.traffic += static_cast<double>(operand.layout.size() * size_of(operand.dtype));
@@ -82,7 +87,7 @@ void add_routine(Workload& workload, const PendingOp& work) {
     const auto places = static_cast<double>(target.offset_range.end - target.offset_range.begin);
     const bool is_small = places * static_cast<double>(size_of(target.dtype)) <= kCachedTarget;
     if (!is_small) workload.traffic += 2 * kTrafficPerJump * static_cast<double>(workload.size);
-    // A GPU combines the values for a small target within each of its many groups first.
+    // A GPU combines the nodes for a small target within each of its many groups first.
     if (!scatter->is_unique)
       workload.collisions =
           static_cast<double>(scatter->rows) / places / (is_small && scatter->combination ? kGroups : 1);
@@ -110,24 +115,26 @@ std::int64_t Workload::total_bytes() const {
   return bytes;
 }
 
-Workload workload_of(const Node& root, const Job& job) {
-  Workload workload{.new_bytes = job.donor != nullptr ? 0 : root.bytes(), .largest_buffer = root.bytes()};
-  if (root.work()->kind == PendingOp::Product) add_product(workload, root);
-  if (root.work()->kind == PendingOp::Opaque) add_routine(workload, *root.work());
-  for (const Nest& nest : job.nests) add_nest(workload, nest);
-  if (job.donor != nullptr) workload.inputs.push_back(job.donor);
+std::int64_t work_size(const PendingOp& work) {
+  if (work.product) return product_size(*work.product);
+  return work.routine ? work.routine->size() : work.loop_size();
+}
+
+Workload workload_of(const Job& job) {
+  Workload workload;
+  if (job.work().product) add_product(workload, job.root());
+  if (job.work().routine) add_routine(workload, job.work());
+  for (const PlannedNest& nest : job.step.nests) add_nest(workload, nest);
+  workload.traffic += bytes_read(job);
+  for (const PlannedBuffer& buffer : job.step.buffers) {
+    const std::int64_t bytes = job.nodes[std::max(buffer.input, buffer.output)]->bytes();
+    workload.largest_buffer = std::max(workload.largest_buffer, bytes);
+    if (buffer.input != kNoVertex) workload.inputs.push_back(job.nodes[buffer.input]);
+    if (buffer.input == kNoVertex) workload.new_bytes += bytes;
+    if (buffer.output != kNoVertex && buffer.output != job.step.root) workload.side_bytes += bytes;
+  }
   std::ranges::sort(workload.inputs);
   workload.inputs.erase(std::unique(workload.inputs.begin(), workload.inputs.end()), workload.inputs.end());
-  for (const Node* input : workload.inputs) {
-    workload.traffic += bytes_read(*input, job);
-    workload.largest_buffer = std::max(workload.largest_buffer, input->bytes());
-  }
-  for (const SideOutput& output : job.side_outputs) {
-    workload.new_bytes += output.value->bytes();
-    workload.side_bytes += output.value->bytes();
-    workload.traffic += static_cast<double>(output.value->bytes());
-    workload.largest_buffer = std::max(workload.largest_buffer, output.value->bytes());
-  }
   return workload;
 }
 

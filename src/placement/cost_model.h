@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "fusion/plan.h"
+#include "fusion/job.h"
 
 namespace omnum::schedule {
 
@@ -15,7 +15,7 @@ struct Workload {
   std::vector<Node*> inputs;  // each once
   std::int64_t size = 0;      // in elements, as a call measures its work
   std::int64_t new_bytes = 0;
-  std::int64_t side_bytes = 0;  // of those, the side outputs'
+  std::int64_t side_bytes = 0;  // of the outputs besides the root
   std::int64_t largest_buffer = 0;
   std::size_t structure = 0;  // a hash
 
@@ -33,10 +33,11 @@ struct Workload {
   std::int64_t total_bytes() const;
 };
 
-Workload workload_of(const Node& root, const Job& job);
+Workload workload_of(const Job& job);
 
-// The number of elements that would take as long.
+// The number of elements of elementwise work that would take as long.
 std::int64_t product_size(const MatrixProduct& product);
+std::int64_t work_size(const PendingOp& work);
 
 // False if the device lacks a dtype, or could not hold the buffers even with nothing else on it.
 bool can_run(const Device& device, const Workload& workload);

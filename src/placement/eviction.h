@@ -1,13 +1,13 @@
 // Making room on a device that is full.
 #pragma once
 
-#include "fusion/plan.h"
+#include "fusion/job.h"
 #include "graph/lock.h"
 
 namespace omnum::schedule {
 
-// Moves the values that were used longest ago to the host, sparing the job's own. False if there are none.
-// It waits, so the job must be planned again.
-bool make_room(Lock& lock, Device& device, const Node& root, const Job& job);
+// Moves the nodes that were used longest ago to the host, sparing the job's own. False if there are none.
+// It waits, so the job is void afterwards.
+bool make_room(Lock& lock, Device& device, const Job& job);
 
 }  // namespace omnum::schedule

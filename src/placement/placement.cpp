@@ -4,9 +4,9 @@
 #include <bit>
 #include <unordered_map>
 
-#include "backends/cpu/cpu_device.h"
+#include "devices/device_code.h"
+#include "devices/registry.h"
 #include "devices/startup.h"
-#include "execute/launch.h"
 #include "placement/cost_model.h"
 #include "runtime/background.h"
 #include "runtime/settings.h"
@@ -23,6 +23,7 @@ constexpr std::int64_t kBytesPerTrip = 128 << 10, kFreeTrips = 16;
 // Atomic updates of one element take turns.
 constexpr double kSecondsPerCollision = 5e-9;
 constexpr std::size_t kMostKinds = 4096;
+constexpr const char* kStaysWithData = "small work stays with its data";
 
 // What is known of the jobs of one structure and about one size.
 struct Kind {
@@ -108,61 +109,65 @@ std::int64_t missing_bytes(const Device* device, const Workload& workload) {
   return bytes;
 }
 
-template <class Visit> void each_value(Node& root, const Job& job, const Workload& workload,
-                                       const Visit& visit) {
-  visit(root);
+template <class Visit> void each_node(const Job& job, const Workload& workload, const Visit& visit) {
   for (Node* input : workload.inputs) visit(*input);
-  for (const SideOutput& output : job.side_outputs) visit(*output.value);
+  job.for_each_output(visit);
 }
 
-void count_small_uses(Node& root, const Job& job, const Workload& workload) {
+bool has_inputs_on_host(const Job& job) {
+  return std::ranges::all_of(job.step.buffers, [&](const PlannedBuffer& buffer) {
+    return buffer.input == kNoVertex || job.nodes[buffer.input]->storage().is_on(nullptr);
+  });
+}
+
+void count_small_uses(const Job& job, const Workload& workload) {
   std::int64_t uses = 0;
   for (Node* input : workload.inputs) {
     if (workload.size < kLeastToMove && !input->storage().is_on(nullptr))
       uses = std::max(uses, input->small_uses + 1);
   }
-  each_value(root, job, workload, [&](Node& value) { value.small_uses = uses; });
+  each_node(job, workload, [&](Node& node) { node.small_uses = uses; });
 }
 
 // Where the fewest bytes are missing, until a run of small work would have repaid bringing them home.
 Placement place_small(const Node& root, const Workload& workload) {
   const std::int64_t away = missing_bytes(nullptr, workload);
   if (away > 0 && repays_fetching(root.small_uses, away))
-    return {cpu::device(), "a run of small work brings its data home"};
-  Device* best = &cpu::device();
+    return {host_device(), "a run of small work brings its data home"};
+  Device* best = &host_device();
   for (Node* input : workload.inputs) {
     Device* const there = input->storage().residence();
-    if (there != nullptr && suits(*there, workload, root.work()->fast_math) &&
+    if (there != nullptr && suits(*there, workload, root.pending()->fast_math) &&
         missing_bytes(there, workload) < missing_bytes(best, workload))
       best = there;
   }
   return {
-      *best, "small work stays with its data",
-      best != &cpu::device() && best->rates && transfer_seconds(best, away) < best->rates->compile_seconds};
+      *best, kStaysWithData,
+      best != &host_device() && best->rates && transfer_seconds(best, away) < best->rates->compile_seconds};
 }
 
 class Choice {
  public:
-  Choice(Node& root, const Job& job, const Workload& workload, bool is_rehearsal)
-      : root_(root),
+  Choice(const Job& job, const Workload& workload, bool is_rehearsal)
+      : root_(job.root()),
         job_(job),
         demand_(workload),
         is_rehearsal_(is_rehearsal),
         key_(workload.structure * 64 + std::bit_width(static_cast<std::uint64_t>(workload.size))),
         kind_(history().kinds[key_]),
-        usual_seconds_(running_seconds(cpu::device().rates.value_or(ordinary_cpu()), workload)) {}
+        usual_seconds_(running_seconds(host_device().rates.value_or(ordinary_cpu()), workload)) {}
 
   Placement make(const Locked& lock, bool for_host) {
-    const bool is_timed = kind_.slowness > 0 && !cpu::device().rates;
+    const bool is_timed = kind_.slowness > 0 && !host_device().rates;
     const double on_cpu = usual_seconds_ * (is_timed ? kind_.slowness : 1);
     const bool is_worth_opening = history().cpu_seconds + on_cpu >= kWorthOpening;
     std::optional<std::size_t> products;
-    if (root_.work()->product) products = demand_.products[0] > 0 ? 0 : 1;
+    if (root_.pending()->product) products = demand_.products[0] > 0 ? 0 : 1;
 
-    std::vector options{option_for(cpu::device(), on_cpu, root_, demand_, for_host)};
+    std::vector options{option_for(host_device(), on_cpu, root_, demand_, for_host)};
     const std::vector<Device*> gpus = ready_gpus(lock, products, is_worth_opening && !is_rehearsal_);
     for (Device* gpu : gpus) {
-      if (!gpu->rates || !suits(*gpu, demand_, root_.work()->fast_math)) continue;
+      if (!gpu->rates || !suits(*gpu, demand_, root_.pending()->fast_math)) continue;
       const double running =
           std::max(running_seconds(*gpu->rates, demand_), demand_.collisions * kSecondsPerCollision);
       options.push_back(option_for(*gpu, running, root_, demand_, for_host));
@@ -175,7 +180,7 @@ class Choice {
   }
 
  private:
-  Placement stay(const char* why) const { return {cpu::device(), why, false, key_, usual_seconds_}; }
+  Placement stay(const char* why) const { return {host_device(), why, false, key_, usual_seconds_}; }
 
   // One step of a loop rarely repays the move, though the loop does. So the data stays until that has cost as much
   // as moving would, which is never worse than twice the best choice.
@@ -195,7 +200,7 @@ class Choice {
     // A loop's data would go to and fro between the kernels that are compiled and those that are not.
     const bool would_leave = missing_bytes(nullptr, demand_) == 0;
     const bool waits = is_gpu && !is_patient && would_leave && (!is_compiled || background::is_preparing());
-    each_value(root_, job_, demand_, [&](Node& value) { value.seconds_lost = moves && !waits ? 0 : lost; });
+    each_node(job_, demand_, [&](Node& node) { node.seconds_lost = moves && !waits ? 0 : lost; });
     if (waits) return stay("its kernels are not compiled yet");
 
     const char* why = "a quicker device would not yet repay moving the data";
@@ -207,8 +212,8 @@ class Choice {
   // False if the best GPU is known to lack the job's kernels.
   bool look_after_compiling(const Option& best, double saving) {
     const std::optional<DeviceRates>& rates = best.device->rates;
-    if (is_rehearsal_ || best.device == &cpu::device() || !rates) return true;
-    if (!kind_.compiles) kind_.compiles = precompile(root_, job_, *best.device);
+    if (is_rehearsal_ || best.device == &host_device() || !rates) return true;
+    if (!kind_.compiles) kind_.compiles = precompile(job_, *best.device);
     std::erase_if(*kind_.compiles, [](const EventPtr& event) { return event->done(); });
     kind_.seconds_lost += saving;
     if (kind_.seconds_lost > patience_before_compiling() * rates->compile_seconds)
@@ -227,20 +232,24 @@ class Choice {
 
 }  // namespace
 
-Placement place(const Locked& lock, Node& root, const Job& job, bool for_host, bool is_rehearsal) {
+Placement place(const Locked& lock, const Job& job, bool for_host, bool is_rehearsal) {
+  const Node& root = job.root();
   constexpr const char* kAsked = "the program named it";
-  Device* const requested = root.work()->device;
-  if (requested == &cpu::device()) return {cpu::device(), kAsked};
-  if (requested == nullptr && !may_have_gpu(lock)) return {cpu::device(), "there is no GPU"};
-  const Workload workload = workload_of(root, job);
-  count_small_uses(root, job, workload);
+  Device* const requested = root.pending()->device;
+  if (requested == &host_device()) return {host_device(), kAsked};
+  const std::int64_t size = job.step.nests.empty() ? work_size(job.work()) : job.step.size;
+  if (requested == nullptr && size < kLeastToMove && has_inputs_on_host(job))
+    return {host_device(), kStaysWithData};
+  if (requested == nullptr && !may_have_gpu(lock)) return {host_device(), "there is no GPU"};
+  const Workload workload = workload_of(job);
+  count_small_uses(job, workload);
   if (requested != nullptr) {
     if (can_run(*requested, workload)) return {*requested, kAsked};
-    return {cpu::device(), "the device that the program named lacks the dtype or the memory"};
+    return {host_device(), "the device that the program named lacks the dtype or the memory"};
   }
   if (workload.size < kLeastToMove) return place_small(root, workload);
   if (history().kinds.size() >= kMostKinds) history().kinds.clear();
-  return Choice(root, job, workload, is_rehearsal).make(lock, for_host);
+  return Choice(job, workload, is_rehearsal).make(lock, for_host);
 }
 
 void note_cpu_seconds(const Locked& /*lock*/, const Placement& placement, double seconds) {

@@ -1,7 +1,7 @@
 // Choosing the device for one job.
 #pragma once
 
-#include "fusion/plan.h"
+#include "fusion/job.h"
 #include "graph/lock.h"
 
 namespace omnum::schedule {
@@ -19,7 +19,7 @@ struct Placement {
 // The device that the work was recorded for, or under "auto" the one on which it costs least; and else the CPU.
 // `for_host` says that the result is to be read there. The inputs and the outputs learn what staying has cost.
 // A rehearsal changes no later choice.
-Placement place(const Locked& lock, Node& root, const Job& job, bool for_host, bool is_rehearsal = false);
+Placement place(const Locked& lock, const Job& job, bool for_host, bool is_rehearsal = false);
 
 void note_cpu_seconds(const Locked& lock, const Placement& placement, double seconds);
 

@@ -75,10 +75,18 @@ class Mark : public NonCopyable {
 
 using MarkPtr = std::shared_ptr<Mark>;
 
+// What a device has worked out for a nest's extents and strides, whatever its offsets and constants.
+class NestPlan : public NonCopyable {
+ public:
+  bool is_brief = false;  // `Device::run_now` takes it
+};
+
 // One loop nest, ready to run. Its accesses number the buffers that all nests of a launch share.
 struct LoopNest {
   ProgramPtr program;
   KernelArguments arguments;
+  std::shared_ptr<const NestPlan> plan;  // It may be null.
+  bool follows = false;  // It and the later nests start only when the earlier ones have ended.
 };
 
 // The driver's own objects: in OpenCL a cl_context, a cl_device_id and a cl_command_queue; in CUDA and HIP a context
@@ -91,7 +99,7 @@ struct NativeHandles {
 // A call that throws anything but DeviceLost has enqueued nothing.
 class Stream : public NonCopyable {
  public:
-  // The nests write different elements, and none reads what another writes.
+  // Until one `follows`, the nests write different elements, and none reads what another writes.
   virtual EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) = 0;
   // The buffers are a, b and out.
   virtual EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) = 0;
@@ -133,6 +141,7 @@ struct Capabilities {
   bool has_subnormals = true;       // in float32
   std::int64_t memory = INT64_MAX;  // what we may use of it
   std::int64_t largest_allocation = INT64_MAX;
+  bool has_wrapped_loads = false;
   bool has_pointers = false;  // Its memory has addresses, which other libraries understand.
   Card card;
 };
@@ -182,6 +191,17 @@ class Device : public NonCopyable {
   virtual std::string product_library() { return ""; }
 
   virtual ProgramPtr compile(const Kernel& kernel) = 0;
+  virtual std::shared_ptr<const NestPlan> plan(const LoopNest& /*nest*/) { return nullptr; }
+  // Runs brief nests on the calling thread, on host memory that no other work is using. After a throw nothing is written.
+  virtual void run_now(std::span<const LoopNest> /*nests*/, std::span<std::byte* const> /*buffers*/) {
+    throw InternalError("this device has no brief nests");
+  }
+  // For people to read.
+  virtual std::string source_of(const Kernel& kernel, const KernelArguments& arguments) = 0;
+  virtual std::string source_of(const Routine& /*routine*/) { return "// A routine of the CPU engine\n"; }
+  virtual std::string source_of(const MatrixProduct& /*product*/) {
+    return "// The host's BLAS, or for integers a blocked loop\n";
+  }
   // These give what the work's launch would first have to compile or load, as preparations: see background.h. Callers
   // take turns.
   virtual Events precompile(std::span<const LoopNest> /*nests*/) { return {}; }

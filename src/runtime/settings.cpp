@@ -13,7 +13,8 @@ namespace omnum {
 namespace {
 
 // Where recording starts to pay: see "Thresholds" in docs/performance.md.
-constexpr std::int64_t kDefaultMinSize = 32768;
+constexpr std::int64_t kDefaultMinSize = 1024;
+constexpr std::int64_t kDefaultLargeSize = 32768;
 // Some thousands of kernels.
 constexpr std::int64_t kDefaultCacheLimit = std::int64_t{256} << 20U;
 constexpr std::int64_t kMaxThreads = 1024;
@@ -66,6 +67,11 @@ std::string cache_directory() {
 
 }  // namespace
 
+std::int64_t large_size_for(std::int64_t min_size) {
+  if (min_size >= kDefaultMinSize) return std::max(min_size, kDefaultLargeSize);
+  return min_size * kDefaultLargeSize / kDefaultMinSize;
+}
+
 Settings read_settings() {
   Settings result;
   result.device = variable("OMNUM_DEVICE").empty() ? "auto" : variable("OMNUM_DEVICE");
@@ -73,6 +79,7 @@ Settings read_settings() {
   result.threads =
       static_cast<int>(std::min(number("OMNUM_NUM_THREADS", 1).value_or(default_threads()), kMaxThreads));
   result.min_size = number("OMNUM_MIN_SIZE", 0).value_or(kDefaultMinSize);
+  result.large_size = large_size_for(result.min_size);
   result.memory_limit = number("OMNUM_MEMORY_LIMIT", 0);
   result.cache_directory = cache_directory();
   result.cache_limit = number("OMNUM_CACHE_LIMIT", 0).value_or(kDefaultCacheLimit);

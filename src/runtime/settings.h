@@ -13,6 +13,7 @@ struct Settings {
   std::string instruction_set;  // OMNUM_ISA; empty for the best
   int threads = 1;              // OMNUM_NUM_THREADS, else OMP_NUM_THREADS, else every usable processor
   std::int64_t min_size = 0;    // OMNUM_MIN_SIZE: work on fewer elements runs at once
+  std::int64_t large_size = 0;  // The same for work that has little to gain by fusion: see dispatch/policy.h.
   std::optional<std::int64_t> memory_limit;  // OMNUM_MEMORY_LIMIT
   std::string cache_directory;  // OMNUM_CACHE_DIR, else in the user's cache directory; empty if there is none
   std::int64_t cache_limit = 0;  // OMNUM_CACHE_LIMIT
@@ -22,6 +23,8 @@ struct Settings {
   // Where vendors' packages may be installed. A language binding sets it, before any device is looked for.
   std::vector<std::string> package_directories;
 };
+
+std::int64_t large_size_for(std::int64_t min_size);
 
 // Throws Unavailable, naming the variable, if one has a bad value.
 Settings read_settings();

@@ -26,7 +26,7 @@ Device& device_of(const Array& tensor) { return schedule::home_of(*tensor.buffer
 
 schedule::StreamPtr stream_of(const Array& tensor) {
   const schedule::Lock lock;
-  return tensor.buffer->stream;
+  return tensor.buffer->stream();
 }
 
 Scalar number_as(const Operand& number, DType dtype) {

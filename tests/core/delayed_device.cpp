@@ -94,6 +94,10 @@ class DelayedDevice final : public Device {
     return cpu_.compile(kernel);
   }
 
+  std::string source_of(const Kernel& kernel, const KernelArguments& arguments) override {
+    return cpu_.source_of(kernel, arguments);
+  }
+
   Stream& default_stream() override { return stream_; }
 
  private:

@@ -11,9 +11,13 @@ MODES = {
     "cpu-mixed": (programs.MIDDLE_SIZE, ("cpu",), programs.SMALL),
     "delayed": (0, ("test",), programs.SMALL),
     "delayed-and-cpu": (programs.MIDDLE_SIZE, ("test", "cpu"), programs.SMALL),
+    "cpu-unfused": (4, ("cpu",), programs.SMALL),
     "cpu-at-once": (10**9, ("cpu",), programs.SMALL),
     "cpu-large": (2000, ("cpu",), programs.LARGE),
 }
+
+# In these, a batch runs unfused until it has come back. In the others, all are planned.
+LARGE_SIZES = {"cpu-unfused": 200}
 
 # Such a device is real, or an implementation or a stand-in that the environment gives.
 GPU = os.environ.get("OMNUM_TEST_DEVICE", "opencl:0")
@@ -28,6 +32,6 @@ def run(mode, seeds):
     min_size, devices, extents = (MODES | GPU_MODES)[mode]
     if "test" in devices:
         delayed_device()
-    with settings(min_size=min_size, threads=3):
+    with settings(min_size, LARGE_SIZES.get(mode, min_size), threads=3):
         for seed in seeds:
             programs.run(seed, devices, extents)

@@ -46,17 +46,17 @@ def delayed_device():
 
 
 @contextlib.contextmanager
-def settings(min_size=None, instruction_set=None, threads=None, fallback=None):
+def settings(min_size=None, large_size=-1, instruction_set=None, threads=None, fallback=None):
     before = {**_native.engine(), "min_size": _native.min_size()}
     omnum.synchronize()
-    _native.set_min_size(before["min_size"] if min_size is None else min_size)
+    _native.set_min_size(before["min_size"] if min_size is None else min_size, large_size)
     _native.set_instruction_set(instruction_set or before["instruction_set"])
     _native.set_threads(threads or before["threads"])
     _fallback.set_policy(fallback or _fallback.POLICY)
     try:
         yield
     finally:
-        _native.set_min_size(before["min_size"])
+        _native.set_min_size(before["min_size"], -1)
         _native.set_instruction_set(before["instruction_set"])
         _native.set_threads(before["threads"])
         _fallback.set_policy(_fallback.POLICY)

@@ -55,7 +55,7 @@ def _modf(x: Any = None, /, *others: Any, **options: Any) -> Any:
 def _linspace(
     start: Any = None, stop: Any = None, /, num: Any = 50, endpoint: Any = True, *others: Any, **options: Any
 ) -> Any:
-    if type(num) is not int or num < max(_native.min_size(), 2) or others or options.keys() - {"dtype"}:
+    if type(num) is not int or num < max(_native.large_size(), 2) or others or options.keys() - {"dtype"}:
         return NotImplemented
     if not all(type(bound) in (int, float, numpy.float64) and abs(bound) < 2**53 for bound in (start, stop)):
         return NotImplemented

@@ -31,7 +31,7 @@ def count_before(table: Any, keys: Any, side: str) -> Any:
 @composes("searchsorted", "ndarray.searchsorted", size=lambda a, v, *_, **__: getattr(v, "size", 1))
 def _searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
     a, v = ours(a, "biuf"), ours(v, "biuf")
-    if v.size < _native.min_size() and _native.is_on_cpu((a, v)):
+    if v.size < _native.large_size() and _native.is_on_cpu((a, v)):
         return NUMPY_IS_QUICKER
     require(a.ndim == 1 and side in ("left", "right"))
     if sorter is not None:
@@ -56,7 +56,7 @@ def _unique(
     ar = ours(ar, "biuf")
     require(axis is None and ar.size > 0)
     # It counts short integers, or hashes them.
-    if ar.itemsize <= 2 and _native.is_on_cpu((ar,)) and _native.min_size() > 0:
+    if ar.itemsize <= 2 and _native.is_on_cpu((ar,)) and _native.large_size() > 0:
         return NUMPY_IS_QUICKER
     flat = ar.reshape(-1)
     order = np.argsort(flat, stable=bool(return_index)) if return_index or return_inverse else None

@@ -12,6 +12,7 @@
 #include "backends/cpu/routines.h"
 #include "backends/cpu/thread_pool.h"
 #include "ir/error.h"
+#include "ir/listing.h"
 #include "runtime/host_allocator.h"
 #include "runtime/lazy_event.h"
 #include "runtime/settings.h"
@@ -21,24 +22,58 @@
 namespace omnum::cpu {
 namespace {
 
+// The nests run in turn, and so share one block.
+std::size_t memory_needed(std::span<const LoopNest> nests) {
+  std::size_t bytes = 0;
+  for (const LoopNest& nest : nests)
+    bytes = std::max(bytes, static_cast<const CpuNestPlan&>(*nest.plan).memory_needed);
+  return bytes;
+}
+
+// It allocates all that it needs before it runs.
+class Launch : NonCopyable {
+ public:
+  Launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers)
+      : nests_(std::move(nests)), buffers_(std::move(buffers)) {
+    for (LoopNest& nest : nests_) {
+      if (!nest.plan) nest.plan = std::make_shared<CpuNestPlan>(nest);
+    }
+    memory_ = allocate_host(memory_needed(nests_));
+    for (const MemoryPtr& buffer : buffers_) addresses_.push_back(buffer->address());
+    runs_.reserve(nests_.size());
+    for (const LoopNest& nest : nests_) runs_.emplace_back(nest, addresses_, memory_->address());
+  }
+
+  void run() {
+    // Work that Ctrl-C has paused is given up once its results are gone.
+    if (std::exchange(has_begun_, true) &&
+        std::ranges::none_of(nests_, [&](const LoopNest& nest) { return is_wanted(nest); }))
+      return;
+    for (NestRun& each : runs_) each.run();
+  }
+
+ private:
+  bool is_wanted(const LoopNest& nest) const {
+    const Kernel& kernel = static_cast<const CpuProgram&>(*nest.program).kernel;
+    return std::ranges::any_of(kernel.stores, [&](const Store& store) {
+      return buffers_[kernel.buffer_of_access[store.access]].use_count() > 1;
+    });
+  }
+
+  std::vector<LoopNest> nests_;
+  std::vector<MemoryPtr> buffers_;
+  std::vector<std::byte*> addresses_;
+  MemoryPtr memory_;
+  std::vector<NestRun> runs_;
+  bool has_begun_ = false;
+};
+
 // The CPU has no queue of its own, so kernels of different threads run side by side, ordered only by their events.
 class CpuStream : public Stream {
  public:
   EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override {
-    struct Launch {
-      std::vector<NestRun> runs;
-      std::vector<MemoryPtr> buffers;
-      bool has_begun = false;
-    };
-    auto launch = std::make_shared<Launch>(Launch{{}, std::move(buffers)});
-    launch->runs.reserve(nests.size());
-    for (LoopNest& nest : nests) launch->runs.emplace_back(std::move(nest), launch->buffers);
-    const auto work = [launch = std::move(launch)] {
-      // Work that Ctrl-C has paused is given up once its results are gone.
-      const bool resumes = std::exchange(launch->has_begun, true);
-      for (NestRun& run : launch->runs) {
-        if (!resumes || run.is_wanted(launch->buffers)) run.run();
-      }
+    const auto work = [launch = std::make_shared<Launch>(std::move(nests), std::move(buffers))] {
+      launch->run();
     };
     return enqueue(work, {}, std::move(after));
   }
@@ -163,7 +198,7 @@ class BackgroundStream final : public CpuStream {
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice() : Device("cpu") {}
+  CpuDevice() : Device("cpu") { capabilities.has_wrapped_loads = true; }
 
   std::string description() const override {
     return std::to_string(settings().threads) + (settings().threads == 1 ? " thread, " : " threads, ") +
@@ -179,11 +214,27 @@ class CpuDevice final : public Device {
     if (trace::is_on) trace::add({.kind = "compile"});
     return std::make_shared<CpuProgram>(kernel);
   }
+  std::shared_ptr<const NestPlan> plan(const LoopNest& nest) override {
+    return std::make_shared<CpuNestPlan>(nest);
+  }
+  // Its callers take turns, so one block of scratch memory serves them all, and stays in the cache.
+  void run_now(std::span<const LoopNest> nests, std::span<std::byte* const> buffers) override {
+    if (const std::size_t bytes = memory_needed(nests); bytes > scratch_bytes_) {
+      scratch_ = allocate_host(bytes);
+      scratch_bytes_ = bytes;
+    }
+    for (const LoopNest& nest : nests) NestRun(nest, buffers, scratch_->address()).run();
+  }
+  std::string source_of(const Kernel& kernel, const KernelArguments& arguments) override {
+    return listing(kernel, arguments);
+  }
   Stream& default_stream() override { return stream_; }
   std::unique_ptr<Stream> create_stream() override { return std::make_unique<BackgroundStream>(); }
 
  private:
   CpuStream stream_;
+  MemoryPtr scratch_;
+  std::size_t scratch_bytes_ = 0;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/cpu/wrapped_gather.h"
 #include "runtime/faults.h"
 
 namespace omnum::cpu {
@@ -36,18 +37,21 @@ std::size_t Interpreter::partial_bytes(const TilePlan& plan) {
   return bytes;
 }
 
-Interpreter::Interpreter(const TilePlan& plan, const KernelArguments& arguments, std::byte* memory,
+Interpreter::Interpreter(const TilePlan& plan, const KernelArguments& arguments,
+                         std::span<std::byte* const> buffers, std::byte* memory,
                          std::span<std::atomic<unsigned>> faults)
     : plan_(plan),
       arguments_(arguments),
       faults_(faults),
+      buffers_(buffers),
       scratch_(memory),
       slots_(reinterpret_cast<void**>(memory + plan.scratch_bytes)),
-      watching_(std::ranges::any_of(arguments.watches,
-                                    [](const FpWarningMask& watch) { return watch.faults != 0; })) {
+      watching_(plan.is_watched) {
+  std::fill_n(index_.begin(), arguments.extents.size(), 0);
   for (std::size_t slot = 0; slot < plan.slots.size(); ++slot) {
     const SlotHome& home = plan.slots[slot];
-    slots_[slot] = home.constant != nullptr ? const_cast<void*>(home.constant) : scratch_ + home.offset;
+    slots_[slot] = home.constant >= 0 ? const_cast<void*>(arguments.constants[home.constant].data())
+                                      : scratch_ + home.offset;
   }
   set_raised_faults(0);
 }
@@ -100,11 +104,35 @@ void Interpreter::skip(std::int64_t elements) {
   }
 }
 
-std::int64_t Interpreter::position(const Place& place) const {
-  std::int64_t offset = place.offset;
+std::int64_t Interpreter::position(std::size_t index) const {
+  const Place& place = plan_.places[index];
+  std::int64_t offset = arguments_.accesses[index].offset * place.element_bytes;
   for (std::size_t axis = 0; axis < place.strides.size(); ++axis)
     offset += index_[axis] * place.strides[axis];
   return offset;
+}
+
+void Interpreter::load_wrapped(const Step& step) {
+  const Place& place = plan_.places[step.target];
+  const Tiling& tiling = plan_.tiling;
+  const Block tile{size_.rows_of(step.form), size_.cols_of(step.form), place.row_stride, place.col_stride};
+  std::byte* first = address(step.target);
+  Stretches rows{{0, 0}}, cols{{0, 0}};
+  for (const auto& [axis, from, by] : place.wraps) {
+    const std::int64_t at = from - index_[axis];
+    if (at <= 0) first += by;
+    if (at > 0 && axis == tiling.row_axis && at < tile.rows) rows.push_back({at, rows.back().shift + by});
+    if (at > 0 && axis == tiling.col_axis && at < tile.cols) cols.push_back({at, cols.back().shift + by});
+  }
+  const bool is_dense =
+      (tile.cols == 1 || tile.col_stride == 1) && (tile.rows == 1 || tile.row_stride == tile.cols);
+  if (is_dense && rows.size() == 1 && cols.size() == 1) {
+    slots_[step.out] = first;
+    return;
+  }
+  std::byte* const packed = scratch_ + plan_.slots[step.out].offset;
+  slots_[step.out] = packed;
+  gather_wrapped(packed, first, place.element_bytes, tile, rows, cols);
 }
 
 [[gnu::always_inline]] inline void Interpreter::execute(const Step& step) {
@@ -123,14 +151,15 @@ std::int64_t Interpreter::position(const Place& place) const {
     const std::int64_t first = index_[plan_.tiling.reduced.back().axis];
     return plan_.reducers[step.target].absorb(state(step.target), absorbed_, in, size_, first);
   }
+  if (step.kind == Step::Wrapped) return load_wrapped(step);
   const Place& place = plan_.places[step.target];
   if (step.kind == Step::Point) {
-    out = place.base + position(place);
+    out = address(step.target);
     return;
   }
   const Block block = block_of(step.form, size_, place.row_stride, place.col_stride);
-  if (step.kind == Step::Count) return count(static_cast<std::int64_t*>(out), position(place), block);
-  std::byte* const memory = place.base + position(place);
+  if (step.kind == Step::Count) return count(static_cast<std::int64_t*>(out), position(step.target), block);
+  std::byte* const memory = address(step.target);
   if (step.kind == Step::Gather) return step.move(out, memory, block);
   if (step.kind == Step::LookUp) {
     const std::int64_t by_row = (step.source_form & kByRow) != 0 ? size_.cols_of(step.source_form) : 0;

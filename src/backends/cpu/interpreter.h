@@ -18,8 +18,8 @@ class Interpreter {
   static std::size_t partial_bytes(const TilePlan& plan);
 
   // The faults of each instruction are added to `faults`.
-  Interpreter(const TilePlan& plan, const KernelArguments& arguments, std::byte* memory,
-              std::span<std::atomic<unsigned>> faults);
+  Interpreter(const TilePlan& plan, const KernelArguments& arguments, std::span<std::byte* const> buffers,
+              std::byte* memory, std::span<std::atomic<unsigned>> faults);
 
   // Parallel tiles, each with all of its reduction.
   void run(Range tiles);
@@ -37,7 +37,11 @@ class Interpreter {
   void skip(std::int64_t elements);
   TileSize whole_tile() const;
   void set_size(TileSize size);
-  std::int64_t position(const Place& place) const;
+  std::int64_t position(std::size_t place) const;
+  std::byte* address(std::size_t place) const {
+    return buffers_[plan_.places[place].buffer] + position(place);
+  }
+  void load_wrapped(const Step& step);
   std::byte* state(std::size_t reducer) const { return scratch_ + plan_.reducer_states[reducer]; }
 
   void reduce(Range part);
@@ -54,10 +58,11 @@ class Interpreter {
   const TilePlan& plan_;
   const KernelArguments& arguments_;
   std::span<std::atomic<unsigned>> faults_;
+  std::span<std::byte* const> buffers_;
   std::byte* scratch_;
   void** slots_;
 
-  std::array<std::int64_t, kMaxRank> index_{};  // of the tile's first element
+  std::array<std::int64_t, kMaxRank> index_;  // of the tile's first element
   TileSize size_{0, 0};
   std::array<std::int64_t, 4> counts_{};  // by form
   Axes moved_ = ~Axes{0};                 // since the body last ran

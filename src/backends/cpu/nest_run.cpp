@@ -8,7 +8,6 @@
 #include "backends/cpu/streaming.h"
 #include "backends/cpu/thread_pool.h"
 #include "runtime/faults.h"
-#include "runtime/host_allocator.h"
 #include "runtime/pause.h"
 #include "runtime/settings.h"
 
@@ -26,59 +25,79 @@ constexpr double kMostPartCost = 1e8;
 constexpr double kMostParts = 1 << 20;
 // What each thread does between two chances to pause: 20 to 200 milliseconds.
 constexpr double kRoundCost = 4e8;
+// A kernel of up to some 100 microseconds runs under the graph's lock and the GIL, like small work.
+constexpr double kMostBriefCost = 1.5e6;
+
+std::size_t fault_bytes(const KernelArguments& arguments) {
+  return whole_lines(arguments.watches.size() * sizeof(unsigned));
+}
 
 }  // namespace
 
-NestRun::NestRun(LoopNest nest, std::span<const MemoryPtr> buffers)
-    : nest_(std::move(nest)),
-      plan_(plan_tiles(static_cast<const CpuProgram&>(*nest_.program), nest_.arguments, buffers)),
-      tiles_(tile_count(plan_.tiling.parallel)),
-      faults_(nest_.arguments.watches.size()) {
-  const auto& program = static_cast<const CpuProgram&>(*nest_.program);
+CpuNestPlan::CpuNestPlan(const LoopNest& nest)
+    : tile_plan(plan_tiles(static_cast<const CpuProgram&>(*nest.program), nest.arguments)),
+      tiles(tile_count(tile_plan.tiling.parallel)) {
+  const auto& program = static_cast<const CpuProgram&>(*nest.program);
   const double cost =
-      static_cast<double>(product(nest_.arguments.extents)) * static_cast<double>(program.cost);
+      static_cast<double>(product(nest.arguments.extents)) * static_cast<double>(program.cost);
   if (program.can_split) {
     const auto wanted =
         std::max(kWantedParts, static_cast<std::int64_t>(std::min(cost / kMostPartCost, kMostParts)));
-    const std::int64_t tiles = tile_count(plan_.tiling.reduced);
-    const std::int64_t most = std::min(tiles, tiles * plan_.tiling.size.count(kFull) / kLeastElementsPerPart);
-    parts_ = std::max<std::int64_t>(std::min(wanted / tiles_, most), 1);
+    const std::int64_t reduced = tile_count(tile_plan.tiling.reduced);
+    const std::int64_t most =
+        std::min(reduced, reduced * tile_plan.tiling.size.count(kFull) / kLeastElementsPerPart);
+    parts = std::max<std::int64_t>(std::min(wanted / tiles, most), 1);
   }
   if (program.tree) {
-    const std::int64_t subtrees = plan_.tiling.reduced_length / (2 * program.tree->longest_leaf());
-    parts_ = static_cast<std::int64_t>(
-        std::bit_floor<std::uint64_t>(std::max<std::int64_t>(std::min(parts_, subtrees), 1)));
+    const std::int64_t subtrees = tile_plan.tiling.reduced_length / (2 * program.tree->longest_leaf());
+    parts = static_cast<std::int64_t>(
+        std::bit_floor<std::uint64_t>(std::max<std::int64_t>(std::min(parts, subtrees), 1)));
   }
   const int threads = settings().threads;
-  const auto items = static_cast<double>(tiles_ * parts_);
-  rounds_ = static_cast<std::int64_t>(std::max(std::min(cost / kRoundCost, items) / threads, 1.0));
+  const auto items = static_cast<double>(tiles * parts);
+  rounds = static_cast<std::int64_t>(std::max(std::min(cost / kRoundCost, items) / threads, 1.0));
   const double most_chunks =
-      std::min<double>(std::floor(items / static_cast<double>(rounds_)), kChunksPerWorker * threads);
+      std::min<double>(std::floor(items / static_cast<double>(rounds)), kChunksPerWorker * threads);
   const double narrowness = static_cast<double>(std::min<std::int64_t>(program.widest_element, 8)) / 8;
-  chunks_ = static_cast<std::int64_t>(std::clamp(cost * narrowness / kLeastChunkCost, 1.0, most_chunks));
-  workers_ = static_cast<int>(std::min<std::int64_t>(chunks_, threads));
-  const std::size_t partials = parts_ > 1 ? tiles_ * parts_ * Interpreter::partial_bytes(plan_) : 0;
-  memory_ = allocate_host(workers_ * Interpreter::memory_needed(plan_) + partials);
+  chunks = static_cast<std::int64_t>(std::clamp(cost * narrowness / kLeastChunkCost, 1.0, most_chunks));
+  workers = static_cast<int>(std::min<std::int64_t>(chunks, threads));
+  const std::size_t partials = parts > 1 ? tiles * parts * Interpreter::partial_bytes(tile_plan) : 0;
+  memory_needed =
+      whole_lines(workers * Interpreter::memory_needed(tile_plan) + partials) + fault_bytes(nest.arguments);
+  is_brief = cost <= kMostBriefCost;
+}
+
+NestRun::NestRun(const LoopNest& nest, std::span<std::byte* const> buffers, std::byte* memory)
+    : arguments_(nest.arguments),
+      plan_(static_cast<const CpuNestPlan&>(*nest.plan)),
+      buffers_(buffers),
+      memory_(memory) {}
+
+std::span<std::atomic<unsigned>> NestRun::faults() const {
+  return {reinterpret_cast<std::atomic<unsigned>*>(memory_ + plan_.memory_needed - fault_bytes(arguments_)),
+          arguments_.watches.size()};
 }
 
 Interpreter NestRun::interpreter(int worker) {
-  return {plan_, nest_.arguments, memory_->address() + worker * Interpreter::memory_needed(plan_), faults_};
+  return {plan_.tile_plan, arguments_, buffers_,
+          memory_ + worker * Interpreter::memory_needed(plan_.tile_plan), faults()};
 }
 
 std::byte* NestRun::partial(std::int64_t index) const {
-  return memory_->address() + workers_ * Interpreter::memory_needed(plan_) +
-         index * Interpreter::partial_bytes(plan_);
+  return memory_ + plan_.workers * Interpreter::memory_needed(plan_.tile_plan) +
+         index * Interpreter::partial_bytes(plan_.tile_plan);
 }
 
 void NestRun::run_round(std::atomic<bool>& is_decided) {
-  parallel_for(chunks_, workers_, [&](std::int64_t chunk, int worker) {
+  parallel_for(plan_.chunks, plan_.workers, [&](std::int64_t chunk, int worker) {
     Interpreter own = interpreter(worker);
-    const Range mine = share(tiles_ * parts_, rounds_ * chunks_, round_ * chunks_ + chunk);
-    if (parts_ == 1) own.run(mine);
-    for (std::int64_t i = mine.begin; parts_ > 1 && i < mine.end && !is_decided; ++i) {
-      const std::int64_t tile = i % tiles_;  // Neighbouring tiles in turn: they share pages.
-      const std::int64_t part = i / tiles_;
-      own.run_part(tile, plan_.part(parts_, part), partial(tile * parts_ + part));
+    const Range mine =
+        share(plan_.tiles * plan_.parts, plan_.rounds * plan_.chunks, round_ * plan_.chunks + chunk);
+    if (plan_.parts == 1) own.run(mine);
+    for (std::int64_t i = mine.begin; plan_.parts > 1 && i < mine.end && !is_decided; ++i) {
+      const std::int64_t tile = i % plan_.tiles;  // Neighbouring tiles in turn: they share pages.
+      const std::int64_t part = i / plan_.tiles;
+      own.run_part(tile, plan_.tile_plan.part(plan_.parts, part), partial(tile * plan_.parts + part));
       if (own.is_decided()) is_decided = true;
     }
     finish_streaming();
@@ -86,29 +105,25 @@ void NestRun::run_round(std::atomic<bool>& is_decided) {
 }
 
 void NestRun::run() {
-  if (round_ == rounds_) return;
+  if (round_ == plan_.rounds) return;
+  if (round_ == 0) std::ranges::uninitialized_value_construct(faults());
   std::atomic<bool> is_decided = false;
   while (true) {
     run_round(is_decided);
-    if (++round_ == rounds_ || is_decided) break;
+    if (++round_ == plan_.rounds || is_decided) break;
     MayPause::here();
   }
-  round_ = rounds_;
-  if (is_decided) *partial(0) = static_cast<std::byte>(plan_.decisive == true);
-  if (parts_ > 1) {
-    parallel_for(tiles_, workers_, [&](std::int64_t tile, int worker) {
-      interpreter(worker).merge_parts(tile, partial(tile * parts_), is_decided ? 1 : parts_);
+  round_ = plan_.rounds;
+  if (is_decided) *partial(0) = static_cast<std::byte>(plan_.tile_plan.decisive == true);
+  if (plan_.parts > 1) {
+    parallel_for(plan_.tiles, plan_.workers, [&](std::int64_t tile, int worker) {
+      interpreter(worker).merge_parts(tile, partial(tile * plan_.parts), is_decided ? 1 : plan_.parts);
       finish_streaming();
     });
   }
-  for (std::size_t id = 0; id < faults_.size(); ++id) report_faults(nest_.arguments.watches[id], faults_[id]);
-}
-
-bool NestRun::is_wanted(std::span<const MemoryPtr> buffers) const {
-  const Kernel& kernel = static_cast<const CpuProgram&>(*nest_.program).kernel;
-  return std::ranges::any_of(kernel.stores, [&](const Store& store) {
-    return buffers[kernel.buffer_of_access[store.access]].use_count() > 1;
-  });
+  for (std::size_t id = 0; const std::atomic<unsigned>& raised : faults()) {
+    if (const FpWarningMask& watch = arguments_.watches[id++]; raised != 0) report_faults(watch, raised);
+  }
 }
 
 }  // namespace omnum::cpu

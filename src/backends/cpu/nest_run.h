@@ -1,40 +1,45 @@
-// One launch of one loop nest: its plan, and how its tiles are shared among threads.
+// How a loop nest's tiles are shared among threads, and one launch of it.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "backends/cpu/interpreter.h"
 
 namespace omnum::cpu {
 
+struct CpuNestPlan final : NestPlan {
+  explicit CpuNestPlan(const LoopNest& nest);
+
+  TilePlan tile_plan;
+  std::int64_t tiles;
+  std::int64_t parts = 1;  // of each reduction
+  std::int64_t rounds = 1;
+  std::int64_t chunks = 1;  // of each round
+  int workers = 1;
+  std::size_t memory_needed = 0;  // by a run
+};
+
 class NestRun {
  public:
-  // Allocates all that `run` needs.
-  NestRun(LoopNest nest, std::span<const MemoryPtr> buffers);
+  // The nest has its plan. It borrows all three, and has `memory` to itself from its first round to its last.
+  NestRun(const LoopNest& nest, std::span<std::byte* const> buffers, std::byte* memory);
 
   // Faults are reported on the calling thread. After a pause it goes on where it was.
   void run();
 
-  // False if nobody but the caller holds what it writes.
-  bool is_wanted(std::span<const MemoryPtr> buffers) const;
-
  private:
+  std::span<std::atomic<unsigned>> faults() const;
   Interpreter interpreter(int worker);
   std::byte* partial(std::int64_t index) const;
   void run_round(std::atomic<bool>& is_decided);
 
-  LoopNest nest_;
-  TilePlan plan_;
-  std::int64_t tiles_;
-  std::int64_t parts_ = 1;  // of each reduction
-  std::int64_t rounds_ = 1, round_ = 0;
-  std::int64_t chunks_ = 1;  // of each round
-  int workers_ = 1;
-  MemoryPtr memory_;
-  std::vector<std::atomic<unsigned>> faults_;
+  const KernelArguments& arguments_;
+  const CpuNestPlan& plan_;
+  std::span<std::byte* const> buffers_;
+  std::byte* memory_;  // each worker's, then the partial results, and last the faults
+  std::int64_t round_ = 0;
 };
 
 }  // namespace omnum::cpu

@@ -49,7 +49,7 @@ class SequenceWriter {
     }
     const bool is_fresh = is_new && !steps_.empty() && steps_.back().out == slot &&
                           bytes_[slot - first_slot_] != 0 && steps_.back().depends == ~Axes{0} &&
-                          is_packed(store.access, form);
+                          steps_.back().kind != Step::Wrapped && is_packed(store.access, form);
     // The step that makes the value can write it to its place, unless that would spoil a second run.
     if (is_fresh && !is_loaded(store.access)) {
       bytes_[slot - first_slot_] = 0;
@@ -58,7 +58,7 @@ class SequenceWriter {
     }
     // Or it comes last of all, where no second run is needed to tell that a fault was its own.
     if (is_fresh && steps_.back().kind == Step::Apply && steps_.back().first_loop == nullptr &&
-        program_.uses[store.value] == 1) {
+        program_.uses[store.value] == 1 && program_.kernel.stores.size() == 1) {
       bytes_[slot - first_slot_] = 0;
       finale_ = {{.kind = Step::Point, .out = slot, .target = store.access}, steps_.back()};
       steps_.pop_back();
@@ -110,6 +110,17 @@ class SequenceWriter {
     });
   }
 
+  // The stores of a tile come one after the other. So a load that one of them takes as it is
+  // is copied if another could overwrite it first.
+  bool may_be_overwritten(Register load) const {
+    const Kernel& kernel = program_.kernel;
+    const auto writes_it = [&](const Store& store) {
+      return kernel.buffer_of_access[store.access] == kernel.buffer_of_access[code_[load].slot];
+    };
+    return kernel.stores.size() > 1 && std::ranges::any_of(kernel.stores, writes_it) &&
+           std::ranges::count(kernel.stores, load, &Store::value) > 0;
+  }
+
   // With no bytes, the slot needs no scratch memory.
   Slot new_slot(SlotHome home, std::size_t bytes = 0) {
     plan_.slots.push_back(home);
@@ -132,7 +143,7 @@ class SequenceWriter {
   }
 
   Slot result_slot(std::size_t reducer) {
-    return new_slot({nullptr, plan_.reducer_states[reducer] + plan_.reducers[reducer].result_offset()});
+    return new_slot({-1, plan_.reducer_states[reducer] + plan_.reducers[reducer].result_offset()});
   }
 
   Slot slot_for(Register id, Form form) {
@@ -146,14 +157,21 @@ class SequenceWriter {
     return slots_[id][form] = add(spread, id, form);
   }
 
+  Step::Kind load_kind(Register id, Form form) const {
+    if (!plan_.places[code_[id].slot].wraps.empty()) return Step::Wrapped;
+    // Hazard: one store of a kernel does not overwrite what another copies.
+    if (may_be_overwritten(id)) return Step::Gather;
+    return is_packed(code_[id].slot, form) ? Step::Point : Step::Gather;
+  }
+
   Slot compute(Register id) {
     const Instruction& instruction = code_[id];
     const Form form = form_of(id);
     switch (instruction.code) {
-      case Code::Constant: return new_slot({arguments_.constants[instruction.slot].data(), 0});
+      case Code::Constant: return new_slot({instruction.slot, 0});
       case Code::Index: return add({.kind = Step::Count, .target = instruction.slot}, id, form);
       case Code::Load:
-        return add({.kind = is_packed(instruction.slot, form) ? Step::Point : Step::Gather,
+        return add({.kind = load_kind(id, form),
                     .target = instruction.slot,
                     .move = loops().gather(instruction.dtype)},
                    id, form);
@@ -316,16 +334,20 @@ class SequenceWriter {
   std::vector<Step> steps_, commits_, finale_;
 };
 
-std::vector<Place> locate(const Kernel& kernel, const KernelArguments& arguments, const Tiling& tiling,
-                          std::span<const MemoryPtr> buffers) {
+std::vector<Place> locate(const Kernel& kernel, const KernelArguments& arguments, const Tiling& tiling) {
   std::vector<Place> places(arguments.accesses.size());
   const auto set = [&](std::size_t index, std::int64_t element_bytes, bool in_memory) {
     const Access& access = arguments.accesses[index];
     const auto along = [&](std::size_t axis) { return axis == Tiling::kNoAxis ? 0 : access.strides[axis]; };
-    places[index] = {in_memory ? buffers[kernel.buffer_of_access[index]]->address() : nullptr,
-                     access.offset * element_bytes, access.strides, along(tiling.row_axis),
+    places[index] = {in_memory ? kernel.buffer_of_access[index] : Place::kNoBuffer,
+                     element_bytes,
+                     access.strides,
+                     access.wraps,
+                     along(tiling.row_axis),
                      along(tiling.col_axis)};
     for (std::int64_t& stride : places[index].strides) stride *= element_bytes;
+    for (Wrap& wrap : places[index].wraps) wrap.by *= element_bytes;
+    std::ranges::sort(places[index].wraps, {}, &Wrap::from);
   };
   for (const Instruction& instruction : kernel.code) {
     if (instruction.reads_memory()) set(instruction.slot, size_of(instruction.dtype), true);
@@ -353,8 +375,7 @@ Range TilePlan::part(std::int64_t parts, std::int64_t index) const {
   return share(ordered_axes != 0 ? tiling.reduced_length : tile_count(tiling.reduced), parts, index);
 }
 
-TilePlan plan_tiles(const CpuProgram& program, const KernelArguments& arguments,
-                    std::span<const MemoryPtr> buffers) {
+TilePlan plan_tiles(const CpuProgram& program, const KernelArguments& arguments) {
   const Kernel& kernel = program.kernel;
   const std::vector<Axes> moves = axes_of(arguments.accesses);
   const std::vector<Axes> varies = variation(kernel, moves);
@@ -362,7 +383,8 @@ TilePlan plan_tiles(const CpuProgram& program, const KernelArguments& arguments,
   plan.tiling = choose_tiling(program, arguments, moves);
   plan.ordered_axes = program.rounds_by_order ? kernel.reduced : 0;
   plan.tree = program.tree;
-  plan.places = locate(kernel, arguments, plan.tiling, buffers);
+  plan.is_watched = std::ranges::any_of(arguments.watches, &FpWarningMask::faults);
+  plan.places = locate(kernel, arguments, plan.tiling);
   plan.slots.emplace_back();
   plan.spare = reserve_scratch(plan, plan.tiling.size.count(kFull) * sizeof(double));
 

@@ -17,11 +17,14 @@ namespace omnum::cpu {
 // Names a pointer to one packed value. Slot 0 is unused, and stands for no operand.
 using Slot = std::uint16_t;
 
-// An access in bytes. That of an index has no base, and counts in ones.
+// An access in bytes, without its offset. That of an index is in no buffer, and counts in ones.
 struct Place {
-  std::byte* base = nullptr;
-  std::int64_t offset = 0;
+  static constexpr int kNoBuffer = -1;
+
+  int buffer = kNoBuffer;
+  std::int64_t element_bytes = 1;
   Dims strides;
+  std::vector<Wrap> wraps;
   std::int64_t row_stride = 0;  // These two count elements.
   std::int64_t col_stride = 0;
 };
@@ -30,6 +33,7 @@ struct Step {
   enum Kind : std::uint8_t {
     Point,    // out points into memory: the tile is packed there already
     Gather,   // out = the tile of a place
+    Wrapped,  // the same for a place with wraps. If none is in the tile, it may point instead.
     LookUp,   // the same, with each element moved by its offset in in[0]
     Count,    // out = the indices of a place
     Spread,   // out = in[0], repeated to a larger form
@@ -67,7 +71,7 @@ struct Sequence {
 };
 
 struct SlotHome {
-  const void* constant = nullptr;
+  int constant = -1;
   std::size_t offset = 0;  // else in scratch memory, unless a Point step sets it
 };
 
@@ -86,14 +90,14 @@ struct TilePlan {
   std::size_t scratch_bytes = 0;
   // The reduced axes, if their elements must be met in order.
   Axes ordered_axes = 0;
+  bool is_watched = false;  // some instruction may have to warn
   std::optional<SumTree> tree;
 
   // A thread's share of each reduction: elements if they are ordered, and else tiles.
   Range part(std::int64_t parts, std::int64_t index) const;
 };
 
-// The plan points into `arguments`.
-TilePlan plan_tiles(const CpuProgram& program, const KernelArguments& arguments,
-                    std::span<const MemoryPtr> buffers);
+// It holds for any offsets and constants.
+TilePlan plan_tiles(const CpuProgram& program, const KernelArguments& arguments);
 
 }  // namespace omnum::cpu

@@ -41,14 +41,17 @@ std::vector<Party> form_parties(std::span<const NestRef> nests, std::span<const 
                                 const Target& target) {
   std::vector<std::size_t> order(nests.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {},
-                    [&](std::size_t i) { return std::pair{-product(nests[i].arguments->extents), i}; });
+  std::vector<int> stages(nests.size());
+  for (std::size_t i = 1; i < nests.size(); ++i) stages[i] = stages[i - 1] + (nests[i].starts_stage ? 1 : 0);
+  std::ranges::sort(order, {}, [&](std::size_t i) {
+    return std::tuple{stages[i], -product(nests[i].arguments->extents), i};
+  });
   std::vector<Party> parties;
   std::vector<std::optional<Launch>> leaders(nests.size());
   for (const std::size_t i : order) {
     const auto found = std::ranges::find_if(parties, [&](const Party& party) {
       const NestRef& first = nests[party[0]];
-      if (!can_follow(nests[i], first, target)) return false;
+      if (stages[i] != stages[party[0]] || !can_follow(nests[i], first, target)) return false;
       std::optional<Launch>& leader = leaders[party[0]];
       if (!leader) leader = plan_launch(*first.kernel, *first.arguments, starts, target);
       return can_lead(*leader, nests[i], starts, target);

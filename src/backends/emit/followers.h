@@ -9,6 +9,7 @@ namespace omnum::emit {
 struct NestRef {
   const Kernel* kernel;
   const KernelArguments* arguments;
+  bool starts_stage = false;  // It and the later nests must run after the earlier ones.
 };
 
 // The nests of one launch. The first is the largest.

@@ -133,7 +133,8 @@ std::vector<GpuStream::Recipe> GpuStream::recipes_for(std::span<const LoopNest> 
   };
   std::vector<emit::NestRef> all;
   all.reserve(nests.size());
-  for (std::size_t i = 0; i < nests.size(); ++i) all.push_back({&program_of(i).kernel, &nests[i].arguments});
+  for (std::size_t i = 0; i < nests.size(); ++i)
+    all.push_back({&program_of(i).kernel, &nests[i].arguments, nests[i].follows});
   std::vector<Recipe> recipes;
   for (const emit::Party& party : emit::form_parties(all, starts, target())) {
     const GpuProgram& program = program_of(party[0]);

@@ -28,7 +28,7 @@ bool is_small(const nb::tuple& arguments, std::int64_t size, std::int64_t factor
   const Context context = current_context(true);
   if (context.strict) return true;
   const bool may_stay = schedule::leaves_on_cpu(context);
-  const __int128 limit = __int128{settings().min_size} * (may_stay ? factor : 1);
+  const __int128 limit = __int128{settings().large_size} * (may_stay ? factor : 1);
   if (size >= limit || (context.force_deferred && !may_stay)) return false;
   return all_arrays(arguments, [&](const Array& array) {
     return (size >= 0 || array.size() < limit) &&
@@ -91,7 +91,7 @@ bool is_plainly_small(const Call& call) {
       }
     }
   }
-  return has_arrays && bound < static_cast<double>(settings().min_size) &&
+  return has_arrays && bound < static_cast<double>(settings().large_size) &&
          !current_context(false).force_deferred;
 }
 

@@ -100,7 +100,7 @@ nb::object arange(Reader& read, const Call& call) {
     return {};
   const double count = std::ceil(nb::cast<double>((stop - start) / step));
   const std::int64_t least =
-      std::max<std::int64_t>(current_context(false).force_deferred ? 0 : settings().min_size, 3);
+      std::max<std::int64_t>(current_context(false).force_deferred ? 0 : settings().large_size, 3);
   if (!(count >= static_cast<double>(least) && count < 0x1p50)) return {};
 
   const bool is_whole = PyLong_Check(start.ptr()) && PyLong_Check(stop.ptr()) && PyLong_Check(step.ptr());

@@ -86,7 +86,7 @@ nb::object array_on_card(nb::handle object) {
 bool is_small_number(PyObject* value) {
   constexpr std::int64_t kSmall = 64;
   if (PyLong_CheckExact(value))
-    return integer_of(value).value_or(kSmall) < std::min(kSmall, settings().min_size);
+    return integer_of(value).value_or(kSmall) < std::min(kSmall, settings().large_size);
   return PyFloat_Check(value);
 }
 

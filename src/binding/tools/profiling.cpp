@@ -79,8 +79,8 @@ nb::list take_spans() {
 nb::list explain(nb::handle array) {
   nb::list kernels;
   for (const schedule::PlannedKernel& each : schedule::explain(*array_of(checked_array(array)).buffer))
-    kernels.append(
-        nb::make_tuple(each.operations, each.device, each.why, each.elements, each.bytes, each.source));
+    kernels.append(nb::make_tuple(each.operations, each.device, each.why, each.elements, each.bytes,
+                                  each.source, each.why_it_ends));
   return kernels;
 }
 

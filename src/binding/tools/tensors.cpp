@@ -9,6 +9,7 @@
 #include "binding/boundary.h"
 #include "binding/functions/context.h"
 #include "execute/device_export.h"
+#include "tensor/native_loan.h"
 #include "tensor/user_kernel.h"
 
 namespace omnum::binding {
@@ -160,11 +161,11 @@ void bind_tensors(nb::module_& module) {
       .def(nb::init<std::string, const std::string&, const std::string&, const std::string&>())
       .def_prop_ro("name", &tensor::UserKernel::name);
   bind_operations(module);
-  nb::class_<schedule::NativeLoan>(module, "Loan")
-      .def_ro("buffer", &schedule::NativeLoan::buffer)
-      .def_ro("offset", &schedule::NativeLoan::offset);
+  nb::class_<tensor::NativeLoan>(module, "Loan")
+      .def_ro("buffer", &tensor::NativeLoan::buffer)
+      .def_ro("offset", &tensor::NativeLoan::offset);
   module.def("lend_natively", [](nb::handle array, const std::string& device) {
-    return new schedule::NativeLoan(tensor_in(array), tensor::device_named(device));
+    return new tensor::NativeLoan(tensor_in(array), tensor::device_named(device));
   });
   module.def("native_handles", native_handles, nb::arg(), nb::arg().none());
 }

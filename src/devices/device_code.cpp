@@ -1,0 +1,53 @@
+#include "devices/device_code.h"
+
+#include <algorithm>
+
+#include "fusion/unwrap.h"
+
+namespace omnum::schedule {
+namespace {
+
+std::unique_ptr<DeviceCode> make_code(const Step& step, Device& device) {
+  auto code = std::make_unique<DeviceCode>(DeviceCode{.device = &device, .is_brief = !step.nests.empty()});
+  if (!device.capabilities.has_wrapped_loads) code->unwrapped = without_wraps(step.nests);
+  for (const PlannedNest& planned : code->unwrapped.empty() ? step.nests : code->unwrapped) {
+    LoopNest& nest =
+        code->nests.emplace_back(LoopNest{device.program_for(planned.kernel), planned.arguments});
+    nest.follows = planned.follows;
+    nest.plan = device.plan(nest);
+    code->is_brief &= nest.plan && nest.plan->is_brief;
+  }
+  return code;
+}
+
+void bind(const PlannedNest& planned, const Bindings& bindings, KernelArguments& arguments) {
+  for (std::size_t i = 0; i < planned.sources.size(); ++i) {
+    const AccessSource& source = planned.sources[i];
+    const std::int64_t* const offsets = &bindings.offsets[source.binding];
+    arguments.accesses[i].offset = planned.arguments.accesses[i].offset + offsets[0];
+    if (source.is_table) arguments.accesses[i].offset_range = {offsets[1], offsets[2]};
+  }
+  for (std::size_t i = 0; i < planned.constants.size(); ++i)
+    arguments.constants[i] = bindings.constants[planned.constants[i]];
+}
+
+}  // namespace
+
+DeviceCode& code_for(const Job& job, Device& device) {
+  auto& all = job.step.code;
+  const auto found = std::ranges::find(all, &device, &DeviceCode::device);
+  DeviceCode& code = found != all.end() ? **found : *all.emplace_back(make_code(job.step, device));
+  const std::vector<PlannedNest>& planned = code.unwrapped.empty() ? job.step.nests : code.unwrapped;
+  for (std::size_t i = 0; i < planned.size(); ++i) bind(planned[i], job.bindings, code.nests[i].arguments);
+  return code;
+}
+
+Events precompile(const Job& job, Device& device) try {
+  const PendingOp& work = job.work();
+  if (work.product) return device.precompile(*work.product);
+  return work.routine ? device.precompile(*work.routine) : device.precompile(code_for(job, device).nests);
+} catch (const std::exception&) {
+  return {};  // The launch will meet it again.
+}
+
+}  // namespace omnum::schedule

@@ -1,0 +1,14 @@
+// A job's nests as one device runs them. They are made once for each step of a plan, and kept with it.
+#pragma once
+
+#include "fusion/job.h"
+
+namespace omnum::schedule {
+
+// With the job's offsets and constants, which last until the graph is unlocked.
+DeviceCode& code_for(const Job& job, Device& device);
+
+// What the job's launch would first have to compile: see Device::precompile.
+Events precompile(const Job& job, Device& device);
+
+}  // namespace omnum::schedule

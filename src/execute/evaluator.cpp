@@ -1,0 +1,70 @@
+#include "execute/evaluator.h"
+
+#include <algorithm>
+
+#include "devices/registry.h"
+#include "devices/startup.h"
+#include "fusion/plan_cache.h"
+#include "runtime/system.h"
+
+namespace omnum::schedule {
+namespace {
+
+// A level of fusion takes over 1 KB of stack, and a launch needs some more beside.
+constexpr std::size_t kStackPerLevel = 4 << 10;
+
+PlanningOptions options_for(const Locked& lock, const Batch& batch) {
+  const auto may_sum_on_gpu = [](const Node* node) {
+    return node->pending()->kind == Operation::Reduce && node->pending()->device == nullptr;
+  };
+  // An Update needs two levels to reach its operands.
+  return {static_cast<std::uint16_t>(
+              std::clamp<std::size_t>(system::stack_left() / kStackPerLevel, 2, kMaxFusionDepth)),
+          std::ranges::any_of(batch.pending(), may_sum_on_gpu) && may_have_gpu(lock), &host_device()};
+}
+
+}  // namespace
+
+std::unique_ptr<Evaluator::Workspace>& Evaluator::idle_workspaces() {
+  static auto* const first = new std::unique_ptr<Workspace>;
+  return *first;
+}
+
+Evaluator::Evaluator(Lock& lock, std::span<Node* const> goals, bool takes_siblings)
+    : lock_(lock), work_(std::move(idle_workspaces())), takes_siblings_(takes_siblings) {
+  if (!work_) work_ = std::make_unique<Workspace>();
+  idle_workspaces() = std::move(work_->next);
+  for (Node* goal : goals) work_->goals.push_back(goal->weak_from_this());
+}
+
+Evaluator::~Evaluator() {
+  work_->goals.clear();
+  work_->next = std::move(idle_workspaces());
+  idle_workspaces() = std::move(work_);
+}
+
+bool Evaluator::advance() {
+  auto& [goals, pending_goals, batch, key, next] = *work_;
+  pending_goals.clear();
+  for (const std::weak_ptr<Node>& goal : goals) {
+    // Its owners keep it alive for as long as the graph stays locked.
+    Node* const node = goal.lock().get();
+    if (node != nullptr && node->pending() != nullptr && !(skips_starved_ && node->pending()->is_starved))
+      pending_goals.push_back(node);
+  }
+  if (pending_goals.empty()) return false;
+
+  batch.collect(pending_goals, takes_siblings_);
+  if (batch.pending().size() == 1 && run_unplanned(batch, nullptr)) return true;
+  key.describe(batch, options_for(lock_, batch));
+  plan_cache::PlanPtr plan = plan_cache::find(key);
+  if (!plan && run_unplanned(batch, &key)) return true;
+  if (!plan) plan = plan_cache::make(key);
+  for (const Step& step : plan->steps) {
+    const bool is_last = &step == &plan->steps.back() && batch.demand_of(step.root) == Demand::Now;
+    if (!run({step, batch.nodes(), key.bindings}, is_last)) break;
+  }
+  return true;
+}
+
+}  // namespace omnum::schedule

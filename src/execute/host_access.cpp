@@ -1,0 +1,166 @@
+#include "execute/host_access.h"
+
+#include "devices/registry.h"
+#include "devices/startup.h"
+#include "execute/evaluate.h"
+#include "ir/error.h"
+#include "placement/placement.h"
+#include "runtime/host_allocator.h"
+
+namespace omnum::schedule {
+namespace {
+
+// Runs the node if it is pending, and else for a write its readers. False if there was nothing to run.
+bool run_blockers(Lock& lock, Node& node, Intent intent, Reason reason) {
+  if (node.pending() != nullptr) return evaluate(lock, node, reason), true;
+  if (intent == Intent::Read || node.readers().empty()) return false;
+  return evaluate(lock, lasting_readers(node), reason), true;
+}
+
+// As `reach_on_host`, but in the anchor's memory if there is one.
+std::byte* reach_at_anchor(Lock& lock, Buffer& buffer, Intent intent) {
+  const auto is_anchored = [&] {
+    return buffer.anchor() == nullptr || buffer.anchor() == buffer.node().get();
+  };
+  while (true) {
+    if (is_anchored()) {
+      std::byte* const address = reach_on_host(lock, buffer, intent, Reason::Export);
+      // Another thread may have written meanwhile.
+      if (is_anchored()) return address;
+    } else if (!run_blockers(lock, *buffer.node(), Intent::Read, Reason::Export) &&
+               !run_blockers(lock, *buffer.anchor(), Intent::Write, Reason::Export)) {
+      buffer.node()->storage().take_host_memory(buffer.anchor()->storage());
+      buffer.set_anchor(buffer.node());
+    }
+  }
+}
+
+}  // namespace
+
+std::byte* reach_on_host(Lock& lock, const Buffer& buffer, Intent intent, Reason reason) {
+  while (true) {
+    if (std::byte* address = buffer.host_if_ready(intent)) return address;
+    if (run_blockers(lock, *buffer.node(), intent, reason)) continue;
+    Events after;
+    buffer.node()->storage().acquire(nullptr, intent, after);
+    lock.wait(after, reason);
+  }
+}
+
+MemoryPtr settle_on(Lock& lock, const Buffer& buffer, Device& device, Reason reason) {
+  while (true) {
+    const NodePtr& node = buffer.node();
+    if (run_blockers(lock, *node, Intent::Write, reason)) continue;
+    const std::weak_ptr<Node> settled = node;
+    Events after;
+    MemoryPtr memory = node->storage().acquire(&device, Intent::Write, after);
+    node->storage().trust_only(device);
+    node->known_range.reset();
+    lock.wait(after);
+    if (settled.lock() == node && node->readers().empty() && !node->storage().is_on(nullptr)) return memory;
+  }
+}
+
+void hand_back(Lock& lock, const Buffer& buffer) {
+  if (Device* const device = buffer.shared_device()) {
+    settle_on(lock, buffer, *device, Reason::SharedMemory);
+  } else {
+    reach_on_host(lock, buffer, Intent::Write, Reason::SharedMemory);
+  }
+}
+
+void store(const Buffer& buffer) {
+  Lock lock;
+  while (buffer.host_if_ready(Intent::Read) == nullptr &&
+         run_blockers(lock, *buffer.node(), Intent::Read, Reason::Read)) {
+  }
+}
+
+Export::Export(BufferPtr buffer, Intent intent) : buffer_(std::move(buffer)) {
+  Lock lock;
+  buffer_->node();  // The contents of a tiny buffer move when it gets its node.
+  std::byte* const address =
+      buffer_->shared_device() == nullptr ? reach_at_anchor(lock, *buffer_, intent) : nullptr;
+  if (Device* const device = buffer_->shared_device()) {
+    const MemoryPtr memory = settle_on(lock, *buffer_, *device, Reason::Export);
+    snapshot_ = allocate_host(buffer_->bytes());
+    lock.wait({device->default_stream().download(snapshot_, memory, 0, buffer_->bytes(), {})});
+    count_transfer(*device, true, buffer_->bytes());
+    return;
+  }
+  buffer_->address_ = address;
+  if (buffer_->extras_) buffer_->extras_->shared_device = nullptr;
+  buffer_->node()->seconds_lost = 0;
+  ++buffer_->sharers_;
+}
+
+Export::~Export() {
+  if (!snapshot_) --buffer_->sharers_;
+}
+
+void Export::write_back() {
+  Lock lock;
+  Device& device = *buffer_->extras().shared_device;
+  const MemoryPtr memory = settle_on(lock, *buffer_, device, Reason::Export);
+  lock.wait({device.default_stream().upload(memory, snapshot_, buffer_->bytes(), {})});
+  count_transfer(device, false, buffer_->bytes());
+}
+
+void Export::hand_out() {
+  if (snapshot_) return;
+  Lock lock;
+  reach_on_host(lock, *buffer_, Intent::Write, Reason::Export);
+  // Hazard: memory that was exported stays with its buffer.
+  buffer_->set_anchor(buffer_->node());
+}
+
+void Export::make_permanent() {
+  if (snapshot_)
+    throw InvalidArgument("the array is shared on a device, so it has no host address: copy it first");
+  hand_out();
+  buffer_->sharers_ |= Buffer::kForever;
+}
+
+Device& device_of(const Buffer& buffer) {
+  Lock lock;
+  if (Device* const named = buffer.named_device();
+      named != nullptr &&
+      (buffer.node()->pending() != nullptr || !named->uses_host_memory() || buffer.home != nullptr))
+    return *named;
+  while (buffer.node()->pending() != nullptr && may_have_gpu(lock))
+    evaluate(lock, *buffer.node(), Reason::Read);
+  Device* const residence = buffer.node()->storage().residence();
+  return residence != nullptr ? *residence : host_device();
+}
+
+bool is_lost(const Buffer& buffer) {
+  if (const Lock lock; buffer.bytes() == 0 || buffer.node()->pending() != nullptr ||
+                       buffer.node()->storage().residence() == nullptr)
+    return false;
+  try {
+    read_element(buffer, DType::U8, 0);
+    return false;
+  } catch (const std::runtime_error&) {
+    return true;
+  }
+}
+
+Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset) {
+  const std::int64_t start = offset * size_of(dtype);
+  Lock lock;
+  do {
+    if (const std::byte* address = buffer.host_if_ready(Intent::Read))
+      return Scalar::load(dtype, address + start);
+  } while (run_blockers(lock, *buffer.node(), Intent::Read, Reason::Read));
+  Events after;
+  Node& node = *buffer.node();
+  const bool fetches_all = !buffer.is_shared() && repays_fetching(++node.small_uses, node.bytes());
+  if (const MemoryPtr part =
+          fetches_all ? nullptr : node.storage().fetch_part(start, size_of(dtype), after)) {
+    lock.wait(after);
+    return Scalar::load(dtype, part->address());
+  }
+  return Scalar::load(dtype, reach_on_host(lock, buffer, Intent::Read, Reason::Read) + start);
+}
+
+}  // namespace omnum::schedule

@@ -1,0 +1,168 @@
+#include "fusion/batch.h"
+
+#include <algorithm>
+
+namespace omnum::schedule {
+namespace {
+
+// Siblings are looked for among so many nodes on each side of the goal, and may depend on as many.
+constexpr int kSiblingReach = 64;
+// An old version of so many bytes is worth freeing early, by running readers that are so much smaller.
+constexpr std::int64_t kLargeBytes = 64 << 10, kMuchSmaller = 8;
+
+// Up to this share of the pending nodes, sorting them is quicker than picking them from the list of all.
+constexpr std::size_t kFewToSort = 4;
+
+constinit std::uint64_t last_walk = 0;
+
+// True if it can only be done in its target's memory, so that the target's readers must come first.
+bool is_in_place(const Node& node) {
+  return node.pending()->updates() && !node.pending()->may_move(node.bytes());
+}
+
+}  // namespace
+
+void Batch::begin_walk() {
+  walk_ = ++last_walk;
+  nodes_.clear();
+  demands_.clear();
+}
+
+// Adds the node and all that it depends on. Until `finish`, a mark's vertex is the node's demand.
+void Batch::add(Node& node, Demand demand) {
+  if (!contains(node)) {
+    node.mark = {walk_, 0, 0};
+    stack_.assign(1, &node);
+  }
+  node.mark.vertex = std::max(node.mark.vertex, static_cast<VertexId>(demand));
+  while (!stack_.empty()) {
+    nodes_.push_back(stack_.back());
+    stack_.pop_back();
+    for (const Input& input : nodes_.back()->pending()->inputs) {
+      if (!input.node || contains(*input.node)) continue;
+      input.node->mark = {walk_, 0, 0};
+      if (input.node->pending() != nullptr) stack_.push_back(input.node.get());
+    }
+  }
+}
+
+// Some readers that no goal depends on must run too: those of memory that is about to be overwritten, and small ones
+// that would keep a large old version alive.
+void Batch::add_readers_in_the_way() {
+  const auto has_other_readers = [&](const Node& node) {
+    return node.readers().size() > 1 &&
+           !std::ranges::all_of(node.readers(), [&](const Node* reader) { return contains(*reader); });
+  };
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+    const Node& node = *nodes_[i];
+    const auto& inputs = node.pending()->inputs;
+    if (is_in_place(node) && has_other_readers(*inputs[0].node)) {
+      for (Node* reader : lasting_readers(*inputs[0].node, node.id() - 1)) {
+        // Hazard: a write in place is planned with the readers of its target.
+        if (!contains(*reader)) add(*reader, Demand::Now);
+      }
+    }
+    for (const Input& input : inputs) {
+      Node* const old = input.node.get();
+      if (old == nullptr || old->held() || old->bytes() < kLargeBytes || old->mark.readers != 0) continue;
+      old->mark.readers = 1;  // It has been looked at.
+      if (!has_other_readers(*old)) continue;
+      for (Node* reader : lasting_readers(*old, newest_goal_)) {
+        if (!contains(*reader) && reader->bytes() * kMuchSmaller <= old->bytes() &&
+            !reader->pending()->is_starved)
+          add(*reader, Demand::Now);
+      }
+    }
+  }
+}
+
+// True if it shares an input with the batch, and needs little else.
+bool Batch::is_cheap_sibling(const Node& node) const {
+  bool shares = false;
+  SmallVector<const Node*, kSiblingReach> reached{&node};
+  for (std::size_t i = 0; i < reached.size(); ++i) {
+    const PendingOp& work = *reached[i]->pending();
+    if (work.is_opaque() || work.is_starved || reached.size() > kSiblingReach) return false;
+    for (const Input& input : work.inputs) {
+      const Node* const from = input.node.get();
+      if (from == nullptr) continue;
+      shares |= contains(*from);
+      if (!contains(*from) && from->pending() != nullptr && std::ranges::count(reached, from) == 0)
+        reached.push_back(from);
+    }
+  }
+  return shares;
+}
+
+void Batch::add_siblings(const Node& goal) {
+  for (const auto next : {&PendingOp::older, &PendingOp::newer}) {
+    Node* node = goal.pending()->*next;
+    for (int i = 0; node != nullptr && i < kSiblingReach; ++i, node = node->pending()->*next) {
+      if (node->held() && node->readers().empty() && !contains(*node) &&
+          node->pending()->layout.shape == goal.pending()->layout.shape && is_cheap_sibling(*node))
+        add(*node, Demand::Sibling);
+    }
+  }
+}
+
+void Batch::collect(std::span<Node* const> goals, bool takes_siblings) {
+  begin_walk();
+  newest_goal_ = 0;
+  for (Node* goal : goals) {
+    add(*goal, Demand::Now);
+    newest_goal_ = std::max(newest_goal_, goal->id());
+  }
+  if (takes_siblings && graph.pending > nodes_.size() && nodes_.size() <= kMaxBatch / 2)
+    add_siblings(*goals.back());
+  if (graph.pending > nodes_.size()) add_readers_in_the_way();
+  if (nodes_.size() * kFewToSort < graph.pending) {
+    std::ranges::sort(nodes_, {}, &Node::id);
+  } else {
+    nodes_.clear();
+    for (Node* node = graph.oldest; node != nullptr; node = node->pending()->newer) {
+      if (contains(*node)) nodes_.push_back(node);
+    }
+  }
+  finish();
+}
+
+// In the second half of the longest batch, the last point at which the fewest bytes are live.
+std::size_t Batch::best_end() {
+  live_bytes_.assign(kMaxBatch + 2, 0);  // as changes, at first
+  for (std::size_t i = 0; i < kMaxBatch; ++i) {
+    std::size_t last_use = i;
+    for (const Node* reader : nodes_[i]->readers()) {
+      if (contains(*reader)) last_use = std::max<std::size_t>(last_use, reader->mark.readers);
+    }
+    live_bytes_[i + 1] += nodes_[i]->bytes();
+    live_bytes_[std::min(last_use, kMaxBatch) + 1] -= nodes_[i]->bytes();
+  }
+  std::size_t best = kMaxBatch / 2;
+  for (std::size_t end = 1; end <= kMaxBatch; ++end) {
+    live_bytes_[end] += live_bytes_[end - 1];
+    if (end > best && live_bytes_[end] <= live_bytes_[best]) best = end;
+  }
+  return best;
+}
+
+// Cuts the list of nodes short, and numbers those that stay.
+void Batch::finish() {
+  std::size_t end = nodes_.size();
+  if (end > kMaxBatch) {
+    for (std::int32_t i = 0; Node* node : nodes_) node->mark.readers = i++;  // its place in the list
+    end = best_end();
+  }
+  const auto is_past_end = [&](const Node* reader) {
+    return contains(*reader) && std::cmp_greater_equal(reader->mark.readers, end);
+  };
+  for (const Node* node : std::span(nodes_).first(end)) {
+    const bool is_read_later = end < nodes_.size() && std::ranges::any_of(node->readers(), is_past_end);
+    demands_.push_back(
+        std::max(static_cast<Demand>(node->mark.vertex), is_read_later ? Demand::Later : Demand::None));
+  }
+  nodes_.resize(end);
+  walk_ = ++last_walk;
+  for (VertexId vertex = 0; Node* node : nodes_) node->mark = {walk_, vertex++, 0};
+}
+
+}  // namespace omnum::schedule

@@ -1,0 +1,58 @@
+// A batch: the pending nodes that are planned together. It is a stretch of the program in its own order, with all that
+// those nodes depend on, and it ends where few values are live. So the steps of a loop make equal batches.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "fusion/subgraph.h"
+#include "graph/node.h"
+
+namespace omnum::schedule {
+
+// It is valid until the graph is unlocked or changed.
+class Batch {
+ public:
+  // The first batch on the way to storing `goals`, which are pending. It may take in siblings: results that the program
+  // holds and has not used yet, and that share inputs with the goals.
+  void collect(std::span<Node* const> goals, bool takes_siblings);
+
+  // Oldest first.
+  std::span<Node* const> pending() const { return {nodes_.data(), demands_.size()}; }
+  // By vertex. The stored ones are added as they are read.
+  std::span<Node* const> nodes() const { return nodes_; }
+  Demand demand_of(std::size_t vertex) const { return demands_[vertex]; }
+  bool contains(const Node& node) const { return node.mark.walk == walk_; }
+
+  // Counts one reader within the batch, and gives the node's vertex.
+  VertexId note_read(Node& node) {
+    if (!contains(node)) number(node);
+    ++node.mark.readers;
+    return node.mark.vertex;
+  }
+
+ private:
+  void begin_walk();
+  void number(Node& node) {
+    node.mark = {walk_, static_cast<VertexId>(nodes_.size()), 0};
+    nodes_.push_back(&node);
+  }
+  void add(Node& node, Demand demand);
+  void add_readers_in_the_way();
+  void add_siblings(const Node& goal);
+  bool is_cheap_sibling(const Node& node) const;
+  std::size_t best_end();
+  void finish();
+
+  std::vector<Node*> nodes_, stack_;
+  std::vector<Demand> demands_;
+  std::vector<std::int64_t> live_bytes_;
+  std::uint64_t walk_ = 0;
+  std::uint64_t newest_goal_ = 0;
+};
+
+// A kernel holds about so many operations. A time step that has fewer than half as many is not split.
+inline constexpr std::size_t kMaxBatch = 320;
+
+}  // namespace omnum::schedule
