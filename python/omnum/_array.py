@@ -79,17 +79,13 @@ class ArrayType(type):
         return list(cls.__mro__)
 
 
-class Flags:
+class Flags(_native.Flags):
     """`Array.flags`: NumPy's flags object, which can also be set."""
 
-    __slots__ = ("_array",)
-    _array: Array
-
-    def __init__(self, array: Array) -> None:
-        object.__setattr__(self, "_array", array)
+    __slots__ = ()
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(_native.flags_of(object.__getattribute__(self, "_array")), name)
+        return getattr(_native.flags_of(self._array), name)
 
     def __getitem__(self, key: str) -> Any:
         return _native.flags_of(self._array)[key]
@@ -188,9 +184,9 @@ def _attribute(name: str, role: Role) -> property:
 
 
 def install() -> None:
+    _native.set_flags_class(Flags)
     divide = _native.make_function(divmod, "divmod", Role.PURE, 2, "", COMPOSED["divmod"])
     members: dict[str, Any] = {
-        "flags": property(Flags),
         "__array_namespace__": _array_api.namespace,
         "setflags": _set_flags,
         "resize": _resize,

@@ -26,6 +26,7 @@ _native.set_package_directories(
 
 @contextmanager
 def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    _native.heed_variables()
     token = variable.set(value)
     try:
         yield

@@ -291,6 +291,17 @@ std::optional<Array> multiply(const Context& context, const Array& a, const Arra
 std::optional<Array> search(const Context& context, Reduction reduction, const Array& array) {
   if (array.dtype == DType::F16 || array.size() == 0 || !is_c_contiguous(array.layout)) return std::nullopt;
   std::optional<Array> result(schedule::new_view(DType::I64, {}));
+  if (array.dtype == DType::Bool) {
+    Call call(context, 1);
+    const std::byte* const first = line_of(call, array).data;
+    const std::int64_t seen = std::min(array.size(), kDenseGlance);
+    const std::int64_t found =
+        call.is_eager() ? cpu::find(first, seen, reduction == Reduction::ArgMax) : seen;
+    if (found < seen) {
+      Scalar::of(found).store(call.allocate(*result).data);
+      return result;
+    }
+  }
   // A search is the quickest of reductions, and its result is read at once.
   Call call(context, array.size() * size_of(array.dtype) / kSearchedBytes, Fusion::PaysLittle);
   const cpu::HostArray in = call.on_host(array, array.layout.strides, Intent::Read);

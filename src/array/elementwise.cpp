@@ -24,7 +24,9 @@ class Sources {
     for (std::size_t i = 0; i < count_; ++i) {
       sources_[i].view = operands[i].array;
       if (operands[i].array != nullptr) {
-        sources_[i].strides = broadcast_strides(operands[i].array->layout, shape);
+        const Layout& layout = operands[i].array->layout;
+        const bool is_as_it_is = layout.shape == shape && std::ranges::count(shape, 1) == 0;
+        sources_[i].strides = is_as_it_is ? layout.strides : broadcast_strides(layout, shape);
       } else {
         sources_[i].constant = constant_of(context, operands[i], operand_dtype(op, dtype, i));
       }
@@ -35,6 +37,11 @@ class Sources {
 
   Layout result_layout(const Dims& shape) const {
     if (shape.size() == 1) return {0, shape, {shape[0] == 0 ? 0 : 1}};
+    const auto is_by_rows = [](const schedule::Source& source) {
+      return source.view == nullptr || std::abs(source.strides[0]) >= std::abs(source.strides[1]);
+    };
+    if (shape.size() == 2 && product(shape) > 0 && std::ranges::all_of(all(), is_by_rows))
+      return {0, shape, {shape[1], 1}};
     SmallVector<const Dims*, kMaxArity> strides;
     for (const schedule::Source& source : all()) {
       if (source.view != nullptr) strides.push_back(&source.strides);

@@ -39,6 +39,19 @@ Array stack(const Context& context, std::span<const Array> parts, std::int64_t a
   return concatenate(context, raised, axis);
 }
 
+Array from_rows(const Context& context, std::span<const Array* const> rows) {
+  Dims shape = rows[0]->shape();
+  shape.insert(0, std::ssize(rows));
+  check_shape(shape);
+  std::vector<schedule::Piece> pieces(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    pieces[i].view = {rows[i]->buffer, with_new_axis(rows[i]->layout, 0), rows[i]->dtype};
+    pieces[i].start.resize(shape.size());
+    pieces[i].start[0] = static_cast<std::int64_t>(i);
+  }
+  return schedule::assemble(context, rows[0]->dtype, pieces, c_layout(shape));
+}
+
 Array roll(const Context& context, const Array& array, const Dims& shifts) {
   Dims within(array.rank());
   for (std::size_t axis = 0; axis < array.rank() && array.size() > 0; ++axis) {

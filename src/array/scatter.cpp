@@ -82,7 +82,7 @@ void scatter(const Context& context, const Array& target, Selection selection, c
 bool selects_densely(const Context& context, const Array& target, const Array& mask) {
   // Elements that others can reach are left alone unless they are picked.
   if (target.buffer->is_shared()) return false;
-  const bool is_ready = !schedule::is_small(mask.size(), schedule::Fusion::PaysLittle) &&
+  const bool is_ready = !schedule::is_small(target.size(), schedule::Fusion::PaysLittle) &&
                         schedule::leaves_on_cpu(context) && schedule::is_on_host(*mask.buffer) &&
                         schedule::is_on_host(*target.buffer);
   return !is_ready || !is_c_contiguous(mask.layout) || Picked(context, mask).count() * kSparse >= mask.size();

@@ -15,9 +15,9 @@
 #include "binding/tools/devices.h"
 #include "binding/tools/profiling.h"
 #include "binding/tools/tensors.h"
+#include "binding/tools/test_hooks.h"
 #include "binding/tools/tuning.h"
 #include "devices/registry.h"
-#include "fusion/plan_cache.h"
 #include "graph/lock.h"
 #include "runtime/background.h"
 #include "runtime/settings.h"
@@ -67,30 +67,6 @@ void synchronize() {
   settle();
 }
 
-// For tests, which would otherwise need a process for each setting.
-void bind_test_hooks(nb::module_& module) {
-  module.def("set_min_size", [](std::int64_t size, std::int64_t large) {
-    settings().min_size = size;
-    settings().large_size = large < 0 ? large_size_for(size) : large;
-  });
-  module.def("wait_for_background", [] { schedule::embedder().while_blocked(background::wait_until_idle); });
-  module.def("set_threads", [](int threads) {
-    settings().threads = threads;
-    const schedule::Lock lock;
-    schedule::plan_cache::clear();
-  });
-  module.def("set_instruction_set", [](std::string_view name) {
-    cpu::select_loops(name);
-    const schedule::Lock lock;
-    schedule::plan_cache::clear();
-  });
-  module.def("add_device", [](std::uintptr_t factory) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): ctypes gives addresses as integers.
-    const auto make = reinterpret_cast<Device* (*)(Device*)>(factory);
-    schedule::add_device(std::unique_ptr<Device>(make(schedule::find_device("cpu"))));
-  });
-}
-
 }  // namespace
 }  // namespace omnum::binding
 
@@ -108,7 +84,9 @@ NB_MODULE(_native, module) {
   bind_composing(module);
   bind_array(module);
   bind_interop(module);
+#ifdef OMNUM_TEST_HOOKS
   bind_test_hooks(module);
+#endif
   module.attr("uses_numpy_blas") = register_numpy_blas();
   register_numpy_sort();
   register_numpy_math();

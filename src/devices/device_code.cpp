@@ -20,6 +20,8 @@ std::unique_ptr<DeviceCode> make_code(const Step& step, Device& device) {
   return code;
 }
 
+}  // namespace
+
 void bind(const PlannedNest& planned, const Bindings& bindings, KernelArguments& arguments) {
   for (std::size_t i = 0; i < planned.sources.size(); ++i) {
     const AccessSource& source = planned.sources[i];
@@ -30,8 +32,6 @@ void bind(const PlannedNest& planned, const Bindings& bindings, KernelArguments&
   for (std::size_t i = 0; i < planned.constants.size(); ++i)
     arguments.constants[i] = bindings.constants[planned.constants[i]];
 }
-
-}  // namespace
 
 DeviceCode& code_for(const Job& job, Device& device) {
   auto& all = job.step.code;

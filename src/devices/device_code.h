@@ -5,6 +5,9 @@
 
 namespace omnum::schedule {
 
+// Gives a copy of the nest's arguments its offsets and constants.
+void bind(const PlannedNest& planned, const Bindings& bindings, KernelArguments& arguments);
+
 // With the job's offsets and constants, which last until the graph is unlocked.
 DeviceCode& code_for(const Job& job, Device& device);
 

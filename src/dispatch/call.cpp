@@ -42,12 +42,25 @@ std::unique_ptr<PendingOp> Call::work(PendingOp::Kind kind, DType dtype, const L
   return work;
 }
 
-Input Call::input(const View& view, const Dims& strides) {
+void Call::note_use(const View& view) {
   // Hazard: shared memory is not deferred over.
   if (view.buffer->is_shared()) shared_.push_back(view.buffer.get());
   // Hazard: a library that may have kept an address sees pending work done.
   if (view.buffer->lent_to != 0) note_unsettled(lock_, *view.buffer);
   if (home_ == nullptr) home_ = view.buffer->home;
+}
+
+void Call::add_input(PendingOp& work, const View& view, const Dims& strides) {
+  note_use(view);
+  Input& input = work.inputs.emplace_back();
+  input.node = view.buffer->node();
+  input.dtype = view.dtype;
+  input.offset = view.layout.offset;
+  input.strides = strides;
+}
+
+Input Call::input(const View& view, const Dims& strides) {
+  note_use(view);
   return {view.buffer->node(), view.dtype, view.layout.offset, strides, {}};
 }
 
@@ -56,7 +69,7 @@ BufferPtr Call::new_buffer(std::int64_t bytes) const {
   const bool fits_card =
       device != nullptr && !device->uses_host_memory() && bytes <= device->capabilities.memory;
   if (!fits_card && !could_ever_fit(bytes)) throw TooLarge();
-  return make_recycled<Buffer>(bytes);
+  return std::make_shared<Buffer>(bytes);
 }
 
 void Call::record(Buffer& buffer, std::unique_ptr<PendingOp> work) {

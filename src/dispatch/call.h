@@ -27,6 +27,9 @@ class Call {
 
   std::unique_ptr<PendingOp> work(PendingOp::Kind kind, DType dtype, const Layout& layout,
                                   const char* name) const;
+  // Each array that recorded work reads or writes is given to one of these.
+  void note_use(const View& view);
+  void add_input(PendingOp& work, const View& view, const Dims& strides);
   Input input(const View& view, const Dims& strides);
   bool touches_shared_memory() const { return !shared_.empty(); }
 

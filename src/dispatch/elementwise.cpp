@@ -123,7 +123,7 @@ void separate(const Context& context, Sources& sources, const View& target, bool
 }
 
 std::span<const cpu::HostArray> on_host(Call& call, std::span<const Source> sources, HostArrays& arrays) {
-  for (std::size_t i = 0; i < sources.size(); ++i) {
+  for (std::size_t i = 0; i < sources.size() && call.is_eager(); ++i) {
     const Source& source = sources[i];
     auto* constant = static_cast<std::byte*>(const_cast<void*>(source.constant.data()));
     arrays[i] = source.view != nullptr ? call.on_host(*source.view, source.strides, Intent::Read)
@@ -139,9 +139,11 @@ std::unique_ptr<PendingOp> map_work(Call& call, const Formula& formula, std::spa
   work->operands = formula.dtype;
   work->inputs.reserve(sources.size());
   for (const Source& source : sources) {
-    work->inputs.push_back(source.view != nullptr
-                               ? call.input(*source.view, source.strides)
-                               : Input{nullptr, source.constant.dtype, 0, {}, source.constant});
+    if (source.view != nullptr) {
+      call.add_input(*work, *source.view, source.strides);
+    } else {
+      work->inputs.push_back({nullptr, source.constant.dtype, 0, {}, source.constant});
+    }
   }
   return work;
 }
@@ -150,29 +152,29 @@ void record_write(Call& call, const Formula& formula, std::span<const Source> so
   const Layout& layout = target.layout;
   Buffer& buffer = *target.buffer;
   const DType dtype = result_dtype(formula.op, formula.dtype);
-  const Layout dense = dense_layout(layout.shape, axes_by_stride(layout));
+  const Layout dense =
+      layout.rank() == 1 ? Layout{0, layout.shape, {1}} : dense_layout(layout.shape, axes_by_stride(layout));
   const auto is_shared = [](const Source& source) {
     return source.view != nullptr && source.view->buffer->is_shared();
   };
-  Input old = call.input(target, layout.strides);
   const bool replaces_all = dtype == target.dtype && layout.size() * size_of(dtype) == buffer.bytes() &&
                             same_elements(dense, layout) && !buffer.is_shared() &&
                             std::ranges::none_of(sources, is_shared);
   if (replaces_all) {
     auto map = map_work(call, formula, sources, dense);
     map->is_write = true;
-    old = {};
+    call.note_use(target);
     return call.record(buffer, std::move(map));
   }
   auto update = call.work(PendingOp::Update, target.dtype, layout, formula.name);
   // Hazard: shared memory stays where it is.
   update->must_stay = buffer.is_shared();
   update->inputs.reserve(2);
-  update->inputs.push_back(std::move(old));
+  call.add_input(*update, target, layout.strides);
   // A copy from the target's own buffer has a node, which can be stored first if the two overlap.
   const View* const copied = formula.op == Op::Cast ? sources[0].view : nullptr;
   if (copied != nullptr && copied->dtype == dtype && copied->buffer != target.buffer) {
-    update->inputs.push_back(call.input(*copied, sources[0].strides));
+    call.add_input(*update, *copied, sources[0].strides);
   } else {
     NodePtr result =
         make_recycled<Node>(layout.size() * size_of(dtype), map_work(call, formula, sources, dense));
@@ -212,7 +214,9 @@ void compute_into(const Context& context, const Formula& formula, std::span<cons
   }
   Sources sources(given);
   const Fusion fusion = sources.fusion(&target);
-  separate(context, sources, target, is_small(target.layout.size(), fusion));
+  if (const bool may_be_eager = is_small(target.layout.size(), fusion);
+      may_be_eager || target.buffer->is_shared())
+    separate(context, sources, target, may_be_eager);
   sources.copy_small_shared(context, target.layout.shape);
   Call call(context, target.layout.size(), fusion);
   HostArrays arrays;

@@ -33,8 +33,8 @@ void submit(const Context& context, Routine routine, std::span<View> views, cons
   auto work = call.work(routine.updates() ? PendingOp::Scatter : PendingOp::Opaque, result.dtype,
                         result.layout, name);
   // What is updated comes first, as in an Update.
-  if (routine.updates()) work->inputs.push_back(call.input(result, result.layout.strides));
-  for (const View& input : inputs) work->inputs.push_back(call.input(input, input.layout.strides));
+  if (routine.updates()) call.add_input(*work, result, result.layout.strides);
+  for (const View& input : inputs) call.add_input(*work, input, input.layout.strides);
   work->routine = std::make_shared<Routine>(std::move(routine));
   result.buffer ? call.record(*result.buffer, std::move(work)) : call.record(result, std::move(work));
 }

@@ -43,7 +43,7 @@ std::byte* SmallBufferCache::take(const Locked& /*lock*/, BufferPtr& buffer, std
     return buffer->address_;
   } else {
     MemoryPtr memory = allocate_host(is_small ? capacity_for(bytes) : bytes);
-    buffer = make_recycled<Buffer>(bytes);
+    buffer = std::make_shared<Buffer>(bytes);
     buffer->set_node(make_recycled<Node>(bytes, Storage(bytes, std::move(memory))));
     buffer->is_reusable_ = is_small;
   }

@@ -33,7 +33,7 @@ View record_pieces(const Context& context, DType dtype, std::span<const Piece> p
   for (const Piece& piece : pieces) {
     if (piece.view.layout.size() == 0) continue;
     work->boxes.push_back({piece.start, piece.view.layout.shape});
-    work->inputs.push_back(call.input(piece.view, piece.view.layout.strides));
+    call.add_input(*work, piece.view, piece.view.layout.strides);
   }
   call.record(result, std::move(work));
   return result;
@@ -101,7 +101,7 @@ View reduce(const Context& context, Reduction reduction, DType dtype, const View
     work->along.push_back(source.layout.shape[axis]);
     strides.push_back(source.layout.strides[axis]);
   }
-  work->inputs.push_back(call.input(source, strides));
+  call.add_input(*work, source, strides);
   call.record(result, std::move(work));
   return result;
 }
@@ -154,7 +154,7 @@ View roll(const Context& context, const View& source, const Dims& shifts, const 
   }
   auto work = call.work(PendingOp::Roll, source.dtype, layout, "roll");
   work->along = shifts;
-  work->inputs.push_back(call.input(source, source.layout.strides));
+  call.add_input(*work, source, source.layout.strides);
   call.record(result, std::move(work));
   return result;
 }

@@ -1,5 +1,6 @@
 #include "eager/operations.h"
 
+#include <cstring>
 #include <utility>
 
 #include "runtime/host_allocator.h"
@@ -43,7 +44,7 @@ cpu::HostArray moved(cpu::HostArray array, std::size_t axis, std::int64_t steps)
 void roll_from(std::size_t axis, const cpu::HostArray& in, const cpu::HostArray& out, Dims shape,
                const Dims& shifts) {
   while (axis < shape.size() && shifts[axis] == 0) ++axis;
-  if (axis == shape.size()) return cpu::apply_eagerly(Op::Cast, in.dtype, {&in, 1}, out, shape, {});
+  if (axis == shape.size()) return copy_into(in, out, {}, shape, {});
   const std::int64_t kept = shape[axis] -= shifts[axis];
   roll_from(axis + 1, in, moved(out, axis, shifts[axis]), shape, shifts);
   shape[axis] = shifts[axis];
@@ -83,7 +84,13 @@ void roll(const cpu::HostArray& in, const cpu::HostArray& out, const Dims& shape
 void copy_into(const cpu::HostArray& in, cpu::HostArray out, const Dims& start, const Dims& shape,
                const FpWarningMask& watch) {
   for (std::size_t axis = 0; axis < start.size(); ++axis) out = moved(out, axis, start[axis]);
-  cpu::apply_eagerly(Op::Cast, out.dtype, {&in, 1}, out, shape, watch);
+  // Most pieces are one run of bytes on both sides.
+  std::int64_t run = in.dtype == out.dtype ? 1 : 0;
+  for (std::size_t axis = shape.size(); axis-- > 0 && run > 0;)
+    run = shape[axis] == 1 || ((*in.strides)[axis] == run && (*out.strides)[axis] == run) ? run * shape[axis]
+                                                                                          : 0;
+  if (run == 0) return cpu::apply_eagerly(Op::Cast, out.dtype, {&in, 1}, out, shape, watch);
+  std::memcpy(out.data, in.data, run * size_of(out.dtype));
 }
 
 }  // namespace omnum::eager

@@ -62,7 +62,7 @@ void DeviceExport::make_permanent() {
 }
 
 BufferPtr adopt_on(Device& device, MemoryPtr memory, std::int64_t bytes) {
-  auto buffer = make_recycled<Buffer>(bytes);
+  auto buffer = std::make_shared<Buffer>(bytes);
   {
     const Lock lock;
     buffer->set_node(make_recycled<Node>(bytes, Storage(bytes, std::move(memory), &device)));

@@ -24,8 +24,8 @@ namespace {
 
 const bool kPrepared = prepare_for_forks();
 
-// One batch, and as many nodes after it: by then the program has dropped the names of the batch's temporaries.
-constexpr std::size_t kMaxPending = 2 * kMaxBatch;
+// One batch, and some nodes after it: by then the program has dropped the names of the batch's temporaries.
+constexpr std::size_t kMaxPending = kMaxBatch + kMaxBatch / 2;
 // The graph may keep more memory alive than NumPy would: a fixed amount, a share of what the program holds, and up to a
 // limit the room that is left under NumPy's own peak.
 constexpr std::int64_t kFreeExcessBytes = 16 << 20, kExcessShare = 8, kMostHeadroom = 256 << 20;
@@ -89,6 +89,8 @@ class Evaluation final : public Evaluator {
       return false;
     return eager::run_nodes(batch.pending()) > 0;
   }
+
+  plan_cache::PlanPtr new_plan(const Key& key) override { return plan_cache::make(key); }
 
   bool run(const Job& job, bool is_last) override {
     version_ = graph.version;

@@ -59,7 +59,7 @@ bool Evaluator::advance() {
   key.describe(batch, options_for(lock_, batch));
   plan_cache::PlanPtr plan = plan_cache::find(key);
   if (!plan && run_unplanned(batch, &key)) return true;
-  if (!plan) plan = plan_cache::make(key);
+  if (!plan) plan = new_plan(key);
   for (const Step& step : plan->steps) {
     const bool is_last = &step == &plan->steps.back() && batch.demand_of(step.root) == Demand::Now;
     if (!run({step, batch.nodes(), key.bindings}, is_last)) break;

@@ -26,6 +26,8 @@ class Evaluator : public NonCopyable {
   // A chance to do a batch, or some of it, without a plan. `key` is null for a batch of one node.
   virtual bool run_unplanned(const Batch& /*batch*/, const Key* /*key*/) { return false; }
 
+  virtual std::shared_ptr<const FusionPlan> new_plan(const Key& key) = 0;
+
   Lock& lock_;
   bool skips_starved_ = false;
 

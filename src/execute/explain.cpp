@@ -6,6 +6,7 @@
 #include "devices/device_code.h"
 #include "execute/evaluator.h"
 #include "execute/launch.h"
+#include "fusion/unwrap.h"
 #include "ir/listing.h"
 #include "placement/cost_model.h"
 #include "placement/placement.h"
@@ -70,11 +71,13 @@ class GraphCopy {
 std::string source_of(const Job& job, Device& device) {
   if (job.work().product) return device.source_of(*job.work().product);
   if (job.work().routine) return device.source_of(*job.work().routine);
-  const DeviceCode& code = code_for(job, device);
   std::string source;
-  for (std::size_t i = 0; i < code.nests.size(); ++i)
-    source += device.source_of((code.unwrapped.empty() ? job.step.nests : code.unwrapped)[i].kernel,
-                               code.nests[i].arguments);
+  for (const PlannedNest& nest :
+       device.capabilities.has_wrapped_loads ? job.step.nests : without_wraps(job.step.nests)) {
+    KernelArguments arguments = nest.arguments;
+    bind(nest, job.bindings, arguments);
+    source += device.source_of(nest.kernel, arguments);
+  }
   return source;
 }
 
@@ -86,6 +89,10 @@ class Rehearsal final : public Evaluator {
   std::vector<PlannedKernel> kernels;
 
  private:
+  std::shared_ptr<const FusionPlan> new_plan(const Key& key) override {
+    return std::make_shared<FusionPlan>(make_plan(Subgraph(key.words(), key.bindings)));
+  }
+
   bool run(const Job& job, bool is_last) override {
     const Placement placement = place(lock_, job, is_last, true);
     Device& device = placement.device;

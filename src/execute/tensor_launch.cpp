@@ -52,7 +52,7 @@ void launch_as_tensor(Buffer& buffer, Device& device, UserStream* stream) {
 
 BufferPtr transfer(const BufferPtr& source, Device& to, UserStream* stream) {
   const std::int64_t bytes = source->bytes();
-  auto result = make_recycled<Buffer>(bytes);
+  auto result = std::make_shared<Buffer>(bytes);
   Lock lock;
   make_ready(lock, {{{source.get(), false}}});
   Storage& from = source->node()->storage();

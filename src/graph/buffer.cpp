@@ -14,7 +14,7 @@ template <std::size_t capacity> struct TinyBuffer : Buffer {
 };
 
 template <std::size_t capacity> std::pair<BufferPtr, std::byte*> tiny_buffer(std::int64_t bytes) {
-  auto buffer = make_recycled<TinyBuffer<capacity>>(bytes);
+  auto buffer = std::make_shared<TinyBuffer<capacity>>(bytes);
   std::byte* const contents = buffer->contents.data();
   return {std::move(buffer), contents};
 }
@@ -88,7 +88,7 @@ Device* Buffer::named_device() const {
 }
 
 BufferPtr adopt(MemoryPtr memory, std::int64_t bytes) {
-  auto buffer = make_recycled<Buffer>(bytes);
+  auto buffer = std::make_shared<Buffer>(bytes);
   const Lock lock;
   buffer->set_node(make_recycled<Node>(bytes, Storage(bytes, std::move(memory))));
   return buffer;

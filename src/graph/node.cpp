@@ -110,9 +110,10 @@ void Node::drop_pending() {
     if (!input.node) continue;
     auto& readers = input.node->readers_;
     readers.erase(std::ranges::find(readers, this) - readers.begin());
-    all.released.push_back(std::move(input.node));
+    if (input.node.use_count() == 1 && input.node->pending_) all.released.push_back(std::move(input.node));
+    input.node.reset();
   }
-  if (std::exchange(all.is_releasing, true)) return;
+  if (all.released.empty() || std::exchange(all.is_releasing, true)) return;
   while (!all.released.empty()) {
     const NodePtr next = std::move(all.released.back());
     all.released.pop_back();

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "graph/operation.h"
-#include "runtime/recycling.h"
+#include "graph/recycling.h"
 #include "runtime/storage.h"
 #include "runtime/trace.h"
 

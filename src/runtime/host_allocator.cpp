@@ -1,6 +1,7 @@
 #include "runtime/host_allocator.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
@@ -17,6 +18,10 @@ namespace {
 // From here on glibc's malloc maps and unmaps each block, or trims its heap after it.
 constexpr std::size_t kSmallestPooled = std::size_t{64} << 10U;
 constexpr std::size_t kMostBlocks = 256;
+// What idle blocks may add to the peak, and the most that is kept, before any size has come back.
+constexpr std::size_t kFirstAllowance = std::size_t{8} << 20U, kFirstLimit = std::size_t{256} << 20U;
+// Freeing a block this large is worth a system call.
+constexpr std::size_t kWorthAsking = std::size_t{1} << 20U, kShareOfAddressSpace = 64;
 constexpr std::size_t kCacheLine = 64;
 // Blocks start at staggered lines. Else equal indices of all arrays would compete for one cache set.
 constexpr std::size_t kStaggers = 8;
@@ -38,6 +43,7 @@ std::size_t block_size(std::size_t bytes) {
 // Blocks travel as list nodes, so that giving one back allocates nothing.
 using Blocks = std::list<Block>;
 
+// It keeps sizes that come back. Until one has, idle blocks hardly raise the most memory that the process uses.
 class Pool {
  public:
   Pool() {
@@ -49,22 +55,41 @@ class Pool {
     return *pool;
   }
 
-  // The most recently used block of this size: it is the likeliest to be in a cache.
+  // The most recently used block of this size: it is the likeliest to be in a cache. If there is none, the caller will map
+  // one, and idle blocks make room for it.
   Blocks take(std::size_t bytes) {
     const std::scoped_lock lock(mutex_);
     Blocks taken;
     if (const auto found = std::ranges::find(blocks_, bytes, &Block::bytes); found != blocks_.end()) {
       taken.splice(taken.begin(), blocks_, found);
       held_ -= bytes;
+    } else if (auto* const dropped = std::ranges::find(dropped_, bytes); dropped != dropped_.end()) {
+      *dropped = 0;
+      allowance_ += bytes;
     }
+    in_use_ += bytes;
+    most_in_use_ = std::max(most_in_use_, in_use_);
+    if (taken.empty()) trim(most_in_use_ - in_use_ + allowance_);
     return taken;
   }
 
-  void give(Blocks& block) {
-    const std::size_t limit = host_pool_limit();
+  // For a block that could not be mapped.
+  void cancel(std::size_t bytes) {
     const std::scoped_lock lock(mutex_);
-    held_ += block.front().bytes;
-    blocks_.splice(block.front().bytes > limit ? blocks_.end() : blocks_.begin(), block);
+    most_in_use_ = in_use_ -= bytes;
+  }
+
+  void give(Blocks& block) {
+    const std::size_t bytes = block.front().bytes;
+    std::size_t limit = host_pool_limit();
+    // NumPy's own allocations can't take our idle blocks back, so under such a limit there are few.
+    if (const auto space = bytes >= kWorthAsking ? system::address_space_limit() : std::nullopt)
+      limit = std::min(limit, *space / kShareOfAddressSpace);
+    const std::scoped_lock lock(mutex_);
+    limit = std::min(limit, kFirstLimit + allowance_);
+    in_use_ -= bytes;
+    held_ += bytes;
+    blocks_.splice(bytes > limit ? blocks_.end() : blocks_.begin(), block);
     trim(limit);
   }
 
@@ -82,14 +107,17 @@ class Pool {
   void trim(std::size_t limit) {
     while (held_ > limit || blocks_.size() > kMostBlocks) {
       system::unmap_pages(blocks_.back().pages, blocks_.back().bytes);
-      held_ -= blocks_.back().bytes;
+      held_ -= dropped_[drops_++ % dropped_.size()] = blocks_.back().bytes;
       blocks_.pop_back();
     }
   }
 
   std::mutex mutex_;
   Blocks blocks_;
-  std::size_t held_ = 0;
+  std::size_t held_ = 0, in_use_ = 0, most_in_use_ = 0;
+  // The sizes of the last blocks that were unmapped. Each that is asked for again lets the pool keep as much more.
+  std::array<std::size_t, 32> dropped_{};
+  std::size_t drops_ = 0, allowance_ = kFirstAllowance;
 };
 
 Blocks map_block(std::size_t bytes) {
@@ -115,6 +143,13 @@ class PooledMemory final : public Memory {
  private:
   Blocks block_;
 };
+
+MemoryPtr map_for_pool(std::size_t bytes) try {
+  return std::make_shared<PooledMemory>(map_block(bytes));
+} catch (const std::bad_alloc&) {
+  Pool::instance().cancel(bytes);
+  throw;
+}
 
 class Reservation final : public Memory {
  public:
@@ -143,16 +178,15 @@ class HeapMemory final : public Memory {
 MemoryPtr allocate_host(std::size_t bytes) {
   if (bytes < kSmallestPooled) return std::make_shared<HeapMemory>(bytes);
   Blocks block = Pool::instance().take(block_size(bytes));
-  return std::make_shared<PooledMemory>(block.empty() ? map_block(block_size(bytes)) : std::move(block));
+  return block.empty() ? map_for_pool(block_size(bytes)) : std::make_shared<PooledMemory>(std::move(block));
 }
 
 MemoryPtr allocate_untouched_zeros(std::size_t bytes) {
   if (bytes < kSmallestPooled) return nullptr;
-  if (Blocks block = Pool::instance().take(block_size(bytes)); !block.empty()) {
-    Pool::instance().give(block);
-    return nullptr;
-  }
-  return std::make_shared<PooledMemory>(map_block(block_size(bytes)));
+  Blocks block = Pool::instance().take(block_size(bytes));
+  if (block.empty()) return map_for_pool(block_size(bytes));
+  Pool::instance().give(block);
+  return nullptr;
 }
 
 MemoryPtr reserve_zeros(std::size_t bytes) { return std::make_shared<Reservation>(block_size(bytes)); }
@@ -167,7 +201,7 @@ bool could_ever_fit(std::size_t bytes) {
 }
 
 std::size_t host_pool_limit() {
-  const std::size_t limit = std::min(system::physical_memory() / 8, std::size_t{2} << 30U);
+  const std::size_t limit = std::min(system::usable_memory() / 8, std::size_t{2} << 30U);
   return std::min<std::size_t>(limit, settings().memory_limit.value_or(INT64_MAX));
 }
 

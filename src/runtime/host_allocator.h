@@ -19,7 +19,7 @@ MemoryPtr reserve_zeros(std::size_t bytes);
 // False if the system would refuse so many bytes however much were free, as it would NumPy's request for them.
 bool could_ever_fit(std::size_t bytes);
 
-// The most that the pool keeps: an eighth of physical memory, 2 GiB, or OMNUM_MEMORY_LIMIT if that is less.
+// The most that the pool keeps: an eighth of the machine's memory or the container's, 2 GiB, or OMNUM_MEMORY_LIMIT if that is less.
 std::size_t host_pool_limit();
 std::size_t host_pool_bytes();
 void release_host_pool();

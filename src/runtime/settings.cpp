@@ -13,7 +13,7 @@ namespace omnum {
 namespace {
 
 // Where recording starts to pay: see "Thresholds" in docs/performance.md.
-constexpr std::int64_t kDefaultMinSize = 1024;
+constexpr std::int64_t kDefaultMinSize = 2000;
 constexpr std::int64_t kDefaultLargeSize = 32768;
 // Some thousands of kernels.
 constexpr std::int64_t kDefaultCacheLimit = std::int64_t{256} << 20U;

@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -49,6 +50,26 @@ void unmap_pages(void* address, std::size_t bytes) { munmap(address, bytes); }
 std::size_t physical_memory() {
   static const auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   return bytes;
+}
+
+std::size_t usable_memory() {
+  static const std::size_t bytes = [] {
+    std::size_t least = physical_memory();
+    // A container sees its own group at the root, in either version. "max" is no number.
+    for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+      if (std::size_t limit = 0; std::ifstream(path) >> limit) least = std::min(least, limit);
+    }
+    return least;
+  }();
+  return bytes;
+}
+
+std::optional<std::size_t> address_space_limit() {
+  rlim_t least = RLIM_INFINITY;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0) least = std::min(least, limit.rlim_cur);
+  }
+  return least != RLIM_INFINITY ? std::optional<std::size_t>(least) : std::nullopt;
 }
 
 int usable_processors() {

@@ -16,6 +16,10 @@ void* map_pages(std::size_t bytes);
 void unmap_pages(void* address, std::size_t bytes);
 
 std::size_t physical_memory();
+// That, or the limit of the process's container if it is less.
+std::size_t usable_memory();
+// What `ulimit -v` or `ulimit -d` allows now, if either is set.
+std::optional<std::size_t> address_space_limit();
 
 // The processors that this process may use: its affinity, within its container's quota.
 int usable_processors();

@@ -91,7 +91,7 @@ def main(library):
     for task in SECTIONS[library].splitlines():
         try:
             want = outcome(numpy, library, task)
-            for least in (omnum._native.min_size() or 1024, 0):
+            for least in (omnum._native.min_size() or 2000, 0):
                 omnum._native.set_min_size(least, -1)
                 assert_alike(outcome(omnum, library, task), want)
         except Exception as error:

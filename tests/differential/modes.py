@@ -13,11 +13,12 @@ MODES = {
     "delayed-and-cpu": (programs.MIDDLE_SIZE, ("test", "cpu"), programs.SMALL),
     "cpu-unfused": (4, ("cpu",), programs.SMALL),
     "cpu-at-once": (10**9, ("cpu",), programs.SMALL),
+    "cpu-sized-large": (2000, ("cpu",), programs.SIZED),
     "cpu-large": (2000, ("cpu",), programs.LARGE),
 }
 
 # In these, a batch runs unfused until it has come back. In the others, all are planned.
-LARGE_SIZES = {"cpu-unfused": 200}
+LARGE_SIZES = {"cpu-unfused": 200, "cpu-sized-large": 32768}
 
 # Such a device is real, or an implementation or a stand-in that the environment gives.
 GPU = os.environ.get("OMNUM_TEST_DEVICE", "opencl:0")

@@ -10,12 +10,15 @@ import numpy
 import omnum
 from differential.expressions import kind_of
 from differential.irregular import IrregularExpressions
+from differential.loops import Loop
 from support.compare import assert_same
 from support.engine import unseen_address
 
 SMALL = (0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 6, 6, 7, 7, 8, 9)
 # Several tiles, and work for several threads.
 LARGE = (1, 3, 17, 64, 130, 130, 257, 257, 600)
+# From a thousand elements to a million, on both sides of each threshold.
+SIZED = (3, 32, 32, 45, 45, 64, 100, 181, 182, 320, 1000)
 # About half of the small arrays have fewer elements.
 MIDDLE_SIZE = 16
 _MOST_VARIABLES = 8
@@ -277,6 +280,11 @@ class Writer:
     def check(self):
         self._emit(f"see({self.write.name()})")
 
+    def loop(self):
+        for line in Loop(self.random, self.write.extents).lines():
+            self._emit(line)
+        return self.lines
+
     def program(self, length):
         steps = {
             self.create: 2,
@@ -322,12 +330,16 @@ def run(seed, devices=("cpu",), extents=SMALL):
         warnings.simplefilter("default" if seed % 2 else "ignore", RuntimeWarning)
         warnings.showwarning = _ignore_faults
         writer = Writer(seed, extents, sums_have_one_order=set(devices) <= {"cpu", "test"})
-        lines = writer.program(writer.random.randint(5, 40))
+        lines = writer.loop() if seed % 3 == 2 else writer.program(writer.random.randint(5, 40))
         namespace, expected, done = _namespace(omnum), iter(writer.namespace["seen"]), []
         device = writer.random.choice(devices)
         try:
             for line, error in lines:
-                device = writer.random.choice(devices) if writer.write.chance(0.3) else device
+                device = (
+                    writer.random.choice(devices)
+                    if writer.write.chance(0.03 if seed % 3 == 2 else 0.3)
+                    else device
+                )
                 done.append(f"{line}  # on {device}")
                 with omnum.use(device), contextlib.suppress(*filter(None, [error])):
                     exec(line, namespace)

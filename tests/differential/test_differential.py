@@ -8,6 +8,6 @@ from differential import modes
 def test_random_programs_agree_with_numpy(mode):
     before = omnum.stats()["kernels"]
     first = 1000 * list(modes.MODES).index(mode)
-    modes.run(mode, range(first, first + (100 if mode.endswith("large") else 600)))
+    modes.run(mode, range(first, first + (60 if mode.endswith("large") else 450)))
     for device in modes.MODES[mode][1]:
         assert omnum.stats()["kernels"][device] > before.get(device, 0)

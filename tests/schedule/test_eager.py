@@ -36,20 +36,7 @@ def test_a_write_by_index_reads_its_values_first():
     assert x.tolist() == [3, 2, 1, 0]
 
 
-def test_work_that_never_fuses_comes_to_run_at_once_and_to_fuse_again():
-    x = np.array(numpy.arange(MIDDLING, dtype="float32"))
-    with counting() as alone:
-        for step in range(300):
-            assert (x + step)[1] == step + 1
-    assert 0 < alone["kernels"] < 30
-    for _ in range(100):
-        ((x + 1) * x)[1]
-    with counting() as fused:
-        assert ((x + 1) * x)[1] == 2
-    assert (fused["kernels"], fused["bytes_allocated"]) == (1, x.nbytes)
-
-
-def test_an_overlapping_write_is_right_even_where_its_like_runs_at_once():
+def test_an_overlapping_write_is_right_before_and_after_it_has_a_plan():
     x, host = np.array(numpy.arange(MIDDLING, dtype="int32")), numpy.arange(MIDDLING, dtype="int32")
     for _ in range(40):
         for each in (x, host):
@@ -75,21 +62,75 @@ def test_any_stops_at_its_answer():
     assert np.broadcast_to(x[:, None] == 5, (x.size, x.size)).any()
 
 
-def test_a_spread_reuses_the_mean_until_the_array_is_written():
+def test_a_mean_is_computed_each_time_that_it_is_timed():
     x = np.array(numpy.arange(2.0**19) % 2)
-    assert x.mean() == 0.5
     with counting() as change:
-        assert (x.std(), x.mean()) == (0.5, 0.5)
-    assert change["kernels"] == 1
-    assert x[1::2].mean() == 1
-    for write in (
-        lambda: x.__setitem__(0, x[0] + 2**19),
-        lambda: numpy.asarray(x).__iadd__(1),
-        lambda: x.__iadd__(1),
-    ):
-        before = x.mean()
-        write()
-        assert x.mean() == before + 1
+        assert (x.mean(), x.mean()) == (0.5, 0.5)
+    assert change["kernels"] == 2
+
+
+@pytest.mark.usefixtures("quietly", "each_instruction_set")
+@pytest.mark.parametrize("dtype", [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)])
+def test_integer_division_by_a_scalar_is_numpys(dtype):
+    least, most = numpy.iinfo(dtype).min, numpy.iinfo(dtype).max
+    rng = numpy.random.default_rng(0)
+    edges = {
+        least,
+        least + 1,
+        least // 2,
+        -7,
+        -2,
+        -1,
+        0,
+        1,
+        2,
+        3,
+        7,
+        64,
+        most // 2,
+        most // 2 + 1,
+        most - 1,
+        most,
+    }
+    edges = numpy.array([each for each in edges if each >= least], dtype)
+    host = numpy.concatenate([edges, rng.integers(least, most, 300, dtype)])
+    for divisor in host[:40]:
+        assert_same(np.array(host) // divisor, host // divisor)
+        assert_same(np.array(host) % divisor, host % divisor)
+
+
+@pytest.mark.parametrize("size", [1, 64, 65, 1025, 70_000, 2**20 + 5])
+def test_the_first_true_and_the_first_false_are_found_wherever_they_are(size):
+    for place in {0, size // 3, size // 2, size - 1}:
+        mask = numpy.arange(size) >= place
+        assert (np.array(mask).argmax(), np.array(~mask).argmin()) == (place, place)
+    assert np.array(numpy.zeros(size, bool)).argmax() == 0
+
+
+@pytest.mark.parametrize("share", [0.002, 0.1, 0.9])
+def test_a_product_of_booleans(share):
+    a, b = numpy.random.default_rng(0).random((2, 3, 70, 200)) < share
+    assert_same(np.array(a) @ np.array(b).mT, a @ b.mT)
+    assert_same(np.array(a).mT[0, ::-1] @ np.array(b)[1], a.mT[0, ::-1] @ b[1])
+
+
+def test_a_search_down_a_few_long_columns_finds_the_first():
+    host = numpy.random.default_rng(0).integers(0, 500, (40_000, 3)).astype(float)
+    host[30_000:30_002, 1] = numpy.nan
+    assert_same(np.array(host).argmax(0), host.argmax(0))
+    assert_same(np.array(host).argmin(0), host.argmin(0))
+
+
+@pytest.mark.parametrize("length", [0, 4, 40_000])
+def test_an_array_of_our_arrays(length):
+    def program(np):
+        x = np.arange(length * 2 + 9.0)
+        rows = [x[j : j + 2 * length : 2] for j in range(5)]
+        grid = np.array([(x[:length] * 2).reshape(2, -1 if length else 0).T] * 300)
+        return np.array(rows), np.asarray(tuple(rows), "float32"), np.array([x[0, ...], x[1, ...]]), grid
+
+    for ours, theirs in zip(program(np), program(numpy), strict=True):
+        assert_same(ours, theirs)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float64"])

@@ -22,7 +22,7 @@ _BAD_ARGUMENTS = (TypeError, ValueError, IndexError, OverflowError)
 _PLAIN_TYPES = (numpy.ndarray, list, tuple, bool, int, float, complex)
 
 
-class _StandIns:
+class _Wrappers:
     """omnum's functions, for the modules that they are made from. A patch of NumPy leaves them be."""
 
     _originals = vars(numpy).copy()
@@ -33,7 +33,7 @@ class _StandIns:
         return vars(self).setdefault(name, _native.wrappers[self._originals[name]])
 
 
-np: Any = _StandIns()
+np: Any = _Wrappers()
 
 
 def require(condition: Any) -> None:
@@ -99,7 +99,7 @@ def composes(
 ) -> Callable[[Function], Function]:
     """Registers a function for large work. `size` measures that from the arguments, if no array does.
 
-    `pays_from` is the multiple of OMNUM_MIN_SIZE at which it overtook NumPy, on two cores and stored arrays.
+    `pays_from` is the multiple of the large size at which it overtook NumPy, on two cores and stored arrays.
     One that `sums` floats rounds otherwise than NumPy's, so which of the two runs must not depend on whether
     the arrays are pending.
     """

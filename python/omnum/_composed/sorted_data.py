@@ -1,11 +1,14 @@
 """Searching sorted data, and what follows from that: distinct values and histograms."""
 
+import builtins
 from typing import Any
 
 import numpy
 
 from omnum import _native
 from omnum._composed.registry import NUMPY_IS_QUICKER, composes, integer, np, ours, require
+
+_HISTOGRAM_BLOCK = 1 << 20
 
 
 def count_before(table: Any, keys: Any, side: str) -> Any:
@@ -97,22 +100,29 @@ def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, w
     )
     edges, count, first, last = ours(plain.copy()), len(plain) - 1, plain[0], plain[-1]
     require(count > 0 and first < last and (a.dtype.kind == "f" or max(-float(first), float(last)) < 2**53))
-    x = a.reshape(-1).astype(numpy.promote_types(a.dtype, edges.dtype), copy=False)
-    is_inside = (x >= first) & (x <= last)
-    if is_even:
-        places = _even_bins(np.where(is_inside, x, first), edges, first, last)
-    else:
-        places = count_before(edges[1:-1].astype(x.dtype), x, "right")
-    places = np.where(is_inside, places, count)
-    if weights is None:
-        totals = np.bincount(places, minlength=count + 1)[:count].copy()
-    else:
+    if weights is not None:
         weights = ours(weights, "iuf")
         # Between given edges NumPy takes differences of a running sum, which a NaN spoils.
         require(weights.shape == a.shape and (is_even or np.isfinite(weights).all()))
-        totals = np.zeros(count + 1, "float64" if weights.dtype.kind == "f" else weights.dtype)
-        np.add.at(totals, places, weights.reshape(-1))
-        totals = totals[:count].astype(weights.dtype)
+        weights = weights.reshape(-1)
+    flat, dtype = a.reshape(-1), numpy.promote_types(a.dtype, edges.dtype)
+    wanted = numpy.dtype("int64") if weights is None else weights.dtype
+    totals = np.zeros(count + 1, "float64" if wanted.kind == "f" else wanted)
+    # Each element's bin is stored, so on the host they are found a block at a time.
+    block = _HISTOGRAM_BLOCK if _native.is_on_cpu((a,)) else a.size
+    for start in builtins.range(0, a.size, block):
+        x = flat[start : start + block].astype(dtype, copy=False)
+        is_inside = (x >= first) & (x <= last)
+        if is_even:
+            places = _even_bins(np.where(is_inside, x, first), edges, first, last)
+        else:
+            places = count_before(edges[1:-1].astype(dtype), x, "right")
+        places = np.where(is_inside, places, count)
+        if weights is None:
+            totals += np.bincount(places, minlength=count + 1)
+        else:
+            np.add.at(totals, places, weights[start : start + block])
+    totals = totals[:count].astype(wanted)
     if density:
         totals = totals / (edges[1:] - edges[:-1]).astype(float) / totals.sum()
     return totals, edges

@@ -85,15 +85,23 @@ bool contains(Line booleans, std::int64_t n, bool wanted) {
     }
     return false;
   }
+  return find(booleans.data, n, wanted) < n;
+}
+
+std::int64_t find(const std::byte* booleans, std::int64_t n, bool wanted) {
+  constexpr std::int64_t kFew = 64, kLongestBlock = 16 << 10;
   const Fold fold = loops().fold(wanted ? Reduction::Max : Reduction::Min, DType::Bool, DType::Bool);
-  for (std::int64_t done = 0; done < n;) {
-    const std::int64_t block = std::min(n - done, done + 1024);
+  const auto is_wanted = [&](std::byte each) { return (each != std::byte{0}) == wanted; };
+  // The blocks grow until one has it, and then shrink around it.
+  std::int64_t done = 0;
+  for (std::int64_t block = 16 * kFew, longest = kLongestBlock; done < n && block > kFew;) {
     std::byte found{};
-    fold(&found, booleans.data + done, 1, block, false);
-    if (is_wanted(found)) return true;
-    done += block;
+    fold(&found, booleans + done, 1, std::min(block, n - done), false);
+    if (is_wanted(found)) longest = block / 4;
+    if (!is_wanted(found)) done = std::min(done + block, n);
+    block = std::min(2 * block, longest);
   }
-  return false;
+  return std::find_if(booleans + done, booleans + n, is_wanted) - booleans;
 }
 
 }  // namespace omnum::cpu

@@ -21,5 +21,7 @@ bool apply_to_lines(Op op, DType from, DType to, std::span<const Line> operands,
 
 // True if one of `n` booleans is `wanted`. It stops soon after the first.
 bool contains(Line booleans, std::int64_t n, bool wanted);
+// The first of `n` contiguous booleans that is `wanted`, or else `n`.
+std::int64_t find(const std::byte* booleans, std::int64_t n, bool wanted);
 
 }  // namespace omnum::cpu

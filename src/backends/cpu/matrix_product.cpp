@@ -19,9 +19,7 @@ constexpr std::int64_t kLeastThreadedWork = 100'000;
 std::atomic<BlasFunction> blas{nullptr};
 
 template <class T> T multiply_add(T sum, T a, T b) {
-  if constexpr (std::is_same_v<T, Boolean>) {
-    return static_cast<Boolean>((sum != T{}) | ((a != T{}) & (b != T{})));
-  } else if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_integral_v<T>) {
     using Wrapping = std::conditional_t<sizeof(T) < 8, std::uint32_t, std::uint64_t>;
     return static_cast<T>(static_cast<Wrapping>(sum) + static_cast<Wrapping>(a) * static_cast<Wrapping>(b));
   } else if constexpr (kKindOf<T> == kComplex) {
@@ -59,7 +57,42 @@ template <class T> void multiply_band(const ProductCall& call, std::int64_t matr
   }
 }
 
+// Each line as words of 64 bits.
+std::vector<std::uint64_t> packed_lines(const std::byte* first, std::int64_t lines, std::int64_t line_stride,
+                                        std::int64_t length, std::int64_t stride) {
+  const std::int64_t words = divide_up(length, 64);
+  std::vector<std::uint64_t> bits(lines * words);
+  for (std::int64_t line = 0; line < lines; ++line) {
+    for (std::int64_t word = 0; word < words; ++word) {
+      std::uint64_t packed = 0;
+      for (std::int64_t i = std::min(length, 64 * word + 64); i-- > 64 * word;)
+        packed = packed << 1U | (first[line * line_stride + i * stride] != std::byte{0} ? 1 : 0);
+      bits[line * words + word] = packed;
+    }
+  }
+  return bits;
+}
+
+// An element is settled by the first word that its row and its column have a bit in common in.
+void multiply_booleans(const ProductCall& call) {
+  const auto& [dtype, count, m, k, n, a, b, out] = call;
+  const std::int64_t words = divide_up(k, 64);
+  for (std::int64_t matrix = 0; matrix < count; ++matrix) {
+    const auto rows = packed_lines(a.data + matrix * a.stack_stride, m, a.row_stride, k, a.col_stride);
+    const auto cols = packed_lines(b.data + matrix * b.stack_stride, n, b.col_stride, k, b.row_stride);
+    parallel_for(m, threads_for(m * n), [&](std::int64_t i, int /*worker*/) {
+      std::byte* const row = call.out.data + matrix * call.out.stack_stride + i * call.out.row_stride;
+      for (std::int64_t j = 0; j < call.n; ++j) {
+        std::int64_t word = 0;
+        while (word < words && (rows[i * words + word] & cols[j * words + word]) == 0) ++word;
+        row[j * call.out.col_stride] = static_cast<std::byte>(word < words);
+      }
+    });
+  }
+}
+
 void multiply_blocked(const ProductCall& call) {
+  if (call.dtype == DType::Bool) return multiply_booleans(call);
   const std::int64_t bands = (call.m + kBandRows - 1) / kBandRows;
   const bool threaded = call.count * call.m * call.n >= kLeastThreadedWork / call.k;
   const int workers = threaded ? settings().threads : 1;
@@ -67,7 +100,7 @@ void multiply_blocked(const ProductCall& call) {
   const std::int64_t total = call.count * bands;
   const std::int64_t run = std::max<std::int64_t>(total / (std::int64_t{64} * workers), 1);
   with_type(call.dtype, [&]<class T>(std::type_identity<T>) {
-    if constexpr (!std::is_same_v<T, Half>) {
+    if constexpr (!std::is_same_v<T, Half> && !std::is_same_v<T, Boolean>) {
       parallel_for((total + run - 1) / run, workers, [&](std::int64_t chunk, int /*worker*/) {
         for (std::int64_t i = chunk * run; i < std::min((chunk + 1) * run, total); ++i) {
           const std::int64_t first = i % bands * kBandRows;

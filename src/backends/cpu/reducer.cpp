@@ -19,6 +19,7 @@ Reducer::Reducer(Reduction reduction, DType from, DType to, Form form, Form alon
   const std::int64_t results = largest.count(form & ~along);
   if (gives_position(reduction)) {
     search_ = loops().search(reduction, from);
+    transpose_ = loops().gather(from);
     spare_ = partial_bytes_ += whole_lines(results * sizeof(std::int64_t));
     return;
   }
@@ -78,6 +79,10 @@ void Reducer::absorb(std::byte* state, std::int64_t seen, const void* tile, Tile
                     : absorb_rows(state, rows, each, results, carry);
   } else if (is_horizontal()) {
     search_.along_rows(leaders(state), tile, results, each, position, carry);
+  } else if (results < each && along_ == kByRow) {
+    // A few long columns are searched as rows.
+    transpose_(state + spare_, tile, {results, each, 1, results});
+    search_.along_rows(leaders(state), state + spare_, results, each, position, carry);
   } else {
     for (std::int64_t r = 0; r < each; ++r) {
       search_.across(leaders(state), rows + r * results * element_bytes_, nullptr, position + r, results,

@@ -51,9 +51,9 @@ class Reducer {
   Fold fold_ = nullptr;
   Loop combine_ = nullptr;
   Searches search_{};
+  Move transpose_ = nullptr;
   // For a sum of floats.
   std::optional<RunningSum> sum_;
-  Move transpose_ = nullptr;
   Loop add_uniform_ = nullptr;
 };
 

@@ -1,5 +1,6 @@
 // The type omnum.Array: its attributes and its exports. The Python package adds ndarray's other methods.
 #include "array/views.h"
+#include "binding/array/flags.h"
 #include "binding/array/scalars.h"
 #include "binding/array/slots.h"
 #include "binding/functions/function.h"
@@ -154,6 +155,7 @@ Slots own_slots() {
       attribute<nbytes>("nbytes"),
       attribute<transpose>("T"),
       attribute<base>("base"),
+      attribute<flags>("flags"),
       attribute<apparent_class>("__class__"),
       raw_pointer("ctypes"),
       raw_pointer("__array_interface__"),
@@ -186,6 +188,7 @@ void bind_array(nb::module_& module) {
   slots.push_back({});
   array_type = make_type("omnum.Array", sizeof(ArrayObject), Py_TPFLAGS_DEFAULT, slots.data());
   create_lease_type();
+  bind_flags(module);
   module.attr("Array") = nb::handle(reinterpret_cast<PyObject*>(array_type));
   // The metaclass adds no field, so the type can take it afterwards. Python 3.12 is the first that could make it with one.
   module.def("set_metaclass", [](const nb::type_object& metaclass) {

@@ -53,6 +53,11 @@ class Reader {
   array::Over over(nb::handle axes, nb::handle keep, const Array& array);
 
   void require(bool condition) { refused_ |= !condition; }
+  // NumPy does the call better, so it is no fallback. This gives what native code then returns.
+  nb::object leave_to_numpy() {
+    refusal_ = Refusal::NotAsked;
+    return {};
+  }
   // Null if the call is refused. `can_fault` says if the work could raise a floating-point fault.
   const Context* context(bool can_fault = true);
 

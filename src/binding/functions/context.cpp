@@ -15,6 +15,8 @@ namespace {
 // These references are never dropped.
 struct State {
   nb::handle device_variable, fast_math_variable;
+  // Looking up a variable that is not set takes a tenth of a small call, and most programs never set either.
+  bool may_have_variables = false;
   std::optional<Device*> default_device;
 
   nb::handle errstate_variable, warnings_namespace, filters_name, decide;
@@ -70,11 +72,11 @@ void refresh_fault_policy(State& all) {
 
 Context current_context(bool can_fault) {
   State& all = state();
-  const nb::object chosen = value_of(all.device_variable);
+  const nb::object chosen = all.may_have_variables ? value_of(all.device_variable) : nb::object();
   Context context;
   context.device = chosen ? static_cast<Device*>(PyLong_AsVoidPtr(chosen.ptr())) : default_device(all);
   context.force_deferred = (chosen && context.device != nullptr) || recordings > 0;
-  context.fast_math = value_of(all.fast_math_variable).is(Py_True);
+  context.fast_math = all.may_have_variables && value_of(all.fast_math_variable).is(Py_True);
   if (can_fault) {
     refresh_fault_policy(all);
     context.faults = all.faults;
@@ -92,6 +94,7 @@ void bind_context(nb::module_& module) {
       checked(PyContextVar_New("omnum.device", nullptr)).release();
   module.attr("fast_math_variable") = all.fast_math_variable =
       checked(PyContextVar_New("omnum.fast_math", nullptr)).release();
+  module.def("heed_variables", [] { state().may_have_variables = true; });
   module.def("device_handle", [](std::string_view name) {
     // A device that is left out now is warned of now, even if the name then has no other.
     const nb::object handle =

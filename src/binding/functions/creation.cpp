@@ -4,6 +4,7 @@
 #include "array/creation.h"
 #include "array/eager.h"
 #include "array/elementwise.h"
+#include "array/joining.h"
 #include "array/promotion.h"
 #include "backends/cpu/eager.h"
 #include "binding/array/scalars.h"
@@ -133,7 +134,26 @@ bool has_order(const Layout& layout, Order order) {
   return order != Order::F || is_f_contiguous(layout);
 }
 
+// For a list of our arrays that are all alike, which then need not be exported one by one.
+nb::object from_rows(Reader& read, nb::handle list, nb::handle given_dtype) {
+  if (items_of(list).empty() || !is_array(items_of(list)[0])) return {};
+  // The copy keeps them alive if another thread empties the list.
+  const nb::object items = checked(PySequence_Tuple(list.ptr()));
+  std::vector<const Array*> rows;
+  rows.reserve(items_of(items).size());
+  for (PyObject* item : items_of(items)) {
+    if (!is_array(item)) return {};
+    rows.push_back(&array_of(item));
+    if (rows.back()->dtype != rows[0]->dtype || rows.back()->shape() != rows[0]->shape()) return {};
+  }
+  read.require(read.dtype(given_dtype).value_or(rows[0]->dtype) == rows[0]->dtype);
+  const Context* const context = read.context(false);
+  return context != nullptr ? wrap(array::from_rows(*context, rows)) : nb::object();
+}
+
 nb::object convert(Reader& read, nb::handle given, nb::handle given_dtype, Order order, Copying copying) {
+  if (given && is_list_or_tuple(given) && order != Order::F && copying != Copying::Never)
+    return from_rows(read, given, given_dtype);
   // NumPy reads a list straight into the dtype that is asked for, with other errors than a cast's.
   read.require(given && !is_list_or_tuple(given));
   const nb::handle object = read.array_object(given);

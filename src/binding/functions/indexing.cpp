@@ -16,6 +16,14 @@ Array flat_if(const Context& context, const Array& array, bool is_flat) {
   return is_flat ? array::reshape(context, array, {-1}) : array;
 }
 
+// A routine has new memory for its result. NumPy sorts and scans in place, and for so large an array that counts for more
+// than a second thread.
+bool is_too_large_to_copy(const Context& context, const Array& array) {
+  constexpr std::int64_t kMostBytes = 32 << 20;
+  return array.size() * size_of(array.dtype) > kMostBytes && schedule::leaves_on_cpu(context) &&
+         schedule::device_of(*array.buffer).uses_host_memory();
+}
+
 nb::object take(Reader& read, const Call& call) {
   const Parameters given(read, call, {"a", "indices", "axis", "out", "mode"});
   const Array& a = read.array(given[0]);
@@ -75,6 +83,7 @@ template <Reduction reduction, Scanner scanner> nb::object scan(Reader& read, co
   const Array* const target = read.optional_target(given[3]);
   const Context* const context = read.context();
   if (context == nullptr) return {};
+  if (target != nullptr && is_too_large_to_copy(*context, *target)) return read.leave_to_numpy();
   return deliver(*context, array::scan(*context, reduction, flat_if(*context, a, is_flat), axis, dtype),
                  given[3], target);
 }
@@ -95,6 +104,7 @@ template <Sorter sorter> nb::object sort(Reader& read, const Call& call) {
   read.require(!is_given(given[3]) && !(is_flat && sorter == Sorter::InPlace));
   const Context* const context = read.context(false);
   if (context == nullptr) return {};
+  if (sorter == Sorter::InPlace && is_too_large_to_copy(*context, a)) return read.leave_to_numpy();
   const Array source = flat_if(*context, a, is_flat);
   const Array sorted = array::sort(*context, source, axis, is_stable, sorter == Sorter::Positions);
   if (sorter == Sorter::InPlace) {

@@ -7,6 +7,18 @@ namespace {
 template <class T>
 [[gnu::always_inline]] inline void copy_rows(T* __restrict to, int64_t to_stride, const T* __restrict from,
                                              int64_t from_stride, int64_t rows, int64_t cols) {
+  // A call of memcpy for each row would take longer than its bytes. The last vector overlaps the one before.
+  constexpr int64_t kStep = kVectorBytes / sizeof(T), kLongRow = 16 * kStep;
+  if (rows > 1 && cols >= kStep && cols < kLongRow) {
+    for (int64_t r = 0; r < rows; ++r, to += to_stride, from += from_stride) {
+      for (int64_t c = 0; c < cols - kStep; c += kStep) {
+        store(to + c, load<Vector<unsigned char>>(from + c));
+        asm("" : "+r"(c));  // Keeps the loop from becoming that call.
+      }
+      store(to + cols - kStep, load<Vector<unsigned char>>(from + cols - kStep));
+    }
+    return;
+  }
   with_length(cols, [&](auto length) {
     for (int64_t r = 0; r < rows; ++r) {
       __builtin_memcpy(to + r * to_stride, from + r * from_stride, length * sizeof(T));

@@ -93,35 +93,64 @@ template <class T> void small_power(void* out, const void* first, const void* se
   set_raised_faults(faults);
 }
 
-// A multiplication by the divisor's rounded-up reciprocal is exact for dividends of 63 bits (Granlund and
-// Montgomery, 1994). A negative dividend rounds down if it is complemented before and after.
-template <Op op> void divide(void* out, const void* first, const void* second, const void* /*third*/,
-                             int64_t n) {
-  const int64_t divisor = *static_cast<const int64_t*>(second);
-  const auto* dividends = static_cast<const int64_t*>(first);
-  auto* results = static_cast<int64_t*>(out);
-  if (divisor < 2) {
+// Unsigned division by a multiplication, exact for every dividend (Granlund and Montgomery, 1994).
+template <class U> class Divider {
+ public:
+  // The divisor is at least 2.
+  explicit Divider(U divisor)
+      : bits_(64 - __builtin_clzll(divisor - std::uint64_t{1})),
+        factor_(static_cast<U>((((Wide{1} << bits_) - divisor) << kWidth) / divisor + 1)) {}
+
+  U quotient(U dividend) const {
+    const auto high = static_cast<U>(Double{dividend} * factor_ >> kWidth);
+    return static_cast<U>(high + static_cast<U>(static_cast<U>(dividend - high) >> 1U)) >> (bits_ - 1);
+  }
+
+ private:
+  using Wide = unsigned __int128;
+  using Double = std::conditional_t<sizeof(U) == 8, Wide,
+                                    std::conditional_t<sizeof(U) == 4, std::uint64_t, std::uint32_t>>;
+  static constexpr unsigned kWidth = 8 * sizeof(U);
+
+  unsigned bits_;
+  U factor_;
+};
+
+// A quotient that is negative rounds down if the dividend is complemented before the division, and the result after it.
+template <Op op, class T> void divide(void* out, const void* first, const void* second, const void* /*third*/,
+                                      int64_t n) {
+  using U = std::make_unsigned_t<T>;
+  const T divisor = *static_cast<const T*>(second);
+  const auto* dividends = static_cast<const T*>(first);
+  auto* results = static_cast<T*>(out);
+  const bool is_negative = std::is_signed_v<T> && static_cast<int64_t>(divisor) < 0;
+  const auto magnitude = static_cast<U>(is_negative ? 0 - static_cast<U>(divisor) : divisor);
+  if (magnitude < 2) {
     unsigned faults = raised_faults();
     for (int64_t i = 0; i < n; ++i) {
-      const int64_t result = Operation<op>::apply(dividends[i], divisor);
+      const T result = Operation<op>::apply(dividends[i], divisor);
       faults |= derive_faults<op>(result, dividends[i], divisor);
       results[i] = result;
     }
     return set_raised_faults(faults);
   }
-  using Wide = unsigned __int128;
-  const int bits = 64 - __builtin_clzll(divisor - 1);
-  const auto reciprocal = static_cast<std::uint64_t>((Wide{1} << (63 + bits)) / divisor + 1);
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < n; ++i) {
-    const int64_t sign = dividends[i] >> 63;
-    const auto high =
-        static_cast<std::uint64_t>(Wide{static_cast<std::uint64_t>(dividends[i] ^ sign)} * reciprocal >> 64U);
-    const int64_t quotient = static_cast<int64_t>(high >> (bits - 1)) ^ sign;
-    results[i] = op == Op::FloorDivide
-                     ? quotient
-                     : operations::Subtract(dividends[i], operations::Multiply(quotient, divisor));
+  const Divider<U> divider(magnitude);
+  const auto each = [&](auto flips) {
+    OMNUM_INDEPENDENT
+    for (int64_t i = 0; i < n; ++i) {
+      const T x = dividends[i];
+      const bool is_below = flips ? x > 0 : std::is_signed_v<T> && static_cast<std::make_signed_t<T>>(x) < 0;
+      const U sign = is_below ? ~U{0} : 0;
+      const auto quotient =
+          static_cast<T>(divider.quotient(static_cast<U>(flips ? 0 - static_cast<U>(x) : x) ^ sign) ^ sign);
+      results[i] =
+          op == Op::FloorDivide ? quotient : operations::Subtract(x, operations::Multiply(quotient, divisor));
+    }
+  };
+  if constexpr (std::is_signed_v<T>) {
+    if (is_negative) return each(std::true_type{});
   }
+  each(std::false_type{});
 }
 
 // A power of two has an exact reciprocal, and the product then has the quotient's very bits and flags.
@@ -146,9 +175,12 @@ template <Real T> void divide_reals(void* out, const void* first, const void* se
 }  // namespace
 
 Loop find_scalar_operand(Op op, DType dtype, Uniform uniform) {
-  if (dtype == DType::I64 && uniform == 2) {
-    if (op == Op::FloorDivide) return divide<Op::FloorDivide>;
-    if (op == Op::Remainder) return divide<Op::Remainder>;
+  if (uniform == 2 && (op == Op::FloorDivide || op == Op::Remainder)) {
+    return with_type(dtype, [&]<class T>(std::type_identity<T>) -> Loop {
+      if constexpr (std::is_integral_v<T>)
+        return op == Op::FloorDivide ? divide<Op::FloorDivide, T> : divide<Op::Remainder, T>;
+      return nullptr;
+    });
   }
   if (op == Op::Divide && uniform == 2 && dtype == DType::F32) return divide_reals<float>;
   if (op == Op::Divide && uniform == 2 && dtype == DType::F64) return divide_reals<double>;

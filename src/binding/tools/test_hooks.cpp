@@ -1,0 +1,45 @@
+#include "binding/tools/test_hooks.h"
+
+#include <nanobind/stl/string_view.h>
+
+#include "backends/cpu/loops.h"
+#include "devices/registry.h"
+#include "fusion/plan_cache.h"
+#include "graph/lock.h"
+#include "runtime/background.h"
+#include "runtime/settings.h"
+
+namespace omnum::binding {
+namespace {
+
+// A cached plan has the loops and the number of threads that there were when it was made.
+void forget_plans() {
+  const schedule::Lock lock;
+  schedule::plan_cache::clear();
+}
+
+}  // namespace
+
+void bind_test_hooks(nb::module_& module) {
+  // A negative large size follows from the other.
+  module.def("set_min_size", [](std::int64_t size, std::int64_t large) {
+    settings().min_size = size;
+    settings().large_size = large < 0 ? large_size_for(size) : large;
+  });
+  module.def("set_threads", [](int threads) {
+    settings().threads = threads;
+    forget_plans();
+  });
+  module.def("set_instruction_set", [](std::string_view name) {
+    cpu::select_loops(name);
+    forget_plans();
+  });
+  module.def("wait_for_background", [] { schedule::embedder().while_blocked(background::wait_until_idle); });
+  module.def("add_device", [](std::uintptr_t factory) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): ctypes gives addresses as integers.
+    const auto make = reinterpret_cast<Device* (*)(Device*)>(factory);
+    schedule::add_device(std::unique_ptr<Device>(make(&schedule::host_device())));
+  });
+}
+
+}  // namespace omnum::binding
