@@ -1,6 +1,7 @@
 #include "dispatch/call.h"
 
 #include "backends/cpu/cpu_device.h"
+#include "devices/startup.h"
 #include "dispatch/small_buffer_cache.h"
 #include "execute/evaluate.h"
 #include "execute/kept_pointers.h"
@@ -10,6 +11,16 @@
 #include "runtime/settings.h"
 
 namespace omnum::schedule {
+namespace {
+
+// True for the contents that `zeros` or `empty` gives.
+bool is_blank(Node& node) {
+  const PendingOp* const work = node.pending();
+  if (work == nullptr) return node.readers().size() == 1;
+  return work->kind == PendingOp::Map && work->op == Op::Cast && !work->inputs[0].node;
+}
+
+}  // namespace
 
 Call::Call(const Context& context, std::int64_t size, Fusion fusion)
     : context_(context),
@@ -108,6 +119,8 @@ void Call::finish_if_impatient(Buffer& buffer) {
     const bool is_written = work.updates() && &input == work.inputs.data();
     if (!is_pending && !is_written) return;
     is_impatient |= should_finish(*input.node, input.dtype, work.small_calls);
+    // There is no kernel to join, and without a GPU no doubt where its memory should be.
+    is_impatient |= is_written && is_blank(*input.node) && !may_have_gpu(lock_);
     if (is_pending && input.node->held()) goals.push_back(input.node.get());
   };
   std::ranges::for_each(work.inputs, consider);

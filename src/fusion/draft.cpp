@@ -172,7 +172,7 @@ class Drafter {
   void add_all_nests() {
     const VertexId leader = draft_.roots.back();
     const Dims shape = std::ranges::find(assignments_, leader, &Assignment::output)->target.layout.shape;
-    const bool shares_loops = graph_[leader].work.boxes.size() <= kMaxSharingPieces;
+    const bool shares_loops = pieces_share_loops(graph_[leader].work);
     Part shared, others;
     for (Assignment& each : assignments_)
       (shares_loops && each.target.layout.shape == shape ? shared : others).push_back(std::move(each));
@@ -275,6 +275,11 @@ std::vector<VertexId> Draft::stored() const {
     if (output.is_side) all.push_back(output.vertex);
   }
   return all;
+}
+
+bool pieces_share_loops(const Operation& work) {
+  return work.boxes.size() <= kMaxSharingPieces &&
+         std::ranges::all_of(work.boxes, [&](const Box& box) { return box.shape == work.boxes[0].shape; });
 }
 
 Draft draft_launch(const Subgraph& graph, std::vector<VertexId> roots) {

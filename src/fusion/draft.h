@@ -39,6 +39,9 @@ struct Draft {
   std::vector<VertexId> stored() const;
 };
 
+// True unless it is a concatenation whose pieces need a nest each.
+bool pieces_share_loops(const Operation& work);
+
 // `roots` are ascending. One root alone is never impossible.
 Draft draft_launch(const Subgraph& graph, std::vector<VertexId> roots);
 

@@ -144,6 +144,8 @@ class Fuser {
       if (seen.vertex != current.vertex || seen.dtype != current.dtype || seen.access != current.access ||
           seen.is_table || (seen.loaded && current.vertex == assigned_))
         continue;
+      // Only the reduction of a short row can be used within another reduction.
+      if (within_reduction_ && !reduces_rows_ && uses_reduction(seen)) continue;
       // Hazard: two reads share a load only while their offsets are equal.
       keep_distance(seen.binding, current.binding);
       return static_cast<int>(i);
@@ -166,6 +168,8 @@ class Fuser {
     nest_.visits.push_back(std::move(current));
     return static_cast<int>(nest_.visits.size() - 1);
   }
+
+  bool uses_reduction(const Visit& seen) const { return stages_of(nest_.kernel)[seen.result] > 0; }
 
   void load(Visit& current, const char* why) {
     if (graph_[current.vertex].is_pending) nest_.must_materialize.push_back({current.vertex, why});
@@ -324,6 +328,9 @@ class Fuser {
   bool claim_reduced_axes(const Vertex& vertex, Axes broadcast) {
     const Dims& reduced = vertex.work.along;
     Kernel& kernel = nest_.kernel;
+    const bool is_row = reduced.size() == 1 && reduced[0] <= kMaxFusedRow &&
+                        std::abs(vertex.inputs[0].access.strides.back()) == 1;
+    if (kernel.reduced == 0) reduces_rows_ = is_row;
     if (broadcast == 0) {
       if (kernel.reduced != 0 || extents().size() + reduced.size() >= kMaxRank) return false;
       for (const std::int64_t extent : reduced) {
@@ -338,8 +345,6 @@ class Fuser {
     const std::int64_t* first = extents().begin() + std::countr_zero(broadcast);
     if (Dims(first, first + std::popcount(broadcast)) != reduced) return false;
     const bool is_staged = within_reduction_ || broadcast == row_axis();
-    const bool is_row = reduced.size() == 1 && reduced[0] <= kMaxFusedRow &&
-                        std::abs(vertex.inputs[0].access.strides.back()) == 1;
     if (is_staged && !is_row) return false;
     kernel.reduced = broadcast;
     return true;
@@ -398,7 +403,11 @@ class Fuser {
     // Hazard: a read is inside or outside a write only while their offsets are as far apart.
     keep_distance(current.binding, old.binding);
     const std::variant<Side, Cut> side = side_of(read_of(current), frame->dense, frame->box);
-    if (const Cut* const cut = std::get_if<Cut>(&side)) return stop_to_cut(*cut);
+    // Cuts at the edges of a plane or a column would leave loops that jump through memory.
+    const bool is_block =
+        2 * written.size() * size_of(current.dtype) > vertex.bytes && frame->box.shape.back() > 1;
+    if (const Cut* const cut = std::get_if<Cut>(&side))
+      return is_block ? stop_to_cut(*cut) : vertex.why_stored;
     if (std::get<Side>(side) == Side::Unknown) return kIsNotAffine;
     current.is_outside = std::get<Side>(side) == Side::Outside;
     if (current.is_outside) return forward(current, {old.vertex, old.dtype, current.binding}, current.access);
@@ -424,6 +433,7 @@ class Fuser {
   Nest nest_;
   std::size_t depth_ = 0;
   bool within_reduction_ = false;
+  bool reduces_rows_ = false;  // that are short and contiguous
   bool stopped_ = false;
   VertexId largest_ = kNoVertex;
   std::size_t largest_size_ = 0;

@@ -1,6 +1,7 @@
 #include "fusion/materialize.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace omnum::schedule {
 namespace {
@@ -42,6 +43,37 @@ bool is_read_at_offsets(const Subgraph& graph, VertexId id) {
            return each.work->kind == Operation::Roll ||
                   each.edge->access.offset != distinct[0].edge->access.offset;
          });
+}
+
+// True if the reader takes every element of its input number `i`.
+bool reads_all(const Subgraph& graph, const Vertex& reader, std::size_t i) {
+  const Operation& work = reader.work;
+  Dims extents = work.kind == Operation::Pieces ? work.boxes[i].shape : work.layout.shape;
+  for (const std::int64_t extent : work.kind == Operation::Reduce ? work.along : Dims{})
+    extents.push_back(extent);
+  const Edge& edge = reader.inputs[i];
+  return edge.vertex != kNoVertex && footprint(edge.access, extents, edge.dtype) >= graph[edge.vertex].bytes;
+}
+
+// True if two pieces of a concatenation, which have a nest each, would both compute all of some costly value. So it is
+// with the outputs of a recurrence.
+bool pieces_repeat_work(const Subgraph& graph, const Vertex& whole, std::span<const double> costs) {
+  if (whole.why_stored != nullptr && pieces_share_loops(whole.work)) return false;
+  std::vector<std::size_t> piece_of(graph.vertices.size(), SIZE_MAX);
+  for (std::size_t piece = 0; piece < whole.inputs.size(); ++piece) {
+    std::vector<VertexId> stack;
+    if (reads_all(graph, whole, piece)) stack.push_back(whole.inputs[piece].vertex);
+    while (!stack.empty()) {
+      const VertexId id = stack.back();
+      stack.pop_back();
+      if (costs[id] <= kCheapTraffic || piece_of[id] == piece) continue;
+      if (std::exchange(piece_of[id], piece) != SIZE_MAX) return true;
+      for (std::size_t i = 0; i < graph[id].inputs.size(); ++i) {
+        if (reads_all(graph, graph[id], i)) stack.push_back(graph[id].inputs[i].vertex);
+      }
+    }
+  }
+  return false;
 }
 
 const char* reason_to_store(const Subgraph& graph, const Vertex& vertex) {
@@ -158,6 +190,12 @@ void choose_roots(Subgraph& graph) {
 
     vertex.feeds_stencil = !is_cheap && is_read_at_offsets(graph, id);
     vertex.why_stored = vertex.feeds_stencil ? kFeedsStencil : reason_to_store(graph, vertex);
+    if (vertex.work.kind == Operation::Pieces && pieces_repeat_work(graph, vertex, costs)) {
+      for (const Edge& input : vertex.inputs) {
+        if (std::exchange(costs[input.vertex], 1) > kCheapTraffic)
+          graph[input.vertex].why_stored = "it shares work with another piece of a concatenation";
+      }
+    }
     if (vertex.why_stored == nullptr && vertex.demand == Demand::Later) lingering.push_back(id);
     if (vertex.why_stored == nullptr)
       costs[id] = vertex.work.kind == Operation::Reduce ? 2 * kCheapTraffic : cost;

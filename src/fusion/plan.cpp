@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t kMaxRoots = 32;
 // Companions are sought among so many of the following roots, until so many have been refused.
 constexpr int kCandidates = 12, kRefusals = 2;
+// Instructions. Each joined reduction shrinks the CPU's tiles: eleven steps of a recurrence took twice as long as apart.
+constexpr std::size_t kMostJoinedWithReductions = 32;
 // A write that is so much smaller than a launch is a boundary of it. So is an input too small to be worth sharing.
 constexpr std::int64_t kThin = 8;
 
@@ -147,7 +149,10 @@ class Planner {
       std::ranges::sort(roots);
       roots.erase(std::unique(roots.begin(), roots.end()), roots.end());
       Draft joined = draft_launch(graph_, std::move(roots));
-      if (joined.is_ready()) {
+      const auto is_too_long = [](const Nest& nest) {
+        return nest.kernel.reduced != 0 && nest.kernel.code.size() > kMostJoinedWithReductions;
+      };
+      if (joined.is_ready() && std::ranges::none_of(joined.nests, is_too_long)) {
         draft = std::move(joined);
         candidates = 0;
       } else {

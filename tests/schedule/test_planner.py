@@ -124,6 +124,21 @@ def test_a_common_subexpression_is_computed_once():
     assert kernel.source.count("exp") == 1
 
 
+def test_a_long_reduction_is_stored_before_another_uses_it():
+    a = np.array(HOSTS[0].ravel())
+    mean = a.mean(keepdims=True)
+    kernels = np.explain(mean + ((a - mean) ** 2).sum(keepdims=True)).kernels
+    assert [kernel.source.count("sum(") for kernel in kernels] == [1, 1]
+
+
+def test_the_pieces_of_a_stack_do_not_repeat_a_recurrence():
+    state, outputs = np.array(HOSTS[0]), []
+    for _ in range(20):
+        state = np.exp(-state)
+        outputs.append(state.sum(1))
+    assert sum(kernel.source.count("exp(") for kernel in np.explain(np.stack(outputs)).kernels) == 20
+
+
 def test_a_roll_is_one_nest():
     (kernel,) = np.explain(rolled(np, np.array(HOSTS[0]))).kernels
     assert kernel.source.count("] = v") == 1

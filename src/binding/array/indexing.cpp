@@ -45,11 +45,54 @@ nb::object gather(Refusal& refusal, PyObject* self, PyObject* index) {
   return context != nullptr ? wrap(array::gather(*context, array_of(self), advanced.get())) : nb::object();
 }
 
+// A bound of a slice, within its axis. False unless it is None or a Python int that fits.
+bool read_bound(PyObject* given, std::int64_t extent, std::int64_t& bound) {
+  if (given == Py_None) return true;
+  const std::optional<std::int64_t> value = PyLong_CheckExact(given) ? integer_of(given) : std::nullopt;
+  if (value) bound = std::clamp<std::int64_t>(*value < 0 ? *value + extent : *value, 0, extent);
+  return value.has_value();
+}
+
+// Loops over rows live on integers and on slices with no step, so those are read straight into the new array. Null for any
+// other index.
+nb::object plain_view(PyObject* self, PyObject* index) {
+  const Array& a = object_of(self).array;
+  const auto entries = entries_of(index);
+  if (entries.size() > a.rank() || entries.empty()) return {};
+  Array view;
+  view.layout.offset = a.layout.offset;
+  for (std::size_t axis = 0; axis < a.rank(); ++axis) {
+    const std::int64_t extent = a.layout.shape[axis], stride = a.layout.strides[axis];
+    std::int64_t start = 0, stop = extent;
+    if (axis < entries.size() && !PySlice_Check(entries[axis])) {
+      const std::int64_t i =
+          PyLong_CheckExact(entries[axis]) ? integer_of(entries[axis]).value_or(extent) : extent;
+      if (i < -extent || i >= extent) return {};
+      view.layout.offset += (i < 0 ? i + extent : i) * stride;
+      continue;
+    }
+    if (axis < entries.size()) {
+      const auto& slice = *reinterpret_cast<const PySliceObject*>(entries[axis]);
+      if (slice.step != Py_None || !read_bound(slice.start, extent, start) ||
+          !read_bound(slice.stop, extent, stop))
+        return {};
+    }
+    view.layout.offset += stop > start ? start * stride : 0;
+    view.layout.shape.push_back(std::max<std::int64_t>(stop - start, 0));
+    view.layout.strides.push_back(stride);
+  }
+  view.buffer = a.buffer;
+  view.dtype = a.dtype;
+  view.writeable = a.writeable;
+  return wrap(std::move(view), self);
+}
+
 PyObject* get_item(PyObject* self, PyObject* index) {
   return guarded([&] {
     const Array& a = object_of(self).array;
     if (const auto offset = element_at(a.layout, index))
       return to_numpy(schedule::read_element(*a.buffer, a.dtype, *offset));
+    if (nb::object view = plain_view(self, index)) return view;
     Refusal refusal = Refusal::Unsupported;
     const nb::object view = attempt(refusal, [&] {
       std::optional<Layout> layout = view_at(a.layout, index);
@@ -59,13 +102,15 @@ PyObject* get_item(PyObject* self, PyObject* index) {
   });
 }
 
-Scalar as_element(const array::Operand& scalar, nb::handle object, DType dtype) {
-  return scalar.dtype() == dtype ? scalar.scalar : pack(object, dtype);
-}
-
 // Such a conversion can neither fail nor warn.
 bool is_integer_for_floats(const array::Operand& scalar, DType dtype) {
   return scalar.weak && scalar.dtype() == DType::I64 && (dtype == DType::F64 || dtype == DType::F32);
+}
+
+Scalar as_element(const array::Operand& scalar, nb::handle object, DType dtype) {
+  if (dtype == DType::F64 && is_integer_for_floats(scalar, dtype))
+    return Scalar::of(static_cast<double>(scalar.scalar.as<std::int64_t>()));
+  return scalar.dtype() == dtype ? scalar.scalar : pack(object, dtype);
 }
 
 nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle value) {

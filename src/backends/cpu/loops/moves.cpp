@@ -7,19 +7,19 @@ namespace {
 template <class T>
 [[gnu::always_inline]] inline void copy_rows(T* __restrict to, int64_t to_stride, const T* __restrict from,
                                              int64_t from_stride, int64_t rows, int64_t cols) {
-  // A call of memcpy for each row would take longer than its bytes. The last vector overlaps the one before.
   constexpr int64_t kStep = kVectorBytes / sizeof(T), kLongRow = 16 * kStep;
-  if (rows > 1 && cols >= kStep && cols < kLongRow) {
-    for (int64_t r = 0; r < rows; ++r, to += to_stride, from += from_stride) {
-      for (int64_t c = 0; c < cols - kStep; c += kStep) {
-        store(to + c, load<Vector<unsigned char>>(from + c));
-        asm("" : "+r"(c));  // Keeps the loop from becoming that call.
-      }
-      store(to + cols - kStep, load<Vector<unsigned char>>(from + cols - kStep));
-    }
-    return;
-  }
   with_length(cols, [&](auto length) {
+    // A call of memcpy for each row would take longer than its bytes. The last vector overlaps the one before.
+    if (std::is_integral_v<decltype(length)> && rows > 1 && cols >= kStep && cols < kLongRow) {
+      for (int64_t r = 0; r < rows; ++r, to += to_stride, from += from_stride) {
+        for (int64_t c = 0; c < cols - kStep; c += kStep) {
+          store(to + c, load<Vector<unsigned char>>(from + c));
+          asm("" : "+r"(c));  // Keeps the loop from becoming that call.
+        }
+        store(to + cols - kStep, load<Vector<unsigned char>>(from + cols - kStep));
+      }
+      return;
+    }
     for (int64_t r = 0; r < rows; ++r) {
       __builtin_memcpy(to + r * to_stride, from + r * from_stride, length * sizeof(T));
     }
@@ -101,7 +101,9 @@ template <class T> void gather(void* packed, const void* strided, const Block& b
       }
     });
   }
-  if (row_stride == 1 && rows > 1) return transpose(to, cols, from, col_stride, rows, cols);
+  // The few rows of such a transpose are quicker one by one.
+  const bool has_few_rows = rows <= 4 && col_stride <= 4 && cols >= 64;
+  if (row_stride == 1 && rows > 1 && !has_few_rows) return transpose(to, cols, from, col_stride, rows, cols);
   if (col_stride == -1) return each(cols, std::integral_constant<int64_t, -1>{});
   // Parts of complex numbers, and colours. With the step known, whole vectors are loaded and shuffled.
   if constexpr (sizeof(T) <= 8 && kVectorBytes > 16) {
