@@ -1,97 +1,119 @@
-"""Shows that the tests need each hazard check: removes one at a time, and expects a failure.
+"""Removes each hazard check in turn, and verifies that a test then fails. Arguments are words of the checks.
 
-A check is the statement after a `// Hazard:` comment. The work is done on a copy, in build/hazards.
-Run tools/test first, and this with the Python of .venv.
+A check is the statement after a `// Hazard:` comment. The files that have one are compiled again, with a
+switch around each check, and linked with the rest of build/dev into build/hazards. So run tools/test first,
+and this with the Python of .venv.
 """
 
+import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
+import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-COPY = ROOT / "build/hazards"
-CHECK = re.compile(r"// Hazard: (.*)\n[^;]*;")
-PROGRAMS = 4000
-# For what random programs do not reach.
-DIRECTED = (
-    "tests/schedule/test_eager.py",
-    "tests/interop/test_extensions.py::test_an_extension_gets_ndarrays[in_c]",
-)
-MODES = ("delayed-and-cpu", "cpu-mixed", "delayed", "cpu-deferred", "cpu-large")
+BUILD, COPY = ROOT / "build/dev", ROOT / "build/hazards"
+CHECK = re.compile(r"// Hazard: (.*)\n([^;]*;)")
+SWITCH = """#include <cstdlib>
+inline const int removed_check = std::getenv("REMOVED_CHECK") ? std::atoi(std::getenv("REMOVED_CHECK")) : -1;
+"""
+MODES = ("cpu-deferred", "delayed-and-cpu", "cpu-unfused", "cpu-mixed", "delayed")
+# The quickest come first. A test that hangs has noticed too.
+TESTS = [
+    *(f"differential {mode} --programs=150" for mode in MODES[:3]),
+    "pytest -x schedule/test_hazards.py schedule/test_eager.py",
+    *(f"differential {mode} --first=150 --programs=600" for mode in MODES),
+    "pytest -x interop/test_extensions.py::test_an_extension_gets_ndarrays[in_c]",
+    "pytest -x tensor/test_devices.py -k streams_on_the_fake_drivers",
+]
+SECONDS = 120
 
 
-def build() -> None:
-    subprocess.run(
-        ["cmake", "--build", "build", "--target", "_native", "omnum-probe", "omnum_delayed_device"],
-        cwd=COPY,
-        check=True,
-        capture_output=True,
-    )
-    subprocess.run(
-        ["cmake", "--install", "build", "--prefix", "python", "--component", "Unspecified"],
-        cwd=COPY,
-        check=True,
-        capture_output=True,
-    )
+def add_switches() -> tuple[list[str], set[Path]]:
+    """Gives the checks by their numbers, and the files that have any."""
+    checks: list[str] = []
+
+    def switched(check: re.Match[str]) -> str:
+        checks.append(check[1])
+        return f"if (removed_check != {len(checks) - 1}) {{ {check[2]} }}"
+
+    changed = set()
+    for path in sorted((COPY / "src").rglob("*.*")):
+        text, count = CHECK.subn(switched, path.read_text())
+        if count:
+            path.write_text(text)
+            changed.add(ROOT / path.relative_to(COPY))
+    return checks, changed
 
 
-def first_failure(programs: int) -> str | None:
-    # Without `site`, the installed omnum does not come first.
-    path = os.pathsep.join([str(COPY / "python"), sysconfig.get_path("platlib")])
-    environment = {**os.environ, "PYTHONPATH": path, "OMNUM_TEST_BUILD": str(COPY / "build")}
-    pytest = [sys.executable, "-S", "-m", "pytest", "-x", *DIRECTED]
-    result = subprocess.run(pytest, cwd=COPY, env=environment, capture_output=True, text=True)
-    if result.returncode != 0:
-        return result.stdout.splitlines()[-3][:100]
-    for first, count in ((0, programs // 10), (programs // 10, programs)):
-        for mode in MODES:
-            share = count // 10 if mode.endswith("large") else count
-            command = [
-                sys.executable,
-                "-S",
-                "-m",
-                "differential",
-                mode,
-                f"--first={first}",
-                f"--programs={share}",
-            ]
-            result = subprocess.run(
-                command, cwd=COPY / "tests", env=environment, capture_output=True, text=True
+def build(changed: set[Path]) -> None:
+    (COPY / "switch.h").write_text(SWITCH)
+    link = subprocess.check_output(["ninja", "-C", BUILD, "-t", "commands", "-s", "_native"], text=True)
+    words = [word for word in shlex.split(link) if word not in (":", "&&")]
+    module = Path(words[words.index("-o") + 1]).name
+    words[words.index("-o") + 1] = str(COPY / "python/omnum" / module)
+    commands = []
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        if Path(entry["file"]) not in changed or "-fsanitize" in entry["command"]:
+            continue
+        command = shlex.split(entry["command"].replace(str(ROOT / "src"), str(COPY / "src")))
+        plain, ours = command[command.index("-o") + 1], str(COPY / f"{len(commands)}.o")
+        commands.append(
+            [*(ours if word == plain else word for word in command), "-include", f"{COPY}/switch.h"]
+        )
+        # It comes before the core's archive, and so takes the place of the member there.
+        words = [words[0], ours, *(word for word in words[1:] if word != plain)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda command: subprocess.run(command, cwd=BUILD, check=True), commands))
+    subprocess.run(words, cwd=BUILD, check=True)
+    shutil.copy(BUILD / "omnum-probe", COPY / "python/omnum")
+
+    # This environment has the packages of ours, but not its editable omnum.
+    venv.create(COPY / "venv", symlinks=True)
+    packages = next((COPY / "venv/lib").glob("*/site-packages"))
+    (packages / "paths.pth").write_text(f"{COPY / 'python'}\n{sysconfig.get_path('platlib')}\n")
+
+
+def first_failure(check: int) -> str | None:
+    for test in TESTS:
+        try:
+            subprocess.run(
+                [COPY / "venv/bin/python", "-m", *test.split()],
+                cwd=ROOT / "tests",
+                env=os.environ | {"REMOVED_CHECK": str(check)},
+                capture_output=True,
+                timeout=SECONDS,
+                check=True,
             )
-            if result.returncode != 0:
-                found = re.search(r"program \d+", result.stderr)
-                return f"{mode}, {found[0] if found else f'exit status {result.returncode}'}"
+        except subprocess.SubprocessError:
+            return test
     return None
 
 
 def main() -> int:
-    for name in ("src", "include", "cmake", "python", "tests"):
-        shutil.rmtree(COPY / name, ignore_errors=True)
-        shutil.copytree(ROOT / name, COPY / name, copy_function=shutil.copy)
-    for name in ("CMakeLists.txt", "pyproject.toml"):
-        shutil.copy(ROOT / name, COPY)
-    options = ["-GNinja", "-DOMNUM_TESTS=ON", "-DOMNUM_PYTHON=ON", f"-DPython_EXECUTABLE={sys.executable}"]
-    subprocess.run(["cmake", "-B", "build", *options], cwd=COPY, check=True, capture_output=True)
-    build()
-    if failure := first_failure(PROGRAMS // 10):
-        sys.exit(f"The test fails with every check in place: {failure}")
-
+    shutil.rmtree(COPY, ignore_errors=True)
+    for name in ("src", "python"):
+        shutil.copytree(ROOT / name, COPY / name)
+    checks, changed = add_switches()
+    build(changed)
+    chosen = [
+        n for n, text in enumerate(checks) if not sys.argv[1:] or any(word in text for word in sys.argv[1:])
+    ]
     unnoticed = 0
-    for path in sorted((COPY / "src").rglob("*.*")):
-        text = path.read_text()
-        for check in CHECK.finditer(text):
-            if not all(word in check[1] for word in sys.argv[1:]):
-                continue
-            path.write_text(text[: check.start()] + text[check.end() :])
-            build()
-            failure = first_failure(PROGRAMS)
-            path.write_text(text)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        failures = pool.map(first_failure, [-1, *chosen])
+        if failure := next(failures):
+            pool.shutdown(cancel_futures=True)
+            sys.exit(f"'{failure}' fails with every check in place")
+        for number, failure in zip(chosen, failures, strict=True):
             unnoticed += failure is None
-            print(f"{check[1]:60} {failure or 'NOT NOTICED'}", flush=True)
+            print(f"{checks[number]:90} {failure or 'NOT NOTICED'}", flush=True)
     return 1 if unnoticed else 0
 
 

@@ -105,6 +105,8 @@ class Evaluation final : public Evaluator {
                                                  : run_on_gpu(job, placement);
     } catch (const std::bad_alloc&) {
       if (!skips_starved_ || is_void() || has_launched_) throw;
+      // A job that comes back is in the way of a goal that does not read it.
+      if (job.work().is_starved) drop_goals();
       starve(job);
       return false;
     }

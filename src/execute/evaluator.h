@@ -28,6 +28,8 @@ class Evaluator : public NonCopyable {
 
   virtual std::shared_ptr<const FusionPlan> new_plan(const Key& key) = 0;
 
+  void drop_goals() { work_->goals.clear(); }
+
   Lock& lock_;
   bool skips_starved_ = false;
 

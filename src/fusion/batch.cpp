@@ -95,9 +95,12 @@ bool Batch::is_cheap_sibling(const Node& node) const {
 }
 
 void Batch::add_siblings(const Node& goal) {
+  // Siblings must stay fewer than the shortest batch, or one could have nothing else.
+  const std::size_t most = nodes_.size() + kSiblingReach;
   for (const auto next : {&PendingOp::older, &PendingOp::newer}) {
     Node* node = goal.pending()->*next;
-    for (int i = 0; node != nullptr && i < kSiblingReach; ++i, node = node->pending()->*next) {
+    for (int i = 0; node != nullptr && i < kSiblingReach && nodes_.size() < most;
+         ++i, node = node->pending()->*next) {
       if (node->held() && node->readers().empty() && !contains(*node) &&
           node->pending()->layout.shape == goal.pending()->layout.shape && is_cheap_sibling(*node))
         add(*node, Demand::Sibling);

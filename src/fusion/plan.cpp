@@ -128,6 +128,20 @@ class Planner {
     return shared > 0 && (graph_[candidate].why_stored != nullptr || shared >= added);
   }
 
+  // False if several nests compute the same costly elements, or one has too many reductions.
+  bool is_efficient(const Draft& draft) const {
+    std::vector<std::int64_t> computed(graph_.vertices.size());
+    for (const Nest& nest : draft.nests) {
+      if (nest.kernel.reduced != 0 && nest.kernel.code.size() > kMostJoinedWithReductions) return false;
+      for (const Visit& visit : nest.visits) {
+        const std::int64_t bytes = visit.elements * size_of(visit.dtype);
+        if (visit.cost > kCheapTraffic * static_cast<double>(bytes)) computed[visit.vertex] += bytes;
+        if (2 * computed[visit.vertex] > 3 * graph_[visit.vertex].bytes) return false;
+      }
+    }
+    return true;
+  }
+
   bool is_overwritten_by(VertexId writer, VertexId id) const { return next_write(id) == writer; }
 
   // Roots with one iteration space share a kernel, and so do a write and its readers.
@@ -149,10 +163,7 @@ class Planner {
       std::ranges::sort(roots);
       roots.erase(std::unique(roots.begin(), roots.end()), roots.end());
       Draft joined = draft_launch(graph_, std::move(roots));
-      const auto is_too_long = [](const Nest& nest) {
-        return nest.kernel.reduced != 0 && nest.kernel.code.size() > kMostJoinedWithReductions;
-      };
-      if (joined.is_ready() && std::ranges::none_of(joined.nests, is_too_long)) {
+      if (joined.is_ready() && is_efficient(joined)) {
         draft = std::move(joined);
         candidates = 0;
       } else {

@@ -59,9 +59,9 @@ class LookupWriter {
                    .dtype = DType::I64,
                    .slot = static_cast<std::uint16_t>(nest_.arguments.constants.size() - 1)});
   }
-  Register index_along(std::size_t axis) {
+  Register index_along(std::size_t axis, std::int64_t stride) {
     Dims strides(nest_.kernel.rank);
-    strides[axis] = 1;
+    strides[axis] = stride;
     nest_.arguments.accesses.push_back({0, strides});
     nest_.sources.emplace_back();
     nest_.kernel.buffer_of_access.push_back(0);
@@ -70,15 +70,26 @@ class LookupWriter {
                    .slot = static_cast<std::uint16_t>(nest_.sources.size() - 1)});
   }
 
-  // The sum of what the access's wraps add.
+  // Moves the wrapped axes from the access into the offset that this computes, so that its range is exact.
   Register take_wraps(std::size_t slot) {
+    const Access whole = nest_.arguments.accesses[slot];
+    Access rest{whole.offset, whole.strides};
+    Access moving{0, Dims(whole.strides.size()), {0, 1}, whole.wraps};
     Register sum = constant(0);
-    for (const Wrap& wrap : std::exchange(nest_.arguments.accesses[slot].wraps, {})) {
-      const Register is_past = apply(Op::GreaterEqual, {index_along(wrap.axis), constant(wrap.from)});
+    for (const Wrap& wrap : whole.wraps) {
+      if (const std::int64_t stride = std::exchange(rest.strides[wrap.axis], 0); stride != 0) {
+        moving.strides[wrap.axis] = stride;
+        sum = apply(Op::Add, {sum, index_along(wrap.axis, stride)});
+      }
+      const Register is_past = apply(Op::GreaterEqual, {index_along(wrap.axis, 1), constant(wrap.from)});
       sum = apply(Op::Where, {is_past, apply(Op::Add, {sum, constant(wrap.by)}), sum});
-      Range& range = nest_.arguments.accesses[slot].offset_range;
-      (wrap.by < 0 ? range.begin : range.end) += wrap.by;
     }
+    for (const AffinePiece& piece : affine_pieces(moving, nest_.arguments.extents)) {
+      const Range own = reach(piece.layout);
+      rest.offset_range = {std::min(rest.offset_range.begin, own.begin),
+                           std::max(rest.offset_range.end, own.end)};
+    }
+    nest_.arguments.accesses[slot] = std::move(rest);
     return sum;
   }
 

@@ -139,6 +139,13 @@ def test_the_pieces_of_a_stack_do_not_repeat_a_recurrence():
     assert sum(kernel.source.count("exp(") for kernel in np.explain(np.stack(outputs)).kernels) == 20
 
 
+def test_a_result_among_many_siblings_is_reached():
+    a = np.array(HOSTS[0])
+    results = [(((a + k) * 2 + 1) * 3 - 4) * a for k in range(70)]
+    assert_same(a * 1, HOSTS[0])
+    assert_same(results[69], (((HOSTS[0] + 69) * 2 + 1) * 3 - 4) * HOSTS[0])
+
+
 def test_a_roll_is_one_nest():
     (kernel,) = np.explain(rolled(np, np.array(HOSTS[0]))).kernels
     assert kernel.source.count("] = v") == 1

@@ -65,8 +65,9 @@ void GpuStream::follow(const Events& after, std::span<const MemoryPtr> memory,
 EventPtr GpuStream::track(EventPtr event, const std::vector<MemoryPtr>& memory,
                           std::span<const Place> places) {
   if (EventPtr later = or_lost([&] { return driver_->write_back(places); })) event = std::move(later);
+  bool holds = driver_->uses_host_memory();
   // Hazard: another stream holds its blocks.
-  const bool holds = !is_default_ || driver_->uses_host_memory();
+  holds |= !is_default_;
   return queue_.track(std::move(event), holds ? memory : std::vector<MemoryPtr>{});
 }
 
