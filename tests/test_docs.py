@@ -37,7 +37,7 @@ def test_every_block_of_code_runs(page, tmp_path, monkeypatch):
         elif language == "ipython":
             (tmp_path / "cell.ipy").write_text(code)
             assert "Wall time" in run_python("-m", "IPython", "cell.ipy", IPYTHONDIR=str(tmp_path)).stdout
-        else:
+        elif language != "diagram":
             assert code.startswith("omnum tuning")
             (tmp_path / "tuning.txt").write_text(code)
             program += "import omnum, warnings\nwarnings.simplefilter('error', RuntimeWarning)\n"

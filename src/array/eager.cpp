@@ -228,7 +228,7 @@ bool compute_into(const Context& context, const schedule::Formula& formula, Oper
   Lines lines(formula, operands, target.layout);
   if (!lines.fit() || (target.rank() == 1 && target.layout.strides[0] == 0)) return false;
   for (const Operand& operand : operands) {
-    // Hazard: a shortcut does not overtake its own reads.
+    // Hazard: an eager line does not overtake its own reads.
     if (operand.array != nullptr && may_clobber(target, *operand.array)) return false;
   }
   Call call(context, lines.size());
@@ -337,7 +337,7 @@ bool assign_at(const Context& context, const Array& target, const Array& index, 
       values.dtype() != target.dtype)
     return false;
   if (values.array != nullptr && (values.array->rank() != 1 || values.array->size() == 0)) return false;
-  // Hazard: a shortcut's scatter does not overtake its own reads.
+  // Hazard: an eager scatter does not overtake its own reads.
   if (values.array != nullptr && may_share_memory(target, *values.array)) return false;
   Call call(context, index.size(), Fusion::PaysLittle);
   Offsets offsets;

@@ -79,7 +79,7 @@ class Widening {
 
  private:
   Input all_of(const Input& source) {
-    const Input all{source.node, source.dtype, source.offset, layout_.strides, {}};
+    Input all{source.node, source.dtype, source.offset, layout_.strides, {}};
     if (!can_fault_) return all;
     const std::int64_t offset = source.offset + substitute_;
     const std::byte* const start = source.node->storage().host_if_ready(Intent::Read);

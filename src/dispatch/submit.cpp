@@ -139,7 +139,8 @@ View assemble(const Context& context, DType dtype, std::span<const Piece> pieces
 
 View roll(const Context& context, const View& source, const Dims& shifts, const Layout& layout) {
   if (layout.size() == 0) return allocate(context, source.dtype, layout);
-  Dims now = shifts, later(shifts.size());
+  Dims now = shifts;
+  Dims later(shifts.size());
   for (std::size_t axis = 0, rolled = 0; axis < shifts.size(); ++axis) {
     if (shifts[axis] != 0 && ++rolled > kMaxRolledAxes) std::swap(now[axis], later[axis]);
   }

@@ -53,8 +53,8 @@ void Batch::add_readers_in_the_way() {
     return node.readers().size() > 1 &&
            !std::ranges::all_of(node.readers(), [&](const Node* reader) { return contains(*reader); });
   };
-  for (std::size_t i = 0; i < nodes_.size(); ++i) {
-    const Node& node = *nodes_[i];
+  for (std::size_t done = 0; done < nodes_.size();) {
+    const Node& node = *nodes_[done++];  // The list grows meanwhile.
     const auto& inputs = node.pending()->inputs;
     if (is_in_place(node) && has_other_readers(*inputs[0].node)) {
       for (Node* reader : lasting_readers(*inputs[0].node, node.id() - 1)) {

@@ -173,7 +173,8 @@ class Drafter {
     const VertexId leader = draft_.roots.back();
     const Dims shape = std::ranges::find(assignments_, leader, &Assignment::output)->target.layout.shape;
     const bool shares_loops = pieces_share_loops(graph_[leader].work);
-    Part shared, others;
+    Part shared;
+    Part others;
     for (Assignment& each : assignments_)
       (shares_loops && each.target.layout.shape == shape ? shared : others).push_back(std::move(each));
     std::ranges::stable_sort(shared, {}, &Assignment::writer);

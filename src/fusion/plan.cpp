@@ -54,7 +54,8 @@ class Planner {
 
  private:
   bool run_alike(VertexId a, VertexId b) const {
-    const Vertex &first = graph_[a], &second = graph_[b];
+    const Vertex& first = graph_[a];
+    const Vertex& second = graph_[b];
     return first.work.device == second.work.device && first.work.fast_math == second.work.fast_math &&
            first.stream == second.stream && !first.work.must_stay && !second.work.must_stay;
   }
@@ -114,7 +115,8 @@ class Planner {
     if (!reached) return false;
     const Nest& nest = *std::ranges::max_element(
         draft.nests, {}, [](const Nest& each) { return product(each.arguments.extents); });
-    std::int64_t shared = 0, added = 0;
+    std::int64_t shared = 0;
+    std::int64_t added = 0;
     for (const VertexId id : *reached) {
       const auto seen = std::ranges::find(nest.visits, id, &Visit::vertex);
       const bool is_root = std::ranges::count(draft.roots, id) != 0 && !is_overwritten_by(candidate, id);
@@ -146,7 +148,8 @@ class Planner {
 
   // Roots with one iteration space share a kernel, and so do a write and its readers.
   void add_companions(Draft& draft) const {
-    int candidates = 0, refusals = 0;
+    int candidates = 0;
+    int refusals = 0;
     for (VertexId id = 0; id < graph_.first_leaf && candidates < kCandidates && refusals < kRefusals; ++id) {
       const Vertex& vertex = graph_[id];
       if (!vertex.is_pending || (vertex.why_stored == nullptr && vertex.demand != Demand::Sibling) ||

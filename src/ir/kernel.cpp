@@ -195,10 +195,11 @@ std::vector<MatrixRun> runs_of(const MatrixProduct& product, std::int64_t most) 
 
 void simplify_loops(Kernel& kernel, KernelArguments& arguments) {
   Dims extents;
-  Dims innermost;  // For each new axis, the old one whose strides it takes.
-  Dims merged_into(kernel.rank),
-      scale(kernel.rank, 1);  // For each old axis, the new one, and its step along that.
-  Axes reduced = 0, wrapped = 0;
+  Dims innermost;                 // For each new axis, the old one whose strides it takes.
+  Dims merged_into(kernel.rank);  // For each old axis, the new one.
+  Dims scale(kernel.rank, 1);     // And its step along that.
+  Axes reduced = 0;
+  Axes wrapped = 0;
   for (const Access& access : arguments.accesses) {
     for (const Wrap& wrap : access.wraps) wrapped |= axis_bit(wrap.axis);
   }

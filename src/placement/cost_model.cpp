@@ -87,7 +87,7 @@ void add_routine(Workload& workload, const PendingOp& work) {
     const auto places = static_cast<double>(target.offset_range.end - target.offset_range.begin);
     const bool is_small = places * static_cast<double>(size_of(target.dtype)) <= kCachedTarget;
     if (!is_small) workload.traffic += 2 * kTrafficPerJump * static_cast<double>(workload.size);
-    // A GPU combines the nodes for a small target within each of its many groups first.
+    // A GPU combines the values for a small target within each of its many groups first.
     if (!scatter->is_unique)
       workload.collisions =
           static_cast<double>(scatter->rows) / places / (is_small && scatter->combination ? kGroups : 1);

@@ -113,11 +113,12 @@ class Stream : public NonCopyable {
   virtual MarkPtr mark(Events after) = 0;
   // For finding the device's peak rate: multiplies and adds in registers, for a time that grows with `steps`.
   // It gives the number of multiply-adds too.
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): those that override it keep the events.
+  // NOLINTBEGIN(performance-unnecessary-value-param): those that override it keep the events.
   virtual std::pair<EventPtr, double> measure_peak_flops(DType /*dtype*/, std::int32_t /*steps*/,
                                                          Events /*after*/) {
     throw Unsupported("this device's peak rate can't be measured");
   }
+  // NOLINTEND(performance-unnecessary-value-param)
   virtual void synchronize() = 0;
   virtual NativeHandles native() { return {}; }
 };

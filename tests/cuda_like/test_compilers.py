@@ -7,13 +7,16 @@ import pytest
 
 from cuda_like.fake_drivers import run_on
 from cuda_like.toolchains import CONDA, CUDA, compile_source, output_of
-from support.engine import DTYPES
+from support.engine import DTYPES, thorough
 
-TARGETS = ["sm_75", "sm_90", "sm_120", "gfx1010", "gfx90a", "gfx1100"]
+TARGETS = ["sm_75", thorough("sm_90"), "sm_120", "gfx1010", "gfx90a", thorough("gfx1100")]
 # One of each family: a map, a transpose, reductions along, across and in stages, a search and a product.
 FAMILIES = """
     a = checks.on_host(numpy.ones((256, 256), dtype))
-    kept = a * a + a, a + a.T, a.sum(1, dtype), a.max(0), a.argmin(), a + a.max(1, keepdims=True), a @ a
+    for text in ("a * a + a", "a + a.T", "a.sum(1, dtype)", "a.max(0)", "a.argmin()", "a + a.max(1)[:, None]"):
+        kept = eval(text)
+        np.synchronize()
+    kept = a @ a
 """
 # Where dtypes share their code, one stands for the others.
 OPERATIONS = """
@@ -41,7 +44,9 @@ IRREGULAR = """
 """
 CONTIGUOUS = """
     x, d, u, h = (checks.on_host(numpy.ones((512, 512), code)) for code in "fdBe")
-    kept = x * x + x, x / 3, d * d + d, u + u, h + h, x.sum(), x.sum(0), x.max(1)
+    for text in ("x * x + x", "x / 3", "d * d + d", "u + u", "h + h", "x.sum()", "x.sum(0)", "x.max(1)"):
+        kept = eval(text)
+        np.synchronize()
 """
 
 

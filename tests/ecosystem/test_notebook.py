@@ -16,7 +16,7 @@ def test_timers_and_cells_wait_for_their_work(tmp_path):
         f"z = %time x + 1\n{LAUNCHED}; print(z[0])": "1\n2.0",
         f"def f(a):\n    %time b = a + 1\nf(x)\n{LAUNCHED}": "1",
         "%%timeit -q -n 2 -r 2\ny = x * 2\ny + 1": "",
-        LAUNCHED: "8",
+        LAUNCHED: "4",
         "print(type(x) is np.ndarray, type(x) is omnum.Array)": "True True",
         "%unload_ext omnum\nimport numpy; print(numpy.__name__)": "numpy",
     }

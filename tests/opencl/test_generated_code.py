@@ -7,7 +7,7 @@ import pytest
 
 from opencl.implementations import environment, run_on
 from opencl.machine_code import compile_for_gfx1010, sources_of
-from support.engine import ROOT, run_python
+from support.engine import ROOT, run_python, thorough
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_a_multiply_add_loads_twelve_bytes_and_stores_four(tmp_path):
     assert moved == {"load": 12 * 2**16, "store": 4 * 2**16}
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("dtype", [thorough("float32"), "float64"])
 def test_on_gfx1010_no_kernel_needs_scratch_memory(dtype, tmp_path):
     program = f"""checks.families(301, 523, '{dtype}'); checks.irregular(301, 523, '{dtype}')
 with checks.only_on_device():
@@ -107,7 +107,9 @@ with checks.only_on_device():
 def test_on_gfx1010_contiguous_kernels_load_sixteen_bytes_and_round_each_step(wavefront, tmp_path):
     program = """with checks.only_on_device():
     x, d, u = (checks.on_host(checks.numpy.ones((500, 500), t)) for t in ('float32', 'float64', 'uint8'))
-    kept = x * x + x, x / 3, d + 1, u + u, x.sum(), x.sum(0), x.max(1), x[1:, 1:] - x[:-1, :-1]"""
+    for text in "x*x+x x/3 d+1 u+u x.sum() x.sum(0) x.max(1) x[1:,1:]-x[:-1,:-1]".split():
+        kept = eval(text)
+        checks.omnum.synchronize()"""
     sources = sources_of(program, tmp_path, "gpu-shapes,copies")
     assert len(sources) == 8
     for source in sources:

@@ -3,15 +3,21 @@
 import pytest
 
 from opencl.implementations import run_on
-from support.engine import DTYPES
+from support.engine import DTYPES, thorough
 
 GPU = "gpu-shapes,copies,specialised"
 
 
 @pytest.mark.parametrize("dtypes", [DTYPES[:5], DTYPES[5:9], DTYPES[9:]], ids=["short", "long", "inexact"])
-@pytest.mark.parametrize(("name", "options"), [("pocl", "specialised"), ("intel", GPU), ("intel", "")])
+@pytest.mark.parametrize(
+    ("name", "options"), [thorough("pocl", "specialised"), ("intel", GPU), ("intel", "")]
+)
 def test_operations_on_edge_values(name, options, dtypes, tmp_path):
     run_on(name, tmp_path, f"checks.operations(*{dtypes})", options)
+
+
+def test_operations_on_pocl(tmp_path):
+    run_on("pocl", tmp_path, "checks.operations('int8', 'float64')", "specialised")
 
 
 @pytest.mark.parametrize(("name", "sources"), [("pocl", ["float64"]), ("intel", DTYPES)])
@@ -28,7 +34,7 @@ def test_rounding(name, options, tmp_path):
     ("name", "options", "calls"),
     [
         ("pocl", "", ["301, 523"]),
-        ("pocl", GPU, ["301, 523"]),
+        thorough("pocl", GPU, ["301, 523"]),
         (
             "intel",
             GPU,
@@ -85,10 +91,10 @@ def test_algorithms(options, calls, tmp_path):
 @pytest.mark.parametrize(
     ("name", "options", "mode", "count"),
     [
-        ("pocl", "", "gpu", 4),
+        thorough("pocl", "", "gpu", 4),
         ("pocl", GPU, "gpu-and-cpu", 4),
         ("intel", GPU, "gpu", 15),
-        ("intel", "specialised", "gpu-and-cpu", 15),
+        thorough("intel", "specialised", "gpu-and-cpu", 15),
         ("intel", "gpu-shapes,copies", "gpu-large", 10),
     ],
 )

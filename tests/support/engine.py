@@ -101,6 +101,13 @@ def run_python(*arguments, check=True, **environment):
     return result
 
 
+def thorough(*values, **options):
+    """Parameters of a test that only the release check runs."""
+    import pytest
+
+    return pytest.param(*values, marks=pytest.mark.thorough, **options)
+
+
 def unseen_address(ndarray):
     """Read from the object itself, as C code would, so that omnum does not learn of it."""
     return ctypes.c_void_p.from_address(id(ndarray) + object.__basicsize__).value

@@ -104,11 +104,11 @@ void Interpreter::skip(std::int64_t elements) {
   }
 }
 
-std::int64_t Interpreter::position(std::size_t index) const {
-  const Place& place = plan_.places[index];
-  std::int64_t offset = arguments_.accesses[index].offset * place.element_bytes;
-  for (std::size_t axis = 0; axis < place.strides.size(); ++axis)
-    offset += index_[axis] * place.strides[axis];
+std::int64_t Interpreter::position(std::size_t place) const {
+  const Place& where = plan_.places[place];
+  std::int64_t offset = arguments_.accesses[place].offset * where.element_bytes;
+  for (std::size_t axis = 0; axis < where.strides.size(); ++axis)
+    offset += index_[axis] * where.strides[axis];
   return offset;
 }
 
@@ -117,7 +117,8 @@ void Interpreter::load_wrapped(const Step& step) {
   const Tiling& tiling = plan_.tiling;
   const Block tile{size_.rows_of(step.form), size_.cols_of(step.form), place.row_stride, place.col_stride};
   std::byte* first = address(step.target);
-  Stretches rows{{0, 0}}, cols{{0, 0}};
+  Stretches rows{{0, 0}};
+  Stretches cols{{0, 0}};
   for (const auto& [axis, from, by] : place.wraps) {
     const std::int64_t at = from - index_[axis];
     if (at <= 0) first += by;

@@ -89,7 +89,8 @@ bool contains(Line booleans, std::int64_t n, bool wanted) {
 }
 
 std::int64_t find(const std::byte* booleans, std::int64_t n, bool wanted) {
-  constexpr std::int64_t kFew = 64, kLongestBlock = 16 << 10;
+  constexpr std::int64_t kFew = 64;
+  constexpr std::int64_t kLongestBlock = 16 << 10;
   const Fold fold = loops().fold(wanted ? Reduction::Max : Reduction::Min, DType::Bool, DType::Bool);
   const auto is_wanted = [&](std::byte each) { return (each != std::byte{0}) == wanted; };
   // The blocks grow until one has it, and then shrink around it.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
+#include <tuple>
 
 namespace omnum::emit {
 namespace {
@@ -44,7 +45,7 @@ std::vector<Party> form_parties(std::span<const NestRef> nests, std::span<const 
   std::vector<int> stages(nests.size());
   for (std::size_t i = 1; i < nests.size(); ++i) stages[i] = stages[i - 1] + (nests[i].starts_stage ? 1 : 0);
   std::ranges::sort(order, {}, [&](std::size_t i) {
-    return std::tuple{stages[i], -product(nests[i].arguments->extents), i};
+    return std::make_tuple(stages[i], -product(nests[i].arguments->extents), i);
   });
   std::vector<Party> parties;
   std::vector<std::optional<Launch>> leaders(nests.size());

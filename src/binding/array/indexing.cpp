@@ -62,8 +62,10 @@ nb::object plain_view(PyObject* self, PyObject* index) {
   Array view;
   view.layout.offset = a.layout.offset;
   for (std::size_t axis = 0; axis < a.rank(); ++axis) {
-    const std::int64_t extent = a.layout.shape[axis], stride = a.layout.strides[axis];
-    std::int64_t start = 0, stop = extent;
+    const std::int64_t extent = a.layout.shape[axis];
+    const std::int64_t stride = a.layout.strides[axis];
+    std::int64_t start = 0;
+    std::int64_t stop = extent;
     if (axis < entries.size() && !PySlice_Check(entries[axis])) {
       const std::int64_t i =
           PyLong_CheckExact(entries[axis]) ? integer_of(entries[axis]).value_or(extent) : extent;

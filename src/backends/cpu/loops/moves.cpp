@@ -7,7 +7,8 @@ namespace {
 template <class T>
 [[gnu::always_inline]] inline void copy_rows(T* __restrict to, int64_t to_stride, const T* __restrict from,
                                              int64_t from_stride, int64_t rows, int64_t cols) {
-  constexpr int64_t kStep = kVectorBytes / sizeof(T), kLongRow = 16 * kStep;
+  constexpr int64_t kStep = kVectorBytes / sizeof(T);
+  constexpr int64_t kLongRow = 16 * kStep;
   with_length(cols, [&](auto length) {
     // A call of memcpy for each row would take longer than its bytes. The last vector overlaps the one before.
     if (std::is_integral_v<decltype(length)> && rows > 1 && cols >= kStep && cols < kLongRow) {
