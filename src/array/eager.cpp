@@ -130,7 +130,7 @@ std::optional<Array> pick(const Context& context, const Array& array, const Arra
   const bool is_dense = is_c_contiguous(mask.layout) && is_c_contiguous(array.layout);
   if (!is_dense && (mask.rank() > 2 || mask.size() > kFewToWalk)) return std::nullopt;
   std::optional<Array> result(schedule::new_view(array.dtype, {0, {0}, {1}}));
-  Call call(context, mask.size(), Fusion::PaysLittle);
+  Call call(context, mask.size(), Fusion::Impossible);
   const std::byte* const values = line_of(call, array).data;
   const std::byte* const chosen = line_of(call, mask).data;
   if (!call.is_eager()) return std::nullopt;
@@ -239,7 +239,7 @@ bool compute_into(const Context& context, const schedule::Formula& formula, Oper
 
 std::optional<Array> full(const Context& context, const Layout& layout, const Scalar& value) {
   std::optional<Array> result(schedule::new_view(value.dtype, layout));
-  Call call(context, layout.size());
+  Call call(context, layout.size(), schedule::leaves_on_cpu(context) ? Fusion::PaysLittle : Fusion::Pays);
   if (!call.is_eager()) return std::nullopt;
   cpu::loops().gather(value.dtype)(call.allocate(*result).data, value.data(), {1, layout.size(), 0, 0});
   return result;
@@ -275,7 +275,7 @@ std::optional<Array> multiply(const Context& context, const Array& a, const Arra
   std::optional<Array> result(schedule::new_view(a.dtype, {}));
   if (a.rank() + b.rank() == 3) result->layout = {0, {m * n}, {1}};
   if (a.rank() + b.rank() == 4) result->layout = {0, {m, n}, {n, 1}};
-  Call call(context, m * n * k / schedule::kProductSpeed, Fusion::PaysLittle);
+  Call call(context, m * n * k / schedule::kProductSpeed, Fusion::Impossible);
   const Dims& along_a = a.layout.strides;
   const Dims& along_b = b.layout.strides;
   const cpu::Matrices left{line_of(call, a).data, 0, a.rank() == 2 ? along_a[0] : k * along_a[0],
@@ -293,6 +293,7 @@ std::optional<Array> search(const Context& context, Reduction reduction, const A
   std::optional<Array> result(schedule::new_view(DType::I64, {}));
   if (array.dtype == DType::Bool) {
     Call call(context, 1);
+    call.leave_operands_pending();
     const std::byte* const first = line_of(call, array).data;
     const std::int64_t seen = std::min(array.size(), kDenseGlance);
     const std::int64_t found =
@@ -304,6 +305,7 @@ std::optional<Array> search(const Context& context, Reduction reduction, const A
   }
   // A search is the quickest of reductions, and its result is read at once.
   Call call(context, array.size() * size_of(array.dtype) / kSearchedBytes, Fusion::PaysLittle);
+  call.leave_operands_pending();
   const cpu::HostArray in = call.on_host(array, array.layout.strides, Intent::Read);
   if (!call.is_eager()) return std::nullopt;
   cpu::reduce_eagerly(reduction, in, call.allocate(*result), 1, array.size(), {});
@@ -315,6 +317,7 @@ std::optional<bool> contains(const Context& context, const Array& mask, bool wan
   if (mask.dtype != DType::Bool || size == 0 || mask.rank() == 0) return std::nullopt;
   const bool is_whole = is_line(mask.layout);
   Call call(context, 1);
+  call.leave_operands_pending();
   const cpu::Line line{line_of(call, mask).data,
                        is_whole && mask.rank() > 1 ? 1 : mask.layout.strides.back()};
   if (!call.is_eager()) return std::nullopt;

@@ -1,4 +1,4 @@
-// Work of our own on a device, past the record: to see that it is right, and how fast it is.
+// Work of our own on a device, past the graph: to see that it is right, and how fast it is.
 #pragma once
 
 #include <functional>

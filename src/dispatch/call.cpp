@@ -25,11 +25,22 @@ bool is_blank(Node& node) {
 Call::Call(const Context& context, std::int64_t size, Fusion fusion)
     : context_(context),
       is_eager_(is_small(size, fusion) && (!context.force_deferred || context.device == &cpu::device())),
-      is_small_(is_eager_ && is_small(size) && leaves_on_cpu(context)) {}
+      is_small_(is_eager_ && is_small(size) && leaves_on_cpu(context)),
+      finishes_operands_(is_small_ || (fusion == Fusion::Impossible && leaves_on_cpu(context))) {}
+
+std::byte* Call::finish_operand(const View& view, Intent intent) {
+  Node& node = *view.buffer->node();
+  if (node.pending() == nullptr || !is_middling(node.bytes() / size_of(view.dtype))) return nullptr;
+  const int times_unlocked = lock_.times_unlocked();
+  evaluate_if_possible(lock_, {{&node}}, Reason::SmallWork);
+  // Else the addresses of the operands before it may be stale.
+  return lock_.times_unlocked() == times_unlocked ? view.buffer->host_if_ready(intent) : nullptr;
+}
 
 cpu::HostArray Call::on_host(const View& view, const Dims& strides, Intent intent) {
-  std::byte* const start =
-      is_eager_ && view.buffer->home == nullptr ? view.buffer->host_if_ready(intent) : nullptr;
+  const bool may_be_here = is_eager_ && view.buffer->home == nullptr;
+  std::byte* start = may_be_here ? view.buffer->host_if_ready(intent) : nullptr;
+  if (start == nullptr && may_be_here && finishes_operands_) start = finish_operand(view, intent);
   is_eager_ = start != nullptr;
   return {is_eager_ ? start + view.layout.offset * size_of(view.dtype) : nullptr, view.dtype, &strides};
 }

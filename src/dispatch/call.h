@@ -18,6 +18,8 @@ class Call {
 
   // True while the work may still run at once: it is small, and all that was asked for was ready.
   bool is_eager() const { return is_eager_; }
+  // For work that counts as small only if its operands are ready, and else fuses with them.
+  void leave_operands_pending() { finishes_operands_ = false; }
   void defer() { is_eager_ = false; }
   cpu::HostArray on_host(const View& view, const Dims& strides, Intent intent);
   // Gives a new view its buffer, with memory.
@@ -39,11 +41,13 @@ class Call {
   void record(View& result, std::unique_ptr<PendingOp> work);
 
  private:
+  std::byte* finish_operand(const View& view, Intent intent);
   void finish_if_impatient(Buffer& buffer);
   void finish_with_shared_memory(Buffer& buffer);
 
   const Context& context_;
   bool is_eager_, is_small_;
+  bool finishes_operands_;
   Device* home_ = nullptr;  // the first among the inputs
   SmallVector<const Buffer*, 4> shared_;
   Lock lock_;

@@ -18,7 +18,7 @@ void submit(const Context& context, Routine routine, std::span<View> views, cons
   View& result = views.back();
   const std::span inputs = views.first(views.size() - 1);
 
-  Call call(context, routine.size(), Fusion::PaysLittle);
+  Call call(context, routine.size(), Fusion::Impossible);
   SmallVector<std::byte*, 3> starts;
   const auto reach_on_host = [&](const View& view, Intent intent) {
     std::byte* const first = call.on_host(view, view.layout.strides, intent).data;

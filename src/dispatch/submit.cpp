@@ -164,7 +164,7 @@ View multiply(const Context& context, const View& a, const View& b, const Layout
   if (layout.size() == 0) return allocate(context, a.dtype, layout);
   View result = new_view(a.dtype, layout);
   const MatrixProduct product{a.dtype, a.layout, b.layout, layout, {context.faults, name}, context.fast_math};
-  Call call(context, product_size(product), Fusion::PaysLittle);
+  Call call(context, product_size(product), Fusion::Impossible);
   std::byte* const left = call.on_host(a, a.layout.strides, Intent::Read).data;
   std::byte* const right = call.on_host(b, b.layout.strides, Intent::Read).data;
   if (call.is_eager()) {

@@ -24,7 +24,7 @@ class NodeRun {
     if ((work_.device != nullptr && work_.device != &cpu::device()) || work_.stream || work_.fast_math)
       return false;
     if (!reach_inputs() || !compute()) return false;
-    Node* const old = work_.updates() ? work_.inputs[0].node.get() : nullptr;
+    Node* const old = work_.updates() ? work_.inputs[0].node.get() : donor_;
     schedule::Buffer* const anchored = old != nullptr ? old->anchor_of() : nullptr;
     node_.store(old != nullptr ? std::move(old->storage()) : Storage(node_.bytes(), std::move(memory_)));
     if (anchored != nullptr) anchored->set_anchor(node_.shared_from_this());
@@ -57,13 +57,31 @@ class NodeRun {
     return {memory_->address(), work_.dtype, &work_.layout.strides};
   }
 
+  // An input that ends here and is laid out like the result lends its memory, as in `x += 1`.
+  cpu::HostArray allocate_in_place() {
+    for (const Input& input : work_.inputs) {
+      Node* const node = input.node.get();
+      if (node == nullptr || input.dtype != work_.dtype || node->bytes() != node_.bytes() ||
+          input.offset != 0 || input.strides != work_.layout.strides)
+        continue;
+      // Hazard: a donor without a plan has no other use.
+      if (node->held() || node->readers().size() > 1) continue;
+      std::byte* const start =
+          node->anchor_of() == nullptr ? node->storage().host_if_ready(Intent::Write) : nullptr;
+      if (start == nullptr) continue;
+      donor_ = node;
+      return {start, work_.dtype, &work_.layout.strides};
+    }
+    return allocate();
+  }
+
   bool compute() {
     const Dims& shape = work_.layout.shape;
     const std::span<const cpu::HostArray> operands(inputs_.data(), inputs_.size());
     switch (work_.kind) {
       case PendingOp::Map:
         if (!cpu::can_apply_eagerly(work_.op, work_.operands, operands, work_.dtype)) return false;
-        cpu::apply_eagerly(work_.op, work_.operands, operands, allocate(), shape, work_.watch);
+        cpu::apply_eagerly(work_.op, work_.operands, operands, allocate_in_place(), shape, work_.watch);
         break;
       case PendingOp::Indices: {
         auto* const first = reinterpret_cast<std::int64_t*>(allocate().data);
@@ -107,6 +125,7 @@ class NodeRun {
   const PendingOp& work_;
   SmallVector<cpu::HostArray, kMaxArity> inputs_;
   MemoryPtr memory_;
+  Node* donor_ = nullptr;
 };
 
 }  // namespace

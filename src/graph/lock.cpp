@@ -37,6 +37,7 @@ void GraphMutex::wait() {
 }
 
 void Lock::unlocked(const std::function<void()>& action) {
+  ++times_unlocked_;
   lock_.unlock();
   try {
     action();
@@ -58,6 +59,7 @@ void Lock::wait(const Events& events, Reason reason) {
 }
 
 void Lock::block_in(const std::function<void()>& action) {
+  ++times_unlocked_;
   std::exception_ptr error;
   // The graph is unlocked first: a thread that has the language's lock may be waiting for it.
   embedder().while_blocked([&] {

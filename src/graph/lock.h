@@ -44,16 +44,19 @@ struct Locked {};
 
 class Lock : public Locked {
  public:
-  // These unlock for a while, so anything in the record may have changed when they return or throw.
+  // These unlock for a while, so anything in the graph may have changed when they return or throw.
   // Work on memory that others can reach is not left half done, so a wait for it does not heed Ctrl-C.
   void wait(const Events& events, Reason reason = Reason::SharedMemory);
   void check_interrupt();
   // Runs a slow `action` with the graph locked, but lets the language's other threads go on meanwhile.
   void block_in(const std::function<void()>& action);
 
+  int times_unlocked() const { return times_unlocked_; }
+
  private:
   void unlocked(const std::function<void()>& action);
 
+  int times_unlocked_ = 0;
   std::unique_lock<GraphMutex> lock_{graph_mutex};
 };
 
