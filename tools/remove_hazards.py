@@ -30,7 +30,8 @@ TESTS = [
     "pytest -x schedule/test_hazards.py schedule/test_eager.py",
     *(f"differential {mode} --first=150 --programs=600" for mode in MODES),
     "pytest -x interop/test_extensions.py::test_an_extension_gets_ndarrays[in_c]",
-    "pytest -x tensor/test_devices.py -k streams_on_the_fake_drivers",
+    "pytest -x tensor/test_devices.py -k on_the_fake_drivers",
+    "pytest -x tensor/test_tensor.py",
 ]
 SECONDS = 120
 
@@ -54,8 +55,8 @@ def add_switches() -> tuple[list[str], set[Path]]:
 
 def build(changed: set[Path]) -> None:
     (COPY / "switch.h").write_text(SWITCH)
-    link = subprocess.check_output(["ninja", "-C", BUILD, "-t", "commands", "-s", "_native"], text=True)
-    words = [word for word in shlex.split(link) if word not in (":", "&&")]
+    link = subprocess.check_output(["ninja", "-C", BUILD, "-t", "commands", "_native"], text=True)
+    words = [word for word in shlex.split(link.splitlines()[-1]) if word not in (":", "&&")]
     module = Path(words[words.index("-o") + 1]).name
     words[words.index("-o") + 1] = str(COPY / "python/omnum" / module)
     commands = []
@@ -65,7 +66,13 @@ def build(changed: set[Path]) -> None:
         command = shlex.split(entry["command"].replace(str(ROOT / "src"), str(COPY / "src")))
         plain, ours = command[command.index("-o") + 1], str(COPY / f"{len(commands)}.o")
         commands.append(
-            [*(ours if word == plain else word for word in command), "-include", f"{COPY}/switch.h"]
+            [
+                *(ours if word == plain else word for word in command),
+                "-O1",
+                "-w",
+                "-include",
+                f"{COPY}/switch.h",
+            ]
         )
         # It comes before the core's archive, and so takes the place of the member there.
         words = [words[0], ours, *(word for word in words[1:] if word != plain)]

@@ -18,8 +18,9 @@ namespace {
 void make_ready(Lock& lock, std::span<const BufferUse> uses) {
   for (std::size_t i = 0; i < uses.size();) {
     Node& node = *uses[i].buffer->node();
+    bool is_read_later = false;
     // Hazard: a user's kernel does not overtake pending readers.
-    const bool is_read_later = uses[i].written && !node.readers().empty();
+    is_read_later |= uses[i].written && !node.readers().empty();
     if (node.pending() == nullptr && !is_read_later) {
       ++i;
       continue;

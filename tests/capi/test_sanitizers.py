@@ -4,8 +4,10 @@ import os
 import platform
 import subprocess
 
+import pytest
+
 from opencl.implementations import environment
-from support.engine import BUILD
+from support.engine import BUILD, thorough
 
 
 def passes(program, *arguments, **variables):
@@ -24,15 +26,15 @@ def passes(program, *arguments, **variables):
     assert result.returncode == 0, result.stdout + result.stderr[:6000]
 
 
-def test_the_core_is_clean(tmp_path, tmp_path_factory):
-    programs = ["omnum_address_tests", "omnum_thread_tests"]
-    subprocess.run(["cmake", "--build", BUILD, "--target", *programs], check=True)
+# Each build takes minutes.
+@pytest.mark.parametrize("program", ["omnum_address_tests", thorough("omnum_thread_tests")])
+def test_the_core_is_clean(program, tmp_path, tmp_path_factory):
+    subprocess.run(["cmake", "--build", BUILD, "--target", program], check=True)
     # The drivers' own leaks are not ours.
     no_drivers = environment("", tmp_path_factory.mktemp("empty"))
     on_pocl = environment("pocl", tmp_path, "copies") | {
         "OMNUM_TEST_DEVICE": "opencl:0",
         "ASAN_OPTIONS": "detect_leaks=0",
     }
-    for program in programs:
-        passes(program, **no_drivers)
-        passes(program, "--gtest_filter=CInterface.Streams*:CInterface.Eight*", **on_pocl)
+    passes(program, **no_drivers)
+    passes(program, "--gtest_filter=CInterface.Streams*:CInterface.Eight*", **on_pocl)

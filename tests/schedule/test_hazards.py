@@ -1,5 +1,7 @@
 """A cached plan meets a later round that differs in just one thing which the plan has relied on."""
 
+import ctypes
+
 import numpy
 import pytest
 
@@ -49,3 +51,44 @@ def test_a_write_that_others_have_not_read_yet_keeps_their_values():
         a[:40] += 1
         assert a[0] == 1
         assert_same(before, numpy.arange(64.0) * 2)
+
+
+@pytest.mark.parametrize("address", ["a.ctypes.data", "numpy.asarray(a).ctypes.data"])
+def test_a_raw_address_sees_each_write_at_once(address):
+    with settings(min_size=0):
+        a = np.array(numpy.arange(64.0))
+        first = ctypes.c_double.from_address(eval(address))
+        a += 1
+        assert first.value == 1
+
+
+def shift_by_a_changing_step(np, a):
+    for k in range(3):
+        a[k : k + 30_000] = a[:30_000] * 2 + 1
+        a[0]
+    return a
+
+
+def reduce_before_and_after_a_write(np, a):
+    before = a.max(keepdims=True)
+    a += 1
+    after = before + a.max(keepdims=True)
+    del before
+    return after
+
+
+def shift_through_two_imports(np, a):
+    host = numpy.array(a)
+    np.add(host[:-1], 1, out=host[1:])
+    return host
+
+
+@pytest.mark.parametrize(
+    "program", [shift_by_a_changing_step, reduce_before_and_after_a_write, shift_through_two_imports]
+)
+def test_work_of_many_tiles_reads_before_it_writes(program):
+    host = numpy.arange(100_000.0) ** 2
+    with settings(min_size=0):
+        a = np.array(host)
+        np.synchronize()
+        assert program(np, a).tolist() == program(numpy, host).tolist()

@@ -145,7 +145,7 @@ def portable_kernels(device, dtypes=("float32", "int64")):
     with omnum.use(device):
         y = omnum.arange(50_000, dtype="int32")
         omnum.synchronize()
-        before, x, host = y + 1, y * 2, numpy.ones(50_000, "int32")
+        before, x, host = y[1:] + 1, y * 2, numpy.ones(50_000, "int32")
         assert y[y][-1] == 49_999
         axpy(y, x, 3, grid=y.size)
         axpy(host, y, -1, grid=host.size)
