@@ -59,7 +59,7 @@ def build(changed: set[Path]) -> None:
     words = [word for word in shlex.split(link.splitlines()[-1]) if word not in (":", "&&")]
     module = Path(words[words.index("-o") + 1]).name
     words[words.index("-o") + 1] = str(COPY / "python/omnum" / module)
-    commands = []
+    commands: list[list[str]] = []
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         if Path(entry["file"]) not in changed or "-fsanitize" in entry["command"]:
             continue

@@ -13,7 +13,7 @@ TARGETS = ["sm_75", thorough("sm_90"), "sm_120", "gfx1010", "gfx90a", thorough("
 # One of each family: a map, a transpose, reductions along, across and in stages, a search and a product.
 FAMILIES = """
     a = checks.on_host(numpy.ones((256, 256), dtype))
-    for text in ("a * a + a", "a + a.T", "a.sum(1, dtype)", "a.max(0)", "a.argmin()", "a + a.max(1)[:, None]"):
+    for text in "a*a+a a+a.T a.sum(1,dtype) a.max(0) a.argmin() a+a.max(1)[:,None]".split():
         kept = eval(text)
         np.synchronize()
     kept = a @ a
