@@ -28,6 +28,7 @@ MODES = ("cpu-deferred", "delayed-and-cpu", "cpu-unfused", "cpu-mixed", "delayed
 TESTS = [
     *(f"differential {mode} --programs=150" for mode in MODES[:3]),
     "pytest -x schedule/test_hazards.py schedule/test_eager.py",
+    "pytest -x operations/test_consistency.py -k split",
     *(f"differential {mode} --first=150 --programs=600" for mode in MODES),
     "pytest -x interop/test_extensions.py::test_an_extension_gets_ndarrays[in_c]",
     "pytest -x tensor/test_devices.py -k on_the_fake_drivers",

@@ -55,6 +55,20 @@ def test_a_sum_is_numpys_pairwise_one_however_it_is_computed(dtype, each_instruc
             assert bits((x * 0 + crossing + np.array(row)).sum(axes)) == want, (shape, axes)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("shape", [(182, 45, 45), (1001, 16, 21), (30_001, 3, 5), (301, 7, 9, 11)])
+def test_a_sum_around_a_kept_axis_may_be_split_within_a_row(shape, dtype):
+    host = fractions(shape, dtype)
+    axes = tuple(axis for axis in range(len(shape)) if axis != 1)
+    x = stored(np.array(host))
+    assert bits(x.sum(axes)) == bits(numpys_pairwise_sum(host, axes))
+    doubled = x * 2
+    total = doubled.sum(axes)
+    np.synchronize()
+    assert bits(total) == bits(numpys_pairwise_sum(host * 2, axes))
+    assert bits(doubled) == bits(host * 2)
+
+
 @pytest.mark.parametrize("device", ["cpu", "opencl:0"])
 @pytest.mark.parametrize("name", ["sum", "mean", "std"])
 @pytest.mark.parametrize("axis", [0, 1])

@@ -85,10 +85,17 @@ class SequenceWriter {
   Form form_of(Register id) const { return plan_.tiling.form_of(varies_[id]); }
   bool is_hoisted(Register id) const { return (varies_[id] & fastest_) == 0; }
 
+  // A thread's part of a sum may end within the rows of a tile, if those belong to different results.
+  bool may_cut_rows() const {
+    return !plan_.tiling.reduced.empty() && plan_.tiling.form_of(plan_.ordered_axes) == kByCol;
+  }
+
   bool is_packed(std::size_t access, Form form) const {
     const Place& place = plan_.places[access];
     if (form == kByRow) return place.row_stride == 1;
     if (form != kFull) return form == kUniform || place.col_stride == 1;
+    // Hazard: rows that are cut short do not lie side by side.
+    if (may_cut_rows()) return false;
     const std::int64_t cols = plan_.tiling.size.cols;
     return place.col_stride == 1 && place.row_stride == cols &&
            arguments_.extents[plan_.tiling.col_axis] == cols;
