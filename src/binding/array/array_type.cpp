@@ -116,7 +116,8 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
   return status < 0 ? status : PyObject_GetBuffer(host.ptr(), view, flags);
 }
 
-// These hand out an address, whose users can't be counted.
+// These hand out an address, whose users can't be counted. The host view's hook then shares the buffer for good: see
+// interop/hooks.cpp.
 PyObject* get_raw_pointer(PyObject* self, void* name) {
   return guarded([&] {
     const auto* const text = static_cast<const char*>(name);
@@ -125,10 +126,7 @@ PyObject* get_raw_pointer(PyObject* self, void* name) {
       PyErr_SetObject(error.type().ptr(), error.ptr());
       throw nb::python_error();
     }
-    const nb::object view = host_view(self, Intent::Write);
-    // Hazard: a raw pointer lasts as long as the buffer.
-    if (auto& memory = lease_of(view).memory) memory->make_permanent();
-    return nb::getattr(view, text);
+    return nb::getattr(host_view(self, Intent::Write), text);
   });
 }
 
