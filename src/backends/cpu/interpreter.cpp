@@ -175,20 +175,6 @@ void Interpreter::blame(Register value) {
   if ((faults & ~faults_[value].load(std::memory_order_relaxed)) != 0) faults_[value] |= faults;
 }
 
-void Interpreter::execute_carefully(const Step& step) {
-  if (step.first_loop == nullptr) {
-    execute(step);
-  } else {
-    void* const inner = scratch_ + plan_.spare;
-    void* const other = slots_[step.in[2]];
-    step.first_loop(inner, slots_[step.in[0]], slots_[step.in[1]], nullptr, counts_[step.form]);
-    blame(step.first_value);
-    step.second_loop(slots_[step.out], step.swapped ? other : inner, step.swapped ? inner : other, nullptr,
-                     counts_[step.form]);
-  }
-  blame(step.value);
-}
-
 // Reading the flags after each step would cost a fifth of the time, so it is done once a tile.
 void Interpreter::run_sequence(const Sequence& sequence, Axes moved) {
   const std::span steps(sequence.steps);
@@ -200,7 +186,9 @@ void Interpreter::run_sequence(const Sequence& sequence, Axes moved) {
   }
   if (careful_) {
     for (const Step& step : steps.first(sequence.commit)) {
-      if ((step.depends & moved) != 0) execute_carefully(step);
+      if ((step.depends & moved) == 0) continue;
+      execute(step);
+      blame(step.value);
     }
   }
   for (const Step& step : steps.subspan(sequence.commit)) {

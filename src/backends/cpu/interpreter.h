@@ -52,7 +52,6 @@ class Interpreter {
   void run_epilogue();
   void run_sequence(const Sequence& sequence, Axes moved);
   void execute(const Step& step);
-  void execute_carefully(const Step& step);
   void blame(Register value);
 
   const TilePlan& plan_;

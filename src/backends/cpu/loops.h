@@ -60,12 +60,6 @@ using ScanLoop = void (*)(void* out, const void* in, std::int64_t length, std::i
 using CompressLoop = void (*)(void* out, std::int64_t room, const void* values, std::int64_t first,
                               const Boolean* mask, std::int64_t n);
 
-// second(first(a, b), c), or with `swapped` second(c, first(a, b)), each step rounded.
-struct Pair {
-  Op first, second;
-  bool swapped;
-};
-
 // A lookup gives null if there is no such loop. Every operation has one with no uniform operand.
 struct Loops {
   const char* name;
@@ -74,7 +68,6 @@ struct Loops {
   // For fast math: a quicker form of a transcendental function, within 3.5 ULP. It takes no uniform operand.
   Loop (*approximation)(Op op, DType dtype);
   Loop (*cast)(DType from, DType to);
-  Loop (*pair)(Pair ops, DType dtype, Uniform uniform);
   Move (*gather)(DType dtype);
   Move (*scatter)(DType dtype);
   // `from` and `to` differ only to count booleans.

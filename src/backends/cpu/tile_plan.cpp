@@ -57,8 +57,7 @@ class SequenceWriter {
       return;
     }
     // Or it comes last of all, where no second run is needed to tell that a fault was its own.
-    if (is_fresh && steps_.back().kind == Step::Apply && steps_.back().first_loop == nullptr &&
-        program_.uses[store.value] == 1 && program_.kernel.stores.size() == 1) {
+    if (is_fresh && steps_.back().kind == Step::Apply && program_.uses[store.value] == 1 && program_.kernel.stores.size() == 1) {
       bytes_[slot - first_slot_] = 0;
       finale_ = {{.kind = Step::Point, .out = slot, .target = store.access}, steps_.back()};
       steps_.pop_back();
@@ -196,8 +195,7 @@ class SequenceWriter {
         return result_slot(std::ranges::find(plan_.reducer_values, id) - plan_.reducer_values.begin());
       default: break;
     }
-    const std::optional<Step> pair = pair_step(id);
-    return add(pair ? *pair : single_step(id), id, form);
+    return add(single_step(id), id, form);
   }
 
   Uniform uniform_among(std::span<const Register> operands, Form form) const {
@@ -237,36 +235,6 @@ class SequenceWriter {
     }
     ensure(loop != nullptr, "an operation has no loop");
     return {.in = slots_for(operands, form_of(id), uniform), .loop = loop};
-  }
-
-  // Takes in an operand's operation too, if nothing else needs its result.
-  std::optional<Step> pair_step(Register id) {
-    const Instruction& second = code_[id];
-    const Form form = form_of(id);
-    if (second.arity() > 2) return std::nullopt;
-    for (std::size_t side = 0; side < second.arity(); ++side) {
-      const Register inner = second.operands[side];
-      const Instruction& first = code_[inner];
-      if (first.code != Code::Apply || first.dtype != second.dtype || program_.uses[inner] != 1 ||
-          form_of(inner) != form || is_hoisted(inner) != is_hoisted(id)) {
-        continue;
-      }
-      const bool squares = first.op == Op::Square;
-      const Pair ops{squares ? Op::Multiply : first.op, second.op, side == 1};
-      const std::array operands{first.operands[0], first.operands[squares ? 0 : 1],
-                                second.operands[1 - side]};
-      const std::span used(operands.data(), second.arity() + 1);
-      const Uniform uniform = uniform_among(used, form);
-      const Loop loop = loops().pair(ops, second.dtype, uniform);
-      if (loop == nullptr) continue;
-      return Step{.in = slots_for(used, form, uniform),
-                  .loop = loop,
-                  .first_loop = loops().elementwise(ops.first, second.dtype, uniform & 3U),
-                  .second_loop = loops().elementwise(ops.second, second.dtype, uniform >> 2U << (1 - side)),
-                  .first_value = inner,
-                  .swapped = ops.swapped};
-    }
-    return std::nullopt;
   }
 
   Step reduction_step(Register id, Step::Kind kind) {
@@ -393,7 +361,6 @@ TilePlan plan_tiles(const CpuProgram& program, const KernelArguments& arguments)
   plan.is_watched = std::ranges::any_of(arguments.watches, &FpWarningMask::faults);
   plan.places = locate(kernel, arguments, plan.tiling);
   plan.slots.emplace_back();
-  plan.spare = reserve_scratch(plan, plan.tiling.size.count(kFull) * sizeof(double));
 
   const bool spans_tiles = !plan.tiling.reduced.empty();
   const auto is_final = [&](const Store& store) {

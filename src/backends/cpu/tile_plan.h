@@ -55,12 +55,6 @@ struct Step {
   Loop loop = nullptr;
   Move move = nullptr;
   Lookup lookup = nullptr;
-
-  // For a pair, its two halves, to find which of them faulted.
-  Loop first_loop = nullptr;
-  Loop second_loop = nullptr;
-  Register first_value = 0;
-  bool swapped = false;
 };
 
 // The steps before `commit` only write scratch memory, or memory that the kernel does not read. So they
@@ -86,7 +80,6 @@ struct TilePlan {
   // For `any` or `all` of everything, the element that settles it.
   std::optional<bool> decisive;
   std::vector<SlotHome> slots;
-  std::size_t spare = 0;  // a tile in scratch memory, between the halves of a pair
   std::size_t scratch_bytes = 0;
   // The reduced axes, if their elements must be met in order.
   Axes ordered_axes = 0;

@@ -153,7 +153,6 @@ Loop find_vector_math(Op op, DType dtype);
 Loop find_approximation(Op op, DType dtype);
 Loop find_scalar_operand(Op op, DType dtype, Uniform uniform);
 Loop find_cast(DType from, DType to);
-Loop find_pair(Pair ops, DType dtype, Uniform uniform);
 Move find_gather(DType dtype);
 Move find_scatter(DType dtype);
 Fold find_fold(Reduction reduction, DType from, DType to);

@@ -13,7 +13,6 @@ const Loops kLoops{
     .elementwise = find_elementwise,
     .approximation = find_approximation,
     .cast = find_cast,
-    .pair = find_pair,
     .gather = find_gather,
     .scatter = find_scatter,
     .fold = find_fold,
