@@ -85,9 +85,9 @@ void take_steps(State& all) {
 
 }  // namespace
 
-void run(std::function<void()> task) {
+bool run(std::function<void()> task) {
   const std::scoped_lock lock(state()->mutex);
-  start_thread(*state(), std::move(task));
+  return start_thread(*state(), std::move(task));
 }
 
 EventPtr preparation(std::function<void()> step) {

@@ -8,8 +8,8 @@
 
 namespace omnum::background {
 
-// A task that throws is dropped, and so is one for which there is no thread, or that comes after `stop`.
-void run(std::function<void()> task);
+// A task that throws is dropped. So is one for which there is no thread, or that comes after `stop`: that gives false.
+bool run(std::function<void()> task);
 
 // One step that a launch would otherwise do. Whoever waits for the event does it, if it has not begun. A failure is
 // dropped: the launch will meet it again.

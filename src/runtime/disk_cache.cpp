@@ -30,7 +30,8 @@ std::string digest(std::string_view text) {
   return hex;
 }
 
-fs::path path_of(std::string_view key) { return directory() / digest(key).append(kEntry); }
+fs::path path_of(Folder folder) { return folder == Folder::Private ? directory() / "cpu" : directory(); }
+fs::path path_of(std::string_view key, Folder folder) { return path_of(folder) / digest(key).append(kEntry); }
 std::string header(std::string_view key) { return std::to_string(key.size()).append("\n").append(key); }
 
 struct File {
@@ -41,15 +42,29 @@ struct File {
 
 std::vector<File> files_with(std::string_view extension) {
   std::vector<File> files;
-  std::error_code error;
-  for (fs::directory_iterator next(directory(), error); !error && next != fs::directory_iterator();
-       next.increment(error)) {
-    if (next->path().extension() != extension) continue;
-    std::error_code gone;
-    const std::uintmax_t bytes = next->file_size(gone);
-    if (!gone) files.push_back({next->path(), static_cast<std::int64_t>(bytes), next->last_write_time(gone)});
+  if (directory().empty()) return files;
+  for (const Folder folder : {Folder::Common, Folder::Private}) {
+    std::error_code error;
+    for (fs::directory_iterator next(path_of(folder), error); !error && next != fs::directory_iterator();
+         next.increment(error)) {
+      if (next->path().extension() != extension) continue;
+      std::error_code gone;
+      const std::uintmax_t bytes = next->file_size(gone);
+      if (!gone)
+        files.push_back({next->path(), static_cast<std::int64_t>(bytes), next->last_write_time(gone)});
+    }
   }
   return files;
+}
+
+std::optional<std::string> read_entry(std::string_view key, Folder folder) {
+  const fs::path path = path_of(key, folder);
+  if (folder == Folder::Private)
+    return system::is_private(path_of(folder).c_str()) ? system::read_private_file(path.c_str())
+                                                       : std::nullopt;
+  std::ostringstream text;
+  if (!(text << std::ifstream(path, std::ios::binary).rdbuf())) return std::nullopt;
+  return std::move(text).str();
 }
 
 bool write_file(const fs::path& path, std::string_view text) {
@@ -71,27 +86,31 @@ bool is_writable() {
   return settings().cache_limit > 0 && system::can_write(directory().c_str());
 }
 
-std::optional<std::string> load(std::string_view key) {
-  std::ostringstream read;
-  if (directory().empty() || !(read << std::ifstream(path_of(key), std::ios::binary).rdbuf()))
-    return std::nullopt;
-  const std::string_view all = read.view();
+std::optional<std::string> load(std::string_view key, Folder folder) {
+  const std::optional<std::string> text = directory().empty() ? std::nullopt : read_entry(key, folder);
+  if (!text) return std::nullopt;
+  const std::string_view all = *text;
   const std::string start = header(key);
   const std::size_t size = digest("").size();
   if (all.size() < size || !all.substr(size).starts_with(start) || !all.starts_with(digest(all.substr(size))))
     return std::nullopt;
   std::error_code error;
-  fs::last_write_time(path_of(key), fs::file_time_type::clock::now(), error);
+  fs::last_write_time(path_of(key, folder), fs::file_time_type::clock::now(), error);
   return std::string(all.substr(size + start.size()));
 }
 
-void store(std::string_view key, std::string_view value) {
+void store(std::string_view key, std::string_view value, Folder folder) {
   if (!is_writable()) return;
+  if (folder == Folder::Private) system::make_private_folder(path_of(folder).c_str());
   const std::string contents = header(key).append(value);
   const fs::path unfinished =
-      directory() / (digest(key) + std::to_string(std::random_device()())).append(kUnfinished);
+      path_of(folder) / (digest(key) + std::to_string(std::random_device()())).append(kUnfinished);
   std::error_code error;
-  if (write_file(unfinished, digest(contents) + contents)) fs::rename(unfinished, path_of(key), error);
+  if (write_file(unfinished, digest(contents) + contents)) {
+    if (folder == Folder::Private)
+      fs::permissions(unfinished, fs::perms::owner_read | fs::perms::owner_write, error);
+    fs::rename(unfinished, path_of(key, folder), error);
+  }
   fs::remove(unfinished, error);
 
   // Listing the folder is slow, so it waits until a sixteenth of the limit has been added.

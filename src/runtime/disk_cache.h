@@ -16,9 +16,12 @@ namespace omnum::disk_cache {
 std::filesystem::path directory();
 bool is_writable();
 
-std::optional<std::string> load(std::string_view key);
+// Machine code that we would run is kept in a subfolder that only the user can write, and is loaded from no other.
+enum class Folder : std::uint8_t { Common, Private };
+
+std::optional<std::string> load(std::string_view key, Folder folder = Folder::Common);
 // Beyond the limit, the entries that were used longest ago go.
-void store(std::string_view key, std::string_view value);
+void store(std::string_view key, std::string_view value, Folder folder = Folder::Common);
 
 struct Usage {
   std::int64_t entries = 0;

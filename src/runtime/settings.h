@@ -8,6 +8,9 @@
 
 namespace omnum {
 
+// When the CPU compiles a kernel, and when it runs kernels as a pipeline. Only tests choose Always.
+enum class Eagerness : std::uint8_t { Never, WhereItPays, Always };
+
 struct Settings {
   std::string device;           // OMNUM_DEVICE
   std::string instruction_set;  // OMNUM_ISA; empty for the best
@@ -22,6 +25,13 @@ struct Settings {
   std::string opencl_test;       // OMNUM_OPENCL_TEST
   // Where vendors' packages may be installed. A language binding sets it, before any device is looked for.
   std::vector<std::string> package_directories;
+
+  Eagerness jit = Eagerness::WhereItPays;  // OMNUM_JIT
+  Eagerness pipelines = Eagerness::WhereItPays;
+  // The CPU's code generator, which a language binding provides: see backends/cpu/jit/generator.h.
+  std::vector<std::string> generator;        // its command
+  std::vector<std::string> generator_files;  // that change when its code does
+  std::string why_no_generator = "only omnum's Python package has a code generator";
 };
 
 std::int64_t large_size_for(std::int64_t min_size);

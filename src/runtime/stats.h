@@ -22,6 +22,10 @@ struct Stats {
   Counter bytes_to_host{0};
   Counter bytes_allocated{0};  // for the results of kernels
   std::array<Counter, std::size(kReasonNames)> runs{};
+  // The CPU's kernels by their tier, and those of either tier that a pipeline interleaved.
+  Counter interpreted{0}, compiled{0}, pipelined{0};
+  // The functions of its second tier: from the generator, from the disk cache, and refused.
+  Counter jit_generated{0}, jit_loaded{0}, jit_failed{0};
 };
 
 // While it lives, what this thread has compiled is not the program's.

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,12 +22,33 @@
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <span>
 #include <system_error>
 #include <thread>
 
 namespace omnum::system {
+namespace {
+
+bool is_private(const struct stat& file) {
+  return !S_ISLNK(file.st_mode) && file.st_uid == geteuid() && (file.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+// As exec takes them.
+std::vector<char*> words_of(const std::vector<std::string>& command) {
+  std::vector<char*> words(command.size() + 1);
+  std::ranges::transform(command, words.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  return words;
+}
+
+void reap(pid_t child) {
+  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+}  // namespace
 
 void* map_pages(std::size_t bytes) {
   // Only aligned stretches get huge pages, so map more and trim both ends.
@@ -46,6 +68,20 @@ void* map_pages(std::size_t bytes) {
 }
 
 void unmap_pages(void* address, std::size_t bytes) { munmap(address, bytes); }
+
+ExecutableCode::ExecutableCode(std::string_view code)
+    : address_(map_pages(code.size())), bytes_(code.size()) {
+  if (address_ == nullptr) throw std::bad_alloc();
+  std::memcpy(address_, code.data(), bytes_);
+  if (mprotect(address_, bytes_, PROT_READ | PROT_EXEC) != 0) {
+    const int error = errno;
+    unmap_pages(address_, bytes_);
+    throw std::system_error(error, std::generic_category(), "the system refuses executable memory");
+  }
+  __builtin___clear_cache(static_cast<char*>(address_), static_cast<char*>(address_) + bytes_);
+}
+
+ExecutableCode::~ExecutableCode() { unmap_pages(address_, bytes_); }
 
 std::size_t physical_memory() {
   static const auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
@@ -136,6 +172,26 @@ std::string host_name() {
 
 bool can_write(const char* path) { return access(path, W_OK) == 0; }
 
+bool is_private(const char* path) {
+  struct stat file{};
+  return lstat(path, &file) == 0 && is_private(file);
+}
+
+// The file that was opened is the one that is checked, whatever happens to its name meanwhile.
+std::optional<std::string> read_private_file(const char* path) {
+  const int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+  if (file < 0) return std::nullopt;
+  std::optional<std::string> text;
+  if (struct stat facts{}; fstat(file, &facts) == 0 && is_private(facts)) {
+    text.emplace(facts.st_size, '\0');
+    if (read(file, text->data(), text->size()) != facts.st_size) text.reset();
+  }
+  close(file);
+  return text;
+}
+
+void make_private_folder(const char* path) { mkdir(path, S_IRWXU); }
+
 FileLock::FileLock(const std::string& path) : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
   // Another user's lock file can still be locked.
   if (file_ < 0 && access(path.c_str(), R_OK) == 0) file_ = open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -205,9 +261,7 @@ std::string path_of_this_code() {
 }
 
 std::optional<std::string> output_of(const std::vector<std::string>& command, std::chrono::seconds limit) {
-  std::vector<char*> words(command.size() + 1);
-  std::ranges::transform(command, words.begin(),
-                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  std::vector<char*> words = words_of(command);
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return std::nullopt;
   posix_spawn_file_actions_t files;
@@ -233,12 +287,54 @@ std::optional<std::string> output_of(const std::vector<std::string>& command, st
   }
   close(ends[0]);
   if (started && !ended) kill(child, SIGKILL);
-  while (started && waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-  }
+  if (started) reap(child);
   return ended ? std::optional(output) : std::nullopt;
 }
 
 void forbid_core_dumps() { prctl(PR_SET_DUMPABLE, 0); }
+
+Channel::Channel(const std::vector<std::string>& command) {
+  std::vector<char*> words = words_of(command);
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw std::system_error(errno, std::generic_category(), "no channel could be opened");
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  for (const int file : {STDIN_FILENO, STDOUT_FILENO})
+    posix_spawn_file_actions_adddup2(&files, ends[1], file);
+  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawnattr_t options;
+  posix_spawnattr_init(&options);
+  posix_spawnattr_setflags(&options, POSIX_SPAWN_SETPGROUP);
+  pid_t child = 0;
+  const int error = posix_spawn(&child, words[0], &files, &options, words.data(), environ);
+  posix_spawnattr_destroy(&options);
+  posix_spawn_file_actions_destroy(&files);
+  close(ends[1]);
+  if (error != 0) {
+    close(ends[0]);
+    throw std::system_error(error, std::generic_category(), command[0] + " could not be started");
+  }
+  socket_ = ends[0];
+  reap(child);
+}
+
+Channel::~Channel() { close(socket_); }
+
+bool Channel::exchange(std::string_view& unsent, std::string& reply, std::chrono::milliseconds wait) const {
+  pollfd wanted{socket_, static_cast<short>(unsent.empty() ? POLLIN : POLLOUT), 0};
+  if (poll(&wanted, 1, static_cast<int>(wait.count())) <= 0) return true;
+  ssize_t size = 0;
+  if (!unsent.empty()) {
+    size = send(socket_, unsent.data(), unsent.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    unsent.remove_prefix(std::max<ssize_t>(size, 0));
+  } else {
+    std::array<char, 4096> part{};
+    size = recv(socket_, part.data(), part.size(), MSG_DONTWAIT);
+    reply.append(part.data(), std::max<ssize_t>(size, 0));
+  }
+  return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
+}
 
 void around_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   pthread_atfork(before, in_parent, in_child);

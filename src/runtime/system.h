@@ -15,6 +15,22 @@ namespace omnum::system {
 void* map_pages(std::size_t bytes);
 void unmap_pages(void* address, std::size_t bytes);
 
+// A copy of machine code at the start of a page. It is written first, and only then made executable.
+class ExecutableCode {
+ public:
+  // Throws std::system_error where the system refuses that.
+  explicit ExecutableCode(std::string_view code);
+  ExecutableCode(const ExecutableCode&) = delete;
+  ExecutableCode& operator=(const ExecutableCode&) = delete;
+  ~ExecutableCode();
+
+  void* address() const { return address_; }
+
+ private:
+  void* address_;
+  std::size_t bytes_;
+};
+
 std::size_t physical_memory();
 // That, or the limit of the process's container if it is less.
 std::size_t usable_memory();
@@ -39,6 +55,12 @@ std::optional<LoadedObject> object_containing(const void* address);
 
 std::string host_name();
 bool can_write(const char* path);
+
+// A private file or folder is the user's own, and no other user may write it. A link is neither.
+bool is_private(const char* path);
+std::optional<std::string> read_private_file(const char* path);
+// Its parent exists.
+void make_private_folder(const char* path);
 
 // Waits until no other process holds one on the same path. Throws std::system_error.
 class FileLock {
@@ -74,6 +96,23 @@ std::string path_of_this_code();
 // Runs a program, with no input, and gives all that it wrote. Nothing if it can't be started, or takes longer.
 std::optional<std::string> output_of(const std::vector<std::string>& command, std::chrono::seconds limit);
 void forbid_core_dumps();
+
+// The standard input and output of a program that is started to serve us. A Ctrl-C does not reach it. The program
+// must fork and end at once, so that the server is no child of ours.
+class Channel {
+ public:
+  // Throws std::system_error.
+  explicit Channel(const std::vector<std::string>& command);
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel();
+
+  // Sends some of `unsent`, or receives some of the reply, or waits so long. False once the other end is closed.
+  bool exchange(std::string_view& unsent, std::string& reply, std::chrono::milliseconds wait) const;
+
+ private:
+  int socket_ = -1;
+};
 
 // `before` hooks run in the reverse order of registration, the others in that order.
 void around_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
