@@ -34,8 +34,9 @@ set(clang_options -Wno-deprecated-declarations -Wno-bitwise-instead-of-logical -
 target_compile_options(omnum_options INTERFACE "$<$<CXX_COMPILER_ID:Clang>:${clang_options}>")
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-     src/ir/*.cpp src/runtime/*.cpp src/backends/*/*.cpp src/graph/*.cpp src/fusion/*.cpp src/devices/*.cpp
-     src/placement/*.cpp src/eager/*.cpp src/execute/*.cpp src/dispatch/*.cpp src/array/*.cpp src/tensor/*.cpp)
+     src/ir/*.cpp src/runtime/*.cpp src/backends/*/*.cpp src/backends/cpu/jit/*.cpp src/graph/*.cpp src/fusion/*.cpp
+     src/devices/*.cpp src/placement/*.cpp src/eager/*.cpp src/execute/*.cpp src/dispatch/*.cpp src/array/*.cpp
+     src/tensor/*.cpp)
 add_library(omnum_core STATIC ${core_sources})
 target_link_libraries(omnum_core PUBLIC omnum_options Threads::Threads ${CMAKE_DL_LIBS} PRIVATE omnum_sleef)
 

@@ -1,0 +1,166 @@
+#include "backends/cpu/jit/compiler.h"
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <unordered_map>
+
+#include "backends/cpu/jit/emit.h"
+#include "backends/cpu/jit/generator.h"
+#include "backends/cpu/loops.h"
+#include "runtime/background.h"
+#include "runtime/disk_cache.h"
+#include "runtime/settings.h"
+
+namespace omnum::cpu::jit {
+namespace {
+
+// Compiling a function takes 10 to 20 milliseconds, and starting the generator 150. Both are done at a low priority, most
+// often on an idle processor, and serve all later runs too. So a tenth of that is enough to have spent.
+constexpr double kHotSeconds = 0.002;
+constexpr double kStartSeconds = 0.015;
+// Each holds a page of code and its IR.
+constexpr std::size_t kMostFunctions = 1024;
+// After so many failures in a row, it is the generator that is broken.
+constexpr int kMostFailures = 3;
+
+struct FunctionHash {
+  std::size_t operator()(const TileFunction& function) const { return KernelHash{}({.code = function.code}); }
+};
+
+std::string cache_key(const std::string& ir) { return generator_identity() + ir; }
+
+std::string known_problem() {
+  if (settings().jit == Eagerness::Never) return "OMNUM_JIT is 0";
+  if (target_named(loops().name) == nullptr) return std::string("it has no code for ") + loops().name;
+  return settings().generator.empty() ? settings().why_no_generator : "";
+}
+
+}  // namespace
+
+class Compiler {
+ public:
+  // Never destroyed. A forked child has not the thread that works on the queue, and starts afresh.
+  static Compiler& get() {
+    static Compiler* current = [] {
+      system::around_fork(nullptr, nullptr, [] {
+        current->generator_.abandon();
+        current = new Compiler;
+      });
+      return new Compiler;
+    }();
+    return *current;
+  }
+
+  bool is_broken() const { return failures_ >= kMostFailures; }
+
+  std::shared_ptr<Function> intern(const TileFunction& source) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = functions_.find(source); found != functions_.end()) return found->second;
+    if (functions_.size() == kMostFunctions) functions_.clear();
+    const auto function = std::make_shared<Function>(source);
+    if (const auto code = disk_cache::load(cache_key(function->ir_), disk_cache::Folder::Private)) {
+      attempt(*function, [&] { function->install(*code); });
+      stats().jit_loaded += function->entry() != nullptr ? 1 : 0;
+    }
+    return functions_[source] = function;
+  }
+
+  void charge(const std::shared_ptr<Function>& function, double seconds) {
+    const std::scoped_lock lock(mutex_);
+    if (settings().jit == Eagerness::Always) return compile(*function);
+    function->seconds_ += seconds;
+    seconds_ += seconds;
+    if (function->seconds_ >= kHotSeconds && std::exchange(function->queued_by_, this) != this)
+      queue_.push_back(function);
+    if (seconds_ >= kStartSeconds && !queue_.empty() && !is_working_)
+      is_working_ = background::run([this] { work(); });
+  }
+
+ private:
+  template <class Step> void attempt(Function& function, const Step& step) try {
+    step();
+    failures_ = 0;
+  } catch (const std::exception&) {
+    function.has_failed_ = true;
+    ++failures_;
+    ++stats().jit_failed;
+  }
+
+  void compile(Function& function) {
+    if (function.entry() != nullptr || function.has_failed() || is_broken()) return;
+    attempt(function, [&] {
+      // Another process may have compiled it since we looked.
+      const std::string key = cache_key(function.ir_);
+      const std::optional<std::string> cached = disk_cache::load(key, disk_cache::Folder::Private);
+      disk_cache::dump(function.ir_, ".ll");
+      const std::string code = cached ? *cached : generator_.compile(function.ir_);
+      function.install(code);
+      ++(cached ? stats().jit_loaded : stats().jit_generated);
+      if (!cached) disk_cache::store(key, code, disk_cache::Folder::Private);
+    });
+  }
+
+  // The hottest first.
+  void work() {
+    for (std::unique_lock lock(mutex_); (is_working_ = !queue_.empty()); lock.lock()) {
+      const auto hottest = std::ranges::max_element(queue_, {}, &Function::seconds_);
+      const std::shared_ptr<Function> function = *hottest;
+      queue_.erase(hottest);
+      lock.unlock();
+      compile(*function);
+      background::checkpoint();
+    }
+  }
+
+  std::mutex mutex_;
+  std::unordered_map<TileFunction, std::shared_ptr<Function>, FunctionHash> functions_;
+  std::deque<std::shared_ptr<Function>> queue_;
+  double seconds_ = 0;
+  bool is_working_ = false;
+  std::atomic<int> failures_{0};
+  Generator generator_;  // the working thread's
+};
+
+Function::Function(const TileFunction& source) : ir_(emit_ir(source)) {}
+
+std::shared_ptr<Function> Function::of(const TileFunction& source) { return Compiler::get().intern(source); }
+
+void Function::charge(const std::shared_ptr<Function>& function, double seconds) {
+  Compiler::get().charge(function, seconds);
+}
+
+void Function::install(std::string_view code) {
+  code_ = std::make_unique<system::ExecutableCode>(code);
+  entry_.store(reinterpret_cast<Entry>(code_->address()), std::memory_order_release);
+}
+
+std::string_view& target_for_tests() {
+  static std::string_view name;
+  return name;
+}
+
+const Target* target() {
+  if (settings().jit == Eagerness::Never || settings().generator.empty() || Compiler::get().is_broken())
+    return nullptr;
+  return target_named(target_for_tests().empty() ? loops().name : target_for_tests());
+}
+
+std::string problem() try {
+  if (std::string known = known_problem(); !known.empty()) return known;
+  const TileFunction square{.target = target_named(loops().name),
+                            .is_in_place = true,
+                            .ports = {{DType::F64, 0, 1}},
+                            .code = {{.code = Code::Load, .dtype = DType::F64},
+                                     {.code = Code::Apply, .dtype = DType::F64, .op = Op::Square}},
+                            .outputs = {{1, 0}}};
+  const system::ExecutableCode code(Generator().compile(emit_ir(square)));
+  double number = 3;
+  const Argument port{reinterpret_cast<std::byte*>(&number), 0, sizeof number};
+  reinterpret_cast<Entry>(code.address())(&port, 1, 1);
+  return number == 9 ? "" : "its code gave a wrong result";
+} catch (const std::exception& error) {
+  return error.what();
+}
+
+}  // namespace omnum::cpu::jit

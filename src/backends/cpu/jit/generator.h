@@ -1,0 +1,34 @@
+// The code generator: a program that turns modules of IR into machine code. It has a process of its own, so that neither
+// its crashes, nor its memory, nor its copy of LLVM can harm ours.
+//
+// It talks on its standard input and output. A request is a length of four bytes and a module. The reply is a byte that
+// is 1 for success, a length, and either code that runs at the start of any page, or a message. It ends when the
+// channel does, or when it has long been idle.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "runtime/system.h"
+
+namespace omnum::cpu::jit {
+
+// It differs wherever the code might. Empty if there is no generator.
+const std::string& generator_identity();
+
+class Generator {
+ public:
+  // Throws Unavailable if the generator refuses the module, or dies. In the background, it lets forks and the exit by.
+  std::string compile(std::string_view module);
+
+  // For a forked child, since the channel is its parent's.
+  void abandon() { channel_.reset(); }
+
+ private:
+  std::optional<std::string> exchange(std::string_view module);
+
+  std::optional<system::Channel> channel_;
+};
+
+}  // namespace omnum::cpu::jit
