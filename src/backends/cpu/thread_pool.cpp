@@ -14,17 +14,56 @@
 namespace omnum::cpu {
 namespace {
 
-// Waking a sleeping thread takes some 50 microseconds, and kernels tend to come in runs.
-constexpr std::chrono::microseconds kSpinTime{200};
+using Clock = std::chrono::steady_clock;
 
-template <class Condition> bool spin_until(Condition condition) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
+// Waking a sleeping thread takes some 50 microseconds, and kernels tend to come in runs. So a thread waits for the next
+// one by spinning, but for no longer than it has lately worked: it can't burn a core for a program that seldom uses it.
+constexpr Clock::duration kLeastSpin = std::chrono::microseconds(30),
+                          kMostSpin = std::chrono::microseconds(300);
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// The thread that it waits for may need this very core, so it offers that now and then.
+template <class Condition> bool spin_until(Clock::time_point deadline, const Condition& condition) {
+  constexpr int kTriesPerOffer = 128;
+  for (int tries = 1; !condition(); ++tries) {
+    relax();
+    if (tries % kTriesPerOffer != 0) continue;
+    if (Clock::now() > deadline) return false;
     std::this_thread::yield();
   }
   return true;
 }
+
+// Where threads sleep until a condition holds. With none asleep, telling them costs one load.
+class Sleepers {
+ public:
+  template <class Condition> void sleep_until(const Condition& condition) {
+    std::unique_lock lock(mutex_);
+    ++count_;
+    changed_.wait(lock, condition);
+    --count_;
+  }
+
+  void wake() {
+    if (count_ == 0) return;
+    // One that has counted itself has either seen the change or is waiting, once we have had the mutex.
+    mutex_.lock();
+    mutex_.unlock();
+    changed_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::atomic<int> count_{0};
+};
 
 // Each worker begins with its own share of the chunks, so in a loop it meets the data that its cache still holds.
 // Then it helps the others.
@@ -54,30 +93,36 @@ class Pool {
  public:
   // False if another caller has the pool.
   bool run(Job& job, int workers) {
-    const std::unique_lock turn(turn_, std::try_to_lock);
-    if (!turn) return false;
+    if (is_taken_.exchange(true, std::memory_order_acquire)) return false;
     grow(workers - 1);
-    {
-      const std::scoped_lock lock(mutex_);
-      job_ = &job;
-      seats_ = workers;
-      ++generation_;
-    }
-    started_.notify_all();
+    job_ = &job;
+    state_ = {state_.load().generation + 1, static_cast<std::uint16_t>(workers), 0};
+    idle_.wake();
     job.work(0);
-    {
-      // A thread that wakes after this finds no job, so nobody waits for a slow one.
-      const std::scoped_lock lock(mutex_);
-      job_ = nullptr;
-    }
-    if (!spin_until([&] { return busy_ == 0; })) {
-      std::unique_lock lock(mutex_);
-      finished_.wait(lock, [&] { return busy_ == 0; });
-    }
+    // A thread that comes after this finds no seat, so nobody waits for a slow one.
+    update([](State& state) { return state.seats = 0, true; });
+    const auto has_ended = [&] { return state_.load().busy == 0; };
+    if (!has_ended() && !spin_until(Clock::now() + kMostSpin, has_ended)) caller_.sleep_until(has_ended);
+    is_taken_.store(false, std::memory_order_release);
     return true;
   }
 
  private:
+  struct alignas(8) State {
+    std::uint32_t generation;  // counts jobs
+    std::uint16_t seats;       // Threads with lower numbers may join the job.
+    std::uint16_t busy;        // those that have, and are not yet done
+  };
+
+  // Unless `change` gives false.
+  template <class Change> bool update(const Change& change) {
+    for (State before = state_;;) {
+      State after = before;
+      if (!change(after)) return false;
+      if (state_.compare_exchange_weak(before, after)) return true;
+    }
+  }
+
   void grow(int threads) {
     try {
       for (; threads_ < threads; ++threads_)
@@ -88,30 +133,31 @@ class Pool {
   }
 
   [[noreturn]] void serve(int seat) {
-    for (std::uint64_t seen = 0;;) {
-      const auto has_news = [&] { return generation_ != seen; };
-      spin_until(has_news);
-      std::unique_lock lock(mutex_);
-      started_.wait(lock, has_news);
-      seen = generation_;
-      if (job_ == nullptr || seat >= seats_) continue;
-      Job& job = *job_;
-      ++busy_;
-      lock.unlock();
-      job.work(seat);
-      lock.lock();
-      if (--busy_ == 0) finished_.notify_one();
+    Clock::duration credit{};
+    for (std::uint32_t seen = 0;;) {
+      const auto has_news = [&] { return state_.load().generation != seen; };
+      const Clock::time_point idle_since = Clock::now();
+      if (!spin_until(idle_since + std::max(credit, kLeastSpin), has_news)) idle_.sleep_until(has_news);
+      const bool has_joined = update([&](State& state) {
+        seen = state.generation;
+        return ++state.busy, seat < state.seats;
+      });
+      const Clock::time_point start = Clock::now();
+      if (has_joined) {
+        job_->work(seat);
+        update([](State& state) { return --state.busy, true; });
+        caller_.wake();
+      }
+      credit = std::min(std::max(credit - (start - idle_since), Clock::duration{}) + (Clock::now() - start),
+                        kMostSpin);
     }
   }
 
-  std::mutex turn_;
-  int threads_ = 0;
-  std::mutex mutex_;
-  std::condition_variable started_, finished_;
+  alignas(64) std::atomic<State> state_{};
   Job* job_ = nullptr;
-  int seats_ = 0;
-  std::atomic<std::uint64_t> generation_{0};
-  std::atomic<int> busy_{0};
+  alignas(64) std::atomic<bool> is_taken_{false};
+  int threads_ = 0;
+  Sleepers idle_, caller_;
 };
 
 // Never destroyed, as its threads are never joined. A forked child has none of them, and starts afresh.
