@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from omnum import _native
+from omnum import _jit, _native
 from omnum._disabled import DISABLED
 
 T = TypeVar("T")
@@ -19,9 +19,9 @@ atexit.register(_native.prepare_for_exit)
 # The core's own fork handler pauses too, but under a lock of the C library's that a starting driver may need.
 os.register_at_fork(before=_native.pause_background, after_in_parent=_native.resume_background)
 # Vendors ship libraries as packages too. The script's folder and the current one are no place for those.
-_native.set_package_directories(
-    [os.fsencode(path) for path in sys.path[1:] if isinstance(path, str) and os.path.isabs(path)]
-)
+_PACKAGE_DIRECTORIES = [path for path in sys.path[1:] if isinstance(path, str) and os.path.isabs(path)]
+_native.set_package_directories([os.fsencode(path) for path in _PACKAGE_DIRECTORIES])
+_jit.install(_PACKAGE_DIRECTORIES)
 
 
 @contextmanager
@@ -72,6 +72,8 @@ def stats() -> dict[str, Any]:
     `kernels` counts launches by device, and `runs` the reasons for which pending work was run. Small
     operations that run at once are in neither. `fallbacks` counts the calls that NumPy ran on our arrays.
     `products` counts the matrix products of GPUs by device and method, with "tuned:" before the tuner's.
+    `tiers` counts the CPU's kernels that were interpreted and compiled, and `pipelined` those that ran
+    interleaved. `jit` counts the compiled functions: generated, loaded from the disk cache, and failed.
     """
     counters = _native.counters()
     # A device that has not been looked for yet has launched nothing.

@@ -17,6 +17,7 @@ class PlannedKernel(NamedTuple):
     bytes_moved: int
     source: str
     why_it_ends: str = ""
+    tier: str = ""  # on the CPU, "interpreted" or "compiled"
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +28,7 @@ class Explanation:
     def __repr__(self) -> str:
         parts = [
             f"Kernel {number} of {len(self.kernels)}: {each.operations}\n"
-            f"  on {each.device}, as {each.why}; "
+            f"  on {each.device}, as {each.why}; {each.tier and each.tier + '; '}"
             f"{each.elements:,} elements, {each.bytes_moved / 1e6:.1f} MB\n"
             f"  Its result is stored, since {each.why_it_ends}.\n\n"
             f"{each.source}"

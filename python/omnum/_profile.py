@@ -35,6 +35,7 @@ class Span(NamedTuple):
     place: Place
     fused: list[Place]
     thread: int
+    tier: str
 
 
 @dataclass
@@ -52,6 +53,7 @@ class Line:
     fallbacks: Counter[str] = field(default_factory=Counter)  # by function
     runs: Counter[str] = field(default_factory=Counter)  # by the reason that pending work was run here
     fused_into: set[Place] = field(default_factory=set)
+    tiers: Counter[str] = field(default_factory=Counter)  # of its kernels on the CPU
     _large_transfers: Counter[tuple[str, str]] = field(default_factory=Counter, repr=False, compare=False)
 
     def _add(self, span: Span) -> None:
@@ -66,6 +68,7 @@ class Line:
             self.compile_seconds += span.seconds
         elif span.kind == "kernel":
             self.kernels[span.device] += 1
+            self.tiers.update([span.tier] if span.tier else [])
         else:
             (self.runs if span.kind == "run" else self.fallbacks)[span.name] += 1
 
@@ -73,6 +76,7 @@ class Line:
         return [
             *(f"{count} x fallback to NumPy: {name}" for name, count in self.fallbacks.items()),
             *(f"{count} x ran pending work: {reason}" for reason, count in self.runs.items()),
+            *(f"{count} x {tier}" for tier, count in self.tiers.items()),
             *[f"{self.compile_seconds * 1e3:.0f} ms compiling"] * (self.compile_seconds > 0.001),
             *(
                 f"{self._large_transfers[kind]} x {remedy}"
@@ -184,7 +188,7 @@ class Profile:
                 "dur": span.seconds * 1e6,
                 "pid": os.getpid(),
                 "tid": threads.setdefault(span.thread, len(threads) + 1),
-                "args": details | {"fused": [_short(place) for place in span.fused]},
+                "args": details | {"fused": [_short(place) for place in span.fused], "tier": span.tier},
             }
 
         events = [event(span) for span in sorted(self._spans, key=lambda span: span.start)]

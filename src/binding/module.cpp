@@ -48,6 +48,14 @@ nb::dict counters() {
   all["bytes_to_host"] = stats().bytes_to_host.load();
   all["bytes_allocated"] = stats().bytes_allocated.load();
   all["runs"] = runs;
+  all["tiers"] = nb::dict();
+  all["tiers"]["interpreted"] = stats().interpreted.load();
+  all["tiers"]["compiled"] = stats().compiled.load();
+  all["pipelined"] = stats().pipelined.load();
+  all["jit"] = nb::dict();
+  all["jit"]["generated"] = stats().jit_generated.load();
+  all["jit"]["loaded"] = stats().jit_loaded.load();
+  all["jit"]["failed"] = stats().jit_failed.load();
   return all;
 }
 

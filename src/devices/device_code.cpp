@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "devices/registry.h"
 #include "fusion/unwrap.h"
 
 namespace omnum::schedule {
@@ -40,6 +41,14 @@ DeviceCode& code_for(const Job& job, Device& device) {
   const std::vector<PlannedNest>& planned = code.unwrapped.empty() ? job.step.nests : code.unwrapped;
   for (std::size_t i = 0; i < planned.size(); ++i) bind(planned[i], job.bindings, code.nests[i].arguments);
   return code;
+}
+
+const char* tier_of(const Step& step, const Device& device) {
+  if (&device != &host_device() || step.nests.empty()) return "";
+  const auto code = std::ranges::find(step.code, &device, &DeviceCode::device);
+  const auto is_compiled = [](const LoopNest& nest) { return nest.plan->is_compiled(); };
+  return code != step.code.end() && std::ranges::any_of((*code)->nests, is_compiled) ? "compiled"
+                                                                                     : "interpreted";
 }
 
 Events precompile(const Job& job, Device& device) try {

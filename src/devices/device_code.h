@@ -11,6 +11,9 @@ void bind(const PlannedNest& planned, const Bindings& bindings, KernelArguments&
 // With the job's offsets and constants, which last until the graph is unlocked.
 DeviceCode& code_for(const Job& job, Device& device);
 
+// "compiled" or "interpreted", as the step would now run. Empty on a GPU, and for a product or a routine.
+const char* tier_of(const Step& step, const Device& device);
+
 // What the job's launch would first have to compile: see Device::precompile.
 Events precompile(const Job& job, Device& device);
 

@@ -9,6 +9,7 @@
 #include "execute/explain.h"
 #include "execute/fork.h"
 #include "execute/launch.h"
+#include "execute/pipelining.h"
 #include "execute/streams.h"
 #include "fusion/plan_cache.h"
 #include "ir/error.h"
@@ -100,16 +101,27 @@ class Evaluation final : public Evaluator {
     const Placement placement =
         job.root().id() == refused_ ? Placement{host_device(), ""} : place(lock_, job, for_host);
     const trace::Blame blame(job.work().origin);
+    if (pipelining_.pipeline() != nullptr && !pipelining_.can_take(job, placement)) end_plan();
+    if (is_void()) return false;
     try {
+      if (pipelining_.pipeline() == nullptr && reason_ != Reason::SharedMemory)
+        pipelining_.begin_with(job, placement);
       return &placement.device == &host_device() ? launch_and_wait(job, placement)
                                                  : run_on_gpu(job, placement);
     } catch (const std::bad_alloc&) {
+      // The job is tried again, once the pipeline has let go of its memory.
+      if (pipelining_.has_work()) return false;
       if (!skips_starved_ || is_void() || has_launched_) throw;
       // A job that comes back is in the way of a goal that does not read it.
       if (job.work().is_starved) drop_goals();
       starve(job);
       return false;
     }
+  }
+
+  void end_plan() override {
+    has_waited_ |= pipelining_.has_work();
+    if (pipelining_.pipeline() != nullptr) pipelining_.finish(lock_, reason_);
   }
 
   bool is_void() const { return graph.version != version_; }
@@ -173,12 +185,16 @@ class Evaluation final : public Evaluator {
     if (trace::is_on) span = describe(job, device);
     const std::int64_t before = device.kernels_launched;
     has_launched_ = false;
-    EventPtr event = launch(job, device);
+    EventPtr event = launch(job, device, pipelining_.pipeline());
     has_launched_ = true;
-    has_waited_ = event != nullptr;
+    const bool is_pipelined = event && pipelining_.pipeline() != nullptr;
+    has_waited_ |= event && !is_pipelined;
     version_ = graph.version;
+    if (span) span->tier = tier_of(job.step, device);
 
-    if (event && span) {
+    if (is_pipelined) {
+      pipelining_.note(std::move(event), placement, job.step.size, std::exchange(span, std::nullopt));
+    } else if (event && span) {
       lock_.wait({event}, reason_);  // So that its time is its own.
     } else if (event && stream) {
       stream->note(lock_, event, bytes);
@@ -188,7 +204,7 @@ class Evaluation final : public Evaluator {
       if (event) lock_.wait({event}, reason_);
     }
     if (span && device.kernels_launched != before) trace::add(*std::move(span));
-    if (start > 0 && !stream) note_cpu_seconds(lock_, placement, trace::now() - start);
+    if (start > 0 && !stream && !is_pipelined) note_cpu_seconds(lock_, placement, trace::now() - start);
 
     // Steps on the way to one result may be kept alive by older results that nobody has asked for yet.
     if (const std::vector<Node*> older =
@@ -199,6 +215,7 @@ class Evaluation final : public Evaluator {
   }
 
   Reason reason_;
+  Pipelining pipelining_;
   std::uint64_t version_ = 0;  // of the graph, as the plan expects it
   std::uint64_t refused_ = 0;  // the root whose job a device has refused
   bool has_launched_ = false;  // the job in hand

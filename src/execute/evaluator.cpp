@@ -64,6 +64,7 @@ bool Evaluator::advance() {
     const bool is_last = &step == &plan->steps.back() && batch.demand_of(step.root) == Demand::Now;
     if (!run({step, batch.nodes(), key.bindings}, is_last)) break;
   }
+  end_plan();
   return true;
 }
 

@@ -23,6 +23,8 @@ class Evaluator : public NonCopyable {
   // Each must store the job's outputs, or else change what stood in the way of that. It gives false if the graph has
   // changed in any other way, which voids the rest of the plan.
   virtual bool run(const Job& job, bool is_last) = 0;
+  // Comes after the last step of a plan that `run` is given.
+  virtual void end_plan() {}
   // A chance to do a batch, or some of it, without a plan. `key` is null for a batch of one node.
   virtual bool run_unplanned(const Batch& /*batch*/, const Key* /*key*/) { return false; }
 

@@ -98,7 +98,7 @@ class Rehearsal final : public Evaluator {
     Device& device = placement.device;
     const trace::Span span = describe(job, device);
     kernels.push_back({span.name, span.device, placement.why, job.step.why, source_of(job, device),
-                       workload_of(job).size, span.bytes});
+                       workload_of(job).size, span.bytes, tier_of(job.step, device)});
     std::vector<Storage> fresh;
     for (const PlannedBuffer& buffer : job.step.buffers) {
       if (buffer.output == kNoVertex) continue;

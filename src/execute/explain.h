@@ -16,6 +16,7 @@ trace::Span describe(const Job& job, const Device& device);
 struct PlannedKernel {
   std::string operations, device, why, why_it_ends, source;
   std::int64_t elements = 0, bytes = 0;
+  std::string tier;
 };
 
 // The kernels that reading the buffer would run, in order. It plans on a copy of the graph, and runs nothing.

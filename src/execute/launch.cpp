@@ -47,7 +47,7 @@ bool run_now(const Job& job, const DeviceCode& code, Storages& fresh) {
   return true;
 }
 
-EventPtr enqueue(const Job& job, const DeviceCode& code, Storages& fresh) {
+EventPtr enqueue(const Job& job, const DeviceCode& code, Storages& fresh, Pipeline* pipeline) {
   Arguments arguments;
   for (Storage* next = fresh.data(); const PlannedBuffer& buffer : job.step.buffers)
     arguments.append(buffer.input != kNoVertex ? job.nodes[buffer.input]->storage() : *next++,
@@ -55,6 +55,7 @@ EventPtr enqueue(const Job& job, const DeviceCode& code, Storages& fresh) {
   const PendingOp& work = job.work();
   return arguments.submit(
       *code.device, work.stream.get(), [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {
+        if (pipeline != nullptr) return pipeline->launch(code.nests, std::move(buffers), std::move(after));
         if (work.product) return stream.multiply(*work.product, std::move(buffers), std::move(after));
         return work.routine ? stream.run(*work.routine, std::move(buffers), std::move(after))
                             : stream.launch(code.nests, std::move(buffers), std::move(after));
@@ -94,7 +95,7 @@ void commit(const Job& job, std::span<Storage> fresh) {
   }
 }
 
-EventPtr launch(const Job& job, Device& device) {
+EventPtr launch(const Job& job, Device& device, Pipeline* pipeline) {
   std::int64_t new_bytes = 0;
   Storages fresh;
   for (const PlannedBuffer& buffer : job.step.buffers) {
@@ -102,13 +103,15 @@ EventPtr launch(const Job& job, Device& device) {
       if (vertex != kNoVertex && !device.uses_host_memory()) job.nodes[vertex]->touch();
     }
     if (buffer.input != kNoVertex) continue;
-    fresh.emplace_back(job.nodes[buffer.output]->bytes());
-    new_bytes += job.nodes[buffer.output]->bytes();
+    const std::int64_t bytes = job.nodes[buffer.output]->bytes();
+    fresh.emplace_back(bytes, pipeline != nullptr ? pipeline->spare(bytes) : nullptr);
+    new_bytes += bytes;
   }
   EventPtr event;
   if (&device != &host_device() || !store_untouched_zeros(job)) {
     const DeviceCode& code = code_for(job, device);
-    if (!code.is_brief || job.work().stream || !run_now(job, code, fresh)) event = enqueue(job, code, fresh);
+    if (!code.is_brief || job.work().stream || pipeline != nullptr || !run_now(job, code, fresh))
+      event = enqueue(job, code, fresh, pipeline);
     commit(job, fresh);
   }
   stats().bytes_allocated += new_bytes;

@@ -37,6 +37,8 @@ class Memory : public NonCopyable {
 
   // True for memory that another library allocated. On the host, it may be a file's.
   virtual bool is_foreign() const { return false; }
+  // The bytes that it could hold for a new owner. 0 unless it is a block of the host's pool.
+  virtual std::size_t reusable_bytes() const { return 0; }
 
   // Other libraries that can reach it on its device. They may have work on it that we know nothing of.
   std::atomic<int> loans{0};
@@ -78,6 +80,9 @@ using MarkPtr = std::shared_ptr<Mark>;
 // What a device has worked out for a nest's extents and strides, whatever its offsets and constants.
 class NestPlan : public NonCopyable {
  public:
+  // True if machine code that was made for it would run, on a device that otherwise interprets.
+  virtual bool is_compiled() const { return false; }
+
   bool is_brief = false;  // `Device::run_now` takes it
 };
 
@@ -121,6 +126,17 @@ class Stream : public NonCopyable {
   // NOLINTEND(performance-unnecessary-value-param)
   virtual void synchronize() = 0;
   virtual NativeHandles native() { return {}; }
+};
+
+// Launches on the default stream, which the device may interleave so that data passes from one to the next through its
+// caches. Those that are added before anybody waits share one event.
+class Pipeline : public NonCopyable {
+ public:
+  virtual EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) = 0;
+  // Memory of about this size that only those launches still hold, for the next one to write. Null if there is none.
+  virtual MemoryPtr spare(std::size_t bytes) = 0;
+  // Of all sizes.
+  virtual std::size_t spare_bytes() = 0;
 };
 
 // What tells that two back ends have found the same card.
@@ -209,6 +225,8 @@ class Device : public NonCopyable {
   virtual Events precompile(const Routine& /*routine*/) { return {}; }
   virtual Events precompile(const MatrixProduct& /*product*/) { return {}; }
   virtual Stream& default_stream() = 0;
+  // Null unless one would pay, from a launch that moves so many bytes on.
+  virtual std::unique_ptr<Pipeline> new_pipeline(double /*bytes*/) { return nullptr; }
 
   // Another stream, which runs beside the default one. Null if the device has no more.
   virtual std::unique_ptr<Stream> create_stream() { return nullptr; }

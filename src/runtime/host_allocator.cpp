@@ -140,6 +140,8 @@ class PooledMemory final : public Memory {
   }
   ~PooledMemory() override { Pool::instance().give(block_); }
 
+  std::size_t reusable_bytes() const override { return block_.front().bytes - kStaggers * kStaggerStep; }
+
  private:
   Blocks block_;
 };
@@ -179,6 +181,10 @@ MemoryPtr allocate_host(std::size_t bytes) {
   if (bytes < kSmallestPooled) return std::make_shared<HeapMemory>(bytes);
   Blocks block = Pool::instance().take(block_size(bytes));
   return block.empty() ? map_for_pool(block_size(bytes)) : std::make_shared<PooledMemory>(std::move(block));
+}
+
+bool fits_exactly(const Memory& memory, std::size_t bytes) {
+  return memory.reusable_bytes() != 0 && block_size(memory.reusable_bytes()) == block_size(bytes);
 }
 
 MemoryPtr allocate_untouched_zeros(std::size_t bytes) {

@@ -9,6 +9,8 @@ namespace omnum {
 
 // These throw std::bad_alloc.
 MemoryPtr allocate_host(std::size_t bytes);
+// True if it is a block such as `allocate_host` would give for so many bytes.
+bool fits_exactly(const Memory& memory, std::size_t bytes);
 
 // Zeroed memory that costs nothing until it is touched. Null if reusing a block would be quicker.
 MemoryPtr allocate_untouched_zeros(std::size_t bytes);

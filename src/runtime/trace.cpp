@@ -33,7 +33,7 @@ void add(Span span) {
   if (background::is_this_thread()) return;
   const double end = now();
   if (span.start == 0) span.start = end;
-  span.seconds = end - span.start;
+  if (span.seconds == 0) span.seconds = end - span.start;
   if (span.origin == 0) span.origin = blamed != 0 ? blamed : origin();
   span.thread = std::hash<std::thread::id>{}(std::this_thread::get_id());
   const std::scoped_lock lock(log().mutex);

@@ -19,6 +19,7 @@ struct Span {
   Origin origin = 0;
   std::vector<Origin> fused;  // the other places whose work a kernel did
   std::uint64_t thread = 0;
+  std::string tier;  // of a kernel on the CPU
 };
 
 inline constinit std::atomic<bool> is_on{false};
@@ -30,7 +31,8 @@ inline Origin origin() { return is_on.load(std::memory_order_relaxed) ? find_ori
 
 // Seconds on a steady clock.
 double now();
-// It has lasted from `span.start`, if it has one, until now. Without an origin, it gets the present one.
+// Unless it has its seconds, it has lasted from `span.start`, if it has one, until now. Without an origin, it gets the
+// present one.
 void add(Span span);
 std::vector<Span> take();
 

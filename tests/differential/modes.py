@@ -3,7 +3,7 @@
 import os
 
 from differential import programs
-from support.engine import delayed_device, settings
+from support.engine import ALWAYS, delayed_device, eagerness, settings
 
 # The threshold, the devices that statements are spread over, and the extents of axes.
 MODES = {
@@ -15,6 +15,18 @@ MODES = {
     "cpu-at-once": (10**9, ("cpu",), programs.SMALL),
     "cpu-sized-large": (2000, ("cpu",), programs.SIZED),
     "cpu-large": (2000, ("cpu",), programs.LARGE),
+    "cpu-compiled": (0, ("cpu",), programs.SMALL),
+    "cpu-compiled-large": (2000, ("cpu",), programs.SIZED),
+    "cpu-pipelined": (0, ("cpu",), programs.SMALL),
+    "cpu-pipelined-large": (2000, ("cpu",), programs.SIZED),
+}
+
+# These compile every kernel at once, or interleave all in tiny bands.
+EAGERNESS = {
+    "cpu-compiled": {"jit": ALWAYS},
+    "cpu-compiled-large": {"jit": ALWAYS, "pipelines": ALWAYS},
+    "cpu-pipelined": {"pipelines": ALWAYS},
+    "cpu-pipelined-large": {"pipelines": ALWAYS},
 }
 
 # In these, a batch runs unfused until it has come back. In the others, all are planned.
@@ -33,6 +45,6 @@ def run(mode, seeds):
     min_size, devices, extents = (MODES | GPU_MODES)[mode]
     if "test" in devices:
         delayed_device()
-    with settings(min_size, LARGE_SIZES.get(mode, min_size), threads=3):
+    with settings(min_size, LARGE_SIZES.get(mode, min_size), threads=3), eagerness(**EAGERNESS.get(mode, {})):
         for seed in seeds:
             programs.run(seed, devices, extents)

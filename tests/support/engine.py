@@ -45,6 +45,21 @@ def delayed_device():
     return library
 
 
+# For the CPU's compiled loops and its pipelines.
+NEVER, WHERE_IT_PAYS, ALWAYS = range(3)
+
+
+@contextlib.contextmanager
+def eagerness(jit=WHERE_IT_PAYS, pipelines=WHERE_IT_PAYS):
+    omnum.synchronize()
+    _native.wait_for_background()
+    before = _native.set_eagerness(jit, pipelines)
+    try:
+        yield
+    finally:
+        _native.set_eagerness(*before)
+
+
 @contextlib.contextmanager
 def settings(min_size=None, large_size=-1, instruction_set=None, threads=None, fallback=None):
     before = {**_native.engine(), "min_size": _native.min_size()}

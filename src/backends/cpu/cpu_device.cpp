@@ -7,8 +7,8 @@
 #include <thread>
 #include <utility>
 
+#include "backends/cpu/launch.h"
 #include "backends/cpu/matrix_product.h"
-#include "backends/cpu/nest_run.h"
 #include "backends/cpu/routines.h"
 #include "backends/cpu/thread_pool.h"
 #include "ir/error.h"
@@ -22,60 +22,20 @@
 namespace omnum::cpu {
 namespace {
 
-// The nests run in turn, and so share one block.
-std::size_t memory_needed(std::span<const LoopNest> nests) {
-  std::size_t bytes = 0;
-  for (const LoopNest& nest : nests)
-    bytes = std::max(bytes, static_cast<const CpuNestPlan&>(*nest.plan).memory_needed);
-  return bytes;
-}
-
-// It allocates all that it needs before it runs.
-class Launch : NonCopyable {
- public:
-  Launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers)
-      : nests_(std::move(nests)), buffers_(std::move(buffers)) {
-    for (LoopNest& nest : nests_) {
-      if (!nest.plan) nest.plan = std::make_shared<CpuNestPlan>(nest);
-    }
-    memory_ = allocate_host(memory_needed(nests_));
-    for (const MemoryPtr& buffer : buffers_) addresses_.push_back(buffer->address());
-    runs_.reserve(nests_.size());
-    for (const LoopNest& nest : nests_) runs_.emplace_back(nest, addresses_, memory_->address());
-  }
-
-  void run() {
-    // Work that Ctrl-C has paused is given up once its results are gone.
-    if (std::exchange(has_begun_, true) &&
-        std::ranges::none_of(nests_, [&](const LoopNest& nest) { return is_wanted(nest); }))
-      return;
-    for (NestRun& each : runs_) each.run();
-  }
-
- private:
-  bool is_wanted(const LoopNest& nest) const {
-    const Kernel& kernel = static_cast<const CpuProgram&>(*nest.program).kernel;
-    return std::ranges::any_of(kernel.stores, [&](const Store& store) {
-      return buffers_[kernel.buffer_of_access[store.access]].use_count() > 1;
-    });
-  }
-
-  std::vector<LoopNest> nests_;
-  std::vector<MemoryPtr> buffers_;
-  std::vector<std::byte*> addresses_;
-  MemoryPtr memory_;
-  std::vector<NestRun> runs_;
-  bool has_begun_ = false;
-};
+// A pipeline pays once each thread's part of a kernel's data has outgrown its L2 cache.
+constexpr double kLeastPipelinedBytes = 1 << 20;
 
 // The CPU has no queue of its own, so kernels of different threads run side by side, ordered only by their events.
 class CpuStream : public Stream {
  public:
   EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override {
-    const auto work = [launch = std::make_shared<Launch>(std::move(nests), std::move(buffers))] {
-      launch->run();
-    };
-    return enqueue(work, {}, std::move(after));
+    const auto launch = std::make_shared<Launch>();
+    launch->append(nests, buffers);
+    return start(launch, std::move(after));
+  }
+
+  EventPtr start(const std::shared_ptr<Launch>& launch, Events after) {
+    return enqueue([launch] { launch->run(); }, {}, std::move(after));
   }
 
   EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) override {
@@ -196,6 +156,39 @@ class BackgroundStream final : public CpuStream {
   bool is_working_ = false;
 };
 
+class CpuPipeline final : public Pipeline {
+ public:
+  explicit CpuPipeline(CpuStream& stream) : stream_(stream) {}
+
+  // Any other event may itself wait for ours, so work that follows one begins anew.
+  EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override {
+    std::erase_if(after, [&](const EventPtr& event) { return event == event_ || event->is_known_done(); });
+    std::shared_ptr<Launch> launch = launch_.lock();
+    if (launch && after.empty() && launch->append(nests, buffers)) return event_;
+    if (event_) after.push_back(event_);
+    launch = std::make_shared<Launch>();
+    launch->append(nests, buffers);
+    event_ = stream_.start(launch, std::move(after));
+    launch_ = launch;
+    return event_;
+  }
+
+  MemoryPtr spare(std::size_t bytes) override {
+    const std::shared_ptr<Launch> launch = launch_.lock();
+    return launch ? launch->spare(bytes) : nullptr;
+  }
+
+  std::size_t spare_bytes() override {
+    const std::shared_ptr<Launch> launch = launch_.lock();
+    return launch ? launch->spare_bytes() : 0;
+  }
+
+ private:
+  CpuStream& stream_;
+  std::weak_ptr<Launch> launch_;  // Its event owns it, until it has run.
+  EventPtr event_;
+};
+
 class CpuDevice final : public Device {
  public:
   CpuDevice() : Device("cpu") { capabilities.has_wrapped_loads = true; }
@@ -219,16 +212,22 @@ class CpuDevice final : public Device {
   }
   // Its callers take turns, so one block of scratch memory serves them all, and stays in the cache.
   void run_now(std::span<const LoopNest> nests, std::span<std::byte* const> buffers) override {
-    if (const std::size_t bytes = memory_needed(nests); bytes > scratch_bytes_) {
+    if (const std::size_t bytes = prepare_launch(nests); bytes > scratch_bytes_) {
       scratch_ = allocate_host(bytes);
       scratch_bytes_ = bytes;
     }
-    for (const LoopNest& nest : nests) NestRun(nest, buffers, scratch_->address()).run();
+    for (const LoopNest& nest : nests) NestRun(nest, buffers).run(scratch_->address());
   }
   std::string source_of(const Kernel& kernel, const KernelArguments& arguments) override {
     return listing(kernel, arguments);
   }
   Stream& default_stream() override { return stream_; }
+  std::unique_ptr<Pipeline> new_pipeline(double bytes) override {
+    const bool pays =
+        settings().pipelines == Eagerness::WhereItPays && bytes >= kLeastPipelinedBytes * settings().threads;
+    return pays || settings().pipelines == Eagerness::Always ? std::make_unique<CpuPipeline>(stream_)
+                                                             : nullptr;
+  }
   std::unique_ptr<Stream> create_stream() override { return std::make_unique<BackgroundStream>(); }
 
  private:

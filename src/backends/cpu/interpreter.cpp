@@ -28,7 +28,10 @@ void count(std::int64_t* out, std::int64_t first, const Block& block) {
 }  // namespace
 
 std::size_t Interpreter::memory_needed(const TilePlan& plan) {
-  return plan.scratch_bytes + whole_lines(plan.slots.size() * sizeof(void*));
+  std::size_t ports = 0;
+  for (const CompiledLoop& loop : plan.compiled_loops) ports = std::max(ports, loop.ports.size());
+  return plan.scratch_bytes +
+         whole_lines(plan.slots.size() * sizeof(void*) + 2 * ports * sizeof(jit::Argument));
 }
 
 std::size_t Interpreter::partial_bytes(const TilePlan& plan) {
@@ -46,6 +49,7 @@ Interpreter::Interpreter(const TilePlan& plan, const KernelArguments& arguments,
       buffers_(buffers),
       scratch_(memory),
       slots_(reinterpret_cast<void**>(memory + plan.scratch_bytes)),
+      ports_(reinterpret_cast<jit::Argument*>(slots_ + plan.slots.size())),
       watching_(plan.is_watched) {
   std::fill_n(index_.begin(), arguments.extents.size(), 0);
   for (std::size_t slot = 0; slot < plan.slots.size(); ++slot) {
@@ -64,20 +68,21 @@ void Interpreter::seek(const std::vector<Level>& levels, std::int64_t tile) {
   }
 }
 
-void Interpreter::advance(const std::vector<Level>& levels) {
+bool Interpreter::advance(const std::vector<Level>& levels) {
   for (std::size_t i = levels.size(); i-- > 0;) {
     const Level& level = levels[i];
     moved_ |= axis_bit(level.axis);
     index_[level.axis] += level.step;
-    if (index_[level.axis] < arguments_.extents[level.axis]) return;
-    index_[level.axis] = 0;
+    if (index_[level.axis] < bounds(level.axis).end) return true;
+    index_[level.axis] = bounds(level.axis).begin;
   }
+  return false;
 }
 
 TileSize Interpreter::whole_tile() const {
   const Tiling& tiling = plan_.tiling;
   const auto left = [&](std::size_t axis, std::int64_t step) {
-    return axis == Tiling::kNoAxis ? 1 : std::min(step, arguments_.extents[axis] - index_[axis]);
+    return axis == Tiling::kNoAxis ? 1 : std::min(step, bounds(axis).end - index_[axis]);
   };
   return {left(tiling.row_axis, tiling.size.rows), left(tiling.col_axis, tiling.size.cols)};
 }
@@ -136,11 +141,58 @@ void Interpreter::load_wrapped(const Step& step) {
   gather_wrapped(packed, first, place.element_bytes, tile, rows, cols);
 }
 
+void Interpreter::run_between_wraps(const CompiledLoop& loop, TileSize size) {
+  const Tiling& tiling = plan_.tiling;
+  const auto next_cut = [&](const std::vector<std::int64_t>& cuts, std::size_t axis, std::int64_t from,
+                            std::int64_t end) {
+    const auto cut = cuts.empty() ? cuts.end() : std::ranges::upper_bound(cuts, index_[axis] + from);
+    return cut != cuts.end() ? std::min(*cut - index_[axis], end) : end;
+  };
+  jit::Argument* const moved = ports_ + loop.ports.size();
+  for (Range rows; rows.end < size.rows;) {
+    rows = {rows.end, next_cut(loop.row_cuts, tiling.row_axis, rows.end, size.rows)};
+    for (Range cols; cols.end < size.cols;) {
+      cols = {cols.end, next_cut(loop.col_cuts, tiling.col_axis, cols.end, size.cols)};
+      for (std::size_t i = 0; i < loop.ports.size(); ++i) {
+        moved[i] = ports_[i];
+        moved[i].address += rows.begin * moved[i].row_stride + cols.begin * moved[i].col_stride;
+        if (loop.ports[i].slot != 0) continue;
+        for (const auto& [axis, from, by] : plan_.places[loop.ports[i].place].wraps) {
+          const std::int64_t within =
+              (axis == tiling.row_axis ? rows.begin : 0) + (axis == tiling.col_axis ? cols.begin : 0);
+          if (index_[axis] + within >= from) moved[i].address += by;
+        }
+      }
+      loop.function->entry()(moved, rows.end - rows.begin, cols.end - cols.begin);
+    }
+  }
+}
+
+void Interpreter::run_compiled(const Step& step) {
+  const CompiledLoop& loop = plan_.compiled_loops[step.target];
+  for (jit::Argument* argument = ports_; const CompiledLoop::Port& port : loop.ports) {
+    *argument = {nullptr, port.has_packed_rows ? size_.cols * port.col_bytes : port.row_bytes,
+                 port.col_bytes};
+    if (port.slot != 0) {
+      argument->address = static_cast<std::byte*>(slots_[port.slot]);
+    } else if (plan_.places[port.place].buffer == Place::kNoBuffer) {
+      argument->address = std::bit_cast<std::byte*>(position(port.place));
+    } else {
+      argument->address = address(port.place);
+    }
+    ++argument;
+  }
+  const Block block = block_of(step.form, size_, 0, 0);
+  loop.has_wraps ? run_between_wraps(loop, {block.rows, block.cols})
+                 : loop.function->entry()(ports_, block.rows, block.cols);
+}
+
 [[gnu::always_inline]] inline void Interpreter::execute(const Step& step) {
   void*& out = slots_[step.out];
   void* const in = slots_[step.in[0]];
   if (step.kind == Step::Apply)
     return step.loop(out, in, slots_[step.in[1]], slots_[step.in[2]], counts_[step.form]);
+  if (step.kind == Step::Compiled) return run_compiled(step);
   if (step.kind == Step::Spread) {
     if (step.source_form == kUniform) return step.move(out, in, {1, counts_[step.form], 0, 0});
     const bool by_row = step.source_form == kByRow;
@@ -191,10 +243,39 @@ void Interpreter::run_sequence(const Sequence& sequence, Axes moved) {
       blame(step.value);
     }
   }
-  for (const Step& step : steps.subspan(sequence.commit)) {
+  commit(sequence);
+}
+
+void Interpreter::commit(const Sequence& sequence) {
+  for (const Step& step : std::span(sequence.steps).subspan(sequence.commit)) {
     execute(step);
     if (watching_ && (step.kind == Step::Absorb || step.kind == Step::Apply)) blame(step.value);
   }
+}
+
+// False if the tile faulted, and is as it was: only the interpreter can tell which operation to blame.
+bool Interpreter::run_compiled_body(Axes moved) {
+  const Sequence& sequence = plan_.compiled_body;
+  for (const Step& step : std::span(sequence.steps).first(sequence.commit)) {
+    if ((step.depends & moved) != 0) execute(step);
+  }
+  careful_ = watching_ && take_raised_faults() != 0;
+  if (!careful_) commit(sequence);
+  for (const Step& step : sequence.undo) {
+    // Hazard: a tile that is run again starts from the elements that it had.
+    if (careful_) execute(step);
+  }
+  return !careful_;
+}
+
+void Interpreter::run_body() {
+  Axes moved = std::exchange(moved_, 0);
+  if (!plan_.compiled_loops.empty() && !careful_ &&
+      (!plan_.has_short_rows || size_.cols == plan_.tiling.size.cols)) {
+    if (run_compiled_body(moved)) return;
+    moved = ~Axes{0};
+  }
+  run_sequence(plan_.body, moved);
 }
 
 void Interpreter::start_reducers(std::int64_t length) {
@@ -216,7 +297,7 @@ void Interpreter::absorb_tiles(Range tiles) {
   seek(plan_.tiling.reduced, tiles.begin);
   for (absorbed_ = 0; absorbed_ < tiles.end - tiles.begin; ++absorbed_) {
     set_size(whole_tile());
-    run_sequence(plan_.body, std::exchange(moved_, 0));
+    run_body();
     advance(plan_.tiling.reduced);
     if (is_decided()) break;
   }
@@ -238,7 +319,7 @@ void Interpreter::absorb_in_order(Range elements) {
     if (along == kFull && size.cols < tiling.size.cols) size.rows = 1;
     if ((along & kByRow) != 0 && size.count(along) > left) size.rows = left / size.cols_of(along);
     set_size(size);
-    run_sequence(plan_.body, std::exchange(moved_, 0));
+    run_body();
     skip(size.count(along));
     left -= size.count(along);
   }
@@ -250,21 +331,38 @@ void Interpreter::reduce(Range part) {
   finish_reducers();
 }
 
-void Interpreter::run_epilogue() { run_sequence(plan_.epilogue, ~Axes{0}); }
+// If it faults, the next tile is the first that `body` runs, and has no values from an earlier one.
+void Interpreter::run_epilogue() {
+  const bool was_careful = careful_;
+  run_sequence(plan_.epilogue, ~Axes{0});
+  if (careful_ != was_careful) moved_ = ~Axes{0};
+}
+
+void Interpreter::run_tile() {
+  if (!plan_.tiling.reduced.empty()) {
+    reduce(plan_.part(1, 0));
+    run_epilogue();
+  } else {
+    set_size(whole_tile());
+    run_body();
+  }
+}
 
 void Interpreter::run(Range tiles) {
-  const Range whole = plan_.part(1, 0);
   seek(plan_.tiling.parallel, tiles.begin);
   for (std::int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-    if (!plan_.tiling.reduced.empty()) {
-      reduce(whole);
-      run_epilogue();
-    } else {
-      set_size(whole_tile());
-      run_sequence(plan_.body, std::exchange(moved_, 0));
-    }
+    run_tile();
     advance(plan_.tiling.parallel);
   }
+}
+
+void Interpreter::run_band(std::size_t axis, Range band) {
+  band_axis_ = axis;
+  band_ = band;
+  index_[axis] = band.begin;
+  do {
+    run_tile();
+  } while (advance(plan_.tiling.parallel));
 }
 
 void Interpreter::run_part(std::int64_t tile, Range part, std::byte* partial) {

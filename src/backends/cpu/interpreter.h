@@ -23,6 +23,8 @@ class Interpreter {
 
   // Parallel tiles, each with all of its reduction.
   void run(Range tiles);
+  // The same for all within a band of one parallel axis. The columns of a tile of several rows can't be cut.
+  void run_band(std::size_t axis, Range band);
 
   // One of the plan's parts of one parallel tile; and the end of that tile, from all its parts.
   void run_part(std::int64_t tile, Range part, std::byte* partial);
@@ -33,7 +35,11 @@ class Interpreter {
 
  private:
   void seek(const std::vector<Level>& levels, std::int64_t tile);
-  void advance(const std::vector<Level>& levels);
+  // False after the last tile.
+  bool advance(const std::vector<Level>& levels);
+  Range bounds(std::size_t axis) const {
+    return axis == band_axis_ ? band_ : Range{0, arguments_.extents[axis]};
+  }
   void skip(std::int64_t elements);
   TileSize whole_tile() const;
   void set_size(TileSize size);
@@ -42,6 +48,8 @@ class Interpreter {
     return buffers_[plan_.places[place].buffer] + position(place);
   }
   void load_wrapped(const Step& step);
+  void run_compiled(const Step& step);
+  void run_between_wraps(const CompiledLoop& loop, TileSize size);
   std::byte* state(std::size_t reducer) const { return scratch_ + plan_.reducer_states[reducer]; }
 
   void reduce(Range part);
@@ -49,7 +57,11 @@ class Interpreter {
   void absorb_tiles(Range tiles);
   void absorb_in_order(Range elements);
   void finish_reducers();
+  void run_tile();
+  void run_body();
+  bool run_compiled_body(Axes moved);
   void run_epilogue();
+  void commit(const Sequence& sequence);
   void run_sequence(const Sequence& sequence, Axes moved);
   void execute(const Step& step);
   void blame(Register value);
@@ -60,8 +72,11 @@ class Interpreter {
   std::span<std::byte* const> buffers_;
   std::byte* scratch_;
   void** slots_;
+  jit::Argument* ports_;  // twice as many as any compiled loop has
 
   std::array<std::int64_t, kMaxRank> index_;  // of the tile's first element
+  std::size_t band_axis_ = Tiling::kNoAxis;
+  Range band_;
   TileSize size_{0, 0};
   std::array<std::int64_t, 4> counts_{};  // by form
   Axes moved_ = ~Axes{0};                 // since the body last ran

@@ -1,91 +1,39 @@
 #include "backends/cpu/nest_run.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
+#include <memory>
 
-#include "backends/cpu/interpreter.h"
 #include "backends/cpu/streaming.h"
 #include "backends/cpu/thread_pool.h"
 #include "runtime/faults.h"
 #include "runtime/pause.h"
-#include "runtime/settings.h"
 
 namespace omnum::cpu {
-namespace {
 
-// Some 10 microseconds of additions of float64: less is not worth handing to another thread.
-constexpr double kLeastChunkCost = 150'000;
-// Enough that a thread that is slowed down holds nobody up for long.
-constexpr std::int64_t kChunksPerWorker = 16;
-// A long reduction with few results is cut into parts. The cuts never change a result: see sum_tree.h.
-constexpr std::int64_t kWantedParts = 256;
-constexpr std::int64_t kLeastElementsPerPart = 1 << 16;
-constexpr double kMostPartCost = 1e8;
-constexpr double kMostParts = 1 << 20;
-// What each thread does between two chances to pause: 20 to 200 milliseconds.
-constexpr double kRoundCost = 4e8;
-// A kernel of up to some 100 microseconds runs under the graph's lock and the GIL, like small work.
-constexpr double kMostBriefCost = 1.5e6;
-
-std::size_t fault_bytes(const KernelArguments& arguments) {
-  return whole_lines(arguments.watches.size() * sizeof(unsigned));
+void report_faults(const LoopNest& nest, std::span<const std::atomic<unsigned>> faults) {
+  bool were_raised = false;
+  for (std::size_t id = 0; id < faults.size(); ++id) {
+    if (faults[id] == 0) continue;
+    omnum::report_faults(nest.arguments.watches[id], faults[id]);
+    were_raised = true;
+  }
+  plan_of(nest).note_faults(were_raised);
 }
 
-}  // namespace
-
-CpuNestPlan::CpuNestPlan(const LoopNest& nest)
-    : tile_plan(plan_tiles(static_cast<const CpuProgram&>(*nest.program), nest.arguments)),
-      tiles(tile_count(tile_plan.tiling.parallel)) {
-  const auto& program = static_cast<const CpuProgram&>(*nest.program);
-  const double cost =
-      static_cast<double>(product(nest.arguments.extents)) * static_cast<double>(program.cost);
-  if (program.can_split) {
-    const auto wanted =
-        std::max(kWantedParts, static_cast<std::int64_t>(std::min(cost / kMostPartCost, kMostParts)));
-    const std::int64_t reduced = tile_count(tile_plan.tiling.reduced);
-    const std::int64_t most =
-        std::min(reduced, reduced * tile_plan.tiling.size.count(kFull) / kLeastElementsPerPart);
-    parts = std::max<std::int64_t>(std::min(wanted / tiles, most), 1);
-  }
-  if (program.tree) {
-    const std::int64_t subtrees = tile_plan.tiling.reduced_length / (2 * program.tree->longest_leaf());
-    parts = static_cast<std::int64_t>(
-        std::bit_floor<std::uint64_t>(std::max<std::int64_t>(std::min(parts, subtrees), 1)));
-  }
-  const int threads = settings().threads;
-  const auto items = static_cast<double>(tiles * parts);
-  rounds = static_cast<std::int64_t>(std::max(std::min(cost / kRoundCost, items) / threads, 1.0));
-  const double most_chunks =
-      std::min<double>(std::floor(items / static_cast<double>(rounds)), kChunksPerWorker * threads);
-  const double narrowness = static_cast<double>(std::min<std::int64_t>(program.widest_element, 8)) / 8;
-  chunks = static_cast<std::int64_t>(std::clamp(cost * narrowness / kLeastChunkCost, 1.0, most_chunks));
-  workers = static_cast<int>(std::min<std::int64_t>(chunks, threads));
-  const std::size_t partials = parts > 1 ? tiles * parts * Interpreter::partial_bytes(tile_plan) : 0;
-  memory_needed =
-      whole_lines(workers * Interpreter::memory_needed(tile_plan) + partials) + fault_bytes(nest.arguments);
-  is_brief = cost <= kMostBriefCost;
-}
-
-NestRun::NestRun(const LoopNest& nest, std::span<std::byte* const> buffers, std::byte* memory)
-    : arguments_(nest.arguments),
-      plan_(static_cast<const CpuNestPlan&>(*nest.plan)),
-      buffers_(buffers),
-      memory_(memory) {}
+NestRun::NestRun(const LoopNest& nest, std::span<std::byte* const> buffers)
+    : nest_(nest), plan_(plan_of(nest).current()), buffers_(buffers) {}
 
 std::span<std::atomic<unsigned>> NestRun::faults() const {
-  return {reinterpret_cast<std::atomic<unsigned>*>(memory_ + plan_.memory_needed - fault_bytes(arguments_)),
-          arguments_.watches.size()};
+  return {reinterpret_cast<std::atomic<unsigned>*>(memory_ + plan_.faults_offset),
+          nest_.arguments.watches.size()};
 }
 
 Interpreter NestRun::interpreter(int worker) {
-  return {plan_.tile_plan, arguments_, buffers_,
-          memory_ + worker * Interpreter::memory_needed(plan_.tile_plan), faults()};
+  return {plan_.tile_plan, nest_.arguments, buffers_, memory_ + worker * plan_.worker_bytes, faults()};
 }
 
 std::byte* NestRun::partial(std::int64_t index) const {
-  return memory_ + plan_.workers * Interpreter::memory_needed(plan_.tile_plan) +
-         index * Interpreter::partial_bytes(plan_.tile_plan);
+  return memory_ + plan_.workers * plan_.worker_bytes + index * Interpreter::partial_bytes(plan_.tile_plan);
 }
 
 void NestRun::run_round(std::atomic<bool>& is_decided) {
@@ -104,7 +52,8 @@ void NestRun::run_round(std::atomic<bool>& is_decided) {
   });
 }
 
-void NestRun::run() {
+void NestRun::run(std::byte* memory) {
+  memory_ = memory;
   if (round_ == plan_.rounds) return;
   if (round_ == 0) std::ranges::uninitialized_value_construct(faults());
   std::atomic<bool> is_decided = false;
@@ -121,9 +70,7 @@ void NestRun::run() {
       finish_streaming();
     });
   }
-  for (std::size_t id = 0; const std::atomic<unsigned>& raised : faults()) {
-    if (const FpWarningMask& watch = arguments_.watches[id++]; raised != 0) report_faults(watch, raised);
-  }
+  report_faults(nest_, faults());
 }
 
 }  // namespace omnum::cpu

@@ -1,4 +1,4 @@
-// How a loop nest's tiles are shared among threads, and one launch of it.
+// One run of a loop nest, on the threads that its plan has.
 #pragma once
 
 #include <atomic>
@@ -6,28 +6,24 @@
 #include <span>
 
 #include "backends/cpu/interpreter.h"
+#include "backends/cpu/tiers.h"
 
 namespace omnum::cpu {
 
-struct CpuNestPlan final : NestPlan {
-  explicit CpuNestPlan(const LoopNest& nest);
-
-  TilePlan tile_plan;
-  std::int64_t tiles;
-  std::int64_t parts = 1;  // of each reduction
-  std::int64_t rounds = 1;
-  std::int64_t chunks = 1;  // of each round
-  int workers = 1;
-  std::size_t memory_needed = 0;  // by a run
-};
+// Queues the warnings for what each instruction raised, on the calling thread.
+void report_faults(const LoopNest& nest, std::span<const std::atomic<unsigned>> faults);
 
 class NestRun {
  public:
-  // The nest has its plan. It borrows all three, and has `memory` to itself from its first round to its last.
-  NestRun(const LoopNest& nest, std::span<std::byte* const> buffers, std::byte* memory);
+  // It borrows both, and keeps to the tier that the nest has now.
+  NestRun(const LoopNest& nest, std::span<std::byte* const> buffers);
 
-  // Faults are reported on the calling thread. After a pause it goes on where it was.
-  void run();
+  const LoopNest& nest() const { return nest_; }
+  const RunPlan& plan() const { return plan_; }
+  std::span<std::byte* const> buffers() const { return buffers_; }
+
+  // It has `memory` to itself from its first round to its last. After a pause it goes on where it was.
+  void run(std::byte* memory);
 
  private:
   std::span<std::atomic<unsigned>> faults() const;
@@ -35,10 +31,10 @@ class NestRun {
   std::byte* partial(std::int64_t index) const;
   void run_round(std::atomic<bool>& is_decided);
 
-  const KernelArguments& arguments_;
-  const CpuNestPlan& plan_;
+  const LoopNest& nest_;
+  const RunPlan& plan_;
   std::span<std::byte* const> buffers_;
-  std::byte* memory_;  // each worker's, then the partial results, and last the faults
+  std::byte* memory_ = nullptr;
   std::int64_t round_ = 0;
 };
 

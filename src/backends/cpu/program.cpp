@@ -5,8 +5,6 @@
 namespace omnum::cpu {
 namespace {
 
-// Three quarters of the smallest L1 data cache in use, 32 KB.
-constexpr std::int64_t kTileBytes = 24 << 10;
 // Under this, the calls cost more than the L2 cache does.
 constexpr std::int64_t kLeastTile = 256;
 constexpr std::int64_t kLargestTile = 4096;

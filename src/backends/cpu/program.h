@@ -10,6 +10,9 @@
 
 namespace omnum::cpu {
 
+// Three quarters of the smallest L1 data cache in use, 32 KB.
+constexpr std::int64_t kTileBytes = 24 << 10;
+
 struct CpuProgram final : Program {
   explicit CpuProgram(Kernel source);
 
@@ -21,6 +24,12 @@ struct CpuProgram final : Program {
   bool rounds_by_order = false;  // some reduction must meet its elements in order
   bool can_split = true;         // threads may share a reduction
   std::optional<SumTree> tree;   // of its float sums, whose parts must then be subtrees
+  // What all its nests have taken in the interpreter, by estimate. Callers take turns.
+  mutable double interpreted_seconds = 0;
 };
+
+inline const CpuProgram& program_of(const LoopNest& nest) {
+  return static_cast<const CpuProgram&>(*nest.program);
+}
 
 }  // namespace omnum::cpu

@@ -21,7 +21,7 @@ std::size_t reserve_scratch(TilePlan& plan, std::size_t bytes) {
 }  // namespace
 
 SequenceWriter::SequenceWriter(TilePlan& plan, const CpuProgram& program, const KernelArguments& arguments,
-               const std::vector<Axes>& varies)
+                               const std::vector<Axes>& varies)
     : plan_(plan),
       program_(program),
       code_(program.kernel.code),
@@ -34,12 +34,17 @@ SequenceWriter::SequenceWriter(TilePlan& plan, const CpuProgram& program, const 
   fastest_ = innermost.empty() ? ~Axes{0} : axis_bit(innermost.back().axis);
 }
 
+Sequence SequenceWriter::write(std::span<const Store> stores, std::span<const Register> absorbed) {
+  for (const Store& each : stores) store(each);
+  for (const Register id : absorbed) absorb(id);
+  return finish();
+}
+
 void SequenceWriter::store(const Store& store) {
   const Form form = plan_.tiling.form_of(axes_of(arguments_.accesses[store.access]));
   const bool is_new = slots_[store.value][form] == 0;
   const Slot slot = slot_for(store.value, form);
-  if (const Move stream =
-          is_streamed(store, form) ? streaming_scatter(code_[store.value].dtype) : nullptr) {
+  if (const Move stream = is_streamed(store, form) ? streaming_scatter(code_[store.value].dtype) : nullptr) {
     commits_.push_back(
         {.kind = Step::Scatter, .form = form, .in = {slot}, .target = store.access, .move = stream});
     return;
@@ -54,7 +59,8 @@ void SequenceWriter::store(const Store& store) {
     return;
   }
   // Or it comes last of all, where no second run is needed to tell that a fault was its own.
-  if (is_fresh && steps_.back().kind == Step::Apply && program_.uses[store.value] == 1 && program_.kernel.stores.size() == 1) {
+  if (is_fresh && steps_.back().kind == Step::Apply && program_.uses[store.value] == 1 &&
+      program_.kernel.stores.size() == 1) {
     bytes_[slot - first_slot_] = 0;
     finale_ = {{.kind = Step::Point, .out = slot, .target = store.access}, steps_.back()};
     steps_.pop_back();
@@ -74,7 +80,7 @@ Sequence SequenceWriter::finish() {
   steps_.insert(steps_.end(), commits_.begin(), commits_.end());
   steps_.insert(steps_.end(), finale_.begin(), finale_.end());
   assign_scratch();
-  return {std::move(steps_), commit};
+  return {std::move(steps_), commit, std::move(undo_), scratch_bytes_};
 }
 
 Form SequenceWriter::form_of(Register id) const { return plan_.tiling.form_of(varies_[id]); }
@@ -129,16 +135,19 @@ Slot SequenceWriter::new_slot(SlotHome home, std::size_t bytes) {
   return static_cast<Slot>(plan_.slots.size() - 1);
 }
 
+Slot SequenceWriter::new_scratch_slot(DType dtype, Form form) {
+  return new_slot({}, whole_lines(plan_.tiling.size.count(form) * size_of(dtype)));
+}
+
 Slot SequenceWriter::add(Step step, Register id, Form form) {
-  const bool has_home = step.kind == Step::Point || step.kind == Step::Reduce;
   step.value = id;
   step.form = form;
   step.depends = is_hoisted(id) ? varies_[id] | axis_bit(Tiling::kNoAxis) : ~Axes{0};
-  step.out =
-      step.kind == Step::Reduce
-          ? result_slot(step.target)
-          : new_slot({},
-                     has_home ? 0 : whole_lines(plan_.tiling.size.count(form) * size_of(code_[id].dtype)));
+  if (step.kind == Step::Reduce) {
+    step.out = result_slot(step.target);
+  } else {
+    step.out = step.kind == Step::Point ? new_slot({}) : new_scratch_slot(code_[id].dtype, form);
+  }
   steps_.push_back(step);
   return step.out;
 }
@@ -201,7 +210,8 @@ Uniform SequenceWriter::uniform_among(std::span<const Register> operands, Form f
   return uniform;
 }
 
-std::array<Slot, kMaxArity> SequenceWriter::slots_for(std::span<const Register> operands, Form form, Uniform uniform) {
+std::array<Slot, kMaxArity> SequenceWriter::slots_for(std::span<const Register> operands, Form form,
+                                                      Uniform uniform) {
   std::array<Slot, kMaxArity> slots{};
   // In the kernel's order, which keeps few values alive at once.
   SmallVector<std::size_t, kMaxArity> order;
@@ -232,26 +242,46 @@ Step SequenceWriter::single_step(Register id) {
   return {.in = slots_for(operands, form_of(id), uniform), .loop = loop};
 }
 
+// Booleans are counted as they are, not widened first.
+Register SequenceWriter::reduced_operand(Register id) const {
+  const Instruction& cast = code_[code_[id].operands[0]];
+  const bool counts = has_axis(program_.kernel.reduced, plan_.tiling.col_axis) && cast.code == Code::Apply &&
+                      cast.op == Op::Cast &&
+                      loops().fold(code_[id].reduction, code_[cast.operands[0]].dtype, cast.dtype) != nullptr;
+  return counts ? cast.operands[0] : code_[id].operands[0];
+}
+
+// The sequences of a plan share their reducers.
 Step SequenceWriter::reduction_step(Register id, Step::Kind kind) {
   const Instruction& instruction = code_[id];
   const Form along = plan_.tiling.form_of(program_.kernel.reduced);
-  Register operand = instruction.operands[0];
-  // Booleans are counted as they are, not widened first.
-  if (const Instruction& cast = code_[operand];
-      (along & kByCol) != 0 && cast.code == Code::Apply && cast.op == Op::Cast &&
-      loops().fold(instruction.reduction, code_[cast.operands[0]].dtype, cast.dtype) != nullptr) {
-    operand = cast.operands[0];
-  }
+  const Register operand = reduced_operand(id);
   const Form form = form_of(operand) | along;
   const Slot tile = slot_for(operand, form);
-  plan_.reducers.emplace_back(instruction.reduction, code_[operand].dtype, instruction.dtype, form, along,
-                              plan_.tiling.size, plan_.tiling.reduced_length);
-  plan_.reducer_states.push_back(reserve_scratch(plan_, plan_.reducers.back().state_bytes()));
-  plan_.reducer_values.push_back(id);
-  return {.kind = kind,
-          .in = {tile},
-          .target = static_cast<std::uint16_t>(plan_.reducers.size() - 1),
-          .value = id};
+  const auto reducer = std::ranges::find(plan_.reducer_values, id) - plan_.reducer_values.begin();
+  if (reducer == std::ssize(plan_.reducers)) {
+    plan_.reducers.emplace_back(instruction.reduction, code_[operand].dtype, instruction.dtype, form, along,
+                                plan_.tiling.size, plan_.tiling.reduced_length);
+    plan_.reducer_states.push_back(reserve_scratch(plan_, plan_.reducers.back().state_bytes()));
+    plan_.reducer_values.push_back(id);
+  }
+  return {.kind = kind, .in = {tile}, .target = static_cast<std::uint16_t>(reducer), .value = id};
+}
+
+// Those that have scratch memory.
+SmallVector<Slot, 8> SequenceWriter::slots_of(const Step& step, bool outputs) const {
+  SmallVector<Slot, 8> slots;
+  const auto consider = [&](Slot slot, bool is_output) {
+    if (is_output == outputs && slot != 0 && bytes_[slot - first_slot_] != 0) slots.push_back(slot);
+  };
+  if (step.kind == Step::Compiled) {
+    for (const CompiledLoop::Port& port : plan_.compiled_loops[step.target].ports)
+      consider(port.slot, port.is_output);
+    return slots;
+  }
+  for (const Slot slot : step.in) consider(slot, false);
+  consider(step.out, true);
+  return slots;
 }
 
 // A value's memory is reused after its last use, unless the value is kept from one tile to the next.
@@ -259,34 +289,36 @@ void SequenceWriter::assign_scratch() {
   std::vector<const Step*> last_use(bytes_.size());
   std::vector<const Step*> maker(bytes_.size());
   for (const Step& step : steps_) {
-    for (const Slot slot : step.in) {
-      if (slot != 0) last_use[slot - first_slot_] = &step;
-    }
+    for (const Slot slot : slots_of(step, false)) last_use[slot - first_slot_] = &step;
   }
   std::vector<Slot> unused;
   const auto release = [&](const Step& step, bool only_like_result) {
-    for (const Slot slot : step.in) {
+    for (const Slot slot : slots_of(step, false)) {
       const std::size_t i = slot - first_slot_;
-      if (slot == 0 || bytes_[i] == 0 || last_use[i] != &step || maker[i]->depends != ~Axes{0}) continue;
-      if (only_like_result && (step.kind != Step::Apply || maker[i]->form != step.form ||
-                               code_[maker[i]->value].dtype != code_[step.value].dtype)) {
-        continue;
-      }
+      if (last_use[i] != &step || maker[i]->depends != ~Axes{0}) continue;
+      const bool is_like_result = step.kind == Step::Apply && maker[i]->form == step.form &&
+                                  slots_[maker[i]->value][step.form] == slot &&
+                                  code_[maker[i]->value].dtype == code_[step.value].dtype;
+      if (only_like_result && !is_like_result) continue;
       last_use[i] = nullptr;
       unused.push_back(slot);
     }
   };
   for (const Step& step : steps_) {
     release(step, true);
-    if (const std::size_t bytes = step.out == 0 ? 0 : bytes_[step.out - first_slot_]; bytes != 0) {
-      maker[step.out - first_slot_] = &step;
+    for (const Slot out : slots_of(step, true)) {
+      const std::size_t bytes = bytes_[out - first_slot_];
+      maker[out - first_slot_] = &step;
       const auto fits = [&](Slot slot) {
         return step.depends == ~Axes{0} && bytes_[slot - first_slot_] == bytes;
       };
-      const auto found = std::find_if(unused.rbegin(), unused.rend(), fits);
-      plan_.slots[step.out].offset =
-          found != unused.rend() ? plan_.slots[*found].offset : reserve_scratch(plan_, bytes);
-      if (found != unused.rend()) unused.erase(std::next(found).base());
+      if (const auto found = std::find_if(unused.rbegin(), unused.rend(), fits); found != unused.rend()) {
+        plan_.slots[out].offset = plan_.slots[*found].offset;
+        unused.erase(std::next(found).base());
+      } else {
+        plan_.slots[out].offset = reserve_scratch(plan_, bytes);
+        scratch_bytes_ += static_cast<std::int64_t>(bytes);
+      }
     }
     release(step, false);
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "backends/cpu/sequence_writer.h"
+#include "backends/cpu/compiling_writer.h"
 #include "backends/cpu/thread_pool.h"
 
 namespace omnum::cpu {
@@ -43,6 +43,56 @@ std::optional<bool> decisive_element(const TilePlan& plan, const Kernel& kernel,
   return reduce.reduction == Reduction::Max || reduce.reduction == Reduction::Sum;
 }
 
+// Without a target, nothing is compiled.
+TilePlan plan_with(const CpuProgram& program, const KernelArguments& arguments, const TileRequest& request,
+                   const jit::Target* target) {
+  const Kernel& kernel = program.kernel;
+  const std::vector<Axes> moves = axes_of(arguments.accesses);
+  const std::vector<Axes> varies = variation(kernel, moves);
+  TilePlan plan;
+  plan.tiling = choose_tiling(program, arguments, moves, request);
+  plan.ordered_axes = program.rounds_by_order ? kernel.reduced : 0;
+  plan.tree = program.tree;
+  plan.is_watched = std::ranges::any_of(arguments.watches, &FpWarningMask::faults);
+  plan.places = locate(kernel, arguments, plan.tiling);
+  plan.slots.emplace_back();
+
+  const bool spans_tiles = !plan.tiling.reduced.empty();
+  std::vector<Store> each_tile;
+  std::vector<Store> at_end;
+  for (const Store& store : kernel.stores) {
+    const bool is_final = spans_tiles && (moves[store.access] & kernel.reduced) == 0;
+    (is_final ? at_end : each_tile).push_back(store);
+  }
+  std::vector<Register> absorbed;
+  for (std::size_t id = 0; spans_tiles && id < kernel.code.size(); ++id) {
+    if (kernel.code[id].code == Code::Reduce) absorbed.push_back(static_cast<Register>(id));
+  }
+  if (target != nullptr)
+    plan.compiled_body =
+        CompilingWriter(plan, program, arguments, varies, *target).write(each_tile, absorbed);
+  plan.body = SequenceWriter(plan, program, arguments, varies).write(each_tile, absorbed);
+  if (!spans_tiles) return plan;
+  plan.epilogue = SequenceWriter(plan, program, arguments, varies).write(at_end, {});
+  plan.decisive = decisive_element(plan, kernel, arguments);
+  return plan;
+}
+
+// Which of two zeros is the least depends on the order in which they meet, and so on the tiles.
+bool depends_on_tiling(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.code, [](const Instruction& instruction) {
+    return instruction.code == Code::Reduce && is_inexact(instruction.dtype) &&
+           (instruction.reduction == Reduction::Min || instruction.reduction == Reduction::Max);
+  });
+}
+
+bool copies_tiles(const Sequence& sequence) {
+  return std::ranges::any_of(sequence.steps, [](const Step& step) {
+    return step.form == kFull &&
+           (step.kind == Step::Gather || step.kind == Step::Wrapped || step.kind == Step::Scatter);
+  });
+}
+
 }  // namespace
 
 Range TilePlan::part(std::int64_t parts, std::int64_t index) const {
@@ -51,37 +101,22 @@ Range TilePlan::part(std::int64_t parts, std::int64_t index) const {
 }
 
 TilePlan plan_tiles(const CpuProgram& program, const KernelArguments& arguments) {
-  const Kernel& kernel = program.kernel;
-  const std::vector<Axes> moves = axes_of(arguments.accesses);
-  const std::vector<Axes> varies = variation(kernel, moves);
-  TilePlan plan;
-  plan.tiling = choose_tiling(program, arguments, moves);
-  plan.ordered_axes = program.rounds_by_order ? kernel.reduced : 0;
-  plan.tree = program.tree;
-  plan.is_watched = std::ranges::any_of(arguments.watches, &FpWarningMask::faults);
-  plan.places = locate(kernel, arguments, plan.tiling);
-  plan.slots.emplace_back();
+  return plan_with(program, arguments, {}, nullptr);
+}
 
-  const bool spans_tiles = !plan.tiling.reduced.empty();
-  const auto is_final = [&](const Store& store) {
-    return spans_tiles && (axes_of(arguments.accesses[store.access]) & kernel.reduced) == 0;
-  };
-  SequenceWriter body(plan, program, arguments, varies);
-  for (const Store& store : kernel.stores) {
-    if (!is_final(store)) body.store(store);
+// What goes through scratch memory is known only from a plan, so a first one is made with the largest tiles.
+std::optional<TilePlan> plan_compiled_tiles(const CpuProgram& program, const KernelArguments& arguments,
+                                            const jit::Target& target) {
+  TileRequest request;
+  if (!depends_on_tiling(program.kernel)) request = {.scratch_bytes = 0, .packs_long_rows = true};
+  TilePlan plan = plan_with(program, arguments, request, &target);
+  if (request.scratch_bytes && !plan.compiled_loops.empty()) {
+    request = {divide_up(plan.compiled_body.scratch_bytes, plan.tiling.size.count(kFull)),
+               !copies_tiles(plan.compiled_body)};
+    plan = plan_with(program, arguments, request, &target);
   }
-  for (std::size_t id = 0; spans_tiles && id < kernel.code.size(); ++id) {
-    if (kernel.code[id].code == Code::Reduce) body.absorb(static_cast<Register>(id));
-  }
-  plan.body = body.finish();
-  if (!spans_tiles) return plan;
-
-  SequenceWriter epilogue(plan, program, arguments, varies);
-  for (const Store& store : kernel.stores) {
-    if (is_final(store)) epilogue.store(store);
-  }
-  plan.epilogue = epilogue.finish();
-  plan.decisive = decisive_element(plan, kernel, arguments);
+  if (plan.compiled_loops.empty()) return std::nullopt;
+  for (CompiledLoop& loop : plan.compiled_loops) loop.function = jit::Function::of(loop.source);
   return plan;
 }
 

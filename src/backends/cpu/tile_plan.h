@@ -4,10 +4,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "backends/cpu/jit/compiler.h"
 #include "backends/cpu/loops.h"
 #include "backends/cpu/reducer.h"
 #include "backends/cpu/tiling.h"
@@ -31,16 +33,17 @@ struct Place {
 
 struct Step {
   enum Kind : std::uint8_t {
-    Point,    // out points into memory: the tile is packed there already
-    Gather,   // out = the tile of a place
-    Wrapped,  // the same for a place with wraps. If none is in the tile, it may point instead.
-    LookUp,   // the same, with each element moved by its offset in in[0]
-    Count,    // out = the indices of a place
-    Spread,   // out = in[0], repeated to a larger form
-    Apply,    // out = loop(in...)
-    Reduce,   // out = all of a reduction, as one tile holds all that it reduces
-    Absorb,   // a reducer takes in[0]
-    Scatter,  // the tile of a place = in[0]
+    Point,     // out points into memory: the tile is packed there already
+    Gather,    // out = the tile of a place
+    Wrapped,   // the same for a place with wraps. If none is in the tile, it may point instead.
+    LookUp,    // the same, with each element moved by its offset in in[0]
+    Count,     // out = the indices of a place
+    Spread,    // out = in[0], repeated to a larger form
+    Apply,     // out = loop(in...)
+    Compiled,  // the outputs of a compiled loop, among them out if there is one
+    Reduce,    // out = all of a reduction, as one tile holds all that it reduces
+    Absorb,    // a reducer takes in[0]
+    Scatter,   // the tile of a place = in[0]
   };
 
   Kind kind = Apply;
@@ -48,7 +51,7 @@ struct Step {
   Form source_form = kUniform;  // Spread and LookUp
   Slot out = 0;
   std::array<Slot, kMaxArity> in{};
-  std::uint16_t target = 0;  // the place or the reducer
+  std::uint16_t target = 0;  // the place, the reducer or the compiled loop
   Register value = 0;
   // The step is run again only when the tile has moved along one of these axes, or changed its size.
   Axes depends = ~Axes{0};
@@ -57,11 +60,33 @@ struct Step {
   Lookup lookup = nullptr;
 };
 
+// Machine code that does the work of many steps in one pass over a tile.
+struct CompiledLoop {
+  // Where one port of the function is: in a slot, or else at a place.
+  struct Port {
+    Slot slot = 0;
+    std::uint16_t place = 0;
+    bool is_output = false;
+    bool has_packed_rows = false;  // Its row stride is then the tile's width.
+    std::int64_t row_bytes = 0, col_bytes = 0;
+  };
+
+  jit::TileFunction source;
+  std::shared_ptr<jit::Function> function;
+  std::vector<Port> ports;
+  // The indices at which a port wraps, ascending. The function runs on the blocks between them.
+  std::vector<std::int64_t> row_cuts, col_cuts;
+  bool has_wraps = false;  // along any axis
+};
+
 // The steps before `commit` only write scratch memory, or memory that the kernel does not read. So they
-// can be run a second time, one by one, to see which raised a fault.
+// can be run a second time, one by one, to see which raised a fault. A compiled loop alone may update memory in place
+// sooner, and `undo` then puts the old elements back.
 struct Sequence {
   std::vector<Step> steps;
   std::size_t commit = 0;
+  std::vector<Step> undo;
+  std::int64_t scratch_bytes = 0;  // of its values
 };
 
 struct SlotHome {
@@ -74,6 +99,10 @@ struct TilePlan {
   std::vector<Place> places;
   // If a reduction spans tiles, `body` runs on each, and `epilogue` once they are all absorbed.
   Sequence body, epilogue;
+  // If there are compiled loops, this runs in place of `body` until a tile faults.
+  Sequence compiled_body;
+  std::vector<CompiledLoop> compiled_loops;
+  bool has_short_rows = false;  // Their code then takes no row that is cut short.
   std::vector<Reducer> reducers;
   std::vector<std::size_t> reducer_states;  // in scratch memory
   std::vector<Register> reducer_values;
@@ -92,5 +121,8 @@ struct TilePlan {
 
 // It holds for any offsets and constants.
 TilePlan plan_tiles(const CpuProgram& program, const KernelArguments& arguments);
+// The same with compiled loops, whose code may be still to come. Nothing if none would pay.
+std::optional<TilePlan> plan_compiled_tiles(const CpuProgram& program, const KernelArguments& arguments,
+                                            const jit::Target& target);
 
 }  // namespace omnum::cpu

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "ir/error.h"
+#include "runtime/settings.h"
 
 namespace omnum::cpu {
 namespace {
@@ -23,6 +24,9 @@ constexpr std::int64_t kUncachedBytes = 16 << 20;
 constexpr std::int64_t kCopyBytes = 128 << 10;
 // So many bytes of a plain sum make 16 rows of a few thousand columns, and took a third less time than 24 KB.
 constexpr std::int64_t kSumBytes = 256 << 10;
+// Finding its ports takes a compiled loop some 50 nanoseconds, a fiftieth of the time for so many bytes of one.
+constexpr std::int64_t kCompiledBytes = 64 << 10;
+constexpr std::int64_t kTilesPerThread = 4;
 
 // At most `limit`, and as even as whole vectors allow: a short last tile wastes its calls.
 std::int64_t even_step(std::int64_t extent, std::int64_t limit) {
@@ -64,6 +68,15 @@ std::size_t packing_axis(const CpuProgram& program, const Dims& extents, std::si
   return best;
 }
 
+std::int64_t compiled_budget(const CpuProgram& program, const Dims& extents, std::int64_t scratch_bytes) {
+  const std::int64_t in_cache = kTileBytes / std::max<std::int64_t>(scratch_bytes, 1);
+  const std::int64_t largest = kCompiledBytes / program.widest_element;
+  const std::int64_t shared =
+      std::max(product(extents) / (kTilesPerThread * settings().threads), largest / 2);
+  return std::max(std::min({scratch_bytes > 0 ? in_cache : largest, largest, shared}) / 64 * 64,
+                  program.tile_elements);
+}
+
 std::int64_t tile_budget(const CpuProgram& program, const KernelArguments& arguments) {
   const Kernel& kernel = program.kernel;
   const auto is_dense = [](const Access& access) {
@@ -98,9 +111,11 @@ bool is_plain_sum(const CpuProgram& program, const KernelArguments& arguments) {
          is_c_contiguous({0, arguments.extents, arguments.accesses[code[0].slot].strides});
 }
 
-void choose_tile(Tiling& tiling, const CpuProgram& program, const KernelArguments& arguments, bool staged) {
+void choose_tile(Tiling& tiling, const CpuProgram& program, const KernelArguments& arguments, bool staged,
+                 const TileRequest& request) {
   const Dims& extents = arguments.extents;
-  std::int64_t budget = tile_budget(program, arguments);
+  std::int64_t budget = request.scratch_bytes ? compiled_budget(program, extents, *request.scratch_bytes)
+                                              : tile_budget(program, arguments);
   tiling.col_axis = staged ? std::countr_zero(program.kernel.reduced) : extents.size() - 1;
   const std::int64_t length = extents[tiling.col_axis];
   const bool long_rows = length * program.widest_element >= kLongRowBytes;
@@ -119,7 +134,13 @@ void choose_tile(Tiling& tiling, const CpuProgram& program, const KernelArgument
       (sums_rows ? long_rows : reduces_dense_rows(program, arguments, tiling.col_axis) && length <= budget))
     budget = kSumBytes / program.widest_element;
   tiling.size.cols = staged || !long_rows ? length : even_step(length, budget);
-  if (budget / length < 2 || (long_rows && !reduces_dense_rows(program, arguments, tiling.col_axis))) return;
+  // Rows of different results would have to be transposed for a reducer that takes them piecemeal.
+  const Axes reduced = program.kernel.reduced;
+  const bool packs = request.packs_long_rows && (reduced == 0 || reduced == axis_bit(tiling.col_axis) ||
+                                                 reduced == all_axes(extents.size()));
+  if (budget / length < 2 ||
+      (long_rows && !packs && !reduces_dense_rows(program, arguments, tiling.col_axis)))
+    return;
   tiling.row_axis = packing_axis(program, extents, tiling.col_axis);
   if (tiling.row_axis != Tiling::kNoAxis)
     tiling.size.rows = even_step(extents[tiling.row_axis], budget / length);
@@ -133,14 +154,14 @@ std::int64_t tile_count(const std::vector<Level>& levels) {
   return count;
 }
 
-Tiling choose_tiling(const CpuProgram& program, const KernelArguments& arguments,
-                     std::span<const Axes> moves) {
+Tiling choose_tiling(const CpuProgram& program, const KernelArguments& arguments, std::span<const Axes> moves,
+                     const TileRequest& request) {
   const Kernel& kernel = program.kernel;
   Tiling tiling;
   if (kernel.rank == 0) return tiling;
   const bool staged = has_stages(kernel, moves);
   ensure(!staged || std::has_single_bit(kernel.reduced), "stages over several reduced axes");
-  choose_tile(tiling, program, arguments, staged);
+  choose_tile(tiling, program, arguments, staged, request);
   for (std::size_t axis = 0; axis < kernel.rank; ++axis) {
     const std::int64_t step = tiling.size.count(tiling.form_of(axis_bit(axis)));
     const std::int64_t count = divide_up(arguments.extents[axis], step);

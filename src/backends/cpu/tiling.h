@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "backends/cpu/program.h"
@@ -48,7 +49,14 @@ struct Tiling {
 
 std::int64_t tile_count(const std::vector<Level>& levels);
 
-Tiling choose_tiling(const CpuProgram& program, const KernelArguments& arguments,
-                     std::span<const Axes> moves);
+// What compiled loops want of their tiles, beyond what suits the interpreter.
+struct TileRequest {
+  std::optional<std::int64_t>
+      scratch_bytes;             // for each element. Most values stay in registers, so tiles can be larger.
+  bool packs_long_rows = false;  // That costs no copy, since the loops read memory where it lies.
+};
+
+Tiling choose_tiling(const CpuProgram& program, const KernelArguments& arguments, std::span<const Axes> moves,
+                     const TileRequest& request);
 
 }  // namespace omnum::cpu

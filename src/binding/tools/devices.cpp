@@ -4,7 +4,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "array/geometry.h"
+#include "backends/cpu/jit/compiler.h"
 #include "binding/array/array_object.h"
 #include "binding/boundary.h"
 #include "binding/functions/context.h"
@@ -75,6 +78,12 @@ nb::dict cache_facts() {
   return facts;
 }
 
+std::vector<std::string> strings_of(const std::vector<nb::bytes>& words) {
+  std::vector<std::string> strings(words.size());
+  std::ranges::transform(words, strings.begin(), &nb::bytes::c_str);
+  return strings;
+}
+
 std::string product_library(const std::string& name) {
   Device& device = tensor::device_named(name);
   const schedule::Lock lock;
@@ -97,10 +106,15 @@ void bind_devices(nb::module_& module) {
   module.def("clear_cache", [] { disk_cache::shrink_to(0); });
   module.def("product_library", product_library);
   module.def("set_package_directories", [](const std::vector<nb::bytes>& directories) {
-    settings().package_directories.clear();
-    for (const nb::bytes& directory : directories)
-      settings().package_directories.emplace_back(directory.c_str());
+    settings().package_directories = strings_of(directories);
   });
+  module.def("set_code_generator", [](const std::vector<nb::bytes>& command,
+                                      const std::vector<nb::bytes>& files, const std::string& why_none) {
+    settings().generator = strings_of(command);
+    settings().generator_files = strings_of(files);
+    settings().why_no_generator = why_none;
+  });
+  module.def("jit_problem", cpu::jit::problem, nb::call_guard<nb::gil_scoped_release>());
 }
 
 }  // namespace omnum::binding

@@ -71,7 +71,7 @@ nb::list take_spans() {
       if (origin != 0) fused.append(line_of(origin));
     }
     spans.append(nb::make_tuple(span.kind, span.name, span.device, span.start, span.seconds, span.bytes,
-                                line_of(span.origin), fused, span.thread));
+                                line_of(span.origin), fused, span.thread, span.tier));
   }
   return spans;
 }
@@ -80,7 +80,7 @@ nb::list explain(nb::handle array) {
   nb::list kernels;
   for (const schedule::PlannedKernel& each : schedule::explain(*array_of(checked_array(array)).buffer))
     kernels.append(nb::make_tuple(each.operations, each.device, each.why, each.elements, each.bytes,
-                                  each.source, each.why_it_ends));
+                                  each.source, each.why_it_ends, each.tier));
   return kernels;
 }
 

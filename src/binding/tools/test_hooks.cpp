@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string_view.h>
 
+#include "backends/cpu/jit/compiler.h"
 #include "backends/cpu/loops.h"
 #include "devices/registry.h"
 #include "fusion/plan_cache.h"
@@ -32,6 +33,17 @@ void bind_test_hooks(nb::module_& module) {
   });
   module.def("set_instruction_set", [](std::string_view name) {
     cpu::select_loops(name);
+    forget_plans();
+  });
+  // Each is 0 for never, 1 for where it pays, and 2 for always. It gives what they were.
+  module.def("set_eagerness", [](int jit, int pipelines) {
+    forget_plans();
+    return nb::make_tuple(
+        static_cast<int>(std::exchange(settings().jit, static_cast<Eagerness>(jit))),
+        static_cast<int>(std::exchange(settings().pipelines, static_cast<Eagerness>(pipelines))));
+  });
+  module.def("set_jit_target", [](std::string_view name) {
+    cpu::jit::target_for_tests() = name.empty() ? "" : cpu::jit::target_named(name)->name;
     forget_plans();
   });
   module.def("wait_for_background", [] { schedule::embedder().while_blocked(background::wait_until_idle); });
