@@ -1,8 +1,9 @@
 #include "backends/cpu/jit/emit.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <map>
-#include <numeric>
 #include <tuple>
 
 #include "backends/cpu/jit/ports.h"
@@ -15,6 +16,37 @@ constexpr Type kCount{};
 constexpr int kMostSeparateLanes = 16;
 // In a row of fewer vectors, aligning the stores costs more than it saves.
 constexpr std::int64_t kLeastAlignedVectors = 6;
+
+// A processor overlaps the turns of a loop only as far as so many waiting instructions reach.
+constexpr double kWindow = 64;
+constexpr int kMostInterleaved = 4;
+
+// In cycles, on processors since Skylake and Zen 2: until its result is there, and until another can start.
+struct Timing {
+  double latency, interval;
+};
+
+Timing timing_of(const Instruction& instruction) {
+  if (instruction.code != Code::Apply) return {0, 0.5};
+  if (instruction.op == Op::Sqrt) return {20, 9};
+  if (instruction.op == Op::Divide || instruction.op == Op::Reciprocal) return {13, 5};
+  const double parts = kind_of(instruction.dtype) == kComplex ? 2 : 1;
+  return is_inexact(instruction.dtype) ? Timing{4 * parts, 0.5 * parts} : Timing{1, 0.33};
+}
+
+// The vectors that a turn should take side by side. Fused time steps make a chain that would else leave the units idle.
+int interleaving(const std::vector<Instruction>& code) {
+  std::vector<double> ready(code.size());
+  double busy = 0;
+  for (std::size_t id = 0; id < code.size(); ++id) {
+    for (std::size_t i = 0; i < code[id].arity(); ++i) ready[id] = std::max(ready[id], ready[code[id].operands[i]]);
+    ready[id] += timing_of(code[id]).latency;
+    busy += timing_of(code[id]).interval;
+  }
+  const double overlap = std::max(kWindow / static_cast<double>(code.size()), 1.0);
+  const auto wanted = static_cast<unsigned>(std::ceil(std::ranges::max(ready) / busy / overlap));
+  return std::clamp(static_cast<int>(std::bit_ceil(wanted)), 1, kMostInterleaved);
+}
 
 class Emitter {
  public:
@@ -104,21 +136,34 @@ class Emitter {
     cursors_.push_back({port.dtype, start.name, by_col, {0, count(0)}, row});
   }
 
-  // Whole vectors from `first` on, for as long as they fit. It leaves the index after them in %whole.end.
-  void write_whole_vectors(const Value& first, bool is_streamed) {
-    b_.label("whole");
-    b_.line("%whole.last = sub {}, {}", length().typed(), lanes());
-    const Value last{kCount, "%whole.last"};
-    b_.branch(b_.compare("icmp sle", first, last), "whole.turn", "whole.done");
-    b_.label("whole.turn");
-    b_.line("%whole.index = phi i64 [{}, %whole], [%whole.next, %whole.latch]", first.name);
-    write_turn(Turn(b_, lanes(), group_, {kCount, "%whole.index"}), is_streamed);
-    b_.line("br label %whole.latch");
-    b_.label("whole.latch");
-    b_.line("%whole.next = add nsw i64 %whole.index, {}", lanes());
-    b_.branch(b_.compare("icmp sle", {kCount, "%whole.next"}, last), "whole.turn", "whole.done");
-    b_.label("whole.done");
-    b_.line("%whole.end = phi i64 [{}, %whole], [%whole.next, %whole.latch]", first.name);
+  // Turns of so many lanes from `first` on, for as long as they fit. It leaves the index after them in %NAME.end.
+  void write_loop(std::string_view name, const Value& first, int width, bool is_streamed) {
+    const auto own = [&](std::string_view part) { return format("{}.{}", name, part); };
+    const Value last{kCount, format("%{}.last", name)};
+    b_.label(name);
+    b_.line("{} = sub {}, {}", last.name, length().typed(), width);
+    b_.branch(b_.compare("icmp sle", first, last), own("turn"), own("done"));
+    b_.label(own("turn"));
+    b_.line("%{0}.index = phi i64 [{1}, %{0}], [%{0}.next, %{0}.latch]", name, first.name);
+    write_turn(Turn(b_, width, group_, {kCount, format("%{}.index", name)}), is_streamed);
+    b_.line("br label %{}.latch", name);
+    b_.label(own("latch"));
+    b_.line("%{0}.next = add nsw i64 %{0}.index, {1}", name, width);
+    b_.branch(b_.compare("icmp sle", {kCount, format("%{}.next", name)}, last), own("turn"), own("done"));
+    b_.label(own("done"));
+    b_.line("%{0}.end = phi i64 [{1}, %{0}], [%{0}.next, %{0}.latch]", name, first.name);
+  }
+
+  // It starts at the label `vectors`, and leaves the number of elements that no vector took in %left.
+  void write_whole_vectors(Value first, bool is_streamed) {
+    b_.label("vectors");
+    if (const int count = is_short() ? 1 : interleaving(function_.code); count > 1) {
+      b_.line("br label %wide");
+      write_loop("wide", first, count * lanes(), is_streamed);
+      first = {kCount, "%wide.end"};
+    }
+    b_.line("br label %whole");
+    write_loop("whole", first, lanes(), is_streamed);
     b_.line("%left = sub {}, %whole.end", length().typed());
   }
 
@@ -142,12 +187,12 @@ class Emitter {
     const Value index{kCount, "%edge.index"};
     const Value taken{kCount, "%edge.count"};
     const Value first = b_.binary("add", index, taken);
-    b_.branch(b_.compare("icmp sgt", taken, count(0)), "edge.turn", "whole");
+    b_.branch(b_.compare("icmp sgt", taken, count(0)), "edge.turn", "vectors");
     b_.label("edge.turn");
     Value bits = b_.binary("sub", b_.binary("shl", count(1), taken), count(1));
     if (lanes() < 64) bits = b_.convert("trunc", bits, {false, lanes()});
     write_turn(Turn(b_, lanes(), 1, index, b_.convert("bitcast", bits, {false, 1, lanes()})), false);
-    b_.line("br label %whole");
+    b_.line("br label %vectors");
     write_whole_vectors(first, function_.is_streamed);
     b_.branch(b_.compare("icmp sgt", {kCount, "%left"}, count(0)), "edge", "row.end");
   }
@@ -157,7 +202,7 @@ class Emitter {
     b_.line("br label %again");
     b_.label("again");
     b_.line("%again.index = phi i64 [0, %row], [%whole.last, %tail]");
-    b_.line("br label %whole");
+    b_.line("br label %vectors");
     write_whole_vectors({kCount, "%again.index"}, false);
     b_.branch(b_.compare("icmp sgt", {kCount, "%left"}, count(0)), "tail", "row.end");
     b_.label("tail");
