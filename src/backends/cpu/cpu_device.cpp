@@ -22,8 +22,9 @@
 namespace omnum::cpu {
 namespace {
 
-// A pipeline pays once each thread's part of a kernel's data has outgrown its L2 cache.
-constexpr double kLeastPipelinedBytes = 1 << 20;
+// A pipeline pays once each thread's part of a kernel's data has outgrown its L2 cache. On less, planning it took up to
+// a tenth of the time.
+constexpr double kLeastPipelinedBytes = 2 << 20;
 
 // The CPU has no queue of its own, so kernels of different threads run side by side, ordered only by their events.
 class CpuStream : public Stream {

@@ -11,6 +11,7 @@ constexpr std::int64_t kLargestTile = 4096;
 // What moving an element to or from memory costs, in additions.
 constexpr std::int64_t kAccessCost = 3;
 constexpr std::int64_t kLookupCost = 20;
+constexpr std::int64_t kMostSimpleCost = 2;
 
 std::int64_t peak_live_bytes(const Kernel& kernel, std::vector<std::uint16_t> uses_left) {
   const auto bytes = [&](std::size_t id) {
@@ -39,8 +40,9 @@ CpuProgram::CpuProgram(Kernel source)
   for (const Instruction& instruction : kernel.code) {
     for (std::size_t i = 0; i < instruction.arity(); ++i) ++uses[instruction.operands[i]];
     widest_element = std::max(widest_element, size_of(instruction.dtype));
-    if (instruction.code == Code::Apply) cost += info(instruction.op).cost;
-    if (instruction.code == Code::Load) cost += kAccessCost;
+    if (instruction.code == Code::Apply)
+      (info(instruction.op).cost <= kMostSimpleCost ? simple_cost : cost) += info(instruction.op).cost;
+    if (instruction.code == Code::Load) simple_cost += kAccessCost;
     if (instruction.code == Code::Lookup) cost += kLookupCost;
     if (instruction.code == Code::Reduce && is_float_sum(instruction.reduction, instruction.dtype)) {
       const SumTree own = SumTree::of(kind_of(instruction.dtype) == kComplex);
@@ -51,8 +53,9 @@ CpuProgram::CpuProgram(Kernel source)
   }
   for (const Store& store : kernel.stores) {
     ++uses[store.value];
-    cost += kAccessCost;
+    simple_cost += kAccessCost;
   }
+  cost += simple_cost;
   tile_elements = std::clamp(kTileBytes / peak_live_bytes(kernel, uses) / 64 * 64, kLeastTile, kLargestTile);
 }
 

@@ -21,6 +21,7 @@ struct CpuProgram final : Program {
   std::int64_t tile_elements = 0;   // so many of each live value fit the L1 cache
   std::int64_t widest_element = 1;
   std::int64_t cost = 0;         // of one point of the loop nest, in float additions
+  std::int64_t simple_cost = 0;  // the part of that for loads, stores and the cheapest operations
   bool rounds_by_order = false;  // some reduction must meet its elements in order
   bool can_split = true;         // threads may share a reduction
   std::optional<SumTree> tree;   // of its float sums, whose parts must then be subtrees

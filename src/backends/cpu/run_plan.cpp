@@ -12,6 +12,8 @@ namespace {
 
 // Some 10 microseconds of additions of float64: less is not worth handing to another thread.
 constexpr double kLeastChunkCost = 150'000;
+// A compiled loop does simple work in a third of the time.
+constexpr double kSavedByCompiling = 2.0 / 3;
 // Enough that a thread that is slowed down holds nobody up for long.
 constexpr std::int64_t kChunksPerWorker = 16;
 // A long reduction with few results is cut into parts. The cuts never change a result: see sum_tree.h.
@@ -51,7 +53,12 @@ RunPlan::RunPlan(TilePlan plan, const LoopNest& nest)
   const double most_chunks =
       std::min<double>(std::floor(items / static_cast<double>(rounds)), kChunksPerWorker * threads);
   const double narrowness = static_cast<double>(std::min<std::int64_t>(program.widest_element, 8)) / 8;
-  chunks = static_cast<std::int64_t>(std::clamp(cost * narrowness / kLeastChunkCost, 1.0, most_chunks));
+  const double saved =
+      tile_plan.compiled_loops.empty()
+          ? 0
+          : kSavedByCompiling * static_cast<double>(program.simple_cost * product(nest.arguments.extents));
+  chunks =
+      static_cast<std::int64_t>(std::clamp((cost - saved) * narrowness / kLeastChunkCost, 1.0, most_chunks));
   workers = static_cast<int>(std::min<std::int64_t>(chunks, threads));
   const std::size_t partials = parts > 1 ? tiles * parts * Interpreter::partial_bytes(tile_plan) : 0;
   faults_offset = whole_lines(workers * worker_bytes + partials);
