@@ -122,6 +122,20 @@ int usable_processors() {
   return std::max(count, 1);
 }
 
+int current_processor() { return sched_getcpu(); }
+
+void avoid_processor(int processor) {
+  thread_local cpu_set_t allowed;
+  thread_local cpu_set_t chosen;
+  cpu_set_t present;
+  if (processor < 0 || sched_getaffinity(0, sizeof present, &present) != 0) return;
+  // Any other set than our last is one that the user has given.
+  if (!CPU_EQUAL(&present, &chosen)) allowed = present;
+  chosen = allowed;
+  CPU_CLR(processor, &chosen);
+  if (CPU_COUNT(&chosen) > 0) sched_setaffinity(0, sizeof chosen, &chosen);
+}
+
 // On Linux each thread has its own niceness.
 void lower_thread_priority() { [[maybe_unused]] const int niceness = nice(5); }
 
@@ -293,7 +307,7 @@ std::optional<std::string> output_of(const std::vector<std::string>& command, st
 
 void forbid_core_dumps() { prctl(PR_SET_DUMPABLE, 0); }
 
-Channel::Channel(const std::vector<std::string>& command) {
+Channel::Channel(const std::vector<std::string>& command, bool has_least_priority) {
   std::vector<char*> words = words_of(command);
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
@@ -306,8 +320,7 @@ Channel::Channel(const std::vector<std::string>& command) {
   posix_spawnattr_t options;
   posix_spawnattr_init(&options);
   posix_spawnattr_setflags(&options, POSIX_SPAWN_SETPGROUP);
-  pid_t child = 0;
-  const int error = posix_spawn(&child, words[0], &files, &options, words.data(), environ);
+  const int error = posix_spawn(&child_, words[0], &files, &options, words.data(), environ);
   posix_spawnattr_destroy(&options);
   posix_spawn_file_actions_destroy(&files);
   close(ends[1]);
@@ -316,12 +329,19 @@ Channel::Channel(const std::vector<std::string>& command) {
     throw std::system_error(error, std::generic_category(), command[0] + " could not be started");
   }
   socket_ = ends[0];
-  reap(child);
+  // Unlike any niceness, this has its processor count as idle, so that our threads are still woken on it.
+  if (const sched_param none{}; has_least_priority) sched_setscheduler(child_, SCHED_IDLE, &none);
 }
 
-Channel::~Channel() { close(socket_); }
+Channel::~Channel() {
+  close(socket_);
+  if (child_ == 0 || waitpid(child_, nullptr, WNOHANG) != 0) return;
+  kill(child_, SIGKILL);
+  reap(child_);
+}
 
-bool Channel::exchange(std::string_view& unsent, std::string& reply, std::chrono::milliseconds wait) const {
+bool Channel::exchange(std::string_view& unsent, std::string& reply, std::chrono::milliseconds wait) {
+  if (child_ != 0 && waitpid(child_, nullptr, WNOHANG) != 0) child_ = 0;
   pollfd wanted{socket_, static_cast<short>(unsent.empty() ? POLLIN : POLLOUT), 0};
   if (poll(&wanted, 1, static_cast<int>(wait.count())) <= 0) return true;
   ssize_t size = 0;

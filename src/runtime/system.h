@@ -40,6 +40,10 @@ std::optional<std::size_t> address_space_limit();
 // The processors that this process may use: its affinity, within its container's quota.
 int usable_processors();
 
+int current_processor();
+// Keeps the calling thread off that one of its processors, in place of any that it avoided before.
+void avoid_processor(int processor);
+
 // The calling thread gets about a third as much of a busy processor as the others.
 void lower_thread_priority();
 
@@ -102,16 +106,17 @@ void forbid_core_dumps();
 class Channel {
  public:
   // Throws std::system_error.
-  explicit Channel(const std::vector<std::string>& command);
+  Channel(const std::vector<std::string>& command, bool has_least_priority);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
 
   // Sends some of `unsent`, or receives some of the reply, or waits so long. False once the other end is closed.
-  bool exchange(std::string_view& unsent, std::string& reply, std::chrono::milliseconds wait) const;
+  bool exchange(std::string_view& unsent, std::string& reply, std::chrono::milliseconds wait);
 
  private:
   int socket_ = -1;
+  int child_ = 0;  // until it has ended
 };
 
 // `before` hooks run in the reverse order of registration, the others in that order.

@@ -10,7 +10,6 @@ if __name__ == "__main__":
     # As nobody's child, it can't confuse a program that waits for its own.
     if os.fork():
         os._exit(0)
-    os.nice(5)
     # It must keep neither a folder nor a pipe of the program's open.
     os.chdir("/")
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))

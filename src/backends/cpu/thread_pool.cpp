@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "backends/cpu/jit/generator.h"
 #include "runtime/system.h"
 
 namespace omnum::cpu {
@@ -29,14 +30,15 @@ void relax() {
 #endif
 }
 
-// The thread that it waits for may need this very core, so it offers that now and then.
+// The thread that it waits for may need this very core, so it offers that now and then. But the code generator would
+// take the offer too, and keep the core for milliseconds.
 template <class Condition> bool spin_until(Clock::time_point deadline, const Condition& condition) {
   constexpr int kTriesPerOffer = 128;
   for (int tries = 1; !condition(); ++tries) {
     relax();
     if (tries % kTriesPerOffer != 0) continue;
     if (Clock::now() > deadline) return false;
-    std::this_thread::yield();
+    if (!jit::is_generating()) std::this_thread::yield();
   }
   return true;
 }
@@ -96,6 +98,7 @@ class Pool {
     if (is_taken_.exchange(true, std::memory_order_acquire)) return false;
     grow(workers - 1);
     job_ = &job;
+    callers_processor_.store(system::current_processor(), std::memory_order_relaxed);
     state_ = {state_.load().generation + 1, static_cast<std::uint16_t>(workers), 0};
     idle_.wake();
     job.work(0);
@@ -138,6 +141,10 @@ class Pool {
       const auto has_news = [&] { return state_.load().generation != seen; };
       const Clock::time_point idle_since = Clock::now();
       if (!spin_until(idle_since + std::max(credit, kLeastSpin), has_news)) idle_.sleep_until(has_news);
+      // Linux likes to wake a thread on its waker's processor, and the two then take turns there for many kernels.
+      if (const int here = system::current_processor();
+          here == callers_processor_.load(std::memory_order_relaxed))
+        system::avoid_processor(here);
       const bool has_joined = update([&](State& state) {
         seen = state.generation;
         return ++state.busy, seat < state.seats;
@@ -155,6 +162,7 @@ class Pool {
 
   alignas(64) std::atomic<State> state_{};
   Job* job_ = nullptr;
+  std::atomic<int> callers_processor_{-1};
   alignas(64) std::atomic<bool> is_taken_{false};
   int threads_ = 0;
   Sleepers idle_, caller_;

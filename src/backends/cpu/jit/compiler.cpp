@@ -15,9 +15,9 @@
 namespace omnum::cpu::jit {
 namespace {
 
-// Compiling a function takes 10 to 20 milliseconds, and starting the generator 150. Both are done at a low priority, most
-// often on an idle processor, and serve all later runs too. So a tenth of that is enough to have spent.
-constexpr double kHotSeconds = 0.002;
+// Compiling a function takes some 10 milliseconds, and starting the generator 100. While an idle processor does that, it
+// costs the program nothing, and a fraction of it is enough to have spent. Else the function must repay it.
+constexpr double kHotSeconds = 0.002, kUrgentSeconds = 0.03;
 constexpr double kStartSeconds = 0.015;
 // Each holds a page of code and its IR.
 constexpr std::size_t kMostFunctions = 1024;
@@ -71,7 +71,8 @@ class Compiler {
     if (settings().jit == Eagerness::Always) return compile(*function);
     function->seconds_ += seconds;
     seconds_ += seconds;
-    if (function->seconds_ >= kHotSeconds && std::exchange(function->queued_by_, this) != this)
+    if (function->seconds_ >= (generator_.is_urgent() ? kUrgentSeconds : kHotSeconds) &&
+        std::exchange(function->queued_by_, this) != this)
       queue_.push_back(function);
     if (seconds_ >= kStartSeconds && !queue_.empty() && !is_working_)
       is_working_ = background::run([this] { work(); });
@@ -154,7 +155,7 @@ std::string problem() try {
                             .code = {{.code = Code::Load, .dtype = DType::F64},
                                      {.code = Code::Apply, .dtype = DType::F64, .op = Op::Square}},
                             .outputs = {{1, 0}}};
-  const system::ExecutableCode code(Generator().compile(emit_ir(square)));
+  const system::ExecutableCode code(Generator(true).compile(emit_ir(square)));
   double number = 3;
   const Argument port{reinterpret_cast<std::byte*>(&number), 0, sizeof number};
   reinterpret_cast<Entry>(code.address())(&port, 1, 1);

@@ -13,11 +13,16 @@ namespace {
 
 // The longest that a fork or the exit waits for us.
 constexpr std::chrono::milliseconds kLongestWait{2};
-// A module takes some 20 milliseconds, and starting the generator 200.
+// A module takes some 10 milliseconds, and starting the generator 100. A program that has kept every processor busy for so
+// long can spare those.
+constexpr std::chrono::milliseconds kIdlePatience{500};
 constexpr std::chrono::seconds kPatience{60};
 
 using Length = std::uint32_t;
 constexpr std::size_t kHeaderBytes = 1 + sizeof(Length);
+
+// It is a time, so that neither a fork nor an exception can leave it standing.
+std::atomic<std::chrono::steady_clock::time_point> last_wait;
 
 bool is_whole(const std::string& reply) {
   Length length = 0;
@@ -26,6 +31,8 @@ bool is_whole(const std::string& reply) {
 }
 
 }  // namespace
+
+bool is_generating() { return std::chrono::steady_clock::now() - last_wait.load() < 5 * kLongestWait; }
 
 const std::string& generator_identity() {
   static const auto* const identity = [] {
@@ -42,18 +49,19 @@ const std::string& generator_identity() {
 }
 
 std::optional<std::string> Generator::exchange(std::string_view module) {
-  if (!channel_) channel_.emplace(settings().generator);
+  if (!channel_) channel_.emplace(settings().generator, !is_urgent_);
   const auto length = static_cast<Length>(module.size());
   const std::string request =
       std::string(reinterpret_cast<const char*>(&length), sizeof length).append(module);
   std::string_view unsent = request;
   std::string reply;
-  for (const auto end = std::chrono::steady_clock::now() + kPatience; !is_whole(reply);
-       background::checkpoint()) {
-    if (std::chrono::steady_clock::now() > end || !channel_->exchange(unsent, reply, kLongestWait)) {
-      channel_.reset();
-      return std::nullopt;
-    }
+  const auto end = std::chrono::steady_clock::now() + (is_urgent_ ? kPatience : kIdlePatience);
+  for (; !is_whole(reply); background::checkpoint()) {
+    const bool is_late = (last_wait = std::chrono::steady_clock::now()) > end;
+    if (!is_late && channel_->exchange(unsent, reply, kLongestWait)) continue;
+    channel_.reset();
+    // A process can't raise its priority again, so another takes its place.
+    return is_late && !is_urgent_.exchange(true) ? exchange(module) : std::nullopt;
   }
   return reply;
 }

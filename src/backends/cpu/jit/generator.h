@@ -6,6 +6,7 @@
 // channel does, or when it has long been idle.
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,8 +18,16 @@ namespace omnum::cpu::jit {
 // It differs wherever the code might. Empty if there is no generator.
 const std::string& generator_identity();
 
+// True while some thread waits for code.
+bool is_generating();
+
 class Generator {
  public:
+  explicit Generator(bool is_urgent = false) : is_urgent_(is_urgent) {}
+
+  // Until then it has the least priority. It becomes urgent for good, if the program leaves no processor idle.
+  bool is_urgent() const { return is_urgent_; }
+
   // Throws Unavailable if the generator refuses the module, or dies. In the background, it lets forks and the exit by.
   std::string compile(std::string_view module);
 
@@ -29,6 +38,7 @@ class Generator {
   std::optional<std::string> exchange(std::string_view module);
 
   std::optional<system::Channel> channel_;
+  std::atomic<bool> is_urgent_;
 };
 
 }  // namespace omnum::cpu::jit
