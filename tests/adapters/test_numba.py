@@ -56,3 +56,12 @@ def test_a_function_compiled_before_omnum_was_imported():
         import omnum as np
         assert first(np.ones(3) * 2) == 2
     """)
+
+
+def test_compiling_leaves_the_programs_global_arrays_ours():
+    run_python("""
+        import numba, omnum as np
+        x = np.ones(3)
+        assert numba.njit(lambda n: n + 1)(1) == 2
+        assert type(x) is np.Array
+    """)

@@ -28,6 +28,11 @@ bool has_cells(PyObject* object) {
   return PyArray_CheckExact(object) && PyArray_TYPE(as_ndarray(object)) == NPY_OBJECT;
 }
 
+// Code that keeps a module's globals, as Numba does, must not cost the program its arrays.
+bool is_namespace(PyObject* object) {
+  return PyDict_Check(object) && PyDict_GetItemString(object, "__builtins__") != nullptr;
+}
+
 // True if `test` holds for one of the numbers under `count` that are sampled.
 template <class Test> bool any_sampled(Py_ssize_t count, Py_ssize_t all_up_to, const Test& test) {
   const bool is_short = count <= all_up_to;
@@ -111,8 +116,9 @@ bool holds_our_memory(PyObject* container) {
 HostArguments::~HostArguments() {
   // Undoing a change can neither fail nor run Python code, but a dict must not be asked while an error is set.
   const nb::error_scope pending;
-  for (const Change& change : is_kept_ ? std::span<Change>() : changes_) {
+  for (const Change& change : changes_) {
     PyObject* const container = change.container.ptr();
+    if (is_kept_ && !is_namespace(container)) continue;
     if (PyDict_Check(container)) {
       if (PyDict_GetItem(container, change.key.ptr()) == change.after.ptr())
         PyDict_SetItem(container, change.key.ptr(), change.before.ptr());

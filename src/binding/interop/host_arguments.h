@@ -27,7 +27,8 @@ inline bool involves_our_memory(PyObject* object) {
 }
 
 // A tuple is copied. A list or a dict is changed in place, so that the callee's own changes are seen, and is changed back
-// afterwards unless the callee has kept it. The cells of an ndarray of objects are changed for good.
+// afterwards unless the callee has kept it and it is no module's globals.
+// The cells of an ndarray of objects are changed for good.
 class HostArguments {
  public:
   explicit HostArguments(const Library& library) : library_(library) {}
