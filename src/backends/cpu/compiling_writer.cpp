@@ -76,6 +76,9 @@ bool CompilingWriter::is_work(Register id, Form form) const {
 
 bool CompilingWriter::reduces_short_rows(Register id) const {
   const Instruction& reduce = code_[id];
+  // From a whole vector on, the interpreter's order of elements decides which of two zeros wins.
+  if (breaks_ties_by_order(reduce) && short_row_ * size_of(reduce.dtype) >= loops().vector_bytes)
+    return false;
   return reduce.code == Code::Reduce && short_row_ != 0 &&
          program_.kernel.reduced == axis_bit(plan_.tiling.col_axis) && form_of(reduce.operands[0]) == kFull &&
          !is_hoisted(id) && !gives_position(reduce.reduction) && kind_of(reduce.dtype) != kComplex &&

@@ -64,6 +64,7 @@ using CompressLoop = void (*)(void* out, std::int64_t room, const void* values, 
 struct Loops {
   const char* name;
   const char* math_library;
+  int vector_bytes;
   Loop (*elementwise)(Op op, DType dtype, Uniform uniform);
   // For fast math: a quicker form of a transcendental function, within 3.5 ULP. It takes no uniform operand.
   Loop (*approximation)(Op op, DType dtype);

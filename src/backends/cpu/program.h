@@ -29,6 +29,12 @@ struct CpuProgram final : Program {
   mutable double interpreted_seconds = 0;
 };
 
+// True for the least or greatest of floats: which of two zeros that is depends on the order in which they meet.
+inline bool breaks_ties_by_order(const Instruction& instruction) {
+  return instruction.code == Code::Reduce && is_inexact(instruction.dtype) &&
+         (instruction.reduction == Reduction::Min || instruction.reduction == Reduction::Max);
+}
+
 inline const CpuProgram& program_of(const LoopNest& nest) {
   return static_cast<const CpuProgram&>(*nest.program);
 }

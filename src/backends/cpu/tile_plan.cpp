@@ -78,14 +78,6 @@ TilePlan plan_with(const CpuProgram& program, const KernelArguments& arguments, 
   return plan;
 }
 
-// Which of two zeros is the least depends on the order in which they meet, and so on the tiles.
-bool depends_on_tiling(const Kernel& kernel) {
-  return std::ranges::any_of(kernel.code, [](const Instruction& instruction) {
-    return instruction.code == Code::Reduce && is_inexact(instruction.dtype) &&
-           (instruction.reduction == Reduction::Min || instruction.reduction == Reduction::Max);
-  });
-}
-
 bool copies_tiles(const Sequence& sequence) {
   return std::ranges::any_of(sequence.steps, [](const Step& step) {
     return step.form == kFull &&
@@ -108,7 +100,8 @@ TilePlan plan_tiles(const CpuProgram& program, const KernelArguments& arguments)
 std::optional<TilePlan> plan_compiled_tiles(const CpuProgram& program, const KernelArguments& arguments,
                                             const jit::Target& target) {
   TileRequest request;
-  if (!depends_on_tiling(program.kernel)) request = {.scratch_bytes = 0, .packs_long_rows = true};
+  if (std::ranges::none_of(program.kernel.code, breaks_ties_by_order))
+    request = {.scratch_bytes = 0, .packs_long_rows = true};
   TilePlan plan = plan_with(program, arguments, request, &target);
   if (request.scratch_bytes && !plan.compiled_loops.empty()) {
     request = {divide_up(plan.compiled_body.scratch_bytes, plan.tiling.size.count(kFull)),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace omnum::cpu::jit {
 namespace {
@@ -82,6 +83,13 @@ Value Builder::from_lanes(std::span<const Value> scalars) {
   for (int index = 0; const Value& scalar : scalars)
     vector = value(vector.type, "insertelement {}, {}, i32 {}", vector.typed(), scalar.typed(), index++);
   return vector;
+}
+
+Value Builder::slice(const Value& a, const Value& b, int first, int lanes) {
+  std::vector<std::int64_t> mask(lanes);
+  std::iota(mask.begin(), mask.end(), first);
+  return value({a.type.is_float, a.type.bits, lanes}, "shufflevector {}, {}, {}", a.typed(), b.typed(),
+               integers(32, mask).typed());
 }
 
 // One shuffle for each source merges its lanes into the result so far. LLVM joins the first two.

@@ -80,6 +80,8 @@ class Builder {
   Value splat(const Value& scalar, int lanes);
   Value lane(const Value& vector, int index);
   Value from_lanes(std::span<const Value> scalars);
+  // So many neighbouring lanes of the two vectors, laid end to end.
+  Value slice(const Value& a, const Value& b, int first, int lanes);
   Value permute(std::span<const Value> sources, std::span<const Pick> picks);
   void branch(const Value& condition, std::string_view yes, std::string_view no);
 

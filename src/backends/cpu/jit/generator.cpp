@@ -67,9 +67,9 @@ std::optional<std::string> Generator::exchange(std::string_view module) {
 }
 
 std::string Generator::compile(std::string_view module) {
-  const bool was_running = channel_.has_value();
   std::optional<std::string> reply = exchange(module);
-  if (!reply && was_running) reply = exchange(module);  // It may have ended because it was idle.
+  // It may have ended because it was idle, or of a Ctrl-C in the instant of its start.
+  if (!reply) reply = exchange(module);
   if (!reply) throw Unavailable("the code generator ended without an answer");
   if (reply->front() != 1) throw Unavailable(reply->substr(kHeaderBytes));
   return reply->substr(kHeaderBytes);

@@ -11,6 +11,7 @@ namespace omnum::cpu::jit {
 namespace {
 
 constexpr std::string_view kToNearest = "round.dynamic";
+constexpr int kHalfLanes = 8;
 
 // For signed integers, for unsigned ones and for floats.
 struct Comparison {
@@ -138,6 +139,12 @@ Value Operations::truncate(const Value& a, DType to) {
 Value Operations::cast_real(DType from, DType to, const Value& a) {
   const Type type = Type::of(to, a.type.lanes);
   if (from == to) return a;
+  // LLVM crashes on a rounding to float16 that takes more than one instruction.
+  if (to == DType::F16 && type.lanes > kHalfLanes) {
+    const int half = type.lanes / 2;
+    const Value low = cast_real(from, to, b_.slice(a, a, 0, half));
+    return b_.slice(low, cast_real(from, to, b_.slice(a, a, half, half)), 0, type.lanes);
+  }
   if (from == DType::F16)
     return cast_real(DType::F32, to, b_.constrained("fpext", Type::of(DType::F32, type.lanes), {a}, {}));
   if (a.type.is_float && !type.is_float) return truncate(a, to);

@@ -10,6 +10,7 @@ extern const Loops kLoops;
 const Loops kLoops{
     .name = OMNUM_NAME_OF(OMNUM_ISA),
     .math_library = OMNUM_MATH_LIBRARY,
+    .vector_bytes = kVectorBytes,
     .elementwise = find_elementwise,
     .approximation = find_approximation,
     .cast = find_cast,
