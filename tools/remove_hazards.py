@@ -23,11 +23,12 @@ CHECK = re.compile(r"// Hazard: (.*)\n([^;]*;)")
 SWITCH = """#include <cstdlib>
 inline const int removed_check = std::getenv("REMOVED_CHECK") ? std::atoi(std::getenv("REMOVED_CHECK")) : -1;
 """
-MODES = ("cpu-deferred", "delayed-and-cpu", "cpu-unfused", "cpu-mixed", "delayed")
+MODES = ("cpu-deferred", "delayed-and-cpu", "cpu-unfused", "cpu-mixed", "delayed", "cpu-pipelined")
 # The quickest come first. A test that hangs has noticed too.
 TESTS = [
     *(f"differential {mode} --programs=150" for mode in MODES[:3]),
     "pytest -x schedule/test_hazards.py schedule/test_eager.py",
+    "pytest -x schedule/test_tiers.py",
     "pytest -x operations/test_consistency.py -k split",
     *(f"differential {mode} --first=150 --programs=600" for mode in MODES),
     "pytest -x interop/test_extensions.py::test_an_extension_gets_ndarrays[in_c]",

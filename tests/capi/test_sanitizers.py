@@ -36,5 +36,6 @@ def test_the_core_is_clean(program, tmp_path, tmp_path_factory):
         "OMNUM_TEST_DEVICE": "opencl:0",
         "ASAN_OPTIONS": "detect_leaks=0",
     }
-    passes(program, **no_drivers)
+    # No sanitizer sees into generated code.
+    passes(program, "--gtest_filter=-*Jit.*", **no_drivers)
     passes(program, "--gtest_filter=CInterface.Streams*:CInterface.Eight*", **on_pocl)

@@ -5,6 +5,10 @@ add_library(omnum_delayed_device SHARED delayed_device.cpp)
 target_link_libraries(omnum_delayed_device PRIVATE omnum_options)
 
 file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
+# The code generator runs on this machine, whatever the tests are built for. Its Python has llvmlite.
+find_program(OMNUM_TEST_PYTHON python3 REQUIRED HINTS "${PROJECT_SOURCE_DIR}/.venv/bin")
+set_property(SOURCE jit_test.cpp PROPERTY COMPILE_DEFINITIONS OMNUM_TEST_PYTHON="${OMNUM_TEST_PYTHON}"
+             OMNUM_TEST_GENERATOR="${PROJECT_SOURCE_DIR}/python/omnum/_jit/generator.py")
 add_executable(omnum_core_tests ${test_sources})
 target_link_libraries(omnum_core_tests PRIVATE omnum_capi omnum_core omnum_delayed_device GTest::gtest_main)
 

@@ -1,0 +1,142 @@
+"""The CPU's code generator as a program meets it: in the background, cached, absent or broken."""
+
+import json
+
+import pytest
+
+from support.engine import run_python
+
+PRELUDE = """
+import json, os, sys, time
+import numpy, omnum as np
+from omnum import _native
+
+x = np.array(numpy.arange(300_000.0))
+
+def step(k=1):
+    assert numpy.asarray(x * x + x - k)[-2] == 299_998 * 299_999 - k
+
+def heat():
+    for _ in range(100):
+        step()
+    _native.wait_for_background()
+    step()
+
+def generate_with(program):
+    _native.set_code_generator([os.fsencode(sys.executable), b"-c", program.encode()], [], "")
+"""
+REPORT = "\nprint(json.dumps(np.stats()['jit'] | np.stats()['tiers']))"
+
+
+def run(program, folder, **environment):
+    result = run_python(
+        PRELUDE + program + REPORT, OMNUM_CACHE_DIR=str(folder), OMNUM_DEVICE="cpu", **environment
+    )
+    assert not result.stderr
+    return json.loads(result.stdout)
+
+
+def test_a_hot_kernel_is_compiled_and_a_second_run_starts_so(tmp_path):
+    first = run("heat()\nassert 'llvmlite' not in sys.modules", tmp_path)
+    assert (first["generated"], first["loaded"], first["failed"]) == (1, 0, 0)
+    assert first["compiled"] > 0
+    second = run("heat()", tmp_path)
+    assert (second["generated"], second["loaded"]) == (0, 1)
+    assert second["interpreted"] <= 4
+
+
+def test_a_kernel_that_is_not_hot_starts_nothing(tmp_path):
+    assert run("step(); _native.wait_for_background()", tmp_path)["generated"] == 0
+
+
+def test_it_can_be_turned_off(tmp_path):
+    assert run("heat()", tmp_path, OMNUM_JIT="0")["compiled"] == 0
+    assert "interpreted, as OMNUM_JIT is 0" in run_python("-m", "omnum", "info", OMNUM_JIT="0").stdout
+    assert "OMNUM_JIT must be" in run_python("import omnum", check=False, OMNUM_JIT="off").stderr
+
+
+def test_without_llvmlite_the_interpreter_runs(tmp_path):
+    program = "np._jit.install([]); heat(); assert 'pip install llvmlite' in _native.jit_problem()"
+    assert run(program, tmp_path)["compiled"] == 0
+
+
+def truncate(entry):
+    entry.write_bytes(entry.read_bytes()[:-1])
+
+
+@pytest.mark.parametrize(
+    "spoil", [truncate, lambda entry: entry.chmod(0o666), lambda entry: entry.parent.chmod(0o770)]
+)
+def test_code_that_is_damaged_or_that_others_could_write_is_not_loaded(spoil, tmp_path):
+    run("os.umask(0); heat()", tmp_path)
+    (entry,) = (tmp_path / "kernels/cpu").iterdir()
+    assert [path.stat().st_mode & 0o77 for path in (entry, entry.parent)] == [0, 0]
+    spoil(entry)
+    assert run("heat()", tmp_path)["loaded"] == 0
+
+
+def test_no_page_is_writable_and_executable(tmp_path):
+    run("heat()\nassert not [line for line in open('/proc/self/maps') if ' rwx' in line]", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("generator", "problem"),
+    [
+        ("import os; os.kill(os.getpid(), 9)", "ended without an answer"),
+        ("import os, struct; os.read(0, 1 << 20); os.write(1, struct.pack('=?I', 0, 4) + b'oops')", "oops"),
+    ],
+)
+def test_a_generator_that_fails_costs_only_the_speed(generator, problem, tmp_path):
+    result = run(
+        f"generate_with({generator!r}); heat(); assert {problem!r} in _native.jit_problem()", tmp_path
+    )
+    assert (result["failed"], result["compiled"]) == (1, 0)
+
+
+def test_neither_fork_nor_exit_waits_for_a_generator_that_hangs(tmp_path):
+    program = """
+generate_with("import sys; sys.stdin.buffer.read()")
+for _ in range(100):
+    step()
+if (child := os.fork()) == 0:
+    np._jit.install(np._control._PACKAGE_DIRECTORIES)
+    heat()
+    os._exit(np.stats()["tiers"]["compiled"] == 0)
+assert os.waitpid(child, 0)[1] == 0
+"""
+    assert run(program, tmp_path, PYTHONWARNINGS="ignore")["failed"] == 0
+
+
+def test_the_generator_is_no_child_and_keeps_no_file_open(tmp_path):
+    program = """
+reader, writer = os.pipe()
+os.set_inheritable(writer, True)
+os.set_blocking(reader, False)
+heat()
+os.close(writer)
+assert os.read(reader, 1) == b""
+try:
+    sys.exit(f"a child is left: {os.waitpid(-1, os.WNOHANG)}")
+except ChildProcessError:
+    pass
+"""
+    assert run(program, tmp_path)["generated"] == 1
+
+
+def test_ctrl_c_costs_no_kernel_its_code(tmp_path):
+    program = """
+import signal
+os.setpgrp()
+signal.signal(signal.SIGINT, lambda *_: None)
+for _ in range(100):
+    step()
+    os.killpg(0, signal.SIGINT)
+heat()
+"""
+    result = run(program, tmp_path)
+    assert (result["generated"], result["failed"]) == (1, 0)
+
+
+def test_it_works_beside_numba(tmp_path):
+    program = "import numba\nassert numba.njit(lambda n: n + 1)(1) == 2\nheat()"
+    assert run(program, tmp_path)["compiled"] > 0
