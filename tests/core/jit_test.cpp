@@ -149,7 +149,7 @@ class Jit : public testing::TestWithParam<std::string> {
       set_raised_faults(0);
       loop(want.data(), in[0].data(), in[1].data(), in[2].data(), n);
       const unsigned wanted_flags = take_raised_faults();
-      entry(ports.data(), 1, n);
+      entry(ports.data(), 1, n, false);
       const unsigned missed_flags = wanted_flags & ~take_raised_faults();
       ASSERT_EQ(can_warn ? missed_flags : 0, 0U) << testing::PrintToString(in);
       ASSERT_EQ(with_one_nan(got, to), with_one_nan(want, to)) << testing::PrintToString(in);
@@ -185,7 +185,7 @@ class Jit : public testing::TestWithParam<std::string> {
                                  .ports = {port, port},
                                  .code = {{.code = Code::Load, .dtype = dtype},
                                           {.code = Code::Apply, .dtype = dtype, .op = Op::Negative}},
-                                 .outputs = {{1, 1}}});
+                                 .outputs = {{1, 1, std::nullopt, !is_in_place}}});
     for (const std::int64_t length : {1, 2, 3, 5, 7, 8, 9, 15, 17, 31, 33, 63, 64, 65, 127, 400, 401}) {
       for (const bool ends_at_guard : {false, true}) {
         const std::int64_t rows = short_row != 0 ? length : 2;
@@ -202,7 +202,7 @@ class Jit : public testing::TestWithParam<std::string> {
         const auto argument = [&](const Guarded& array) {
           return Argument{&array.bytes()[step < 0 ? reach : 0], cols * step * size, step * size};
         };
-        entry(std::array{argument(is_in_place ? out : in), argument(out)}.data(), rows, cols);
+        entry(std::array{argument(is_in_place ? out : in), argument(out)}.data(), rows, cols, true);
         ASSERT_TRUE(out.whole_pages() == want.whole_pages()) << length;
       }
     }

@@ -180,6 +180,15 @@ def test_a_compiled_kernel_has_the_same_bits_and_warnings(program, target):
             _native.set_jit_target("")
 
 
+def test_results_that_are_written_past_the_caches():
+    def program(np, a, b):
+        return [a * 2 + b, (a - b) * 3, (a.reshape(-1)[1:] + 1) * 1j]
+
+    expected = interpreted(program, (2001, 2001))
+    with eagerness(ALWAYS, NEVER):
+        assert outcome(program, (2001, 2001)) == expected
+
+
 def test_the_programs_that_fault_do_warn():
     assert len(interpreted(faults_in_place, (300, 413))[1]) >= 4
     assert interpreted(fault_in_a_result, (300, 413))[1] == {"divide by zero encountered in divide"}

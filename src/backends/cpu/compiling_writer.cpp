@@ -196,7 +196,7 @@ void CompilingWriter::compile_stores(std::span<const Store> stores, std::span<co
     undo_.push_back(
         {.kind = Step::Scatter, .form = form, .in = {old}, .target = access, .move = loops().scatter(dtype)});
   }
-  for (const auto& [value, access] : stores) loop.store(registers[value], access);
+  for (const Store& each : stores) loop.store(registers[each.value], each.access, is_streamed(each, form));
   add_loop(loop, form, roots.front(), 0);
 }
 

@@ -48,6 +48,8 @@ class Interpreter {
     return buffers_[plan_.places[place].buffer] + position(place);
   }
   void load_wrapped(const Step& step);
+  // What a band writes is wanted in the cache, by the next stage of its pipeline.
+  bool may_stream() const { return band_axis_ == Tiling::kNoAxis; }
   void run_compiled(const Step& step);
   void run_between_wraps(const CompiledLoop& loop, TileSize size);
   std::byte* state(std::size_t reducer) const { return scratch_ + plan_.reducer_states[reducer]; }

@@ -66,8 +66,9 @@ void LoopWriter::write(Register value, Slot slot, std::optional<Reduction> of_ro
   loop_.source.outputs.push_back({value, port, of_row});
 }
 
-void LoopWriter::store(Register value, std::uint16_t place) {
-  loop_.source.outputs.push_back({value, port_of_place(place, loop_.source.code[value].dtype)});
+void LoopWriter::store(Register value, std::uint16_t place, bool is_streamed) {
+  loop_.source.outputs.push_back(
+      {value, port_of_place(place, loop_.source.code[value].dtype), std::nullopt, is_streamed});
 }
 
 CompiledLoop LoopWriter::finish() {

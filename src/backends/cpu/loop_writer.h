@@ -16,7 +16,7 @@ class LoopWriter {
   Register add(Instruction instruction);
   Register read(Slot slot, Form form, DType dtype);
   void write(Register value, Slot slot, std::optional<Reduction> of_row = std::nullopt);
-  void store(Register value, std::uint16_t place);
+  void store(Register value, std::uint16_t place, bool is_streamed);
   void update_in_place() { loop_.source.is_in_place = true; }
 
   CompiledLoop finish();

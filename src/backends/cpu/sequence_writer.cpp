@@ -44,7 +44,10 @@ void SequenceWriter::store(const Store& store) {
   const Form form = plan_.tiling.form_of(axes_of(arguments_.accesses[store.access]));
   const bool is_new = slots_[store.value][form] == 0;
   const Slot slot = slot_for(store.value, form);
-  if (const Move stream = is_streamed(store, form) ? streaming_scatter(code_[store.value].dtype) : nullptr) {
+  // Only a copy: after arithmetic, the extra pass cost as much as it saved.
+  if (const Move stream = code_.size() == 1 && is_streamed(store, form)
+                              ? streaming_scatter(code_[store.value].dtype)
+                              : nullptr) {
     commits_.push_back(
         {.kind = Step::Scatter, .form = form, .in = {slot}, .target = store.access, .move = stream});
     return;
@@ -102,9 +105,7 @@ bool SequenceWriter::is_packed(std::size_t access, Form form) const {
          arguments_.extents[plan_.tiling.col_axis] == cols;
 }
 
-// Only a copy: after arithmetic, the extra pass cost as much as it saved.
 bool SequenceWriter::is_streamed(const Store& store, Form form) const {
-  if (code_.size() > 1) return false;
   const DType dtype = code_[store.value].dtype;
   return footprint(arguments_.accesses[store.access], arguments_.extents, dtype) >= kStreamedBytes &&
          plan_.tiling.size.count(form) * size_of(dtype) >= kStreamedTileBytes &&

@@ -158,7 +158,7 @@ std::string problem() try {
   const system::ExecutableCode code(Generator(true).compile(emit_ir(square)));
   double number = 3;
   const Argument port{reinterpret_cast<std::byte*>(&number), 0, sizeof number};
-  reinterpret_cast<Entry>(code.address())(&port, 1, 1);
+  reinterpret_cast<Entry>(code.address())(&port, 1, 1, false);
   return number == 9 ? "" : "its code gave a wrong result";
 } catch (const std::exception& error) {
   return error.what();

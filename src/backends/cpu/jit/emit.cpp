@@ -16,6 +16,7 @@ constexpr Type kCount{};
 constexpr int kMostSeparateLanes = 16;
 // In a row of fewer vectors, aligning the stores costs more than it saves.
 constexpr std::int64_t kLeastAlignedVectors = 6;
+constexpr int kLeastStreamedBytes = 16;
 
 // A processor overlaps the turns of a loop only as far as so many waiting instructions reach.
 constexpr double kWindow = 64;
@@ -39,7 +40,8 @@ int interleaving(const std::vector<Instruction>& code) {
   std::vector<double> ready(code.size());
   double busy = 0;
   for (std::size_t id = 0; id < code.size(); ++id) {
-    for (std::size_t i = 0; i < code[id].arity(); ++i) ready[id] = std::max(ready[id], ready[code[id].operands[i]]);
+    for (std::size_t i = 0; i < code[id].arity(); ++i)
+      ready[id] = std::max(ready[id], ready[code[id].operands[i]]);
     ready[id] += timing_of(code[id]).latency;
     busy += timing_of(code[id]).interval;
   }
@@ -70,7 +72,8 @@ class Emitter {
     const Target& target = *function_.target;
     return format(
         "target triple = \"{}\"\n\n"
-        "define void @tile(ptr %ports, i64 %rows, i64 %cols) nounwind strictfp \"target-features\"=\"{}\" "
+        "define void @tile(ptr %ports, i64 %rows, i64 %cols, i1 %may_stream) nounwind strictfp "
+        "\"target-features\"=\"{}\" "
         "\"tune-cpu\"=\"{}\" \"min-legal-vector-width\"=\"{3}\" \"prefer-vector-width\"=\"{3}\" "
         "{\n{4}}\n\n{5}",
         target.triple, target.features, target.tuning, 8 * target.vector_bytes, b_.body(), b_.declarations());
@@ -137,7 +140,7 @@ class Emitter {
   }
 
   // Turns of so many lanes from `first` on, for as long as they fit. It leaves the index after them in %NAME.end.
-  void write_loop(std::string_view name, const Value& first, int width, bool is_streamed) {
+  void write_loop(std::string_view name, const Value& first, int width, std::span<const Value> streams) {
     const auto own = [&](std::string_view part) { return format("{}.{}", name, part); };
     const Value last{kCount, format("%{}.last", name)};
     b_.label(name);
@@ -145,7 +148,7 @@ class Emitter {
     b_.branch(b_.compare("icmp sle", first, last), own("turn"), own("done"));
     b_.label(own("turn"));
     b_.line("%{0}.index = phi i64 [{1}, %{0}], [%{0}.next, %{0}.latch]", name, first.name);
-    write_turn(Turn(b_, width, group_, {kCount, format("%{}.index", name)}), is_streamed);
+    write_turn(Turn(b_, width, group_, {kCount, format("%{}.index", name)}), streams);
     b_.line("br label %{}.latch", name);
     b_.label(own("latch"));
     b_.line("%{0}.next = add nsw i64 %{0}.index, {1}", name, width);
@@ -154,16 +157,34 @@ class Emitter {
     b_.line("%{0}.end = phi i64 [{1}, %{0}], [%{0}.next, %{0}.latch]", name, first.name);
   }
 
+  int vector_bytes(const Cursor& port) const {
+    return lanes() * static_cast<int>(size_of(real_of(port.dtype)));
+  }
+
+  // The condition on which an output's vectors from `first` on go past the caches. Nothing if they never do.
+  Value may_stream(const Output& output, const Value& first) {
+    const Cursor& port = cursors_[output.port];
+    if (!output.is_streamed || is_short() || port.step.known != 1 || vector_bytes(port) < kLeastStreamedBytes)
+      return {};
+    const Value offset = b_.binary("mul", first, port.step.bytes);
+    const Value address = b_.binary("add", offset, b_.value(kCount, "ptrtoint ptr {} to i64", port.start));
+    const Value is_aligned =
+        b_.compare("icmp eq", b_.binary("and", address, count(vector_bytes(port) - 1)), count(0));
+    return b_.binary("and", is_aligned, {is_aligned.type, "%may_stream"});
+  }
+
   // It starts at the label `vectors`, and leaves the number of elements that no vector took in %left.
-  void write_whole_vectors(Value first, bool is_streamed) {
+  void write_whole_vectors(Value first) {
     b_.label("vectors");
+    std::vector<Value> streams;
+    for (const Output& output : function_.outputs) streams.push_back(may_stream(output, first));
     if (const int count = is_short() ? 1 : interleaving(function_.code); count > 1) {
       b_.line("br label %wide");
-      write_loop("wide", first, count * lanes(), is_streamed);
+      write_loop("wide", first, count * lanes(), streams);
       first = {kCount, "%wide.end"};
     }
     b_.line("br label %whole");
-    write_loop("whole", first, lanes(), is_streamed);
+    write_loop("whole", first, lanes(), streams);
     b_.line("%left = sub {}, %whole.end", length().typed());
   }
 
@@ -173,7 +194,6 @@ class Emitter {
     const Value bytes = b_.binary("sub", count(0), b_.value(kCount, "ptrtoint ptr {} to i64", port.start));
     const Value head =
         b_.binary("and", b_.binary("udiv", bytes, count(size_of(port.dtype))), count(lanes() - 1));
-    if (function_.is_streamed) return b_.select(b_.compare("icmp slt", head, length()), head, length());
     return b_.select(b_.compare("icmp slt", length(), count(kLeastAlignedVectors * lanes())), count(0), head);
   }
 
@@ -191,9 +211,9 @@ class Emitter {
     b_.label("edge.turn");
     Value bits = b_.binary("sub", b_.binary("shl", count(1), taken), count(1));
     if (lanes() < 64) bits = b_.convert("trunc", bits, {false, lanes()});
-    write_turn(Turn(b_, lanes(), 1, index, b_.convert("bitcast", bits, {false, 1, lanes()})), false);
+    write_turn(Turn(b_, lanes(), 1, index, b_.convert("bitcast", bits, {false, 1, lanes()})));
     b_.line("br label %vectors");
-    write_whole_vectors(first, function_.is_streamed);
+    write_whole_vectors(first);
     b_.branch(b_.compare("icmp sgt", {kCount, "%left"}, count(0)), "edge", "row.end");
   }
 
@@ -203,7 +223,7 @@ class Emitter {
     b_.label("again");
     b_.line("%again.index = phi i64 [0, %row], [%whole.last, %tail]");
     b_.line("br label %vectors");
-    write_whole_vectors({kCount, "%again.index"}, false);
+    write_whole_vectors({kCount, "%again.index"});
     b_.branch(b_.compare("icmp sgt", {kCount, "%left"}, count(0)), "tail", "row.end");
     b_.label("tail");
     b_.branch(
@@ -211,7 +231,7 @@ class Emitter {
         "again", "single");
     b_.label("single");
     b_.line("%single.index = phi i64 [%whole.end, %tail], [%single.next, %single.latch]");
-    write_turn(Turn(b_, 1, group_, {kCount, "%single.index"}), false);
+    write_turn(Turn(b_, 1, group_, {kCount, "%single.index"}));
     b_.line("br label %single.latch");
     b_.label("single.latch");
     b_.line("%single.next = add nsw i64 %single.index, 1");
@@ -261,25 +281,39 @@ class Emitter {
     return values;
   }
 
-  void write_turn(Turn turn, bool is_streamed) {
+  void store(Turn& turn, const Cursor& port, int part, const Elements& elements, const Value& streams) {
+    if (!streams) return turn.store(port, part, elements);
+    const std::string name = b_.fresh_name();
+    b_.branch(streams, name + ".streamed", name + ".cached");
+    for (const bool is_streamed : {true, false}) {
+      b_.label(name + (is_streamed ? ".streamed" : ".cached"));
+      // On a copy, so that no address that one arm works out is used outside it.
+      Turn(turn).store(port, part, elements, is_streamed ? vector_bytes(port) : 0);
+      b_.line("br label %{}.stored", name);
+    }
+    b_.label(name + ".stored");
+  }
+
+  // `streams` is empty, or has `may_stream` of each output.
+  void write_turn(Turn turn, std::span<const Value> streams = {}) {
     const std::vector<Output>& outputs = function_.outputs;
     std::vector<std::vector<Value>> parts(outputs.size());
     for (int part = 0; part < group_; ++part) {
       const std::vector<Elements> values = compute(turn, part);
       for (std::size_t i = 0; i < outputs.size(); ++i) {
-        const auto& [value, port, of_row] = outputs[i];
+        const auto& [value, port, of_row, is_streamed] = outputs[i];
         of_row ? parts[i].push_back(values[value].re)
-               : turn.store(cursors_[port], part, values[value], is_streamed && i + 1 == outputs.size());
+               : store(turn, cursors_[port], part, values[value], streams.empty() ? Value{} : streams[i]);
       }
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const auto& [value, port, of_row] = outputs[i];
+      const auto& [value, port, of_row, is_streamed] = outputs[i];
       if (!of_row) continue;
       const DType dtype = cursors_[port].dtype;
       std::vector<Elements> row(group_);
       for (int column = 0; column < group_; ++column)
         row[column] = with_truth(dtype, {turn.column(parts[i], column)});
-      turn.ungrouped().store(cursors_[port], 0, operations_.reduce(*of_row, dtype, row), false);
+      turn.ungrouped().store(cursors_[port], 0, operations_.reduce(*of_row, dtype, row));
     }
   }
 

@@ -139,20 +139,19 @@ Elements Turn::look_up(const Cursor& port, int part, const Value& offsets) {
   return read_lanes(port, pointers);
 }
 
-void Turn::write_vector(const std::string& pointer, const Value& vector, bool is_streamed) {
+void Turn::write_vector(const std::string& pointer, const Value& vector, int streamed_alignment) {
   if (mask_) {
     const std::string callee = format("void @llvm.masked.store.{}.p0", vector.type.suffix());
     b_.declare(format("{}({}, ptr, i32, {})", callee, vector.type.text(), mask_.type.text()));
     b_.line("call {}({}, ptr {}, i32 1, {}) strictfp", callee, vector.typed(), pointer, mask_.typed());
-  } else if (is_streamed) {
-    b_.line("store {}, ptr {}, align {}, !nontemporal !{i32 1}", vector.typed(), pointer,
-            lanes_ * vector.type.bits / 8);
+  } else if (streamed_alignment != 0) {
+    b_.line("store {}, ptr {}, align {}, !nontemporal !{i32 1}", vector.typed(), pointer, streamed_alignment);
   } else {
     b_.line("store {}, ptr {}, align 1", vector.typed(), pointer);
   }
 }
 
-void Turn::store(const Cursor& port, int part, const Elements& elements, bool is_streamed) {
+void Turn::store(const Cursor& port, int part, const Elements& elements, int streamed_alignment) {
   const int components = components_of(port.dtype);
   const std::vector<Value> sources{elements.re, elements.im};
   const Range span = has_known_strides(port) ? span_of(port, part, 1) : Range{};
@@ -164,7 +163,7 @@ void Turn::store(const Cursor& port, int part, const Elements& elements, bool is
     }
     for (std::int64_t done = 0; done < std::ssize(picks); done += lanes_) {
       const Value vector = b_.permute(sources, std::span(picks).subspan(done, lanes_));
-      write_vector(pointer_to(port, span.begin + done), vector, is_streamed);
+      write_vector(pointer_to(port, span.begin + done), vector, streamed_alignment);
     }
     return;
   }

@@ -40,7 +40,8 @@ class Turn {
   Elements load(const Cursor& port, int part);
   Value positions(const Cursor& port, int part);
   Elements look_up(const Cursor& port, int part, const Value& offsets);
-  void store(const Cursor& port, int part, const Elements& elements, bool is_streamed);
+  // With an alignment, its vectors have that, and go past the caches.
+  void store(const Cursor& port, int part, const Elements& elements, int streamed_alignment = 0);
 
   // Element `column` of each of the turn's groups.
   Value column(std::span<const Value> parts, int column);
@@ -60,7 +61,7 @@ class Turn {
   Value read_masked(const Cursor& port);
   Value read_by_vectors(const Cursor& port, int part, int component);
   Elements read_lanes(const Cursor& port, std::span<const std::string> pointers);
-  void write_vector(const std::string& pointer, const Value& vector, bool is_streamed);
+  void write_vector(const std::string& pointer, const Value& vector, int streamed_alignment);
 
   Builder& b_;
   int lanes_, group_;

@@ -41,6 +41,7 @@ struct Output {
   Register value;
   std::uint16_t port;
   std::optional<Reduction> of_row;  // Each short row is reduced to one element.
+  bool is_streamed = false;  // Where the caller allows it, aligned vectors are written past the caches.
   bool operator==(const Output&) const = default;
 };
 
@@ -52,7 +53,6 @@ struct TileFunction {
   // With 0, vectors run along a row. Else each row has so many elements, and vectors run across several rows.
   int short_row = 0;
   bool is_in_place = false;  // It may read what it writes, so no point may be computed twice.
-  bool is_streamed = false;  // Its last output is written past the caches.
   std::vector<Port> ports;
   std::vector<Instruction> code;
   std::vector<Output> outputs;
@@ -67,6 +67,6 @@ struct Argument {
 };
 
 // Neither count is 0.
-using Entry = void (*)(const Argument* ports, std::int64_t rows, std::int64_t cols);
+using Entry = void (*)(const Argument* ports, std::int64_t rows, std::int64_t cols, bool may_stream);
 
 }  // namespace omnum::cpu::jit
