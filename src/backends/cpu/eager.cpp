@@ -17,6 +17,8 @@ namespace {
 constexpr std::int64_t kTile = 256;
 // Shorter rows are packed several to a tile.
 constexpr std::int64_t kLongRow = 24;
+// The same for the cheapest operations, if nothing has to be cast.
+constexpr std::int64_t kLeastDirectRow = 12;
 // Rows that are reduced together, in the L1 cache.
 constexpr std::int64_t kBandBytes = 24 << 10;
 constexpr std::size_t kOut = kMaxArity;
@@ -95,6 +97,38 @@ bool run_as_block(Op op, const HostArray& from, const HostArray& out, const Nest
   if (is_packed(block(kOut))) return loops().gather(out.dtype)(out.data, from.data, block(0)), true;
   if (is_packed(block(0))) return loops().scatter(out.dtype)(out.data, from.data, block(kOut)), true;
   return false;
+}
+
+// False unless the nest is one block, whose rows a loop can take where they lie. Reading the flags takes as long as a short
+// row does, so that is done once.
+bool run_as_rows(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
+                 const Nest& nest, const FpWarningMask& watch) {
+  const auto& [cols, col_strides] = nest[0];
+  if (op == Op::Cast || nest.size() > 2 || cols < kLeastDirectRow || col_strides[kOut] != 1 ||
+      result_dtype(op, dtype) != out.dtype)
+    return false;
+  Uniform uniform = 0;
+  std::array<std::byte*, kMaxArity + 1> at{};
+  std::array<std::int64_t, kMaxArity + 1> steps{};
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].dtype != operand_dtype(op, dtype, i) || (col_strides[i] != 0 && col_strides[i] != 1))
+      return false;
+    uniform |= col_strides[i] == 0 ? 1U << i : 0;
+    at[i] = operands[i].data;
+    steps[i] = nest[1].strides[i] * size_of(operands[i].dtype);
+  }
+  at[kOut] = out.data;
+  steps[kOut] = nest[1].strides[kOut] * size_of(out.dtype);
+  const Loop loop = loops().elementwise(op, dtype, uniform);
+  // A costly function takes a tail of its own in each call, and so short rows are better packed.
+  if (loop == nullptr || (cols < kLongRow && info(op).cost > 1)) return false;
+  const bool counts = watch.faults != 0 && can_fault(op, dtype);
+  if (counts) set_raised_faults(0);
+  for (std::int64_t row = 0; row < nest[1].extent; ++row)
+    loop(at[kOut] + row * steps[kOut], at[0] + row * steps[0], at[1] + row * steps[1], at[2] + row * steps[2],
+         cols);
+  if (const unsigned faults = counts ? take_raised_faults() : 0) report_faults(watch, faults);
+  return true;
 }
 
 class EagerRun {
@@ -215,6 +249,7 @@ void apply_eagerly(Op op, DType dtype, std::span<const HostArray> operands, cons
   const Nest nest = nest_for(operands, out, shape);
   if (run_as_line(op, arithmetic, operands, out, nest, watch)) return;
   if (dtype == out.dtype && run_as_block(op, operands[0], out, nest)) return;
+  if (run_as_rows(op, arithmetic, operands, out, nest, watch)) return;
   if (const unsigned faults = EagerRun(op, arithmetic, operands, out, nest, watch.faults != 0).run())
     report_faults(watch, faults);
 }
