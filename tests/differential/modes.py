@@ -3,7 +3,7 @@
 import os
 
 from differential import programs
-from support.engine import ALWAYS, delayed_device, eagerness, settings
+from support.engine import ALWAYS, INSTRUCTION_SETS, delayed_device, eagerness, settings
 
 # The threshold, the devices that statements are spread over, and the extents of axes.
 MODES = {
@@ -15,9 +15,9 @@ MODES = {
     "cpu-at-once": (10**9, ("cpu",), programs.SMALL),
     "cpu-sized-large": (2000, ("cpu",), programs.SIZED),
     "cpu-large": (2000, ("cpu",), programs.LARGE),
-    "cpu-compiled": (0, ("cpu",), programs.SMALL),
+    "cpu-compiled": (0, ("cpu",), programs.VECTORS),
     "cpu-compiled-large": (2000, ("cpu",), programs.SIZED),
-    "cpu-pipelined": (0, ("cpu",), programs.SMALL),
+    "cpu-pipelined": (0, ("cpu",), programs.VECTORS),
     "cpu-pipelined-large": (2000, ("cpu",), programs.SIZED),
 }
 
@@ -28,6 +28,10 @@ EAGERNESS = {
     "cpu-pipelined": {"pipelines": ALWAYS},
     "cpu-pipelined-large": {"pipelines": ALWAYS},
 }
+
+if "avx2" in INSTRUCTION_SETS:
+    MODES["cpu-compiled-masked"] = MODES["cpu-compiled"]
+    EAGERNESS["cpu-compiled-masked"] = {"jit": ALWAYS, "target": "avx512-on-avx2"}
 
 # In these, a batch runs unfused until it has come back. In the others, all are planned.
 LARGE_SIZES = {"cpu-unfused": 200, "cpu-sized-large": 32768}

@@ -15,6 +15,8 @@ from support.compare import assert_same
 from support.engine import unseen_address
 
 SMALL = (0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 6, 6, 7, 7, 8, 9)
+# Short rows, and rows of a few vectors with each length of tail.
+VECTORS = (1, 2, 3, 3, 4, 5, 9, 13, 16, 18, 23, 35)
 # Several tiles, and work for several threads.
 LARGE = (1, 3, 17, 64, 130, 130, 257, 257, 600)
 # From a thousand elements to a million, on both sides of each threshold.

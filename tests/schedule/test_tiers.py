@@ -1,12 +1,12 @@
 """The CPU's compiled loops and pipelines change nothing but the time. jit_test.cpp has each operation."""
 
 import warnings
+from collections import Counter
 
 import numpy
 import pytest
 
 import omnum
-from omnum import _native
 from support.engine import ALWAYS, INSTRUCTION_SETS, NEVER, counting, eagerness, settings
 
 TARGETS = [each for each in INSTRUCTION_SETS if each != "baseline"]
@@ -167,17 +167,13 @@ def interpreted(program, shape):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_compiled_kernel_has_the_same_bits_and_warnings(program, target):
     with settings(min_size=0, instruction_set=target.split("-")[-1], threads=3):
-        _native.set_jit_target(target)
-        try:
-            for shape in (9, 5), (61, 37), (300, 413):
-                expected = interpreted(program, shape)
-                before = omnum.stats()
-                with eagerness(jit=ALWAYS):
-                    assert outcome(program, shape) == expected
-                assert omnum.stats()["tiers"]["compiled"] > before["tiers"]["compiled"]
-                assert omnum.stats()["jit"]["failed"] == before["jit"]["failed"]
-        finally:
-            _native.set_jit_target("")
+        for shape in (9, 5), (61, 37), (300, 413):
+            expected = interpreted(program, shape)
+            before = omnum.stats()
+            with eagerness(jit=ALWAYS, target=target):
+                assert outcome(program, shape) == expected
+            assert omnum.stats()["tiers"]["compiled"] > before["tiers"]["compiled"]
+            assert omnum.stats()["jit"]["failed"] == before["jit"]["failed"]
 
 
 def test_results_that_are_written_past_the_caches():
@@ -219,9 +215,7 @@ def test_the_tier_is_shown():
         with settings(threads=2), eagerness(jit):
             with omnum.profile() as profile:
                 diffusion(omnum, x, x)
-            assert sum((line.tiers for line in profile.lines), start=type(profile.lines[0].tiers)()) == {
-                f"{tier}, in a pipeline": 7
-            }
+            assert sum((line.tiers for line in profile.lines), Counter()) == {f"{tier}, in a pipeline": 7}
             assert f"7 x {tier}, in a pipeline" in profile.report()
             for _ in range(2):
                 y = x * x + x

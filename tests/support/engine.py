@@ -50,14 +50,16 @@ NEVER, WHERE_IT_PAYS, ALWAYS = range(3)
 
 
 @contextlib.contextmanager
-def eagerness(jit=WHERE_IT_PAYS, pipelines=WHERE_IT_PAYS):
+def eagerness(jit=WHERE_IT_PAYS, pipelines=WHERE_IT_PAYS, target=""):
     omnum.synchronize()
     _native.wait_for_background()
     before = _native.set_eagerness(jit, pipelines)
+    _native.set_jit_target(target)
     try:
         yield
     finally:
         _native.set_eagerness(*before)
+        _native.set_jit_target("")
 
 
 @contextlib.contextmanager

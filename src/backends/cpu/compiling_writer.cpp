@@ -207,7 +207,11 @@ Sequence CompilingWriter::write(std::span<const Store> stores, std::span<const R
   std::vector<Store> joined;
   std::vector<Register> roots;
   for (const Store& each : stores) {
-    if (is_work(each.value, form) && is_direct(each.access, form)) {
+    // The interpreter shuffles narrow elements better, if that is all there is to do.
+    const bool is_copy = code_[each.value].code == Code::Load && form != kUniform &&
+                         form_of(each.value) == form && size_of(code_[each.value].dtype) >= 4 &&
+                         joins(each.value, form);
+    if ((is_work(each.value, form) || is_copy) && is_direct(each.access, form)) {
       joined.push_back(each);
       roots.push_back(each.value);
     } else {
