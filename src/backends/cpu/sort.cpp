@@ -10,6 +10,8 @@
 #include "backends/cpu/eager.h"
 #include "backends/cpu/loops.h"
 #include "backends/cpu/thread_pool.h"
+#include "runtime/host_allocator.h"
+#include "runtime/system.h"
 
 namespace omnum::cpu {
 namespace {
@@ -69,8 +71,8 @@ class Splitter {
       limits_.push_back(Scalar::load(dtype, &sample[kSamples * part / parts * size_]));
   }
 
-  // Gives where each part starts, and the end.
-  std::vector<std::int64_t> copy_to(std::byte* out) {
+  // Gives where each part starts, and the end. Within a part the elements keep their order. `origins` may be null.
+  std::vector<std::int64_t> copy_to(std::byte* out, std::int64_t* origins) {
     each_piece([&](std::int64_t& count, std::int64_t, const Boolean* mask, std::int64_t n) {
       count += count_of(mask, n);
     });
@@ -80,6 +82,8 @@ class Splitter {
     each_piece([&](std::int64_t& next, std::int64_t first, const Boolean* mask, std::int64_t n) {
       const std::int64_t count = count_of(mask, n);
       loops().compress(dtype_, false)(out + next * size_, count, in_, first, mask, n);
+      if (origins != nullptr)
+        loops().compress(DType::I64, true)(origins + next, count, nullptr, first, mask, n);
       next += count;
     });
     return starts;
@@ -124,6 +128,33 @@ class Splitter {
   std::vector<std::int64_t> counts_;  // by part, and then by thread
 };
 
+// NumPy's argsort needs no memory besides its result, so ours takes more only where there is plenty.
+bool has_room_for(std::int64_t bytes) {
+  constexpr std::size_t kShare = 16;
+  return !system::address_space_limit() &&
+         static_cast<std::size_t>(bytes) <= system::usable_memory() / kShare;
+}
+
+// Each thread sorts the positions of its own part, and then looks up where those came from.
+bool sort_positions_in_parts(const Sort& sort, DType dtype, const std::byte* in, std::int64_t* out,
+                             int threads) {
+  const MemoryPtr keys = allocate_host(sort.length * size_of(dtype));
+  const MemoryPtr memory = allocate_host(sort.length * sizeof(std::int64_t));
+  auto* const origins = reinterpret_cast<std::int64_t*>(memory->address());
+  const std::vector<std::int64_t> starts =
+      Splitter(dtype, in, sort.length, threads).copy_to(keys->address(), origins);
+  std::atomic<bool> failed{false};
+  parallel_for(threads, threads, [&](std::int64_t part, int /*worker*/) {
+    const std::span positions(out + starts[part], out + starts[part + 1]);
+    std::iota(positions.begin(), positions.end(), 0);
+    if (!row_sort(dtype, sort.is_stable, keys->address() + starts[part] * size_of(dtype), positions.data(),
+                  std::ssize(positions)))
+      failed = true;
+    for (std::int64_t& position : positions) position = origins[starts[part] + position];
+  });
+  return !failed;
+}
+
 }  // namespace
 
 void register_sort(RowSort sort) { row_sort = sort; }
@@ -133,8 +164,11 @@ void sort_on_host(const Sort& sort, DType dtype, const std::byte* in, std::byte*
   const std::int64_t size = size_of(dtype);
   std::atomic<bool> failed{false};
   // Small integers are sorted by their digits, in less time than splitting takes.
-  if (sort.rows == 1 && threads > 1 && !sort.gives_positions && size >= 4 && kind_of(dtype) != kComplex) {
-    const std::vector<std::int64_t> starts = Splitter(dtype, in, sort.length, threads).copy_to(out);
+  const bool splits = sort.rows == 1 && threads > 1 && size >= 4 && kind_of(dtype) != kComplex;
+  if (splits && sort.gives_positions && has_room_for(sort.length * (size + 8))) {
+    failed = !sort_positions_in_parts(sort, dtype, in, reinterpret_cast<std::int64_t*>(out), threads);
+  } else if (splits && !sort.gives_positions) {
+    const std::vector<std::int64_t> starts = Splitter(dtype, in, sort.length, threads).copy_to(out, nullptr);
     parallel_for(threads, threads, [&](std::int64_t part, int /*worker*/) {
       if (!row_sort(dtype, sort.is_stable, out + starts[part] * size, nullptr,
                     starts[part + 1] - starts[part]))
