@@ -71,10 +71,16 @@ def stats() -> dict[str, Any]:
 
     `kernels` counts launches by device, and `runs` the reasons for which pending work was run. Small
     operations that run at once are in neither. `fallbacks` counts the calls that NumPy ran on our arrays.
+    `delegated` counts the larger calls that NumPy was given because it is quicker, which are no fallbacks.
     `products` counts the matrix products of GPUs by device and method, with "tuned:" before the tuner's.
     `tiers` counts the CPU's kernels that were interpreted and compiled, and `pipelined` those that ran
     interleaved. `jit` counts the compiled functions: generated, loaded from the disk cache, and failed.
     """
     counters = _native.counters()
     # A device that has not been looked for yet has launched nothing.
-    return {**counters, "kernels": Counter(counters["kernels"]), "fallbacks": _native.fallbacks()}
+    return {
+        **counters,
+        "kernels": Counter(counters["kernels"]),
+        "fallbacks": _native.fallbacks(),
+        "delegated": _native.delegated(),
+    }

@@ -54,10 +54,11 @@ class Line:
     runs: Counter[str] = field(default_factory=Counter)  # by the reason that pending work was run here
     fused_into: set[Place] = field(default_factory=set)
     tiers: Counter[str] = field(default_factory=Counter)  # of its kernels on the CPU
+    delegated: Counter[str] = field(default_factory=Counter)  # by function: NumPy ran it, being quicker
     _large_transfers: Counter[tuple[str, str]] = field(default_factory=Counter, repr=False, compare=False)
 
     def _add(self, span: Span) -> None:
-        if span.kind in ("kernel", "fallback"):
+        if span.kind in ("kernel", "fallback", "delegated"):
             self.seconds += span.seconds
             self.bytes_moved += span.bytes
         if span.kind in ("upload", "download"):
@@ -70,11 +71,14 @@ class Line:
             self.kernels[span.device] += 1
             self.tiers.update([span.tier] if span.tier else [])
         else:
-            (self.runs if span.kind == "run" else self.fallbacks)[span.name] += 1
+            {"run": self.runs, "fallback": self.fallbacks, "delegated": self.delegated}[span.kind][
+                span.name
+            ] += 1
 
     def _notes(self) -> list[str]:
         return [
             *(f"{count} x fallback to NumPy: {name}" for name, count in self.fallbacks.items()),
+            *(f"{count} x left to NumPy, which is quicker: {name}" for name, count in self.delegated.items()),
             *(f"{count} x ran pending work: {reason}" for reason, count in self.runs.items()),
             *(f"{count} x {tier}" for tier, count in self.tiers.items()),
             *[f"{self.compile_seconds * 1e3:.0f} ms compiling"] * (self.compile_seconds > 0.001),

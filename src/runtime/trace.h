@@ -12,7 +12,7 @@ namespace omnum::trace {
 using Origin = std::uint32_t;
 
 struct Span {
-  const char* kind = "";  // "kernel", "compile", "upload", "download", "run" or "fallback"
+  const char* kind = "";  // "kernel", "compile", "upload", "download", "run", "fallback" or "delegated"
   std::string name, device;
   double start = 0, seconds = 0;
   std::int64_t bytes = 0;

@@ -26,7 +26,7 @@ _LEAST_SIDE = 4
 _SPARE_LABELS = "".join(map(chr, range(0x100, 0x140)))
 
 
-@composes("tensordot", size=lambda a, b, *_, **__: a.size * b.size, sums=True)
+@composes("tensordot", size=lambda a, b, *_, **__: a.size * b.size, differs=True)
 def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = ours(a), ours(b)
     # It would be the same product by the same BLAS.
@@ -149,7 +149,7 @@ def _extents(inputs: list[str], shapes: Any) -> dict[str, int]:
     "einsum",
     size=lambda subscripts, *operands, **_: _steps(subscripts, *[x.shape for x in operands]),
     pays_from=16,
-    sums=True,
+    differs=True,
 )
 def _einsum(subscripts: Any, /, *given: Any, optimize: Any = False) -> Any:
     operands = list(map(ours, given))

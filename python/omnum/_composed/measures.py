@@ -25,7 +25,7 @@ def _vector_norm(x: Any, order: float, axes: tuple[int, ...]) -> Any:
     return (abs(x) ** order).sum(axes, keepdims=True) ** (1 / order)
 
 
-@composes("linalg.norm", pays_from=8, sums=True)
+@composes("linalg.norm", pays_from=8, differs=True)
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
     x = ours(x)
     require(x.size > 0 and x.ndim > 0 and x.dtype != "float16")

@@ -13,7 +13,7 @@ def _replaced(a: Any, value: float) -> Any:
 
 
 def _with_identity(name: str, identity: int) -> None:
-    @composes("nan" + name, sums=name == "sum")
+    @composes("nan" + name, differs=name == "sum")
     def skip(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
         require(options.keys() <= {"keepdims"})
         return getattr(np, name)(_replaced(ours(a), identity), axis, dtype, **options)
@@ -48,7 +48,7 @@ def _average(terms: Any, a: Any, axis: Any, dtype: Any, keepdims: Any, ddof: Any
     return (total / count).astype(total.dtype)
 
 
-@composes("nanmean", pays_from=2, sums=True)
+@composes("nanmean", pays_from=2, differs=True)
 def _nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
     a = ours(a)
     if a.dtype.kind not in "fc":
@@ -56,7 +56,7 @@ def _nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = Fal
     return _average(a, a, axis, dtype, keepdims)
 
 
-@composes("nanvar", pays_from=2, sums=True)
+@composes("nanvar", pays_from=2, differs=True)
 def _nanvar(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
     a = ours(a, "biuf")
     if a.dtype.kind != "f":
@@ -65,7 +65,7 @@ def _nanvar(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepd
     return _average(deviations * deviations, a, axis, dtype, keepdims, ddof)
 
 
-@composes("nanstd", pays_from=2, sums=True)
+@composes("nanstd", pays_from=2, differs=True)
 def _nanstd(*arguments: Any, **options: Any) -> Any:
     variance = _nanvar(*arguments, **options)
     # NumPy casts the root back to an integer `dtype`, or refuses to.

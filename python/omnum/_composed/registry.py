@@ -16,6 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 COMPOSED: dict[str, Callable[..., Any]] = {}
 NUMPY_IS_QUICKER = ...
+# For `pays_from`: on the CPU, NumPy is as quick at any size.
+ONLY_OFF_THE_CPU = 2**30
 
 # A call that does not fit the composed function's signature is a TypeError too.
 _BAD_ARGUMENTS = (TypeError, ValueError, IndexError, OverflowError)
@@ -80,13 +82,28 @@ def _is_refusal(error: BaseException) -> bool:
     return step is None
 
 
-def attempt(function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def attempt(
+    function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any], records: bool = True
+) -> Any:
     try:
-        return _native.call_recorded(function, arguments, options)
+        return (
+            _native.call_recorded(function, arguments, options)
+            if records
+            else function(*arguments, **options)
+        )
     except _BAD_ARGUMENTS as error:
         if _is_refusal(error):
             return NotImplemented
         raise
+
+
+def leaves(values: Any, depth: int = 4) -> tuple[Any, ...]:
+    """With the items of each list of arrays in its place. A list of numbers is not looked into."""
+    found: list[Any] = []
+    for value in values:
+        is_open = depth and type(value) in (list, tuple) and value and type(value[0]) not in (int, float)
+        found += leaves(value, depth - 1) if is_open else (value,)
+    return tuple(found)
 
 
 def is_ready_on_host(*arrays: Any) -> bool:
@@ -95,18 +112,23 @@ def is_ready_on_host(*arrays: Any) -> bool:
 
 
 def composes(
-    *names: str, size: Callable[..., int] | None = None, pays_from: int = 1, sums: bool = False
+    *names: str,
+    size: Callable[..., int] | None = None,
+    pays_from: int = 1,
+    differs: bool = False,
+    records: bool = True,
 ) -> Callable[[Function], Function]:
     """Registers a function for large work. `size` measures that from the arguments, if no array does.
 
     `pays_from` is the multiple of the large size at which it overtook NumPy, on two cores and stored arrays.
-    One that `sums` floats rounds otherwise than NumPy's, so which of the two runs must not depend on whether
-    the arrays are pending.
+    If it `differs` from NumPy's in rounding or in an unspecified order, which of the two runs must not depend
+    on whether the arrays are pending. If it `records`, even its small work is deferred.
     """
 
     def register(function: Function) -> Function:
         def entry(*arguments: Any, **options: Any) -> Any:
             given = (*arguments, *options.values()) if options else arguments
+            given = leaves(given) if list in map(type, given) or tuple in map(type, given) else given
             # Work on NumPy's own arrays could not be deferred, so it is ours only if a device is asked for.
             if Array not in map(type, given) and _native.is_small((), 0, 1):
                 return NotImplemented
@@ -116,13 +138,13 @@ def composes(
                 if not _is_refusal(error):
                     raise
                 work = -1
-            if _native.is_small(given, work, pays_from, sums):
+            if _native.is_small(given, work, pays_from, differs):
                 return NUMPY_IS_QUICKER
-            return attempt(function, arguments, options)
+            return attempt(function, arguments, options, records)
 
-        vars(entry)["is_for_large_work"] = (
-            True  # So the binding leaves out this call where all is plainly small.
-        )
+        # So the binding leaves out this call where all is plainly small.
+        growth = _native.Growth.PRODUCT if size else _native.Growth.LARGEST
+        vars(entry).update(growth=growth, pays_from=pays_from)
         COMPOSED.update(dict.fromkeys(names, entry))
         return function
 

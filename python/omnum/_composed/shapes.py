@@ -86,6 +86,13 @@ def _tril(m: Any, k: Any = 0) -> Any:
     return _triangle(m, k, False)
 
 
+@composes("diag")
+def _diag(v: Any, k: Any = 0) -> Any:
+    if ours(v).ndim == 2:
+        return ours(v).diagonal(k)
+    return NUMPY_IS_QUICKER if _native.is_on_cpu((v,)) else NotImplemented
+
+
 def _with_extent(a: Any, axis: int, extent: int) -> tuple[int, ...]:
     return (*a.shape[:axis], extent, *a.shape[axis + 1 :])
 

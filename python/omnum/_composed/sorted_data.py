@@ -1,6 +1,7 @@
 """Searching sorted data, and what follows from that: distinct values and histograms."""
 
 import builtins
+import functools
 from typing import Any
 
 import numpy
@@ -9,6 +10,10 @@ from omnum import _native
 from omnum._composed.registry import NUMPY_IS_QUICKER, composes, integer, np, ours, require
 
 _HISTOGRAM_BLOCK = 1 << 20
+# So few members of a set are each compared with every element.
+_MOST_COMPARED = 12
+# Integers are counted, not sorted, if there are so many for each in their range.
+_LEAST_REPEATS = 4
 
 
 def count_before(table: Any, keys: Any, side: str) -> Any:
@@ -62,6 +67,13 @@ def _unique(
     if ar.itemsize <= 2 and _native.is_on_cpu((ar,)) and _native.large_size() > 0:
         return NUMPY_IS_QUICKER
     flat = ar.reshape(-1)
+    if ar.dtype.kind == "i" and not (return_index or return_inverse):
+        low = flat.min()
+        if int(flat.max()) - int(low) < ar.size // _LEAST_REPEATS:
+            counts = np.bincount(flat.astype("int64", copy=False) - low)
+            present = np.flatnonzero(counts)
+            values = (present + low).astype(ar.dtype, copy=False)
+            return (values, counts[present]) if return_counts else values
     order = np.argsort(flat, stable=bool(return_index)) if return_index or return_inverse else None
     ordered = np.sort(flat) if order is None else flat[order]
     differs = ordered[1:] != ordered[:-1]
@@ -81,6 +93,41 @@ def _unique(
     return tuple(results) if len(results) > 1 else results[0]
 
 
+@composes("isin", size=lambda element, *_, **__: element.size, records=False)
+def _isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False) -> Any:
+    a, members = ours(element, "biuf"), ours(test_elements, "biuf").reshape(-1)
+    dtype = numpy.promote_types(a.dtype, members.dtype)
+    require(
+        a.ndim > 0 and members.size > 0 and (dtype.kind != "f" or "f" in (a.dtype.kind, members.dtype.kind))
+    )
+    flat, members = a.astype(dtype, copy=False).reshape(-1), members.astype(dtype, copy=False)
+    if members.size <= _MOST_COMPARED:
+        is_member = functools.reduce(np.logical_or, (flat == each for each in numpy.array(members)))
+    elif (
+        dtype.kind in "iu"
+        and (high := int(members.max())) - (low := int(members.min())) < a.size
+        and high < 2**63
+    ):
+        table = np.zeros(high - low + 1, bool)
+        table[members.astype("int64") - low] = True
+        nearest = np.clip(flat, low, high)
+        is_member = np.take(table, nearest.astype("int64") - low, mode="clip") & (nearest == flat)
+    else:
+        members = np.sort(members)
+        is_member = members[count_before(members[:-1], flat, "left")] == flat
+    return (~is_member if invert else is_member).reshape(a.shape)
+
+
+@composes("lexsort", pays_from=2)
+def _lexsort(keys: Any, axis: Any = -1) -> Any:
+    first, *others = map(ours, keys)
+    require(first.ndim == 1 and integer(axis) in (0, -1) and all(key.shape == first.shape for key in others))
+    order = np.argsort(first, stable=True)
+    for key in others:
+        order = order[np.argsort(key[order], stable=True)]
+    return order
+
+
 def _even_bins(a: Any, edges: Any, first: Any, last: Any) -> Any:
     """The quotient may round into a neighbouring bin, so the edges have the last word."""
     count = len(edges) - 1
@@ -88,7 +135,7 @@ def _even_bins(a: Any, edges: Any, first: Any, last: Any) -> Any:
     return np.clip(guess - (a < edges[guess]) + (a >= edges[1:][guess]), 0, count - 1)
 
 
-@composes("histogram", pays_from=2, sums=True)
+@composes("histogram", pays_from=2, differs=True)
 def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
     a = ours(a, "iuf")
     require(a.size > 0 and a.dtype != "float16")

@@ -35,6 +35,11 @@ template <bool writes> nb::object numpy_indexes(std::span<PyObject* const> argum
 
 nb::object gather(Refusal& refusal, PyObject* self, PyObject* index) {
   Reader read(refusal);
+  // As in NumPy, an integer array with no axes is that integer, but gives a copy.
+  if (is_array(index) && array_of(index).rank() == 0 && is_signed(array_of(index).dtype)) {
+    const nb::object part = checked(PyObject_GetItem(self, checked(PyNumber_Index(index)).ptr()));
+    return is_array(part) ? part.attr("copy")("K") : part;
+  }
   if (is_array(index)) {
     if (std::optional<Array> result =
             array::eager::gather(current_context(false), array_of(self), array_of(index)))

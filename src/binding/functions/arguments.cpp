@@ -63,6 +63,12 @@ const Array& Reader::target(nb::handle object) {
 
 const Array* Reader::optional_target(nb::handle out) { return is_given(out) ? &target(out) : nullptr; }
 
+const Array* Reader::mask(nb::handle object) {
+  if (!object || object.is(Py_True)) return nullptr;
+  const bool is_truth = object.is(Py_False) || PyArray_IsScalar(object.ptr(), Bool);
+  return &array(is_truth ? held_.emplace_back(checked(PyArray_FROM_O(object.ptr()))) : object);
+}
+
 std::vector<Array> Reader::arrays(nb::handle sequence) {
   require(sequence && is_list_or_tuple(sequence));
   std::vector<Array> all;
@@ -111,6 +117,9 @@ std::optional<DType> Reader::accumulator(nb::handle object, const Array& array) 
 
 Dims Reader::integers(nb::handle object) {
   require(object.is_valid());
+  if (object && is_array(object) && array_of(object).rank() == 1 && is_signed(array_of(object).dtype) &&
+      std::cmp_less_equal(array_of(object).size(), kMaxRank))
+    return integers(object.attr("tolist")());
   if (!object || !is_list_or_tuple(object)) return {integer(object, 0)};
   Dims all;
   require(items_of(object).size() <= kMaxRank);

@@ -39,6 +39,8 @@ class Reader {
   // As `array`, but it must be the caller's own memory.
   const Array& target(nb::handle object);
   const Array* optional_target(nb::handle out);
+  // For `where=`. Null if it is absent or True.
+  const Array* mask(nb::handle object);
   std::vector<Array> arrays(nb::handle sequence);
 
   // These give their default for an absent argument, and those that have no default also for None.
@@ -55,7 +57,7 @@ class Reader {
   void require(bool condition) { refused_ |= !condition; }
   // NumPy does the call better, so it is no fallback. This gives what native code then returns.
   nb::object leave_to_numpy() {
-    refusal_ = Refusal::NotAsked;
+    refusal_ = Refusal::Declined;
     return {};
   }
   // Null if the call is refused. `can_fault` says if the work could raise a floating-point fault.

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "array/elementwise.h"
+#include "backends/cpu/legacy_random.h"
 #include "binding/array/array_object.h"
 #include "binding/boundary.h"
 #include "binding/functions/arguments.h"
@@ -72,37 +73,69 @@ nb::object pcg64(Halves state, Halves increment, std::int64_t count, bool gives_
   });
 }
 
+template <class T, DType dtype, void (*update)(std::span<T>)> void update_on_host(nb::handle object) {
+  checked(guarded([&] {
+    const Array& array = array_of(checked_array(object));
+    if (array.dtype != dtype || !is_c_contiguous(array.layout) || !array.writeable)
+      throw InvalidArgument("the array must be contiguous and writeable, and of " +
+                            std::string(name_of(dtype)));
+    const schedule::Export memory(array.buffer, Intent::Write);
+    schedule::embedder().while_blocked([&] {
+      update({reinterpret_cast<T*>(memory.address()) + array.layout.offset,
+              static_cast<std::size_t>(array.size())});
+    });
+    return nb::none();
+  }));
+}
+
 }  // namespace
 
-bool is_plainly_small(const Call& call) {
+std::optional<double> plainly_small_work(const Call& call, Growth growth, double pays_from) {
+  if (growth == Growth::Unknown) return std::nullopt;
   double bound = 1;
-  bool has_arrays = false;
+  bool has_arrays = growth == Growth::Draw;
+  const auto grow = [&](std::int64_t size) {
+    const auto factor = static_cast<double>(std::max<std::int64_t>(size, 1));
+    bound = growth != Growth::Largest ? bound * factor : std::max(bound, factor);
+  };
   for (PyObject* const& argument : std::span(call.values, call.size())) {
-    for (PyObject* item : PyTuple_CheckExact(argument) ? std::span<PyObject* const>(items_of(argument))
-                                                       : std::span(&argument, 1)) {
+    const bool is_open =
+        PyTuple_CheckExact(argument) || (PyList_CheckExact(argument) && growth == Growth::Largest);
+    for (PyObject* item :
+         is_open ? std::span<PyObject* const>(items_of(argument)) : std::span(&argument, 1)) {
       if (is_array(item)) {
-        if (!schedule::is_on_host(*array_of(item).buffer)) return false;
-        bound *= static_cast<double>(std::max<std::int64_t>(array_of(item).size(), 1));
-        has_arrays |= item == argument;
+        if (!schedule::is_on_host(*array_of(item).buffer)) return std::nullopt;
+        grow(array_of(item).size());
+        has_arrays |= item == argument || growth == Growth::Largest;
       } else if (PyLong_CheckExact(item)) {
-        bound *= static_cast<double>(std::max<std::int64_t>(integer_of(item).value_or(INT64_MAX), 1));
+        if (growth != Growth::Largest) grow(integer_of(item).value_or(INT64_MAX));
       } else if (item != Py_None && !PyBool_Check(item) && !PyFloat_Check(item) && !PyUnicode_Check(item)) {
-        return false;
+        return std::nullopt;
       }
     }
   }
-  return has_arrays && bound < static_cast<double>(settings().large_size) &&
-         !current_context(false).force_deferred;
+  const auto large = static_cast<double>(settings().large_size);
+  if (!has_arrays || bound >= large * pays_from) return std::nullopt;
+  const Context context = current_context(false);
+  const bool is_small = schedule::leaves_on_cpu(context) || (bound < large && !context.force_deferred);
+  return is_small ? std::optional(bound) : std::nullopt;
 }
 
 void bind_composing(nb::module_& module) {
   using nb::arg;
+  nb::enum_<Growth>(module, "Growth")
+      .value("UNKNOWN", Growth::Unknown)
+      .value("LARGEST", Growth::Largest)
+      .value("PRODUCT", Growth::Product)
+      .value("DRAW", Growth::Draw);
   module.def("is_small", is_small, arg("arguments"), arg("size"), arg("factor"),
              arg("may_be_pending") = false);
   module.def("is_on_cpu", is_on_cpu);
   module.def("call_recorded", call_recorded);
   module.def("philox", philox);
   module.def("pcg64", pcg64);
+  module.def("continue_mt19937", update_on_host<std::uint32_t, DType::U32, cpu::continue_mt19937>);
+  module.def("take_libm_logs", update_on_host<double, DType::F64, cpu::take_libm_logs>);
 }
 
 }  // namespace omnum::binding

@@ -5,6 +5,7 @@
 #include "array/eager.h"
 #include "array/elementwise.h"
 #include "array/joining.h"
+#include "array/masked.h"
 #include "array/promotion.h"
 #include "backends/cpu/eager.h"
 #include "binding/array/scalars.h"
@@ -213,7 +214,14 @@ nb::object deep_copy(Reader& read, const Call& call) {
 
 nb::object astype_method(Reader& read, const Call& call) {
   const Parameters given(read, call, {"self", "/", "dtype", "order", "casting", "subok", "copy"});
-  read.require(is_given(given[1]) && (!given[3] || equals(given[3], "unsafe")));
+  const auto is_safe = [&] {
+    const DType from = read.array(given[0]).dtype;
+    const std::optional<DType> to = read.dtype(given[1]);
+    return to && array::promote(from, *to) == *to;
+  };
+  read.require(is_given(given[1]) &&
+               (!given[3] || equals(given[3], "unsafe") ||
+                ((equals(given[3], "safe") || equals(given[3], "same_kind")) && is_safe())));
   read.flag(given[4], true);
   return convert(read, given[0], given[1], plain_order(read, given[2]),
                  read.flag(given[5], true) ? Copying::Always : Copying::IfNeeded);
@@ -237,13 +245,21 @@ nb::object fill(Reader& read, const Call& call) {
 }
 
 nb::object copyto(Reader& read, const Call& call) {
-  const Parameters given(read, call, {"dst", "src"});
+  const Parameters given(read, call, {"dst", "src", "casting", "where"});
   const Array& target = read.target(given[0]);
   const array::Operand source = read.operand(given[1]);
-  read.require(array::can_cast_same_kind(source.dtype(), target.dtype));
+  const Array* const mask = read.mask(given[3]);
+  const bool is_unsafe = given[2] && equals(given[2], "unsafe");
+  read.require(!given[2] || is_unsafe || equals(given[2], "same_kind"));
+  const bool is_weak_integer =
+      source.weak && kind_of(source.dtype()) == kInteger && kind_of(target.dtype) == kInteger;
+  read.require(array::can_cast_same_kind(source.dtype(), target.dtype) ||
+               (is_weak_integer && mask != nullptr) ||
+               (is_unsafe && source.array != nullptr && kind_of(source.dtype()) != kComplex));
   const Context* const context = read.context(cast_can_fault(source.dtype(), target.dtype));
   if (context == nullptr) return {};
-  array::assign(*context, target, source);
+  mask != nullptr ? array::assign_where(*context, target, source, *mask)
+                  : array::assign(*context, target, source);
   return nb::none();
 }
 

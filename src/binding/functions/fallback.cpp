@@ -14,7 +14,7 @@ constexpr int kMaxDepth = 8;
 // An array given twice is lent once, so that `is` holds. A long list of arrays is not searched.
 constexpr std::size_t kMostCompared = 8;
 
-std::int64_t fallbacks = 0;
+std::int64_t fallbacks = 0, delegated = 0;
 nb::handle observer;
 
 void report(nb::handle name) {
@@ -185,15 +185,19 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
       if (may_write && is_leading) intent = Intent::Write;
       arguments[i] = loans.lend(value, intent);
     }
-    const bool counts = !loans.empty() && how.role <= Role::Pure && how.refusal != Refusal::NotAsked;
+    const bool does_work = !loans.empty() && how.role <= Role::Pure && how.refusal != Refusal::NotAsked;
+    const bool counts = does_work && how.refusal != Refusal::Declined;
+    delegated += does_work && !counts ? 1 : 0;
     // NumPy's own error comes first where it can, but a refused fallback must not have written.
     const bool reports_first = how.role == Role::Writes && how.refusal == Refusal::Unsupported;
     if (counts && reports_first) report(how.name);
-    const double start = counts && trace::is_on ? trace::now() : 0;
+    const double start = does_work && trace::is_on ? trace::now() : 0;
     static_assert(sizeof(nb::object) == sizeof(PyObject*));
     nb::object result =
         call_python(function, {reinterpret_cast<PyObject**>(arguments.data()), call.positional, call.names});
-    if (start != 0) trace::add({.kind = "fallback", .name = nb::str(how.name).c_str(), .start = start});
+    if (start != 0)
+      trace::add(
+          {.kind = counts ? "fallback" : "delegated", .name = nb::str(how.name).c_str(), .start = start});
     if (counts && !reports_first) report(how.name);
     return result;
   };
@@ -229,6 +233,7 @@ void bind_fallback(nb::module_& module) {
       .value("VIEWS", Role::Views)
       .value("LENDS", Role::Lends);
   module.def("fallbacks", [] { return fallbacks; });
+  module.def("delegated", [] { return delegated; });
   module.def(
       "observe_fallbacks",
       [](nb::object function) {

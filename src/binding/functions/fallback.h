@@ -23,6 +23,7 @@ enum class Role : std::uint8_t {
 enum class Refusal : std::uint8_t {
   Unsupported,
   Invalid,   // NumPy will most likely raise, and its error is the one to give
+  Declined,  // NumPy is quicker: that is counted, but is no fallback
   NotAsked,  // the caller wants NumPy, by calling it or by a strict Context: it is no fallback
 };
 

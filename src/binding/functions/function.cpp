@@ -20,7 +20,8 @@ struct Function {
   PyObject* name;
   // Python code that is tried first, or null. It gives NotImplemented to refuse, and Ellipsis if NumPy is quicker.
   PyObject* composed;
-  bool is_composed_for_large_work;
+  Growth growth;  // of the composed function's work
+  double pays_from;
   Native native;
   std::optional<Op> op;
   Role role;
@@ -51,7 +52,7 @@ Fallback fallback_for(const Call& call, nb::handle name, Role role, std::size_t 
   return how;
 }
 
-// NumPy force_deferred that `__array__` return a real ndarray. A method that no `class` statement defined has not been made to:
+// NumPy insists that `__array__` return a real ndarray. A method that no `class` statement defined has not been made to:
 // see _protocols.py.
 nb::object array_behind(nb::handle object, const nb::python_error& error) {
   if (!error.matches(PyExc_ValueError) || is_array(object) || !nb::hasattr(object, "__array__")) return {};
@@ -126,12 +127,12 @@ nb::object call_function(const Function& self, const Call& call) {
             refusal, [&] { return self.op ? call_ufunc(read, *self.op, call) : self.native(read, call); }))
       return result;
   }
-  if (self.is_composed_for_large_work && is_plainly_small(call)) {
-    refusal = Refusal::NotAsked;
+  if (const std::optional<double> work = plainly_small_work(call, self.growth, self.pays_from)) {
+    refusal = *work < static_cast<double>(settings().large_size) ? Refusal::NotAsked : Refusal::Declined;
   } else if (self.composed != nullptr &&
              !std::all_of(call.values, call.values + call.size(), is_small_number)) {
     if (nb::object result = call_python(self.composed, call); result.is(Py_Ellipsis)) {
-      refusal = Refusal::NotAsked;
+      refusal = Refusal::Declined;
     } else if (!result.is(Py_NotImplemented)) {
       return result;
     }
@@ -245,7 +246,8 @@ nb::object make_function(nb::handle original, nb::str name, Role role, std::size
   self.original = original.inc_ref().ptr();
   self.name = name.release().ptr();
   self.composed = composed.is_none() ? nullptr : composed.inc_ref().ptr();
-  self.is_composed_for_large_work = nb::hasattr(composed, "is_for_large_work");
+  self.growth = nb::cast<Growth>(nb::getattr(composed, "growth", nb::cast(Growth::Unknown)));
+  self.pays_from = self.growth == Growth::Largest ? nb::cast<double>(composed.attr("pays_from")) : 1;
   self.native = find_native(native);
   self.op = self.native == nullptr ? op_named(native) : std::nullopt;
   self.role = role;

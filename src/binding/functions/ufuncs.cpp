@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "array/elementwise.h"
+#include "array/masked.h"
 #include "array/promotion.h"
 #include "backends/cpu/loops.h"
 #include "binding/array/scalars.h"
@@ -11,7 +12,7 @@
 namespace omnum::binding {
 namespace {
 
-constexpr int kNumPy21 = 0x13;
+constexpr int kNumPy21 = 0x13, kNumPy23 = 0x14;
 
 // Beside floats, an integer of any size is just a float.
 bool is_huge_beside_floats(nb::handle input, std::span<PyObject* const> inputs) {
@@ -27,10 +28,19 @@ bool rounds_integers_as_floats(Op op, DType dtype) {
          PyArray_RUNTIME_VERSION < kNumPy21;
 }
 
+// A ufunc also takes the class of a dtype.
+std::optional<DType> loop_named(Reader& read, nb::handle dtype) {
+  for (std::size_t i = 0; dtype && PyType_Check(dtype.ptr()) && i < kDTypeCount; ++i) {
+    if (dtype.is(reinterpret_cast<PyObject*>(Py_TYPE(descr_of(static_cast<DType>(i))))))
+      return static_cast<DType>(i);
+  }
+  return read.dtype(dtype);
+}
+
 }  // namespace
 
 nb::object apply_ufunc(Reader& read, Op op, std::span<PyObject* const> inputs, nb::handle out,
-                       std::optional<DType> dtype) {
+                       std::optional<DType> dtype, const Array* mask) {
   std::array<array::Operand, kMaxArity> all;
   const std::span operands(all.data(), inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -51,7 +61,8 @@ nb::object apply_ufunc(Reader& read, Op op, std::span<PyObject* const> inputs, n
     return is_ours ? to_numpy(array::apply_to_scalars(*context, op, *dtype, operands)) : nb::object();
   }
   if (target == nullptr) return wrap_result(array::apply(*context, op, *dtype, operands));
-  array::apply_into(*context, op, *dtype, operands, *target);
+  mask != nullptr ? array::apply_where(*context, op, *dtype, operands, *target, *mask)
+                  : array::apply_into(*context, op, *dtype, operands, *target);
   return nb::borrow(out);
 }
 
@@ -74,11 +85,19 @@ nb::object call_ufunc(Reader& read, Op op, const Call& call) {
   nb::handle out = given[0];
   if (out && call.positional == arity && PyTuple_CheckExact(out.ptr()) && items_of(out).size() == 1)
     out = items_of(out)[0];
-  read.require(read.flag(given[2], true) &&
-               (!given[3] || equals(given[3], "same_kind") || equals(given[3], "unsafe")));
+  // `out=...` asks for an array where the result would be a scalar.
+  const bool wants_array = out.is(Py_Ellipsis) && call.positional == arity && given[0].is(out) &&
+                           PyArray_RUNTIME_VERSION >= kNumPy23;
+  if (wants_array) out = {};
+  const Array* const mask = read.mask(given[2]);
+  read.require(mask == nullptr || is_given(out));
+  read.require(!given[3] || equals(given[3], "same_kind") || equals(given[3], "unsafe"));
   read.require(read.order(given[4], array::Order::Keep) == array::Order::Keep);
   read.flag(given[5], true);
-  return apply_ufunc(read, op, inputs, is_given(out) ? out : nb::handle(), read.dtype(given[1]));
+  nb::object result =
+      apply_ufunc(read, op, inputs, is_given(out) ? out : nb::handle(), loop_named(read, given[1]), mask);
+  if (!wants_array || !result || is_array(result)) return result;
+  return nb::borrow(read.array_object(checked(PyArray_FROM_O(result.ptr()))));
 }
 
 nb::object deliver(const Context& context, Array result, nb::handle out, const Array* target) {

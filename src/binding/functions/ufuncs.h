@@ -12,7 +12,7 @@ constexpr bool is_transcendental(Op op) {
 
 // These give null if the call is refused. `out` may be null.
 nb::object apply_ufunc(Reader& read, Op op, std::span<PyObject* const> inputs, nb::handle out,
-                       std::optional<DType> dtype = {});
+                       std::optional<DType> dtype = {}, const Array* mask = nullptr);
 nb::object call_ufunc(Reader& read, Op op, const Call& call);
 // A shortcut for a transcendental function of one Python float or int, or a float64. It refuses what could warn.
 nb::object call_on_number(Op op, nb::handle number);

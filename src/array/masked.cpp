@@ -1,0 +1,68 @@
+#include "array/masked.h"
+
+#include <array>
+
+#include "array/elementwise.h"
+#include "array/geometry.h"
+#include "array/promotion.h"
+#include "backends/cpu/eager.h"
+
+namespace omnum::array {
+namespace {
+
+void check_shapes(std::span<const Operand> operands, const Array& target, const Array& mask) {
+  Dims shape = target.shape();
+  broadcast_with(shape, mask.shape());
+  for (const Operand& operand : operands) {
+    if (operand.array != nullptr) broadcast_with(shape, operand.array->shape());
+  }
+  if (mask.dtype != DType::Bool || shape != target.shape())
+    throw InvalidArgument("`where` does not suit the target");
+}
+
+// The operand where the mask is true, and elsewhere a number on which `op` can't fault.
+Array defused(const Context& context, Op op, const Operand& operand, const Array& mask) {
+  const Scalar harmless = cpu::convert(Scalar::of(op != Op::Arctanh), operand.dtype());
+  return where(context, mask, operand, harmless);
+}
+
+void merge(const Context& context, const Array& target, const Operand& values, const Array& mask) {
+  apply_into(context, Op::Where, target.dtype, {{mask, values, target}}, target);
+}
+
+}  // namespace
+
+void apply_where(const Context& context, Op op, DType dtype, std::span<const Operand> operands,
+                 const Array& target, const Array& mask) {
+  check_shapes(operands, target, mask);
+  const DType result = result_dtype(op, dtype);
+  if (!can_cast_same_kind(result, target.dtype))
+    throw InvalidArgument("the result can't be cast to the target's dtype");
+  bool can_fail = can_fault(op, dtype) || op == Op::Power || cast_can_fault(result, target.dtype);
+  for (const Operand& operand : operands)
+    can_fail |= operand.array != nullptr && cast_can_fault(operand.dtype(), dtype);
+
+  std::array<Array, kMaxArity> arrays;
+  std::array<Operand, kMaxArity> safe;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    safe[i] = operands[i];
+    // No power of 1 faults, and a lone exponent chooses the loop.
+    const bool is_exponent = op == Op::Power && i == 1 && (is_inexact(dtype) || safe[i].array == nullptr);
+    if (!can_fail || is_exponent) continue;
+    if (safe[i].weak && !(op == Op::Ldexp && i == 1)) safe[i] = constant_of(context, safe[i], dtype);
+    safe[i] = arrays[i] = defused(context, op, safe[i], mask);
+  }
+  const Array values = apply(context, op, dtype, std::span(safe).first(operands.size()));
+  merge(context, target, as_dtype(context, values, target.dtype), mask);
+}
+
+void assign_where(const Context& context, const Array& target, const Operand& source, const Array& mask) {
+  check_shapes({&source, 1}, target, mask);
+  if (source.array == nullptr)
+    return merge(context, target, constant_of(context, source, target.dtype), mask);
+  const bool can_fail = cast_can_fault(source.dtype(), target.dtype);
+  const Array values = can_fail ? defused(context, Op::Cast, source, mask) : *source.array;
+  merge(context, target, as_dtype(context, values, target.dtype), mask);
+}
+
+}  // namespace omnum::array
