@@ -18,10 +18,17 @@ OPENING = f"""\
   arguments that NumPy still serves.
 - **View**: it looks only at a layout, so it computes and moves nothing.
 - **Host**: it makes an array, or prints or saves one, which is no fallback.
+- **Other**: it does no work on arrays of numbers.
 - **Fallback**: NumPy runs it on the host.
 """
-KINDS = ("Native", "View", "Host", "Fallback")
-UFUNC_METHODS = ("reduce", "accumulate", "outer", "at")
+KINDS = ("Native", "View", "Host", "Other", "Fallback")
+UFUNC_METHODS = ("reduce", "accumulate", "outer", "at", "reduceat")
+OTHER = """
+    base_repr binary_repr broadcast_shapes busday_count busday_offset datetime_as_string datetime_data
+    einsum_path format_float_positional format_float_scientific frompyfunc get_include get_printoptions
+    getbufsize info is_busday isnat mintypecode nested_iters printoptions set_printoptions setbufsize
+    show_config show_runtime typename
+"""
 
 
 def _is_native(key: str) -> bool:
@@ -31,6 +38,8 @@ def _is_native(key: str) -> bool:
 def _kind(key: str, role: _native.Role) -> str:
     if _is_native(key):
         return "Native"
+    if key in OTHER.split():
+        return "Other"
     return {"VIEWS": "View", "CONVERTS": "Host", "SHOWS": "Host"}.get(role.name, "Fallback")
 
 
@@ -72,7 +81,7 @@ def page() -> str:
         rows = [(kind, sorted(name for name in kinds if kinds[name] == kind)) for kind in KINDS]
         table = "".join(f"| {kind} | `{' '.join(names)}` |\n" for kind, names in rows if names)
         parts.append(f"## {title}\n\n| Kind | Names |\n|---|---|\n{table}")
-    closing = "All else falls back: the methods of other ufuncs, `reduceat`, and the other submodules."
+    closing = "All else falls back: the methods of other ufuncs, and the other submodules."
     return "\n".join([*parts, closing + "\n"])
 
 

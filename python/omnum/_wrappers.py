@@ -33,7 +33,9 @@ class _Grid:
 
     def __init__(self, name: str, original: Any) -> None:
         self._original = original
-        self._index = _native.make_function(original.__getitem__, name, Role.CONVERTS)
+        self._index = _native.make_function(
+            original.__getitem__, name, Role.CONVERTS, composed=COMPOSED.get(name)
+        )
         self.__doc__ = original.__doc__
 
     def __getitem__(self, key: Any) -> Any:

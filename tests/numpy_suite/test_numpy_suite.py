@@ -10,7 +10,13 @@ import pytest
 
 from support.engine import IS_NUMPY_2_0, run_python
 
-MODULES = ("test_umath", "test_numeric", "test_indexing")
+CORE = [f"_core/tests/test_{name}" for name in ("umath", "numeric", "indexing")]
+# At their sizes these reach the engine only when all is deferred.
+COMPOSED = [
+    *(f"lib/tests/test_{name}" for name in ("function_base", "nanfunctions", "arraysetops", "histograms")),
+    *(f"lib/tests/test_{name}" for name in ("shape_base", "index_tricks")),
+    *(f"random/tests/test_{name}" for name in ("randomstate", "generator_mt19937")),
+]
 LEAST_SHARE = 0.99
 
 
@@ -23,11 +29,13 @@ def known_failures():
 
 @pytest.mark.parametrize("min_size", ["", "0"], ids=["default", "all-deferred"])
 def test_numpys_own_tests_pass(min_size, tmp_path):
-    for module in MODULES:
-        source = (Path(numpy.__file__).parent / f"_core/tests/{module}.py").read_text()
+    for module in CORE + (COMPOSED if min_size else []):
+        source = (Path(numpy.__file__).parent / f"{module}.py").read_text()
         bound, count = re.subn(r"^import numpy as np$", "import omnum as np", source, flags=re.MULTILINE)
         assert count == 1
-        (tmp_path / f"{module}.py").write_text(bound)
+        bound = re.sub(r"^from numpy(\.random)? import ", r"from omnum\1 import ", bound, flags=re.MULTILINE)
+        (tmp_path / f"{Path(module).name}.py").write_text(bound)
+    (tmp_path / "data").symlink_to(Path(numpy.__file__).parent / "random/tests/data")
     report = tmp_path / "report.xml"
     options = [
         "-q",

@@ -1,0 +1,47 @@
+"""Functions of complex numbers, by their parts. NumPy has the arrays with infinities, NaNs or overflow."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from omnum._composed.registry import composes, np, ours, require
+
+
+def _joined(like: Any, real: Any, imag: Any) -> Any:
+    result = np.empty_like(like)
+    result.real, result.imag = real, imag
+    return result
+
+
+def _parts(z: Any) -> tuple[Any, Any]:
+    require(ours(z, "c").ndim > 0)
+    return z.real, z.imag
+
+
+@composes("log", differs=True)
+def _log(z: Any, /) -> Any:
+    x, y = _parts(z)
+    limits = numpy.finfo(x.dtype)
+    with numpy.errstate(all="ignore"):
+        square = x * x + y * y
+        require(((square > limits.tiny / limits.eps) & (square < limits.max)).all())
+        # Near the unit circle the logarithm is small, and needs what the square has lost by rounding.
+        lost = ((x - 1) * (x + 1) + y * y) - (square - 1)
+        correction = np.where(abs(square - 1) < 0.5, lost / square, 0)
+        return _joined(z, (np.log(square) + correction) / 2, np.arctan2(y, x))
+
+
+def _register(name: str, parts: Callable[[Any, Any], tuple[Any, Any]]) -> None:
+    @composes(name, differs=True)
+    def function(z: Any, /) -> Any:
+        x, y = _parts(z)
+        growing, waving = (x, y) if name.endswith("h") else (y, x)
+        require(((abs(growing) < numpy.log(numpy.finfo(x.dtype).max)) & np.isfinite(waving)).all())
+        return _joined(z, *parts(x, y))
+
+
+_register("sin", lambda x, y: (np.sin(x) * np.cosh(y), np.cos(x) * np.sinh(y)))
+_register("cos", lambda x, y: (np.cos(x) * np.cosh(y), -np.sin(x) * np.sinh(y)))
+_register("sinh", lambda x, y: (np.sinh(x) * np.cos(y), np.cosh(x) * np.sin(y)))
+_register("cosh", lambda x, y: (np.cosh(x) * np.cos(y), np.sinh(x) * np.sin(y)))

@@ -1,0 +1,155 @@
+"""NumPy's functions that are themselves Python on arrays. Their own code runs, with its names bound to ours.
+
+So they have the installed NumPy's meaning to the last argument, and fuse as any program does.
+"""
+
+import builtins
+import functools
+import importlib
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from omnum import _native
+from omnum._composed.order_statistics import any_order
+from omnum._composed.registry import ONLY_OFF_THE_CPU, composes, leaves, np, ours, require
+from omnum._native import Array
+
+# By the multiple of the large size from which each pays: see `composes`.
+_NAMES = {
+    1: """
+        angle cov cumulative_prod cumulative_sum digitize histogram2d histogramdd i0 intersect1d median
+        percentile piecewise polyval quantile select setdiff1d setxor1d sinc trapezoid union1d unique_all
+        unique_counts unique_inverse unique_values unwrap
+        linalg.diagonal linalg.matmul linalg.matrix_transpose linalg.vecdot
+    """,
+    4: "array_equiv corrcoef cross gradient iscomplex isneginf isposinf isreal kron nan_to_num linalg.cross",
+    8: "append average block dstack linalg.matrix_norm linalg.vector_norm",
+    16: "ediff1d fix linalg.outer linalg.tensordot",
+    32: "delete ptp",
+    64: "insert",
+    ONLY_OFF_THE_CPU: "linalg.multi_dot linalg.trace",
+}
+_PLAIN_TYPES = (
+    Array,
+    numpy.ndarray,
+    list,
+    tuple,
+    bool,
+    int,
+    float,
+    complex,
+    str,
+    slice,
+    type,
+    types.NoneType,
+)
+
+
+def _is_numpys(module_name: Any) -> bool:
+    return isinstance(module_name, str) and module_name.partition(".")[0] == "numpy"
+
+
+class _Converter:
+    """For NumPy's `_array_converter`, which would make ndarrays. No argument here is of a subclass."""
+
+    def __init__(self, *values: Any) -> None:
+        self._arrays = tuple(map(ours, values))
+
+    def __getitem__(self, index: int) -> Any:
+        return self._arrays[index]
+
+    def as_arrays(self, subok: bool = True) -> tuple[Any, ...]:
+        return self._arrays
+
+    def wrap(self, array: Any, to_scalar: bool | None = None) -> Any:
+        require(array.ndim > 0)
+        return array
+
+
+def _imported(*arguments: Any, **options: Any) -> Any:
+    return _translated(builtins.__import__(*arguments, **options))
+
+
+class _Names(dict[str, Any]):
+    """A module's globals, each translated at its first use."""
+
+    def __init__(self, module: types.ModuleType) -> None:
+        super().__init__(
+            __name__=module.__name__,
+            __package__=module.__package__,
+            __builtins__=vars(builtins) | {"__import__": _imported},
+        )
+        self._module = module
+
+    def __missing__(self, name: str) -> Any:
+        if not hasattr(self._module, name):
+            raise KeyError(name)
+        return self.setdefault(
+            name, _Converter if name == "_array_converter" else _translated(getattr(self._module, name))
+        )
+
+
+class _Module:
+    def __init__(self, names: _Names) -> None:
+        self._names = names
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return vars(self).setdefault(name, self._names[name])
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+@functools.cache
+def _names_of(module_name: str) -> _Names:
+    return _Names(importlib.import_module(module_name))
+
+
+def _rebound(function: Any) -> Callable[..., Any]:
+    names = _names_of(function.__globals__["__name__"])
+    copy = types.FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
+def _translated(value: Any) -> Any:
+    if isinstance(value, types.ModuleType):
+        return _Module(_names_of(value.__name__)) if _is_numpys(value.__name__) else value
+    if isinstance(value, type) or not callable(value):
+        return value
+    if isinstance(owner := getattr(value, "__self__", None), numpy.ufunc):
+        return getattr(_translated(owner), value.__name__)
+    if value in _native.wrappers:
+        return _native.wrappers[value]
+    is_helper = isinstance(value, types.FunctionType) and _is_numpys(value.__globals__.get("__name__"))
+    return _rebound(value) if is_helper else value
+
+
+def _is_plain(value: Any) -> bool:
+    """False for what has a dispatch or a dtype of its own."""
+    if type(value) is numpy.ndarray:
+        return type(np.asarray(value)) is Array
+    return type(value) in _PLAIN_TYPES or isinstance(value, numpy.generic | numpy.dtype) or callable(value)
+
+
+def _register(name: str, original: Any, pays_from: int) -> None:
+    implementation = functools.cache(lambda: _rebound(getattr(original, "_implementation", original)))
+
+    @composes(name, pays_from=pays_from, differs=True, records=False)
+    def run(*arguments: Any, **options: Any) -> Any:
+        require(all(map(_is_plain, leaves((*arguments, *options.values())))))
+        token = any_order.set(name in ("median", "percentile", "quantile"))
+        try:
+            return implementation()(*arguments, **options)
+        finally:
+            any_order.reset(token)
+
+
+for _pays_from, _text in _NAMES.items():
+    for _name in _text.split():
+        _home = numpy.linalg if _name.startswith("linalg.") else numpy
+        if _original := vars(_home).get(_name.removeprefix("linalg.")):
+            _register(_name, _original, _pays_from)

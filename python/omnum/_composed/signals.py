@@ -1,0 +1,69 @@
+"""Interpolation and convolution, in one dimension."""
+
+from typing import Any
+
+import numpy
+
+from omnum._composed.registry import NUMPY_IS_QUICKER, composes, np, ours, require
+from omnum._composed.sorted_data import count_before
+
+# With more, NumPy's call of the BLAS for each element is as quick.
+_MOST_TAPS = 128
+
+
+@composes("interp", size=lambda x, *_, **__: x.size, records=False)
+def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
+    x, knots, values = (ours(each, "biuf").astype(float, copy=False) for each in (x, xp, fp))
+    require(
+        period is None and x.ndim > 0 and knots.ndim == 1 and knots.shape == values.shape and len(knots) > 1
+    )
+    with numpy.errstate(all="ignore"):
+        widths = knots[1:] - knots[:-1]
+        slopes = (values[1:] - values[:-1]) / widths
+        # NumPy has rules of its own for a table that is out of order, or not finite.
+        require(((widths > 0) & np.isfinite(widths) & np.isfinite(slopes)).all())
+        flat, first, last = x.reshape(-1), knots[0], knots[-1]
+        cell = count_before(knots[1:-1], flat, "right")
+        offset, start = flat - knots[cell], values[cell]
+        inner = np.where(offset == 0, start, slopes[cell] * offset + start)
+        above = values[-1] if right is None else np.where(flat > last, float(right), values[-1])
+        below = values[0] if left is None else float(left)
+        return np.where(flat < first, below, np.where(flat >= last, above, inner)).reshape(x.shape).copy()
+
+
+def _operands(a: Any, v: Any) -> tuple[Any, Any]:
+    a, v = ours(a, "iufc"), ours(v, "iufc")
+    dtype = numpy.promote_types(a.dtype, v.dtype)
+    require(a.ndim == v.ndim == 1 and min(a.size, v.size) > 0 and dtype != "float16")
+    return a.astype(dtype, copy=False), v.astype(dtype, copy=False)
+
+
+def _filtered(signal: Any, taps: Any, mode: Any) -> Any:
+    """Each element is the product of the taps with a window of the signal, which has zeros around it."""
+    count = len(taps)
+    if count > min(_MOST_TAPS, len(signal)):
+        return NUMPY_IS_QUICKER
+    margins = {"valid": (0, 0), "same": (count // 2, (count - 1) // 2), "full": (count - 1, count - 1)}
+    weights = numpy.array(taps)
+    require(mode in margins and numpy.isfinite(weights).all())
+    before, after = (np.zeros(width, signal.dtype) for width in margins[mode])
+    padded = signal if mode == "valid" else np.concatenate([before, signal, after])
+    length = len(padded) - count + 1
+    with numpy.errstate(all="ignore"):
+        return sum(padded[i : i + length] * weight for i, weight in enumerate(weights))
+
+
+def _steps(a: Any, v: Any, *_: Any, **__: Any) -> int:
+    return len(a) * len(v)
+
+
+@composes("convolve", size=_steps, pays_from=32, differs=True)
+def _convolve(a: Any, v: Any, mode: Any = "full") -> Any:
+    signal, taps = sorted(_operands(a, v), key=len, reverse=True)
+    return _filtered(signal, taps[::-1], mode)
+
+
+@composes("correlate", size=_steps, pays_from=32, differs=True)
+def _correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
+    signal, taps = _operands(a, v)
+    return _filtered(signal, taps.conj(), mode)
