@@ -4,6 +4,7 @@ import numpy
 import pytest
 
 import omnum
+from omnum.random import _mt19937
 from support.agreement import listed
 from support.compare import assert_same, outcome
 from support.engine import counting, settings
@@ -91,3 +92,58 @@ def test_a_refused_draw_raises_numpys_error_and_leaves_the_state(call):
     errors = [outcome(eval, f"rng.{call}", {"rng": rng, "n": 10**6}) for rng in (ours, theirs)]
     assert errors[0] is errors[1]
     assert ours.bit_generator.state == theirs.bit_generator.state
+
+
+LEGACY_DRAWS = listed("""
+    rand(n); rand(3, n // 3); random(n); uniform(-2, 7, (n, 1)); randn(n); standard_normal(size=n); normal(1, 2, n)
+    randint(100, size=n); randint(-5, 3, n, 'int32'); randint(0, 2**31 + 9, n, 'uint32'); choice(np.arange(7.0), n)
+""")  # noqa: E501
+MODERN_DRAWS = listed("""
+    integers(0, 100, n); integers(-9, 3 << 30, size=(1, n)); integers(8, size=n, dtype='int32'); choice(np.arange(7.0), n)
+    standard_normal(n); normal(1, 2, (n, 1)); exponential(2, n); standard_exponential(n); random(n, 'float32')
+""")  # noqa: E501
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize(
+    ("make", "calls"),
+    [("RandomState", LEGACY_DRAWS), ("default_rng", MODERN_DRAWS)],
+    ids=["legacy", "modern"],
+)
+def test_large_draws_in_any_order_have_numpys_numbers_and_state(make, calls, threads):
+    for seed in range(3):
+        order = numpy.random.default_rng([seed, threads])
+        generators = {np: getattr(np.random, make)(seed) for np in (numpy, omnum)}
+        for call in order.permutation(calls):
+            n = int(order.integers(270_000, 400_000))
+            with settings(threads=threads), counting() as change:
+                want, got = (eval(f"g.{call}", {"g": g, "n": n, "np": np}) for np, g in generators.items())
+                assert_same(got, want)
+            assert got.flags.owndata or "float32" in call
+            assert change["kernels"] > 0 or threads == 1, call
+            small = order.choice(["standard_normal(1)", "bytes(4)", "random(624)"])
+            want, got = (eval(f"g.{small}", {"g": g}) for g in generators.values())
+            assert_same(got, want)
+
+
+def test_tiny_draws_at_each_place_in_the_twisters_state():
+    generators = [np.random.RandomState(5) for np in (numpy, omnum)]
+    with settings(min_size=0):
+        for n in [*range(64, 90), 311, 312, 313, 624] * 2:
+            for call in "rand(n)", "randn(n)", "randint(0, 100, n)":
+                want, got = (eval(f"g.{call}", {"g": g, "n": n}) for g in generators)
+                assert_same(got, want)
+                assert_same(*(g.get_state()[1:] for g in generators[::-1]))
+
+
+def test_the_global_functions_are_quicker_too_and_heed_a_change_of_stream(monkeypatch):
+    omnum.random.seed(1)
+    with counting() as change:
+        assert_same(omnum.random.randn(300_001), numpy.random.RandomState(1).randn(300_001))
+    assert change["kernels"] > 0
+
+    changed = _mt19937.DRAWS["random"]._replace(
+        function=lambda plain, size: 1 - _mt19937._random(plain, size)
+    )
+    monkeypatch.setitem(_mt19937.DRAWS, "random", changed)
+    assert_same(omnum.random.RandomState(2).random(300_000), numpy.random.RandomState(2).random(300_000))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy
 
 from omnum import _native
-from omnum.random import _pcg64
+from omnum.random import _mt19937, _pcg64
 
 
 class _Forwarded:
@@ -29,7 +29,7 @@ class _Forwarded:
             getattr(plain, self._name),
             self._label,
             _native.Role.WRITES,
-            composed=_pcg64.method(plain, self._name),
+            composed=_pcg64.method(plain, self._name) or _mt19937.method(plain, self._name),
         )
 
     def __get__(self, instance: Any, owner: type) -> Any:

@@ -1,4 +1,4 @@
-"""`random` and `uniform` of NumPy's default generator, in parallel: PCG64 can jump to any of its outputs."""
+"""The common draws of NumPy's default generator, in parallel: PCG64 can jump to any of its outputs."""
 
 import functools
 import math
@@ -10,37 +10,51 @@ import numpy
 from omnum import _native
 from omnum._composed.registry import NUMPY_IS_QUICKER, attempt, np, ours, require
 from omnum._native import Array
+from omnum.random import _draws
 from omnum.random._arguments import checked_shape, float_dtype
+from omnum.random._draws import Draw, number
+from omnum.random._splicing import spliced
 
 # As for a composed function.
 _PAYS_FROM = 2
 
 
-def _halves(number: int) -> tuple[int, int]:
-    return number % 2**64, number >> 64
+def _halves(wide: int) -> tuple[int, int]:
+    return wide % 2**64, wide >> 64
+
+
+def _outputs(state: Any, count: int, gives_floats: bool) -> Any:
+    require(count > 0)
+    return _native.pcg64(
+        _halves(state["state"]["state"]), _halves(state["state"]["inc"]), count, gives_floats
+    )
+
+
+def _words(state: Any, count: int) -> Any:
+    """Of 32 bits. Each is half of an output, and the state may have kept a half."""
+    kept = state["has_uint32"]
+    words = _outputs(state, (count - kept + 1) // 2, False).view("uint32")
+    return (np.concatenate([np.full(1, state["uinteger"], "uint32"), words]) if kept else words)[:count]
+
+
+def _after(state: Any, count: int, takes_halves: bool) -> Any:
+    count -= takes_halves and state["has_uint32"]
+    require(count > 0)
+    later = numpy.random.PCG64(0)
+    later.state = state
+    last = int(later.advance(((count + 1) // 2 if takes_halves else count) - 1).random_raw())
+    kept = {"has_uint32": count % 2, "uinteger": last >> 32} if takes_halves else {}
+    return state | {"state": later.state["state"]} | kept
 
 
 def _draw(bits: numpy.random.PCG64, count: int, is_single: bool) -> Any:
-    """Leaves `bits` as NumPy would. A float32 takes half of an output, and the other half is kept."""
     with bits.lock:
-        before: Any = bits.state
-        has_half = is_single and before["has_uint32"]
-        words = (count - has_half + 1) // 2 if is_single else count
-        require(words > 0)
-        drawn = _native.pcg64(
-            _halves(before["state"]["state"]), _halves(before["state"]["inc"]), words, not is_single
-        )
-        later = numpy.random.PCG64(0)
-        later.state = before
-        last = int(later.advance(words - 1).random_raw())
-        after: Any = {**before, "state": later.state["state"]}
+        before = bits.state
         if is_single:
-            drawn = drawn.view("uint32")
-            if has_half:
-                drawn = np.concatenate([np.full(1, before["uinteger"], "uint32"), drawn])
-            drawn = (drawn[:count] >> 8).astype("int32").astype("float32") * 2.0**-24
-            after.update(has_uint32=(count - has_half) % 2, uinteger=last >> 32)
-        bits.state = after
+            drawn = (_words(before, count) >> 8).astype("int32").astype("float32") * 2.0**-24
+        else:
+            drawn = _outputs(before, count, True)
+        bits.state = _after(before, count, is_single)
     return drawn
 
 
@@ -73,12 +87,62 @@ def _uniform(bits: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> An
     return np.ascontiguousarray(low + span * _draw(bits, math.prod(shape), False).reshape(shape))
 
 
+def _integers(plain: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = numpy.int64) -> Any:
+    """By Lemire's method: the high half of a product, unless its low half is one that would bias it."""
+    low, span, dtype = _draws.integer_range(low, high, dtype)
+    count, least = math.prod(shape := checked_shape(size)), 2**32 % span
+    with (bits := plain.bit_generator).lock:
+        before = bits.state
+        words, tries = _words(before, _draws.enough_for(count, 1 - least / 2**32)), count
+        if least > 0 and (words[:count] * span).min() < least:
+            is_fair = words * span >= least
+            words = words[is_fair]
+            tries = _draws.tries_until(is_fair, count, len(words))
+        bits.state = _after(before, tries, True)
+    return (((words[:count].astype("uint64") * span) >> 32).astype(dtype) + low).reshape(shape)
+
+
+def _choice(plain: Any, a: Any, size: Any = None) -> Any:
+    return _draws.chosen(a, lambda length: _integers(plain, length, None, size))
+
+
+def _standard(name: str, plain: Any, size: Any) -> Any:
+    return spliced(plain.bit_generator, name, math.prod(checked_shape(size))).reshape(size)
+
+
+def _scale(value: Any) -> float:
+    require(math.copysign(1, number(value)) > 0 and value < 1e300)
+    return float(value)
+
+
+def _normal(plain: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+    require(abs(number(loc)) < 1e300)
+    return loc + _scale(scale) * _standard("standard_normal", plain, size)
+
+
+def _exponential(plain: Any, scale: Any = 1.0, size: Any = None) -> Any:
+    return _scale(scale) * _standard("standard_exponential", plain, size)
+
+
+_DRAWS = {
+    "integers": Draw(_integers, 2, (-3, 3 << 30, 999)),
+    "choice": Draw(_choice, 1, (100, 999)),
+    "standard_normal": Draw(functools.partial(_standard, "standard_normal"), 0, (999,), 8),
+    "standard_exponential": Draw(functools.partial(_standard, "standard_exponential"), 0, (999,), 8),
+    "normal": Draw(_normal, 2, (0.3, 2.9, 999), 8),
+    "exponential": Draw(_exponential, 1, (2.9, 999), 8),
+}
+_numpys_default_rng = numpy.random.default_rng
+
+
 def method(plain: Any, name: str) -> Callable[..., Any] | None:
     """What to try before the plain generator's method of that name."""
     function = {"random": _random, "uniform": _uniform}.get(name)
     bits = getattr(plain, "bit_generator", None)
-    if function is None or type(bits) is not numpy.random.PCG64:
+    if type(bits) is not numpy.random.PCG64:
         return None
+    if function is None:
+        return _draws.entry(plain, name, _DRAWS[name], _numpys_default_rng) if name in _DRAWS else None
     size_position = 0 if name == "random" else 2
 
     def entry(*arguments: Any, **options: Any) -> Any:
@@ -87,4 +151,5 @@ def method(plain: Any, name: str) -> Callable[..., Any] | None:
             return NUMPY_IS_QUICKER
         return attempt(function, (bits, *arguments), options)
 
+    vars(entry)["growth"] = _native.Growth.DRAW
     return entry

@@ -1,0 +1,107 @@
+"""What the quicker forms of NumPy's draws share. Each gives NumPy's numbers, and leaves NumPy's state."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy
+
+from omnum import _native
+from omnum._composed.registry import NUMPY_IS_QUICKER, attempt, np, require
+from omnum.random._arguments import checked_shape
+
+# The last draws of a batch, among which the last one that is wanted is looked for first.
+_TAIL = 1 << 16
+
+
+class Draw(NamedTuple):
+    """One method. `function` takes the plain generator, and then the method's arguments."""
+
+    function: Callable[..., Any]
+    size_position: int | None  # None if all arguments are extents
+    sample: tuple[Any, ...]  # arguments on which it is compared with NumPy's
+    pays_from: int = 4  # as for a composed function
+
+
+def number(value: Any) -> float:
+    require(type(value) in (int, float, numpy.float64) and math.isfinite(value))
+    return float(value)
+
+
+def enough_for(count: int, share: float) -> int:
+    """So many tries give `count` successes, but for once in a billion times."""
+    return math.ceil((count + 7 * math.sqrt(count * (1 - share)) + 20 * (share < 1)) / share)
+
+
+def tries_until(is_accepted: Any, count: int, accepted: int) -> int:
+    """Up to and including success number `count`, of `accepted` in all."""
+    require(accepted >= count)
+    for start in max(len(is_accepted) - _TAIL, 0), 0:
+        places = numpy.flatnonzero(numpy.array(is_accepted[start:]))
+        if len(places) > accepted - count:
+            break
+    return start + int(places[count - accepted - 1]) + 1
+
+
+def integer_range(low: Any, high: Any, dtype: Any) -> tuple[int, int, numpy.dtype[Any]]:
+    """The least value, and how many there are. Only those that take one word of 32 bits for each try."""
+    low, high = (0, low) if high is None else (low, high)
+    require(all(type(n) is int or isinstance(n, numpy.integer) for n in (low, high)))
+    low, high, found = int(low), int(high), numpy.dtype(dtype)
+    require(found in (numpy.int32, numpy.uint32, numpy.int64) and 1 < high - low < 2**32)
+    require(numpy.iinfo(found).min <= low and high - 1 <= numpy.iinfo(found).max)
+    return low, high - low, found
+
+
+def chosen(population: Any, integers: Callable[[int], Any]) -> Any:
+    if type(population) is int:
+        return integers(population)
+    require(type(population) in (_native.Array, numpy.ndarray) and population.ndim == 1)
+    items = np.asarray(population)
+    require(type(items) is _native.Array)
+    return np.take(items, integers(len(items)), mode="clip")
+
+
+def _next_draws(generator: Any) -> list[float]:
+    """They show all of its state."""
+    return [generator.standard_normal(), *(byte for byte in generator.bytes(4)), generator.random()]
+
+
+@functools.cache
+def _agrees(make: Callable[[int], Any], name: str, draw: Draw) -> bool:
+    """False if this NumPy has changed its stream, or its compiler has contracted a product and a sum."""
+    ours, numpys = make(0), make(0)
+    for generator in ours, numpys:
+        _next_draws(generator)
+    got, expected = draw.function(ours, *draw.sample), getattr(numpys, name)(*draw.sample)
+    return numpy.array(got).tobytes() == expected.tobytes() and _next_draws(ours) == _next_draws(numpys)
+
+
+def entry(plain: Any, name: str, draw: Draw, make: Callable[[int], Any]) -> Callable[..., Any]:
+    """What to try before the method of that name. `make` seeds a generator like `plain`."""
+    position, least = draw.size_position, draw.pays_from
+
+    def run(*arguments: Any, **options: Any) -> Any:
+        size = (
+            arguments
+            if position is None
+            else arguments[position]
+            if len(arguments) > position
+            else options.get("size")
+        )
+        if size is None or (type(size) is int and size < least * _native.large_size()):
+            return NUMPY_IS_QUICKER
+        return attempt(large, (size, arguments, options), {}, records=False)
+
+    def large(size: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        count = math.prod(shape := checked_shape(size))
+        require(shape and 0 < count < 2**40)
+        if _native.is_small((), count, least) or not _native.is_on_cpu(()) or not _agrees(make, name, draw):
+            return NUMPY_IS_QUICKER
+        drawn = draw.function(plain, *arguments, **options)
+        # NumPy's result is no view. The copy fuses with the work before it.
+        return drawn if drawn.flags.owndata else drawn.copy()
+
+    vars(run)["growth"] = _native.Growth.DRAW
+    return run
