@@ -229,3 +229,11 @@ def test_a_pending_lookup_sees_the_table_as_it_was():
     table[index[:5]] = -1
     assert_same(before, numpy.arange(200_000.0)[::-1].copy())
     assert (table[0], table[-1]) == (199_999, -1)
+
+
+def test_a_bad_index_is_reported_before_a_bad_value(either_path):
+    x = omnum.zeros((0, 3), "uint64")
+    with pytest.raises(IndexError):
+        x[0, omnum.array([0, 1])] = -1
+    with pytest.raises(OverflowError):
+        x[:, omnum.array([0, 1])] = -1

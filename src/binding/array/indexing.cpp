@@ -142,9 +142,17 @@ nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle valu
   if (!layout) advanced.emplace(read, index);
   // By such an index it casts a NumPy scalar as it would an array, without a check.
   const bool is_cast = advanced && scalar && !scalar->weak;
+  const auto element = [&] {
+    try {
+      return as_element(*scalar, value, a.dtype);
+    } catch (const nb::python_error& error) {
+      // The index may be bad too, and NumPy knows which error comes first.
+      if (advanced && error.matches(PyExc_Exception)) throw InvalidArgument("the value does not fit");
+      throw;
+    }
+  };
   const array::Operand source =
-      scalar ? array::Operand(is_cast ? scalar->scalar : as_element(*scalar, value, a.dtype))
-             : read.array(value);
+      scalar ? array::Operand(is_cast ? scalar->scalar : element()) : read.array(value);
   read.require(kind_of(source.dtype()) != kComplex || kind_of(a.dtype) == kComplex);
   // It converts a list's items one by one, with other errors than a cast's.
   if (is_list_or_tuple(value) && source.array != nullptr) {
