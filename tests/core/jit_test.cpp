@@ -152,7 +152,10 @@ class Jit : public testing::TestWithParam<std::string> {
       entry(ports.data(), 1, n, false);
       const unsigned missed_flags = wanted_flags & ~take_raised_faults();
       ASSERT_EQ(can_warn ? missed_flags : 0, 0U) << testing::PrintToString(in);
-      ASSERT_EQ(with_one_nan(got, to), with_one_nan(want, to)) << testing::PrintToString(in);
+      const Bytes ours = with_one_nan(got, to);
+      const Bytes theirs = with_one_nan(want, to);
+      const std::int64_t same = std::ranges::mismatch(ours, theirs).in1 - ours.begin();
+      ASSERT_EQ(same / size_of(to), n) << "is the first element that differs";
     };
     for (std::int64_t k = 0; can_warn && k < count && !HasFailure(); ++k) {
       for (const std::int64_t n : {1, 16}) {
@@ -220,7 +223,8 @@ TEST_P(Jit, EachOperationHasTheInterpretersBitsAndFlags) {
     for (const DType dtype : kEachDType) {
       const DType result = result_dtype(op, dtype);
       const Loop loop = op != Op::Cast ? loops().elementwise(op, dtype, 0) : nullptr;
-      if (loop != nullptr && can_compile(op, dtype, result)) check(op, dtype, result, loop);
+      if (loop != nullptr && can_compile(*target_named(GetParam()), op, dtype, result))
+        check(op, dtype, result, loop);
     }
   }
 }
@@ -228,7 +232,8 @@ TEST_P(Jit, EachOperationHasTheInterpretersBitsAndFlags) {
 TEST_P(Jit, EachCastHasTheInterpretersBitsAndFlags) {
   for (const DType from : kEachDType) {
     for (const DType to : kEachDType) {
-      if (from != to && can_compile(Op::Cast, from, to)) check(Op::Cast, from, to, loops().cast(from, to));
+      if (from != to && can_compile(*target_named(GetParam()), Op::Cast, from, to))
+        check(Op::Cast, from, to, loops().cast(from, to));
     }
   }
 }

@@ -66,7 +66,7 @@ bool CompilingWriter::joins(Register id, Form form) const {
     return (table.end - table.begin) * size_of(instruction.dtype) <= kLargestTableBytes;
   }
   return instruction.code == Code::Apply &&
-         jit::can_compile(instruction.op, code_[instruction.operands[instruction.arity() - 1]].dtype,
+         jit::can_compile(target_, instruction.op, code_[instruction.operands[instruction.arity() - 1]].dtype,
                           instruction.dtype);
 }
 
@@ -83,7 +83,7 @@ bool CompilingWriter::reduces_short_rows(Register id) const {
          program_.kernel.reduced == axis_bit(plan_.tiling.col_axis) && form_of(reduce.operands[0]) == kFull &&
          !is_hoisted(id) && !gives_position(reduce.reduction) && kind_of(reduce.dtype) != kComplex &&
          code_[reduce.operands[0]].dtype == reduce.dtype &&
-         jit::can_compile(combining_op(reduce.reduction), reduce.dtype, reduce.dtype);
+         jit::can_compile(target_, combining_op(reduce.reduction), reduce.dtype, reduce.dtype);
 }
 
 // It first writes the steps for the inputs. Those may store a value that would have joined, so the walk is done twice.

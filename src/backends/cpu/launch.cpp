@@ -13,6 +13,13 @@ template <class T> void make_room(std::vector<T>& items, std::size_t more) {
   if (items.size() + more > items.capacity()) items.reserve(2 * items.size() + more);
 }
 
+// Null if there is no memory for one. The nests need none to run in turn.
+std::unique_ptr<Sweep> sweep_of(std::span<const NestRun> runs) try {
+  return std::make_unique<Sweep>(runs);
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
 }  // namespace
 
 bool Launch::append(std::vector<LoopNest>& nests, const std::vector<MemoryPtr>& buffers) {
@@ -68,8 +75,7 @@ bool Launch::is_wanted() const {
 }
 
 void Launch::run_next() {
-  if (!sweep_ && next_ < parts_.back().first_run)
-    sweep_ = std::make_unique<Sweep>(std::span(runs_).subspan(next_));
+  if (!sweep_ && next_ < parts_.back().first_run) sweep_ = sweep_of(std::span(runs_).subspan(next_));
   if (sweep_ && sweep_->size() > 0) {
     sweep_->run();
     const std::size_t first = std::exchange(next_, next_ + sweep_->size());

@@ -89,7 +89,11 @@ template <class T> double angle_factor(bool to_radians) {
 
 }  // namespace
 
-bool can_compile(Op op, DType from, DType to) {
+bool can_compile(const Target& target, Op op, DType from, DType to) {
+  // By way of 64 bits, a value that is out of range would raise no flag.
+  if (op == Op::Cast && real_of(from) == DType::F64 && kind_of(to) == kInteger && size_of(to) < 8 &&
+      !target.has_narrowing_truncation)
+    return false;
   if (op == Op::Where) return true;
   // Only float32 is rounded to float16 by one instruction.
   if (op == Op::Cast) return to != DType::F16 || from == DType::F32 || from == to;

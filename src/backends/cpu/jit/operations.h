@@ -15,7 +15,7 @@ struct Elements {
 };
 
 // `from` is the dtype of its last operand.
-bool can_compile(Op op, DType from, DType to);
+bool can_compile(const Target& target, Op op, DType from, DType to);
 
 class Operations {
  public:
