@@ -59,15 +59,15 @@ def test_fallbacks_are_counted_and_can_warn_or_raise():
         print(x, x.tolist(), np.flip(x), np.random.rand(2).shape, np.array([x, x]).sum())
         assert np.stats()["fallbacks"] == 0
         try:
-            x.put(0, 7)
+            x.byteswap(True)
         except np.FallbackError:
-            assert x[0] == 0
-        np.sinc(x)
+            assert x[1] == 1
+        np.spacing(x)
         assert np.stats()["fallbacks"] == 2
     """
     assert run_python(program).stderr == ""
-    assert "<string>:10: FallbackWarning: sinc" in run_python(program, OMNUM_FALLBACK="warn").stderr
-    assert "FallbackError: sinc" in run_python(program, OMNUM_FALLBACK="raise", check=False).stderr
+    assert "<string>:10: FallbackWarning: spacing" in run_python(program, OMNUM_FALLBACK="warn").stderr
+    assert "FallbackError: spacing" in run_python(program, OMNUM_FALLBACK="raise", check=False).stderr
 
 
 @pytest.mark.parametrize(
