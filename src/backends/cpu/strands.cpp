@@ -86,8 +86,8 @@ void add_strands(Stage& stage, std::size_t index, bool writes) {
   for (std::size_t axis = 0; axis < stage.axis; ++axis) planes *= arguments.extents[axis];
   for (std::int64_t plane = 0; plane < planes; ++plane) {
     std::int64_t corner = start;
-    for (std::int64_t axis = 0, rest = plane; axis < static_cast<std::int64_t>(stage.axis);
-         rest /= arguments.extents[axis++])
+    std::int64_t rest = plane;
+    for (std::size_t axis = 0; axis < stage.axis; rest /= arguments.extents[axis++])
       corner += offset_at(place, axis, rest % arguments.extents[axis]);
     for_each_stretch(place, stage.axis, stage.extent, [&](Range stretch) {
       const std::int64_t first = corner + offset_at(place, stage.axis, stretch.begin);

@@ -8,6 +8,7 @@
 #include <exception>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "backends/cpu/jit/generator.h"
 #include "runtime/system.h"
@@ -147,7 +148,7 @@ class Pool {
         system::avoid_processor(here);
       const bool has_joined = update([&](State& state) {
         seen = state.generation;
-        return ++state.busy, seat < state.seats;
+        return ++state.busy, std::cmp_less(seat, state.seats);
       });
       const Clock::time_point start = Clock::now();
       if (has_joined) {
@@ -160,7 +161,7 @@ class Pool {
     }
   }
 
-  alignas(64) std::atomic<State> state_{};
+  alignas(64) std::atomic<State> state_;
   Job* job_ = nullptr;
   std::atomic<int> callers_processor_{-1};
   alignas(64) std::atomic<bool> is_taken_{false};

@@ -28,7 +28,7 @@ CpuNestPlan::State CpuNestPlan::draft(const LoopNest& nest) const try {
   std::optional<TilePlan> tiles =
       target != nullptr ? plan_compiled_tiles(program_of(nest), nest.arguments, *target) : std::nullopt;
   if (!tiles) return kStaysInterpreted;
-  compiled_.emplace(*std::move(tiles), nest);
+  compiled_ = std::make_unique<RunPlan>(*std::move(tiles), nest);
   return kAwaitingCode;
 } catch (const InternalError&) {
   ++stats().jit_failed;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <atomic>
-#include <optional>
+#include <memory>
 
 #include "backends/cpu/run_plan.h"
 
@@ -31,7 +31,7 @@ class CpuNestPlan final : public NestPlan {
 
   RunPlan interpreted_;
   double seconds_each_;
-  mutable std::optional<RunPlan> compiled_;
+  mutable std::unique_ptr<const RunPlan> compiled_;
   mutable State state_ = kCold;
   mutable double seconds_ = 0;
   mutable std::atomic<bool> has_faulted_{false};

@@ -106,7 +106,7 @@ class Compiler {
   void work() {
     for (std::unique_lock lock(mutex_); (is_working_ = !queue_.empty()); lock.lock()) {
       const auto hottest = std::ranges::max_element(queue_, {}, &Function::seconds_);
-      const std::shared_ptr<Function> function = *hottest;
+      const std::shared_ptr<Function> function = std::move(*hottest);
       queue_.erase(hottest);
       lock.unlock();
       compile(*function);

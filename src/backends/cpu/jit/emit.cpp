@@ -177,6 +177,7 @@ class Emitter {
   void write_whole_vectors(Value first) {
     b_.label("vectors");
     std::vector<Value> streams;
+    streams.reserve(function_.outputs.size());
     for (const Output& output : function_.outputs) streams.push_back(may_stream(output, first));
     if (const int count = is_short() ? 1 : interleaving(function_.code); count > 1) {
       b_.line("br label %wide");

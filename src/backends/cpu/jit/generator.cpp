@@ -22,7 +22,7 @@ using Length = std::uint32_t;
 constexpr std::size_t kHeaderBytes = 1 + sizeof(Length);
 
 // It is a time, so that neither a fork nor an exception can leave it standing.
-std::atomic<std::chrono::steady_clock::time_point> last_wait;
+constinit std::atomic<std::chrono::steady_clock::time_point> last_wait;
 
 bool is_whole(const std::string& reply) {
   Length length = 0;
