@@ -120,8 +120,9 @@ class Evaluation final : public Evaluator {
   }
 
   void end_plan() override {
-    has_waited_ |= pipelining_.has_work();
-    if (pipelining_.pipeline() != nullptr) pipelining_.finish(lock_, reason_);
+    if (pipelining_.pipeline() == nullptr) return;
+    pipelining_.finish(lock_, reason_);
+    lock_.check_interrupt();
   }
 
   bool is_void() const { return graph.version != version_; }

@@ -125,6 +125,32 @@ def test_ctrl_c_loses_nothing_and_repeats_nothing():
     """)
 
 
+def test_a_pipeline_that_ctrl_c_has_paused_goes_on_where_it_was():
+    run_python(
+        """
+        import signal, numpy, omnum as np
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        def steps():
+            u = np.array(numpy.ones((2000, 2000)))
+            for _ in range(6):
+                u[1:-1] += np.sinh(u[2:] - u[:-2]) + np.cos(u[1:-1])
+            return u
+        expected, u = steps().tobytes(), steps()
+        before = np.stats()["pipelined"]
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+            u[0, 0]
+        except KeyboardInterrupt:
+            assert np.stats()["pipelined"] == before
+        else:
+            raise AssertionError("not interrupted")
+        assert u.tobytes() == expected and np.stats()["pipelined"] > before
+        """,
+        OMNUM_NUM_THREADS="2",
+        OMNUM_DEVICE="cpu",
+    )
+
+
 def test_a_forked_child_computes_even_while_another_thread_does():
     run_python("""
         import multiprocessing, threading, omnum as np

@@ -22,7 +22,10 @@ using Length = std::uint32_t;
 constexpr std::size_t kHeaderBytes = 1 + sizeof(Length);
 
 // It is a time, so that neither a fork nor an exception can leave it standing.
-constinit std::atomic<std::chrono::steady_clock::time_point> last_wait;
+std::atomic<std::chrono::steady_clock::time_point>& last_wait() {
+  static std::atomic<std::chrono::steady_clock::time_point> time;
+  return time;
+}
 
 bool is_whole(const std::string& reply) {
   Length length = 0;
@@ -32,7 +35,7 @@ bool is_whole(const std::string& reply) {
 
 }  // namespace
 
-bool is_generating() { return std::chrono::steady_clock::now() - last_wait.load() < 5 * kLongestWait; }
+bool is_generating() { return std::chrono::steady_clock::now() - last_wait().load() < 5 * kLongestWait; }
 
 const std::string& generator_identity() {
   static const auto* const identity = [] {
@@ -57,7 +60,7 @@ std::optional<std::string> Generator::exchange(std::string_view module) {
   std::string reply;
   const auto end = std::chrono::steady_clock::now() + (is_urgent_ ? kPatience : kIdlePatience);
   for (; !is_whole(reply); background::checkpoint()) {
-    const bool is_late = (last_wait = std::chrono::steady_clock::now()) > end;
+    const bool is_late = (last_wait() = std::chrono::steady_clock::now()) > end;
     if (!is_late && channel_->exchange(unsent, reply, kLongestWait)) continue;
     channel_.reset();
     // A process can't raise its priority again, so another takes its place.
