@@ -115,7 +115,7 @@ def test_large_draws_in_any_order_have_numpys_numbers_and_state(make, calls, thr
         order = numpy.random.default_rng([seed, threads])
         generators = {np: getattr(np.random, make)(seed) for np in (numpy, omnum)}
         for call in order.permutation(calls):
-            n = int(order.integers(270_000, 400_000))
+            n = int(order.integers(270_000, 700_000))
             with settings(threads=threads), counting() as change:
                 want, got = (eval(f"g.{call}", {"g": g, "n": n, "np": np}) for np, g in generators.items())
                 assert_same(got, want)

@@ -4,6 +4,7 @@ import itertools
 import warnings
 
 import numpy
+import omnum.ma
 import pytest
 
 import omnum

@@ -49,7 +49,9 @@ _PLAIN_TYPES = (
 
 
 def _is_numpys(module_name: Any) -> bool:
-    return isinstance(module_name, str) and module_name.partition(".")[0] == "numpy"
+    """Masked arrays never come here, and what is asked of that module is only whether one has."""
+    parts = module_name.split(".") if isinstance(module_name, str) else []
+    return parts[:1] == ["numpy"] and parts[1:2] != ["ma"]
 
 
 class _Converter:

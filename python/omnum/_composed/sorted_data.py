@@ -9,7 +9,7 @@ import numpy
 from omnum import _native
 from omnum._composed.registry import NUMPY_IS_QUICKER, composes, integer, np, ours, require
 
-_HISTOGRAM_BLOCK = 1 << 20
+_HISTOGRAM_BLOCK = 1 << 19
 # So few members of a set are each compared with every element.
 _MOST_COMPARED = 12
 # Integers are counted, not sorted, if there are so many for each in their range.

@@ -13,6 +13,8 @@ from omnum.random._arguments import checked_shape
 
 # The last draws of a batch, among which the last one that is wanted is looked for first.
 _TAIL = 1 << 16
+# The steps of a draw take up to 40 bytes for each number, so a large one is made a block at a time.
+_BLOCK = 1 << 19
 
 
 class Draw(NamedTuple):
@@ -99,9 +101,29 @@ def entry(plain: Any, name: str, draw: Draw, make: Callable[[int], Any]) -> Call
         require(shape and 0 < count < 2**40)
         if _native.is_small((), count, least) or not _native.is_on_cpu(()) or not _agrees(make, name, draw):
             return NUMPY_IS_QUICKER
-        drawn = draw.function(plain, *arguments, **options)
-        # NumPy's result is no view. The copy fuses with the work before it.
-        return drawn if drawn.flags.owndata else drawn.copy()
+        if count <= _BLOCK:
+            drawn = draw.function(plain, *arguments, **options)
+            # NumPy's result is no view. The copy fuses with the work before it.
+            return drawn if drawn.flags.owndata else drawn.copy()
+        for start in range(0, count, _BLOCK):
+            given, named = resized(arguments, options, min(_BLOCK, count - start))
+            if start == 0:
+                block = draw.function(plain, *given, **named)
+                drawn = np.empty(shape, block.dtype)
+            # The state has moved, so NumPy can no longer take over the whole call.
+            elif (block := attempt(draw.function, (plain, *given), named, records=False)) is NotImplemented:
+                block = getattr(plain, name)(*given, **named)
+            drawn.reshape(-1)[start : start + _BLOCK] = block
+            del block
+            _native.store(drawn)
+        return drawn
+
+    def resized(arguments: tuple[Any, ...], options: dict[str, Any], size: int) -> tuple[Any, Any]:
+        if position is None:
+            return (size,), options
+        if len(arguments) > position:
+            return (*arguments[:position], size, *arguments[position + 1 :]), options
+        return arguments, options | {"size": size}
 
     vars(run)["growth"] = _native.Growth.DRAW
     return run
