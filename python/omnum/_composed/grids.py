@@ -39,8 +39,7 @@ def _mgrid(key: Any) -> Any:
     if not all(type(n) in (int, float) for s in key for n in (s.start or 0, s.stop)):
         return NotImplemented
     counts = [
-        abs(s.step) if type(s.step) is complex else abs((s.stop - (s.start or 0)) / (s.step or 1))
-        for s in key
+        abs(s.step) if type(s.step) is complex else (s.stop - (s.start or 0)) / (s.step or 1) for s in key
     ]
     return _dense(numpy.ogrid[key]) if _is_large(counts, 2) else NotImplemented
 
