@@ -68,7 +68,7 @@ class IrregularExpressions(Expressions):
         labels = "ijkl"[: len(shape)]
         small = f"(np.nan_to_num({self.tame(plain)}) % 4)"
         mode = self.random.choice(["constant", "edge", "wrap", "reflect"])
-        dtype = self.random.choice("fd")
+        dtype, mask = self.random.choice("fd"), self.mask(shape, name)
         return self.random.choice(
             [
                 f"(np.cumsum({self.tame(x)}, {self.random.choice([axis, None])}) + 0)",
@@ -92,5 +92,16 @@ class IrregularExpressions(Expressions):
                 f"(np.einsum('{labels},{labels}->{labels[:axis]}', {small}, {small}) + 0)",
                 f"np.random.default_rng({count}).random({shape}, '{dtype}')",
                 f"np.random.default_rng({count}).uniform(-1, 2, {shape})",
+                f"np.random.RandomState({count}).randint(-3, 99, {shape})",
+                f"np.multiply({small}, 3, out=np.ones({shape}), where={mask})",
+                f"np.sum({small}, {axis}, where={mask}, initial=2)",
+                f"np.gradient({small}.astype('d'), 2, axis={axis})",
+                f"np.interp({small}, [0.5, 1, 3], [4, 2, 3])",
+                f"(np.convolve({small}.astype('d').ravel(), [1, 2, 1], 'same') + 0)",
+                f"np.median({small}, {axis})",
+                f"np.select([{mask}], [{x}], 1)",
+                f"np.extract({mask}, {x})",
+                f"np.isin({plain}, np.arange({count}) * 2)",
+                f"np.append({x}, {x}, {axis})",
             ]
         )
