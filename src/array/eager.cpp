@@ -9,7 +9,6 @@
 #include "backends/cpu/loops.h"
 #include "backends/cpu/matrix_product.h"
 #include "dispatch/call.h"
-#include "placement/cost_model.h"
 #include "runtime/faults.h"
 
 namespace omnum::array::eager {
@@ -275,7 +274,7 @@ std::optional<Array> multiply(const Context& context, const Array& a, const Arra
   std::optional<Array> result(schedule::new_view(a.dtype, {}));
   if (a.rank() + b.rank() == 3) result->layout = {0, {m * n}, {1}};
   if (a.rank() + b.rank() == 4) result->layout = {0, {m, n}, {n, 1}};
-  Call call(context, m * n * k / schedule::kProductSpeed, Fusion::Impossible);
+  Call call(context, m * n * k / kProductSpeed, Fusion::Impossible);
   const Dims& along_a = a.layout.strides;
   const Dims& along_b = b.layout.strides;
   const cpu::Matrices left{line_of(call, a).data, 0, a.rank() == 2 ? along_a[0] : k * along_a[0],

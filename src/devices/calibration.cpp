@@ -142,10 +142,10 @@ double measure_products(Device& device, DType dtype) {
   const Bench bench(device, kSide * kSide * size_of(dtype));
   const auto side = static_cast<std::int64_t>(std::sqrt(bench.bytes / size_of(dtype)));
   const Layout square = c_layout({side, side});
-  const MatrixProduct product{dtype, square, square, square};
+  const Routine product = as_routine({dtype, square, square, square});
   wait_until_compiled([&](const Locked&) { return device.precompile(product); });
   return 2 * std::pow(side, 3) / best_seconds_for([&] {
-           return device.default_stream().multiply(product, {bench.in, bench.in, bench.out}, {});
+           return device.default_stream().run(product, {bench.in, bench.in, bench.out}, {});
          });
 }
 

@@ -53,7 +53,6 @@ const char* tier_of(const Step& step, const Device& device) {
 
 Events precompile(const Job& job, Device& device) try {
   const PendingOp& work = job.work();
-  if (work.product) return device.precompile(*work.product);
   return work.routine ? device.precompile(*work.routine) : device.precompile(code_for(job, device).nests);
 } catch (const std::exception&) {
   return {};  // The launch will meet it again.

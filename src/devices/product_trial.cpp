@@ -32,7 +32,7 @@ EventPtr multiply_in_squares(Stream& stream, const MatrixProduct& whole, std::in
       MatrixProduct square = whole;
       for (Layout* layout : {&square.a, &square.out}) cut(*layout, cols - 1, top);
       for (Layout* layout : {&square.b, &square.out}) cut(*layout, cols, left);
-      (last = stream.multiply(square, buffers, after))->wait();
+      (last = stream.run(as_routine(square), buffers, after))->wait();
     }
   }
   return last;

@@ -10,7 +10,6 @@
 #include "dispatch/call.h"
 #include "eager/operations.h"
 #include "execute/evaluate.h"
-#include "placement/cost_model.h"
 #include "runtime/background.h"
 #include "runtime/host_allocator.h"
 #include "runtime/settings.h"
@@ -164,7 +163,7 @@ View multiply(const Context& context, const View& a, const View& b, const Layout
   if (layout.size() == 0) return allocate(context, a.dtype, layout);
   View result = new_view(a.dtype, layout);
   const MatrixProduct product{a.dtype, a.layout, b.layout, layout, {context.faults, name}, context.fast_math};
-  Call call(context, product_size(product), Fusion::Impossible);
+  Call call(context, work_size(product), Fusion::Impossible);
   std::byte* const left = call.on_host(a, a.layout.strides, Intent::Read).data;
   std::byte* const right = call.on_host(b, b.layout.strides, Intent::Read).data;
   if (call.is_eager()) {
@@ -173,8 +172,8 @@ View multiply(const Context& context, const View& a, const View& b, const Layout
                           call.allocate(result).data);
     return result;
   }
-  auto work = call.work(PendingOp::Product, a.dtype, layout, name);
-  work->product = std::make_shared<MatrixProduct>(product);
+  auto work = call.work(PendingOp::Opaque, a.dtype, layout, name);
+  work->routine = std::make_shared<Routine>(as_routine(product));
   work->inputs = {call.input(a, a.layout.strides), call.input(b, b.layout.strides)};
   call.record(result, std::move(work));
   return result;

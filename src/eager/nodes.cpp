@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "backends/cpu/cpu_device.h"
-#include "backends/cpu/matrix_product.h"
 #include "backends/cpu/routines.h"
 #include "eager/operations.h"
 #include "graph/buffer.h"
@@ -98,9 +97,6 @@ class NodeRun {
       }
       case PendingOp::Update: copy_into(inputs_[1], inputs_[0], {}, shape, work_.watch); break;
       case PendingOp::Lookup: cpu::look_up_eagerly(inputs_[0], inputs_[1], allocate(), shape); break;
-      case PendingOp::Product:
-        cpu::multiply_on_host(*work_.product, start_of(0), start_of(1), allocate().data);
-        break;
       default: compute_routine();
     }
     return true;

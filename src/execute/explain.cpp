@@ -15,7 +15,7 @@ namespace omnum::schedule {
 namespace {
 
 std::string label_of(const PendingOp& work) {
-  if (work.routine) return name_of(*work.routine);
+  if (work.routine) return work.routine->name();
   switch (work.kind) {
     case PendingOp::Map:
       if (work.op != Op::Cast) return info(work.op).name;
@@ -26,6 +26,12 @@ std::string label_of(const PendingOp& work) {
     case PendingOp::Pieces: return "concatenate";
     default: return work.watch.name;
   }
+}
+
+// In additions. A load or a store counts as one.
+double cost_of(const PendingOp& work) {
+  const int each = 1 + (work.kind == PendingOp::Map ? info(work.op).cost : 1);
+  return static_cast<double>(work_size(work)) * each;
 }
 
 // Copies of all pending nodes, since those beside the one in question decide what is stored.
@@ -69,7 +75,6 @@ class GraphCopy {
 };
 
 std::string source_of(const Job& job, Device& device) {
-  if (job.work().product) return device.source_of(*job.work().product);
   if (job.work().routine) return device.source_of(*job.work().routine);
   std::string source;
   for (const PlannedNest& nest :
@@ -125,8 +130,9 @@ trace::Span describe(const Job& job, const Device& device) {
       span.name += (labels.empty() ? "" : ", ") + label;
       labels.push_back(label);
     }
-    if (work.origin != span.origin && std::ranges::count(span.fused, work.origin) == 0)
-      span.fused.push_back(work.origin);
+    auto share = std::ranges::find(span.shares, work.origin, &std::pair<trace::Origin, double>::first);
+    if (share == span.shares.end()) share = span.shares.insert(share, {work.origin, 0});
+    share->second += cost_of(work);
   }
   span.start = trace::now();
   return span;

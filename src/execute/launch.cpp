@@ -56,7 +56,6 @@ EventPtr enqueue(const Job& job, const DeviceCode& code, Storages& fresh, Pipeli
   return arguments.submit(
       *code.device, work.stream.get(), [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {
         if (pipeline != nullptr) return pipeline->launch(code.nests, std::move(buffers), std::move(after));
-        if (work.product) return stream.multiply(*work.product, std::move(buffers), std::move(after));
         return work.routine ? stream.run(*work.routine, std::move(buffers), std::move(after))
                             : stream.launch(code.nests, std::move(buffers), std::move(after));
       });

@@ -43,7 +43,6 @@ struct PendingOp : Operation {
 
   std::vector<Input, RecyclingAllocator<Input>> inputs;
   Range offset_range{0, 1};  // It holds each of a Lookup's offsets.
-  std::shared_ptr<const MatrixProduct> product;
   std::shared_ptr<const Routine> routine;
 
   trace::Origin origin = 0;

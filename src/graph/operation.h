@@ -23,7 +23,6 @@ struct OperationCode {
     Roll,     // input 0, with each axis shifted cyclically
     Pieces,   // each box from its input
     Update,   // input 0, with the elements `layout` overwritten by input 1
-    Product,  // of two stacks of matrices
     Lookup,   // of input 1, at the offsets of input 0
     Opaque,   // a routine on the inputs
     Scatter,  // a routine that overwrites some elements of input 0
@@ -38,7 +37,7 @@ struct OperationCode {
   bool must_stay = false;  // an Update of memory that others can reach
   bool is_write = false;   // a new version of an existing buffer, so surely no temporary
 
-  bool is_opaque() const { return kind == Product || kind == Opaque || kind == Scatter; }
+  bool is_opaque() const { return kind == Opaque || kind == Scatter; }
   // True if a kernel can compute any of its elements on the way, with no memory to store it in.
   bool can_be_fused() const { return kind != Update && !is_opaque(); }
   bool updates() const { return kind == Update || kind == Scatter; }

@@ -36,13 +36,6 @@ const char* name_of(Reduction reduction) {
   return std::array{"sum", "prod", "min", "max", "argmin", "argmax"}[static_cast<std::size_t>(reduction)];
 }
 
-const char* name_of(const Routine& routine) {
-  if (std::holds_alternative<Scatter>(routine.what)) return "scatter";
-  if (std::holds_alternative<Scan>(routine.what)) return "scan";
-  if (std::holds_alternative<Sort>(routine.what)) return "sort";
-  return std::holds_alternative<Compress>(routine.what) ? "compress" : "random";
-}
-
 std::string listing(const Kernel& kernel, const KernelArguments& arguments) {
   std::ostringstream out;
   for (std::size_t axis = 0; axis < kernel.rank; ++axis)

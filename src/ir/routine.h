@@ -1,4 +1,5 @@
-// A routine: work that is no loop nest, and so fuses with nothing. Each back end has its own code for each.
+// The table of routines: work that is no loop nest, and so fuses with nothing. Each back end has its own code for each,
+// or a library's. To add one, give it a place in `Routine::what`: each visitor then fails to compile until it has a case.
 #pragma once
 
 #include <optional>
@@ -32,6 +33,8 @@ struct Sort {
   std::int64_t rows = 1, length = 1;
   bool gives_positions = false;
   bool is_stable = false;
+  // With any, it is a selection: a row need only be partitioned at these places, which ascend.
+  Dims places;
 };
 
 // The operands are a dense mask, as many dense values unless it `gives_positions`, and the `kept` that the mask picks.
@@ -69,7 +72,7 @@ struct Routine {
     Range offset_range;  // of the offsets that are added to the layout's
   };
 
-  std::variant<Scatter, Scan, Sort, Compress, Pcg64> what;
+  std::variant<MatrixProduct, Scatter, Scan, Sort, Compress, Pcg64> what;
   std::vector<Operand> operands;  // Only the last is written, and its buffer is no other's.
   FpWarningMask watch;
 
@@ -79,11 +82,17 @@ struct Routine {
   }
   bool updates() const { return std::holds_alternative<Scatter>(what); }
 
-  // The number of elements that it goes through.
-  std::int64_t size() const {
-    if (const auto* scatter = std::get_if<Scatter>(&what)) return scatter->rows * scatter->cols;
-    return operands.front().layout.size();
-  }
+  const MatrixProduct* product() const { return std::get_if<MatrixProduct>(&what); }
+
+  // The number of elements of elementwise work that it counts as.
+  std::int64_t size() const;
+  const char* name() const;
 };
+
+Routine as_routine(const MatrixProduct& product);
+
+// A BLAS does about so many multiplications in the time that elementwise work takes for one element.
+inline constexpr std::int64_t kProductSpeed = 16;
+std::int64_t work_size(const MatrixProduct& product);
 
 }  // namespace omnum

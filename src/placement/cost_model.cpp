@@ -57,57 +57,57 @@ double bytes_read(const Job& job) {
   return static_cast<double>(total);
 }
 
-void add_product(Workload& workload, const Node& root) {
-  const MatrixProduct& product = *root.pending()->product;
-  const double multiplications =
-      static_cast<double>(product.out.size()) * static_cast<double>(product.a.shape.back());
-  note_dtype(workload, product.dtype);
-  workload.size = product_size(product);
-  workload.structure = index_of(product.dtype);
-  workload.products[precision_of(product.dtype)] =
-      multiplications * (kind_of(product.dtype) == kComplex ? 8 : 2);
-  workload.traffic = static_cast<double>(root.bytes());
-  for (const Input& input : root.pending()->inputs) {
-    workload.traffic += static_cast<double>(std::min(
-        input.node->bytes(),
-        (&input == root.pending()->inputs.data() ? product.a : product.b).size() * size_of(product.dtype)));
-  }
-}
+// What each routine costs besides one pass over its operands.
+struct RoutineCost {
+  Workload& workload;
+  const Routine& routine;
 
-void add_routine(Workload& workload, const PendingOp& work) {
-  const Routine& routine = *work.routine;
-  workload.size = routine.size();
-  workload.structure = (routine.what.index() + 1) * kDTypeCount + index_of(routine.dtype());
-  for (const Routine::Operand& operand : routine.operands) {
-    note_dtype(workload, operand.dtype);
-    workload.traffic += static_cast<double>(operand.layout.size() * size_of(operand.dtype));
+  void operator()(const MatrixProduct& product) const {
+    workload.products[precision_of(product.dtype)] = static_cast<double>(product.out.size()) *
+                                                     static_cast<double>(product.k()) *
+                                                     (kind_of(product.dtype) == kComplex ? 8 : 2);
   }
-  if (const auto* scatter = std::get_if<Scatter>(&routine.what)) {
+
+  void operator()(const Scatter& scatter) const {
     const Routine::Operand& target = routine.operands.back();
     const auto places = static_cast<double>(target.offset_range.end - target.offset_range.begin);
     const bool is_small = places * static_cast<double>(size_of(target.dtype)) <= kCachedTarget;
     if (!is_small) workload.traffic += 2 * kTrafficPerJump * static_cast<double>(workload.size);
     // A GPU combines the values for a small target within each of its many groups first.
-    if (!scatter->is_unique)
+    if (!scatter.is_unique)
       workload.collisions =
-          static_cast<double>(scatter->rows) / places / (is_small && scatter->combination ? kGroups : 1);
+          static_cast<double>(scatter.rows) / places / (is_small && scatter.combination ? kGroups : 1);
   }
+
+  void operator()(const Scan& scan) const {
+    workload.is_sequential = keeps_order(scan.reduction, routine.dtype()) &&
+                             scan.outer * scan.inner < scan.length &&
+                             (scan.inner > 1 || kind_of(routine.dtype()) == kComplex);
+  }
+
   // A sort goes through its data about once for each doubling.
-  if (const auto* sort = std::get_if<Sort>(&routine.what))
-    workload.traffic *= std::bit_width(static_cast<std::uint64_t>(sort->length));
-  if (const auto* scan = std::get_if<Scan>(&routine.what))
-    workload.is_sequential = keeps_order(scan->reduction, routine.dtype()) &&
-                             scan->outer * scan->inner < scan->length &&
-                             (scan->inner > 1 || kind_of(routine.dtype()) == kComplex);
+  void operator()(const Sort& sort) const {
+    workload.traffic *= std::bit_width(static_cast<std::uint64_t>(sort.length));
+  }
+
+  void operator()(const Compress& /*compress*/) const {}
+  void operator()(const Pcg64& /*generator*/) const {}
+};
+
+void add_routine(Workload& workload, const Routine& routine) {
+  workload.size = routine.size();
+  workload.structure = routine.what.index() * kDTypeCount + index_of(routine.dtype());
+  for (const Routine::Operand& operand : routine.operands) {
+    note_dtype(workload, operand.dtype);
+    // A broadcast operand comes from the cache.
+    const Range span = reach(operand.layout);
+    workload.traffic +=
+        static_cast<double>(std::min(operand.layout.size(), span.end - span.begin) * size_of(operand.dtype));
+  }
+  std::visit(RoutineCost{workload, routine}, routine.what);
 }
 
 }  // namespace
-
-std::int64_t product_size(const MatrixProduct& product) {
-  const double size =
-      static_cast<double>(product.out.size()) * static_cast<double>(product.a.shape.back()) / kProductSpeed;
-  return static_cast<std::int64_t>(std::min(size, 0x1p62));
-}
 
 std::int64_t Workload::total_bytes() const {
   std::int64_t bytes = new_bytes;
@@ -116,14 +116,12 @@ std::int64_t Workload::total_bytes() const {
 }
 
 std::int64_t work_size(const PendingOp& work) {
-  if (work.product) return product_size(*work.product);
   return work.routine ? work.routine->size() : work.loop_size();
 }
 
 Workload workload_of(const Job& job) {
   Workload workload;
-  if (job.work().product) add_product(workload, job.root());
-  if (job.work().routine) add_routine(workload, job.work());
+  if (job.work().routine) add_routine(workload, *job.work().routine);
   for (const PlannedNest& nest : job.step.nests) add_nest(workload, nest);
   workload.traffic += bytes_read(job);
   for (const PlannedBuffer& buffer : job.step.buffers) {

@@ -8,9 +8,6 @@
 
 namespace omnum::schedule {
 
-// A BLAS does about so many multiplications in the time that elementwise work takes for one element.
-inline constexpr std::int64_t kProductSpeed = 16;
-
 struct Workload {
   std::vector<Node*> inputs;  // each once
   std::int64_t size = 0;      // in elements, as a call measures its work
@@ -36,7 +33,6 @@ struct Workload {
 Workload workload_of(const Job& job);
 
 // The number of elements of elementwise work that would take as long.
-std::int64_t product_size(const MatrixProduct& product);
 std::int64_t work_size(const PendingOp& work);
 
 // False if the device lacks a dtype, or could not hold the buffers even with nothing else on it.

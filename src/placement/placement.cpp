@@ -162,7 +162,7 @@ class Choice {
     const double on_cpu = usual_seconds_ * (is_timed ? kind_.slowness : 1);
     const bool is_worth_opening = history().cpu_seconds + on_cpu >= kWorthOpening;
     std::optional<std::size_t> products;
-    if (root_.pending()->product) products = demand_.products[0] > 0 ? 0 : 1;
+    if (demand_.products[0] + demand_.products[1] > 0) products = demand_.products[0] > 0 ? 0 : 1;
 
     std::vector options{option_for(host_device(), on_cpu, root_, demand_, for_host)};
     const std::vector<Device*> gpus = ready_gpus(lock, products, is_worth_opening && !is_rehearsal_);

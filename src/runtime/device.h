@@ -106,8 +106,6 @@ class Stream : public NonCopyable {
  public:
   // Until one `follows`, the nests write different elements, and none reads what another writes.
   virtual EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) = 0;
-  // The buffers are a, b and out.
-  virtual EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) = 0;
   // There is a buffer for each operand.
   virtual EventPtr run(Routine routine, std::vector<MemoryPtr> buffers, Events after) = 0;
 
@@ -215,15 +213,14 @@ class Device : public NonCopyable {
   }
   // For people to read.
   virtual std::string source_of(const Kernel& kernel, const KernelArguments& arguments) = 0;
-  virtual std::string source_of(const Routine& /*routine*/) { return "// A routine of the CPU engine\n"; }
-  virtual std::string source_of(const MatrixProduct& /*product*/) {
-    return "// The host's BLAS, or for integers a blocked loop\n";
+  virtual std::string source_of(const Routine& routine) {
+    return routine.product() != nullptr ? "// The host's BLAS, or for integers a blocked loop\n"
+                                        : "// A routine of the CPU engine\n";
   }
   // These give what the work's launch would first have to compile or load, as preparations: see background.h. Callers
   // take turns.
   virtual Events precompile(std::span<const LoopNest> /*nests*/) { return {}; }
   virtual Events precompile(const Routine& /*routine*/) { return {}; }
-  virtual Events precompile(const MatrixProduct& /*product*/) { return {}; }
   virtual Stream& default_stream() = 0;
   // Null unless one would pay, from a launch that moves so many bytes on.
   virtual std::unique_ptr<Pipeline> new_pipeline(double /*bytes*/) { return nullptr; }

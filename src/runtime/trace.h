@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace omnum::trace {
@@ -17,9 +18,11 @@ struct Span {
   double start = 0, seconds = 0;
   std::int64_t bytes = 0;
   Origin origin = 0;
-  std::vector<Origin> fused;  // the other places whose work a kernel did
+  // The places whose work a kernel did, each with an estimate of its cost, in no unit.
+  std::vector<std::pair<Origin, double>> shares;
   std::uint64_t thread = 0;
-  std::string tier;  // of a kernel on the CPU
+  std::string tier;        // of a kernel on the CPU
+  double own_seconds = 0;  // less those of the spans within it
 };
 
 inline constinit std::atomic<bool> is_on{false};
@@ -35,6 +38,8 @@ double now();
 // present one.
 void add(Span span);
 std::vector<Span> take();
+// The total of this thread's spans so far.
+double seconds_in_spans();
 
 // While it lives, what this thread compiles and moves is put down to that place.
 class Blame {

@@ -32,13 +32,9 @@ class DelayedStream final : public Stream {
     return enqueue([=, this] { cpu_.launch(nests, buffers, {})->wait(); }, std::move(after));
   }
 
-  EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) override {
-    product.watch = {};
-    return enqueue([=, this] { cpu_.multiply(product, buffers, {})->wait(); }, std::move(after));
-  }
-
   EventPtr run(Routine routine, std::vector<MemoryPtr> buffers, Events after) override {
     routine.watch = {};
+    if (auto* const product = std::get_if<MatrixProduct>(&routine.what)) product->watch = {};
     return enqueue([=, this] { cpu_.run(routine, buffers, {})->wait(); }, std::move(after));
   }
 

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "backends/cpu/launch.h"
-#include "backends/cpu/matrix_product.h"
 #include "backends/cpu/routines.h"
 #include "backends/cpu/thread_pool.h"
 #include "ir/error.h"
@@ -37,12 +36,6 @@ class CpuStream : public Stream {
 
   EventPtr start(const std::shared_ptr<Launch>& launch, Events after) {
     return enqueue([launch] { launch->run(); }, {}, std::move(after));
-  }
-
-  EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) override {
-    const auto work = [product = std::move(product), a = buffers[0]->address(), b = buffers[1]->address(),
-                       out = buffers[2]->address()] { multiply_on_host(product, a, b, out); };
-    return enqueue(work, std::move(buffers), std::move(after));
   }
 
   EventPtr run(Routine routine, std::vector<MemoryPtr> buffers, Events after) override {

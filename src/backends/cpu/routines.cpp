@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "backends/cpu/loops.h"
+#include "backends/cpu/matrix_product.h"
 #include "backends/cpu/reducer.h"
 #include "backends/cpu/sort.h"
 #include "backends/cpu/thread_pool.h"
@@ -24,6 +25,10 @@ class Runner {
  public:
   Runner(const Routine& routine, std::span<std::byte* const> starts)
       : routine_(routine), dtype_(routine.dtype()), size_(size_of(dtype_)), starts_(starts) {}
+
+  void operator()(const MatrixProduct& product) const {
+    multiply_on_host(product, starts_[0], starts_[1], starts_[2]);
+  }
 
   void operator()(const Scatter& scatter) {
     const Update update =

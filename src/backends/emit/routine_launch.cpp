@@ -39,6 +39,8 @@ class Planner {
 
   Launch take() { return std::move(launch_); }
 
+  void operator()(const MatrixProduct& /*product*/) { throw InternalError("product.h plans products"); }
+
   void operator()(const Scatter& scatter) {
     const DType dtype = routine_.dtype();
     const bool adds_integers = scatter.combination == Reduction::Sum && kind_of(dtype) == kInteger;
@@ -93,6 +95,7 @@ class Planner {
       pass.parameters.push_back({.stem = "kept", .value = index_value(compress.kept, launch_.variant.wide)});
   }
 
+  // A sorted row serves as a selection too.
   void operator()(const Sort& sort) {
     const std::int64_t bytes = std::max<std::int64_t>(size_of(routine_.dtype()), 2);
     const std::int64_t each = std::min<std::int64_t>(kMergedEach, target_.local_bytes / bytes / group_);

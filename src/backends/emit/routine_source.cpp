@@ -1,5 +1,6 @@
 #include "backends/emit/body.h"
 #include "backends/emit/routine.h"
+#include "ir/error.h"
 
 namespace omnum::emit {
 namespace {
@@ -67,6 +68,8 @@ class RoutineWriter {
     out_("}");
     return library_.program(out_.text(), variant_.wide);
   }
+
+  void operator()(const MatrixProduct& /*product*/) { throw InternalError("product.h writes products"); }
 
   void operator()(const Scatter& scatter) {
     if (scatter.combination && algorithm_.kind == Algorithm::Bins)

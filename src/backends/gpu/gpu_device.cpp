@@ -52,12 +52,10 @@ class GpuDevice final : public Device {
   ProgramPtr compile(const Kernel& kernel) override { return std::make_shared<GpuProgram>(kernel); }
   Events precompile(std::span<const LoopNest> nests) override { return stream_->precompile(nests); }
   Events precompile(const Routine& routine) override { return stream_->precompile(routine); }
-  Events precompile(const MatrixProduct& product) override { return stream_->precompile(product); }
   std::string source_of(const Kernel& kernel, const KernelArguments& arguments) override {
     return stream_->source_of(kernel, arguments);
   }
   std::string source_of(const Routine& routine) override { return stream_->source_of(routine); }
-  std::string source_of(const MatrixProduct& product) override { return stream_->source_of(product); }
   GpuStream& default_stream() override { return *stream_; }
   std::unique_ptr<Stream> create_stream() override {
     has_other_streams_ = true;

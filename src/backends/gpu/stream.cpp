@@ -169,6 +169,7 @@ Events GpuStream::precompile(std::span<const LoopNest> nests) {
 }
 
 Events GpuStream::precompile(const Routine& routine) {
+  if (routine.product() != nullptr) return precompile(*routine.product());
   const std::vector<std::int64_t> starts(routine.operands.size());
   Events compiles;
   precompile(recipe_for(routine, starts), compiles);
@@ -246,6 +247,7 @@ EventPtr GpuStream::launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> b
 }
 
 EventPtr GpuStream::run(Routine routine, std::vector<MemoryPtr> buffers, Events after) {
+  if (routine.product() != nullptr) return multiply(*routine.product(), buffers, after);
   std::vector<Range> touched(buffers.size());
   for (std::size_t i = 0; const Routine::Operand& operand : routine.operands)
     widen(touched[i++], operand.layout, operand.dtype, operand.offset_range);
@@ -286,6 +288,7 @@ std::string GpuStream::source_of(const Kernel& kernel, const KernelArguments& ar
 }
 
 std::string GpuStream::source_of(const Routine& routine) const try {
+  if (routine.product() != nullptr) return source_of(*routine.product());
   const std::vector<std::int64_t> starts(routine.operands.size());
   return emit::routine_source(routine, emit::plan_routine(routine, starts, target()), driver_->dialect());
 } catch (const Unsupported& error) {

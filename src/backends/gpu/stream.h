@@ -47,7 +47,6 @@ class GpuStream final : public Stream {
   explicit GpuStream(GpuStream* first);
 
   EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override;
-  EventPtr multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) override;
   EventPtr run(Routine routine, std::vector<MemoryPtr> buffers, Events after) override;
   EventPtr upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) override;
   EventPtr download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,
@@ -65,13 +64,11 @@ class GpuStream final : public Stream {
   // As in Device.
   Events precompile(std::span<const LoopNest> nests);
   Events precompile(const Routine& routine);
-  Events precompile(const MatrixProduct& product);
   void forget_tables() { tables_.clear(); }
 
   // What each would compile, for buffers that are aligned.
   std::string source_of(const Kernel& kernel, const KernelArguments& arguments) const;
   std::string source_of(const Routine& routine) const;
-  std::string source_of(const MatrixProduct& product) const;
 
   const emit::Target& target() const { return facts_.target; }
   Driver& driver() { return *driver_; }
@@ -123,11 +120,17 @@ class GpuStream final : public Stream {
                const std::vector<bool>& written);
   Ready prepare(const Recipe& recipe);
   void precompile(const Recipe& recipe, Events& compiles);
+
+  // A product has several methods, so it takes a path of its own: see stream_products.cpp.
+  EventPtr multiply(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers, const Events& after);
+  Events precompile(const MatrixProduct& product);
+  std::string source_of(const MatrixProduct& product) const;
   // Opens the library and has it load its kernels for that dtype.
   void warm_up_library(DType dtype);
   EventPtr multiply_tiled(const emit::Tiling& tiling, bool specialised, const MatrixProduct& product,
                           std::vector<MemoryPtr> buffers, const Events& after);
   Binding bind(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers, std::int64_t parts = 1);
+
   // These come before and after each command, with all the memory that it touches.
   void follow(const Events& after, std::span<const MemoryPtr> memory, std::span<const Place> places = {});
   EventPtr track(EventPtr event, const std::vector<MemoryPtr>& memory, std::span<const Place> places);

@@ -16,7 +16,8 @@ constexpr std::int64_t kTooThinForBlas = 4;
 }  // namespace
 
 // The first method that the device can run: the tuner's, the vendor's, our default, and the one that fits any device.
-EventPtr GpuStream::multiply(MatrixProduct product, std::vector<MemoryPtr> buffers, Events after) {
+EventPtr GpuStream::multiply(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers,
+                             const Events& after) {
   const auto attempt = [&](const Method& method, bool is_tuned) -> EventPtr {
     try {
       EventPtr event = multiply_by(method, is_tuned, product, buffers, after);

@@ -67,8 +67,8 @@ nb::list take_spans() {
   nb::list spans;
   for (const trace::Span& span : trace::take()) {
     nb::list fused;
-    for (const trace::Origin origin : span.fused) {
-      if (origin != 0) fused.append(line_of(origin));
+    for (const auto& [origin, cost] : span.shares) {
+      if (origin != 0 && origin != span.origin) fused.append(line_of(origin));
     }
     spans.append(nb::make_tuple(span.kind, span.name, span.device, span.start, span.seconds, span.bytes,
                                 line_of(span.origin), fused, span.thread, span.tier));

@@ -1,0 +1,42 @@
+#include "ir/routine.h"
+
+#include <algorithm>
+
+namespace omnum {
+namespace {
+
+const char* name_of(const MatrixProduct& product) { return product.watch.name; }
+const char* name_of(const Scatter& /*scatter*/) { return "scatter"; }
+const char* name_of(const Scan& /*scan*/) { return "scan"; }
+const char* name_of(const Sort& sort) { return sort.places.empty() ? "sort" : "select"; }
+const char* name_of(const Compress& /*compress*/) { return "compress"; }
+const char* name_of(const Pcg64& /*generator*/) { return "random"; }
+
+std::int64_t work_size(const Scatter& scatter) { return scatter.rows * scatter.cols; }
+std::int64_t work_size(const Scan& scan) { return scan.outer * scan.length * scan.inner; }
+std::int64_t work_size(const Sort& sort) { return sort.rows * sort.length; }
+std::int64_t work_size(const Compress& compress) { return compress.length; }
+std::int64_t work_size(const Pcg64& generator) { return generator.count; }
+
+}  // namespace
+
+std::int64_t work_size(const MatrixProduct& product) {
+  const double size =
+      static_cast<double>(product.out.size()) * static_cast<double>(product.k()) / kProductSpeed;
+  return static_cast<std::int64_t>(std::min(size, 0x1p62));
+}
+
+std::int64_t Routine::size() const {
+  return std::visit([](const auto& each) { return work_size(each); }, what);
+}
+
+const char* Routine::name() const {
+  return std::visit([](const auto& each) { return name_of(each); }, what);
+}
+
+Routine as_routine(const MatrixProduct& product) {
+  const auto operand = [&](const Layout& layout) { return Routine::Operand{layout, product.dtype, {0, 1}}; };
+  return {product, {operand(product.a), operand(product.b), operand(product.out)}, product.watch};
+}
+
+}  // namespace omnum
