@@ -200,9 +200,46 @@ template <Op op, class T, auto function> Loop borrowed_or() {
   return find_borrowed<T>(op) != nullptr ? map<op, T, nullptr> : map<op, T, function>;
 }
 
+// exp(x) * (cos(y) + i sin(y)). The C library has the numbers whose exp(x) is not normal, or whose y is not finite.
+template <class T, auto exp, auto sincos>
+void complex_exp(void* out, const void* in, const void* /*second*/, const void* /*third*/, int64_t n) {
+  constexpr T kLimit = kMaxExponent<T> * T{0.66};
+  unsigned faults = raised_faults();
+  for (int64_t i = 0; i < n; i += kLanes<T>) {
+    const int64_t count = n - i < kLanes<T> ? n - i : kLanes<T>;
+    Vector<T> x;
+    Vector<T> y;
+    for (int64_t lane = 0; lane < kLanes<T>; ++lane) {
+      const Complex<T> z = static_cast<const Complex<T>*>(in)[i + (lane < count ? lane : 0)];
+      x[lane] = z.re;
+      y[lane] = z.im;
+    }
+    // A pure phase is the commonest operand.
+    const Vector<T> size = any_lane(x != 0) ? exp(x) : Vector<T>{} + 1;
+    const auto [sine, cosine] = sincos(y);
+    const auto is_unusual = ~((x < kLimit) & (x > -kLimit) & (y * 0 == 0));
+    Complex<T>* const results = static_cast<Complex<T>*>(out) + i;
+    for (int64_t lane = 0; lane < count; ++lane)
+      results[lane] = {size[lane] * cosine[lane], size[lane] * sine[lane]};
+    if (!any_lane(is_unusual)) continue;
+    set_raised_faults(faults);
+    for (int64_t lane = 0; lane < count; ++lane) {
+      if (is_unusual[lane] != 0) results[lane] = libm::cexp(Complex<T>{x[lane], y[lane]});
+    }
+    faults = raised_faults();
+  }
+  set_raised_faults(faults);
+}
+
 }  // namespace
 
 Loop find_vector_math(Op op, DType dtype) {
+#if defined(__AVX2__) || defined(__aarch64__)
+  if (op == Op::Exp && dtype == DType::C64)
+    return complex_exp<float, OMNUM_SLEEF_F32(exp, u10), OMNUM_SLEEF_F32(finz_sincos, u10)>;
+  if (op == Op::Exp && dtype == DType::C128)
+    return complex_exp<double, OMNUM_SLEEF_F64(exp, u10), OMNUM_SLEEF_F64(finz_sincos, u10)>;
+#endif
   if (dtype != DType::F32 && dtype != DType::F64) return nullptr;
 #define OMNUM_FROM_SLEEF(id, name, ulp)                                                   \
   case Op::id:                                                                            \
