@@ -60,6 +60,22 @@ Layout result_layout(const Layout& a, const Layout& b) {
   return dense_layout(shape, order);
 }
 
+// True if the cast of these matrices would take longer than their product, in which each element is used so often.
+bool is_dear_to_cast(const Array& matrices, DType arithmetic, std::int64_t uses) {
+  return matrices.dtype != arithmetic && kind_of(arithmetic) == kFloat && uses <= kThin &&
+         matrices.size() >= kLongVector;
+}
+
+// A product as a sum of terms, whose kernel casts each element as it loads it.
+Array sum_of_terms(const Context& context, const Array& a, const Array& b, DType dtype, const Layout& layout,
+                   const char* name) {
+  const std::size_t summed = layout.rank() - 1;
+  const Array terms = apply(
+      context, Op::Multiply, dtype,
+      {{a.viewed_as(with_new_axis(a.layout, summed + 1)), b.viewed_as(with_new_axis(b.layout, summed - 1))}});
+  return schedule::reduce(context, Reduction::Sum, dtype, terms, axis_bit(summed), layout, name);
+}
+
 Array multiply_stacks(const Context& context, const Array& left, const Array& right, const char* name) {
   if (left.shape().back() != right.shape()[right.rank() - 2]) {
     throw InvalidArgument(std::string(name) + " can't multiply " + to_string(left.shape()) + " by " +
@@ -69,14 +85,20 @@ Array multiply_stacks(const Context& context, const Array& left, const Array& ri
   broadcast_with(stack, stack_of(right.layout).shape);
   const DType dtype = promote(left.dtype, right.dtype);
   const DType arithmetic = arithmetic_dtype(Op::Multiply, dtype);
-  Array a = prepare(context, left, arithmetic, right.shape().back());
-  Array b = prepare(context, right, arithmetic, left.shape()[left.rank() - 2]);
+  const std::int64_t rows = left.shape()[left.rank() - 2];
+  const std::int64_t cols = right.shape().back();
+  const bool is_summed = dtype == arithmetic && product(stack) == 1 && left.shape().back() > 1 &&
+                         rows * cols > 0 &&
+                         (is_dear_to_cast(left, dtype, cols) || is_dear_to_cast(right, dtype, rows));
+  Array a = is_summed ? left : prepare(context, left, arithmetic, cols);
+  Array b = is_summed ? right : prepare(context, right, arithmetic, rows);
   if (!stack.empty()) {
     broadcast_stack(a.layout, stack);
     broadcast_stack(b.layout, stack);
   }
   const Layout layout = result_layout(a.layout, b.layout);
   if (a.shape().back() == 0) return full(context, layout, {{}, dtype});
+  if (is_summed) return sum_of_terms(context, a, b, dtype, layout, name);
   return as_dtype(context, schedule::multiply(context, a, b, layout, name), dtype);
 }
 
