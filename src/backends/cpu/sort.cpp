@@ -9,6 +9,7 @@
 
 #include "backends/cpu/eager.h"
 #include "backends/cpu/loops.h"
+#include "backends/cpu/select.h"
 #include "backends/cpu/thread_pool.h"
 #include "runtime/host_allocator.h"
 #include "runtime/system.h"
@@ -155,6 +156,12 @@ bool sort_positions_in_parts(const Sort& sort, DType dtype, const std::byte* in,
   return !failed;
 }
 
+bool order_part(const Sort& sort, DType dtype, std::byte* row, Range part) {
+  if (!sort.places.empty() && can_select(dtype))
+    return select_in_part(dtype, row, part, {sort.places.data(), sort.places.size()}, row_sort);
+  return row_sort(dtype, sort.is_stable, row + part.begin * size_of(dtype), nullptr, part.end - part.begin);
+}
+
 }  // namespace
 
 void register_sort(RowSort sort) { row_sort = sort; }
@@ -170,23 +177,23 @@ void sort_on_host(const Sort& sort, DType dtype, const std::byte* in, std::byte*
   } else if (splits && !sort.gives_positions) {
     const std::vector<std::int64_t> starts = Splitter(dtype, in, sort.length, threads).copy_to(out, nullptr);
     parallel_for(threads, threads, [&](std::int64_t part, int /*worker*/) {
-      if (!row_sort(dtype, sort.is_stable, out + starts[part] * size, nullptr,
-                    starts[part + 1] - starts[part]))
-        failed = true;
+      if (!order_part(sort, dtype, out, {starts[part], starts[part + 1]})) failed = true;
     });
   } else {
     const std::int64_t chunks = std::min<std::int64_t>(sort.rows, threads == 1 ? 1 : 8 * threads);
     parallel_for(chunks, threads, [&](std::int64_t chunk, int /*worker*/) {
       const Range own = share(sort.rows, chunks, chunk);
       for (std::int64_t at = own.begin * sort.length; at < own.end * sort.length; at += sort.length) {
-        auto* const positions = sort.gives_positions ? reinterpret_cast<std::int64_t*>(out) + at : nullptr;
-        std::byte* const keys = (sort.gives_positions ? const_cast<std::byte*>(in) : out) + at * size;
         if (sort.gives_positions) {
+          auto* const positions = reinterpret_cast<std::int64_t*>(out) + at;
           std::iota(positions, positions + sort.length, 0);
+          if (!row_sort(dtype, sort.is_stable, const_cast<std::byte*>(in) + at * size, positions,
+                        sort.length))
+            failed = true;
         } else {
-          std::memcpy(keys, in + at * size, sort.length * size);
+          std::memcpy(out + at * size, in + at * size, sort.length * size);
+          if (!order_part(sort, dtype, out + at * size, {0, sort.length})) failed = true;
         }
-        if (!row_sort(dtype, sort.is_stable, keys, positions, sort.length)) failed = true;
       }
     });
   }
