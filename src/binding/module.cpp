@@ -9,6 +9,7 @@
 #include "binding/array/slots.h"
 #include "binding/functions/composing.h"
 #include "binding/functions/function.h"
+#include "binding/functions/legacy_draws.h"
 #include "binding/functions/numpy_loops.h"
 #include "binding/interop/interchange.h"
 #include "binding/interop/interop.h"
@@ -90,6 +91,7 @@ NB_MODULE(_native, module) {
   bind_fallback(module);
   bind_functions(module);
   bind_composing(module);
+  bind_legacy_draws(module);
   bind_array(module);
   bind_interop(module);
 #ifdef OMNUM_TEST_HOOKS

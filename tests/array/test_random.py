@@ -120,7 +120,8 @@ def test_large_draws_in_any_order_have_numpys_numbers_and_state(make, calls, thr
                 want, got = (eval(f"g.{call}", {"g": g, "n": n, "np": np}) for np, g in generators.items())
                 assert_same(got, want)
             assert got.flags.owndata or "float32" in call
-            assert change["kernels"] > 0 or threads == 1, call
+            is_native = make == "RandomState" and call.startswith("randint")
+            assert change["kernels"] > 0 or threads == 1 or is_native, call
             small = order.choice(["standard_normal(1)", "bytes(4)", "random(624)"])
             want, got = (eval(f"g.{small}", {"g": g}) for g in generators.values())
             assert_same(got, want)
@@ -134,6 +135,28 @@ def test_tiny_draws_at_each_place_in_the_twisters_state():
                 want, got = (eval(f"g.{call}", {"g": g, "n": n}) for g in generators)
                 assert_same(got, want)
                 assert_same(*(g.get_state()[1:] for g in generators[::-1]))
+
+
+def test_single_draws_have_numpys_numbers_types_and_errors():
+    calls = listed("""
+        random(); rand(); rand(2, 3); uniform(); uniform(-1, 2.5); uniform(3, 1, 4); uniform(0, 1e999); randn(); random(-1)
+        randint(9); randint(np.int64(3), 2**32 + 3); randint(1); randint(0); randint(2**40); randint(-4, 9, (2, 700))
+        choice(5); choice(np.arange(4.0)); choice(np.arange(4), (2, 2), True); choice(5, 3, False); choice([2, 3]); rand(0)
+    """)  # noqa: E501
+    generators = {np: np.random.RandomState(8) for np in (numpy, omnum)}
+    for call in numpy.random.default_rng(0).choice(calls, 1500):
+        want, got = (outcome(eval, f"g.{call}", {"g": g, "np": np}) for np, g in generators.items())
+        assert_same(got, want)
+
+
+def test_single_draws_follow_a_new_global_bit_generator():
+    before = numpy.random.get_bit_generator()
+    try:
+        for kind in numpy.random.PCG64, numpy.random.MT19937:
+            numpy.random.set_bit_generator(kind(3))
+            assert omnum.random.random() == numpy.random.RandomState(kind(3)).random()
+    finally:
+        numpy.random.set_bit_generator(before)
 
 
 def test_the_global_functions_are_quicker_too_and_heed_a_change_of_stream(monkeypatch):

@@ -103,19 +103,11 @@ def _normal(plain: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> A
     return loc + scale * _standard_normal(plain, size)
 
 
-@_locked
 def _randint(plain: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
-    """A word's low bits are taken if they are within the range."""
     low, span, dtype = _draws.integer_range(low, high, dtype)
-    count, limit = math.prod(shape := checked_shape(size)), 1 << (span - 1).bit_length()
-    stream = _Stream(plain, _draws.enough_for(count, span / limit))
-    values, tries = stream.words() & (limit - 1), count
-    if span < limit:
-        is_within = values < span
-        values = values[is_within]
-        tries = _draws.tries_until(is_within, count, len(values))
-    stream.advance(tries)
-    return (values[:count].astype(dtype) + low).reshape(shape)
+    draw = _native.legacy_draw(plain, "randint")
+    require(draw and (values := draw(low, low + span, size)) is not NotImplemented)
+    return values.astype(dtype, copy=False)
 
 
 def _choice(plain: Any, a: Any, size: Any = None) -> Any:
@@ -136,13 +128,26 @@ DRAWS = {
 _numpys_random_state = numpy.random.RandomState
 
 
+@functools.cache
+def _native_draw_agrees(name: str) -> bool:
+    """False if this NumPy has changed its stream, or its compiler has contracted a product and a sum."""
+    ours, numpys, sample = _numpys_random_state(0), _numpys_random_state(0), DRAWS[name].sample
+    draw = _native.legacy_draw(ours, name)
+    got = draw(*sample) if draw else NotImplemented
+    expected = getattr(numpys, name)(*sample)
+    return got is not NotImplemented and got.tobytes() == expected.tobytes() and ours.rand() == numpys.rand()
+
+
 def method(plain: Any, name: str) -> Callable[..., Any] | None:
-    is_ours = name in DRAWS and isinstance(plain, _numpys_random_state)
-    return _draws.entry(plain, name, DRAWS[name], _numpys_random_state) if is_ours else None
+    if name not in DRAWS or not isinstance(plain, _numpys_random_state):
+        return None
+    entry = _draws.entry(plain, name, DRAWS[name], _numpys_random_state)
+    if (draw := _native.legacy_draw(plain, name)) and _native_draw_agrees(name):
+        vars(entry)["quick"] = draw
+    return entry
 
 
 def serve_global_functions() -> None:
-    plain = numpy.random.mtrand._rand
-    COMPOSED.update(
-        {f"random.{name}": _draws.entry(plain, name, DRAWS[name], _numpys_random_state) for name in DRAWS}
-    )
+    for name in DRAWS:
+        if entry := method(numpy.random.mtrand._rand, name):
+            COMPOSED[f"random.{name}"] = entry

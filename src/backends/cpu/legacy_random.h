@@ -1,10 +1,23 @@
-// The two steps of NumPy's legacy random numbers that no kernel can do. python/omnum/random has the rest.
+// The steps of NumPy's legacy random numbers that no kernel does well. python/omnum/random has the rest.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
 namespace omnum::cpu {
+
+// As NumPy lays out the state of MT19937.
+struct Mt19937 {
+  static constexpr int kWords = 624;
+  std::array<std::uint32_t, kWords> key;
+  int position;
+};
+
+// From `low` to `low + most`. A word's low bits are taken if they are within the range. `most` is not 0.
+void draw_integers(Mt19937& generator, std::int64_t low, std::uint32_t most, std::span<std::int64_t> out);
+// Each is in [0, 1), and takes two words.
+void draw_units(Mt19937& generator, std::span<double> out);
 
 // The words begin with a state of MT19937, and the rest become the states that follow it. None is tempered.
 void continue_mt19937(std::span<std::uint32_t> words);

@@ -1,8 +1,10 @@
 // Python's operators. Where native code refuses, the same operator runs on host views, so that other types
 // get the turn that an ndarray would give them.
+#include "binding/array/scalars.h"
 #include "binding/array/slots.h"
 #include "binding/functions/function.h"
 #include "binding/functions/ufuncs.h"
+#include "runtime/settings.h"
 
 namespace omnum::binding {
 namespace {
@@ -54,9 +56,18 @@ Op power_operation(nb::handle base, nb::handle exponent) {
   return value == 2 ? Op::Square : Op::Power;
 }
 
+bool is_large_and_complex(nb::handle base) {
+  return is_array(base) && kind_of(object_of(base).array.dtype) == kComplex &&
+         object_of(base).array.size() >= settings().large_size;
+}
+
 template <bool in_place> PyObject* power(PyObject* a, PyObject* b, PyObject* modulus) {
   if (modulus != Py_None) Py_RETURN_NOTIMPLEMENTED;
   const std::array operands{a, b};
+  // Complex powers are composed, so the ufunc's wrapper has them.
+  if (!in_place && is_large_and_complex(a) && (is_array(b) || PyArray_CheckExact(b) || scalar_operand(b)) &&
+      power_operation(a, b) == Op::Power)
+    return guarded([&] { return call_python(wrapper_named("power"), {operands.data(), operands.size()}); });
   return run_operator(in_place ? "ipow" : "pow", operands, in_place, [&](Reader& read) {
     // The dtype of a boolean's square differs between NumPy's versions.
     read.require(!is_array(a) || array_of(a).dtype != DType::Bool || integer_of(b) != 2);

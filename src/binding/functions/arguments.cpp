@@ -40,7 +40,7 @@ nb::handle Reader::array_object(nb::handle object) {
     if (!ndarray) PyErr_Clear();
     if (ndarray && can_import(ndarray)) return held_.emplace_back(import_ndarray(std::move(ndarray)));
   }
-  refused_ = true;
+  require(false, object);
   return {};
 }
 
@@ -57,7 +57,7 @@ array::Operand Reader::operand(nb::handle object) {
 }
 
 const Array& Reader::target(nb::handle object) {
-  require(object && !is_list_or_tuple(object));
+  require(object && !is_list_or_tuple(object), object);
   return array(object);
 }
 
@@ -70,7 +70,7 @@ const Array* Reader::mask(nb::handle object) {
 }
 
 std::vector<Array> Reader::arrays(nb::handle sequence) {
-  require(sequence && is_list_or_tuple(sequence));
+  require(sequence && is_list_or_tuple(sequence), sequence);
   std::vector<Array> all;
   if (refused_) return all;
   // The copy keeps them alive if another thread empties the list while we wait.
@@ -81,12 +81,12 @@ std::vector<Array> Reader::arrays(nb::handle sequence) {
 
 std::int64_t Reader::integer(nb::handle object, std::int64_t otherwise) {
   const std::optional<std::int64_t> value = object ? integer_of(object) : otherwise;
-  require(value.has_value());
+  require(value.has_value(), object);
   return value.value_or(otherwise);
 }
 
 bool Reader::flag(nb::handle object, bool otherwise) {
-  require(!object || PyBool_Check(object.ptr()));
+  require(!object || PyBool_Check(object.ptr()), object);
   return object ? object.is(Py_True) : otherwise;
 }
 
@@ -94,7 +94,7 @@ array::Order Reader::order(nb::handle object, array::Order otherwise) {
   if (!object) return otherwise;
   const std::string_view text = PyUnicode_CheckExact(object.ptr()) ? text_of(object) : "";
   const std::size_t found = text.size() == 1 ? std::string_view("CFAK").find(text) : std::string_view::npos;
-  require(found != std::string_view::npos);
+  require(found != std::string_view::npos, object);
   return refused_ ? otherwise : static_cast<array::Order>(found);
 }
 
@@ -104,14 +104,14 @@ std::optional<DType> Reader::dtype(nb::handle object) {
   if (PyArray_DescrConverter(object.ptr(), &descr) == NPY_FAIL) PyErr_Clear();
   const nb::object owned = nb::steal(reinterpret_cast<PyObject*>(descr));
   const std::optional<DType> found = owned ? dtype_of(descr) : std::nullopt;
-  require(found.has_value());
+  require(found.has_value(), object);
   return found;
 }
 
 std::optional<DType> Reader::accumulator(nb::handle object, const Array& array) {
   const std::optional<DType> found = dtype(object);
   // NumPy warns when a cast drops an imaginary part.
-  require(!found || kind_of(array.dtype) != kComplex || kind_of(*found) == kComplex);
+  require(!found || kind_of(array.dtype) != kComplex || kind_of(*found) == kComplex, object);
   return found;
 }
 
@@ -131,7 +131,7 @@ Dims Reader::integers(nb::handle object) {
 array::Over Reader::over(nb::handle axes, nb::handle keep, const Array& array) {
   array::Over result{all_axes(array.rank()), flag(keep, false)};
   if (!is_given(axes)) return result;
-  require(!PyList_Check(axes.ptr()));
+  require(!PyList_Check(axes.ptr()), axes);
   result.axes = 0;
   for (const std::int64_t given : integers(axes)) {
     if (refused_) break;
@@ -169,7 +169,11 @@ Parameters::Parameters(Reader& reader, const Call& call, std::initializer_list<s
     }
     taken += values_[position++].is_valid() ? 1 : 0;
   }
-  reader.require(taken == call.size());
+  if (taken == call.size()) return;
+  const auto unknown = std::ranges::find_if(keywords, [&](PyObject* keyword) {
+    return std::find(names.begin(), names.end(), text_of(keyword)) == names.end();
+  });
+  reader.require(false, unknown != keywords.end() ? *unknown : call.values[call.size() - 1]);
 }
 
 }  // namespace omnum::binding

@@ -54,7 +54,13 @@ class Reader {
   Dims integers(nb::handle object);
   array::Over over(nb::handle axes, nb::handle keep, const Array& array);
 
-  void require(bool condition) { refused_ |= !condition; }
+  // `about` is the argument, or the keyword, that a warning should name.
+  void require(bool condition, nb::handle about = {}) {
+    if (!condition && !refused_) culprit_ = about;
+    refused_ |= !condition;
+  }
+  bool is_refused() const { return refused_; }
+  nb::handle culprit() const { return culprit_; }
   // NumPy does the call better, so it is no fallback. This gives what native code then returns.
   nb::object leave_to_numpy() {
     refusal_ = Refusal::Declined;
@@ -66,6 +72,7 @@ class Reader {
  private:
   Refusal& refusal_;
   bool refused_ = false;
+  nb::handle culprit_;
   Context context_;
   std::vector<nb::object> held_;
 };

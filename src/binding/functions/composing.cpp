@@ -2,10 +2,12 @@
 
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
 #include "array/elementwise.h"
+#include "array/scan_sort.h"
 #include "backends/cpu/legacy_random.h"
 #include "binding/array/array_object.h"
 #include "binding/boundary.h"
@@ -73,6 +75,13 @@ nb::object pcg64(Halves state, Halves increment, std::int64_t count, bool gives_
   });
 }
 
+nb::object select(nb::handle array, std::int64_t axis, const std::vector<std::int64_t>& places) {
+  return made([&](const Context& context) {
+    return array::sort(context, array_of(checked_array(array)), axis, false, false,
+                       Dims(places.data(), places.data() + places.size()));
+  });
+}
+
 template <class T, DType dtype, void (*update)(std::span<T>)> void update_on_host(nb::handle object) {
   checked(guarded([&] {
     const Array& array = array_of(checked_array(object));
@@ -93,7 +102,7 @@ template <class T, DType dtype, void (*update)(std::span<T>)> void update_on_hos
 std::optional<double> plainly_small_work(const Call& call, Growth growth, double pays_from) {
   if (growth == Growth::Unknown) return std::nullopt;
   double bound = 1;
-  bool has_arrays = growth == Growth::Draw;
+  bool has_arrays = growth == Growth::Draw || growth == Growth::Square;
   const auto grow = [&](std::int64_t size) {
     const auto factor = static_cast<double>(std::max<std::int64_t>(size, 1));
     bound = growth != Growth::Largest ? bound * factor : std::max(bound, factor);
@@ -114,6 +123,7 @@ std::optional<double> plainly_small_work(const Call& call, Growth growth, double
       }
     }
   }
+  if (growth == Growth::Square) bound *= bound;
   const auto large = static_cast<double>(settings().large_size);
   if (!has_arrays || bound >= large * pays_from) return std::nullopt;
   const Context context = current_context(false);
@@ -127,11 +137,13 @@ void bind_composing(nb::module_& module) {
       .value("UNKNOWN", Growth::Unknown)
       .value("LARGEST", Growth::Largest)
       .value("PRODUCT", Growth::Product)
-      .value("DRAW", Growth::Draw);
+      .value("DRAW", Growth::Draw)
+      .value("SQUARE", Growth::Square);
   module.def("is_small", is_small, arg("arguments"), arg("size"), arg("factor"),
              arg("may_be_pending") = false);
   module.def("is_on_cpu", is_on_cpu);
   module.def("call_recorded", call_recorded);
+  module.def("select", select);
   module.def("philox", philox);
   module.def("pcg64", pcg64);
   module.def("continue_mt19937", update_on_host<std::uint32_t, DType::U32, cpu::continue_mt19937>);

@@ -4,6 +4,8 @@
 
 #include "binding/interop/exports.h"
 #include "binding/interop/imports.h"
+#include "binding/interop/structured.h"
+#include "runtime/settings.h"
 #include "runtime/trace.h"
 
 namespace omnum::binding {
@@ -17,8 +19,19 @@ constexpr std::size_t kMostCompared = 8;
 std::int64_t fallbacks = 0, delegated = 0;
 nb::handle observer;
 
-void report(nb::handle name) {
-  if (observer) observer(name);
+// The observer gets each argument under its keyword or its position, and the key of the one that was refused.
+void report(const Call& call, const Fallback& how) {
+  if (observer) {
+    nb::dict arguments;
+    nb::object refused = nb::none();
+    for (std::size_t i = 0; i < call.size(); ++i) {
+      const nb::object key =
+          i < call.positional ? nb::int_(i) : nb::borrow(call.keywords()[i - call.positional]);
+      arguments[key] = nb::handle(call.values[i]);
+      if (how.culprit.is(key) || (refused.is_none() && how.culprit.is(call.values[i]))) refused = key;
+    }
+    observer(how.name, arguments, refused);
+  }
   ++fallbacks;
 }
 
@@ -119,6 +132,7 @@ nb::object HostViews::take_back_ndarray(nb::object result, std::span<PyObject* c
     }
   }
   if (has_layout_only_view_) return {};
+  if (!is_ours) note_if_structured(result);
   return is_ours ? import_ndarray(std::move(result)) : result;
 }
 
@@ -190,7 +204,7 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
     delegated += does_work && !counts ? 1 : 0;
     // NumPy's own error comes first where it can, but a refused fallback must not have written.
     const bool reports_first = how.role == Role::Writes && how.refusal == Refusal::Unsupported;
-    if (counts && reports_first) report(how.name);
+    if (counts && reports_first) report(call, how);
     const double start = does_work && trace::is_on ? trace::now() : 0;
     static_assert(sizeof(nb::object) == sizeof(PyObject*));
     nb::object result =
@@ -198,7 +212,7 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
     if (start != 0)
       trace::add(
           {.kind = counts ? "fallback" : "delegated", .name = nb::str(how.name).c_str(), .start = start});
-    if (counts && !reports_first) report(how.name);
+    if (counts && !reports_first) report(call, how);
     return result;
   };
   const auto on_real_elements = [&] {
@@ -215,9 +229,13 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
   if (loans.has_layout_only_view() || (!how.gives_ndarrays && how.role < Role::Shows)) {
     const bool has_arrays = PyArray_Check(result.ptr()) || PyList_Check(result.ptr()) ||
                             (PyTuple_Check(result.ptr()) && may_hold_arrays(result));
+    // A large ndarray that comes back as it was, as from `squeeze`, is worth more as ours than as itself.
+    const bool adopts =
+        how.role == Role::Views && PyArray_Check(result.ptr()) &&
+        PyArray_SIZE(as_ndarray(result)) >= std::max<std::int64_t>(settings().large_size, 1000);
     result = how.gives_ndarrays && has_arrays
                  ? nb::object()
-                 : loans.take_back(std::move(result), {call.values, call.size()});
+                 : loans.take_back(std::move(result), {call.values, adopts ? 0 : call.size()});
   }
   if (!result) return on_real_elements();
   loans.close();

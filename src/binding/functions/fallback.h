@@ -77,7 +77,8 @@ struct Fallback {
   // Writes and Views hold for so many positional arguments, and for all if that is kAll. The others are read.
   static constexpr std::size_t kAll = PTRDIFF_MAX;
   std::size_t leading = kAll;
-  nb::handle out;  // null if there is none
+  nb::handle out;      // null if there is none
+  nb::handle culprit;  // see Reader. It is only compared.
 };
 
 // Counts it, and heeds OMNUM_FALLBACK, if there was an Array among the arguments.

@@ -20,6 +20,8 @@ struct Function {
   PyObject* name;
   // Python code that is tried first, or null. It gives NotImplemented to refuse, and Ellipsis if NumPy is quicker.
   PyObject* composed;
+  // Compiled code that comes before even that, at any size, or null. It refuses in the same way.
+  PyObject* quick;
   Growth growth;  // of the composed function's work
   double pays_from;
   Native native;
@@ -34,7 +36,6 @@ std::array<PyTypeObject*, 2> types;
 nb::handle registry;
 
 Function& function_of(nb::handle object) { return *reinterpret_cast<Function*>(object.ptr()); }
-bool is_function(nb::handle object) { return std::ranges::count(types, Py_TYPE(object.ptr())) > 0; }
 
 // A pure function writes after all if it is given `out` or the like.
 Fallback fallback_for(const Call& call, nb::handle name, Role role, std::size_t inputs) {
@@ -110,22 +111,28 @@ nb::object call_with_first(const Function& self, const Call& call, nb::handle fi
 }
 
 nb::object call_function(const Function& self, const Call& call) {
+  if (self.quick != nullptr) {
+    if (nb::object result = call_python(self.quick, call); !result.is(Py_NotImplemented)) return result;
+  }
   // NumPy is quicker on numbers alone, but a number must round as an element of an array does.
   const auto is_number = [](PyObject* value) {
     return PyFloat_CheckExact(value) || PyLong_CheckExact(value) || Py_IS_TYPE(value, &PyDoubleArrType_Type);
   };
   if (self.op && std::all_of(call.values, call.values + call.size(), is_number)) {
-    if (!is_transcendental(*self.op)) return call_python(self.original, call);
-    if (info(*self.op).arity == 1 && call.positional == 1 && call.size() == 1) {
+    const bool gives_float = is_transcendental(*self.op) || self.op == Op::Sqrt;
+    if (gives_float && info(*self.op).arity == 1 && call.positional == 1 && call.size() == 1) {
       if (nb::object result = call_on_number(*self.op, call.values[0])) return result;
     }
+    if (!is_transcendental(*self.op)) return call_python(self.original, call);
   }
   Refusal refusal = Refusal::Unsupported;
+  nb::handle culprit;
   if (self.op || self.native != nullptr) {
     Reader read(refusal);
     if (nb::object result = attempt(
             refusal, [&] { return self.op ? call_ufunc(read, *self.op, call) : self.native(read, call); }))
       return result;
+    culprit = read.culprit();
   }
   if (const std::optional<double> work = plainly_small_work(call, self.growth, self.pays_from)) {
     refusal = *work < static_cast<double>(settings().large_size) ? Refusal::NotAsked : Refusal::Declined;
@@ -147,6 +154,7 @@ nb::object call_function(const Function& self, const Call& call) {
     return call_with_first(self, call, array);
   Fallback how = fallback_for(call, self.name, self.role, self.inputs);
   how.refusal = refusal;
+  how.culprit = culprit;
   try {
     return fall_back(self.original, call, how);
   } catch (const nb::python_error& error) {
@@ -196,7 +204,7 @@ PyObject* reduce(PyObject* self, PyObject* /*protocol*/) {
 
 int traverse(PyObject* self, visitproc visit, void* arg) {
   const Function& function = function_of(self);
-  for (PyObject* held : {function.attributes, function.original, function.composed,
+  for (PyObject* held : {function.attributes, function.original, function.composed, function.quick,
                          reinterpret_cast<PyObject*>(Py_TYPE(self))})
     Py_VISIT(held);
   return 0;
@@ -206,7 +214,8 @@ void deallocate(PyObject* self) {
   PyObject_GC_UnTrack(self);
   const Function& function = function_of(self);
   if (function.weak_references != nullptr) PyObject_ClearWeakRefs(self);
-  for (PyObject* held : {function.attributes, function.original, function.name, function.composed})
+  for (PyObject* held :
+       {function.attributes, function.original, function.name, function.composed, function.quick})
     Py_XDECREF(held);
   free_instance(self);
 }
@@ -246,8 +255,10 @@ nb::object make_function(nb::handle original, nb::str name, Role role, std::size
   self.original = original.inc_ref().ptr();
   self.name = name.release().ptr();
   self.composed = composed.is_none() ? nullptr : composed.inc_ref().ptr();
+  const nb::object quick = nb::getattr(composed, "quick", nb::none());
+  self.quick = quick.is_none() ? nullptr : quick.inc_ref().ptr();
   self.growth = nb::cast<Growth>(nb::getattr(composed, "growth", nb::cast(Growth::Unknown)));
-  self.pays_from = self.growth == Growth::Largest ? nb::cast<double>(composed.attr("pays_from")) : 1;
+  self.pays_from = nb::cast<double>(nb::getattr(composed, "pays_from", nb::int_(1)));
   self.native = find_native(native);
   self.op = self.native == nullptr ? op_named(native) : std::nullopt;
   self.role = role;
@@ -269,6 +280,12 @@ bool involves_others(nb::handle types_involved) {
 }
 
 }  // namespace
+
+bool is_function(nb::handle object) { return std::ranges::count(types, Py_TYPE(object.ptr())) > 0; }
+
+nb::object wrapper_named(const char* name) {
+  return nb::module_::import_("omnum._composed.registry").attr("np").attr(name);
+}
 
 Native find_native(std::string_view name) {
   for (const auto natives : {creation_natives(), shape_natives(), math_natives(), indexing_natives()}) {

@@ -5,6 +5,10 @@
 
 namespace omnum::binding {
 
+bool is_function(nb::handle object);
+// Of the function that NumPy has under that name.
+nb::object wrapper_named(const char* name);
+
 // The native code of that name, or null.
 Native find_native(std::string_view name);
 

@@ -30,7 +30,7 @@ nb::object clip(Reader& read, const Parameters& given) {
   const array::Operand high = read.operand(given[2]);
   const Array* const target = read.optional_target(out);
   const Context* const context = read.context();
-  return context != nullptr ? deliver(*context, array::clip(*context, value, low, high), out, target)
+  return context != nullptr ? deliver_cast(*context, array::clip(*context, value, low, high), out, target)
                             : nb::object();
 }
 
@@ -53,10 +53,12 @@ template <Reduction... reduction> nb::object accumulate(Reader& read, const Call
   const Parameters given(read, call, {"a", "axis", "dtype", "out", "keepdims"});
   const Array& a = read.array(given[0]);
   const array::Over over = read.over(given[1], given[4], a);
-  const std::optional<DType> dtype = read.accumulator(given[2], a);
+  std::optional<DType> dtype = read.accumulator(given[2], a);
   const Array* const target = read.optional_target(given[3]);
   const Context* const context = read.context();
   if (context == nullptr) return {};
+  // NumPy accumulates in a wider `out`.
+  if (!dtype && target != nullptr && a.dtype == DType::F32 && target->dtype == DType::F64) dtype = DType::F64;
   if constexpr (sizeof...(reduction) == 0) {
     return deliver(*context, array::mean(*context, a, over, dtype), given[3], target);
   } else {
@@ -146,7 +148,8 @@ template <auto multiply> nb::object product(Reader& read, const Parameters& give
   const Array* const target = read.optional_target(out);
   read.require(multiply != array::dot || target == nullptr || is_c_contiguous(target->layout));
   const Context* const context = read.context();
-  return context != nullptr ? deliver(*context, multiply(*context, a, b), out, target) : nb::object();
+  if (context == nullptr) return {};
+  return (multiply == array::dot ? deliver : deliver_cast)(*context, multiply(*context, a, b), out, target);
 }
 
 nb::object matmul(Reader& read, const Call& call) {

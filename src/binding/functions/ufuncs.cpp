@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "array/creation.h"
 #include "array/elementwise.h"
 #include "array/masked.h"
 #include "array/promotion.h"
@@ -90,9 +91,9 @@ nb::object call_ufunc(Reader& read, Op op, const Call& call) {
                            PyArray_RUNTIME_VERSION >= kNumPy23;
   if (wants_array) out = {};
   const Array* const mask = read.mask(given[2]);
-  read.require(mask == nullptr || is_given(out));
-  read.require(!given[3] || equals(given[3], "same_kind") || equals(given[3], "unsafe"));
-  read.require(read.order(given[4], array::Order::Keep) == array::Order::Keep);
+  read.require(mask == nullptr || is_given(out), given[2]);
+  read.require(!given[3] || equals(given[3], "same_kind") || equals(given[3], "unsafe"), given[3]);
+  read.require(read.order(given[4], array::Order::Keep) == array::Order::Keep, given[4]);
   read.flag(given[5], true);
   nb::object result =
       apply_ufunc(read, op, inputs, is_given(out) ? out : nb::handle(), loop_named(read, given[1]), mask);
@@ -107,6 +108,12 @@ nb::object deliver(const Context& context, Array result, nb::handle out, const A
     throw Unsupported("`out` is not like the result");
   array::assign(context, *target, result);
   return nb::borrow(out);
+}
+
+nb::object deliver_cast(const Context& context, Array result, nb::handle out, const Array* target) {
+  if (target != nullptr && array::can_cast_same_kind(result.dtype, target->dtype))
+    result = array::as_dtype(context, result, target->dtype);
+  return deliver(context, std::move(result), out, target);
 }
 
 }  // namespace omnum::binding

@@ -19,5 +19,7 @@ nb::object call_on_number(Op op, nb::handle number);
 
 // Gives `result` as a function with an `out` parameter does. `target` is what `Reader::target` made of it.
 nb::object deliver(const Context& context, Array result, nb::handle out, const Array* target);
+// The same for a result that NumPy casts to `out`, where it otherwise computes in that dtype.
+nb::object deliver_cast(const Context& context, Array result, nb::handle out, const Array* target);
 
 }  // namespace omnum::binding

@@ -7,6 +7,7 @@
 #include "binding/interop/entry_points.h"
 #include "binding/interop/exports.h"
 #include "binding/interop/imports.h"
+#include "binding/interop/structured.h"
 
 namespace omnum::binding {
 namespace {
@@ -32,8 +33,16 @@ PyObject* get_address(PyObject* ndarray, void* closure) {
 
 binaryfunc plain_subscript = nullptr;
 
-// NumPy would fetch the index from its device, and its result would go back there. The table is less to move.
+PyObject* field_of(PyObject* records, PyObject* name) {
+  return guarded([&] {
+    nb::object field = checked(plain_subscript(records, name));
+    return can_import(field) ? import_ndarray(std::move(field)) : field;
+  });
+}
+
 PyObject* subscript(PyObject* table, PyObject* index) {
+  if (PyUnicode_CheckExact(index) && is_our_field(table, index)) return field_of(table, index);
+  // NumPy would fetch a large index from its device, and its result would go back there. The table is less to move.
   constexpr std::int64_t kLeastIndex = 100'000;
   const Array* const positions = is_array(index) ? &array_of(index) : nullptr;
   if (positions == nullptr || kind_of(positions->dtype) != kInteger || positions->size() < kLeastIndex ||
