@@ -36,6 +36,8 @@ PURE_MODULES = _names("numpy.linalg numpy.fft numpy.lib.scimath")
 CONVERTS = _names("""
     arange array asanyarray asarray asarray_chkfinite ascontiguousarray asfortranarray empty empty_like
     from_dlpack frombuffer full full_like geomspace linspace logspace ones ones_like require zeros zeros_like
+    bartlett blackman diag_indices fromfile fromiter fromregex fromstring genfromtxt
+    hamming hanning kaiser load loadtxt tril_indices triu_indices
 """)
 
 SHOWS = _names("""

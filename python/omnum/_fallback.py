@@ -2,8 +2,12 @@
 
 import os
 import warnings
+from typing import Any
+
+import numpy
 
 from omnum import _native
+from omnum._composed import registry
 
 
 class FallbackWarning(UserWarning):
@@ -14,14 +18,31 @@ class FallbackError(RuntimeError):
     """NumPy was needed for an operation on omnum arrays, under OMNUM_FALLBACK=raise."""
 
 
-def _warn(name: str) -> None:
-    warnings.warn(f"{name} fell back to NumPy", FallbackWarning, stacklevel=2)
+def _shown(key: int | str, value: Any) -> str:
+    if isinstance(value, numpy.ndarray):
+        kind = "an array" if type(value) in (_native.Array, numpy.ndarray) else f"a {type(value).__name__}"
+        text = f"<{kind} of {value.dtype}, shape {value.shape}>"
+    elif value is None or isinstance(value, int | float | complex | str | type | numpy.dtype | numpy.generic):
+        text = repr(value)
+    else:
+        text = f"<a {type(value).__name__}>"
+    return f"{key}={text}" if isinstance(key, str) else f"{key + 1}, {text}"
 
 
-def _raise(name: str) -> None:
-    raise FallbackError(
-        f"{name} needs the fallback to NumPy for these arguments, and OMNUM_FALLBACK is 'raise'"
-    )
+def _cause(arguments: dict[int | str, Any], refused: int | str | None) -> str:
+    """`refused` is the argument that native code could not take. A composed function's comes first."""
+    blamed = registry.take_blame()
+    found = (key for key, value in arguments.items() if blamed == id(value) or blamed == str(key))
+    key = next(found, refused)
+    return "" if key is None else f", because of argument {_shown(key, arguments[key])}"
+
+
+def _warn(name: str, *call: Any) -> None:
+    warnings.warn(f"{name} fell back to NumPy{_cause(*call)}", FallbackWarning, stacklevel=2)
+
+
+def _raise(name: str, *call: Any) -> None:
+    raise FallbackError(f"{name} needs the fallback to NumPy{_cause(*call)}, and OMNUM_FALLBACK is 'raise'")
 
 
 def set_policy(policy: str) -> None:

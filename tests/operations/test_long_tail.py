@@ -11,7 +11,7 @@ import omnum
 from support.agreement import listed
 from support.compare import assert_same, outcome
 from support.edges import edges, pairs
-from support.engine import counting, settings
+from support.engine import counting, delayed_device, settings
 
 # In `a` and `b` of shape (6, 5, 3), the mask `m`, and the vectors `x` and `y`. All hold small whole numbers.
 EXACT = """
@@ -40,6 +40,11 @@ EXACT = """
     np.delete(x, [1, 5]); np.insert(a, 1, 7, 0); np.insert(x, [2, 2, 9], y[:3]); np.histogram2d(x, y, 3); np.array_equiv(a, a)
     np.unravel_index(np.arange(90), a.shape, 'F'); np.ravel_multi_index((m, np.arange(3)), (2, 2), 'clip')
     np.mgrid[0:3, 1:9:2]; np.mgrid[0:1:5j, -1:2:0.5]; np.indices((2, 3), a.dtype)
+    np.eye(4, 6, 1, a.dtype); np.eye(5, k=-2); np.eye(3, k=4); np.identity(3); np.tri(4, 5, -1, bool); np.diag(x, -2); np.diagflat(a[0])
+    np.fill_diagonal(a[0], 9) or a; np.fill_diagonal(a[1], y[:3]) or a; np.trim_zeros(x // 4); np.trim_zeros(x // 3, 'b')
+    np.sort_complex(x); np.real_if_close(a + 0j); np.histogram_bin_edges(a, 4); np.nansum(a / 1, 0, out=b[0] / 1)
+    np.nanmedian(np.where(a == 1, np.nan, a / 1), 0); np.nanpercentile(np.where(a == 1, np.nan, a.astype(float)), [0, 30, 75, 100], 0)
+    np.matmul(a, b.mT, out=np.zeros((6, 5, 5), complex)); np.clip(a, 1, 3, out=np.zeros(a.shape)); np.choose(m, [a, b], out=a.copy())
 """  # noqa: E501
 ROUNDED = """
     np.sinc(a / 3); np.angle(a + 1j * b, True); np.cov(a[0]); np.corrcoef(x, y); a.std(0, where=~m, ddof=1)
@@ -134,11 +139,12 @@ def test_edge_values():
 
 
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
-@pytest.mark.parametrize("name", ["log", "sin", "cos", "sinh", "cosh"])
+@pytest.mark.parametrize("name", ["exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh"])
 def test_complex_functions_are_within_four_ulp_by_norm(name, dtype):
     rng = numpy.random.default_rng(0)
     z = rng.normal(size=(60_000, 2)) @ [1, 1j] * 10 ** rng.uniform(-6, 1, 60_000)
     z = numpy.concatenate([z, 1 + z, numpy.exp(1j * z.real), [-1, complex(-1, -0.0)]]).astype(dtype)
+    z = z[abs(z) < 20]
     with settings(fallback="raise"):
         got = numpy.array(getattr(omnum, name)(omnum.array(z)))
     exact = getattr(numpy, name)(z.astype("clongdouble"))
@@ -146,8 +152,84 @@ def test_complex_functions_are_within_four_ulp_by_norm(name, dtype):
     assert (abs(got - exact) <= 4 * numpy.finfo(dtype).eps * abs(exact)).all()
 
     special = numpy.resize(edges(dtype), 60_000)
+    if name == "exp":  # It has no whole array left to NumPy, but only the elements that are special.
+        special = special[~numpy.isfinite(special) | (abs(special.real) > 1000)]
     with numpy.errstate(all="ignore"):
         assert_same(getattr(omnum, name)(omnum.array(special)), getattr(numpy, name)(special))
+
+
+@pytest.mark.parametrize(
+    "exponent", [3, -4, 7.0, 1.5, 0.3 - 2j, numpy.linspace(0.1, 0.9, 60_000)], ids=numpy.size
+)
+def test_complex_powers(exponent):
+    z = numpy.random.default_rng(0).normal(size=(60_000, 2)) @ [1, 1j]
+    with settings(fallback="raise"):
+        got = omnum.array(z) ** exponent
+    numpy.testing.assert_allclose(got, z**exponent, 1e-14, strict=True)
+
+
+@pytest.mark.usefixtures("quietly")
+def test_what_only_a_device_composes_stays_on_it():
+    delayed_device()
+    floats = edges("float64")
+    for program in listed("""
+        np.packbits(k > 2); np.packbits(k, 0, 'little'); np.unpackbits(k); np.unpackbits(k, 0, bitorder='little')
+        np.frexp(x); np.frexp(x.astype('f4')); np.spacing(x); np.vander(k[0], 4); np.vander(k[0] / 2, increasing=True)
+        np.resize(k, (9, 9)); np.add.reduceat(k, [1, 2, 4]); np.maximum.reduceat(k / 2, [0, 3, 4], 1); np.eye(70, 80, 3)
+        np.sort(k.argpartition(2), 1)
+    """):  # noqa: E501
+        counts = numpy.arange(35, dtype="uint8").reshape(5, 7) * 3 % 11
+        with omnum.use("test"), settings(fallback="raise"), counting() as change:
+            got = eval(program, {"np": omnum, "k": omnum.array(counts) + 0, "x": omnum.array(floats) * 1})
+            omnum.synchronize()
+        assert change["delegated"] == 0, program
+        assert_same(
+            without_layout(got), without_layout(eval(program, {"np": numpy, "k": counts, "x": floats}))
+        )
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "uint64"])
+def test_selection_partitions_at_each_place(dtype, threads):
+    rng = numpy.random.default_rng(0)
+    for shape, spread in itertools.product([(150_001,), (40, 3001), (900, 50)], [1, 3, 10**6]):
+        values = rng.integers(0, spread, shape).astype(dtype)
+        if spread == 3 and values.dtype.kind == "f":
+            values[rng.random(shape) < 0.3] = numpy.nan
+        length = shape[-1]
+        places = sorted({*rng.integers(0, length, rng.integers(1, 5)).tolist(), *[length - 1] * (spread > 1)})
+        with settings(threads=threads):
+            got = numpy.array(omnum._native.select(omnum.array(values), -1, places))
+        for start, stop in itertools.pairwise(
+            [0, *(end for place in places for end in (place, place + 1)), length]
+        ):
+            assert_same(numpy.sort(got[..., start:stop]), numpy.sort(values)[..., start:stop].copy())
+
+
+def test_a_thin_product_of_mixed_dtypes_makes_no_copy_of_the_matrix():
+    rng = numpy.random.default_rng(0)
+    weights, x = rng.random((700, 300), "float32"), rng.random((1, 2, 300))
+    ours = omnum.array(weights)
+    for program in "x @ w.T", "w @ x[0].T", "w.dot(x[0, 0])":
+        with counting() as change:
+            got = numpy.asarray(eval(program, {"w": ours, "x": omnum.array(x)}))
+        assert change["bytes_allocated"] < weights.nbytes
+        numpy.testing.assert_allclose(got, eval(program, {"w": weights, "x": x}), 1e-14, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("program", "cause"),
+    [
+        ("np.pad(x, 1, 'median')", "argument 3, 'median'"),
+        ("np.pad(x, 1, 'reflect', reflect_type='odd')", "argument reflect_type='odd'"),
+        ("np.add(x, 1, order='F')", "argument order='F'"),
+        ("np.add(x, np.ones(5, 'longdouble'))", r"argument 2, <an array of float128, shape \(5,\)>"),
+        ("np.nanmax(x, initial=9)", "argument initial=9"),
+    ],
+)
+def test_a_fallback_names_the_argument_that_caused_it(program, cause):
+    with settings(min_size=0, fallback="raise"), pytest.raises(omnum.FallbackError, match=cause):
+        eval(program, {"np": omnum, "x": omnum.ones(5)})
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])

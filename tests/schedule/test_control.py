@@ -62,12 +62,16 @@ def test_fallbacks_are_counted_and_can_warn_or_raise():
             x.byteswap(True)
         except np.FallbackError:
             assert x[1] == 1
-        np.spacing(x)
+        x.byteswap()
         assert np.stats()["fallbacks"] == 2
     """
     assert run_python(program).stderr == ""
-    assert "<string>:10: FallbackWarning: spacing" in run_python(program, OMNUM_FALLBACK="warn").stderr
-    assert "FallbackError: spacing" in run_python(program, OMNUM_FALLBACK="raise", check=False).stderr
+    assert (
+        "<string>:10: FallbackWarning: ndarray.byteswap" in run_python(program, OMNUM_FALLBACK="warn").stderr
+    )
+    assert (
+        "FallbackError: ndarray.byteswap" in run_python(program, OMNUM_FALLBACK="raise", check=False).stderr
+    )
 
 
 @pytest.mark.parametrize(

@@ -45,3 +45,37 @@ _register("sin", lambda x, y: (np.sin(x) * np.cosh(y), np.cos(x) * np.sinh(y)))
 _register("cos", lambda x, y: (np.cos(x) * np.cosh(y), -np.sin(x) * np.sinh(y)))
 _register("sinh", lambda x, y: (np.sinh(x) * np.cos(y), np.cosh(x) * np.sin(y)))
 _register("cosh", lambda x, y: (np.cosh(x) * np.cos(y), np.sinh(x) * np.sin(y)))
+
+
+def _tanh(x: Any, y: Any) -> tuple[Any, Any]:
+    """By Kahan's formula, in which nothing cancels. Beyond 22 the real part is 1, and NumPy has the rest."""
+    require((abs(x) < 22).all())
+    tangent, sinh = np.tan(y), np.sinh(x)
+    scale = 1 + tangent * tangent
+    divisor = 1 + scale * sinh * sinh
+    return scale * np.cosh(x) * sinh / divisor, tangent / divisor
+
+
+_register("tanh", _tanh)
+_register("tan", lambda x, y: _tanh(y, x)[::-1])
+
+
+@composes("power", differs=True)
+def _power(base: Any, exponent: Any, /) -> Any:
+    """As NumPy has it: small whole exponents by products, and others by the logarithm."""
+    require(ours(base, "fc").ndim > 0 or ours(exponent).ndim > 0)
+    dtype = np.result_type(base, exponent)
+    require(dtype.kind == "c")
+    z = ours(base).astype(dtype, copy=False)
+    if type(exponent) in (int, float) and exponent % 1 == 0 and 0 < abs(exponent) < 100:
+        require(((abs(z) > 0) & np.isfinite(z)).all())
+        result, count = None, abs(int(exponent))
+        while count:
+            if count % 2:
+                result = z if result is None else result * z
+            count //= 2
+            z = z * z if count else z
+        return np.copy(result) if exponent > 0 else 1 / result
+    w = ours(exponent).astype(dtype, copy=False)
+    require(np.isfinite(w).all() and not ((w.imag == 0) & (w.real % 1 == 0) & (abs(w.real) < 100)).any())
+    return np.exp(w * (_log(z) if z.ndim else np.log(z[()])))

@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy
 
-from omnum._composed.registry import NUMPY_IS_QUICKER, composes, is_ready_on_host, np, ours, require
+from omnum._composed.registry import (
+    NUMPY_IS_QUICKER,
+    composes,
+    is_ready_on_host,
+    np,
+    ours,
+    require,
+    require_only,
+)
 
 
 def _replaced(a: Any, value: float) -> Any:
@@ -15,7 +23,7 @@ def _replaced(a: Any, value: float) -> Any:
 def _with_identity(name: str, identity: int) -> None:
     @composes("nan" + name, differs=name == "sum")
     def skip(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
-        require(options.keys() <= {"keepdims"})
+        require_only(options, "keepdims")
         return getattr(np, name)(_replaced(ours(a), identity), axis, dtype, **options)
 
 

@@ -6,50 +6,96 @@ from typing import Any
 import numpy
 
 from omnum import _native
-from omnum._composed.registry import NUMPY_IS_QUICKER, checked_axis, composes, np, ours, require
+from omnum._composed.registry import (
+    NUMPY_IS_QUICKER,
+    checked_axis,
+    composes,
+    integer,
+    np,
+    ours,
+    require,
+    require_only,
+)
 
 # Set by a caller that looks only at the places that it names. Others get the order that NumPy leaves.
 any_order = ContextVar("omnum.any_order", default=False)
 
 
-def _sorts(a: Any, kth: Any, axis: Any) -> bool:
-    """A sorted line is partitioned at every place. For several places, sorting is also quicker than NumPy."""
-    places, length = numpy.asarray(kth), a.shape[checked_axis(axis, a.ndim)]
-    require(places.ndim < 2 and places.dtype.kind == "i" and ((-length <= places) & (places < length)).all())
-    return (
-        any_order.get() and places.size > 1 and a.itemsize >= 4 and a.dtype.kind != "c"
-    ) or not _native.is_on_cpu((a,))
+def _places(a: Any, kth: Any, axis: int) -> list[int]:
+    places, length = numpy.asarray(kth), a.shape[axis]
+    require(
+        places.ndim < 2 and places.dtype.kind == "i" and ((-length <= places) & (places < length)).all(), kth
+    )
+    return sorted(set((places.reshape(-1) % length).tolist()))
 
 
-def _register_partition(name: str, sort: str) -> None:
-    @composes(name, differs=True)
-    def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
-        a, axis = (ours(a).reshape(-1), 0) if axis is None else (ours(a), axis)
-        return getattr(np, sort)(a, axis) if _sorts(a, kth, axis) else NUMPY_IS_QUICKER
+def _is_ours(a: Any) -> bool:
+    """A program may rely on the order that NumPy's partition leaves, so on the CPU it gets that."""
+    return (any_order.get() and a.itemsize >= 4 and a.dtype.kind != "c") or not _native.is_on_cpu((a,))
 
 
-_register_partition("partition", "sort")
-_register_partition("argpartition", "argsort")
+def _lines(a: Any, axis: Any) -> tuple[Any, int]:
+    return (ours(a).reshape(-1), 0) if axis is None else (ours(a), checked_axis(axis, ours(a).ndim))
+
+
+@composes("partition", differs=True)
+def _partition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    a, axis = _lines(a, axis)
+    return _native.select(a, axis, _places(a, kth, axis)) if _is_ours(a) else NUMPY_IS_QUICKER
 
 
 @composes("ndarray.partition", differs=True)
 def _partition_in_place(a: Any, kth: Any, axis: Any = -1) -> Any:
-    return a.sort(axis) if _sorts(a, kth, axis) else NUMPY_IS_QUICKER
+    if (partitioned := _partition(a, kth, integer(axis))) is NUMPY_IS_QUICKER:
+        return NUMPY_IS_QUICKER
+    a[...] = partitioned
+    return None
 
 
-def _register_skipping(name: str, count: int) -> None:
+@composes("argpartition", "ndarray.argpartition", differs=True)
+def _argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    """A sorted line is partitioned at every place."""
+    a, axis = _lines(a, axis)
+    _places(a, kth, axis)
+    return np.argsort(a, axis) if _is_ours(a) else NUMPY_IS_QUICKER
+
+
+def _ragged_quantiles(a: Any, q: Any, axis: int) -> Any:
+    """Of each line's numbers, which a sort puts before its NaNs. Without `q`, the median."""
+    lines = np.sort(np.moveaxis(a, axis, -1))
+    last = np.sum(lines == lines, -1, keepdims=True) - 1
+    require((last >= 0).all())
+    places = last * (0.5 if q is None else q.reshape(-1))
+    below = places.astype("int64")
+    low, high = (np.take_along_axis(lines, i, -1) for i in (below, np.minimum(below + 1, last)))
+    part = places - below
+    if q is None:
+        high = np.where(part == 0, 0, high)
+        return np.where(part == 0, low, (low + high) / 2)[..., 0].copy()
+    values = np.where(part < 0.5, low + (high - low) * part, high - (high - low) * (1 - part))
+    return np.moveaxis(values, -1, 0).reshape(q.shape + lines.shape[:-1]).copy("K")
+
+
+def _register_skipping(name: str, whole: int | None) -> None:
     @composes("nan" + name, differs=True, records=False)
     def skip(a: Any, *arguments: Any, **options: Any) -> Any:
-        """`count` arguments come before the axis."""
-        a = ours(a, "f")
-        require(len(arguments) <= count + 1 and options.keys() <= {"q", "axis", "method"} and a.size > 0)
+        """`whole` is the `q` that stands for all of the data, if the function has one."""
+        require_only(options, "q", "axis", "method")
+        a, positional = ours(a, "f"), ("q", "axis") if whole else ("axis",)
+        require(len(arguments) <= len(positional) and a.size > 0)
+        given = dict(zip(positional, arguments, strict=False)) | options
         is_number = a == a
-        if not is_number.all():
-            require(all(axis is None for axis in (*arguments[count:], options.get("axis"))))
-            a = a[is_number]
-            require(a.size > 0)
-        return getattr(np, name)(a, *arguments, **options)
+        if is_number.all():
+            return getattr(np, name)(a, *arguments, **options)
+        if given.get("axis") is None or a.ndim == 1:
+            require((a := a[is_number]).size > 0)
+            return getattr(np, name)(a, *arguments, **options)
+        require_only(given, *positional)
+        require(a.dtype == "float64" or (a.dtype == "float32" and not whole), a)
+        q = numpy.asarray(given.get("q")) / whole if whole else None
+        require(q is None or (q.dtype == "float64" and q.ndim < 2 and ((q >= 0) & (q <= 1)).all()))
+        return _ragged_quantiles(a, q, checked_axis(given["axis"], a.ndim))
 
 
-for _name, _count in {"median": 0, "percentile": 1, "quantile": 1}.items():
-    _register_skipping(_name, _count)
+for _name, _whole in {"median": None, "percentile": 100, "quantile": 1}.items():
+    _register_skipping(_name, _whole)

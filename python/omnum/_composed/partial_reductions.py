@@ -5,7 +5,16 @@ from typing import Any
 import numpy
 
 from omnum import _native
-from omnum._composed.registry import NUMPY_IS_QUICKER, along, checked_axis, composes, np, ours, require
+from omnum._composed.registry import (
+    NUMPY_IS_QUICKER,
+    along,
+    checked_axis,
+    composes,
+    np,
+    ours,
+    require,
+    require_only,
+)
 
 # For each ufunc, its identity if it has one, and the functions that reduce by it.
 _REDUCTIONS: dict[str, tuple[Any, tuple[str, ...]]] = {
@@ -26,7 +35,8 @@ def _mask_for(a: Any, where: Any) -> Any:
 
 def _register(name: str, identity: Any, functions: tuple[str, ...]) -> None:
     def reduce(a: Any, axis: Any, dtype: Any = None, keepdims: Any = False, **partial: Any) -> Any:
-        require(partial and partial.keys() <= {"initial", "where"})
+        require_only(partial, "initial", "where")
+        require(partial)
         ufunc, a = getattr(np, name), ours(a, "biuf" if identity is None else "biufc")
         require(a.size > 0 and a.dtype != "float16")
         if "where" not in partial and _native.is_small((a,), -1, _INITIAL_PAYS_FROM, True):
@@ -86,6 +96,19 @@ def _std(*arguments: Any, **options: Any) -> Any:
     return np.sqrt(_var(*arguments, **options))
 
 
+def _reduce_stretches(ufunc: Any, a: Any, starts: Any, axis: int) -> Any:
+    """Each element is scattered to the stretch that it lies in."""
+    first, length = int(starts[0]), a.shape[axis]
+    require(first >= 0 and starts[-1] < length and (starts[1:] > starts[:-1]).all(), starts)
+    require(ufunc in (np.add, np.minimum, np.maximum))
+    rows = np.moveaxis(a, axis, 0)[first:].astype(ufunc.reduce(numpy.zeros(1, a.dtype)).dtype, copy=False)
+    begins = np.zeros(length - first, "int64")
+    begins[starts[1:] - first] = 1
+    totals = np.zeros((len(starts), *rows.shape[1:]), rows.dtype) if ufunc == np.add else rows[starts - first]
+    ufunc.at(totals, np.cumsum(begins), rows)
+    return np.ascontiguousarray(np.moveaxis(totals, 0, axis))
+
+
 def _register_reduceat(name: str) -> None:
     @composes(f"{name}.reduceat", pays_from=4, differs=True)
     def reduceat(array: Any, indices: Any, axis: Any = 0) -> Any:
@@ -102,7 +125,7 @@ def _register_reduceat(name: str) -> None:
         first, last, count = int(starts[0]), int(starts[-1]), starts.size - 1
         step = (last - first) // count
         if not (0 <= first < last < a.shape[axis] and (starts[1:] - starts[:-1] == step).all()):
-            return NUMPY_IS_QUICKER if _native.is_on_cpu((a,)) else NotImplemented
+            return NUMPY_IS_QUICKER if _native.is_on_cpu((a,)) else _reduce_stretches(ufunc, a, starts, axis)
         rows = a[along(axis, slice(first, last))].reshape(*a.shape[:axis], count, step, *a.shape[axis + 1 :])
         rest = ufunc.reduce(a[along(axis, slice(last, None))], axis, keepdims=True)
         return np.concatenate([ufunc.reduce(rows, axis + 1), rest], axis)

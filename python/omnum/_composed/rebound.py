@@ -22,16 +22,17 @@ _NAMES = {
     1: """
         angle cov cumulative_prod cumulative_sum digitize histogram2d histogramdd i0 intersect1d median
         percentile piecewise polyval quantile select setdiff1d setxor1d sinc trapezoid union1d unique_all
-        unique_counts unique_inverse unique_values unwrap
+        unique_counts unique_inverse unique_values unwrap histogram_bin_edges sort_complex
         linalg.diagonal linalg.matmul linalg.matrix_transpose linalg.vecdot
     """,
-    4: "array_equiv corrcoef cross gradient iscomplex isneginf isposinf isreal kron nan_to_num linalg.cross",
+    4: "array_equiv corrcoef cross gradient iscomplex isneginf isposinf isreal kron nan_to_num real_if_close linalg.cross",
     8: "append average block dstack linalg.matrix_norm linalg.vector_norm",
     16: "ediff1d fix linalg.outer linalg.tensordot",
     32: "delete ptp",
     64: "insert",
-    ONLY_OFF_THE_CPU: "linalg.multi_dot linalg.trace",
+    ONLY_OFF_THE_CPU: "resize linalg.multi_dot linalg.trace",
 }
+_ABSENT = object()
 _PLAIN_TYPES = (
     Array,
     numpy.ndarray,
@@ -141,8 +142,10 @@ def _register(name: str, original: Any, pays_from: int) -> None:
     implementation = functools.cache(lambda: _rebound(getattr(original, "_implementation", original)))
 
     @composes(name, pays_from=pays_from, differs=True, records=False)
-    def run(*arguments: Any, **options: Any) -> Any:
-        require(all(map(_is_plain, leaves((*arguments, *options.values())))))
+    def run(*arguments: Any, out: Any = _ABSENT, **options: Any) -> Any:
+        options |= {} if out is _ABSENT else {"out": out}
+        for value in leaves((*arguments, *options.values())):
+            require(_is_plain(value), value)
         token = any_order.set(name in ("median", "percentile", "quantile"))
         try:
             return implementation()(*arguments, **options)

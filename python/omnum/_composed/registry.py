@@ -4,6 +4,8 @@ An entry gives NotImplemented to have NumPy run a call as a fallback, which is a
 are raised. It gives NUMPY_IS_QUICKER for a call that it could run: that is a choice, and no fallback.
 """
 
+import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -38,22 +40,42 @@ class _Wrappers:
 np: Any = _Wrappers()
 
 
-def require(condition: Any) -> None:
+# What the latest refusal was about, for a fallback's warning: a keyword, or the id of an argument.
+_blamed: str | int | None = None
+
+
+def take_blame() -> str | int | None:
+    global _blamed
+    blamed, _blamed = _blamed, None
+    return blamed
+
+
+def require(condition: Any, about: Any = None) -> None:
+    """`about` is the argument that a warning should name."""
+    global _blamed
     if not condition:
+        _blamed = None if about is None else id(about)
         raise ValueError("this call is left to NumPy")
+
+
+def require_only(options: dict[str, Any], *keywords: str) -> None:
+    global _blamed
+    for keyword in options.keys() - keywords:
+        _blamed = keyword
+        raise TypeError(f"a call with {keyword}= is left to NumPy")
 
 
 def ours(value: Any, kinds: str = "biufc") -> Any:
     """As an Array of one of those kinds. Subclasses and other libraries' arrays have rules of their own."""
     if type(value) is not Array:
-        require(type(value) in _PLAIN_TYPES or isinstance(value, numpy.generic))
-        value = np.asarray(value)
-    require(type(value) is Array and value.dtype.kind in kinds)
-    return value
+        require(type(value) in _PLAIN_TYPES or isinstance(value, numpy.generic), value)
+    array = value if type(value) is Array else np.asarray(value)
+    require(type(array) is Array and array.dtype.kind in kinds, value)
+    return array
 
 
 def integer(value: Any) -> int:
-    require(type(value) is int or isinstance(value, numpy.integer))
+    require(type(value) is int or isinstance(value, numpy.integer), value)
     return int(value)
 
 
@@ -97,6 +119,38 @@ def attempt(
         raise
 
 
+@functools.cache
+def _takes_out(name: str) -> bool:
+    """Of NumPy's function of that name."""
+    original: Any = numpy
+    for part in name.removeprefix("ndarray.").split("."):
+        if isinstance(original := getattr(original, part, None), numpy.ufunc):
+            return True
+    code = getattr(getattr(original, "_implementation", None), "__code__", None)
+    return code is not None and "out" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+
+def _completed(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """With `out=`, and with a refusal that names any keyword that it lacks."""
+    code = function.__code__
+    keywords = code.co_varnames[code.co_posonlyargcount : code.co_argcount + code.co_kwonlyargcount]
+
+    def run(*arguments: Any, **options: Any) -> Any:
+        out = options.pop("out", None) if "out" not in keywords and _takes_out(name) else None
+        out = out[0] if type(out) is tuple and len(out) == 1 else out
+        require(out is None or type(out) is Array, out)
+        if not code.co_flags & inspect.CO_VARKEYWORDS:
+            require_only(options, *keywords)
+        result = function(*arguments, **options)
+        if out is None or result is NotImplemented or result is NUMPY_IS_QUICKER:
+            return result
+        require(result.shape == out.shape and result.dtype == out.dtype, out)
+        out[...] = result
+        return out
+
+    return run
+
+
 def leaves(values: Any, depth: int = 4) -> tuple[Any, ...]:
     """With the items of each list of arrays in its place. A list of numbers is not looked into."""
     found: list[Any] = []
@@ -117,20 +171,24 @@ def composes(
     pays_from: int = 1,
     differs: bool = False,
     records: bool = True,
+    creates: bool = False,
 ) -> Callable[[Function], Function]:
     """Registers a function for large work. `size` measures that from the arguments, if no array does.
 
     `pays_from` is the multiple of the large size at which it overtook NumPy, on two cores and stored arrays.
     If it `differs` from NumPy's in rounding or in an unspecified order, which of the two runs must not depend
-    on whether the arrays are pending. If it `records`, even its small work is deferred.
+    on whether the arrays are pending. If it `records`, even its small work is deferred. If it `creates`, it
+    makes a matrix from numbers alone.
     """
 
     def register(function: Function) -> Function:
+        with_keywords = _completed(function, names[0])
+
         def entry(*arguments: Any, **options: Any) -> Any:
             given = (*arguments, *options.values()) if options else arguments
             given = leaves(given) if list in map(type, given) or tuple in map(type, given) else given
             # Work on NumPy's own arrays could not be deferred, so it is ours only if a device is asked for.
-            if Array not in map(type, given) and _native.is_small((), 0, 1):
+            if not creates and Array not in map(type, given) and _native.is_small((), 0, 1):
                 return NotImplemented
             try:
                 work = min(size(*arguments, **options), 2**62) if size else -1
@@ -140,11 +198,11 @@ def composes(
                 work = -1
             if _native.is_small(given, work, pays_from, differs):
                 return NUMPY_IS_QUICKER
-            return attempt(function, arguments, options, records)
+            return attempt(with_keywords if options else function, arguments, options, records)
 
         # So the binding leaves out this call where all is plainly small.
         growth = _native.Growth.PRODUCT if size else _native.Growth.LARGEST
-        vars(entry).update(growth=growth, pays_from=pays_from)
+        vars(entry).update(growth=_native.Growth.SQUARE if creates else growth, pays_from=pays_from)
         COMPOSED.update(dict.fromkeys(names, entry))
         return function
 

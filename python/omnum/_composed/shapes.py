@@ -15,6 +15,7 @@ from omnum._composed.registry import (
     np,
     ours,
     require,
+    require_only,
 )
 from omnum._composed.sorted_data import count_before
 
@@ -86,11 +87,15 @@ def _tril(m: Any, k: Any = 0) -> Any:
     return _triangle(m, k, False)
 
 
-@composes("diag")
-def _diag(v: Any, k: Any = 0) -> Any:
-    if ours(v).ndim == 2:
-        return ours(v).diagonal(k)
-    return NUMPY_IS_QUICKER if _native.is_on_cpu((v,)) else NotImplemented
+@composes("trim_zeros")
+def _trim_zeros(filt: Any, trim: Any = "fb") -> Any:
+    require(type(filt) is _native.Array and filt.ndim == 1 and filt.size > 0, filt)
+    require(trim in ("f", "b", "fb"), trim)
+    is_kept = filt != 0
+    if not is_kept.any():
+        return NUMPY_IS_QUICKER
+    start = int(is_kept.argmax()) if "f" in trim else 0
+    return filt[start : len(filt) - (int(is_kept[::-1].argmax()) if "b" in trim else 0)]
 
 
 def _with_extent(a: Any, axis: int, extent: int) -> tuple[int, ...]:
@@ -138,8 +143,8 @@ def _borders(a: Any, axis: int, widths: Any, mode: str, constants: Any) -> list[
 def _pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
     a, widths = ours(array), numpy.asarray(pad_width)
     require(a.ndim > 0 and a.size > 0 and widths.dtype.kind == "i" and widths.min() >= 0)
-    require(mode in ("constant", "edge", "wrap", "reflect", "symmetric"))
-    require(options.keys() <= ({"constant_values"} if mode == "constant" else set()))
+    require(mode in ("constant", "edge", "wrap", "reflect", "symmetric"), mode)
+    require_only(options, *["constant_values"] * (mode == "constant"))
     constants = numpy.broadcast_to(numpy.asarray(options.get("constant_values", 0)), (a.ndim, 2))
     order = "F" if a.flags.fnc else "C"
     for axis, pair in enumerate(numpy.broadcast_to(widths, (a.ndim, 2))):
