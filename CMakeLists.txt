@@ -56,7 +56,9 @@ endforeach()
 target_include_directories(omnum_core PRIVATE "${CMAKE_BINARY_DIR}/kernels")
 
 file(GLOB loop_sources CONFIGURE_DEPENDS src/backends/cpu/loops/*.cpp)
-set_source_files_properties(src/backends/cpu/loops/peak_flops.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+# A factorisation may round in any order, as LAPACK does, and is more accurate with fused products.
+set_source_files_properties(src/backends/cpu/loops/peak_flops.cpp src/backends/cpu/loops/factorisations.cpp
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 function(omnum_add_loops isa)
   add_library(omnum_loops_${isa} OBJECT ${loop_sources})
   target_link_libraries(omnum_loops_${isa} PRIVATE omnum_options omnum_sleef)
@@ -67,16 +69,18 @@ function(omnum_add_loops isa)
   target_sources(omnum_core PRIVATE $<TARGET_OBJECTS:omnum_loops_${isa}>)
 endfunction()
 
+set(options_avx2 -mavx2 -mfma -mf16c -mpopcnt -mtune=skylake)
+set(options_avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mpopcnt -mprefer-vector-width=512)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  omnum_add_loops(baseline)
-  omnum_add_loops(avx2 -mavx2 -mfma -mf16c -mpopcnt -mtune=skylake)
-  omnum_add_loops(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mpopcnt
-                  -mprefer-vector-width=512)
+  set(instruction_sets baseline avx2 avx512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  omnum_add_loops(neon)
+  set(instruction_sets neon)
 else()
-  omnum_add_loops(baseline)
+  set(instruction_sets baseline)
 endif()
+foreach(isa IN LISTS instruction_sets)
+  omnum_add_loops(${isa} ${options_${isa}})
+endforeach()
 
 # It is looked for beside the library that holds the core.
 add_executable(omnum-probe src/probe/main.cpp)
@@ -104,6 +108,13 @@ if(OMNUM_PYTHON)
     install(PROGRAMS python/bin/omnum DESTINATION "${SKBUILD_SCRIPTS_DIR}")
   endif()
   omnum_bundle_sleef(omnum _native omnum-probe)
+
+  # NumPy's own transforms are built for the baseline already.
+  include(cmake/Ducc.cmake)
+  list(REMOVE_ITEM instruction_sets baseline)
+  foreach(isa IN LISTS instruction_sets)
+    omnum_add_fft(${isa} ${options_${isa}})
+  endforeach()
 endif()
 
 if(OMNUM_TESTS)

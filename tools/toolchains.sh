@@ -40,8 +40,8 @@ install_toolchains() {
   rm -rf "$folder"
   mkdir -p "$folder"
   install_from_conda_forge "$folder/conda" hip-runtime-amd=6.3.3 cuda-version=13.2 cuda-nvrtc-dev cuda-nvdisasm \
-    cuda-cudart-dev cuda-driver-dev cuda-crt libcublas-dev
+    cuda-cudart-dev cuda-driver-dev cuda-crt libcublas-dev libcufft-dev
   ln -s conda/targets/x86_64-linux "$folder/cuda"
-  unpack_from_debian "$folder/debian" libamdhip64-dev librocblas-dev libdlpack-dev
+  unpack_from_debian "$folder/debian" libamdhip64-dev librocblas-dev libhipfft-dev libdlpack-dev
   cp "${BASH_SOURCE[0]}" "$folder/installed-by"
 }

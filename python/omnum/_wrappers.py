@@ -49,7 +49,7 @@ def _make(module: str, name: str, function: Any) -> Any:
     native = function.__name__ if module == "numpy" or is_ufunc else ""
     label = name if module == "numpy" else f"{module.removeprefix('numpy.')}.{name}"
     key = native or label
-    result = _native.make_function(function, key, role, inputs, native, COMPOSED.get(key))
+    result = _native.make_function(function, key, role, inputs, key, COMPOSED.get(key))
     for method, (role, inputs) in _UFUNC_METHODS.items() if is_ufunc else ():
         key = f"{native}.{method}"
         composed = COMPOSED.get(key)

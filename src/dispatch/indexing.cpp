@@ -60,13 +60,13 @@ View look_up(const Context& context, const View& offsets, const View& table, Ran
 }
 
 View run(const Context& context, const Routine& routine, std::initializer_list<View> inputs, DType dtype,
-         const Layout& layout) {
+         const Layout& layout, const char* name) {
   if (layout.size() == 0) return allocate(context, dtype, layout);
   std::vector<View> views;
   views.reserve(inputs.size() + 1);
   views.assign(inputs);
   views.push_back(new_view(dtype, layout));
-  submit(context, routine, views, "accumulate");
+  submit(context, routine, views, name);
   return std::move(views.back());
 }
 

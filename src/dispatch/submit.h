@@ -79,7 +79,7 @@ View look_up(const Context& context, const View& offsets, const View& table, Ran
 
 // These fill in a routine's operands. The first is for one that makes a new array.
 View run(const Context& context, const Routine& routine, std::initializer_list<View> inputs, DType dtype,
-         const Layout& layout);
+         const Layout& layout, const char* name = "accumulate");
 // The target is the last operand, and shares no memory with the others.
 void scatter(const Context& context, const Scatter& what, std::span<View> operands, Range offset_range);
 

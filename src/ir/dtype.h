@@ -42,6 +42,7 @@ constexpr bool is_inexact(DType t) { return kind_of(t) >= kFloat; }
 constexpr bool is_signed(DType t) { return kind_of(t) == kInteger && index_of(t) % 2 == 1; }
 constexpr bool is_unsigned(DType t) { return kind_of(t) == kInteger && !is_signed(t); }
 
+constexpr DType complex_of(DType real) { return real == DType::F64 ? DType::C128 : DType::C64; }
 constexpr DType real_of(DType t) {
   if (t == DType::C64) return DType::F32;
   return t == DType::C128 ? DType::F64 : t;

@@ -11,12 +11,22 @@ const char* name_of(const Scan& /*scan*/) { return "scan"; }
 const char* name_of(const Sort& sort) { return sort.places.empty() ? "sort" : "select"; }
 const char* name_of(const Compress& /*compress*/) { return "compress"; }
 const char* name_of(const Pcg64& /*generator*/) { return "random"; }
+const char* name_of(const Transform& /*transform*/) { return "fft"; }
+const char* name_of(const Factorisation& factorisation) {
+  return std::array{"solve", "det", "lu", "cholesky"}[factorisation.kind];
+}
 
 std::int64_t work_size(const Scatter& scatter) { return scatter.rows * scatter.cols; }
 std::int64_t work_size(const Scan& scan) { return scan.outer * scan.length * scan.inner; }
 std::int64_t work_size(const Sort& sort) { return sort.rows * sort.length; }
 std::int64_t work_size(const Compress& compress) { return compress.length; }
 std::int64_t work_size(const Pcg64& generator) { return generator.count; }
+std::int64_t work_size(const Transform& transform) {
+  return 2 * transform.steps[0].lines() * transform.steps[0].length * std::ssize(transform.steps);
+}
+std::int64_t work_size(const Factorisation& each) {
+  return each.count * each.rows * (each.cols + each.sides) * (1 + each.cols / 4);
+}
 
 }  // namespace
 

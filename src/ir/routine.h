@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "ir/factorisation.h"
 #include "ir/kernel.h"
 
 namespace omnum {
@@ -65,6 +66,30 @@ struct Pcg64 {
   }
 };
 
+// Fourier transforms along one axis or several. The input has any dtype and strides, and the shape (outer, given, inner) of
+// the first step. Its lines are cut, or padded with zeros. The result is dense, and later steps work on it in place.
+struct Transform {
+  // Of the first step; the others are complex. Real lines have only the first half of their spectrum. `ToReal` is an
+  // inverse, and has one step.
+  enum Kind : std::uint8_t { Complex, FromReal, ToReal };
+  struct Step {
+    std::int64_t outer = 1, length = 1, inner = 1;
+    std::int64_t lines() const { return outer * inner; }
+  };
+
+  Kind kind = Complex;
+  bool is_inverse = false;
+  DType precision = DType::F64;  // of the arithmetic, which may be more than the result's
+  double scale = 1;
+  SmallVector<Step, 3> steps;
+
+  // The elements of a line that the first step reads, if they are given, and those that it writes.
+  std::int64_t taken() const { return kind == ToReal ? steps[0].length / 2 + 1 : steps[0].length; }
+  std::int64_t kept() const { return kind == FromReal ? steps[0].length / 2 + 1 : steps[0].length; }
+};
+
+// Several results lie end to end in the last operand, so that a node is still one buffer. A status is one of them: the
+// caller reduces it to a scalar, and reads that.
 struct Routine {
   struct Operand {
     Layout layout;
@@ -72,7 +97,7 @@ struct Routine {
     Range offset_range;  // of the offsets that are added to the layout's
   };
 
-  std::variant<MatrixProduct, Scatter, Scan, Sort, Compress, Pcg64> what;
+  std::variant<MatrixProduct, Scatter, Scan, Sort, Compress, Pcg64, Transform, Factorisation> what;
   std::vector<Operand> operands;  // Only the last is written, and its buffer is no other's.
   FpWarningMask watch;
 

@@ -10,6 +10,8 @@ namespace {
 constexpr double kTrafficPerJump = 24;
 // So many bytes fit a core's first cache, or a group's local memory. A GPU runs some hundreds of groups at once.
 constexpr double kCachedTarget = 32 << 10, kGroups = 256;
+// For each element and each doubling of its line. Half of the five operations are fused with the others.
+constexpr double kAdditionsPerButterfly = 2.5;
 
 std::size_t precision_of(DType dtype) { return size_of(real_of(dtype)) == 8 ? 1 : 0; }
 
@@ -88,6 +90,22 @@ struct RoutineCost {
   // A sort goes through its data about once for each doubling.
   void operator()(const Sort& sort) const {
     workload.traffic *= std::bit_width(static_cast<std::uint64_t>(sort.length));
+  }
+
+  void operator()(const Transform& transform) const {
+    note_dtype(workload, transform.precision);
+    workload.traffic *= static_cast<double>(transform.steps.size());
+    for (const Transform::Step& step : transform.steps) {
+      workload.arithmetic[precision_of(transform.precision)] +=
+          kAdditionsPerButterfly * static_cast<double>(step.lines() * step.length) *
+          std::bit_width(static_cast<std::uint64_t>(step.length));
+    }
+  }
+
+  void operator()(const Factorisation& each) const {
+    const auto entries = static_cast<double>(each.count * each.rows * (each.cols + 3 * each.sides));
+    workload.arithmetic[1] +=
+        entries * static_cast<double>(each.cols) * (kind_of(routine.dtype()) == kComplex ? 4 : 1);
   }
 
   void operator()(const Compress& /*compress*/) const {}

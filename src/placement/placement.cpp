@@ -265,4 +265,11 @@ bool repays_fetching(std::int64_t trips, std::int64_t bytes) {
   return trips > kFreeTrips + bytes / kBytesPerTrip;
 }
 
+bool repays_staying(const Device& gpu, double operations, double launches, std::int64_t bytes) {
+  if (!gpu.rates) return true;
+  const double rate = gpu.rates->products[1] > 0 ? gpu.rates->products[1] : gpu.rates->arithmetic[1];
+  return launches * gpu.rates->launch_seconds + operations / rate <
+         operations / ordinary_cpu().products[1] + 2 * transfer_seconds(&gpu, bytes);
+}
+
 }  // namespace omnum::schedule

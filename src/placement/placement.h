@@ -26,4 +26,8 @@ void note_cpu_seconds(const Locked& lock, const Placement& placement, double sec
 // True once so many round trips to a device have taken as long as fetching so many bytes would.
 bool repays_fetching(std::int64_t trips, std::int64_t bytes);
 
+// For work of many launches on data that a GPU has, where the host's LAPACK could do it in one call. It is mostly
+// products in float64, and the data would cross the bus both ways.
+bool repays_staying(const Device& gpu, double operations, double launches, std::int64_t bytes);
+
 }  // namespace omnum::schedule

@@ -1,4 +1,4 @@
-// omnum-probe ORDINAL RUNTIME ROCBLAS: tries each kind of product that omnum would ask of rocBLAS.
+// omnum-probe ORDINAL RUNTIME LIBRARY: tries each kind of work that omnum would ask of rocBLAS, or of hipFFT.
 // omnum-probe FAMILY: looks for the devices of "cuda" or "opencl".
 #include <algorithm>
 #include <complex>
@@ -36,6 +36,43 @@ template <class T> void try_products(gpu::Driver& driver, DType dtype, std::int6
   }
 }
 
+// A row of ones, which all goes to the first element. It is real, or complex with imaginary parts of one.
+template <class T> void try_transform(gpu::Driver& driver, DType precision, Transform::Kind kind,
+                                      std::int64_t length) {
+  const gpu::LibraryTransform what{kind, precision, {length}};
+  const std::optional<gpu::TransformPlan> plan = driver.plan_transform(what);
+  if (!plan) throw Unavailable("it refused a plan");
+  std::vector<T> numbers(2 * length, 1);
+  for (std::int64_t i = 0; kind == Transform::ToReal && i < length; ++i) numbers[2 * i + 1] = 0;
+  const std::size_t bytes = numbers.size() * sizeof(T);
+  gpu::Pool pool(driver, {});
+  const std::array memory{pool.allocate(bytes), pool.allocate(bytes), pool.allocate(plan->work_bytes + 1)};
+  driver.write(memory[0]->address(), 0, numbers.data(), bytes)->wait();
+  const std::array<void*, 3> pointers{memory[0]->address(), memory[1]->address(), memory[2]->address()};
+  if (!driver.transform(what, *plan, kind == Transform::ToReal, pointers))
+    throw Unavailable("it refused a transform");
+  driver.read(numbers.data(), pointers[1], 0, bytes)->wait();
+  if (!(std::abs(numbers[0] - static_cast<T>(length)) + std::abs(numbers[2]) < 0.01))
+    throw Unavailable("it gave a wrong answer");
+}
+
+void try_hipfft(gpu::Driver& driver) {
+  for (const Transform::Kind kind : {Transform::Complex, Transform::FromReal, Transform::ToReal}) {
+    try_transform<float>(driver, DType::F32, kind, 64);
+    try_transform<double>(driver, DType::F64, kind, 67);
+  }
+}
+
+// It has other kernels for small matrices than for large ones.
+void try_rocblas(gpu::Driver& driver) {
+  for (const std::int64_t side : {9, 129}) {
+    try_products<float>(driver, DType::F32, side);
+    try_products<double>(driver, DType::F64, side);
+    try_products<std::complex<float>>(driver, DType::C64, side);
+    try_products<std::complex<double>>(driver, DType::C128, side);
+  }
+}
+
 }  // namespace
 }  // namespace omnum::hip
 
@@ -60,13 +97,8 @@ int main(int count, char** words) try {
   if (count == 2) search(words[1]);
   if (count != 4) throw InvalidArgument("omnum runs this program by itself");
   const std::unique_ptr<gpu::Driver> driver = hip::open_trusting(std::stoi(words[1]), words[2], words[3]);
-  // It has other kernels for small matrices than for large ones.
-  for (const std::int64_t side : {9, 129}) {
-    hip::try_products<float>(*driver, DType::F32, side);
-    hip::try_products<double>(*driver, DType::F64, side);
-    hip::try_products<std::complex<float>>(*driver, DType::C64, side);
-    hip::try_products<std::complex<double>>(*driver, DType::C128, side);
-  }
+  const bool is_fft = std::filesystem::path(words[3]).filename().string().find("fft") != std::string::npos;
+  is_fft ? hip::try_hipfft(*driver) : hip::try_rocblas(*driver);
   std::cout << hip::kProbePassed << std::flush;
   return 0;
 } catch (const std::exception& error) {

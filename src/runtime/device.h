@@ -204,6 +204,8 @@ class Device : public NonCopyable {
 
   // Whose code multiplies matrices, and why if that is not the vendor's. Finding out may take seconds.
   virtual std::string product_library() { return ""; }
+  // The same for Fourier transforms.
+  virtual std::string transform_library() { return ""; }
 
   virtual ProgramPtr compile(const Kernel& kernel) = 0;
   virtual std::shared_ptr<const NestPlan> plan(const LoopNest& /*nest*/) { return nullptr; }

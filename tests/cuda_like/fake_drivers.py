@@ -6,7 +6,7 @@ Their settings are variables that start with STAND_IN_, which a running program 
     FREE_MIB                      what other programs have left of them
     VERSION, NVRTC_MAJOR          the driver's and the compiler's
     FAIL                          "function first count status": those calls fail. "*" is every function.
-    BLAS_ABORTS                   as rocBLAS does on a card that it has no kernels for
+    BLAS_ABORTS, FFT_ABORTS       as ROCm's libraries do on a card that they have no kernels for
     DRY                           kernels are not really compiled, and do nothing
     IDLE                          launches and downloads do nothing, so the card measures as a fast one
     INIT_MS, INIT_GATE            the driver takes so long to start, or waits until that file exists
@@ -29,6 +29,7 @@ def _cuda(major, version, capability):
         "libcuda.so.1": "cuda",
         "libnvrtc.so.11.2" if major == 11 else f"libnvrtc.so.{major}": "nvrtc",
         f"libcublas.so.{major}": "cublas",
+        f"libcufft.so.{major - 1}": "cufft",
     }
     return files, {"VERSION": version, "NVRTC_MAJOR": major, "ARCHITECTURE": capability}
 
@@ -37,6 +38,7 @@ def _rocm(major, version, architecture, warp):
     files = {
         f"libamdhip64.so.{major}": "amdhip5" if major == 5 else "amdhip",
         f"librocblas.so.{major - 2}": "rocblas",
+        "libhipfft.so.0": "hipfft",
     }
     if major > 5:
         files[f"libhiprtc.so.{major}"] = "hiprtc"

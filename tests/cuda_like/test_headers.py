@@ -37,7 +37,7 @@ constexpr bool agree(int (*)(Ours...), Result (*)(Theirs...)) {
                 std::string_view(#name) == SPELLED(name));
 #define OWN_CONSTANT(name, value) static_assert(name == value);
 #define ALL(F) OMNUM_DRIVER_FUNCTIONS(F) OMNUM_OPTIONAL_FUNCTIONS(F) \\
-  OMNUM_COMPILER_FUNCTIONS(F) OMNUM_BLAS_FUNCTIONS(F)
+  OMNUM_COMPILER_FUNCTIONS(F) OMNUM_BLAS_FUNCTIONS(F) OMNUM_FFT_FUNCTIONS(F)
 #define CUDA(name, cuda, hip, ...) \\
   OWN(cuda, __VA_ARGS__) static_assert(std::string_view(#cuda) == SPELLED(cuda));
 #define HIP(name, cuda, hip, ...) OWN(hip, __VA_ARGS__)
@@ -47,10 +47,12 @@ constexpr bool agree(int (*)(Ours...), Result (*)(Theirs...)) {
 OF_CUDA = """
 #include <cublas_v2.h>
 #include <cuda.h>
+#include <cufft.h>
 #include <nvrtc.h>
 #include "backends/cuda/api.h"
 using namespace omnum::cuda_like;
 using omnum::cuda::ContextId;
+using FftId = CufftId;
 // Drivers before CUDA 12.8 have only the first version, and later ones keep it.
 #undef cuEventElapsedTime
 decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
@@ -62,10 +64,12 @@ OF_HIP = """
 #define __HIP_DISABLE_CPP_FUNCTIONS__
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
+#include <hipfft/hipfft.h>
 #include <rocblas/rocblas.h>
 #include "backends/hip/api.h"
 using namespace omnum::cuda_like;
 using omnum::hip::OldProperties;
+using FftId = HipfftId;
 ALL(HIP) OMNUM_HIP_FUNCTIONS(OWN) OWN(hipGetDeviceProperties, OldProperties*, int) OWN(hipGetLastError, void)
 OMNUM_CONSTANTS(HIP_CONSTANT)
 static_assert(offsetof(OldProperties, architecture) == offsetof(hipDeviceProp_t, gcnArchName));

@@ -40,11 +40,13 @@ def _blas() -> str:
 
 def _libraries(name: str, facts: dict[str, Any]) -> dict[str, str]:
     is_native = name.startswith(("cuda", "hip")) and not facts["problem"]
-    return {"products": _native.product_library(name)} if is_native else {}
+    if not is_native:
+        return {}
+    return {"products": _native.product_library(name), "transforms": _native.transform_library(name)}
 
 
 def describe(thorough: bool = False) -> dict[str, Any]:
-    """To be thorough, it opens each device and its BLAS."""
+    """To be thorough, it opens each device and its libraries."""
     if thorough:
         _open_all()
     engine = _native.engine()
@@ -59,6 +61,7 @@ def describe(thorough: bool = False) -> dict[str, Any]:
         "math_library": engine["math_library"],
         "jit_problem": _native.jit_problem(),
         "blas": _blas(),
+        "fft": _native.transform_library("cpu") or "NumPy's loops",
         "min_size": _native.min_size(),
         "fallback": _fallback.POLICY,
         "device": os.environ.get("OMNUM_DEVICE") or "auto",
@@ -95,6 +98,7 @@ def _device_line(name: str, device: dict[str, Any]) -> str:
         "" if device["exact_division"] else "float32 division and sqrt are not correctly rounded",
         "" if device["subnormals"] else "float32 subnormals are flushed to zero",
         f"products by {device['products']}" if device.get("products") else "",
+        f"transforms by {device['transforms']}" if device.get("transforms") else "",
         *_remedies(device),
     ]
     return "; ".join(filter(None, [device["description"], *notes]))
@@ -120,6 +124,7 @@ def report(facts: dict[str, Any]) -> str:
             "math library": math_library,
             "hot kernels": f"are interpreted, as {why}" if (why := facts["jit_problem"]) else "are compiled",
             "BLAS": facts["blas"],
+            "FFT": facts["fft"],
             "deferred from": f"{facts['min_size']} elements",
             "fallback": facts["fallback"],
         },

@@ -10,6 +10,7 @@
 #include "backends/cpu/launch.h"
 #include "backends/cpu/routines.h"
 #include "backends/cpu/thread_pool.h"
+#include "backends/cpu/transform.h"
 #include "ir/error.h"
 #include "ir/listing.h"
 #include "runtime/host_allocator.h"
@@ -192,6 +193,7 @@ class CpuDevice final : public Device {
            loops().name;
   }
   std::string identity() const override { return system::host_name() + "; " + description(); }
+  std::string transform_library() override { return fft_library() != nullptr ? fft_library()->name : ""; }
   bool uses_host_memory() const override { return true; }
   MemoryPtr allocate(std::size_t bytes) override { return allocate_host(bytes); }
   MemoryUse memory_use() override { return {.cached = static_cast<std::int64_t>(host_pool_bytes())}; }

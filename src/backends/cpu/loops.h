@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include "ir/factorisation.h"
 #include "ir/ops.h"
 
 namespace omnum::cpu {
@@ -60,6 +61,18 @@ using ScanLoop = void (*)(void* out, const void* in, std::int64_t length, std::i
 using CompressLoop = void (*)(void* out, std::int64_t room, const void* values, std::int64_t first,
                               const Boolean* mask, std::int64_t n);
 
+// The strides count elements.
+struct MatrixStack {
+  const void* data;
+  std::int64_t stack_stride, row_stride, col_stride;
+};
+struct Factoriser {
+  // For the matrices from `begin` to `end`. Without data, `sides` is the identity.
+  void (*run)(const Factorisation& what, const MatrixStack& matrices, const MatrixStack& sides, void* results,
+              std::int64_t begin, std::int64_t end, void* scratch);
+  std::int64_t scratch_bytes;
+};
+
 // A lookup gives null if there is no such loop. Every operation has one with no uniform operand.
 struct Loops {
   const char* name;
@@ -80,6 +93,7 @@ struct Loops {
   Update (*update)(Reduction reduction, DType dtype);
   ScanLoop (*scan)(Reduction reduction, DType dtype);
   CompressLoop (*compress)(DType dtype, bool positions);
+  Factoriser (*factoriser)(const Factorisation& what, DType dtype);
   // Multiplies and adds real numbers as fast as a core can, and gives how many times it did.
   std::int64_t (*measure_peak_flops)(DType dtype, std::int64_t steps);
 };

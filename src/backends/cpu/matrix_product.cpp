@@ -1,7 +1,9 @@
 #include "backends/cpu/matrix_product.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <utility>
 
 #include "backends/cpu/thread_pool.h"
 #include "runtime/faults.h"
@@ -15,6 +17,11 @@ constexpr std::int64_t kBandRows = 32;
 constexpr std::int64_t kBlockDepth = 128;
 constexpr std::int64_t kBlockCols = 256;
 constexpr std::int64_t kLeastThreadedWork = 100'000;
+// The sides of a tiny matrix, and so many of them.
+constexpr int kTiny = 6;
+constexpr std::int64_t kLeastTinyStack = 8;
+// In multiplications. OpenBLAS starts its own threads above these.
+constexpr std::int64_t kLargestSerialGemm = 1 << 18, kLargestSerialGemv = 9000;
 
 std::atomic<BlasFunction> blas{nullptr};
 
@@ -111,13 +118,74 @@ void multiply_blocked(const ProductCall& call) {
   });
 }
 
+// A row of the result stays in registers. A BLAS would take longer over its arguments.
+template <class T, int n> void multiply_tiny(const ProductCall& call) {
+  const auto& [dtype, count, m, k, cols, a, b, out] = call;
+  for (std::int64_t matrix = 0; matrix < count; ++matrix) {
+    const T* const left = reinterpret_cast<const T*>(a.data) + matrix * a.stack_stride;
+    const T* const given = reinterpret_cast<const T*>(b.data) + matrix * b.stack_stride;
+    T* const result = reinterpret_cast<T*>(out.data) + matrix * out.stack_stride;
+    std::array<std::array<T, n>, kTiny> right;
+    for (std::int64_t p = 0; p < k; ++p) {
+      for (int j = 0; j < n; ++j) right[p][j] = given[p * b.row_stride + j * b.col_stride];
+    }
+    for (std::int64_t i = 0; i < m; ++i) {
+      std::array<T, n> sums{};
+      for (std::int64_t p = 0; p < k; ++p) {
+        const T factor = left[i * a.row_stride + p * a.col_stride];
+        for (int j = 0; j < n; ++j) sums[j] = multiply_add(sums[j], factor, right[p][j]);
+      }
+      for (int j = 0; j < n; ++j) result[i * out.row_stride + j * out.col_stride] = sums[j];
+    }
+  }
+}
+
+BlasFunction tiny_product(const ProductCall& call) {
+  BlasFunction found = nullptr;
+  if (call.count < kLeastTinyStack || std::max({call.m, call.k, call.n}) > kTiny) return found;
+  with_type(call.dtype, [&]<class T>(std::type_identity<T>) {
+    if constexpr (std::is_floating_point_v<T> || kKindOf<T> == kComplex) {
+      found = []<int... n>(std::integer_sequence<int, n...>) {
+        return std::array{multiply_tiny<T, n + 1>...};
+      }(std::make_integer_sequence<int, kTiny>())[call.n - 1];
+    }
+  });
+  return found;
+}
+
+// A BLAS takes one thread for a small matrix, so a stack of them is shared among ours.
+void multiply_stack(const ProductCall& call, BlasFunction multiply) {
+  const std::int64_t each = call.m * call.n * call.k;
+  const bool is_small = each <= (std::min(call.m, call.n) == 1 ? kLargestSerialGemv : kLargestSerialGemm);
+  const int threads =
+      is_small
+          ? static_cast<int>(std::min<std::int64_t>(call.count, threads_for(call.count * (each / 4 + 8))))
+          : 1;
+  if (threads == 1) return multiply(call);
+  std::atomic<unsigned> faults{raised_faults()};
+  parallel_for(threads, threads, [&](std::int64_t part, int /*worker*/) {
+    const Range own = share(call.count, threads, part);
+    ProductCall some = call;
+    some.count = own.end - own.begin;
+    for (Matrices* stack : {&some.a, &some.b, &some.out})
+      stack->data += own.begin * stack->stack_stride * size_of(call.dtype);
+    set_raised_faults(0);
+    multiply(some);
+    faults |= raised_faults();
+  });
+  set_raised_faults(faults);
+}
+
 }  // namespace
 
 void register_blas(BlasFunction function) { blas = function; }
 
 void multiply_matrices(const ProductCall& call) {
   const BlasFunction registered = is_inexact(call.dtype) ? blas.load() : nullptr;
-  (registered != nullptr ? registered : multiply_blocked)(call);
+  if (registered == nullptr) return multiply_blocked(call);
+  if (call.count == 1) return registered(call);
+  const BlasFunction tiny = tiny_product(call);
+  multiply_stack(call, tiny != nullptr ? tiny : registered);
 }
 
 void multiply_on_host(const MatrixProduct& product, std::byte* a, std::byte* b, std::byte* out) {

@@ -10,6 +10,7 @@
 #include "backends/cpu/reducer.h"
 #include "backends/cpu/sort.h"
 #include "backends/cpu/thread_pool.h"
+#include "backends/cpu/transform.h"
 #include "runtime/faults.h"
 #include "runtime/host_allocator.h"
 
@@ -105,6 +106,25 @@ class Runner {
   void operator()(const Pcg64& generator) {
     in_parts(generator.count, [&](Range part) {
       dtype_ == DType::F64 ? generate<double>(generator, part) : generate<std::uint64_t>(generator, part);
+    });
+  }
+
+  void operator()(const Transform& /*transform*/) const { transform_on_host(routine_, first(0), result()); }
+
+  void operator()(const Factorisation& factorisation) const {
+    const auto stack = [&](std::size_t i) {
+      const Dims& strides = routine_.operands[i].layout.strides;
+      return MatrixStack{i + 1 < starts_.size() ? first(i) : nullptr, strides[0], strides[strides.size() / 2],
+                         strides.back()};
+    };
+    const Factoriser factoriser = loops().factoriser(factorisation, dtype_);
+    const int threads = threads_for(routine_.size());
+    const std::size_t bytes = whole_lines(factoriser.scratch_bytes);
+    const MemoryPtr scratch = allocate_host(threads * bytes);
+    parallel_for(threads, threads, [&](std::int64_t part, int worker) {
+      const Range own = share(factorisation.count, threads, part);
+      factoriser.run(factorisation, stack(0), stack(1), result(), own.begin, own.end,
+                     scratch->address() + worker * bytes);
     });
   }
 

@@ -145,6 +145,16 @@ class CudaDriver final : public cuda_like::Driver {
     throw Unavailable(format("{}. {}", error.what(), advice(toolchain_.major)));
   }
 
+  // Its number is one less than CUDA's.
+  std::unique_ptr<cuda_like::Fft> open_fft(cuda_like::StreamId stream) override try {
+    gpu::Search search{.folders = folders("nvidia/cufft/lib")};
+    for (int major = toolchain_.major; major >= kOldestMajor; --major)
+      search.names.push_back(format("libcufft.so.{}", major - 1));
+    return cuda_like::Fft::open(gpu::Library(search), cuda_like::Vendor::Cuda, stream);
+  } catch (const Unavailable& error) {
+    throw Unavailable(format("{}. {}", error.what(), advice(toolchain_.major)));
+  }
+
  private:
   Api api_;
   Toolchain toolchain_;

@@ -23,6 +23,11 @@ DriverApi::DriverApi(const gpu::Library& library, Vendor vendor) : Constants(ven
 CompilerApi::CompilerApi(const gpu::Library& library, Vendor vendor) { OMNUM_COMPILER_FUNCTIONS(OMNUM_BIND) }
 
 BlasApi::BlasApi(const gpu::Library& library, Vendor vendor) : Constants(vendor) { OMNUM_BLAS_FUNCTIONS(OMNUM_BIND) }
+
+template <class FftId>
+FftApi<FftId>::FftApi(const gpu::Library& library, Vendor vendor) : Constants(vendor) { OMNUM_FFT_FUNCTIONS(OMNUM_BIND) }
+template struct FftApi<CufftId>;
+template struct FftApi<HipfftId>;
 // clang-format on
 
 void DriverApi::forget_error() const {

@@ -17,6 +17,8 @@ using ModuleId = struct OpaqueModule*;
 using FunctionId = struct OpaqueFunction*;
 using ProgramId = struct OpaqueProgram*;
 using BlasId = struct OpaqueBlas*;
+using CufftId = int;
+using HipfftId = struct OpaqueFft*;
 
 enum class Vendor : std::uint8_t { Cuda, Hip };
 
@@ -81,6 +83,23 @@ enum class Vendor : std::uint8_t { Cuda, Hip };
   F(cgemm,      cublasCgemmStridedBatched, rocblas_cgemm_strided_batched, OMNUM_GEMM)                          \
   F(zgemm,      cublasZgemmStridedBatched, rocblas_zgemm_strided_batched, OMNUM_GEMM)
 
+// A plan's FftId is an int in cuFFT, and a pointer in hipFFT. `make_plan` takes a rank and lengths; for the input and the
+// output, their extents, a stride and a distance; then a type, a batch, and a place for the size of the work area.
+#define OMNUM_FFT_FUNCTIONS(F)                                                                                 \
+  F(create,              cufftCreate,            hipfftCreate,            FftId*)                              \
+  F(destroy,             cufftDestroy,           hipfftDestroy,           FftId)                               \
+  F(set_auto_allocation, cufftSetAutoAllocation, hipfftSetAutoAllocation, FftId, int)                          \
+  F(make_plan,           cufftMakePlanMany64,    hipfftMakePlanMany64,    FftId, int, long long*, long long*,  \
+    long long, long long, long long*, long long, long long, int, long long, size_t*)                           \
+  F(set_stream,          cufftSetStream,         hipfftSetStream,         FftId, StreamId)                     \
+  F(set_work_area,       cufftSetWorkArea,       hipfftSetWorkArea,       FftId, void*)                        \
+  F(run_c2c,             cufftExecC2C,           hipfftExecC2C,           FftId, void*, void*, int)            \
+  F(run_z2z,             cufftExecZ2Z,           hipfftExecZ2Z,           FftId, void*, void*, int)            \
+  F(run_r2c,             cufftExecR2C,           hipfftExecR2C,           FftId, void*, void*)                 \
+  F(run_d2z,             cufftExecD2Z,           hipfftExecD2Z,           FftId, void*, void*)                 \
+  F(run_c2r,             cufftExecC2R,           hipfftExecC2R,           FftId, void*, void*)                 \
+  F(run_z2d,             cufftExecZ2D,           hipfftExecZ2D,           FftId, void*, void*)
+
 // Our name, CUDA's with its value, and HIP's with its value.
 #define OMNUM_CONSTANTS(F)                                                                                     \
   F(success,          CUDA_SUCCESS, 0,                        hipSuccess, 0)                                   \
@@ -97,7 +116,15 @@ enum class Vendor : std::uint8_t { Cuda, Hip };
   F(as_it_is,         CUBLAS_OP_N, 0,                         rocblas_operation_none, 111)                     \
   F(transposed,       CUBLAS_OP_T, 1,                         rocblas_operation_transpose, 112)                \
   F(exact_mode,       CUBLAS_DEFAULT_MATH, 0,                 rocblas_atomics_not_allowed, 0)                  \
-  F(fast_mode,        CUBLAS_TF32_TENSOR_OP_MATH, 3,          rocblas_atomics_not_allowed, 0)
+  F(fast_mode,        CUBLAS_TF32_TENSOR_OP_MATH, 3,          rocblas_atomics_not_allowed, 0)                  \
+  F(c2c,              CUFFT_C2C, 0x29,                        HIPFFT_C2C, 0x29)                                \
+  F(z2z,              CUFFT_Z2Z, 0x69,                        HIPFFT_Z2Z, 0x69)                                \
+  F(r2c,              CUFFT_R2C, 0x2a,                        HIPFFT_R2C, 0x2a)                                \
+  F(d2z,              CUFFT_D2Z, 0x6a,                        HIPFFT_D2Z, 0x6a)                                \
+  F(c2r,              CUFFT_C2R, 0x2c,                        HIPFFT_C2R, 0x2c)                                \
+  F(z2d,              CUFFT_Z2D, 0x6c,                        HIPFFT_Z2D, 0x6c)                                \
+  F(forward,          CUFFT_FORWARD, -1,                      HIPFFT_FORWARD, -1)                              \
+  F(inverse,          CUFFT_INVERSE, 1,                       HIPFFT_BACKWARD, 1)
 // clang-format on
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
@@ -138,6 +165,11 @@ struct CompilerApi {
 struct BlasApi : Constants {
   BlasApi(const gpu::Library& library, Vendor vendor);
   OMNUM_BLAS_FUNCTIONS(OMNUM_DECLARE)
+};
+
+template <class FftId> struct FftApi : Constants {
+  FftApi(const gpu::Library& library, Vendor vendor);
+  OMNUM_FFT_FUNCTIONS(OMNUM_DECLARE)
 };
 
 #undef OMNUM_DECLARE

@@ -335,17 +335,52 @@ EventPtr Driver::run(const gpu::Module& module, std::span<const gpu::Argument> a
   });
 }
 
-Blas* Driver::blas() {
-  std::call_once(blas_opened_, [&] {
+template <class Open> void Driver::open_library(std::once_flag& once, std::string& problem,
+                                                const Open& open) {
+  std::call_once(once, [&] {
     const Current current(*this);
     try {
-      blas_ = open_blas(stream_);
+      open();
     } catch (const Unavailable& error) {
-      blas_problem_ = error.what();
+      problem = error.what();
       api_.forget_error();
     }
   });
+}
+
+Blas* Driver::blas() {
+  open_library(blas_opened_, blas_problem_, [&] { blas_ = open_blas(stream_); });
   return blas_ ? &*blas_ : nullptr;
+}
+
+Fft* Driver::fft() {
+  open_library(fft_opened_, fft_problem_, [&] { fft_ = open_fft(stream_); });
+  return fft_.get();
+}
+
+std::optional<gpu::TransformPlan> Driver::plan_transform(const gpu::LibraryTransform& what) {
+  if (fft() == nullptr) return std::nullopt;
+  const Current current(*this);
+  std::optional<gpu::TransformPlan> plan = fft()->plan(what);
+  api_.forget_error();
+  // Like memory, it is let go only once the work that uses it has ended.
+  const auto release = +[](gpu::Handle* inner) { return delete inner, Status{0}; };
+  if (plan) {
+    void* const id = plan->handle.get();
+    plan->handle = {own(new gpu::Handle(std::move(plan->handle)), release), id};
+  }
+  return plan;
+}
+
+EventPtr Driver::transform(const gpu::LibraryTransform& what, const gpu::TransformPlan& plan, bool is_inverse,
+                           std::span<void* const> pointers) {
+  const Current current(*this);
+  if (!fft()->run(what, plan.handle.get(), is_inverse, pointers)) return api_.forget_error(), nullptr;
+  return gpu::or_lost([&] { return enqueue("a transform", true, [&] { return api_.success; }); });
+}
+
+std::string Driver::transform_library() {
+  return fft() != nullptr ? fft()->path() : "omnum's kernel, as " + fft_problem_;
 }
 
 EventPtr Driver::multiply(const MatrixProduct& product, std::span<const gpu::Place> places) {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "backends/cuda_like/blas.h"
+#include "backends/cuda_like/fft.h"
 #include "backends/gpu/driver.h"
 
 namespace omnum::cuda_like {
@@ -42,11 +43,15 @@ class Driver : public gpu::Driver {
   MarkPtr mark() override;
   EventPtr multiply(const MatrixProduct& product, std::span<const gpu::Place> places) override;
   bool prefers_library() const override { return true; }
+  std::optional<gpu::TransformPlan> plan_transform(const gpu::LibraryTransform& what) override;
+  EventPtr transform(const gpu::LibraryTransform& what, const gpu::TransformPlan& plan, bool is_inverse,
+                     std::span<void* const> pointers) override;
   void finish() override;
 
   bool owns(const void* pointer) override;
   void wait_for_others() override;
   std::string product_library() override;
+  std::string transform_library() override;
 
  protected:
   Driver(const DriverApi& api, const CompilerApi& compiler, int ordinal)
@@ -62,8 +67,9 @@ class Driver : public gpu::Driver {
   virtual Status get_context(Context& context) const = 0;
   virtual Status set_context(Context context) const = 0;
 
-  // Throws Unavailable, saying what to install.
+  // These throw Unavailable, saying what to install.
   virtual Blas open_blas(StreamId stream) = 0;
+  virtual std::unique_ptr<Fft> open_fft(StreamId stream) = 0;
 
  private:
   class Current;
@@ -73,8 +79,11 @@ class Driver : public gpu::Driver {
   template <class Command> EventPtr enqueue(const char* doing, bool is_kernel, const Command& command);
   // Records the marker, unless it has been. Later commands get another.
   void close(const Marker& marker);
+  // Once, with the context current. `problem` says why it failed.
+  template <class Open> void open_library(std::once_flag& once, std::string& problem, const Open& open);
   template <class Id> gpu::Handle own(Id id, Status (*release)(Id), bool on_any_stream = false);
   Blas* blas();
+  Fft* fft();
 
   DriverApi api_;
   CompilerApi compiler_;
@@ -88,6 +97,9 @@ class Driver : public gpu::Driver {
   std::once_flag blas_opened_;
   std::optional<Blas> blas_;
   std::string blas_problem_;
+  std::once_flag fft_opened_;
+  std::unique_ptr<Fft> fft_;
+  std::string fft_problem_;
 };
 
 }  // namespace omnum::cuda_like

@@ -32,7 +32,7 @@ void open_kernel(Writer& out, Library& library, const Launch& launch) {
   }
   if (launch.variant.has_scratch())
     declared.push_back(format("{} uchar* {} scratch", dialect.global, dialect.restrict));
-  if (launch.variant.spills || !launch.followers.empty())
+  if (launch.variant.spills || launch.variant.has_roots || !launch.followers.empty())
     declared.push_back(format("{} const uchar* {} table", dialect.global, dialect.restrict));
   for (const Parameter& parameter : parameters) {
     if (!launch.variant.spills)

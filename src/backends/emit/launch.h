@@ -35,7 +35,7 @@ struct BufferUse {
 };
 
 // The kernel's arguments are its buffers, then scratch memory if its variant has any, then a table if it spills or has
-// followers, then a pass's parameters.
+// followers or roots, then a pass's parameters.
 struct Launch {
   Variant variant;
   std::vector<BufferUse> buffers;
@@ -43,6 +43,8 @@ struct Launch {
   std::int64_t scratch_bytes = 0;
   // Small nests that run in the same launch, in the groups after its own. All have one variant.
   std::vector<Launch> followers;
+  // The orders of the roots of unity in its table, one after another.
+  Dims roots;
 };
 
 // `starts` gives the byte at which each buffer begins within its allocation.

@@ -2,7 +2,9 @@
 #include <bit>
 #include <utility>
 
-#include "backends/emit/routine.h"
+#include "backends/emit/factorisation.h"
+#include "backends/emit/pass_planner.h"
+#include "backends/emit/transform.h"
 #include "ir/error.h"
 
 namespace omnum::emit {
@@ -25,19 +27,9 @@ constexpr std::int64_t kMostCopies = 64;
 // A group has so many values to combine for each of its bins, to repay clearing and emptying them.
 constexpr std::int64_t kValuesPerBin = 4;
 
-class Planner {
+class Planner : public PassPlanner {
  public:
-  Planner(const Routine& routine, std::span<const std::int64_t> starts, const Target& target)
-      : routine_(routine), starts_(starts), target_(target), group_(target.group_size) {
-    // Sums of two positions must fit as well.
-    launch_.variant = {.family = Variant::Opaque,
-                       .group_size = target.group_size,
-                       .wide = routine.size() >= target.least_wide / 2};
-    for (std::uint16_t i = 0; std::cmp_less(i, starts.size()); ++i)
-      launch_.buffers.push_back({i, std::cmp_equal(i + 1, starts.size())});
-  }
-
-  Launch take() { return std::move(launch_); }
+  using PassPlanner::PassPlanner;
 
   void operator()(const MatrixProduct& /*product*/) { throw InternalError("product.h plans products"); }
 
@@ -129,8 +121,12 @@ class Planner {
     add_wide("leap_addend_low", "leap_addend_high", generator.leap(stride).addend);
   }
 
+  void operator()(const Transform& /*transform*/) { launch_ = plan_transform(routine_, starts_, target_); }
+  void operator()(const Factorisation& /*factorisation*/) {
+    launch_ = plan_factorisation(routine_, starts_, target_);
+  }
+
  private:
-  Algorithm& algorithm() { return launch_.variant.algorithm; }
   std::int64_t tile() { return std::int64_t{algorithm().each} * group_; }
   DType index_dtype() const { return launch_.variant.wide ? DType::I64 : DType::I32; }
   std::int64_t resident_groups() const { return divide_up(target_.resident_items, group_); }
@@ -144,29 +140,6 @@ class Planner {
     const std::int64_t each =
         (std::max<std::int64_t>(std::min<std::int64_t>({fitting, most, kMostEach}), 1) - 1) | 1;
     algorithm() = {kind, static_cast<int>(each), fixed + each * group_ * element};
-  }
-
-  std::int64_t reserve(std::int64_t count, DType dtype) {
-    return std::exchange(launch_.scratch_bytes,
-                         launch_.scratch_bytes + divide_up(count * size_of(dtype), 128) * 128);
-  }
-
-  void add(const char* name, const Scalar& value) {
-    launch_.passes.back().parameters.push_back({.stem = name, .value = value});
-  }
-  void add_index(const char* name, std::int64_t value) {
-    add(name, index_value(value, launch_.variant.wide));
-  }
-
-  void begin_pass(std::int64_t items, int phase) {
-    Pass& pass = launch_.passes.emplace_back(Pass{{divide_up(items, group_), 1}});
-    for (int i = 0; i < std::ssize(starts_); ++i) {
-      const Routine::Operand& operand = routine_.operands[i];
-      pass.parameters.push_back(
-          {"offset", i, -1, Scalar::of(starts_[i] + operand.layout.offset * size_of(operand.dtype))});
-    }
-    add_index("items", items);
-    add("phase", index_value(phase, false));
   }
 
   // A pass in which a group has `chunk` elements of rows that lie end to end.
@@ -293,12 +266,6 @@ class Planner {
     }
     add_pass(kDown);
   }
-
-  const Routine& routine_;
-  std::span<const std::int64_t> starts_;
-  const Target& target_;
-  int group_;
-  Launch launch_;
 };
 
 }  // namespace

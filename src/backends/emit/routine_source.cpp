@@ -1,5 +1,8 @@
+#include <cmath>
+
 #include "backends/emit/body.h"
 #include "backends/emit/routine.h"
+#include "backends/emit/transform.h"
 #include "ir/error.h"
 
 namespace omnum::emit {
@@ -34,6 +37,15 @@ constexpr const char* kRadixSort =
     ;
 constexpr const char* kPcg64 =
 #include "pcg64.cl.inc"
+    ;
+constexpr const char* kTransform =
+#include "transform.cl.inc"
+    ;
+constexpr const char* kTransformStaging =
+#include "transform_staging.cl.inc"
+    ;
+constexpr const char* kFactorisation =
+#include "factorisation.cl.inc"
     ;
 
 // Operand 0 is `p0` and the last is `result`. Without local memory, a work-item's number is `place`.
@@ -133,6 +145,36 @@ class RoutineWriter {
   void operator()(const Pcg64& /*generator*/) {
     out_("#define OUTPUT(bits) {}", type_.dtype == DType::F64 ? "((long)(bits >> 11) * 0x1p-53)" : "(bits)");
     include(kPcg64, type_);
+  }
+
+  void operator()(const Transform& transform) {
+    const Type number{complex_of(transform.precision)};
+    out_("enum { READS_HALF = {}, CONJUGATES_FIRST = {}, CONJUGATES_LAST = {}, WRITES_HALF = {} };",
+         int{kReadsHalf}, int{kConjugatesFirst}, int{kConjugatesLast}, int{kWritesHalf});
+    out_("enum { MAKES_FILTER = {}, CHIRPS_FIRST = {}, FILTERS = {}, CHIRPS_LAST = {} };", int{kMakesFilter},
+         int{kChirpsFirst}, int{kFilters}, int{kChirpsLast});
+    out_("enum { FINE = {}, IN_INPUT = {}, FROM_REAL = {} };", 1 << kFineRootBits, kInInput,
+         transform.kind == Transform::FromReal ? 1 : 0);
+    const Type given{routine_.operands[0].dtype};
+    out_("#define INPUT(at) {}",
+         library_.cast(given.dtype == DType::Bool ? "(uchar)(p0[at] != 0)" : "p0[at]", given, number.dtype));
+    out_("#define RESULT(at) {}", library_.cast("result[at]", type_, number.dtype));
+    out_("#define OUTPUT(value) {}", library_.cast("value", number, type_.dtype));
+    include(is_plain() ? kTransformStaging : kTransform, number);
+  }
+
+  void operator()(const Factorisation& factorisation) {
+    for (int kind = 0; const char* name : {"SOLVE", "PIVOTS", "LU", "CHOLESKY"})
+      out_("#define {} {}", name, kind++);
+    out_("#define KIND {}", int{factorisation.kind});
+    out_("#define TEAM {}", is_plain() ? 1 : variant_.group_size);
+    out_("#define IS_COMPLEX {}", kind_of(type_.dtype) == kComplex ? 1 : 0);
+    out_("#define LEAST_SHARE 0x1p{}", std::ilogb(Factorisation::kLeastShare));
+    out_("#define LEAST_PIVOT 0x1p{}", std::ilogb(Factorisation::kLeastPivot));
+    out_("#define SIDE(i) {}", routine_.operands.size() == 3
+                                   ? "p1[matrix * stride1_0 + (i) * stride1_1 + member * stride1_2]"
+                                   : "NUMBER((i) == member)");
+    include(kFactorisation, type_);
   }
 
  private:
@@ -300,6 +342,14 @@ std::uint64_t structure_of(const Routine& routine) {
   add(scatter != nullptr && scatter->combination ? static_cast<int>(*scatter->combination) + 1 : 0);
   add(scan != nullptr ? scan->reduction : Reduction::Sum);
   add((scatter != nullptr && needs_bids(*scatter)) || (sort != nullptr && sort->gives_positions));
+  if (const auto* const transform = std::get_if<Transform>(&routine.what)) {
+    add(routine.operands[0].dtype);
+    add(2 * transform->kind + (transform->precision == DType::F64 ? 1 : 0));
+  } else {
+    const auto* const factorisation = std::get_if<Factorisation>(&routine.what);
+    add(0);
+    add(factorisation != nullptr ? factorisation->kind : 0);
+  }
   return bits;
 }
 

@@ -60,6 +60,7 @@ struct Variant {
   bool peels = false;      // a row's first vector is cut short, so that the last store's others are aligned
   bool scales = false;     // products of floats are split
   bool teams = false;      // a team may have more than one member
+  bool has_roots = false;  // its table holds roots of unity: see transform.h
   bool spills = false;     // the parameters are too many, and come in a buffer
   // For each access: the axes along which it may move, and those of `along` and `across` on which its stride is 1.
   std::vector<Axes> moves, units;

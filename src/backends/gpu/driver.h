@@ -46,6 +46,23 @@ struct Grid {
   std::array<std::int64_t, 3> group;  // zeros leave it to the driver
 };
 
+// A batch of dense transforms, as the vendors' libraries take them. They do not scale.
+struct LibraryTransform {
+  Transform::Kind kind = Transform::Complex;
+  DType precision = DType::F64;
+  Dims lengths;  // of neighbouring axes, the outermost first
+  std::int64_t batch = 1;
+  bool is_interleaved = false;  // The batch is the innermost axis, and else the outermost.
+
+  bool operator==(const LibraryTransform&) const = default;
+};
+
+struct TransformPlan {
+  Handle handle;
+  std::size_t work_bytes = 0;
+  bool keeps_input = false;
+};
+
 // An open device with one queue, which runs in order. Any thread may call it.
 //
 // Calls throw std::bad_alloc for a lack of memory, and else Unavailable. A command that throws anything but
@@ -86,12 +103,22 @@ class Driver : public NonCopyable {
   virtual EventPtr multiply(const MatrixProduct& product, std::span<const Place> places) = 0;
   // True if the library is the vendor's, which is used unless the tuner has found better.
   virtual bool prefers_library() const = 0;
+  // By a library too. Nothing if there is none, or it has no such transform. Planning may take seconds.
+  virtual std::optional<TransformPlan> plan_transform(const LibraryTransform& /*what*/) {
+    return std::nullopt;
+  }
+  // The pointers are to the input, the output and the work area. Null if it fails.
+  virtual EventPtr transform(const LibraryTransform& /*what*/, const TransformPlan& /*plan*/,
+                             bool /*is_inverse*/, std::span<void* const> /*pointers*/) {
+    return nullptr;
+  }
   virtual void finish() = 0;
 
   // As in Device.
   virtual bool owns(const void* /*pointer*/) { return false; }
   virtual void wait_for_others() {}
   virtual std::string product_library() = 0;
+  virtual std::string transform_library() { return ""; }
 };
 
 // For work that has begun and can't be done again: any failure of `go_on` loses it.

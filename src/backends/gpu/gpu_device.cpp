@@ -47,6 +47,7 @@ class GpuDevice final : public Device {
   void wait_for_others() override {
     capabilities.has_pointers ? stream_->driver().wait_for_others() : synchronize();
   }
+  std::string transform_library() override { return stream_->driver().transform_library(); }
   std::string product_library() override { return stream_->driver().product_library(); }
 
   ProgramPtr compile(const Kernel& kernel) override { return std::make_shared<GpuProgram>(kernel); }

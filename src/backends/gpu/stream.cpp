@@ -8,6 +8,7 @@
 #include "backends/emit/routine.h"
 #include "backends/emit/source.h"
 #include "backends/emit/text.h"
+#include "backends/emit/transform.h"
 #include "ir/error.h"
 #include "runtime/host_allocator.h"
 #include "runtime/lazy_event.h"
@@ -82,21 +83,22 @@ GpuStream::Binding GpuStream::bind(const std::vector<MemoryPtr>& buffers, std::s
 }
 
 // A loop launches with the same table at each step.
-MemoryPtr GpuStream::table_of(const std::string& bytes) {
-  if (const auto found = tables_.find(bytes); found != tables_.end()) return found->second;
+MemoryPtr GpuStream::table_of(const std::string& key, const std::function<std::string()>& make) {
+  if (const auto found = tables_.find(key); found != tables_.end()) return found->second;
+  const std::string bytes = make ? make() : key;
   const MemoryPtr host = allocate_host(bytes.size());
   std::memcpy(host->address(), bytes.data(), bytes.size());
   MemoryPtr memory = pool().allocate(bytes.size());
   upload(memory, host, bytes.size(), {});
   if (tables_.size() >= kMostTables) tables_.clear();
   // Only the default stream is told to let go of its tables.
-  if (is_default_) tables_[bytes] = memory;
+  if (is_default_) tables_[key] = memory;
   return memory;
 }
 
 // A kernel with many registers may allow only smaller groups than the device does.
 GpuStream::Ready GpuStream::prepare(const Recipe& recipe) {
-  const auto& [program, plan, write] = recipe;
+  const auto& [program, plan, write, precision] = recipe;
   for (emit::Target target = facts_.target; target.group_size >= kLeastGroup; target.group_size /= 2) {
     Ready ready{plan(target)};
     const emit::Variant& variant = ready.launch.variant;
@@ -113,6 +115,12 @@ GpuStream::Ready GpuStream::prepare(const Recipe& recipe) {
     for (std::size_t pass = 0; variant.spills && pass < ready.launch.passes.size(); ++pass)
       ready.tables.push_back(table_of(emit::spilled(ready.launch.passes[pass].parameters)));
     if (!ready.launch.followers.empty()) ready.tables.push_back(table_of(emit::follower_table(ready.launch)));
+    if (variant.has_roots) {
+      const auto make = [&] { return emit::roots_table(ready.launch.roots, recipe.precision); };
+      ready.tables.assign(
+          ready.launch.passes.size(),
+          table_of(emit::format("{} roots {}", name_of(precision), to_string(ready.launch.roots)), make));
+    }
     return ready;
   }
   throw Unsupported("the device can't run this kernel");
@@ -149,10 +157,12 @@ std::vector<GpuStream::Recipe> GpuStream::recipes_for(std::span<const LoopNest> 
 }
 
 GpuStream::Recipe GpuStream::recipe_for(const Routine& routine, std::span<const std::int64_t> starts) const {
+  const auto* const transform = std::get_if<Transform>(&routine.what);
   return {
       shared_->routines[emit::structure_of(routine)],
       [&routine, starts](const emit::Target& limits) { return emit::plan_routine(routine, starts, limits); },
-      [&](const emit::Launch& launch) { return emit::routine_source(routine, launch, driver_->dialect()); }};
+      [&](const emit::Launch& launch) { return emit::routine_source(routine, launch, driver_->dialect()); },
+      transform != nullptr ? transform->precision : DType::F64};
 }
 
 // Our own buffers start aligned.
@@ -172,7 +182,11 @@ Events GpuStream::precompile(const Routine& routine) {
   if (routine.product() != nullptr) return precompile(*routine.product());
   const std::vector<std::int64_t> starts(routine.operands.size());
   Events compiles;
-  precompile(recipe_for(routine, starts), compiles);
+  const Planned* const planned = planned_for(routine);
+  const bool is_planning = planned != nullptr && !planned->planning->done();
+  if (is_planning) compiles.push_back(planned->planning);
+  const bool has_library = is_planning || (planned != nullptr && planned->plan->has_value());
+  precompile(has_library ? staging_recipe(routine, starts) : recipe_for(routine, starts), compiles);
   return compiles;
 }
 
@@ -254,6 +268,7 @@ EventPtr GpuStream::run(Routine routine, std::vector<MemoryPtr> buffers, Events 
   std::vector<bool> written(buffers.size());
   written.back() = true;
   const Binding binding = bind(buffers, touched, written);
+  if (EventPtr event = transform_by_library(routine, binding, buffers, after)) return event;
   return submit({prepare(recipe_for(routine, binding.starts))}, binding, std::move(buffers), after);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <memory>
 #include <vector>
 
@@ -104,11 +105,19 @@ class GpuStream final : public Stream {
     std::array<std::atomic<bool>, kDTypeCount> library_works{};
   };
 
+  // A library's plan, which may be in the making.
+  struct Planned {
+    LibraryTransform what;
+    EventPtr planning;
+    std::shared_ptr<std::optional<TransformPlan>> plan;
+  };
+
   // How one kernel is planned and written. It refers to its caller's arguments.
   struct Recipe {
     const GpuProgram& program;
     std::function<emit::Launch(const emit::Target&)> plan;
     std::function<std::string(const emit::Launch&)> write;
+    DType precision = DType::F64;  // of its roots of unity
   };
   std::vector<Recipe> recipes_for(std::span<const LoopNest> nests,
                                   std::span<const std::int64_t> starts) const;
@@ -131,10 +140,17 @@ class GpuStream final : public Stream {
                           std::vector<MemoryPtr> buffers, const Events& after);
   Binding bind(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers, std::int64_t parts = 1);
 
+  // Transforms by a library: see stream_transforms.cpp. Each gives null if none is asked to do the routine.
+  const Planned* planned_for(const Routine& routine);
+  Recipe staging_recipe(const Routine& routine, std::span<const std::int64_t> starts) const;
+  EventPtr transform_by_library(const Routine& routine, const Binding& binding,
+                                const std::vector<MemoryPtr>& buffers, const Events& after);
+
   // These come before and after each command, with all the memory that it touches.
   void follow(const Events& after, std::span<const MemoryPtr> memory, std::span<const Place> places = {});
   EventPtr track(EventPtr event, const std::vector<MemoryPtr>& memory, std::span<const Place> places);
-  MemoryPtr table_of(const std::string& bytes);
+  // Without `make`, the key is the contents.
+  MemoryPtr table_of(const std::string& key, const std::function<std::string()>& make = {});
   EventPtr enqueue(const Ready& ready, std::size_t pass, const Binding& binding);
   EventPtr submit(const std::vector<Ready>& all, const Binding& binding, std::vector<MemoryPtr> buffers,
                   const Events& after);
@@ -145,7 +161,8 @@ class GpuStream final : public Stream {
   Queue queue_;
   Staging staging_;
   std::shared_ptr<Shared> shared_;
-  std::unordered_map<std::string, MemoryPtr> tables_;  // by their contents
+  std::unordered_map<std::string, MemoryPtr> tables_;
+  std::list<Planned> transforms_;  // the latest first
   bool is_default_;
 };
 

@@ -84,15 +84,15 @@ emit::Dialect dialect_for(const Rocm& rocm) {
 
 class HipDriver final : public cuda_like::Driver {
  public:
-  // Without a trusted rocBLAS, one is looked for and probed when it is first wanted.
-  HipDriver(const Rocm& rocm, int ordinal, std::string identity, std::string trusted_rocblas = "")
+  // Without a trusted library, each is looked for and probed when it is first wanted.
+  HipDriver(const Rocm& rocm, int ordinal, std::string identity, std::string trusted_library = "")
       : Driver(rocm.api, rocm.compiler(), ordinal),
         rocm_(rocm),
         dialect_(dialect_for(rocm)),
         ordinal_(ordinal),
         architecture_(rocm.architecture(ordinal)),
         identity_(std::move(identity)),
-        trusted_rocblas_(std::move(trusted_rocblas)) {
+        trusted_library_(std::move(trusted_library)) {
     create_stream();
   }
 
@@ -123,20 +123,28 @@ class HipDriver final : public cuda_like::Driver {
   }
 
   cuda_like::Blas open_blas(cuda_like::StreamId stream) override {
-    if (!trusted_rocblas_.empty()) return {gpu::Library({{trusted_rocblas_}}), Vendor::Hip, stream};
+    if (!trusted_library_.empty()) return {gpu::Library({{trusted_library_}}), Vendor::Hip, stream};
     // ROCm 5 has rocBLAS 3, which Debian calls 0.
     gpu::Search search{{format("librocblas.so.{}", rocm_.major() - 2)}, folders(rocm_.runtime.path())};
     if (rocm_.major() == 5) search.names.emplace_back("librocblas.so.0");
     const gpu::Library rocblas(search);
-    probe_rocblas(ordinal_, identity_, rocm_.runtime.path(), rocblas.path());
+    probe_library(ordinal_, identity_, rocm_.runtime.path(), rocblas.path());
     return {rocblas, Vendor::Hip, stream};
+  }
+
+  std::unique_ptr<cuda_like::Fft> open_fft(cuda_like::StreamId stream) override {
+    const gpu::Library hipfft({{trusted_library_.empty() ? "libhipfft.so.0" : trusted_library_},
+                               folders(rocm_.runtime.path()),
+                               "librocfft.so."});
+    if (trusted_library_.empty()) probe_library(ordinal_, identity_, rocm_.runtime.path(), hipfft.path());
+    return cuda_like::Fft::open(hipfft, Vendor::Hip, stream);
   }
 
  private:
   Rocm rocm_;
   emit::Dialect dialect_;
   int ordinal_;
-  std::string architecture_, identity_, trusted_rocblas_;
+  std::string architecture_, identity_, trusted_library_;
 };
 
 }  // namespace
@@ -170,8 +178,8 @@ gpu::Devices find_devices() try {
 }
 
 std::unique_ptr<gpu::Driver> open_trusting(int ordinal, const std::string& runtime,
-                                           const std::string& rocblas) {
-  return std::make_unique<HipDriver>(Rocm({runtime}), ordinal, "", rocblas);
+                                           const std::string& library) {
+  return std::make_unique<HipDriver>(Rocm({runtime}), ordinal, "", library);
 }
 
 }  // namespace omnum::hip

@@ -16,18 +16,18 @@ constexpr std::size_t kLongestReason = 300;
 
 }  // namespace
 
-void probe_rocblas(int ordinal, const std::string& identity, const std::filesystem::path& runtime,
-                   const std::filesystem::path& rocblas) {
+void probe_library(int ordinal, const std::string& identity, const std::filesystem::path& runtime,
+                   const std::filesystem::path& library) {
   std::error_code ignored;
   const char* const kernels = std::getenv("ROCBLAS_TENSILE_LIBPATH");
   const std::string key =
-      emit::format("rocBLAS probe 1; {}; {}; {}; {}", identity, rocblas.string(),
-                   std::filesystem::last_write_time(rocblas, ignored).time_since_epoch().count(),
+      emit::format("ROCm probe 2; {}; {}; {}; {}", identity, library.string(),
+                   std::filesystem::last_write_time(library, ignored).time_since_epoch().count(),
                    kernels != nullptr ? kernels : "");
   std::optional<std::string> said = disk_cache::load(key);
   if (!said) {
-    said = gpu::run_probe({std::to_string(ordinal), runtime, rocblas}, kPatience);
-    if (!said) throw Unavailable("omnum-probe did not answer whether rocBLAS works");
+    said = gpu::run_probe({std::to_string(ordinal), runtime, library}, kPatience);
+    if (!said) throw Unavailable("omnum-probe did not answer whether " + library.string() + " works");
     // A plain failure, such as a lack of memory, may pass.
     if (said->find(kProbeFailed) == std::string::npos) disk_cache::store(key, *said);
   }
@@ -37,7 +37,7 @@ void probe_rocblas(int ordinal, const std::string& identity, const std::filesyst
                                 ? reason + kProbeFailed.size()
                                 : std::min(said->find_first_not_of(" \n"), said->size());
   throw Unavailable(
-      emit::format("{} failed or aborted in a trial ({})", rocblas.string(),
+      emit::format("{} failed or aborted in a trial ({})", library.string(),
                    said->substr(start, std::min(said->find('\n', start) - start, kLongestReason))));
 }
 

@@ -1,4 +1,4 @@
-// rocBLAS calls abort() on a card for which it has no kernels, so a process of its own tries it first.
+// rocBLAS calls abort() on a card for which it has no kernels, and rocFFT may. So a process of its own tries each first.
 #pragma once
 
 #include <filesystem>
@@ -7,11 +7,11 @@
 namespace omnum::hip {
 
 // What that process says last. The second comes before a reason.
-inline constexpr std::string_view kProbePassed = "rocBLAS works\n";
-inline constexpr std::string_view kProbeFailed = "rocBLAS fails: ";
+inline constexpr std::string_view kProbePassed = "The library works\n";
+inline constexpr std::string_view kProbeFailed = "The library fails: ";
 
-// Throws Unavailable unless rocBLAS works on the device. The answer is kept on disk.
-void probe_rocblas(int ordinal, const std::string& identity, const std::filesystem::path& runtime,
-                   const std::filesystem::path& rocblas);
+// Throws Unavailable unless the library, which is rocBLAS or hipFFT, works on the device. The answer is kept on disk.
+void probe_library(int ordinal, const std::string& identity, const std::filesystem::path& runtime,
+                   const std::filesystem::path& library);
 
 }  // namespace omnum::hip

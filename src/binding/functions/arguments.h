@@ -101,6 +101,7 @@ std::span<const NamedNative> creation_natives();
 std::span<const NamedNative> shape_natives();
 std::span<const NamedNative> math_natives();
 std::span<const NamedNative> indexing_natives();
+std::span<const NamedNative> fourier_natives();
 
 // It is also `where` with one argument.
 nb::object nonzero(Reader& read, const Call& call);

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "array/elementwise.h"
+#include "array/factorisations.h"
 #include "array/scan_sort.h"
 #include "backends/cpu/legacy_random.h"
 #include "binding/array/array_object.h"
@@ -14,6 +15,7 @@
 #include "binding/functions/arguments.h"
 #include "binding/functions/context.h"
 #include "ir/error.h"
+#include "placement/placement.h"
 #include "runtime/settings.h"
 
 namespace omnum::binding {
@@ -27,11 +29,12 @@ template <class Test> bool all_arrays(const nb::tuple& arguments, const Test& te
 bool is_computed_on_cpu(const Array& array) { return schedule::device_of(*array.buffer).name() == "cpu"; }
 
 // A negative size is that of the largest array. On the CPU, work is small up to `factor` times the usual limit.
-bool is_small(const nb::tuple& arguments, std::int64_t size, std::int64_t factor, bool may_be_pending) {
+bool is_small(const nb::tuple& arguments, std::int64_t size, double factor, bool may_be_pending) {
   const Context context = current_context(true);
   if (context.strict) return true;
   const bool may_stay = schedule::leaves_on_cpu(context);
-  const __int128 limit = __int128{settings().large_size} * (may_stay ? factor : 1);
+  const auto limit = static_cast<std::int64_t>(
+      std::min(static_cast<double>(settings().large_size) * (may_stay ? factor : 1), 0x1p62));
   if (size >= limit || (context.force_deferred && !may_stay)) return false;
   return all_arrays(arguments, [&](const Array& array) {
     return (size >= 0 || array.size() < limit) &&
@@ -43,6 +46,15 @@ bool is_on_cpu(const nb::tuple& arguments) {
   const Context context = current_context(false);
   return context.device != nullptr ? schedule::leaves_on_cpu(context)
                                    : all_arrays(arguments, is_computed_on_cpu);
+}
+
+// True if a device was asked for.
+bool repays_staying(nb::handle object, double operations, double launches) {
+  const schedule::Buffer& buffer = *array_of(checked_array(object)).buffer;
+  if (current_context(false).device != nullptr) return true;
+  const Device& device = schedule::device_of(buffer);
+  const schedule::Lock lock;
+  return buffer.home != nullptr || schedule::repays_staying(device, operations, launches, buffer.bytes());
 }
 
 nb::object call_recorded(nb::handle function, const nb::tuple& arguments, const nb::dict& options) {
@@ -80,6 +92,20 @@ nb::object select(nb::handle array, std::int64_t axis, const std::vector<std::in
     return array::sort(context, array_of(checked_array(array)), axis, false, false,
                        Dims(places.data(), places.data() + places.size()));
   });
+}
+
+nb::object factorise(Factorisation::Kind kind, nb::handle matrices, nb::handle sides) {
+  return checked(guarded([&] {
+    nb::list results;
+    nb::object first;
+    for (Array& result : array::factorise(current_context(false), kind, array_of(checked_array(matrices)),
+                                          sides.is_none() ? nullptr : &array_of(checked_array(sides)))) {
+      const nb::object wrapped = first ? wrap(std::move(result), first) : wrap(std::move(result));
+      if (!first) first = wrapped;
+      results.append(wrapped);
+    }
+    return results;
+  }));
 }
 
 template <class T, DType dtype, void (*update)(std::span<T>)> void update_on_host(nb::handle object) {
@@ -142,8 +168,15 @@ void bind_composing(nb::module_& module) {
   module.def("is_small", is_small, arg("arguments"), arg("size"), arg("factor"),
              arg("may_be_pending") = false);
   module.def("is_on_cpu", is_on_cpu);
+  module.def("repays_staying", repays_staying);
   module.def("call_recorded", call_recorded);
   module.def("select", select);
+  nb::enum_<Factorisation::Kind>(module, "Factorisation")
+      .value("SOLVE", Factorisation::Solve)
+      .value("PIVOTS", Factorisation::Pivots)
+      .value("LU", Factorisation::Lu)
+      .value("CHOLESKY", Factorisation::Cholesky);
+  module.def("factorise", factorise, arg("kind"), arg("matrices"), arg("sides") = nb::none());
   module.def("philox", philox);
   module.def("pcg64", pcg64);
   module.def("continue_mt19937", update_on_host<std::uint32_t, DType::U32, cpu::continue_mt19937>);

@@ -8,7 +8,8 @@
 namespace omnum::binding {
 
 // What bounds a composed function's work: its largest array, or the product of its arrays' sizes and its integers. A draw
-// of random numbers is bounded by that product too, and may have no array.
+// of random numbers is bounded by that product too, and may have no array. A matrix that is made from
+// numbers alone is bounded by its square.
 enum class Growth : std::uint8_t { Unknown, Largest, Product, Draw, Square };
 
 // The bound on a call's work, if its arrays are ready on the host and that is under `pays_from` times the large size.

@@ -84,10 +84,10 @@ std::vector<std::string> strings_of(const std::vector<nb::bytes>& words) {
   return strings;
 }
 
-std::string product_library(const std::string& name) {
+template <std::string (Device::*library)()> std::string library_of(const std::string& name) {
   Device& device = tensor::device_named(name);
   const schedule::Lock lock;
-  return device.product_library();
+  return (device.*library)();
 }
 
 }  // namespace
@@ -104,7 +104,8 @@ void bind_devices(nb::module_& module) {
   module.def("release_memory", schedule::release_memory);
   module.def("cache_facts", cache_facts);
   module.def("clear_cache", [] { disk_cache::shrink_to(0); });
-  module.def("product_library", product_library);
+  module.def("product_library", library_of<&Device::product_library>);
+  module.def("transform_library", library_of<&Device::transform_library>);
   module.def("set_package_directories", [](const std::vector<nb::bytes>& directories) {
     settings().package_directories = strings_of(directories);
   });

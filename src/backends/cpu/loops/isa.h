@@ -163,6 +163,7 @@ Update find_replacement(DType dtype);
 Update find_update(Reduction reduction, DType dtype);
 ScanLoop find_scan(Reduction reduction, DType dtype);
 CompressLoop find_compress(DType dtype, bool positions);
+Factoriser find_factoriser(const Factorisation& what, DType dtype);
 int64_t measure_peak_flops(DType dtype, int64_t steps);
 
 }  // namespace omnum::cpu::OMNUM_ISA

@@ -24,6 +24,7 @@ const Loops kLoops{
     .update = find_update,
     .scan = find_scan,
     .compress = find_compress,
+    .factoriser = find_factoriser,
     .measure_peak_flops = measure_peak_flops,
 };
 
