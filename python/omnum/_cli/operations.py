@@ -49,6 +49,12 @@ _WORK: dict[str, float] = {
     "np.sort(x.reshape(-1, 64))": 8,
     "np.sort(a)": 8,
     "a @ a[0]": 4,
+    "np.fft.rfft(d.reshape(-1, 1024))": 16,
+    "np.fft.ifft2(a)": 12,
+    "np.fft.ifft(d.reshape(4, 256, -1), axis=1)": 24,
+    "np.linalg.det(d.reshape(-1, 4, 4))": 8.5,
+    "np.linalg.inv(d.reshape(-1, 4, 4) + 4 * np.eye(4))": 16,
+    "np.linalg.inv(d[: 1 << 20].reshape(1024, -1) + 99 * np.eye(1024))": 0,
 }
 
 
@@ -101,7 +107,7 @@ def compare(device: str, runs: int) -> Iterator[tuple[str, dict[str, Any]]]:
                 "gb_per_second": 1e-9 * moved * size / seconds,
                 "speed": cupy_seconds and cupy_seconds / seconds,
                 # Long float32 sums and products differ by their order.
-                "correct": difference([result], [reference]) <= (1e-4 if result.dtype.kind == "f" else 0),
+                "correct": difference([result], [reference]) <= (1e-4 if result.dtype.kind in "fc" else 0),
             }
             yield expression, row
 
@@ -109,9 +115,9 @@ def compare(device: str, runs: int) -> Iterator[tuple[str, dict[str, Any]]]:
 def table(title: str, rows: Rows) -> str:
     lines = [
         f"Operations on {title}, with data on the device. A rate counts only the bytes that must move.",
-        f"{'':64}{'omnum ms':>9}{'GB/s':>7}{'x CuPy':>9}  result",
+        f"{'':68}{'omnum ms':>9}{'GB/s':>7}{'x CuPy':>9}  result",
     ]
     for name, row in rows.items():
         speed = f"{row['speed']:8.2f}x" if row["speed"] else f"{'-':>9}"
-        lines.append(f"{name:64}{row['omnum_ms']:9.3f}{row['gb_per_second']:7.0f}{speed}{verdict(row)}")
+        lines.append(f"{name:68}{row['omnum_ms']:9.3f}{row['gb_per_second']:7.0f}{speed}{verdict(row)}")
     return "\n".join(lines)

@@ -46,6 +46,11 @@ CHECKS: dict[str, tuple[str, float]] = {
     "atomic sums": ("np.bincount(u.ravel()) + np.bincount(u.ravel(), i.ravel())", 0),
     "scans": ("i.cumsum()", 0),
     "sorts": ("np.sort(x, None) + u.argsort(None, stable=True)", 0),
+    "Fourier transforms": ("np.fft.irfft2(np.fft.ifft(z)[:, :100], (64, 198))", 1e-5),
+    "transforms of a prime length": ("np.fft.ifft(z[:36].reshape(6, 6, -1).mT, axis=1)", 1e-5),
+    "float64 transforms": ("np.fft.fft2(d[:64, :120])", 1e-14),
+    "stacks of matrices": ("np.linalg.inv(d[:300, :16].reshape(-1, 4, 4) + 9 * np.eye(4))", 1e-14),
+    "blocked factorisations": ("np.linalg.solve(d[:70, :70] + 20 * np.eye(70), d[:70, :9])", 1e-13),
     "random numbers": ("np.random.default_rng(0).random(x.shape, 'float32')", 0),
 }
 # What `omnum info` says of a device excuses these.

@@ -8,6 +8,7 @@ from omnum._composed import (
     files,
     grids,
     indexing,
+    linear_algebra,
     masks,
     matrices,
     measures,
@@ -18,6 +19,7 @@ from omnum._composed import (
     shapes,
     signals,
     sorted_data,
+    spectra,
     ufunc_methods,
     vector_products,
 )
@@ -32,6 +34,7 @@ __all__ = [
     "files",
     "grids",
     "indexing",
+    "linear_algebra",
     "masks",
     "matrices",
     "measures",
@@ -42,6 +45,7 @@ __all__ = [
     "shapes",
     "signals",
     "sorted_data",
+    "spectra",
     "ufunc_methods",
     "vector_products",
 ]

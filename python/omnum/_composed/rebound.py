@@ -23,7 +23,8 @@ _NAMES = {
         angle cov cumulative_prod cumulative_sum digitize histogram2d histogramdd i0 intersect1d median
         percentile piecewise polyval quantile select setdiff1d setxor1d sinc trapezoid union1d unique_all
         unique_counts unique_inverse unique_values unwrap histogram_bin_edges sort_complex
-        linalg.diagonal linalg.matmul linalg.matrix_transpose linalg.vecdot
+        linalg.diagonal linalg.matmul linalg.matrix_power linalg.matrix_transpose linalg.tensorinv
+        linalg.tensorsolve linalg.vecdot
     """,
     4: "array_equiv corrcoef cross gradient iscomplex isneginf isposinf isreal kron nan_to_num real_if_close linalg.cross",
     8: "append average block dstack linalg.matrix_norm linalg.vector_norm",
@@ -72,6 +73,10 @@ class _Converter:
         return array
 
 
+# NumPy's helpers that make ndarrays, or wrap a result as a subclass.
+_REPLACED = {"_array_converter": _Converter, "_makearray": lambda a: (ours(a), ours)}
+
+
 def _imported(*arguments: Any, **options: Any) -> Any:
     return _translated(builtins.__import__(*arguments, **options))
 
@@ -91,7 +96,7 @@ class _Names(dict[str, Any]):
         if not hasattr(self._module, name):
             raise KeyError(name)
         return self.setdefault(
-            name, _Converter if name == "_array_converter" else _translated(getattr(self._module, name))
+            name, _REPLACED[name] if name in _REPLACED else _translated(getattr(self._module, name))
         )
 
 

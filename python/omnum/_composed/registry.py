@@ -168,7 +168,7 @@ def is_ready_on_host(*arrays: Any) -> bool:
 def composes(
     *names: str,
     size: Callable[..., int] | None = None,
-    pays_from: int = 1,
+    pays_from: float = 1,
     differs: bool = False,
     records: bool = True,
     creates: bool = False,

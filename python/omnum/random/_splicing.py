@@ -6,36 +6,19 @@ part, and the parts are joined where they have the same numbers.
 """
 
 import functools
-import threading
-from collections.abc import Callable
 from typing import Any
 
 import numpy
 
 from omnum import _native
 from omnum._composed.registry import np, require
+from omnum._threads import in_threads
 
 # A part's first draws may be out of step. So many equal ones after those can't be chance.
 _SKIPPED, _COMPARED = 32, 8
 # The share of a part, at its end, in which those are looked for. A ziggurat wastes under 4% of its words.
 _OVERLAP = 0.06
 _LEAST_PART = 1 << 16
-
-
-def _in_threads(tasks: list[Callable[[], Any]]) -> None:
-    threads = []
-    try:
-        for task in tasks[1:]:
-            thread = threading.Thread(target=task)
-            try:
-                thread.start()
-                threads.append(thread)
-            except RuntimeError:  # There are no more threads to be had.
-                task()
-        tasks[0]()
-    finally:
-        for thread in threads:
-            thread.join()
 
 
 def _end_of(part: Any, following: Any) -> int:
@@ -63,7 +46,7 @@ def spliced(bits: numpy.random.PCG64, name: str, count: int) -> Any:
         draws = [getattr(numpy.random.Generator(each), name) for each in copies]
         drawn = np.empty((threads, length))
         parts = numpy.asarray(drawn)
-        _in_threads([functools.partial(draw, out=part) for draw, part in zip(draws, parts, strict=True)])
+        in_threads([functools.partial(draw, out=part) for draw, part in zip(draws, parts, strict=True)])
         ends = [*map(_end_of, parts, parts[1:]), length]
         del parts
         pieces = [drawn[i, _SKIPPED * (i > 0) : end] for i, end in enumerate(ends)]
