@@ -15,6 +15,8 @@ RUNS = {
     "wealth": ("100_000, 5", "0.5 < seen[0] < seen[-1] < 0.6"),
     "epidemic": ("100_000, 5", "{sum(day) for day in seen} == {100_000} and seen[-1][1] > 2 * seen[0][1]"),
     "diffusion": ("330, 50, picture", "seen[-1] < seen[0] <= 1 and os.path.getsize(picture) > 3 * 330**2"),
+    "vortices": ("256, 50, picture", "seen[-1] < seen[0] and os.path.getsize(picture) > 3 * 256**2"),
+    "kalman": ("100_000, 5", "seen[-1] < seen[0] < 1"),
     "transformer": ("8, 5", "seen[-1] < seen[0]"),
     "mamba": ("8, 5", "seen[-1] < seen[0]"),
 }
