@@ -42,6 +42,17 @@ IRREGULAR = """
         np.maximum.at(a.real, i, b.real)
         np.synchronize()
 """
+SPECTRAL = """
+    for code in "fdFD":
+        x = checks.on_host(numpy.ones((2, 40, 40), code))
+        kept = [np.fft.ifft(x, axis=1), np.fft.irfft(x, axis=1), np.fft.ifft(x), np.fft.rfft(x.real, axis=1)]
+        for a in x[:, :3, :3], x[:, :9, :9], x:
+            a = a.astype(numpy.promote_types(code, "d"))
+            kinds = np._native.Factorisation
+            kept += [np._native.factorise(kind, a) for kind in kinds]
+            kept.append(np._native.factorise(kinds.SOLVE, a, a))
+        np.synchronize()
+"""
 CONTIGUOUS = """
     x, d, u, h = (checks.on_host(numpy.ones((512, 512), code)) for code in "fdBe")
     for text in ("x * x + x", "x / 3", "d * d + d", "u + u", "h + h", "x.sum()", "x.sum(0)", "x.max(1)"):
@@ -109,6 +120,15 @@ def test_every_routine_compiles_and_nothing_spills(target, sources_of):
     )
     spills = compile_together(sources, target)[1]
     assert not [(bytes, source[-9000:]) for bytes, source in zip(spills, sources, strict=True) if bytes]
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx1010"])
+def test_transforms_and_factorisations_compile_and_nothing_spills(target, sources_of):
+    sources = sources_of(vendor_of(target), SPECTRAL)
+    assert all(
+        word in "".join(sources) for word in ("LOCATE", "as a library wants it", "TEAM 1\n", "TEAM 256")
+    )
+    assert not any(compile_together(sources, target)[1])
 
 
 @pytest.mark.parametrize("target", ["sm_90", "gfx1010"])

@@ -80,6 +80,20 @@ def test_without_a_working_blas_our_kernel_multiplies(stack, settings, words, tm
         assert words in line
 
 
+@pytest.mark.parametrize(
+    ("stack", "settings", "words"),
+    [
+        ("hip", {"fft_aborts": 1}, "aborted in a trial (rocFFT: no kernels"),
+        ("hip", {"fail": "hipfftExecZ2D 0 99 6"}, "it refused a transform"),
+        ("cuda12", {"without": ["cufft"]}, "pip install 'omnum[cuda12]'"),
+    ],
+)
+def test_without_a_working_library_our_kernel_transforms(stack, settings, words, tmp_path):
+    program = "checks.transforms([12], dtypes=['complex128'], elements=200)\n" + INFO
+    line = line_of(device_of(stack), run_on(stack, tmp_path, program, **settings))
+    assert words in line.partition("transforms by omnum's kernel, as ")[2]
+
+
 @pytest.mark.parametrize("place", ["wheels", "toolkit"])
 def test_nvrtc_and_cublas_are_found_outside_the_library_path(place, tmp_path):
     homes = (

@@ -82,6 +82,35 @@ def test_products_go_to_the_blas_in_every_layout(stack, tmp_path):
     run_on(stack, tmp_path, program)
 
 
+@pytest.mark.parametrize(("stack", "prefix"), [("cuda", "cufft"), ("hip", "hipfft")])
+def test_transforms_go_to_the_library_which_never_spoils_an_input(stack, prefix, tmp_path):
+    program = f"""
+        from cuda_like.fake_drivers import calls
+        from support import spectral
+        checks.transforms(range(2, 12), 40, elements=200)
+        assert all(calls("{prefix}Exec" + kind) for kind in "C2C Z2Z R2C D2Z C2R Z2D".split())
+        assert calls("{prefix}Create") - calls("{prefix}Destroy") == 16
+        with checks.only_on_device():
+            for name, dtype in ("rfft", "float64"), ("irfft", "complex128"), ("rfftn", "float64"), ("fftn", "complex128"):
+                host = spectral.sample((4, 5, 7), dtype)
+                x, before = np.array(host) + 0, calls("{prefix}SetWorkArea")
+                for part in slice(None), slice(1, None):
+                    transform = lambda np, x: getattr(np.fft, name)(x[part], norm="forward" if name[0] == "i" else None)
+                    spectral.assert_close(transform(np, x), transform(numpy, host))
+                assert calls("{prefix}SetWorkArea") == before + 2
+                checks.assert_same(x + 0, host)
+    """
+    run_on(stack, tmp_path, program)
+
+
+@pytest.mark.parametrize("stack", ["cuda", "hip-wave64"])
+def test_our_own_transforms_and_factorisations(stack, tmp_path):
+    program = (
+        "checks.transforms([60, 127, 1500], 5, ['complex128']); checks.factorisations([(99, 3), (1, 40)])"
+    )
+    run_on(stack, tmp_path, program, without=["cufft", "hipfft"])
+
+
 def test_tf32_is_only_for_fast_math(tmp_path):
     program = """
         fine = numpy.full((9, 9), 1 + 2**-15, "float32")

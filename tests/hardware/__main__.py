@@ -19,6 +19,10 @@ SUPPORTED = [dtype for dtype in DTYPES if HAS_FLOAT64 or dtype not in ("float64"
 # A call exits with this status if the machine lacks what it needs.
 ABSENT = 77
 
+SPECTRAL = [
+    "checks.transforms([*range(2, 40), 113, 127, 1024, 3000, 10007], 40)",
+    "checks.factorisations([(999, 3), (9, 20), (2, 100)])",
+]
 RESULTS = [
     *(f"checks.differential('{mode}', 0, 6)" for mode in ("gpu", "gpu-and-cpu", "gpu-large")),
     f"checks.tilings(0, 40, {[dtype for dtype in SUPPORTED if dtype != 'float16']})",
@@ -36,7 +40,7 @@ RESULTS = [
         for shape in ("301, 523", "512, 1024", "512, 512, 'int8'", "37, 70, 'complex64'")
     ),
     *(f"checks.irregular({shape})" for shape in ("301, 523", "1000, 1000, 'int64'", "37, 70, 'int8'")),
-    *(["checks.generators(1_000_001)", "checks.composed()"] if HAS_FLOAT64 else []),
+    *(["checks.generators(1_000_001)", "checks.composed()", *SPECTRAL] if HAS_FLOAT64 else []),
     "checks.products(['a @ b', 'b.T @ a.T', 'a.T @ c', 's[:, None] @ s.mT', 'a[::-1] @ b'])",
 ]
 SYSTEM = [
@@ -58,6 +62,7 @@ SANITIZED = [
     "checks.families(301, 523)",
     "checks.irregular(301, 523)",
     "checks.irregular(37, 70, 'int8')",
+    "checks.transforms([60, 127, 5000], 10); checks.factorisations([(99, 3), (2, 40)])",
     "algorithms.offsets(301, 523, 'uint8'); algorithms.rolls(45, 'float32')",
     "algorithms.sorts([(3, 9001)], 'float64'); algorithms.bins(50_000, 'int64')",
 ]

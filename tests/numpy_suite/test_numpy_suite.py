@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy
 import pytest
 
-from support.engine import IS_NUMPY_2_0, run_python
+from opencl.implementations import environment
+from support.engine import IS_NUMPY_2_0, run_python, thorough
 
 CORE = [f"_core/tests/test_{name}" for name in ("umath", "numeric", "indexing")]
 # At their sizes these reach the engine only when all is deferred.
@@ -17,6 +18,7 @@ COMPOSED = [
     *(f"lib/tests/test_{name}" for name in ("shape_base", "index_tricks")),
     *(f"random/tests/test_{name}" for name in ("randomstate", "generator_mt19937")),
 ]
+SPECTRAL = ["fft/tests/test_pocketfft", "fft/tests/test_helper", "linalg/tests/test_linalg"]
 LEAST_SHARE = 0.99
 
 
@@ -27,13 +29,19 @@ def known_failures():
     return [pattern.removeprefix("2.0: ") if IS_NUMPY_2_0 else pattern for pattern in patterns]
 
 
-@pytest.mark.parametrize("min_size", ["", "0"], ids=["default", "all-deferred"])
-def test_numpys_own_tests_pass(min_size, tmp_path):
-    for module in CORE + (COMPOSED if min_size else []):
+@pytest.mark.parametrize(
+    ("modules", "min_size", "device"),
+    [(CORE, "", ""), (CORE + COMPOSED + SPECTRAL, "0", ""), thorough(SPECTRAL, "0", "opencl:0")],
+    ids=["default", "all-deferred", "opencl"],
+)
+def test_numpys_own_tests_pass(modules, min_size, device, tmp_path):
+    for module in modules:
         source = (Path(numpy.__file__).parent / f"{module}.py").read_text()
         bound, count = re.subn(r"^import numpy as np$", "import omnum as np", source, flags=re.MULTILINE)
         assert count == 1
-        bound = re.sub(r"^from numpy(\.random)? import ", r"from omnum\1 import ", bound, flags=re.MULTILINE)
+        bound = re.sub(
+            r"^from numpy(\.random|\.linalg)? import ", r"from omnum\1 import ", bound, flags=re.MULTILINE
+        )
         (tmp_path / f"{Path(module).name}.py").write_text(bound)
     (tmp_path / "data").symlink_to(Path(numpy.__file__).parent / "random/tests/data")
     report = tmp_path / "report.xml"
@@ -47,7 +55,12 @@ def test_numpys_own_tests_pass(min_size, tmp_path):
         f"--rootdir={tmp_path}",
         f"--junitxml={report}",
     ]
-    result = run_python("-m", "pytest", str(tmp_path), *options, check=False, OMNUM_MIN_SIZE=min_size)
+    variables = (
+        environment("intel", tmp_path, "gpu-shapes,copies") | {"OMNUM_DEVICE": device} if device else {}
+    )
+    result = run_python(
+        "-m", "pytest", str(tmp_path), *options, check=False, OMNUM_MIN_SIZE=min_size, **variables
+    )
     assert result.returncode in (0, 1), result.stdout[-3000:] + result.stderr[-3000:]
 
     cases = [case for case in ElementTree.parse(report).iter("testcase") if case.find("skipped") is None]
@@ -64,5 +77,6 @@ def test_numpys_own_tests_pass(min_size, tmp_path):
         if not any(fnmatch.fnmatch(name.split("[")[0], p) for p in patterns)
     }
     assert not unlisted, "\n".join(f"{name}: {why[:200]!r}" for name, why in unlisted.items())
-    assert len(cases) > 5000
-    assert 1 - len(failed) / len(cases) >= LEAST_SHARE
+    assert len(cases) > (500 if device else 5000)
+    # On a device only linalg's and fft's tests run, among which the same failures are a larger share.
+    assert 1 - len(failed) / len(cases) >= (0.98 if device else LEAST_SHARE)

@@ -31,6 +31,17 @@ def test_no_routine_has_one(call, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "call",
+    [
+        "transforms([42, 113, 1100], 6, ['complex128'], 300)",
+        "factorisations([(40, 3), (3, 10), (1, 40)], ['float64'])",
+    ],
+)
+def test_no_transform_or_factorisation_has_one(call, tmp_path):
+    run_on("oclgrind", tmp_path, f"checks.{call}", "group32")
+
+
+@pytest.mark.parametrize(
     "calls",
     [
         "sorts([(2, 1001), (9, 50)], 'int16'); scans([(1001,), (90, 7)], 'int32')",
@@ -94,7 +105,9 @@ def test_on_gfx1010_no_kernel_needs_scratch_memory(dtype, tmp_path):
 with checks.only_on_device():
     x, np = checks.on_host(checks.numpy.ones((300, 300), '{dtype}')), checks.omnum
     wave = np.exp(-x * x / 2) * np.sin(x) + np.tanh(np.log(x))
-    standard = (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True)"""
+    standard = (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True)
+    spectra = np.fft.fft(x), np.fft.ifft(x + 0j), np.fft.irfft(x)
+    factors = np.linalg.det(x), np.linalg.det(x.reshape(-1, 3, 3)), np.linalg.cholesky(x[:9, :9] + np.eye(9))"""
     sources = sources_of(program, tmp_path, "gpu-shapes,copies")
     assert len(sources) > 20
     for source in sources:

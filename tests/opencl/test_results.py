@@ -89,6 +89,21 @@ def test_algorithms(options, calls, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "options", "call"),
+    [
+        ("intel", GPU, "transforms([*range(1, 301), 1024, 2048, 3000, 10007, 65537], 60)"),
+        ("intel", f"{GPU},group32,wide", "transforms([2 * 3 * 109**2, 2**17, 4099], 20, ['complex128'])"),
+        ("pocl", "", "transforms([12, 113, 5000], dtypes=['complex128'])"),
+        ("intel", GPU, "factorisations([(999, 1), (300, 3), (90, 8), (9, 20), (3, 33)])"),
+        thorough("intel", GPU, "factorisations([(2, 300)])"),
+        ("intel", "wide", "factorisations([(300, 4), (2, 70)], ['float32'])"),
+    ],
+)
+def test_transforms_and_factorisations(name, options, call, tmp_path):
+    run_on(name, tmp_path, f"checks.{call}", options)
+
+
+@pytest.mark.parametrize(
     ("name", "options", "mode", "count"),
     [
         thorough("pocl", "", "gpu", 4),

@@ -9,10 +9,11 @@ import numpy
 
 import omnum
 from differential import modes
+from support import spectral
 from support.agreement import agree
 from support.compare import assert_same, outcome, ulps
 from support.edges import defined_casts
-from support.engine import DTYPES, settings
+from support.engine import DTYPES, counting, settings
 from support.tilings import TILED_DTYPES, random_tilings
 from support.ufuncs import UFUNCS, assert_agrees, edge_operands, is_left_to_numpy
 
@@ -214,6 +215,21 @@ def composed():
     x = numpy.random.default_rng(0).integers(0, 9, (7, 11))
     with only_on_device():
         agree("np.repeat(a, a[0], 1), np.bitwise_xor.reduce(a, 1), np.fmax.reduce(a / 2, None)", x)
+
+
+def transforms(lengths, calls=0, dtypes=("complex64", "complex128"), elements=2000):
+    """Of those lengths, and then so many random calls."""
+    with only_on_device():
+        spectral.check_accuracy(lengths, dtypes, elements=elements)
+        spectral.check_random_calls(calls, dtypes=[*dtypes, "int16"], longest=12)
+
+
+def factorisations(shapes, dtypes=("float64", "complex128")):
+    """Each shape is a count and a side."""
+    with only_on_device(), counting() as change:
+        for (count, size), dtype in itertools.product(shapes, dtypes):
+            spectral.check_factorisations(count, size, dtype, 1e5)
+    assert change["delegated"] == 0
 
 
 def differential(mode, first, count):
