@@ -1,5 +1,6 @@
 """numpy.fft on the CPU."""
 
+import itertools
 import warnings
 
 import numpy
@@ -24,7 +25,7 @@ def each_library(request):
 
 @pytest.mark.usefixtures("each_library")
 def test_errors_are_within_twice_numpys():
-    spectral.check_accuracy([*range(1, 301), 1009, 10007, 65537, 1 << 15, 160_000])
+    spectral.check_accuracy([*range(1, 301), 1009, 10007, 65537, 1 << 15, 160_000, 2 * 131 * 257])
 
 
 @pytest.mark.usefixtures("each_library", "either_path")
@@ -32,7 +33,9 @@ def test_any_axes_lengths_strides_and_dtypes():
     spectral.check_random_calls(400)
 
 
-@pytest.mark.parametrize("shape", [(70_001,), (3, 40_000), (40_000, 5), (301, 300), (40, 41, 42)])
+@pytest.mark.parametrize(
+    "shape", [(70_001,), (2 * 129 * 131,), (2, 2, 40_000), (3, 40_000), (40_000, 5), (301, 300), (40, 41, 42)]
+)
 def test_large_transforms_have_the_same_bits_on_any_number_of_threads(shape):
     for name, dtype in (
         ("fftn", "float64"),
@@ -46,6 +49,14 @@ def test_large_transforms_have_the_same_bits_on_any_number_of_threads(shape):
                 results.append(getattr(omnum.fft, name)(omnum.array(host)))
         assert_same(*results)
         spectral.assert_close(results[0], getattr(numpy.fft, name)(host), name)
+
+
+@pytest.mark.parametrize("length", [30_000, 40_000, 65_536])
+def test_a_long_line_may_be_strided_cut_or_padded(length):
+    for name, dtype in itertools.product(spectral.ONE_AXIS, ["float32", "float64", "complex128"]):
+        host = spectral.sample((40_000, 2), "float64" if (name, dtype) == ("rfft", "complex128") else dtype)
+        got = getattr(omnum.fft, name)(omnum.array(host), length, 0)
+        spectral.assert_close(got, getattr(numpy.fft, name)(host, length, 0), (name, dtype))
 
 
 def test_casts_scales_and_shifts_make_no_pass_of_their_own():
