@@ -1,5 +1,7 @@
 """numpy.linalg's factorisations, on the CPU and on a device that has the blocked forms."""
 
+import itertools
+
 import numpy
 import pytest
 import scipy.linalg
@@ -97,3 +99,19 @@ def test_other_stacks_are_spread_over_threads(call):
         got = eval(f"np.linalg.{call}", {"np": omnum, "a": omnum.array(stack)})
     assert change["delegated"] == 0
     assert_same(got, eval(f"np.linalg.{call}", {"np": numpy, "a": stack}))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128", "int64"])
+def test_one_small_matrix_has_numpys_bits_and_errors(dtype):
+    for size, program in itertools.product(
+        [1, 3, 20],
+        listed("""
+        solve(a, a.T); solve(a[::-1], a[0]); solve(a, a[:, :2]); solve(a, a[1:]); solve(a * 0, a); inv(a.T); inv(a[1:]); inv(a * 0)
+        det(a); det(a * 0); cholesky(a @ a.T.conj()); cholesky(-abs(a)); norm(a[0]); norm(a[:, 0]); norm(a); det(a[0])
+    """),
+    ):  # noqa: E501
+        host = spectral.sample((size, size), dtype)
+        want, got = (
+            outcome(eval, f"np.linalg.{program}", {"np": np, "a": np.array(host)}) for np in (numpy, omnum)
+        )
+        assert_same(got, want)

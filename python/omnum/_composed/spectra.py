@@ -26,6 +26,7 @@ def _frequencies(numbers: Callable[[int], Any]) -> Callable[..., Any]:
             return NotImplemented
         return numbers(n) * (1.0 / (n * d))
 
+    vars(frequencies)["growth"] = _native.Growth.DRAW
     return frequencies
 
 

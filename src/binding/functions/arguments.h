@@ -102,6 +102,7 @@ std::span<const NamedNative> shape_natives();
 std::span<const NamedNative> math_natives();
 std::span<const NamedNative> indexing_natives();
 std::span<const NamedNative> fourier_natives();
+std::span<const NamedNative> small_matrix_natives();
 
 // It is also `where` with one argument.
 nb::object nonzero(Reader& read, const Call& call);
