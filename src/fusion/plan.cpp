@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "fusion/liveness.h"
 #include "fusion/materialize.h"
 #include "fusion/step.h"
 #include "ir/error.h"
@@ -18,6 +19,8 @@ constexpr int kCandidates = 12, kRefusals = 2;
 constexpr std::size_t kMostJoinedWithReductions = 32;
 // A write that is so much smaller than a launch is a boundary of it. So is an input too small to be worth sharing.
 constexpr std::int64_t kThin = 8;
+// A plan's intermediates may take so many bytes more than NumPy's would, and a quarter.
+constexpr std::int64_t kFreeBytes = 16 << 20, kFreeShare = 4;
 
 using Roots = std::vector<VertexId>;
 
@@ -50,6 +53,7 @@ class Planner {
     }
   }
 
+  std::int64_t most_live_bytes() const { return most_live_bytes_; }
   FusionPlan take() { return std::move(plan_); }
 
  private:
@@ -199,6 +203,7 @@ class Planner {
     plan_.guards.add(draft.guards);
     add_to_step(graph_, std::move(draft), step);
     graph_.store(stored);
+    most_live_bytes_ = std::max(most_live_bytes_, bytes_live_in_plan(graph_));
     for (const Output& output : outputs) {
       graph_[output.vertex].was_reused = output.is_side;
       if (output.donor != kNoVertex) graph_[output.vertex].anchor_of = graph_[output.donor].anchor_of;
@@ -211,18 +216,45 @@ class Planner {
 
   Subgraph& graph_;
   FusionPlan plan_;
+  std::int64_t most_live_bytes_ = 0;
 };
+
+// A kernel that fuses many steps needs all that they have stored at once. This has those stored in the program's order,
+// and ends the fusion wherever they would pile up.
+FusionPlan plan_within(Subgraph graph, const Subgraph& planned, std::span<const std::int64_t> in_numpy,
+                       std::int64_t free_bytes) {
+  for (VertexId id = 0; id < graph.first_leaf; ++id) graph[id].why_stored = planned[id].why_stored;
+  Planner planner(graph);
+  for (VertexId id = 0; id < graph.first_leaf; ++id) {
+    if (graph[id].why_stored == nullptr || !graph[id].is_pending) continue;
+    if (bytes_live_in_plan(graph) + graph[id].bytes > in_numpy[id] + free_bytes) {
+      const std::vector<VertexId> frontier = frontier_at(graph, id);
+      for (const VertexId each : frontier)
+        graph[each].why_stored = "its inputs would keep too much memory alive";
+      for (const VertexId each : frontier) planner.plan(each);
+    }
+    planner.plan(id);
+  }
+  return planner.take();
+}
 
 }  // namespace
 
 FusionPlan make_plan(Subgraph graph) {
   choose_roots(graph);
+  const std::vector<std::int64_t> in_numpy = bytes_live_in_numpy(graph);
+  const std::int64_t free_bytes = kFreeBytes + std::ranges::max(in_numpy) / kFreeShare;
+  std::int64_t all_bytes = 0;
+  for (VertexId id = 0; id < graph.first_leaf; ++id) all_bytes += graph[id].bytes;
+  const std::optional<Subgraph> untouched = all_bytes > free_bytes ? std::optional(graph) : std::nullopt;
   Planner planner(graph);
   // In the program's order, memory is freed as early as NumPy would free it.
   for (VertexId id = 0; id < graph.first_leaf; ++id) {
     if (graph[id].why_stored != nullptr) planner.plan(id);
   }
-  return planner.take();
+  if (!untouched || planner.most_live_bytes() <= std::ranges::max(in_numpy) + free_bytes)
+    return planner.take();
+  return plan_within(*untouched, graph, in_numpy, free_bytes);
 }
 
 }  // namespace omnum::schedule

@@ -18,6 +18,10 @@ total[0]""",
 u, log = np.ones((1000, 1000)), []
 for _ in range(100): u[1:] += 0.01 * u[:-1]; log.append(u[[3, 4], [5, 6]]); log.append(u[7, :9] * 2)
 np.concatenate(log)[0]""",
+    "a sum of stencils": """
+total, line = np.zeros((1024, 1024)), np.arange(1026.0)
+for k in range(20): field = np.exp(line[:, None] * line / -1e6 * k); total += field[2:, 2:] - field[:-2, :-2]
+total[0, 0]""",
     "tiny arrays": "rows = [np.zeros(3) + k for k in range(200_000)]",
     "a sort in place": "x = np.random.rand(2 * 10**7); x.sort(); x[0]",
     "a scan in place": "x = np.random.rand(2 * 10**7); np.cumsum(x, out=x); x[0]",

@@ -109,7 +109,7 @@ def test_one_small_matrix_has_numpys_bits_and_errors(dtype):
         solve(a, a.T); solve(a[::-1], a[0]); solve(a, a[:, :2]); solve(a, a[1:]); solve(a * 0, a); inv(a.T); inv(a[1:]); inv(a * 0)
         det(a); det(a * 0); cholesky(a @ a.T.conj()); cholesky(-abs(a)); norm(a[0]); norm(a[:, 0]); norm(a); det(a[0])
     """),
-    ):  # noqa: E501
+    ):
         host = spectral.sample((size, size), dtype)
         want, got = (
             outcome(eval, f"np.linalg.{program}", {"np": np, "a": np.array(host)}) for np in (numpy, omnum)
