@@ -2,6 +2,7 @@
 #include "dispatch/submit.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "backends/cpu/cpu_device.h"
@@ -36,6 +37,44 @@ View record_pieces(const Context& context, DType dtype, std::span<const Piece> p
   }
   call.record(result, std::move(work));
   return result;
+}
+
+// True if the node is elementwise work on a concatenation of so many pieces.
+bool has_pieces(const Node& node, std::int64_t count, int depth = 0) {
+  constexpr int kDeepest = 3;
+  const PendingOp* const work = node.pending();
+  if (work == nullptr) return false;
+  if (work->kind == PendingOp::Pieces) return std::ssize(work->boxes) == count;
+  return work->kind == PendingOp::Map && depth < kDeepest &&
+         std::ranges::any_of(
+             work->inputs,
+             [&](const Input& input) { return input.node && has_pieces(*input.node, count, depth + 1); });
+}
+
+// A kernel can't reduce across the pieces of a concatenation, as in `dstack((x, y)).sum(2)`. But it can add them up, and
+// so few are summed in that order anyway.
+bool sums_pieces(const View& source, DType dtype, Axes axes) {
+  constexpr std::int64_t kMostTerms = 4;
+  if (!std::has_single_bit(axes) || kind_of(dtype) != kFloat || dtype == DType::F16 || dtype != source.dtype)
+    return false;
+  const std::int64_t count = source.layout.shape[std::countr_zero(axes)];
+  if (count > kMostTerms || is_small(source.layout.size())) return false;
+  const Lock lock;
+  return has_pieces(*source.buffer->node(), count);
+}
+
+View sum_of_slices(const Context& context, const View& source, std::size_t axis, const Layout& layout,
+                   const char* name) {
+  View slice{source.buffer, {source.layout.offset, layout.shape, source.layout.strides}, source.dtype};
+  slice.layout.strides.erase(axis);
+  View sum;
+  for (std::int64_t i = 0; i < source.layout.shape[axis];
+       ++i, slice.layout.offset += source.layout.strides[axis]) {
+    const Source so_far = i == 0 ? Source{nullptr, {}, {{}, source.dtype}} : Source{&sum, layout.strides, {}};
+    sum = compute(context, {Op::Add, source.dtype, name}, {{so_far, {&slice, slice.layout.strides, {}}}},
+                  layout);
+  }
+  return sum;
 }
 
 // The pieces follow each other along one axis.
@@ -80,6 +119,8 @@ View indices(const Context& context, std::int64_t count) {
 
 View reduce(const Context& context, Reduction reduction, DType dtype, const View& source, Axes axes,
             const Layout& layout, const char* name) {
+  if (reduction == Reduction::Sum && sums_pieces(source, dtype, axes))
+    return sum_of_slices(context, source, std::countr_zero(axes), layout, name);
   View result = new_view(gives_position(reduction) ? DType::I64 : dtype, layout);
   Call call(context, source.layout.size(), Fusion::PaysLittle);
   const cpu::HostArray in = call.on_host(source, source.layout.strides, Intent::Read);

@@ -133,3 +133,14 @@ def test_a_write_keeps_the_rest_when_only_an_unread_piece_holds_the_old_contents
     x, y = np.array(host), np.array(-host)
     x[:50_000] = np.concatenate([y, x * 2])[:50_000]
     assert (numpy.asarray(x) == numpy.where(host < 50_000, -host, host)).all()
+
+
+@pytest.mark.parametrize("axis", [0, -1])
+def test_a_short_sum_across_a_stack_is_one_kernel_with_the_same_bits(axis):
+    hosts = numpy.random.default_rng(0).normal(size=(3, 300, 300))
+    hosts[:, 0] = -0.0
+    parts = [np.array(each) for each in hosts]
+    with counting() as change:
+        got = numpy.asarray((np.stack(parts, axis) * 3).sum(axis))
+    assert change["kernels"] == 1
+    assert_same(got, numpy.asarray(np.array(numpy.stack(hosts, axis) * 3).sum(axis)))
