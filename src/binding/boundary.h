@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binding/python.h"
+#include "runtime/trace.h"
 
 namespace omnum::binding {
 
@@ -18,8 +19,26 @@ void settle();
 // Sets the Python error for the exception in flight.
 void translate_exception() noexcept;
 
+// While it lives, a profile counts the thread's time as ours: see tools/line_timer.cpp.
+class CallTimer {
+ public:
+  CallTimer() : has_entered_(trace::is_on.load(std::memory_order_relaxed) && enter()) {}
+  CallTimer(const CallTimer&) = delete;
+  CallTimer& operator=(const CallTimer&) = delete;
+  ~CallTimer() {
+    if (has_entered_) leave();
+  }
+
+ private:
+  static bool enter() noexcept;
+  static void leave() noexcept;
+
+  bool has_entered_;
+};
+
 // The body of a C entry point.
 template <class Body> PyObject* guarded(const Body& body) noexcept {
+  const CallTimer timer;
   try {
     nb::object result = body();
     settle();

@@ -2,6 +2,9 @@
 
 import gc
 import inspect
+import re
+import sys
+import time
 
 import numpy
 import pytest
@@ -16,17 +19,52 @@ def test_a_profile_puts_each_thing_on_its_line():
     with np.profile() as outer, np.profile() as inner:
         y = x * 2
         total = (y + 1).sum()
-        np.fft.rfft(x)
+        np.polyfit(x, x, 0)
     assert total == 300_000
     assert outer.lines == inner.lines
     lines = {line.number - first: line for line in inner.lines}
     assert lines[0].fused_into == {(__file__, first + 1)}
     assert (lines[1].kernels, lines[1].runs, lines[1].bytes_moved) == ({"cpu": 1}, {"read": 1}, 800_008)
-    assert lines[2].fallbacks == {"fft.rfft": 1}
-    assert "total = (y + 1).sum()" in inner.report()
+    assert lines[2].fallbacks == {"polyfit": 1}
+    assert "total = (y + 1).sum()" in inner.report(None)
     assert gc.isenabled()
     (x + 1).sum()
     assert inner.lines == outer.lines == sorted(lines.values(), key=inner.lines.index)
+
+
+def test_a_kernels_time_is_shared_by_cost_among_its_lines():
+    x = np.ones(100_000)
+    first = inspect.currentframe().f_lineno + 2
+    with np.profile() as profile:
+        forces = np.tanh(np.exp(x))
+        total = forces + 1
+        del forces
+        total[0]
+    lines = {line.number - first: line for line in profile.lines}
+    assert (lines[0].kernels, lines[1].kernels) == ({}, {"cpu": 1})
+    assert lines[0].causes["kernels"] > 5 * lines[1].causes["kernels"] > 0
+
+
+def test_each_line_has_its_cause_and_the_costliest_their_remedies():
+    host, tiny = numpy.ones(1 << 21), np.ones(3)
+    first = inspect.currentframe().f_lineno + 2
+    with np.profile() as profile:
+        time.sleep(0.02)
+        numpy.exp(host)
+        host *= 3
+        for _ in range(20_000):
+            tiny = tiny * 2 - 1
+        np.polyfit(np.arange(200_000.0), host[:200_000], 3)
+    report = profile.report(None)
+    for offset, cause in {0: "Python", 1: "NumPy on large", 2: "NumPy on large", 5: "fallbacks"}.items():
+        assert re.search(rf"% {cause}.*test_explain.py:{first + offset} ", report), report
+    assert profile.causes["small calls"] > 0
+    assert sum(profile.causes.values()) == pytest.approx(profile.seconds, rel=0.2)
+    advice = report.split("\n\n")[1]
+    assert all(words in advice for words in ("ran 20,000 times", "NumPy ran polyfit", "x = np.array(x)")), (
+        advice
+    )
+    assert sys.gettrace() is None
 
 
 @pytest.mark.parametrize(

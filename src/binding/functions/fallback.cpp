@@ -5,6 +5,7 @@
 #include "binding/interop/exports.h"
 #include "binding/interop/imports.h"
 #include "binding/interop/structured.h"
+#include "binding/tools/line_timer.h"
 #include "runtime/settings.h"
 #include "runtime/trace.h"
 
@@ -55,7 +56,9 @@ bool is_plain(nb::handle value, int depth = 0) {
 }
 
 bool is_being_debugged() {
-  if (PyThreadState_Get()->c_tracefunc != nullptr) return true;
+  if (const Py_tracefunc tracer = PyThreadState_Get()->c_tracefunc;
+      tracer != nullptr && !is_line_timer(tracer))
+    return true;
   // From Python 3.12 on, a debugger may use sys.monitoring instead, as its tool 0.
   static const nb::handle get_tool =
       nb::getattr(nb::getattr(nb::module_::import_("sys"), "monitoring", nb::none()), "get_tool", nb::none())

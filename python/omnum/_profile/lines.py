@@ -1,0 +1,113 @@
+"""What each line of a program has cost, and why."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+Place = tuple[str, int]
+
+KERNELS, NUMPY, FALLBACKS, CALLS = "kernels", "NumPy on large arrays", "fallbacks", "small calls"
+TRANSFERS, COMPILING, PYTHON = "transfers", "compiling", "Python"
+CAUSES = (KERNELS, NUMPY, FALLBACKS, CALLS, TRANSFERS, COMPILING, PYTHON)
+_CAUSE_OF_SPAN = {"kernel": KERNELS, "fallback": FALLBACKS, "delegated": NUMPY, "compile": COMPILING}
+# Of a transfer that is worth a remark.
+_LARGE_BYTES = 1 << 16
+
+
+class Span(NamedTuple):
+    """As in src/runtime/trace.h."""
+
+    kind: str
+    name: str
+    device: str
+    start: float
+    seconds: float
+    own_seconds: float
+    bytes: int
+    place: Place
+    shares: list[tuple[Place, float]]
+    thread: int
+    tier: str
+
+
+class Stays(NamedTuple):
+    """A line's wall time outside spans: see src/binding/tools/line_timer.h."""
+
+    place: Place
+    hits: int
+    python: float
+    calls: float
+    numpy: float
+    transfers: float
+
+
+@dataclass
+class Line:
+    """What one line of the program caused.
+
+    A kernel is counted for the line of the value that it stores. Its time is shared among the lines that it computes.
+    """
+
+    file: str
+    number: int
+    kernels: Counter[str] = field(default_factory=Counter)  # by device
+    seconds: float = 0  # its share of kernels, their compiling and uploads included, and its fallbacks
+    bytes_moved: int = 0  # by its kernels, in their device's memory
+    bytes_transferred: int = 0  # to and from devices
+    compiles: int = 0
+    compile_seconds: float = 0
+    fallbacks: Counter[str] = field(default_factory=Counter)  # by function
+    runs: Counter[str] = field(default_factory=Counter)  # by the reason that pending work was run here
+    fused_into: set[Place] = field(default_factory=set)
+    tiers: Counter[str] = field(default_factory=Counter)  # of its kernels on the CPU
+    delegated: Counter[str] = field(default_factory=Counter)  # by function: NumPy ran it, being quicker
+    # All its seconds, by cause, and how often it began.
+    causes: dict[str, float] = field(default_factory=lambda: dict.fromkeys(CAUSES, 0.0), compare=False)
+    hits: int = field(default=0, compare=False)
+    _large_transfers: Counter[tuple[str, str]] = field(default_factory=Counter, repr=False, compare=False)
+
+    @property
+    def wall_seconds(self) -> float:
+        return sum(self.causes.values())
+
+    def _count(self, span: Span) -> None:
+        if span.kind in ("upload", "download"):
+            self.bytes_transferred += span.bytes
+            self._large_transfers[span.kind, span.name] += span.bytes >= _LARGE_BYTES
+        elif span.kind == "compile":
+            self.compiles += 1
+            self.compile_seconds += span.seconds
+        elif span.kind == "kernel":
+            self.bytes_moved += span.bytes
+            self.kernels[span.device] += 1
+            self.tiers.update([span.tier] if span.tier else [])
+        else:
+            counters = {"run": self.runs, "fallback": self.fallbacks, "delegated": self.delegated}
+            counters[span.kind][span.name] += 1
+
+
+class _Lines(dict[Place, Line]):
+    def __missing__(self, place: Place) -> Line:
+        return self.setdefault(place, Line(*place))
+
+
+def lines_of(spans: Iterable[Span], stays: Iterable[Stays]) -> tuple[list[Line], list[Line]]:
+    """Those that have a span, and the others."""
+    lines = _Lines()
+    for span in spans:
+        lines[span.place]._count(span)
+        shares = span.shares if any(cost for _, cost in span.shares) else [(span.place, 1.0)]
+        whole = sum(cost for _, cost in shares)
+        for place, cost in shares:
+            line = lines[place]
+            line.seconds += span.seconds * cost / whole * (span.kind in ("kernel", "fallback", "delegated"))
+            line.causes[_CAUSE_OF_SPAN.get(span.kind, TRANSFERS)] += span.own_seconds * cost / whole
+            line.fused_into |= {span.place} - {place}
+    count = len(lines)
+    for each in stays:
+        lines[each.place].hits += each.hits
+        for cause, seconds in zip((PYTHON, CALLS, NUMPY, TRANSFERS), each[2:], strict=True):
+            lines[each.place].causes[cause] += seconds
+    found = list(lines.values())
+    return found[:count], found[count:]

@@ -1,0 +1,138 @@
+"""A profile as text: the causes, the changes that would help most, and the lines."""
+
+import linecache
+import os
+from collections.abc import Iterator
+
+from omnum._profile.lines import (
+    CALLS,
+    CAUSES,
+    COMPILING,
+    FALLBACKS,
+    KERNELS,
+    NUMPY,
+    PYTHON,
+    TRANSFERS,
+    Line,
+    Place,
+)
+
+# A line is worth a row from this share of the time on, and a remedy from the second.
+_LEAST_SHARE, _LEAST_GAIN = 0.005, 0.02
+# A line that does something so often does it in a loop.
+_OFTEN = 3
+_TRANSFER_REMEDIES = {
+    ("upload", "ndarray"): "uploaded a plain ndarray, as at each use: convert it once, with x = np.array(x)",
+    ("download", ""): "fetched an array. If it indexes a plain ndarray, convert that once, with np.array",
+}
+
+
+def short(place: Place) -> str:
+    return f"{os.path.basename(place[0])}:{place[1]}"
+
+
+def _source(line: Line) -> str:
+    return linecache.getline(line.file, line.number).strip()
+
+
+def _labelled(line: Line) -> str:
+    return f"{short((line.file, line.number))}  {_source(line)[:80]}".rstrip()
+
+
+def _transfer_notes(line: Line) -> list[str]:
+    counts = line._large_transfers
+    return [f"{counts[kind]} x {text}" for kind, text in _TRANSFER_REMEDIES.items() if counts[kind] >= _OFTEN]
+
+
+def _remedies(line: Line) -> Iterator[tuple[float, str]]:
+    """Each with the seconds that it bears on."""
+    causes = line.causes
+    if line.fallbacks:
+        yield (
+            causes[FALLBACKS],
+            (
+                f"NumPy ran {', '.join(line.fallbacks)}. Move it out of the loop, or use a native function: "
+                "OMNUM_FALLBACK=warn names any argument that is in the way."
+            ),
+        )
+    if not line.delegated:
+        yield (
+            causes[NUMPY],
+            (
+                "NumPy or another library worked on large ndarrays. If they are this program's to compute on, "
+                "convert them once, with x = np.array(x)."
+            ),
+        )
+    if line.runs["shared memory"] >= _OFTEN:
+        yield (
+            causes[KERNELS] / 2,
+            (
+                "An operand's memory is also an ndarray's, so no operation can wait to fuse. "
+                "Work on a copy, with x = np.array(x)."
+            ),
+        )
+    yield (
+        causes[TRANSFERS],
+        " ".join(_transfer_notes(line)) or "Data crossed the bus. Read only scalars in a loop.",
+    )
+    yield causes[COMPILING], "Kernels were compiled. They are cached, so the next run is quicker."
+    if line.hits >= _OFTEN and causes[CALLS] > causes[KERNELS] and not line.kernels:
+        yield (
+            causes[CALLS] + causes[PYTHON],
+            (
+                f"It ran {line.hits:,} times, on little data. Give each call a whole array, in place of the loop."
+            ),
+        )
+    elif line.hits >= 100 * _OFTEN:
+        yield causes[PYTHON], f"It ran {line.hits:,} times in Python. Write the loop as operations on arrays."
+
+
+def _advice(lines: list[Line], total: float) -> list[str]:
+    found = [(*max(_remedies(line)), line) for line in lines]
+    best = sorted((each for each in found if each[0] >= _LEAST_GAIN * total), key=lambda each: -each[0])[:3]
+    rows = [
+        f"  {number}. {_labelled(line)}\n     {seconds:.3f} s. {remedy}"
+        for number, (seconds, remedy, line) in enumerate(best, 1)
+    ]
+    return ["What would help most:", *rows] if rows else ["No change to the program stands out."]
+
+
+def _notes(line: Line) -> list[str]:
+    return [
+        *(f"{count} x fallback to NumPy: {name}" for name, count in line.fallbacks.items()),
+        *(f"{count} x left to NumPy, which is quicker: {name}" for name, count in line.delegated.items()),
+        *(f"{count} x ran pending work: {reason}" for reason, count in line.runs.items()),
+        *(f"{count} x {tier}" for tier, count in line.tiers.items()),
+        *(f"{count} x on {device}" for device, count in line.kernels.items() if device != "cpu"),
+        *[f"{line.compile_seconds * 1e3:.0f} ms compiling"] * (line.compile_seconds > 0.001),
+        *_transfer_notes(line),
+        *["fused into " + ", ".join(map(short, sorted(line.fused_into)[:3]))] * bool(line.fused_into),
+    ]
+
+
+def _table(lines: list[Line], total: float, most: int | None) -> list[str]:
+    def is_shown(rank: int, line: Line) -> bool:
+        is_notable = line.fallbacks or line.delegated or _transfer_notes(line)
+        return bool(most is None or is_notable or (rank < most and line.wall_seconds >= _LEAST_SHARE * total))
+
+    rows, rest = [f"{'ms':>9} {'':>4} {'mostly':21} {'kernels':>7} {'MB moved':>9} {'MB sent':>8}  line"], []
+    for rank, line in enumerate(sorted(lines, key=lambda line: -line.wall_seconds)):
+        if not is_shown(rank, line):
+            rest.append(line.wall_seconds)
+            continue
+        rows.append(
+            f"{line.wall_seconds * 1e3:9.2f} {line.wall_seconds / total:4.0%} {max(CAUSES, key=line.causes.__getitem__):21} "
+            f"{line.kernels.total():7} {line.bytes_moved / 1e6:9.1f} {line.bytes_transferred / 1e6:8.1f}  {_labelled(line)}"
+        )
+        rows += [f"{'':15}{'; '.join(notes)}"] if (notes := _notes(line)) else []
+    return rows + [f"{sum(rest) * 1e3:9.2f} {sum(rest) / total:4.0%} in {len(rest)} more lines"] * bool(rest)
+
+
+def as_text(lines: list[Line], causes: dict[str, float], seconds: float, most: int | None) -> str:
+    total = max(seconds, sum(causes.values()), 1e-9)
+    summary = [
+        f"{each:9.3f} s {each / total:4.0%}  {cause}"
+        for cause, each in sorted(causes.items(), key=lambda item: -item[1])
+    ]
+    parts = [f"omnum: {total:.3f} s, by cause:", *summary], _advice(lines, total), _table(lines, total, most)
+    return "\n\n".join(map("\n".join, parts))

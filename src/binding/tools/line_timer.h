@@ -1,0 +1,17 @@
+// Wall time by the line of the program, for the thread that opened a profile. It is what the spans of runtime/trace.h leave.
+#pragma once
+
+#include "binding/python.h"
+
+namespace omnum::binding {
+
+// It does nothing under a debugger or another tracer.
+void start_line_timer();
+void stop_line_timer();
+bool is_line_timer(Py_tracefunc tracer);
+
+// For each line since the last call: its place, how often it began, and its seconds in Python, in our calls, in NumPy on
+// large arrays, and in our calls that moved data.
+nb::list take_line_times();
+
+}  // namespace omnum::binding
