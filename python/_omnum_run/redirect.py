@@ -6,7 +6,7 @@ import builtins
 import importlib
 import sys
 
-from _omnum_run import folders, is_bad_setting, type_tests
+from _omnum_run import folders, import_hooks, is_bad_setting, type_tests
 
 TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
 if TYPE_CHECKING:
@@ -61,9 +61,20 @@ def _import_module(name: str, package: str | None = None) -> Any:
 _HOOKS = ((builtins, "__import__", _import), (importlib, "import_module", _import_module))
 
 
+def _is_timing(namespace: dict[str, Any]) -> bool:
+    """True for code whose readings of a clock should count the work that it has asked for."""
+    return folders.is_users_namespace(namespace) or namespace.get("__name__") == "timeit"
+
+
+def _set_clocks(do_wait: bool) -> None:
+    if native := sys.modules.get("omnum._native"):
+        native.wait_at_clocks(_is_timing if do_wait else None)
+
+
 def install(include: Iterable[str] = ()) -> None:
     folders.included.update(include)
     type_tests.set_rewriting(True)
+    import_hooks.when_imported("omnum", lambda: _set_clocks(True))
     for module, name, hook in _HOOKS:
         if name not in _originals:
             _originals[name] = getattr(module, name)
@@ -73,6 +84,7 @@ def install(include: Iterable[str] = ()) -> None:
 
 
 def uninstall() -> None:
+    _set_clocks(False)
     type_tests.set_rewriting(False)
     for module, name, hook in _HOOKS:
         if getattr(module, name) is hook:

@@ -13,6 +13,7 @@
 #include "binding/functions/numpy_loops.h"
 #include "binding/interop/interchange.h"
 #include "binding/interop/interop.h"
+#include "binding/tools/clocks.h"
 #include "binding/tools/devices.h"
 #include "binding/tools/profiling.h"
 #include "binding/tools/tensors.h"
@@ -72,6 +73,7 @@ nb::dict engine() {
 }
 
 void synchronize() {
+  const CallTimer timer;
   schedule::synchronize();
   settle();
 }
@@ -110,6 +112,7 @@ NB_MODULE(_native, module) {
   module.def("min_size", [] { return omnum::settings().min_size; });
   module.def("large_size", [] { return omnum::settings().large_size; });
   module.def("synchronize", synchronize);
+  bind_clocks(module);
   module.def("prepare_for_exit", omnum::schedule::prepare_for_exit);
   module.def("pause_background", omnum::background::pause);
   module.def("resume_background", omnum::background::resume);

@@ -173,17 +173,34 @@ def test_workers_get_omnum_too(script):
     assert under_omnum(script(WORKERS)).stdout == "[('Array', 200000.0)]\n" * 3
 
 
+def test_the_programs_clocks_wait_for_its_work_and_a_librarys_do_not(script):
+    program = """
+        import logging, time, timeit
+        from time import perf_counter
+        import numpy as np, omnum
+        launched = lambda: omnum.stats()["kernels"].total()
+        for count, clock in enumerate([time.time, perf_counter, time.monotonic_ns, timeit.Timer().timeit]):
+            x = np.ones(100_000) * count
+            logging.makeLogRecord({})
+            assert launched() == count
+            clock()
+            assert launched() == count + 1
+        assert type(time.time) is type(time.sleep)
+    """
+    under_omnum(script(program))
+
+
 def test_the_profile_of_a_script(script, tmp_path):
     program = """import numpy as np
 x = np.ones(100_000) * 2
 y = np.exp(x)
-print(np.fft.fft(y).size)
+print(np.unique(y, axis=0).size + 99_999)
 """
     ran = under_omnum("--profile", script(program))
     assert ran.stdout == "100000\n"
-    assert re.search(r" 1 cpu +0\.8 .* script\.py:3  y = np\.exp\(x\)", ran.stderr)
+    assert re.search(r" 1 +0\.8 .* script\.py:3  y = np\.exp\(x\)", ran.stderr)
     assert all(
-        note in ran.stderr for note in ("fallback to NumPy: fft.fft", "work: export", "into script.py:3")
+        note in ran.stderr for note in ("fallback to NumPy: unique", "work: export", "What would help most")
     )
     events = json.loads((tmp_path / "omnum-trace.json").read_text())["traceEvents"]
     assert [each["name"] for each in events if each["cat"] == "kernel"] == ["fill, multiply, exp"]
