@@ -16,7 +16,7 @@ class Command:
 
     def __init__(self, words: list[str]) -> None:
         self.own: dict[str, list[str]] = {"--include": [], "--trace": [], "--device": []}
-        self.is_profiled = False
+        self.is_profiled = self.is_checked = False
         self.options: list[str] = []  # Python's
         # The script, or -m or -c and its value; and then the program's own arguments.
         self.program = list(words)
@@ -35,6 +35,8 @@ class Command:
         name, has_value, value = word.partition("=")
         if word == "--profile":
             self.is_profiled = True
+        elif word == "--check":
+            self.is_checked = True
         elif name in self.own:
             self.own[name].append(value if has_value else self._value_for(name))
         elif word == "--check-hash-based-pycs":
@@ -117,4 +119,12 @@ def run(words: list[str]) -> str:
         sys.exit(f"omnum: {error}")
     # No hook reaches the code that the interpreter compiles by itself.
     runner = [os.path.join(_HERE, "startup", "script.py")] if _has_type_tests(command.program) else []
-    os.execve(sys.executable, [sys.executable, *command.options, *runner, *command.program], environment)
+    words = [sys.executable, *command.options, *runner, *command.program]
+    if command.is_checked:
+        from _omnum_run.check import check
+
+        try:
+            sys.exit(check([sys.executable, *command.options, *command.program], words, environment))
+        except KeyboardInterrupt:
+            sys.exit(130)
+    os.execve(sys.executable, words, environment)

@@ -11,6 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="run on it, as OMNUM_DEVICE would have it")
     parser.add_argument("--include", metavar="PACKAGE", help="give it omnum too")
     parser.add_argument(
+        "--check", action="store_true", help="run it on NumPy too, and compare results, time and memory"
+    )
+    parser.add_argument(
         "--profile", action="store_true", help="say by line where the time went, and write a trace"
     )
     parser.add_argument(
