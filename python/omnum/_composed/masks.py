@@ -82,7 +82,7 @@ def _checked(positions: Any, length: int, mode: Any) -> Any:
     return positions
 
 
-@composes("put", "ndarray.put", size=lambda a, ind, *_, **__: ind.size)
+@composes("put", "ndarray.put", size=lambda a, ind, *_, **__: ind.size, grows=False)
 def _put(a: Any, ind: Any, v: Any, /, mode: Any = "raise") -> None:
     values, positions = _values_for(a, v), ours(ind, "iu").reshape(-1)
     require(a.flags.c_contiguous)

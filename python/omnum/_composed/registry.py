@@ -168,12 +168,14 @@ def is_ready_on_host(*arrays: Any) -> bool:
 def composes(
     *names: str,
     size: Callable[..., int] | None = None,
+    grows: bool = True,
     pays_from: float = 1,
     differs: bool = False,
     records: bool = True,
     creates: bool = False,
 ) -> Callable[[Function], Function]:
     """Registers a function for large work. `size` measures that from the arguments, if no array does.
+    Unless the work `grows`, that is at most the size of the largest array.
 
     `pays_from` is the multiple of the large size at which it overtook NumPy, on two cores and stored arrays.
     If it `differs` from NumPy's in rounding or in an unspecified order, which of the two runs must not depend
@@ -201,7 +203,7 @@ def composes(
             return attempt(with_keywords if options else function, arguments, options, records)
 
         # So the binding leaves out this call where all is plainly small.
-        growth = _native.Growth.PRODUCT if size else _native.Growth.LARGEST
+        growth = _native.Growth.PRODUCT if size and grows else _native.Growth.LARGEST
         vars(entry).update(growth=_native.Growth.SQUARE if creates else growth, pays_from=pays_from)
         COMPOSED.update(dict.fromkeys(names, entry))
         return function

@@ -11,7 +11,7 @@ from omnum._composed.sorted_data import count_before
 _MOST_TAPS = 128
 
 
-@composes("interp", size=lambda x, *_, **__: x.size, records=False)
+@composes("interp", size=lambda x, *_, **__: x.size, grows=False, records=False)
 def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
     x, knots, values = (ours(each, "biuf").astype(float, copy=False) for each in (x, xp, fp))
     require(

@@ -36,7 +36,9 @@ def count_before(table: Any, keys: Any, side: str) -> Any:
     return count
 
 
-@composes("searchsorted", "ndarray.searchsorted", size=lambda a, v, *_, **__: getattr(v, "size", 1))
+@composes(
+    "searchsorted", "ndarray.searchsorted", size=lambda a, v, *_, **__: getattr(v, "size", 1), grows=False
+)
 def _searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
     a, v = ours(a, "biuf"), ours(v, "biuf")
     if v.size < _native.large_size() and _native.is_on_cpu((a, v)):
@@ -93,7 +95,7 @@ def _unique(
     return tuple(results) if len(results) > 1 else results[0]
 
 
-@composes("isin", size=lambda element, *_, **__: element.size, records=False)
+@composes("isin", size=lambda element, *_, **__: element.size, grows=False, records=False)
 def _isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False) -> Any:
     a, members = ours(element, "biuf"), ours(test_elements, "biuf").reshape(-1)
     dtype = numpy.promote_types(a.dtype, members.dtype)

@@ -9,17 +9,12 @@ namespace omnum::binding {
 
 PyTypeObject* array_type = nullptr;
 
-namespace {
-
-// True if only its holder can reach the memory: through this ndarray, and through the bases that it is a view of.
 bool is_abandoned(PyObject* ndarray) {
   if (Py_REFCNT(ndarray) != 1 || !PyArray_CheckExact(ndarray)) return false;
   const auto& fields = *reinterpret_cast<PyArrayObject_fields*>(ndarray);
   if (fields.weakreflist != nullptr) return false;
   return fields.base != nullptr ? is_abandoned(fields.base) : (fields.flags & NPY_ARRAY_OWNDATA) != 0;
 }
-
-}  // namespace
 
 void claim_if_abandoned(ArrayObject& root) {
   // Hazard: an ndarray that others hold stays shared.

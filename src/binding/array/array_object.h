@@ -31,6 +31,8 @@ inline nb::handle checked_array(nb::handle object) {
 inline ArrayObject& object_of(nb::handle array) { return *reinterpret_cast<ArrayObject*>(array.ptr()); }
 inline nb::handle root_of(nb::handle array) { return object_of(array).root ? object_of(array).root : array; }
 
+// True if only its holder can reach the memory: through this ndarray, and through the bases that it is a view of.
+bool is_abandoned(PyObject* ndarray);
 // Ends the sharing of foreign memory once nobody else holds its ndarray.
 void claim_if_abandoned(ArrayObject& root);
 

@@ -20,6 +20,22 @@ constexpr std::size_t kMostCompared = 8;
 std::int64_t fallbacks = 0, delegated = 0;
 nb::handle observer;
 
+// It owns them.
+class Arguments : NonCopyable {
+ public:
+  ~Arguments() {
+    for (PyObject* value : values_) Py_DECREF(value);
+  }
+  void add(nb::object value) {
+    values_.push_back(value.ptr());
+    value.release();
+  }
+  PyObject* const* data() const { return values_.data(); }
+
+ private:
+  SmallVector<PyObject*, 8> values_;
+};
+
 // The observer gets each argument under its keyword or its position, and the key of the one that was refused.
 void report(const Call& call, const Fallback& how) {
   if (observer) {
@@ -75,14 +91,27 @@ bool may_use_layout_only_views(const Call& call) {
 
 }  // namespace
 
+HostViews::~HostViews() {
+  for (const Loan& loan : loans_) {
+    loan.view.dec_ref();
+    loan.array.dec_ref();
+  }
+}
+
+nb::object HostViews::note(nb::handle array, nb::object view) {
+  loans_.push_back({array, view});
+  array.inc_ref();
+  view.inc_ref();
+  return view;
+}
+
 nb::object HostViews::lend(nb::handle value, Intent intent, int depth) {
   if (is_array(value)) {
     for (std::size_t i = 0; i < std::min(loans_.size(), kMostCompared); ++i) {
-      if (loans_[i].array.is(value) && lease_of(loans_[i].view).memory) return loans_[i].view;
+      if (loans_[i].array.is(value) && lease_of(loans_[i].view).memory) return nb::borrow(loans_[i].view);
     }
-    loans_.reserve(4);
     if (array_of(value).buffer->shared_device() != nullptr) return lend_snapshot(value, intent);
-    return loans_.emplace_back(Loan{nb::borrow(value), host_view(value, intent)}).view;
+    return note(value, host_view(value, intent));
   }
   const bool is_list = PyList_CheckExact(value.ptr()) && intent == Intent::Read && may_hold_arrays(value);
   if (depth == kMaxDepth || !(is_list || PyTuple_CheckExact(value.ptr()))) return nb::borrow(value);
@@ -107,18 +136,18 @@ nb::object HostViews::lend_snapshot(nb::handle array, Intent intent) {
       earlier != loans_.end() ? host_view_beside(earlier->view, array) : host_view(array, intent);
   if (intent == Intent::Write && array_of(array).writeable)
     PyArray_ENABLEFLAGS(as_ndarray(view), NPY_ARRAY_WRITEABLE);
-  return loans_.emplace_back(Loan{nb::borrow(array), std::move(view)}).view;
+  return note(array, std::move(view));
 }
 
 nb::object HostViews::lend_layout(nb::handle array) {
-  nb::object view = loans_.emplace_back(Loan{nb::borrow(array), host_or_layout_only_view(array)}).view;
+  nb::object view = note(array, host_or_layout_only_view(array));
   has_layout_only_view_ |= !lease_of(view).memory;
   return view;
 }
 
 nb::object HostViews::take_back_ndarray(nb::object result, std::span<PyObject* const> given) {
   for (const Loan& loan : loans_) {
-    if (result.is(loan.view)) return loan.array;
+    if (result.is(loan.view)) return nb::borrow(loan.array);
   }
   const auto names_result = [&](PyObject* argument) {
     return result.is(argument) ||
@@ -186,21 +215,21 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
   const bool lends_layouts = how.role == Role::Views && may_use_layout_only_views(call);
   HostViews loans;
   const auto run = [&] {
-    std::vector<nb::object> arguments(call.size());
+    Arguments arguments;
     // Written arguments first: an array is lent once.
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
+    for (std::size_t i = 0; i < call.size(); ++i) {
       const nb::handle value = call.values[i];
       const bool is_leading =
           how.leading == Fallback::kAll || i < std::min(how.leading, call.positional) || call.positional == 0;
       if (lends_layouts && is_leading && i < call.positional && is_array(value) &&
           array_of(value).rank() > 0) {
-        arguments[i] = loans.lend_layout(value);
+        arguments.add(loans.lend_layout(value));
         continue;
       }
       Intent intent = Intent::Read;
       // Hazard: NumPy's write waits for pending readers.
       if (may_write && is_leading) intent = Intent::Write;
-      arguments[i] = loans.lend(value, intent);
+      arguments.add(loans.lend(value, intent));
     }
     const bool does_work = !loans.empty() && how.role <= Role::Pure && how.refusal != Refusal::NotAsked;
     const bool counts = does_work && how.refusal != Refusal::Declined;
@@ -209,9 +238,7 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
     const bool reports_first = how.role == Role::Writes && how.refusal == Refusal::Unsupported;
     if (counts && reports_first) report(call, how);
     const double start = does_work && trace::is_on ? trace::now() : 0;
-    static_assert(sizeof(nb::object) == sizeof(PyObject*));
-    nb::object result =
-        call_python(function, {reinterpret_cast<PyObject**>(arguments.data()), call.positional, call.names});
+    nb::object result = call_python(function, {arguments.data(), call.positional, call.names});
     if (start != 0)
       trace::add(
           {.kind = counts ? "fallback" : "delegated", .name = nb::str(how.name).c_str(), .start = start});

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "binding/array/array_object.h"
 #include "binding/boundary.h"
@@ -40,8 +39,10 @@ template <class Native> nb::object attempt(Refusal& refusal, const Native& nativ
 }
 
 // The host views that one call into NumPy has borrowed.
-class HostViews {
+class HostViews : NonCopyable {
  public:
+  ~HostViews();
+
   // `value`, with host views for the Arrays in it. Only code that merely reads gets new lists.
   nb::object lend(nb::handle value, Intent intent, int depth = 0);
   nb::object lend_layout(nb::handle array);
@@ -60,12 +61,13 @@ class HostViews {
 
  private:
   struct Loan {
-    nb::object array, view;
+    nb::handle array, view;  // Both are owned.
   };
+  nb::object note(nb::handle array, nb::object view);
   nb::object lend_snapshot(nb::handle array, Intent intent);
   nb::object take_back_ndarray(nb::object result, std::span<PyObject* const> given);
 
-  std::vector<Loan> loans_;
+  SmallVector<Loan, 4> loans_;
   bool has_layout_only_view_ = false;
 };
 

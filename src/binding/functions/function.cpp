@@ -17,6 +17,7 @@ struct Function {
   PyObject* attributes;
   PyObject* weak_references;
   PyObject* original;
+  PyObject* implementation;  // What the original calls if no argument overrides it. It may be the original.
   PyObject* name;
   // Python code that is tried first, or null. It gives NotImplemented to refuse, and Ellipsis if NumPy is quicker.
   PyObject* composed;
@@ -134,8 +135,10 @@ nb::object call_function(const Function& self, const Call& call) {
       return result;
     culprit = read.culprit();
   }
-  if (const std::optional<double> work = plainly_small_work(call, self.growth, self.pays_from)) {
-    refusal = *work < static_cast<double>(settings().large_size) ? Refusal::NotAsked : Refusal::Declined;
+  const std::optional<double> small_work = plainly_small_work(call, self.growth, self.pays_from);
+  if (small_work) {
+    refusal =
+        *small_work < static_cast<double>(settings().large_size) ? Refusal::NotAsked : Refusal::Declined;
   } else if (self.composed != nullptr &&
              !std::all_of(call.values, call.values + call.size(), is_small_number)) {
     if (nb::object result = call_python(self.composed, call); result.is(Py_Ellipsis)) {
@@ -156,7 +159,8 @@ nb::object call_function(const Function& self, const Call& call) {
   how.refusal = refusal;
   how.culprit = culprit;
   try {
-    return fall_back(self.original, call, how);
+    // Our arrays go to NumPy as plain ndarrays, so its search for overrides would find none.
+    return fall_back(small_work ? self.implementation : self.original, call, how);
   } catch (const nb::python_error& error) {
     const nb::object array = self.role == Role::Converts && call.positional > 0
                                  ? array_behind(call.values[0], error)
@@ -204,8 +208,8 @@ PyObject* reduce(PyObject* self, PyObject* /*protocol*/) {
 
 int traverse(PyObject* self, visitproc visit, void* arg) {
   const Function& function = function_of(self);
-  for (PyObject* held : {function.attributes, function.original, function.composed, function.quick,
-                         reinterpret_cast<PyObject*>(Py_TYPE(self))})
+  for (PyObject* held : {function.attributes, function.original, function.implementation, function.composed,
+                         function.quick, reinterpret_cast<PyObject*>(Py_TYPE(self))})
     Py_VISIT(held);
   return 0;
 }
@@ -214,8 +218,8 @@ void deallocate(PyObject* self) {
   PyObject_GC_UnTrack(self);
   const Function& function = function_of(self);
   if (function.weak_references != nullptr) PyObject_ClearWeakRefs(self);
-  for (PyObject* held :
-       {function.attributes, function.original, function.name, function.composed, function.quick})
+  for (PyObject* held : {function.attributes, function.original, function.implementation, function.name,
+                         function.composed, function.quick})
     Py_XDECREF(held);
   free_instance(self);
 }
@@ -253,6 +257,7 @@ nb::object make_function(nb::handle original, nb::str name, Role role, std::size
   Function& self = function_of(result);
   self.vectorcall = vectorcall;
   self.original = original.inc_ref().ptr();
+  self.implementation = nb::getattr(original, "_implementation", original).release().ptr();
   self.name = name.release().ptr();
   self.composed = composed.is_none() ? nullptr : composed.inc_ref().ptr();
   const nb::object quick = nb::getattr(composed, "quick", nb::none());

@@ -1,13 +1,18 @@
 #include "binding/interop/imports.h"
 
 #include <bit>
+#include <cstring>
 
 #include "binding/array/scalars.h"
 #include "binding/boundary.h"
 #include "binding/interop/exports.h"
+#include "dispatch/small_buffer_cache.h"
 
 namespace omnum::binding {
 namespace {
+
+// To copy so much into a recycled buffer is quicker than the five allocations that adopting it takes.
+constexpr std::int64_t kMostCopiedBytes = 4096;
 
 class ForeignMemory final : public Memory {
  public:
@@ -39,8 +44,13 @@ nb::object import_alone(nb::object ndarray) {
   const std::int64_t size = size_of(array.dtype);
   std::byte* const start = static_cast<std::byte*>(PyArray_DATA(as_ndarray(ndarray))) + span.begin * size;
   const nb::handle foreign = ndarray;
+  const std::int64_t bytes = (span.end - span.begin) * size;
   array.layout.offset = -span.begin;
-  array.buffer = schedule::adopt(foreign_memory(std::move(ndarray), start), (span.end - span.begin) * size);
+  if (bytes > 0 && bytes <= kMostCopiedBytes && is_abandoned(ndarray.ptr())) {
+    std::memcpy(schedule::SmallBufferCache::take(schedule::Lock(), array.buffer, bytes), start, bytes);
+    return wrap(std::move(array));
+  }
+  array.buffer = schedule::adopt(foreign_memory(std::move(ndarray), start), bytes);
   nb::object result = wrap(std::move(array));
   ArrayObject& root = object_of(result);
   root.foreign = foreign;
