@@ -1,4 +1,4 @@
-"""Two shear layers roll up into vortices, by a spectral method on a periodic square. Draws them in vortices.ppm."""
+"""Two shear layers roll up into vortices, by a spectral method. Draws them in vortices.ppm."""
 
 from collections.abc import Iterator
 from pathlib import Path

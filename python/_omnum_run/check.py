@@ -1,4 +1,4 @@
-"""`omnum run --check`: runs a program on NumPy and on omnum, and compares what it printed and its global arrays."""
+"""`omnum run --check`: runs a program on NumPy and on omnum, and compares its output and global arrays."""
 
 import contextlib
 import json
@@ -18,7 +18,7 @@ AGREES, DIFFERS, CANNOT_TELL = range(3)
 
 
 class _Input:
-    """Gives each run the same standard input, unless that is a terminal. A pipe may never end, so nobody waits for that."""
+    """Gives each run the same standard input, unless it is a terminal. Nothing waits for a pipe to end."""
 
     def __init__(self) -> None:
         self.is_copied = sys.stdin is not None and not sys.stdin.isatty()
@@ -111,7 +111,8 @@ def _verdict(plain: _Run, differences: dict[str, str], unsteady: dict[str, str])
     if differences:
         return DIFFERS, (
             f"They DIFFER: on omnum {_first_of(differences)}\n"
-            "That is no fault if it is a time, or a chaotic result that grows from rounding. Else please report it."
+            "That is no fault if it is a time, or a chaotic result that grows from rounding. "
+            "Else please report it."
         )
     counts = len(plain.lines), len(plain.facts["arrays"])
     if not any(counts):
@@ -129,7 +130,8 @@ def _say(text: str) -> None:
 def check(on_numpy: list[str], on_omnum: list[str], environment: dict[str, str]) -> int:
     """Takes the two commands, and gives the exit status."""
     _say(
-        "The program runs twice, on NumPy and then on omnum, and writes any files twice. If the two differ, it runs on NumPy again."
+        "The program runs twice, on NumPy and then on omnum, and writes any files twice. "
+        "If the two differ, it runs on NumPy again."
     )
     environment = {"PYTHONHASHSEED": "0"} | environment | {"OMNUM_DISABLE": "0"}
     plainly, given = (
@@ -151,7 +153,6 @@ def check(on_numpy: list[str], on_omnum: list[str], environment: dict[str, str])
             else {}
         )
     status, text = _verdict(plain, differences, unsteady)
-    _say(
-        f"{text}\n  NumPy: {plain.costs()}\n  omnum: {ours.costs()}, {plain.seconds / ours.seconds:.2f}x as fast"
-    )
+    gain = plain.seconds / ours.seconds
+    _say(f"{text}\n  NumPy: {plain.costs()}\n  omnum: {ours.costs()}, {gain:.2f}x as fast")
     return status

@@ -16,7 +16,7 @@ _NOISE = (1e-20, 1e-12)
 
 def tolerance(dtype: Any) -> float:
     """Half of the digits may go, as errors grow over a long computation."""
-    return float(numpy.finfo(dtype).eps) ** 0.5
+    return float(numpy.finfo(dtype).eps ** 0.5)
 
 
 def _numbers_agree(first: str, second: str) -> bool:
@@ -64,4 +64,5 @@ def array_difference(first: Any, second: Any) -> str:
         return ""
     place = numpy.unravel_index(is_wrong.argmax(), first.shape)
     index = ", ".join(str(i) for i in place)
-    return f"has {second[place]} at [{index}], not {first[place]} ({is_wrong.sum():,} of {first.size:,} elements differ)"
+    count = f"{is_wrong.sum():,} of {first.size:,} elements differ"
+    return f"has {second[place]} at [{index}], not {first[place]} ({count})"

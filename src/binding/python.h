@@ -61,6 +61,10 @@ struct Call {
   std::size_t size() const { return positional + keywords().size(); }
 };
 
+template <class Function> PyCFunction as_method(Function* function) {
+  return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
+}
+
 template <class Function> PyType_Slot slot(int id, Function* function) {
   return {id, reinterpret_cast<void*>(function)};
 }

@@ -91,11 +91,12 @@ def test_transforms_go_to_the_library_which_never_spoils_an_input(stack, prefix,
         assert all(calls("{prefix}Exec" + kind) for kind in "C2C Z2Z R2C D2Z C2R Z2D".split())
         assert calls("{prefix}Create") - calls("{prefix}Destroy") == 16
         with checks.only_on_device():
-            for name, dtype in ("rfft", "float64"), ("irfft", "complex128"), ("rfftn", "float64"), ("fftn", "complex128"):
+            for name, dtype in ("rfft", "f8"), ("irfft", "c16"), ("rfftn", "f8"), ("fftn", "c16"):
                 host = spectral.sample((4, 5, 7), dtype)
                 x, before = np.array(host) + 0, calls("{prefix}SetWorkArea")
                 for part in slice(None), slice(1, None):
-                    transform = lambda np, x: getattr(np.fft, name)(x[part], norm="forward" if name[0] == "i" else None)
+                    norm = "forward" if name[0] == "i" else None
+                    transform = lambda np, x: getattr(np.fft, name)(x[part], norm=norm)
                     spectral.assert_close(transform(np, x), transform(numpy, host))
                 assert calls("{prefix}SetWorkArea") == before + 2
                 checks.assert_same(x + 0, host)

@@ -107,7 +107,8 @@ with checks.only_on_device():
     wave = np.exp(-x * x / 2) * np.sin(x) + np.tanh(np.log(x))
     standard = (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True)
     spectra = np.fft.fft(x), np.fft.ifft(x + 0j), np.fft.irfft(x)
-    factors = np.linalg.det(x), np.linalg.det(x.reshape(-1, 3, 3)), np.linalg.cholesky(x[:9, :9] + np.eye(9))"""
+    factors = np.linalg.det(x), np.linalg.det(x.reshape(-1, 3, 3))
+    lower = np.linalg.cholesky(x[:9, :9] + np.eye(9))"""
     sources = sources_of(program, tmp_path, "gpu-shapes,copies")
     assert len(sources) > 20
     for source in sources:

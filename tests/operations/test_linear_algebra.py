@@ -106,8 +106,9 @@ def test_one_small_matrix_has_numpys_bits_and_errors(dtype):
     for size, program in itertools.product(
         [1, 3, 20],
         listed("""
-        solve(a, a.T); solve(a[::-1], a[0]); solve(a, a[:, :2]); solve(a, a[1:]); solve(a * 0, a); inv(a.T); inv(a[1:]); inv(a * 0)
-        det(a); det(a * 0); cholesky(a @ a.T.conj()); cholesky(-abs(a)); norm(a[0]); norm(a[:, 0]); norm(a); det(a[0])
+        solve(a, a.T); solve(a[::-1], a[0]); solve(a, a[:, :2]); solve(a, a[1:]); solve(a * 0, a)
+        inv(a.T); inv(a[1:]); inv(a * 0); det(a); det(a * 0)
+        cholesky(a @ a.T.conj()); cholesky(-abs(a)); norm(a[0]); norm(a[:, 0]); norm(a); det(a[0])
     """),
     ):
         host = spectral.sample((size, size), dtype)

@@ -20,7 +20,7 @@ def error(got, exact):
 
 
 def check_accuracy(lengths, dtypes=("complex64", "complex128"), names=ONE_AXIS, elements=2000):
-    """Against extended precision, within twice NumPy's error. Some short lengths have none there but the last rounding."""
+    """Against extended precision, within twice NumPy's error, which at some short lengths is one rounding."""
     for length, dtype, name in itertools.product(lengths, dtypes, names):
         z = sample((-(-elements // length), length), dtype, length)
         z = z.real.copy() if name == "rfft" else z

@@ -69,7 +69,8 @@ def _power(base: Any, exponent: Any, /) -> Any:
     z = ours(base).astype(dtype, copy=False)
     if type(exponent) in (int, float) and exponent % 1 == 0 and 0 < abs(exponent) < 100:
         require(((abs(z) > 0) & np.isfinite(z)).all())
-        result, count = None, abs(int(exponent))
+        result: Any = None
+        count = abs(int(exponent))
         while count:
             if count % 2:
                 result = z if result is None else result * z

@@ -1,6 +1,6 @@
 """The factorisations of numpy.linalg. As there, all is computed in double precision.
 
-A matrix that is singular or nearly so is given to NumPy, so that whether a call raises never hangs on our rounding.
+A matrix that is singular or nearly so goes to NumPy, so our rounding never decides whether a call raises.
 """
 
 import functools

@@ -26,7 +26,10 @@ _NAMES = {
         linalg.diagonal linalg.matmul linalg.matrix_power linalg.matrix_transpose linalg.tensorinv
         linalg.tensorsolve linalg.vecdot
     """,
-    4: "array_equiv corrcoef cross gradient iscomplex isneginf isposinf isreal kron nan_to_num real_if_close linalg.cross",
+    4: """
+        array_equiv corrcoef cross gradient iscomplex isneginf isposinf isreal kron nan_to_num real_if_close
+        linalg.cross
+    """,
     8: "append average block dstack linalg.matrix_norm linalg.vector_norm",
     16: "ediff1d fix linalg.outer linalg.tensordot",
     32: "delete ptp",

@@ -46,7 +46,7 @@ class Stays(NamedTuple):
 class Line:
     """What one line of the program caused.
 
-    A kernel is counted for the line of the value that it stores. Its time is shared among the lines that it computes.
+    A kernel is counted for the line whose value it stores. Its time is shared among all that it computes.
     """
 
     file: str

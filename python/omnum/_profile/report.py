@@ -59,7 +59,7 @@ def _remedies(line: Line) -> Iterator[tuple[float, str]]:
         yield (
             causes[NUMPY],
             (
-                "NumPy or another library worked on large ndarrays. If they are this program's to compute on, "
+                "NumPy or another library worked on large ndarrays. If your own code computes on them, "
                 "convert them once, with x = np.array(x)."
             ),
         )
@@ -79,9 +79,7 @@ def _remedies(line: Line) -> Iterator[tuple[float, str]]:
     if line.hits >= _OFTEN and causes[CALLS] > causes[KERNELS] and not line.kernels:
         yield (
             causes[CALLS] + causes[PYTHON],
-            (
-                f"It ran {line.hits:,} times, on little data. Give each call a whole array, in place of the loop."
-            ),
+            (f"It ran {line.hits:,} times, on little data. Replace the loop by calls on whole arrays."),
         )
     elif line.hits >= 100 * _OFTEN:
         yield causes[PYTHON], f"It ran {line.hits:,} times in Python. Write the loop as operations on arrays."
@@ -120,9 +118,11 @@ def _table(lines: list[Line], total: float, most: int | None) -> list[str]:
         if not is_shown(rank, line):
             rest.append(line.wall_seconds)
             continue
+        cause = max(CAUSES, key=line.causes.__getitem__)
         rows.append(
-            f"{line.wall_seconds * 1e3:9.2f} {line.wall_seconds / total:4.0%} {max(CAUSES, key=line.causes.__getitem__):21} "
-            f"{line.kernels.total():7} {line.bytes_moved / 1e6:9.1f} {line.bytes_transferred / 1e6:8.1f}  {_labelled(line)}"
+            f"{line.wall_seconds * 1e3:9.2f} {line.wall_seconds / total:4.0%} {cause:21} "
+            f"{line.kernels.total():7} {line.bytes_moved / 1e6:9.1f} {line.bytes_transferred / 1e6:8.1f}  "
+            f"{_labelled(line)}"
         )
         rows += [f"{'':15}{'; '.join(notes)}"] if (notes := _notes(line)) else []
     return rows + [f"{sum(rest) * 1e3:9.2f} {sum(rest) / total:4.0%} in {len(rest)} more lines"] * bool(rest)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 
 namespace omnum::cpu {
 namespace {
@@ -18,7 +19,7 @@ template <class T> class Selector {
 
   bool run(Range part, std::span<const std::int64_t> places) {
     if constexpr (std::is_floating_point_v<T>) {
-      const auto is_number = [](T x) { return x == x; };
+      const auto is_number = [](T x) { return !std::isnan(x); };
       if (std::count_if(row_ + part.begin, row_ + part.end, is_number) < part.end - part.begin)
         part.end = move_first(part, is_number);
     }

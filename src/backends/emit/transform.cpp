@@ -164,7 +164,7 @@ class Planner : public PassPlanner {
     const std::int64_t padding = step.inner == 1 && span == 1 ? 1 : 0;
     const auto fitting =
         static_cast<std::uint64_t>(std::clamp<std::int64_t>(tile_ / radix - padding, 1, group_));
-    const int width_bits = std::bit_width(fitting) - 1;
+    const int width_bits = std::bit_width(fitting / 2);
     const int flags = from.flags | to.flags;
     begin_pass(items, flags);
     launch_.passes.back().groups[0] = divide_up(items, std::int64_t{1} << width_bits);

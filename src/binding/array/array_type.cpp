@@ -138,10 +138,6 @@ PyGetSetDef raw_pointer(const char* name) {
   return {name, get_raw_pointer, nullptr, nullptr, const_cast<char*>(name)};
 }
 
-template <class Function> PyCFunction as_method(Function* function) {
-  return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
-}
-
 Slots own_slots() {
   static PyGetSetDef attributes[] = {
       attribute<shape>("shape", set_layout),

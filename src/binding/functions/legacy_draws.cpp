@@ -104,7 +104,7 @@ nb::object units(Generator& generator, Reader& read, const std::optional<Dims>& 
 nb::object integers(Generator& generator, Reader& read, std::int64_t low, std::int64_t high,
                     const std::optional<Dims>& shape) {
   const __int128 most = __int128{high} - low - 1;
-  if (read.is_refused() || most < 1 || most > UINT32_MAX) return {};
+  if (read.is_refused() || most < 1 || most > __int128{UINT32_MAX}) return {};
   nb::object result =
       draw<std::int64_t>(generator, shape, [&](cpu::Mt19937& state, std::span<std::int64_t> out) {
         cpu::draw_integers(state, low, static_cast<std::uint32_t>(most), out);
@@ -121,9 +121,9 @@ nb::object random(Generator& generator, Reader& read, const Call& call) {
 
 nb::object rand(Generator& generator, Reader& read, const Call& call) {
   read.require(call.names == nullptr && call.size() <= kMaxRank);
-  std::optional<Dims> shape;
-  if (call.size() > 0) shape.emplace();
-  for (PyObject* extent : std::span(call.values, call.size())) shape->push_back(read.integer(extent, 0));
+  if (call.size() == 0) return units(generator, read, std::nullopt);
+  Dims shape;
+  for (PyObject* extent : std::span(call.values, call.size())) shape.push_back(read.integer(extent, 0));
   return units(generator, read, shape);
 }
 
@@ -172,8 +172,7 @@ template <auto method> PyObject* entry(PyObject* self, PyObject* const* values, 
 }
 
 template <auto method> PyMethodDef definition(const char* name) {
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(entry<method>)),
-          METH_FASTCALL | METH_KEYWORDS, nullptr};
+  return {name, as_method(entry<method>), METH_FASTCALL | METH_KEYWORDS, nullptr};
 }
 
 // A function that gives NotImplemented for the calls that it leaves. None if there is no such method here.
@@ -181,7 +180,7 @@ nb::object legacy_draw(nb::object plain, std::string_view name) {
   static std::array definitions{definition<random>("random"),   definition<random>("random_sample"),
                                 definition<rand>("rand"),       definition<uniform>("uniform"),
                                 definition<randint>("randint"), definition<choice>("choice")};
-  const auto found = std::ranges::find(definitions, name, &PyMethodDef::ml_name);
+  auto* const found = std::ranges::find(definitions, name, &PyMethodDef::ml_name);
   if (found == definitions.end()) return nb::none();
   const nb::capsule generator(new Generator(std::move(plain)),
                               [](void* each) noexcept { delete static_cast<Generator*>(each); });

@@ -37,7 +37,8 @@ void wait_for_work() try { schedule::synchronize(); } catch (const std::bad_allo
 
 // The answer for the latest caller is kept, since a library may read the clock very often.
 bool caller_waits() {
-  static nb::handle latest, answered_by;
+  static nb::handle latest;
+  static nb::handle answered_by;
   static bool waits = false;
   PyObject* const globals = PyEval_GetGlobals();
   if (!should_wait || globals == nullptr) return false;

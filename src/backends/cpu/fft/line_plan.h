@@ -13,7 +13,7 @@ using ducc0::Cmplx;
 // `Number` is the precision T for a line that is alone, and else a vector of T with a line in each lane.
 template <Transform::Kind kind, class T, class Stored, class Number> class LinePlan final : public FftPlan {
  public:
-  static constexpr int64_t kLanes = sizeof(Number) / sizeof(T);
+  static constexpr int64_t kLanes = sizeof(Number) / sizeof(T);  // NOLINT(bugprone-sizeof-expression)
   using Element = std::conditional_t<kind == Transform::Complex, Cmplx<Number>, Number>;
 
   explicit LinePlan(int64_t length) : length_(length), passes_(length, kLanes == 1) {}
@@ -40,12 +40,12 @@ template <Transform::Kind kind, class T, class Stored, class Number> class LineP
       for (int64_t row = 0; row < count; ++row) {
         Element* const line = rows + row * pitch();
         const bool is_forward = kind == Transform::FromReal || !batch.is_inverse;
-        Element* const result = passes_.exec(line, rows + kBunch * pitch(), T{1}, is_forward, threads);
-        if (finish) finish(first + row * kLanes, result);
+        Element* const done = passes_.exec(line, rows + kBunch * pitch(), T{1}, is_forward, threads);
+        if (finish) finish(first + row * kLanes, done);
         // The next row would overwrite a result that has ended in the passes' own memory.
-        const bool must_move = result != line && row + 1 < count;
-        if (must_move) std::copy_n(result, length_, line);
-        results[row] = must_move ? line : result;
+        const bool must_move = done != line && row + 1 < count;
+        if (must_move) std::copy_n(done, length_, line);
+        results[row] = must_move ? line : done;
       }
       in_blocks(kind == Transform::FromReal, batch.out, count, threads, [&](int64_t row, Range block) {
         scatter(batch, first + row * kLanes, block, reinterpret_cast<const Vector*>(results[row]));

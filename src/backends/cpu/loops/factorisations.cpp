@@ -86,7 +86,7 @@ template <class Number, class Extent> class Group {
   }
 
  private:
-  static constexpr int64_t kParts = sizeof(Number) / sizeof(Reals);
+  static constexpr int64_t kParts = sizeof(Number) / sizeof(Reals);  // NOLINT(bugprone-sizeof-expression)
 
   static Number number(Reals value) {
     if constexpr (kParts == 1) {
