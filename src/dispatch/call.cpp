@@ -59,6 +59,7 @@ std::unique_ptr<PendingOp> Call::work(PendingOp::Kind kind, DType dtype, const L
   work->watch = {context_.faults, name};
   work->origin = trace::origin();
   work->device = context_.device;
+  work->has_default_device = context_.device != nullptr && !context_.force_deferred;
   if (context_.stream != nullptr) work->stream = context_.stream->shared_from_this();
   work->fast_math = context_.fast_math;
   return work;
@@ -103,6 +104,7 @@ void Call::record(Buffer& buffer, std::unique_ptr<PendingOp> work) {
       source->pending()->device = home_;
     if (!buffer.node()) buffer.home = home_;
   }
+  work->has_default_device &= home_ == nullptr;
   work->target = &buffer;
   buffer.set_node(make_recycled<Node>(buffer.bytes(), std::move(work)));
   if (touches_shared_memory()) finish_with_shared_memory(buffer);

@@ -52,6 +52,8 @@ struct PendingOp : Operation {
   int small_calls = 0;
   // It ran out of memory when nobody had asked for it, so it waits until somebody does.
   bool is_starved = false;
+  // Its device is only the default that OMNUM_DEVICE gave, so a run of small work may leave it.
+  bool has_default_device = false;
 
   // Nodes are numbered as they are recorded, so nothing depends on a higher number.
   std::uint64_t id = 0;

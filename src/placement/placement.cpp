@@ -20,10 +20,13 @@ constexpr std::int64_t kLeastToMove = 100'000;
 constexpr double kWorthOpening = 0.3;
 // A bus moves so many bytes in the time of a round trip. The first few trips are free, as a loop's probes and boundaries.
 constexpr std::int64_t kBytesPerTrip = 128 << 10, kFreeTrips = 16;
+// On the device that OMNUM_DEVICE names, a run of small work must be so many times longer before its data leaves.
+constexpr std::int64_t kPatienceIfNamed = 16;
 // Atomic updates of one element take turns.
 constexpr double kSecondsPerCollision = 5e-9;
 constexpr std::size_t kMostKinds = 4096;
 constexpr const char* kStaysWithData = "small work stays with its data";
+constexpr const char* kComesHome = "a run of small work brings its data home";
 
 // What is known of the jobs of one structure and about one size.
 struct Kind {
@@ -120,20 +123,23 @@ bool has_inputs_on_host(const Job& job) {
   });
 }
 
-void count_small_uses(const Job& job, const Workload& workload) {
+void count_small_uses(const Job& job, const Workload& workload, bool is_small) {
   std::int64_t uses = 0;
   for (Node* input : workload.inputs) {
-    if (workload.size < kLeastToMove && !input->storage().is_on(nullptr))
-      uses = std::max(uses, input->small_uses + 1);
+    if (is_small && !input->storage().is_on(nullptr)) uses = std::max(uses, input->small_uses + 1);
   }
   each_node(job, workload, [&](Node& node) { node.small_uses = uses; });
 }
 
+bool repays_coming_home(const Node& root, const Workload& workload, std::int64_t patience = 1) {
+  const std::int64_t away = missing_bytes(nullptr, workload);
+  return away > 0 && repays_fetching(root.small_uses / patience, away);
+}
+
 // Where the fewest bytes are missing, until a run of small work would have repaid bringing them home.
 Placement place_small(const Node& root, const Workload& workload) {
+  if (repays_coming_home(root, workload)) return {host_device(), kComesHome};
   const std::int64_t away = missing_bytes(nullptr, workload);
-  if (away > 0 && repays_fetching(root.small_uses, away))
-    return {host_device(), "a run of small work brings its data home"};
   Device* best = &host_device();
   for (Node* input : workload.inputs) {
     Device* const there = input->storage().residence();
@@ -242,12 +248,17 @@ Placement place(const Locked& lock, const Job& job, bool for_host, bool is_rehea
     return {host_device(), kStaysWithData};
   if (requested == nullptr && !may_have_gpu(lock)) return {host_device(), "there is no GPU"};
   const Workload workload = workload_of(job);
-  count_small_uses(job, workload);
+  const bool is_small = workload.size < (requested != nullptr ? settings().min_size : kLeastToMove);
+  count_small_uses(job, workload, is_small);
+  if (is_small && root.pending()->has_default_device) {
+    if (has_inputs_on_host(job) && !workload.inputs.empty()) return {host_device(), kStaysWithData};
+    if (repays_coming_home(root, workload, kPatienceIfNamed)) return {host_device(), kComesHome};
+  }
   if (requested != nullptr) {
     if (can_run(*requested, workload)) return {*requested, kAsked};
     return {host_device(), "the device that the program named lacks the dtype or the memory"};
   }
-  if (workload.size < kLeastToMove) return place_small(root, workload);
+  if (is_small) return place_small(root, workload);
   if (history().kinds.size() >= kMostKinds) history().kinds.clear();
   return Choice(job, workload, is_rehearsal).make(lock, for_host);
 }

@@ -27,6 +27,22 @@ def test_a_steady_launch_is_few_calls_and_a_laplacian_one_launch(stack, tmp_path
     run_on(stack, tmp_path, program)
 
 
+def test_a_long_loop_over_rows_leaves_the_default_device_but_not_a_chosen_one(tmp_path):
+    program = """
+        from cuda_like.fake_drivers import calls
+        def launches():
+            a, b, before = np.ones((1200, 30)) + 1, np.zeros((1200, 30)), calls("cuLaunchKernel")
+            for i in range(1200):
+                b[i] = np.cumsum(a[i])
+            assert (b[:, -1] == 60).all()
+            return calls("cuLaunchKernel") - before
+        assert 0 < launches() < 900
+        with np.use(DEVICE):
+            assert launches() >= 1200
+    """
+    run_on("cuda", tmp_path, program, {"OMNUM_DEVICE": "cuda:0"})
+
+
 POOL = """
     def cached():
         np.synchronize()
