@@ -24,10 +24,15 @@ find_package(Threads REQUIRED)
 add_library(omnum_options INTERFACE)
 target_include_directories(omnum_options INTERFACE src)
 # Every operation rounds on its own: a contracted multiply and add would change results.
-target_compile_options(omnum_options INTERFACE -ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers
+target_compile_options(omnum_options INTERFACE -ffp-contract=off -fno-plt -Wall -Wextra -Wno-missing-field-initializers
                        $<$<BOOL:${OMNUM_WERROR}>:-Werror>)
 # GCC 12 sees an overlap in std::string's own insert.
 target_compile_options(omnum_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# GCC clears and copies a structure of a few hundred bytes with `rep`, which takes a tenth of a small call to start.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(omnum_options INTERFACE -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign
+                         -mmemcpy-strategy=vector_loop:512:noalign,libcall:-1:noalign)
+endif()
 # Clang sees a deprecated call in the std::stable_sort of GCC 12's library. And the loops use | and & on booleans
 # on purpose, to have no branch.
 set(clang_options -Wno-deprecated-declarations -Wno-bitwise-instead-of-logical -Wno-bitwise-conditional-parentheses)

@@ -22,6 +22,7 @@ CLANG_WARNINGS = [
     "-Wno-bitwise-instead-of-logical",
     "-Wno-bitwise-conditional-parentheses",
 ]
+NOT_FOR_ALL = r" -[oc] \S+| -include \S+| -Wno-restrict| -Winvalid-pch| -mmem\w+-strategy=\S+"
 
 
 def commands() -> dict[str, list[str]]:
@@ -29,7 +30,7 @@ def commands() -> dict[str, list[str]]:
     found = {}
     for entry in json.loads((ROOT / "build/dev/compile_commands.json").read_text()):
         if entry["file"].startswith(str(ROOT / "src")) and "-fsanitize" not in entry["command"]:
-            options = re.sub(r" -[oc] \S+| -include \S+| -Wno-restrict| -Winvalid-pch", "", entry["command"])
+            options = re.sub(NOT_FOR_ALL, "", entry["command"])
             found[entry["file"]] = shlex.split(options)[1:]
     return found
 

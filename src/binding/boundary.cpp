@@ -11,14 +11,13 @@
 #include "runtime/faults.h"
 
 namespace omnum::binding {
-namespace {
 
-// A stack without a lock, so that a fork can't leave it locked.
-struct Reference {
+struct Unwanted {
   PyObject* object;
-  Reference* next;
+  Unwanted* next;
 };
-std::atomic<Reference*> unwanted{nullptr};
+
+namespace {
 
 PyObject* compile_error = nullptr;
 PyObject* describe_losses = nullptr;
@@ -70,21 +69,19 @@ void embed_scheduler(nb::module_& module) {
 }
 
 void release_later(PyObject* reference) {
-  auto* const node = new (std::nothrow) Reference{reference, unwanted.load()};
+  auto* const node = new (std::nothrow) Unwanted{reference, unwanted.load()};
   while (node != nullptr && !unwanted.compare_exchange_weak(node->next, node)) {
   }
 }
 
-void release_now() {
+void release_unwanted() {
   while (unwanted.load(std::memory_order_relaxed) != nullptr) {
-    for (std::unique_ptr<Reference> node(unwanted.exchange(nullptr)); node; node.reset(node->next))
+    for (std::unique_ptr<Unwanted> node(unwanted.exchange(nullptr)); node; node.reset(node->next))
       Py_DECREF(node->object);
   }
 }
 
-void settle() {
-  release_now();
-  if (!has_reports()) return;
+void issue_reports() {
   for (const std::string& notice : take_notices()) warn(notice);
   for (const FpWarningMask& watch : take_reported_faults()) {
     if ((watch.faults & kDivideByZero) != 0) warn(std::string("divide by zero encountered in ") + watch.name);

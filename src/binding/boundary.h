@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binding/python.h"
+#include "runtime/faults.h"
 #include "runtime/trace.h"
 
 namespace omnum::binding {
@@ -11,10 +12,22 @@ void embed_scheduler(nb::module_& module);
 
 // Any thread may call this, with or without the GIL or the graph's lock.
 void release_later(PyObject* reference);
-void release_now();
+
+// Those references, as a stack without a lock, so that a fork can't leave it locked.
+struct Unwanted;
+inline constinit std::atomic<Unwanted*> unwanted{nullptr};
+void release_unwanted();
+inline void release_now() {
+  if (unwanted.load(std::memory_order_relaxed) != nullptr) release_unwanted();
+}
+
+void issue_reports();
 
 // Does what the core may not do itself: drops references, and issues floating-point warnings.
-void settle();
+inline void settle() {
+  release_now();
+  if (has_reports()) issue_reports();
+}
 
 // Sets the Python error for the exception in flight.
 void translate_exception() noexcept;

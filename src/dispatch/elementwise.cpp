@@ -234,9 +234,8 @@ void write_element(const Context& context, const BufferPtr& buffer, std::int64_t
                    const Scalar& value) {
   {
     // A copy of one number has no bits of a device's own, so no device is insisted on.
-    const Context anywhere;
-    const Call call(anywhere, 1);
-    if (std::byte* start = call.is_eager() ? buffer->host_if_ready(Intent::Write) : nullptr) {
+    const Lock lock;
+    if (std::byte* start = is_small(1) ? buffer->host_if_ready(Intent::Write) : nullptr) {
       value.store(start + offset * size_of(value.dtype));
       return;
     }

@@ -29,10 +29,22 @@ SizeClass& size_class_for(std::int64_t bytes) {
   return (*size_classes)[capacity_for(bytes) / kLine];
 }
 
+// For the buffers that have their contents within themselves.
+SizeClass& tiny_class_for(std::int64_t bytes) {
+  static auto* const size_classes = new std::array<SizeClass, 2>;
+  return (*size_classes)[bytes > Buffer::kSmallerTinyBytes ? 1 : 0];
+}
+
 }  // namespace
 
 std::byte* SmallBufferCache::take(const Locked& /*lock*/, BufferPtr& buffer, std::int64_t bytes) {
   const bool is_small = bytes <= kLargest;
+  if (SizeClass* const tiny = bytes <= Buffer::kMostTinyBytes ? &tiny_class_for(bytes) : nullptr;
+      tiny != nullptr && tiny->count > 0) {
+    buffer = std::move(tiny->buffers[--tiny->count]);
+    buffer->bytes_ = bytes;
+    return buffer->address_;
+  }
   if (SizeClass* const size_class = is_small ? &size_class_for(bytes) : nullptr;
       size_class != nullptr && size_class->count > 0) {
     buffer = std::move(size_class->buffers[--size_class->count]);
@@ -51,13 +63,14 @@ std::byte* SmallBufferCache::take(const Locked& /*lock*/, BufferPtr& buffer, std
 }
 
 void SmallBufferCache::offer(BufferPtr& buffer) noexcept {
-  if (buffer.use_count() != 1 || !buffer->is_reusable_) return;
+  if (buffer.use_count() != 1 || !(buffer->is_reusable_ || buffer->is_tiny_)) return;
   const Lock lock;
   if (buffer->is_shared() || buffer->is_tensor || buffer->home != nullptr || buffer->stream()) return;
-  SizeClass& size_class = size_class_for(buffer->bytes_);
-  if (size_class.count == size_class.buffers.size() || !buffer->node_->storage().is_plain()) return;
+  SizeClass& size_class = buffer->is_tiny_ ? tiny_class_for(buffer->bytes_) : size_class_for(buffer->bytes_);
+  if (size_class.count == size_class.buffers.size()) return;
+  if (!buffer->is_tiny_ && !buffer->node_->storage().is_plain()) return;
   // Hazard: a buffer is not reused under pending readers.
-  if (buffer->node_.use_count() != 1) return;
+  if (!buffer->is_tiny_ && buffer->node_.use_count() != 1) return;
   size_class.buffers[size_class.count++] = std::move(buffer);
 }
 

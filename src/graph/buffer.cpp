@@ -22,9 +22,8 @@ template <std::size_t capacity> std::pair<BufferPtr, std::byte*> tiny_buffer(std
 }  // namespace
 
 BufferPtr Buffer::make_tiny(std::int64_t bytes) {
-  constexpr std::int64_t kSmaller = 40;
   auto [buffer, contents] =
-      bytes <= kSmaller ? tiny_buffer<kSmaller>(bytes) : tiny_buffer<kMostTinyBytes>(bytes);
+      bytes <= kSmallerTinyBytes ? tiny_buffer<kSmallerTinyBytes>(bytes) : tiny_buffer<kMostTinyBytes>(bytes);
   buffer->address_ = contents;
   buffer->is_tiny_ = true;
   return std::move(buffer);

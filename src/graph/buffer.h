@@ -23,7 +23,7 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
  public:
   // A tiny buffer has its contents within itself, and gets a node only when one is asked for. So a long list of tiny
   // arrays takes little more memory than NumPy's.
-  static constexpr std::int64_t kMostTinyBytes = 128;
+  static constexpr std::int64_t kMostTinyBytes = 128, kSmallerTinyBytes = 40;  // There are two capacities.
   static std::shared_ptr<Buffer> make_tiny(std::int64_t bytes);
 
   // The graph must not be locked when the last reference goes.

@@ -12,12 +12,16 @@ thread_local std::vector<std::string> notices;
 // Trivial, so that the test on every call needs no guard.
 thread_local bool any_reports = false;
 
+void set_any_reports(bool now) {
+  if (std::exchange(any_reports, now) != now) threads_with_reports += now ? 1 : -1;
+}
+
 }  // namespace
 
 void report_faults(const FpWarningMask& watch, unsigned raised) {
   const unsigned faults = watch.faults & raised;
   if (faults == 0) return;
-  any_reports = true;
+  set_any_reports(true);
   // One entry a name, so the queue stays short even if nobody takes it.
   const auto same = std::ranges::find(reported, std::string_view(watch.name), &FpWarningMask::name);
   if (same == reported.end()) {
@@ -28,19 +32,19 @@ void report_faults(const FpWarningMask& watch, unsigned raised) {
 }
 
 void report_notice(std::string text) {
-  any_reports = true;
+  set_any_reports(true);
   notices.push_back(std::move(text));
 }
 
-bool has_reports() { return any_reports; }
+bool this_thread_has_reports() { return any_reports; }
 
 std::vector<FpWarningMask> take_reported_faults() {
-  any_reports = !notices.empty();
+  set_any_reports(!notices.empty());
   return std::exchange(reported, {});
 }
 
 std::vector<std::string> take_notices() {
-  any_reports = !reported.empty();
+  set_any_reports(!reported.empty());
   return std::exchange(notices, {});
 }
 

@@ -1,6 +1,7 @@
 // Floating-point faults: the processor's flags, and the warnings that await the caller.
 #pragma once
 
+#include <atomic>
 #include <cfenv>
 #include <string>
 #include <vector>
@@ -54,7 +55,12 @@ void report_faults(const FpWarningMask& watch, unsigned raised);
 // Queues a warning of any other kind.
 void report_notice(std::string text);
 
-bool has_reports();
+// The threads that have reports. It is nearly always 0, and is quicker to read than a thread's own variable.
+inline constinit std::atomic<int> threads_with_reports{0};
+bool this_thread_has_reports();
+inline bool has_reports() {
+  return threads_with_reports.load(std::memory_order_relaxed) != 0 && this_thread_has_reports();
+}
 std::vector<FpWarningMask> take_reported_faults();
 std::vector<std::string> take_notices();
 

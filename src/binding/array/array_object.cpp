@@ -26,7 +26,7 @@ void claim_if_abandoned(ArrayObject& root) {
 nb::object wrap(Array&& array) {
   void* const memory = PyObject_Malloc(sizeof(ArrayObject));
   if (memory == nullptr) throw std::bad_alloc();
-  auto* const self = new (memory) ArrayObject{{}, nullptr, {}, std::move(array), {}, nullptr};
+  auto* const self = new (memory) ArrayObject(std::move(array));
   return nb::steal(PyObject_Init(&self->header, array_type));
 }
 

@@ -12,8 +12,10 @@ using array::Array;
 
 // A root is the first array on its buffer. The others are its views, and keep it alive.
 struct ArrayObject {
-  PyObject header;
-  PyObject* weak_references;
+  explicit ArrayObject(Array&& contents) : array(std::move(contents)) {}
+
+  PyObject header;  // Python fills it in.
+  PyObject* weak_references = nullptr;
   nb::object root;  // null in a root
   Array array;
   // In a root whose memory is an ndarray's that others may hold. The buffer owns the reference.

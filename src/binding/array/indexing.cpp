@@ -169,9 +169,19 @@ nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle valu
   return nb::none();
 }
 
+// Loops over elements live on this. False if it is not that case.
+bool assign_double(const Array& a, PyObject* index, PyObject* value) {
+  if (!is_double(value) || a.dtype != DType::F64 || !a.writeable) return false;
+  const std::optional<std::int64_t> offset = element_at(a.layout, index);
+  if (offset)
+    schedule::write_element(current_context(false), a.buffer, *offset, Scalar::of(PyFloat_AS_DOUBLE(value)));
+  return offset.has_value();
+}
+
 int set_item(PyObject* self, PyObject* index, PyObject* value) {
   return guarded_status([&] {
     if (value == nullptr) raise(PyExc_ValueError, "cannot delete array elements");
+    if (assign_double(array_of(self), index, value)) return;
     Refusal refusal = Refusal::Unsupported;
     Reader read(refusal);
     if (!attempt(refusal, [&] { return assign(read, array_of(self), index, value); })) {

@@ -15,6 +15,11 @@ PyArray_Descr* descr_of(DType dtype);
 // Nothing unless it is ours in every respect: not swapped, with no metadata, and `long long` not for `long`.
 std::optional<DType> dtype_of(PyArray_Descr* descr);
 
+// Python's float or NumPy's float64. PyFloat_AS_DOUBLE reads either.
+inline bool is_double(PyObject* object) {
+  return PyFloat_CheckExact(object) || Py_IS_TYPE(object, &PyDoubleArrType_Type);
+}
+
 nb::object to_numpy(const Scalar& scalar);
 
 // A NumPy scalar of one of our dtypes, or a Python number whose integer part fits 64 bits.

@@ -144,7 +144,7 @@ array::Over Reader::over(nb::handle axes, nb::handle keep, const Array& array) {
 
 const Context* Reader::context(bool can_fault) {
   if (refused_) return nullptr;
-  context_ = current_context(can_fault);
+  read_context(context_, can_fault);
   if (!context_.strict) return &context_;
   refusal_ = Refusal::NotAsked;
   return nullptr;

@@ -20,6 +20,15 @@ namespace omnum::binding {
 // A Python int, or a NumPy integer scalar, that fits.
 inline std::optional<std::int64_t> integer_of(nb::handle object) {
   PyObject* const raw = object.ptr();
+  // Nearly every index fits one of CPython's digits.
+  if (const auto* const number = reinterpret_cast<PyLongObject*>(raw); PyLong_CheckExact(raw)) {
+#if PY_VERSION_HEX >= 0x030C0000
+    if (PyUnstable_Long_IsCompact(number) != 0) return PyUnstable_Long_CompactValue(number);
+#else
+    if (Py_SIZE(raw) == 0) return 0;
+    if (Py_SIZE(raw) == 1 || Py_SIZE(raw) == -1) return Py_SIZE(raw) * number->ob_digit[0];
+#endif
+  }
   if (!PyLong_CheckExact(raw) && (!PyArray_IsScalar(raw, Integer) || PyArray_IsScalar(raw, Timedelta)))
     return std::nullopt;
   int overflow = 0;

@@ -28,12 +28,11 @@ struct State {
   bool strict = false;
 };
 
-State& state() {
-  static auto* const instance = new State;
-  return *instance;
-}
+State& all = *new State;
 
 thread_local int recordings = 0;
+// Of all threads, since a thread's own variable is slow to read. The GIL guards it.
+int all_recordings = 0;
 
 // Null if it has no value.
 nb::object value_of(nb::handle variable) {
@@ -42,7 +41,7 @@ nb::object value_of(nb::handle variable) {
   return nb::steal(value);
 }
 
-Device* default_device(State& all) {
+Device* default_device() {
   try {
     if (!all.default_device) all.default_device = schedule::find_device(settings().device);
   } catch (const InvalidArgument& error) {
@@ -51,7 +50,7 @@ Device* default_device(State& all) {
   return *all.default_device;
 }
 
-void refresh_fault_policy(State& all) {
+void refresh_fault_policy() {
   nb::object errstate = value_of(all.errstate_variable);
   const nb::object filters =
       all.get_filters ? all.get_filters()
@@ -70,31 +69,25 @@ void refresh_fault_policy(State& all) {
 
 }  // namespace
 
-Context current_context(bool can_fault) {
-  State& all = state();
+void read_context(Context& context, bool can_fault) {
   const nb::object chosen = all.may_have_variables ? value_of(all.device_variable) : nb::object();
-  Context context;
-  context.device = chosen ? static_cast<Device*>(PyLong_AsVoidPtr(chosen.ptr())) : default_device(all);
-  context.force_deferred = (chosen && context.device != nullptr) || recordings > 0;
+  context.device = chosen ? static_cast<Device*>(PyLong_AsVoidPtr(chosen.ptr())) : default_device();
+  context.force_deferred = (chosen && context.device != nullptr) || (all_recordings > 0 && recordings > 0);
   context.fast_math = all.may_have_variables && value_of(all.fast_math_variable).is(Py_True);
-  if (can_fault) {
-    refresh_fault_policy(all);
-    context.faults = all.faults;
-    context.strict = all.strict;
-  }
-  return context;
+  if (can_fault) refresh_fault_policy();
+  context.faults = can_fault ? all.faults : 0;
+  context.strict = can_fault && all.strict;
 }
 
-Recording::Recording() { ++recordings; }
-Recording::~Recording() { --recordings; }
+Recording::Recording() { ++recordings, ++all_recordings; }
+Recording::~Recording() { --recordings, --all_recordings; }
 
 void bind_context(nb::module_& module) {
-  State& all = state();
   module.attr("device_variable") = all.device_variable =
       checked(PyContextVar_New("omnum.device", nullptr)).release();
   module.attr("fast_math_variable") = all.fast_math_variable =
       checked(PyContextVar_New("omnum.fast_math", nullptr)).release();
-  module.def("heed_variables", [] { state().may_have_variables = true; });
+  module.def("heed_variables", [] { all.may_have_variables = true; });
   module.def("device_handle", [](std::string_view name) {
     // A device that is left out now is warned of now, even if the name then has no other.
     const nb::object handle =
@@ -113,7 +106,7 @@ void bind_context(nb::module_& module) {
   all.filters_name = checked(PyUnicode_InternFromString("filters")).release();
   if (nb::bool_(nb::getattr(nb::module_::import_("sys").attr("flags"), "context_aware_warnings", nb::none())))
     all.get_filters = lookup("warnings", "_get_filters");
-  module.def("set_fault_policy", [](nb::callable decide) { state().decide = decide.release(); });
+  module.def("set_fault_policy", [](nb::callable decide) { all.decide = decide.release(); });
 }
 
 }  // namespace omnum::binding

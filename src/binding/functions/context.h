@@ -12,7 +12,12 @@ struct Context : array::Context {
 };
 
 // Without `can_fault`, no fault is watched.
-Context current_context(bool can_fault);
+void read_context(Context& context, bool can_fault);
+inline Context current_context(bool can_fault) {
+  Context context;
+  read_context(context, can_fault);
+  return context;
+}
 
 // While this lives, the thread's small work is recorded too: as a step of larger work, it should fuse.
 class Recording {

@@ -1,6 +1,7 @@
 #include "binding/functions/ufuncs.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "array/creation.h"
@@ -45,8 +46,18 @@ nb::object apply_ufunc(Reader& read, Op op, std::span<PyObject* const> inputs, n
   std::array<array::Operand, kMaxArity> all;
   const std::span operands(all.data(), inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    operands[i] = is_huge_beside_floats(inputs[i], inputs) ? array::Operand(pack(inputs[i], DType::F64), true)
-                                                           : read.operand(inputs[i]);
+    // The usual operands are written in place, since a copy would stall on the stores that made it.
+    if (is_array(inputs[i])) {
+      operands[i].array = &array_of(inputs[i]);
+    } else if (is_double(inputs[i])) {
+      operands[i].scalar.bits[0] = std::bit_cast<std::uint64_t>(PyFloat_AS_DOUBLE(inputs[i]));
+      operands[i].scalar.dtype = DType::F64;
+      operands[i].weak = PyFloat_CheckExact(inputs[i]);
+    } else if (is_huge_beside_floats(inputs[i], inputs)) {
+      operands[i] = {pack(inputs[i], DType::F64), true};
+    } else {
+      operands[i] = read.operand(inputs[i]);
+    }
   }
   const Array* const target = out ? &read.target(out) : nullptr;
   const bool has_arrays = out || std::ranges::any_of(operands, &array::Operand::array);
