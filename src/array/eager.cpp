@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "array/promotion.h"
 #include "backends/cpu/lines.h"
@@ -244,12 +243,13 @@ std::optional<Array> full(const Context& context, const Layout& layout, const Sc
   return result;
 }
 
-std::optional<Array> indices(const Context& context, std::int64_t count) {
+std::optional<Array> range(const Context& context, std::int64_t first, std::int64_t step,
+                           std::int64_t count) {
   std::optional<Array> result(schedule::new_view(DType::I64, {0, {count}, {1}}));
   Call call(context, count);
   if (!call.is_eager()) return std::nullopt;
-  auto* const first = reinterpret_cast<std::int64_t*>(call.allocate(*result).data);
-  std::iota(first, first + count, std::int64_t{0});
+  auto* const out = reinterpret_cast<std::int64_t*>(call.allocate(*result).data);
+  for (std::int64_t i = 0; i < count; ++i, first += step) out[i] = first;
   return result;
 }
 

@@ -16,8 +16,8 @@ bool compute_into(const Context& context, const schedule::Formula& formula, std:
 
 // `layout` is dense.
 std::optional<Array> full(const Context& context, const Layout& layout, const Scalar& value);
-// 0, 1, 2... as int64.
-std::optional<Array> indices(const Context& context, std::int64_t count);
+// first, first + step... as int64.
+std::optional<Array> range(const Context& context, std::int64_t first, std::int64_t step, std::int64_t count);
 
 // Of vectors and matrices of floats.
 std::optional<Array> multiply(const Context& context, const Array& a, const Array& b, const char* name);

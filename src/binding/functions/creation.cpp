@@ -10,6 +10,7 @@
 #include "backends/cpu/eager.h"
 #include "binding/array/scalars.h"
 #include "binding/functions/arguments.h"
+#include "binding/functions/literals.h"
 #include "runtime/settings.h"
 #include "runtime/system.h"
 
@@ -83,14 +84,27 @@ template <Filling filling> nb::object like(Reader& read, const Call& call) {
   return create(read, filling, layout, read.dtype(given[kShift + 1]).value_or(model.dtype), given[1]);
 }
 
+// For one to three Python integers of which no product overflows. Else null.
+nb::object small_range(const Call& call) {
+  constexpr std::int64_t kMost = 1 << 30;
+  if (call.names != nullptr || call.positional == 0 || call.positional > 3) return {};
+  std::array<std::int64_t, 3> values{0, 0, 1};
+  for (std::size_t i = 0; i < call.positional; ++i) {
+    const std::int64_t value =
+        PyLong_CheckExact(call.values[i]) ? integer_of(call.values[i]).value_or(kMost) : kMost;
+    if (value <= -kMost || value >= kMost) return {};
+    values[call.positional == 1 ? 1 : i] = value;
+  }
+  const auto [start, stop, step] = values;
+  if ((stop - start) * step <= 0) return {};
+  const std::int64_t count = divide_up(std::abs(stop - start), std::abs(step));
+  std::optional<Array> result = array::eager::range(current_context(false), start, step, count);
+  return result ? wrap(std::move(*result)) : nb::object();
+}
+
 // NumPy stores the first two elements, and takes their difference for the step.
 nb::object arange(Reader& read, const Call& call) {
-  if (call.size() == 1 && call.positional == 1 && PyLong_CheckExact(call.values[0])) {
-    const std::int64_t count = integer_of(call.values[0]).value_or(0);
-    if (std::optional<Array> result =
-            count > 0 ? array::eager::indices(current_context(false), count) : std::nullopt)
-      return wrap(std::move(*result));
-  }
+  if (nb::object result = small_range(call)) return result;
   const Parameters given(read, call, {"start", "stop", "step", "/", "dtype"});
   const auto is_number = [](nb::handle x) {
     return PyFloat_CheckExact(x.ptr()) || (PyLong_CheckExact(x.ptr()) && integer_of(x));
@@ -136,8 +150,7 @@ bool has_order(const Layout& layout, Order order) {
 }
 
 // For a list of our arrays that are all alike, which then need not be exported one by one.
-nb::object from_rows(Reader& read, nb::handle list, nb::handle given_dtype) {
-  if (items_of(list).empty() || !is_array(items_of(list)[0])) return {};
+nb::object from_rows(Reader& read, nb::handle list, std::optional<DType> dtype) {
   // The copy keeps them alive if another thread empties the list.
   const nb::object items = checked(PySequence_Tuple(list.ptr()));
   std::vector<const Array*> rows;
@@ -147,14 +160,17 @@ nb::object from_rows(Reader& read, nb::handle list, nb::handle given_dtype) {
     rows.push_back(&array_of(item));
     if (rows.back()->dtype != rows[0]->dtype || rows.back()->shape() != rows[0]->shape()) return {};
   }
-  read.require(read.dtype(given_dtype).value_or(rows[0]->dtype) == rows[0]->dtype);
+  read.require(dtype.value_or(rows[0]->dtype) == rows[0]->dtype);
   const Context* const context = read.context(false);
   return context != nullptr ? wrap(array::from_rows(*context, rows)) : nb::object();
 }
 
 nb::object convert(Reader& read, nb::handle given, nb::handle given_dtype, Order order, Copying copying) {
-  if (given && is_list_or_tuple(given) && order != Order::F && copying != Copying::Never)
-    return from_rows(read, given, given_dtype);
+  if (given && is_list_or_tuple(given) && order != Order::F && copying != Copying::Never) {
+    const std::optional<DType> dtype = read.dtype(given_dtype);
+    if (read.is_refused() || items_of(given).empty()) return {};
+    return is_array(items_of(given)[0]) ? from_rows(read, given, dtype) : array_from_numbers(given, dtype);
+  }
   // NumPy reads a list straight into the dtype that is asked for, with other errors than a cast's.
   read.require(given && !is_list_or_tuple(given));
   const nb::handle object = read.array_object(given);
