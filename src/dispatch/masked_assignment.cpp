@@ -1,8 +1,10 @@
 // `a[m] = f(a[m])` as `a = where(m, f(a), a)`: one pass, in place of a compaction, a kernel and a scatter.
 #include <algorithm>
+#include <cstring>
 #include <unordered_map>
 
 #include "dispatch/call.h"
+#include "execute/host_access.h"
 
 namespace omnum::schedule {
 namespace {
@@ -34,8 +36,7 @@ class Widening {
     const Compress* const compress = work->routine ? std::get_if<Compress>(&work->routine->what) : nullptr;
     // An older version may have a write pending, which comes after all its readers.
     return compress != nullptr && !compress->gives_positions && compress->length == layout_.size() &&
-           work->inputs[0].node == mask_.node && work->inputs[0].offset == mask_.offset &&
-           work->inputs[1].node->held();
+           work->inputs[1].node->held() && is_the_mask(work->inputs[0]);
   }
 
   // Work on the other elements must not warn. So where it could, a picked element takes their place.
@@ -78,6 +79,17 @@ class Widening {
   }
 
  private:
+  // A program often writes its mask out on both sides, as in `a[a > 0] = f(a[a > 0])`. On the host, to compare the two
+  // takes a fraction of the time that a compaction does.
+  bool is_the_mask(const Input& other) const {
+    if (other.node == mask_.node && other.offset == mask_.offset) return true;
+    const auto start = [](const Input& mask) {
+      return mask.node->pending() == nullptr ? mask.node->storage().host_if_ready(Intent::Read) : nullptr;
+    };
+    return start(mask_) != nullptr && start(other) != nullptr &&
+           std::memcmp(start(mask_) + mask_.offset, start(other) + other.offset, layout_.size()) == 0;
+  }
+
   Input all_of(const Input& source) {
     Input all{source.node, source.dtype, source.offset, layout_.strides, {}};
     if (!can_fault_) return all;
@@ -111,6 +123,7 @@ bool assign_where_picked(const Context& context, const View& target, const View&
       !is_c_contiguous(target.layout) || !is_c_contiguous(mask.layout) ||
       mask.layout.shape != target.layout.shape)
     return false;
+  store(*mask.buffer);  // Else it would have to be, to be counted.
   const Layout layout = c_layout(target.layout.shape);
   Call call(context, size);
   call.defer();

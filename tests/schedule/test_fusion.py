@@ -144,3 +144,19 @@ def test_a_short_sum_across_a_stack_is_one_kernel_with_the_same_bits(axis):
         got = numpy.asarray((np.stack(parts, axis) * 3).sum(axis))
     assert change["kernels"] == 1
     assert_same(got, numpy.asarray(np.array(numpy.stack(hosts, axis) * 3).sum(axis)))
+
+
+def test_a_mask_that_is_written_out_twice_fuses_only_if_the_two_are_equal():
+    def update(a, source, target):
+        a[target(a)] = a[source(a)] ** -1.5
+        return numpy.asarray(a)
+
+    over, turned = (lambda a: a > 0.3), (lambda a: (a > 0.3)[::-1].copy())
+    kernels = []
+    for target in over, turned:
+        a = np.array(HOST)
+        with counting() as change:
+            got = update(a, over, target)
+        kernels.append(change["kernels"])
+        numpy.testing.assert_allclose(got, update(HOST.copy(), over, target), rtol=1e-15)
+    assert kernels[0] == 3 < kernels[1]
