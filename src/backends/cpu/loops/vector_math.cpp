@@ -1,5 +1,7 @@
 // Transcendental functions, a vector at a time: NumPy's own loops where it has lent them, and else SLEEF's within 1 ULP.
 // Without SLEEF, the C library's loops serve.
+#include <utility>
+
 #include "backends/cpu/borrowed_math.h"
 #include "backends/cpu/loops/operations.h"
 #include "runtime/faults.h"
@@ -200,27 +202,44 @@ template <Op op, class T, auto function> Loop borrowed_or() {
   return find_borrowed<T>(op) != nullptr ? map<op, T, nullptr> : map<op, T, function>;
 }
 
+template <std::size_t first, class V, std::size_t... lanes>
+V every_other(V low, V high, std::index_sequence<lanes...> /*each*/) {
+  return __builtin_shufflevector(low, high, (first + 2 * lanes)...);
+}
+
+// A lane of `a` and a lane of `b` in turn, from the lane `first` on.
+template <std::size_t first, class V, std::size_t... lanes> V in_turn(
+    V a, V b, std::index_sequence<lanes...> /*each*/) {
+  return __builtin_shufflevector(a, b, (first + lanes / 2 + lanes % 2 * sizeof...(lanes))...);
+}
+
 // exp(x) * (cos(y) + i sin(y)). The C library has the numbers whose exp(x) is not normal, or whose y is not finite.
 template <class T, auto exp, auto sincos>
 void complex_exp(void* out, const void* in, const void* /*second*/, const void* /*third*/, int64_t n) {
   constexpr T kLimit = kMaxExponent<T> * T{0.66};
+  constexpr auto kEachLane = std::make_index_sequence<kLanes<T>>{};
   unsigned faults = raised_faults();
   for (int64_t i = 0; i < n; i += kLanes<T>) {
     const int64_t count = n - i < kLanes<T> ? n - i : kLanes<T>;
-    Vector<T> x;
-    Vector<T> y;
-    for (int64_t lane = 0; lane < kLanes<T>; ++lane) {
-      const Complex<T> z = static_cast<const Complex<T>*>(in)[i + (lane < count ? lane : 0)];
-      x[lane] = z.re;
-      y[lane] = z.im;
+    const Complex<T>* operands = static_cast<const Complex<T>*>(in) + i;
+    Complex<T> tail[kLanes<T>];
+    if (count < kLanes<T>) {
+      for (int64_t lane = 0; lane < kLanes<T>; ++lane) tail[lane] = operands[lane < count ? lane : 0];
+      operands = tail;
     }
+    const auto low = load<Vector<T>>(operands);
+    const auto high = load<Vector<T>>(operands + kLanes<T> / 2);
+    const Vector<T> x = every_other<0>(low, high, kEachLane);
+    const Vector<T> y = every_other<1>(low, high, kEachLane);
     // A pure phase is the commonest operand.
     const Vector<T> size = any_lane(x != 0) ? exp(x) : Vector<T>{} + 1;
     const auto [sine, cosine] = sincos(y);
     const auto is_unusual = ~((x < kLimit) & (x > -kLimit) & (y * 0 == 0));
     Complex<T>* const results = static_cast<Complex<T>*>(out) + i;
-    for (int64_t lane = 0; lane < count; ++lane)
-      results[lane] = {size[lane] * cosine[lane], size[lane] * sine[lane]};
+    Complex<T>* const whole = count < kLanes<T> ? tail : results;
+    store(whole, in_turn<0>(size * cosine, size * sine, kEachLane));
+    store(whole + kLanes<T> / 2, in_turn<kLanes<T> / 2>(size * cosine, size * sine, kEachLane));
+    for (int64_t lane = 0; whole == tail && lane < count; ++lane) results[lane] = tail[lane];
     if (!any_lane(is_unusual)) continue;
     set_raised_faults(faults);
     for (int64_t lane = 0; lane < count; ++lane) {
