@@ -4,6 +4,7 @@ This is a package of its own because importing omnum imports NumPy. `omnum run` 
 twice, and the program may yet set OMP_NUM_THREADS.
 """
 
+import os
 import sys
 
 
@@ -15,6 +16,16 @@ def may_test_types(source: bytes) -> bool:
     """A quick look at a module's text, so that few are parsed: see type_tests.py."""
     spellings = (b"ndarray", b"is type(", b"is not type(", b"= type(")
     return b"type(" in source and any(each in source for each in spellings)
+
+
+def shorten_blas_spin() -> None:
+    """OpenBLAS reads this when it is loaded.
+
+    Its threads would spin for 2**26 cycles after each product, on the cores that the next kernel needs. At
+    2**18 a small neural network trains 1.4 times as fast, and a loop of products alone is no slower.
+    """
+    if os.environ.get("OMNUM_DISABLE") != "1":
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 
 
 def _start(words: list[str]) -> None:

@@ -6,7 +6,7 @@ import builtins
 import importlib
 import sys
 
-from _omnum_run import folders, import_hooks, is_bad_setting, type_tests
+from _omnum_run import folders, import_hooks, is_bad_setting, shorten_blas_spin, type_tests
 
 TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
 if TYPE_CHECKING:
@@ -73,6 +73,7 @@ def _set_clocks(do_wait: bool) -> None:
 
 def install(include: Iterable[str] = ()) -> None:
     folders.included.update(include)
+    shorten_blas_spin()
     type_tests.set_rewriting(True)
     import_hooks.when_imported("omnum", lambda: _set_clocks(True))
     for module, name, hook in _HOOKS:

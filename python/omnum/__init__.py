@@ -11,6 +11,7 @@ import _omnum_run
 
 # `python -m omnum` imports this package first, for which `omnum run` must not wait.
 _omnum_run.start_if_main()
+_omnum_run.shorten_blas_spin()
 
 import numpy as _numpy
 

@@ -169,6 +169,22 @@ def test_a_mistake_gets_one_line(words, environment, message, script):
     assert message in ran.stderr
 
 
+@pytest.mark.parametrize("start", [["-m", "omnum", "run"], []])
+def test_the_threads_of_openblas_spin_briefly_unless_the_user_has_chosen(start, monkeypatch):
+    def timeout(**variables):
+        program = (
+            "import os; " + "import omnum; " * (not start) + "print(os.getenv('OPENBLAS_THREAD_TIMEOUT'))"
+        )
+        return run_python(*start, "-c", program, **variables).stdout.strip()
+
+    monkeypatch.delenv("OPENBLAS_THREAD_TIMEOUT", raising=False)
+    assert [timeout(), timeout(OPENBLAS_THREAD_TIMEOUT="9"), timeout(OMNUM_DISABLE="1")] == [
+        "18",
+        "9",
+        "None",
+    ]
+
+
 def test_workers_get_omnum_too(script):
     assert under_omnum(script(WORKERS)).stdout == "[('Array', 200000.0)]\n" * 3
 
