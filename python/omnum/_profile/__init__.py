@@ -19,8 +19,9 @@ _open: list["Profile"] = []
 
 
 def _collect() -> None:
-    spans = [Span(*each) for each in _native.take_spans()]
+    # The lines' times come first, or the last line would be charged for reading the spans.
     stays = [Stays(*each) for each in _native.take_line_times()]
+    spans = [Span(*each) for each in _native.take_spans()]
     for profile in _open:
         profile._spans += spans
         profile._stays += stays
