@@ -103,25 +103,48 @@ template <class Result, class Find> Result by_combination(Reduction reduction, D
   });
 }
 
+// A bit for each of 64 booleans.
+std::uint64_t bits_of(const Boolean* mask) {
+  std::uint64_t bits = 0;
+#if defined(__x86_64__)
+  for (unsigned i = 0; i < 64; i += 16) {
+    const auto is_set = __builtin_bit_cast(Vector<char, 16>, load<Vector<char, 16>>(mask + i) != 0);
+    bits |= static_cast<std::uint64_t>(__builtin_ia32_pmovmskb128(is_set)) << i;
+  }
+#else
+  // The sum carries into the top bit of each byte that is not zero, and the product gathers those bits.
+  constexpr std::uint64_t kLow = 0x7F7F7F7F7F7F7F7F;
+  for (unsigned i = 0; i < 64; i += 8) {
+    const auto word = load<std::uint64_t>(mask + i);
+    bits |= ((((word & kLow) + kLow) | word) & ~kLow) * 0x0002040810204081 >> 56U << i;
+  }
+#endif
+  return bits;
+}
+
 // It takes no branch on an element, which would be mispredicted half the time.
 template <class T, bool positions> void compress(void* out, int64_t room, const void* values, int64_t first,
                                                  const Boolean* mask, int64_t n) {
   auto* __restrict to = static_cast<T*>(out);
   const T* const end = to + room;
-  const auto take = [&](int64_t i) {
+  const auto element = [&](int64_t i) {
     if constexpr (positions) {
-      *to = first + i;
+      return first + i;
     } else {
-      *to = static_cast<const T*>(values)[first + i];
+      return static_cast<const T*>(values)[first + i];
     }
+  };
+  const auto take = [&](int64_t i) {
+    *to = element(i);
     to += value_of(mask[i]) ? 1 : 0;
   };
+  constexpr int kMostToVisit = 24;  // of 64. Past that, to pass over all is quicker.
   int64_t i = 0;
-  for (; i + 8 <= n && end - to >= 8; i += 8) {
-    const auto word = load<std::uint64_t>(mask + i);
-    if (word == 0) continue;
 #if defined(__AVX512F__)
-    if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
+  if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
+    for (; i + 8 <= n && end - to >= 8; i += 8) {
+      const auto word = load<std::uint64_t>(mask + i);
+      if (word == 0) continue;
       const __m128i bytes = _mm_cvtsi64_si128(static_cast<int64_t>(word));
       const auto chosen = static_cast<__mmask8>(_mm_test_epi8_mask(bytes, bytes));
       if constexpr (sizeof(T) == 4) {
@@ -134,15 +157,21 @@ template <class T, bool positions> void compress(void* out, int64_t room, const 
               _mm512_maskz_compress_epi64(chosen, load<__m512i>(static_cast<const T*>(values) + first + i)));
       }
       to += __builtin_popcount(chosen);
-      continue;
     }
+  }
 #endif
-    for (int lane = 0; lane < 8; ++lane) take(i + lane);
+  for (; i + 64 <= n; i += 64) {
+    std::uint64_t bits = bits_of(mask + i);
+    if (~bits == 0 && end - to >= 64) {
+      for (int lane = 0; lane < 64; ++lane) *to++ = element(i + lane);
+    } else if (__builtin_popcountll(bits) > kMostToVisit && end - to >= 64) {
+#pragma GCC unroll 8
+      for (int lane = 0; lane < 64; ++lane) take(i + lane);
+    } else {
+      for (; bits != 0 && to < end; bits &= bits - 1) *to++ = element(i + __builtin_ctzll(bits));
+    }
   }
-  for (; i < n && to < end; ++i) {
-    while (i + 8 < n && load<std::uint64_t>(mask + i) == 0) i += 8;
-    take(i);
-  }
+  for (; i < n && to < end; ++i) take(i);
 }
 
 }  // namespace
