@@ -108,6 +108,7 @@ struct NamedNative {
 };
 std::span<const NamedNative> creation_natives();
 std::span<const NamedNative> shape_natives();
+std::span<const NamedNative> joining_natives();
 std::span<const NamedNative> math_natives();
 std::span<const NamedNative> indexing_natives();
 std::span<const NamedNative> fourier_natives();

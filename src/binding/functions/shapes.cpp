@@ -128,21 +128,6 @@ template <int part> nb::object complex_part(Reader& read, const Call& call) {
       {array::full(*read.context(false), array::layout_like(a.layout, Order::Any), {{}, a.dtype}), false});
 }
 
-template <auto join> nb::object joined(Reader& read, const Call& call) {
-  const Parameters given(read, call, {"arrays", "axis", "out"});
-  read.require(call.positional > 0);
-  std::vector<Array> parts = read.arrays(given[0]);
-  const bool flattens = join == array::concatenate && given[1].is(Py_None);
-  const std::int64_t axis = flattens ? 0 : read.integer(given[1], 0);
-  const Array* const target = is_given(given[2]) ? &read.target(given[2]) : nullptr;
-  const Context* const context = read.context(false);
-  if (context == nullptr) return {};
-  for (Array& part : parts) {
-    if (flattens) part = array::reshape(*context, part, {-1});
-  }
-  return deliver(*context, join(*context, parts, axis), given[2], target);
-}
-
 nb::object roll(Reader& read, const Call& call) {
   const Parameters given(read, call, {"a", "shift", "axis"});
   const Array& a = read.array(given[0]);
@@ -181,8 +166,6 @@ constexpr NamedNative kNatives[] = {
     {"ndarray.swapaxes", swapaxes},
     {"real", complex_part<0>},
     {"imag", complex_part<1>},
-    {"concatenate", joined<array::concatenate>},
-    {"stack", joined<array::stack>},
     {"roll", roll},
     {"ndarray.item", item},
 };
