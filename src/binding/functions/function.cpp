@@ -314,9 +314,16 @@ PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* values, Py_ssize_t po
     }
     nb::object name = nb::getattr(values[0], "__name__", values[1]);
     if (!is_plain) name = nb::str("{}.{}").format(name, nb::handle(values[1]));
+    const auto is_large = [](PyObject* value) {
+      return is_array(value) && object_of(value).array.rank() > 0 &&
+             object_of(value).array.size() >= settings().large_size;
+    };
+    const bool may_spread =
+        is_plain && names == nullptr && std::any_of(call.values, call.values + call.size(), is_large);
     return fall_back(
-        nb::getattr(values[0], values[1]), call,
-        fallback_for(call, name, equals(values[1], "at") ? Role::Writes : Role::Pure, Fallback::kAll));
+        may_spread ? nb::module_::import_("omnum._special_functions").attr("threaded")(nb::handle(values[0]))
+                   : nb::getattr(values[0], values[1]),
+        call, fallback_for(call, name, equals(values[1], "at") ? Role::Writes : Role::Pure, Fallback::kAll));
   });
 }
 
