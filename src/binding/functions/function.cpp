@@ -103,6 +103,13 @@ bool caller_keeps_arrays() {
   return PySet_Contains(keeping_packages.ptr(), nb::object(name.attr("partition")(".")[0]).ptr()) == 1;
 }
 
+// There is nothing to lend, and so nothing to count.
+nb::object call_on_numbers(const Function& self, const Call& call) {
+  nb::object result = call_python(self.original, call);
+  if (PyFloat_Check(result.ptr()) || PyLong_Check(result.ptr()) || self.role >= Role::Shows) return result;
+  return HostViews().take_back(std::move(result), {});
+}
+
 nb::object call_function(const Function& self, const Call& call);
 
 nb::object call_with_first(const Function& self, const Call& call, nb::handle first) {
@@ -135,12 +142,13 @@ nb::object call_function(const Function& self, const Call& call) {
       return result;
     culprit = read.culprit();
   }
+  if (std::all_of(call.values, call.values + call.size(), is_small_number))
+    return call_on_numbers(self, call);
   const std::optional<double> small_work = plainly_small_work(call, self.growth, self.pays_from);
   if (small_work) {
     refusal =
         *small_work < static_cast<double>(settings().large_size) ? Refusal::NotAsked : Refusal::Declined;
-  } else if (self.composed != nullptr &&
-             !std::all_of(call.values, call.values + call.size(), is_small_number)) {
+  } else if (self.composed != nullptr) {
     if (nb::object result = call_python(self.composed, call); result.is(Py_Ellipsis)) {
       refusal = Refusal::Declined;
     } else if (!result.is(Py_NotImplemented)) {
