@@ -270,7 +270,8 @@ std::optional<Array> multiply(const Context& context, const Array& a, const Arra
   const std::int64_t m = a.rank() == 2 ? a.shape()[0] : 1;
   const std::int64_t n = b.rank() == 2 ? b.shape()[1] : 1;
   const std::int64_t k = b.shape()[0];
-  if (std::max({m, n, k}) >= std::int64_t{1} << 20) return std::nullopt;
+  // A column times a row is elementwise work, which a BLAS has no quick way for.
+  if (std::max({m, n, k}) >= std::int64_t{1} << 20 || (k == 1 && m * n > kFewToWalk)) return std::nullopt;
   std::optional<Array> result(schedule::new_view(a.dtype, {}));
   if (a.rank() + b.rank() == 3) result->layout = {0, {m * n}, {1}};
   if (a.rank() + b.rank() == 4) result->layout = {0, {m, n}, {n, 1}};

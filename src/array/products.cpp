@@ -76,6 +76,15 @@ Array sum_of_terms(const Context& context, const Array& a, const Array& b, DType
   return schedule::reduce(context, Reduction::Sum, dtype, terms, axis_bit(summed), layout, name);
 }
 
+// Columns times rows, as elementwise work, which fuses. A sum starts from +0, so no result is -0.
+Array single_terms(const Context& context, const Array& a, const Array& b, const Layout& layout,
+                   const char* name) {
+  const std::array<schedule::Source, 2> sources{{{&a, broadcast_strides(a.layout, layout.shape), {}},
+                                                 {&b, broadcast_strides(b.layout, layout.shape), {}}}};
+  const Array terms = schedule::compute(context, {Op::Multiply, a.dtype, name}, sources, layout);
+  return apply(context, Op::Add, a.dtype, {{terms, Scalar{{}, a.dtype}}});
+}
+
 Array multiply_stacks(const Context& context, const Array& left, const Array& right, const char* name) {
   if (left.shape().back() != right.shape()[right.rank() - 2]) {
     throw InvalidArgument(std::string(name) + " can't multiply " + to_string(left.shape()) + " by " +
@@ -98,6 +107,8 @@ Array multiply_stacks(const Context& context, const Array& left, const Array& ri
   }
   const Layout layout = result_layout(a.layout, b.layout);
   if (a.shape().back() == 0) return full(context, layout, {{}, dtype});
+  if (a.shape().back() == 1 && kind_of(dtype) == kFloat)
+    return as_dtype(context, single_terms(context, a, b, layout, name), dtype);
   if (is_summed) return sum_of_terms(context, a, b, dtype, layout, name);
   return as_dtype(context, schedule::multiply(context, a, b, layout, name), dtype);
 }
@@ -142,6 +153,34 @@ Array dot(const Context& context, const Array& a, const Array& b) {
   Dims shape = rows;
   for (const std::int64_t extent : cols) shape.push_back(extent);
   return reshape(context, flat, shape);
+}
+
+Array tensordot(const Context& context, const Array& a, const Dims& of_a, const Array& b, const Dims& of_b) {
+  Dims shape;
+  // As a matrix, with its summed axes last or first. Its other extents are added to the result's shape.
+  const auto as_matrix = [&](const Array& array, const Dims& summed, bool are_first, Dims& extents) {
+    Dims order;
+    for (const std::int64_t axis : summed) {
+      order.push_back(static_cast<std::int64_t>(checked_axis(axis, array.rank())));
+      extents.push_back(array.shape()[order.back()]);
+    }
+    Dims kept;
+    for (std::int64_t axis = 0; std::cmp_less(axis, array.rank()); ++axis) {
+      if (std::ranges::count(order, axis) > 0) continue;
+      order.insert(are_first ? order.size() : kept.size(), axis);
+      kept.push_back(array.shape()[axis]);
+      shape.push_back(kept.back());
+    }
+    return reshape(context, array.viewed_as(permuted(array.layout, order)),
+                   are_first ? Dims{product(extents), product(kept)} : Dims{product(kept), product(extents)});
+  };
+  Dims in_a;
+  Dims in_b;
+  const Array left = as_matrix(a, of_a, false, in_a);
+  const Array right = as_matrix(b, of_b, true, in_b);
+  if (in_a != in_b)
+    throw InvalidArgument("tensordot can't sum " + to_string(in_a) + " with " + to_string(in_b));
+  return reshape(context, multiply(context, left, right, "dot"), shape);
 }
 
 Array outer(const Context& context, const Array& a, const Array& b) {

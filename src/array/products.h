@@ -7,6 +7,8 @@ namespace omnum::array {
 
 Array matmul(const Context& context, const Array& a, const Array& b);
 Array dot(const Context& context, const Array& a, const Array& b);
+// It sums over those axes, in pairs.
+Array tensordot(const Context& context, const Array& a, const Dims& of_a, const Array& b, const Dims& of_b);
 Array outer(const Context& context, const Array& a, const Array& b);
 
 }  // namespace omnum::array

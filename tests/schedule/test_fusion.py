@@ -160,3 +160,13 @@ def test_a_mask_that_is_written_out_twice_fuses_only_if_the_two_are_equal():
         kernels.append(change["kernels"])
         numpy.testing.assert_allclose(got, update(HOST.copy(), over, target), rtol=1e-15)
     assert kernels[0] == 3 < kernels[1]
+
+
+def test_a_column_times_a_row_fuses_and_is_never_a_negative_zero():
+    column, row = HOST[:, :1] - 0.5, numpy.round(HOST[:1])
+    total, a, b = np.array(HOST), np.array(column), np.array(row)
+    with counting() as change:
+        total += a @ b
+        assert_same(numpy.asarray(total), HOST + column @ row)
+    assert change["kernels"] == 1
+    assert_same(a @ b, column @ row)

@@ -1,7 +1,6 @@
-"""Rounding, `linspace` and stacking. They are cheap enough to be tried at any size."""
+"""Rounding and `linspace`. They are cheap enough to be tried at any size."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy
@@ -69,17 +68,6 @@ def _linspace(
     return points.astype(dtype, copy=False)
 
 
-def _stacker(raised: Callable[[Any], Any], axis: Callable[[Any], int]) -> Callable[..., Any]:
-    def stack(parts: Any = None, /, *others: Any, **options: Any) -> Any:
-        if others or options or type(parts) not in (list, tuple) or not parts:
-            return NotImplemented
-        if not all(type(part) is Array and part.ndim > 0 for part in parts):
-            return NotImplemented
-        return np.concatenate([raised(part) for part in parts], axis(parts[0]))
-
-    return stack
-
-
 COMPOSED |= {
     "round": _round,
     "around": _round,
@@ -90,7 +78,4 @@ COMPOSED |= {
     "from_dlpack": _interchange.from_dlpack,
     "modf": _modf,
     "linspace": _linspace,
-    "hstack": _stacker(lambda a: a, lambda first: 0 if first.ndim == 1 else 1),
-    "vstack": _stacker(lambda a: a[None] if a.ndim == 1 else a, lambda first: 0),
-    "column_stack": _stacker(lambda a: a[:, None] if a.ndim == 1 else a, lambda first: 1),
 }

@@ -1,4 +1,4 @@
-"""`tensordot` and `einsum`, as matrix products and fused sums."""
+"""`einsum`, as matrix products and fused sums."""
 
 import functools
 import itertools
@@ -10,11 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from omnum import _native
 from omnum._composed.registry import (
-    NUMPY_IS_QUICKER,
-    checked_axes,
     composes,
-    integer,
-    is_ready_on_host,
     np,
     ours,
     require,
@@ -24,26 +20,6 @@ from omnum._composed.registry import (
 _LEAST_SIDE = 4
 # They stand for the axes of an ellipsis, from the last.
 _SPARE_LABELS = "".join(map(chr, range(0x100, 0x140)))
-
-
-@composes("tensordot", size=lambda a, b, *_, **__: a.size * b.size, differs=True)
-def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
-    a, b = ours(a), ours(b)
-    # It would be the same product by the same BLAS.
-    if a.dtype.kind in "fc" and axes != 0 and is_ready_on_host(a, b):
-        return NUMPY_IS_QUICKER
-    if type(axes) not in (tuple, list):
-        axes = (tuple(range(-integer(axes), 0)), tuple(range(axes)))
-    of_a, of_b = (
-        checked_axes(tuple(each) if type(each) in (tuple, list) else integer(each), x.ndim)
-        for each, x in zip(axes, (a, b), strict=True)
-    )
-    summed = [a.shape[axis] for axis in of_a]
-    require(summed == [b.shape[axis] for axis in of_b])
-    a = np.moveaxis(a, of_a, range(a.ndim - len(summed), a.ndim))
-    b = np.moveaxis(b, of_b, range(len(summed)))
-    rows, cols, depth = a.shape[: a.ndim - len(summed)], b.shape[len(summed) :], math.prod(summed)
-    return np.dot(a.reshape(math.prod(rows), depth), b.reshape(depth, math.prod(cols))).reshape(rows + cols)
 
 
 class _Term(NamedTuple):

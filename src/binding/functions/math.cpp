@@ -162,6 +162,26 @@ nb::object outer(Reader& read, const Call& call) {
   return product<array::outer>(read, {read, call, {"a", "b", "out"}});
 }
 
+nb::object tensordot(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"a", "b", "axes"});
+  const Array& a = read.array(given[0]);
+  const Array& b = read.array(given[1]);
+  std::array<Dims, 2> summed;
+  if (given[2] && is_list_or_tuple(given[2]) && items_of(given[2]).size() == 2) {
+    const nb::object pair = checked(PySequence_Tuple(given[2].ptr()));
+    summed = {read.integers(items_of(pair)[0]), read.integers(items_of(pair)[1])};
+  } else {
+    const std::int64_t count = read.integer(given[2], 2);
+    read.require(count >= 0 && std::cmp_less_equal(count, kMaxRank), given[2]);
+    for (std::int64_t i = 0; i < count && !read.is_refused(); ++i) {
+      summed[0].push_back(i - count);
+      summed[1].push_back(i);
+    }
+  }
+  const Context* const context = read.context();
+  return context != nullptr ? wrap(array::tensordot(*context, a, summed[0], b, summed[1])) : nb::object();
+}
+
 constexpr NamedNative kNatives[] = {
     {"where", where},
     {"clip", clip_function},
@@ -189,6 +209,7 @@ constexpr NamedNative kNatives[] = {
     {"matmul", matmul},
     {"dot", dot},
     {"outer", outer},
+    {"tensordot", tensordot},
 };
 
 }  // namespace

@@ -108,6 +108,46 @@ nb::object swapaxes(Reader& read, const Call& call) {
   return wrap(std::move(result), object);
 }
 
+nb::object moveaxis(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"a", "source", "destination"});
+  const nb::handle object = read.array_object(given[0]);
+  const Dims sources = read.integers(given[1]);
+  const Dims places = read.integers(given[2]);
+  if (read.is_refused() || sources.size() != places.size()) return {};
+  const Array& a = array_of(object);
+  Dims order(a.rank(), -1);
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    std::int64_t& axis = order[array::checked_axis(places[i], a.rank())];
+    if (axis >= 0) return {};
+    axis = static_cast<std::int64_t>(array::checked_axis(sources[i], a.rank()));
+  }
+  // The others keep their order. If a source is repeated, `permuted` refuses the result.
+  std::int64_t next = 0;
+  for (std::int64_t& axis : order) {
+    while (axis < 0 && std::ranges::count(order, next) > 0) ++next;
+    if (axis < 0) axis = next;
+  }
+  return wrap(a.viewed_as(array::permuted(a.layout, order)), object);
+}
+
+nb::object expand_dims(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"a", "axis"});
+  const nb::handle object = read.array_object(given[0]);
+  const std::int64_t axis = read.integer(given[1], INT64_MAX);
+  const Context* const context = read.context(false);
+  if (context == nullptr) return {};
+  Dims shape = array_of(object).shape();
+  shape.insert(array::checked_axis(axis, shape.size() + 1), 1);
+  return wrap(array::reshape(*context, array_of(object), shape), object);
+}
+
+template <std::size_t rank> nb::object at_least(Reader& /*read*/, const Call& call) {
+  if (call.size() != 1 || call.positional != 1 || !is_array(call.values[0])) return {};
+  const Array& a = array_of(call.values[0]);
+  if (a.rank() >= rank) return nb::borrow(call.values[0]);
+  return a.rank() == 1 ? wrap(a.viewed_as(array::with_new_axis(a.layout, 0)), call.values[0]) : nb::object();
+}
+
 nb::object squeeze(Reader& /*read*/, const Call& call) {
   if (call.size() != 1 || call.positional != 1 || !is_array(call.values[0])) return {};
   const Array& a = array_of(call.values[0]);
@@ -161,6 +201,10 @@ constexpr NamedNative kNatives[] = {
     {"ndarray.transpose", transpose_method},
     {"flip", flip},
     {"swapaxes", swapaxes},
+    {"moveaxis", moveaxis},
+    {"expand_dims", expand_dims},
+    {"atleast_1d", at_least<1>},
+    {"atleast_2d", at_least<2>},
     {"squeeze", squeeze},
     {"ndarray.squeeze", squeeze},
     {"ndarray.swapaxes", swapaxes},
