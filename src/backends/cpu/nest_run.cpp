@@ -37,7 +37,7 @@ std::byte* NestRun::partial(std::int64_t index) const {
 }
 
 void NestRun::run_round(std::atomic<bool>& is_decided) {
-  parallel_for(plan_.chunks, plan_.workers, [&](std::int64_t chunk, int worker) {
+  const auto run_chunk = [&](std::int64_t chunk, int worker) {
     Interpreter own = interpreter(worker);
     const Range mine =
         share(plan_.tiles * plan_.parts, plan_.rounds * plan_.chunks, round_ * plan_.chunks + chunk);
@@ -49,7 +49,8 @@ void NestRun::run_round(std::atomic<bool>& is_decided) {
       if (own.is_decided()) is_decided = true;
     }
     finish_streaming();
-  });
+  };
+  parallel_for(plan_.chunks, plan_.workers, run_chunk, plan_.seconds);
 }
 
 void NestRun::run(std::byte* memory) {

@@ -11,7 +11,7 @@ namespace omnum::cpu {
 namespace {
 
 // Some 10 microseconds of additions of float64: less is not worth handing to another thread.
-constexpr double kLeastChunkCost = 150'000;
+constexpr double kLeastChunkCost = 150'000, kLeastChunkSeconds = 10e-6;
 // A compiled loop does simple work in a third of the time.
 constexpr double kSavedByCompiling = 2.0 / 3;
 // Enough that a thread that is slowed down holds nobody up for long.
@@ -59,6 +59,7 @@ RunPlan::RunPlan(TilePlan plan, const LoopNest& nest)
           : kSavedByCompiling * static_cast<double>(program.simple_cost * product(nest.arguments.extents));
   chunks =
       static_cast<std::int64_t>(std::clamp((cost - saved) * narrowness / kLeastChunkCost, 1.0, most_chunks));
+  seconds = (cost - saved) * narrowness / kLeastChunkCost * kLeastChunkSeconds;
   workers = static_cast<int>(std::min<std::int64_t>(chunks, threads));
   const std::size_t partials = parts > 1 ? tiles * parts * Interpreter::partial_bytes(tile_plan) : 0;
   faults_offset = whole_lines(workers * worker_bytes + partials);

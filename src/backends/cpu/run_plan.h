@@ -22,6 +22,7 @@ struct RunPlan {
   std::int64_t rounds = 1;
   std::int64_t chunks = 1;  // of each round
   int workers = 1;
+  double seconds = 0;  // roughly, on one thread
   // A run's memory has each worker's, then the partial results, and last the faults.
   std::size_t worker_bytes, faults_offset = 0, memory_needed = 0;
 };

@@ -178,15 +178,42 @@ Pool& pool() {
   return *current;
 }
 
+// Between calls into a library that has one thread, a brief job takes twice as long if it is shared: the workers have
+// gone to sleep, and its data is in the caller's cache. So it is shared only if jobs have lately outweighed the pauses
+// between them. Callers may race here, which costs at most a poor choice.
+class Pace {
+ public:
+  bool admits(double seconds) {
+    const double pause = std::chrono::duration<double>(Clock::now() - last_end_.load(kRelaxed)).count();
+    const double lead =
+        std::clamp(std::max(lead_.load(kRelaxed) - pause, -kBrief) + seconds, -kBrief, kBrief);
+    lead_.store(lead, kRelaxed);
+    return lead > 0;
+  }
+  void end_job() { last_end_.store(Clock::now(), kRelaxed); }
+
+ private:
+  static constexpr double kBrief = 100e-6;  // A longer job is always shared.
+  static constexpr auto kRelaxed = std::memory_order_relaxed;
+
+  std::atomic<double> lead_{0};
+  std::atomic<Clock::time_point> last_end_;
+};
+
+constinit Pace pace;
+
 }  // namespace
 
-void run_chunks(std::int64_t chunks, int workers, ChunkFunction function, const void* closure) {
+void run_chunks(std::int64_t chunks, int workers, ChunkFunction function, const void* closure,
+                double seconds) {
   workers = static_cast<int>(std::min<std::int64_t>(workers, chunks));
-  if (workers > 1) {
+  bool is_done = false;
+  if (workers > 1 && pace.admits(seconds)) {
     Job job{chunks, std::min(workers, Job::kMostShares), function, closure};
-    if (pool().run(job, workers)) return;
+    is_done = pool().run(job, workers);
   }
-  for (std::int64_t chunk = 0; chunk < chunks; ++chunk) function(closure, chunk, 0);
+  for (std::int64_t chunk = 0; chunk < chunks && !is_done; ++chunk) function(closure, chunk, 0);
+  if (workers > 1) pace.end_job();
 }
 
 }  // namespace omnum::cpu
