@@ -19,7 +19,7 @@ def test_they_give_scipys_bits(name):
     ufunc = getattr(scipy.special, name)
     for host in HOST, HOST.astype("float32"), HOST.T:
         for others in [[]] if ufunc.nin == 1 else [[2], [host], [host[0]], [[2.0]]]:
-            with settings(threads=3):
+            with settings(min_size=0, threads=3):
                 assert_same(ufunc(*others, omnum.array(host)), ufunc(*others, host))
 
 
@@ -28,7 +28,7 @@ def test_threads_share_the_work_unless_scipy_is_to_report_errors(monkeypatch):
     monkeypatch.setattr(threading.Thread, "start", lambda thread: (started.append(thread), start(thread)))
     x = omnum.array(HOST)
     x[-1, -1] = 0
-    with settings(threads=3):
+    with settings(min_size=0, threads=3):
         with scipy.special.errstate(all="raise"), pytest.raises(scipy.special.SpecialFunctionError):
             scipy.special.gammaln(x)
         assert not started

@@ -193,7 +193,7 @@ class Pace {
   void end_job() { last_end_.store(Clock::now(), kRelaxed); }
 
  private:
-  static constexpr double kBrief = 100e-6;  // A longer job is always shared.
+  static constexpr double kBrief = 200e-6;  // A longer job is always shared.
   static constexpr auto kRelaxed = std::memory_order_relaxed;
 
   std::atomic<double> lead_{0};
