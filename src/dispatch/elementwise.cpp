@@ -213,7 +213,10 @@ void compute_into(const Context& context, const Formula& formula, std::span<cons
     return;
   }
   Sources sources(given);
-  const Fusion fusion = sources.fusion(&target);
+  // A run of a vector is written in loops that soon read it again.
+  const bool is_run = target.layout.rank() == 1 && target.layout.strides[0] == 1 &&
+                      target.layout.size() * size_of(target.dtype) < target.buffer->bytes();
+  const Fusion fusion = is_run ? Fusion::PaysLittle : sources.fusion(&target);
   if (const bool may_be_eager = is_small(target.layout.size(), fusion);
       may_be_eager || target.buffer->is_shared())
     separate(context, sources, target, may_be_eager);

@@ -2,7 +2,7 @@
 //
 // - Under `min_size` work is small. Recording it would cost more than fusing it saves, so it runs at once.
 // - Under `large_size`, work that has little to gain by fusion still runs at once: a fill, a product, a routine, a reduction of
-//   stored elements, and work on memory that others can reach, which could not wait anyway.
+//   stored elements, a write to a run of a vector, and work on memory that others can reach, which could not wait anyway.
 //
 // Either needs its operands ready on the host, and is else recorded. Small calls must not chain on pending work without
 // end, as those of a loop over rows would: `should_finish` says when one runs what it waits for.
