@@ -20,6 +20,7 @@ pytestmark = pytest.mark.usefixtures("either_path")
 # Each runs with `x`, a pending 3 by 4 array, and ends with the expression to compare.
 PROGRAMS = """
     repr(x), str(x.T), f'{x[0, 0, ...]:.2f}', repr(x.astype('float32')), repr(x[:0]), repr(x.flags), repr(x.T[::2].flags)
+    [(c + y, c - y, c * y, c / (y + 1), c * 2, 2 - c) for c in (x[1, 1], np.float32(2), np.int64(3), np.complex128(1j)) for y in (x.astype('f4'), x.astype('i1'), x[0, 1, ...])]
     isinstance(x, np.ndarray), len(x), list(x), list(reversed(x[0])), 5 in x, x.tolist(), x.item(5), x.tobytes('F')
     float(x[1, 1, ...]), int(x[1, 1, ...]), bool(x[:1, :1]), [7, 8][np.array(1)], complex(np.array(2j)), x[1:2, 1].item()
     x.shape, x.strides, x.ndim, x.size, x.itemsize, x.nbytes, x.dtype, x.device, x.base is None, x[1:][1:].base is x

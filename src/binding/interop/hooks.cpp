@@ -79,6 +79,20 @@ PyObject* build_class(PyObject* builtin, PyObject* const* values, std::size_t fl
   });
 }
 
+template <int type_number, binaryfunc PyNumberMethods::* slot> void leave_to_our_operator() {
+  PyNumberMethods* const methods = PyArray_DescrFromType(type_number)->typeobj->tp_as_number;
+  static const binaryfunc plain = std::exchange(methods->*slot, [](PyObject* left, PyObject* right) {
+    return is_array(right) ? Py_NewRef(Py_NotImplemented) : plain(left, right);
+  });
+}
+
+template <int... type_numbers> void leave_to_our_operators() {
+  (leave_to_our_operator<type_numbers, &PyNumberMethods::nb_add>(), ...);
+  (leave_to_our_operator<type_numbers, &PyNumberMethods::nb_subtract>(), ...);
+  (leave_to_our_operator<type_numbers, &PyNumberMethods::nb_multiply>(), ...);
+  (leave_to_our_operator<type_numbers, &PyNumberMethods::nb_true_divide>(), ...);
+}
+
 }  // namespace
 
 void watch_ndarray_addresses() {
@@ -98,6 +112,10 @@ void convert_ndarray_indices() {
   numpy = new Library{.intent = Intent::Read};
   for (PyTypeObject* type : {&PyArray_Type, &PyArrayIter_Type}) intercept_subscripts(type, *numpy);
   plain_subscript = std::exchange(PyArray_Type.tp_as_mapping->mp_subscript, subscript);
+}
+
+void shorten_scalar_arithmetic() {
+  leave_to_our_operators<NPY_FLOAT64, NPY_FLOAT32, NPY_INT64, NPY_COMPLEX128>();
 }
 
 void watch_new_classes(nb::tuple names, nb::callable adapt) {

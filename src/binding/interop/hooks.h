@@ -1,5 +1,5 @@
-// The few places at which NumPy and the interpreter themselves are intercepted. Each is for a silent wrong answer that
-// nothing on our own type could prevent.
+// The few places at which NumPy and the interpreter themselves are intercepted. Each is for a silent wrong answer, or
+// a cost, that nothing on our own type could prevent.
 #pragma once
 
 #include "binding/python.h"
@@ -13,6 +13,10 @@ void watch_ndarray_addresses();
 // NumPy reads an index by its C type. Of ours it would take one with no axes for an integer, and an empty mask for positions.
 // A lookup in a small table by a large index of ours becomes our own work.
 void convert_ndarray_indices();
+
+// NumPy's commonest scalars leave their arithmetic with one of our arrays to the array's own operator. They would reach it
+// anyway through the ufunc's dispatch, which takes a microsecond: three times as long as `dt * u` on a small array.
+void shorten_scalar_arithmetic();
 
 // Calls `adapt` with each class that a `class` statement makes from now on, if it defines one of the tuple's names.
 void watch_new_classes(nb::tuple names, nb::callable adapt);
