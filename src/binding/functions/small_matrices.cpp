@@ -4,6 +4,7 @@
 
 #include "array/elementwise.h"
 #include "array/products.h"
+#include "array/reductions.h"
 #include "binding/array/scalars.h"
 #include "binding/functions/arguments.h"
 #include "runtime/faults.h"
@@ -83,7 +84,24 @@ template <Loop loop> nb::object factorise(Reader& /*read*/, const Call& call) {
   return run(last.rank() == 1 ? kSolveOne : loop, operands, loop == kDeterminant ? Dims{} : last.shape());
 }
 
+// The lengths of the rows or columns of an array of any size, by NumPy's own formula.
+nb::object lengths(Reader& read, const Call& call) {
+  const Parameters given(read, call, {"x", "ord", "axis", "keepdims"});
+  if (!given[0] || !is_array(given[0]) || !given[2] || !PyLong_CheckExact(given[2].ptr()) ||
+      (is_given(given[1]) && integer_of(given[1]) != 2))
+    return {};
+  const Array& x = array_of(given[0]);
+  if (x.rank() == 0 || (x.dtype != DType::F32 && x.dtype != DType::F64)) return {};
+  const array::Over over = read.over(given[2], given[3], x);
+  const Context* const context = read.context();
+  if (context == nullptr) return {};
+  const Array sums =
+      array::reduce(*context, Reduction::Sum, array::apply(*context, Op::Multiply, {x, x}), over);
+  return wrap_result(array::apply(*context, Op::Sqrt, {sums}));
+}
+
 nb::object norm(Reader& read, const Call& call) {
+  if (call.size() > 1) return lengths(read, call);
   const auto operands = small_operands(call, 1);
   if (operands.empty()) return {};
   const Array& x = array_of(operands[0]);
