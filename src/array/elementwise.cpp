@@ -131,8 +131,10 @@ Op power_shortcut(DType dtype, Operands operands) {
   if (!is_inexact(dtype)) return Op::Power;
   if (value == -1) return Op::Reciprocal;
   if (operands[1].array != nullptr) return Op::Power;
-  return value != 0 && std::abs(value) <= 16 && 2 * value == std::rint(2 * value) ? Op::SmallPower
-                                                                                  : Op::Power;
+  // Whole powers are made by squaring, and halves by one factor at a time.
+  const double most = value == std::rint(value) ? 128 : 16;
+  return value != 0 && std::abs(value) <= most && 2 * value == std::rint(2 * value) ? Op::SmallPower
+                                                                                    : Op::Power;
 }
 
 // The work that an operation comes down to. It may drop operands.

@@ -85,9 +85,9 @@ def test_only_fast_math_takes_the_rougher_forms():
 
 
 @pytest.mark.parametrize("dtype", WIDER)
-@pytest.mark.parametrize("exponent", [3, 4, 7, 16, -2, -3, -16, 1.5, 15.5, -0.5, -1.5])
+@pytest.mark.parametrize("exponent", [3, 4, 7, 16, 50, 127, -2, -3, -16, -128, 1.5, 15.5, -0.5, -1.5])
 def test_small_powers_are_all_but_correctly_rounded(exponent, dtype):
-    x = numpy.concatenate([sweep(dtype, 2, 10_000), edges(dtype)])
+    x = numpy.concatenate([sweep(dtype, 2, 10_000), edges(dtype), numpy.linspace(-2, 2, 5001, dtype=dtype)])
     got, exact = (
         numpy.asarray(omnum.array(x) ** exponent),
         numpy.power(x.astype(WIDER[dtype]), numpy.full(x.shape, exponent)),

@@ -14,18 +14,18 @@ template <class T> class Powers {
   Powers(const T* base, int64_t n, int halves) : n_(n) {
     if (halves % 2 == 0) {
       for (int64_t i = 0; i < n; ++i) set(i, base[i], 0);
-    } else {
-      for (int64_t i = 0; i < n; ++i) {
-        const double root = libm::sqrt(double{base[i]});
-        set(i, root, libm::fma(-root, root, double{base[i]}) / (2 * root + 0x1p-1000));
+      const auto whole = static_cast<unsigned>(halves / 2);
+      for (unsigned bit = 1U << (31 - __builtin_clz(whole)) >> 1U; bit != 0; bit >>= 1U) {
+        square();
+        if ((whole & bit) != 0) multiply(base);
       }
+      return;
     }
-    for (int factors = (halves - 1) / 2; factors > 0; --factors) {
-      for (int64_t i = 0; i < n; ++i) {
-        const double product = high_[i] * base[i];
-        set(i, product, libm::fma(low(i), double{base[i]}, libm::fma(high_[i], double{base[i]}, -product)));
-      }
+    for (int64_t i = 0; i < n; ++i) {
+      const double root = libm::sqrt(double{base[i]});
+      set(i, root, libm::fma(-root, root, double{base[i]}) / (2 * root + 0x1p-1000));
     }
+    for (int factors = halves / 2; factors > 0; --factors) multiply(base);
   }
 
   // False if some result needs the C library: it is special, or the low part left the range.
@@ -60,6 +60,19 @@ template <class T> class Powers {
 
  private:
   static constexpr bool kIsSplit = sizeof(T) == 8;
+
+  void multiply(const T* base) {
+    for (int64_t i = 0; i < n_; ++i) {
+      const double product = high_[i] * base[i];
+      set(i, product, libm::fma(low(i), double{base[i]}, libm::fma(high_[i], double{base[i]}, -product)));
+    }
+  }
+  void square() {
+    for (int64_t i = 0; i < n_; ++i) {
+      const double product = high_[i] * high_[i];
+      set(i, product, libm::fma(2 * low(i), high_[i], libm::fma(high_[i], high_[i], -product)));
+    }
+  }
 
   double low(int64_t i) const { return kIsSplit ? low_[i] : 0; }
   void set(int64_t i, double high, double low) {
