@@ -20,6 +20,9 @@ inline int threads_for(std::int64_t elements) {
   return static_cast<int>(std::clamp<std::int64_t>(elements >> 15U, 1, settings().threads));
 }
 
+// For work that has no estimate of its time.
+inline constexpr double kLongWork = 1;
+
 using ChunkFunction = void (*)(const void* closure, std::int64_t chunk, int worker);
 void run_chunks(std::int64_t chunks, int workers, ChunkFunction function, const void* closure,
                 double seconds);
@@ -29,7 +32,7 @@ void run_chunks(std::int64_t chunks, int workers, ChunkFunction function, const 
 // If the pool is busy with another caller, this one works alone. `body` must not throw.
 // `seconds` is an estimate for one thread. Brief work is shared only while such work follows closely.
 template <class Body> void parallel_for(std::int64_t chunks, int workers, const Body& body,
-                                        double seconds = 1) {
+                                        double seconds = kLongWork) {
   const auto call = [](const void* closure, std::int64_t chunk, int worker) {
     (*static_cast<const Body*>(closure))(chunk, worker);
   };

@@ -30,7 +30,7 @@ template <class Body> void in_parts(std::int64_t count, int threads, const Body&
       [](const void* closure, std::int64_t part, int /*worker*/) {
         (*static_cast<decltype(&run)>(closure))(part);
       },
-      &run);
+      &run, kLongWork);
   set_raised_faults(faults);
   if (failed) throw std::bad_alloc();
 }
