@@ -245,7 +245,7 @@ nb::object astype_method(Reader& read, const Call& call) {
 
 nb::object astype(Reader& read, const Call& call) {
   const Parameters given(read, call, {"x", "dtype", "/", "*", "copy"});
-  read.require(is_given(given[1]));
+  read.require(is_given(given[1]) && given[0] && !is_list_or_tuple(given[0]));
   return convert(read, given[0], given[1], Order::Keep,
                  read.flag(given[2], true) ? Copying::Always : Copying::IfNeeded);
 }
