@@ -126,20 +126,17 @@ bool has_inputs_on_host(const Job& job) {
 void count_small_uses(const Job& job, const Workload& workload, bool is_small) {
   std::int64_t uses = 0;
   for (Node* input : workload.inputs) {
-    if (is_small && !input->storage().is_on(nullptr)) uses = std::max(uses, input->small_uses + 1);
+    // A run goes on once its data is home, or the work that was recorded meanwhile would take it back.
+    if (is_small && (input->small_uses > 0 || !input->storage().is_on(nullptr)))
+      uses = std::max(uses, input->small_uses + 1);
   }
   each_node(job, workload, [&](Node& node) { node.small_uses = uses; });
 }
 
-bool repays_coming_home(const Node& root, const Workload& workload, std::int64_t patience = 1) {
-  const std::int64_t away = missing_bytes(nullptr, workload);
-  return away > 0 && repays_fetching(root.small_uses / patience, away);
-}
-
 // Where the fewest bytes are missing, until a run of small work would have repaid bringing them home.
 Placement place_small(const Node& root, const Workload& workload) {
-  if (repays_coming_home(root, workload)) return {host_device(), kComesHome};
   const std::int64_t away = missing_bytes(nullptr, workload);
+  if (away > 0 && repays_fetching(root.small_uses, away)) return {host_device(), kComesHome};
   Device* best = &host_device();
   for (Node* input : workload.inputs) {
     Device* const there = input->storage().residence();
@@ -250,10 +247,9 @@ Placement place(const Locked& lock, const Job& job, bool for_host, bool is_rehea
   const Workload workload = workload_of(job);
   const bool is_small = workload.size < (requested != nullptr ? settings().min_size : kLeastToMove);
   count_small_uses(job, workload, is_small);
-  if (is_small && root.pending()->has_default_device) {
-    if (has_inputs_on_host(job) && !workload.inputs.empty()) return {host_device(), kStaysWithData};
-    if (repays_coming_home(root, workload, kPatienceIfNamed)) return {host_device(), kComesHome};
-  }
+  if (is_small && root.pending()->has_default_device &&
+      repays_fetching(root.small_uses / kPatienceIfNamed, missing_bytes(nullptr, workload)))
+    return {host_device(), kComesHome};
   if (requested != nullptr) {
     if (can_run(*requested, workload)) return {*requested, kAsked};
     return {host_device(), "the device that the program named lacks the dtype or the memory"};
