@@ -32,5 +32,6 @@ def test_threads_share_the_work_unless_scipy_is_to_report_errors(monkeypatch):
         with scipy.special.errstate(all="raise"), pytest.raises(scipy.special.SpecialFunctionError):
             scipy.special.gammaln(x)
         assert not started
-        assert scipy.special.gammaln(x)[-1, -1] == numpy.inf and len(started) == 2
+        assert scipy.special.gammaln(x)[-1, -1] == numpy.inf
+        assert len(started) == 2
         assert scipy.special.erf(x, x) is x
