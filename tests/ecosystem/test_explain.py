@@ -45,25 +45,28 @@ def test_a_kernels_time_is_shared_by_cost_among_its_lines():
     assert lines[0].causes["kernels"] > 5 * lines[1].causes["kernels"] > 0
 
 
-def test_each_line_has_its_cause_and_the_costliest_their_remedies():
-    host, tiny = numpy.ones(1 << 21), np.ones(3)
-    first = inspect.currentframe().f_lineno + 2
+@pytest.mark.parametrize(
+    ("statement", "cause", "remedy"),
+    [
+        ("time.sleep(0.05)", "Python", "No change to the program stands out"),
+        ("numpy.exp(host)", "NumPy on large", "x = np.array(x)"),
+        ("host *= 3; host *= 3; host *= 3", "NumPy on large", "x = np.array(x)"),
+        ("for _ in range(20_000): tiny = (tiny * 2 - 1) * 2 - 1", "(small calls|Python)", "ran 20,001 times"),
+        ("np.polyfit(ours, ours, 3)", "fallbacks", "NumPy ran polyfit"),
+    ],
+)
+def test_a_line_has_its_cause_and_its_remedy(statement, cause, remedy):
+    """Each line has a profile to itself, so that its rank does not depend on the machine's speed."""
+    names = {"time": time, "numpy": numpy, "np": np}
+    names |= {"host": numpy.ones(1 << 23), "ours": np.arange(200_000.0), "tiny": np.ones(3)}
+    code = compile(statement, "program.py", "exec")
     with np.profile() as profile:
-        time.sleep(0.02)
-        numpy.exp(host)
-        host *= 3
-        for _ in range(20_000):
-            tiny = tiny * 2 - 1
-        np.polyfit(np.arange(200_000.0), host[:200_000], 3)
+        exec(code, names)
     report = profile.report(None)
-    for offset, cause in {0: "Python", 1: "NumPy on large", 2: "NumPy on large", 5: "fallbacks"}.items():
-        assert re.search(rf"% {cause}.*test_explain.py:{first + offset} ", report), report
-    assert profile.causes["small calls"] > 0
+    assert re.search(rf"% {cause}.*program.py:1", report), report
+    assert remedy in report.split("\n\n")[1], report
+    assert "tiny" not in statement or profile.causes["small calls"] > 0
     assert sum(profile.causes.values()) == pytest.approx(profile.seconds, rel=0.2)
-    advice = report.split("\n\n")[1]
-    assert all(words in advice for words in ("ran 20,000 times", "NumPy ran polyfit", "x = np.array(x)")), (
-        advice
-    )
     assert sys.gettrace() is None
 
 
