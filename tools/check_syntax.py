@@ -22,6 +22,8 @@ CLANG_WARNINGS = [
     "-Wno-bitwise-instead-of-logical",
     "-Wno-bitwise-conditional-parentheses",
 ]
+# These mark executables and the builds for an instruction set, which the precompiled header does not fit.
+OWN_TARGET = {"-fno-math-errno", "-fPIE"}
 NOT_FOR_ALL = r" -[oc] \S+| -include \S+| -Wno-restrict| -Winvalid-pch| -mmem\w+-strategy=\S+"
 
 
@@ -57,7 +59,7 @@ def check(compiler: str, folder: Path) -> bool:
     )
 
     def passes(file: str, options: list[str]) -> bool:
-        shared = [] if "/loops/" in file or "-fPIE" in options else ["-include", str(header)]
+        shared = [] if OWN_TARGET.intersection(options) else ["-include", str(header)]
         warnings = CLANG_WARNINGS if "clang" in compiler else ["-Wno-restrict"]
         command = [compiler, *options, *warnings, *shared, *SYSTEM_HEADERS, "-fsyntax-only", file]
         return subprocess.run(command, check=False).returncode == 0
