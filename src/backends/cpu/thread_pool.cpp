@@ -183,6 +183,8 @@ Pool& pool() {
 // between them. Callers may race here, which costs at most a poor choice.
 class Pace {
  public:
+  constexpr Pace() noexcept = default;
+
   bool admits(double seconds) {
     const double pause = std::chrono::duration<double>(Clock::now() - last_end_.load(kRelaxed)).count();
     const double lead =

@@ -28,6 +28,7 @@ struct State {
   bool strict = false;
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): a local static would cost each small call a test.
 State& all = *new State;
 
 thread_local int recordings = 0;

@@ -23,7 +23,7 @@ nb::handle observer;
 // It owns them.
 class Arguments : NonCopyable {
  public:
-  ~Arguments() {
+  ~Arguments() override {
     for (PyObject* value : values_) Py_DECREF(value);
   }
   void add(nb::object value) {
@@ -129,7 +129,7 @@ nb::object HostViews::lend(nb::handle value, Intent intent, int depth) {
 
 // All views of a buffer get one snapshot, so that they still alias.
 nb::object HostViews::lend_snapshot(nb::handle array, Intent intent) {
-  const auto earlier = std::ranges::find_if(loans_, [&](const Loan& loan) {
+  const Loan* earlier = std::ranges::find_if(loans_, [&](const Loan& loan) {
     return lease_of(loan.view).is_snapshot() && array_of(loan.array).buffer == array_of(array).buffer;
   });
   nb::object view =

@@ -41,7 +41,7 @@ template <class Native> nb::object attempt(Refusal& refusal, const Native& nativ
 // The host views that one call into NumPy has borrowed.
 class HostViews : NonCopyable {
  public:
-  ~HostViews();
+  ~HostViews() override;
 
   // `value`, with host views for the Arrays in it. Only code that merely reads gets new lists.
   nb::object lend(nb::handle value, Intent intent, int depth = 0);
