@@ -115,6 +115,20 @@ Value Operations::rounded(std::string_view name, std::initializer_list<Value> op
 // Where the quiet form would be done lane by lane, a NaN raises a flag, and costs its tile a second run.
 Value Operations::compare_reals(std::string_view predicate, const Value& a, const Value& b) {
   if (!target_.has_quiet_compare) return b_.compare(format("fcmp {}", predicate), a, b);
+  // With AVX-512, LLVM 14 aborts on the quiet form of a vector that it would have to take apart, so that is done here.
+  const int lanes = a.type.lanes;
+  if (lanes == 1) {
+    const Value truth = compare_reals(predicate, b_.lane(a, 0), b_.lane(b, 0));
+    return b_.from_lanes({&truth, 1});
+  }
+  if (target_.has_masks && lanes * a.type.bits > 8 * target_.vector_bytes) {
+    const auto half = [&](int first) {
+      const Value part = b_.slice(a, a, first, lanes / 2);
+      return compare_reals(predicate, part, b_.slice(b, b, first, lanes / 2));
+    };
+    const Value low = half(0);
+    return b_.slice(low, half(lanes / 2), 0, lanes);
+  }
   return b_.constrained("fcmp", a.type.integer(1), {a, b}, {predicate});
 }
 
