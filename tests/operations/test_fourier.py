@@ -26,6 +26,7 @@ def each_library(request):
 @pytest.mark.usefixtures("each_library")
 def test_errors_are_within_twice_numpys():
     spectral.check_accuracy([*range(1, 301), 1009, 10007, 65537, 1 << 15, 160_000, 2 * 131 * 257])
+    spectral.check_accuracy([4 * 149, 4 * 157, 3 * 163, 2 * 211, 7 * 157], ["complex128"])
 
 
 @pytest.mark.usefixtures("each_library", "either_path")

@@ -34,15 +34,23 @@ const FftLibrary* open_module(const std::string& instruction_set) {
              : nullptr;
 }
 
-// For real lines of a prime length between these, ducc0 has Bluestein's method where NumPy still has direct sums. Its error
-// measured up to 2.14 times theirs.
+std::int64_t largest_prime_factor(std::int64_t n) {
+  for (std::int64_t divisor = 2; divisor * divisor <= n; ++divisor) {
+    while (n % divisor == 0 && n > divisor) n /= divisor;
+  }
+  return n;
+}
+
+// For short real lines with a middling prime factor, ducc0 has Bluestein's method where NumPy still has direct sums.
+// Its error there measured up to 2.14 times theirs, so NumPy's loops get those lines.
 const FftLibrary& library_for(const FftRequest& request) {
-  constexpr Range kDirect{135, 192};
-  bool is_direct = request.kind == Transform::FromReal && request.stored == DType::F64 &&
-                   request.length >= kDirect.begin && request.length < kDirect.end;
-  for (std::int64_t divisor = 2; is_direct && divisor * divisor <= request.length; ++divisor)
-    is_direct = request.length % divisor != 0;
-  return is_direct && registered != nullptr ? *registered : *fft_library();
+  constexpr std::int64_t kLongest = 1000;
+  constexpr Range kMiddling{135, 212};
+  if (registered == nullptr || request.kind != Transform::FromReal || request.stored != DType::F64 ||
+      request.length < kMiddling.begin || request.length > kLongest)
+    return *fft_library();
+  const std::int64_t factor = largest_prime_factor(request.length);
+  return factor >= kMiddling.begin && factor < kMiddling.end ? *registered : *fft_library();
 }
 
 class PlanCache {
