@@ -76,7 +76,14 @@ def test_code_that_is_damaged_or_that_others_could_write_is_not_loaded(spoil, tm
 
 
 def test_no_page_is_writable_and_executable(tmp_path):
-    run("heat()\nassert not [line for line in open('/proc/self/maps') if ' rwx' in line]", tmp_path)
+    """But for any that is there before: some builds of ctypes make one, when NumPy imports it."""
+    program = """
+pages = lambda: [line for line in open("/proc/self/maps") if " rwx" in line]
+before = pages()
+heat()
+assert pages() == before
+"""
+    assert run(program, tmp_path)["compiled"] > 0
 
 
 @pytest.mark.parametrize(

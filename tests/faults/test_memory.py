@@ -145,7 +145,8 @@ def test_memory_is_flat_over_a_million_operations():
                 large.sum()
             if step % 25_000 == 24_999:
                 levels.append(gauge("VmRSS"))
-        assert levels[-1] - levels[0] < 2**21, levels
+        # A leak shows in every stretch. The code generator's start, whenever that comes, shows in one.
+        assert numpy.median(numpy.diff(levels)) < 2**19, levels
     """
     run_python(GAUGE + program)
 
