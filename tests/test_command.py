@@ -2,6 +2,7 @@ import dataclasses
 import json
 
 import numpy
+import pytest
 
 import omnum
 from omnum._cli import bandwidth, main, peers, sweep
@@ -59,6 +60,15 @@ def test_each_rewrite_gives_numpys_results():
             print(*peers._row(peers.PROGRAMS[name], "cpu", installed, 1)["speed"])
     """
     assert run_python(program).stdout.splitlines() == ["numexpr numba"] * 4 + ["numba", "numexpr"]
+
+
+@pytest.mark.parametrize("size", [3000, 10_000, 100_000])
+def test_the_sweep_computes_each_result_that_it_times(size):
+    a = omnum.array(numpy.ones((size // 100, 100), "float32"))
+    loop = sweep._loop_on_omnum("a + b", [a, a, None])
+    runs = sum(omnum.stats()["runs"].values())
+    loop(a, a, None, 10)
+    assert sum(omnum.stats()["runs"].values()) - runs >= 10
 
 
 def test_the_sweep_and_its_chart(capsys, monkeypatch, tmp_path):

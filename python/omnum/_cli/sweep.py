@@ -11,8 +11,8 @@ import omnum
 from omnum import _native
 from omnum._cli.timing import Rows, difference, verdict
 
-# Powers of ten, and both sides of the size from which work is deferred.
-SIZES = (1, 10, 100, 1000, 10**4, 30_000, 40_000, 10**5, 10**6, 10**7, 10**8)
+# Powers of ten, and both sides of the sizes from which some work, and then all work, is deferred.
+SIZES = (1, 10, 100, 1000, 3000, 10**4, 30_000, 40_000, 10**5, 10**6, 10**7, 10**8)
 # Of one timed loop. Short loops in turn see the same machine.
 LOOP_SECONDS = 0.001
 
@@ -66,10 +66,20 @@ def _loop(operation: str, np: Any, is_deferred: bool) -> Any:
     return names["loop"]
 
 
-def _measure(operation: str, theirs: list[Any], ours: list[Any], runs: int) -> dict[str, Any]:
+def _loop_on_omnum(operation: str, operands: list[Any]) -> Any:
+    """A deferred result must be run in each turn, or the next would drop it uncomputed."""
+    omnum.synchronize()
     launched = omnum.stats()["kernels"]
-    _, result = _loop(operation, omnum, True)(*ours, 1)
-    on_omnum = _loop(operation, omnum, omnum.stats()["kernels"] != launched)
+    _, result = _loop(operation, omnum, False)(*operands, 1)
+    is_pending = bool(omnum.explain(result).kernels)
+    omnum.synchronize()
+    is_deferred = is_pending or omnum.stats()["kernels"] != launched
+    return _loop(operation, omnum, is_deferred)
+
+
+def _measure(operation: str, theirs: list[Any], ours: list[Any], runs: int) -> dict[str, Any]:
+    on_omnum = _loop_on_omnum(operation, ours)
+    _, result = on_omnum(*ours, 1)
     on_numpy = _loop(operation, numpy, False)
     seconds, reference = on_numpy(*theirs, 1)
     # Some of its elements stand for a large result.
