@@ -27,6 +27,15 @@ namespace omnum {
   const unsigned wanted = (status & ~0xDU) | (faults & (kDivideByZero | kOverflow)) << 2U | faults / kInvalid;
   if (wanted != status) _mm_setcsr(wanted);
 }
+
+// Another library's code may raise a flag through <cfenv>, which keeps some in the x87 unit. This moves them over.
+[[gnu::always_inline]] inline void collect_library_faults() {
+  unsigned short status = 0;
+  asm volatile("fnstsw %0" : "=a"(status) : : "memory");
+  if ((status & 0xDU) == 0) return;
+  asm volatile("fnclex" : : : "memory");
+  _mm_setcsr(_mm_getcsr() | (status & 0xDU));
+}
 #else
 [[gnu::always_inline]] inline unsigned raised_faults() {
   const int status = std::fetestexcept(FE_ALL_EXCEPT);
@@ -40,6 +49,8 @@ namespace omnum {
   if ((faults & kOverflow) != 0) std::feraiseexcept(FE_OVERFLOW);
   if ((faults & kInvalid) != 0) std::feraiseexcept(FE_INVALID);
 }
+
+[[gnu::always_inline]] inline void collect_library_faults() {}
 #endif
 
 // The flags raised so far, which are then cleared.

@@ -115,6 +115,22 @@ def faults_of(function, *operands):
     return {str(warning.message).split(" encountered")[0] for warning in caught}
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("name", "operand"), [("exp", 1e4), ("log", 0), ("log", -1), ("sin", numpy.inf)])
+@pytest.mark.usefixtures("either_path")
+def test_one_faulty_element_of_many_warns_and_leaves_no_flag_behind(name, operand, dtype):
+    theirs, ours = getattr(numpy, name), getattr(omnum, name)
+    harmless = numpy.ones(9001, dtype)
+    for position in (0, 4500, 9000):
+        x = harmless.copy()
+        x[position] = operand
+        assert faults_of(ours, omnum.array(x)) == faults_of(theirs, x) != set()
+        assert faults_of(ours, omnum.array(harmless)) == set()
+        with numpy.errstate(all="ignore"):
+            theirs(x)  # NumPy leaves its flags raised.
+        assert faults_of(ours, omnum.array(harmless)) == set()
+
+
 @each_ufunc
 @pytest.mark.usefixtures("either_path")
 def test_warnings_are_numpys(ufunc):

@@ -91,7 +91,7 @@ template <Op op, class T> [[gnu::noinline]] void mend_overflows(T* results, cons
   }
 }
 
-// The processor's flags mean nothing after these libraries, so the faults are derived from the results. This has no
+// The processor's flags mean nothing after SLEEF, so the faults are derived from the results. This has no
 // branch: an array that is full of zeros, negative numbers or NaNs must not be slow.
 template <Op op, class T>
 [[gnu::noinline]] unsigned faults_of(const T* results, const T* a, const T* b, int64_t n) {
@@ -140,16 +140,20 @@ template <class T> const BorrowedLoop* find_borrowed(Op op) {
   return loop.function != nullptr ? &loop : nullptr;
 }
 
-// `n` is a whole number of vectors, and `results` is apart from the operands, or NumPy might take another path.
 // With no function of SLEEF's, the loop is the borrowed one.
+template <auto function> constexpr bool kIsBorrowed = requires { std::nullptr_t{function}; };
+
+// `n` is a whole number of vectors, and `results` is apart from the operands, or NumPy might take another path.
 template <Op op, class T, auto function> unsigned map_vectors(T* results, const T* a, const T* b, int64_t n) {
-  constexpr bool kIsBorrowed = requires { std::nullptr_t{function}; };
-  if constexpr (kIsBorrowed) {
+  if constexpr (kIsBorrowed<function>) {
     const T* operands[]{a, kUnary<op> ? results : b, results};
     const std::intptr_t count = n;
     const std::intptr_t strides[]{sizeof(T), sizeof(T), sizeof(T)};
     const BorrowedLoop& loop = *find_borrowed<T>(op);
     loop.function(reinterpret_cast<char**>(const_cast<T**>(operands)), &count, strides, loop.data);
+    collect_library_faults();
+    // NumPy's warnings come from the flags, so ours can. But its vector code for powers raises some in passing.
+    if (!kIsPower<op>) return raised_faults();
   } else {
     for (int64_t i = 0; i < n; i += kLanes<T>) {
       if constexpr (kUnary<op>) {
@@ -161,7 +165,7 @@ template <Op op, class T, auto function> unsigned map_vectors(T* results, const 
     }
   }
   if (all_finite(results, n)) return 0;
-  if constexpr (!kIsBorrowed) mend_overflows<op>(results, a, b, n);
+  if constexpr (!kIsBorrowed<function>) mend_overflows<op>(results, a, b, n);
   return faults_of<op>(results, a, b, n);
 }
 
@@ -178,8 +182,15 @@ void map(void* out, const void* first, const void* second, const void* /*third*/
   unsigned faults = raised_faults();
   alignas(kVectorBytes) T padded[kBatch + 2 * kLanes<T>];
   T* const spare = padded + kLanes<T>;
-  for (int64_t i = 0; i < whole; i += kBatch) {
-    const int64_t count = whole - i < kBatch ? whole - i : kBatch;
+  // NumPy's loops raise a flag once a call, which is slow. SLEEF's results are checked while they are in the first cache.
+  const int64_t batch = kIsBorrowed<function> && !in_place ? whole : kBatch;
+  if constexpr (kIsBorrowed<function>) {
+    // What earlier code has left in the x87 unit is not this operation's.
+    collect_library_faults();
+    set_raised_faults(faults);
+  }
+  for (int64_t i = 0; i < whole; i += batch) {
+    const int64_t count = whole - i < batch ? whole - i : batch;
     faults |= map_vectors<op, T, function>(in_place ? spare : results + i, a + i, b + i, count);
     if (in_place) __builtin_memcpy(results + i, spare, count * sizeof(T));
   }
