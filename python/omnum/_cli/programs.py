@@ -127,9 +127,15 @@ def resample(np: Any, values: Any) -> Any:
     return np.searchsorted(kept, np.random.default_rng(0).uniform(0.5, 1, len(values)))
 
 
-@program("fallback", "float64", (2048, 1024), tolerance=1e-13)
+@program("irregular", "float64", (2048, 1024), tolerance=1e-13)
 def spectrum(np: Any, signals: Any) -> Any:
     return np.sort(np.abs(np.fft.rfft(signals - 0.5)), axis=1)
+
+
+@program("fallback", "float64", (20_000, 60), (20_000,), tolerance=1e-10)
+def least_squares(np: Any, features: Any, targets: Any) -> Any:
+    scaled = (features - features.mean(axis=0)) / features.std(axis=0)
+    return targets - scaled @ np.linalg.lstsq(scaled, targets, rcond=None)[0]
 
 
 @program("small", "float64", (3,), (3,), tolerance=1e-9)
