@@ -9,7 +9,12 @@ from support.engine import ROOT, run_python
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```" in page.read_text()]
 
 # These build omnum, which the tests cannot do while they run on it. Each is run by that script instead.
-BUILDS = {"tools/bench": ".ci/run", "tools/test": ".ci/run", "cmake -S . -B build/c": "tools/release-check"}
+BUILDS = {
+    "tools/bench": ".ci/run",
+    "tools/test": ".ci/run",
+    "pip install": "tools/release-check",
+    "cmake -S . -B build/c": "tools/release-check",
+}
 
 
 def run_command(line):
