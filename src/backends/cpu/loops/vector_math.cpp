@@ -243,7 +243,8 @@ void complex_exp(void* out, const void* in, const void* /*second*/, const void* 
     const Vector<T> x = every_other<0>(low, high, kEachLane);
     const Vector<T> y = every_other<1>(low, high, kEachLane);
     // A pure phase is the commonest operand.
-    const Vector<T> size = any_lane(x != 0) ? exp(x) : Vector<T>{} + 1;
+    Vector<T> size = Vector<T>{} + 1;
+    if (any_lane(x != 0)) size = exp(x);
     const auto [sine, cosine] = sincos(y);
     const auto is_unusual = ~((x < kLimit) & (x > -kLimit) & (y * 0 == 0));
     Complex<T>* const results = static_cast<Complex<T>*>(out) + i;
