@@ -34,6 +34,7 @@ TESTS = [
     "pytest -x interop/test_extensions.py::test_an_extension_gets_ndarrays[in_c]",
     "pytest -x tensor/test_devices.py -k on_the_fake_drivers",
     "pytest -x tensor/test_tensor.py",
+    "pytest -x cuda_like/test_results.py -k never_spoils_an_input",
 ]
 SECONDS = 120
 

@@ -85,8 +85,10 @@ EventPtr GpuStream::transform_by_library(const Routine& routine, const Binding& 
   };
   const MemoryPtr work = pool().allocate(std::max<std::size_t>(plan->work_bytes, 1));
   MemoryPtr staged;
+  bool is_staged = !is_as_library_wants(routine, first_of(0));
   // Hazard: a library overwrites only a copy of the input.
-  if (!plan->keeps_input || !is_as_library_wants(routine, first_of(0))) {
+  if (!plan->keeps_input) is_staged = true;
+  if (is_staged) {
     const Ready ready = prepare(staging_recipe(routine, binding.starts));
     staged = ready.scratch;
     submit({ready}, binding, buffers, after);
