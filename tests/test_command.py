@@ -1,12 +1,15 @@
 import dataclasses
 import json
+import os
+import signal
 
 import numpy
 import pytest
 
 import omnum
-from omnum._cli import bandwidth, main, peers, sweep
+from omnum._cli import bandwidth, libraries, main, peers, sweep
 from omnum._cli.programs import PROGRAMS
+from omnum._cli.worker import Failure, Worker
 from support.engine import run_python
 
 
@@ -36,30 +39,56 @@ def test_an_unknown_benchmark_is_a_clear_error(capsys):
     assert "no program or group named 'nothing'" in capsys.readouterr().err
 
 
-def test_a_peer_counts_only_where_it_gives_numpys_results(capsys, monkeypatch):
-    def no_assignment(run):
-        return run if run.func.__name__ != "jacobi" else None
-
-    installed = {
-        "partial": dataclasses.replace(peers.NUMPY, compiled=no_assignment),
-        "wrong": dataclasses.replace(peers.NUMPY, fetch=lambda x: x + 1),
-    }
-    monkeypatch.setattr(peers, "_installed", lambda on_gpu: installed.items())
-    monkeypatch.setattr(peers, "PROGRAMS", {name: PROGRAMS[name] for name in ("jacobi", "kernel_density")})
+def test_a_peer_counts_only_where_it_gives_numpys_results(capsys, monkeypatch, tmp_path):
+    # It stands in for JAX, is wrong for one program, and raises in another.
+    (tmp_path / "jax").mkdir()
+    (tmp_path / "jax/numpy.py").write_text("from numpy import *\nclip = lambda x, *_: x")
+    (tmp_path / "jax/__init__.py").write_text(
+        "from unittest.mock import Mock\n"
+        "config, devices, block_until_ready = Mock(), lambda _: [0], Mock()\n"
+        "jit = lambda run: run if run.func.__name__ != 'jacobi' else None"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(libraries, "PEERS", ["jax", "no_such_library"])
+    chosen = {name: PROGRAMS[name] for name in ("jacobi", "standardise", "kernel_density")}
+    monkeypatch.setattr(peers, "PROGRAMS", chosen)
     assert main(["bench", "peers", "--json", "--runs=1"]) == 0
     rows = json.loads(capsys.readouterr().out)["peers"]["cpu"]
-    assert [list(row["speed"]) for row in rows.values()] == [[], ["partial"]]
-    assert "Geometric mean of 1 fused programs" in peers.table("cpu", rows)
+    assert [list(row["speed"]) for row in rows.values()] == [[], [], ["jax"]]
+    assert "Geometric mean of 1 fused programs" in list(peers.table("cpu", iter(rows.items())))[-1]
 
 
-def test_each_rewrite_gives_numpys_results():
-    program = """
-        from omnum._cli import peers
-        installed = {name: peer for name, peer in peers._installed(False) if name != "jax"}
-        for name in ("wave_packet", "jacobi", "kernel_density", "log_sum_exp", "mandelbrot", "standardise"):
-            print(*peers._row(peers.PROGRAMS[name], "cpu", installed, 1)["speed"])
-    """
-    assert run_python(program).stdout.splitlines() == ["numexpr numba"] * 4 + ["numba", "numexpr"]
+def test_each_rewrite_gives_numpys_results(capsys, monkeypatch):
+    names = ("wave_packet", "jacobi", "kernel_density", "log_sum_exp", "mandelbrot", "standardise")
+    monkeypatch.setattr(libraries, "PEERS", ["numexpr", "numba"])
+    monkeypatch.setattr(peers, "PROGRAMS", {name: PROGRAMS[name] for name in names})
+    assert main(["bench", "peers", "--json", "--runs=1"]) == 0
+    rows = json.loads(capsys.readouterr().out)["peers"]["cpu"].values()
+    assert [" ".join(row["speed"]) for row in rows] == ["numexpr numba"] * 4 + ["numba", "numexpr"]
+
+
+def test_a_worker_outlives_an_error_and_is_replaced_after_a_crash_or_a_hang():
+    with Worker(limit=120) as worker:
+        first = worker.call(os.getpid)
+        with pytest.raises(Failure, match="ValueError: invalid literal"):
+            worker.call(int, "x")
+        assert worker.call(os.getpid) == first
+        with pytest.raises(Failure, match="crashed"):
+            worker.call(os._exit, 1)
+        assert worker.call(os.getpid) != first
+    with Worker(limit=0.1) as worker, pytest.raises(Failure, match=r"did not end within 0\.1 s"):
+        worker.call(signal.pause)
+
+
+def test_rows_are_printed_as_they_are_measured_and_ctrl_c_keeps_them(capsys, monkeypatch):
+    def interrupted(np, *_):
+        assert "orbit" in capsys.readouterr().out
+        raise KeyboardInterrupt
+
+    later = dataclasses.replace(PROGRAMS["tridiagonal_sweep"], run=interrupted)
+    monkeypatch.setitem(PROGRAMS, "tridiagonal_sweep", later)
+    assert main(["bench", "small", "--runs=1"]) == 130
+    assert "Geometric means: small" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("size", [3000, 10_000, 100_000])

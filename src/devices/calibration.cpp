@@ -20,6 +20,8 @@ namespace {
 // More than a processor's caches hold, and little enough for any card.
 constexpr std::int64_t kTrialBytes = std::int64_t{64} << 20U;
 constexpr int kChainLength = 48;
+// So many launches in a row hide the one wait at their end.
+constexpr int kLaunches = 32;
 constexpr double kConstant = 0.7;
 // The trials' kernels may be on disk already.
 constexpr double kLeastCompileSeconds = 0.05;
@@ -117,7 +119,13 @@ DeviceRates measure(Device& device) {
     rates.compile_seconds = std::max({rates.compile_seconds, trace::now() - start, kLeastCompileSeconds});
     seconds.push_back(best_seconds_for([&] { return chain.launch(device, {bench.out, bench.in}); }));
   }
-  rates.launch_seconds = seconds[0];
+  rates.launch_seconds = best_seconds_for([&] {
+                           EventPtr last;
+                           for (int i = 0; i < kLaunches; ++i)
+                             last = chains[0].launch(device, {bench.out, bench.in});
+                           return last;
+                         }) /
+                         kLaunches;
   const auto without_launch = [&](std::size_t i) {
     return std::max(seconds[i] - seconds[0], seconds[i] / 2);
   };
@@ -255,7 +263,26 @@ void check_device(Device& device) {
 }
 
 DeviceRates rates_of(Device& device) {
-  return kept_on_disk(device, "rates 3", [&] { return measure(device); });
+  return kept_on_disk(device, "rates 4", [&] { return measure(device); });
+}
+
+DeviceCosts measure_costs(Device& device) {
+  const Uncounted uncounted;
+  DeviceCosts costs{measure(device)};
+  const Bench bench(device, kTrialBytes);
+  Chain tiny(DType::F32, 1, 0);
+  costs.wait_seconds = best_seconds_for([&] { return tiny.launch(device, {bench.out, bench.in}); });
+  if (device.uses_host_memory()) return costs;
+  costs.upload_bandwidth = static_cast<double>(bench.bytes) / best_seconds_for([&] {
+                             return device.default_stream().upload(bench.out, bench.host, bench.bytes, {});
+                           });
+  const Lock lock;
+  device.release_cached_memory();
+  std::array<MemoryPtr, 8> blocks;
+  const double start = trace::now();
+  for (MemoryPtr& block : blocks) block = device.allocate(bench.bytes / blocks.size());
+  costs.allocation_seconds = (trace::now() - start) / blocks.size();
+  return costs;
 }
 
 double product_rate_of(Device& device, std::size_t precision) {

@@ -14,6 +14,15 @@ void check_device(Device& device);
 DeviceRates rates_of(Device& device);
 double product_rate_of(Device& device, std::size_t precision);
 
+// For people, measured now: the rates, and what placement has no use for. Nothing else may be using the device.
+struct DeviceCosts {
+  DeviceRates rates;
+  double wait_seconds = 0;  // from the launch of a tiny kernel until the host knows that it has ended
+  double allocation_seconds = 0;
+  double upload_bandwidth = 0;
+};
+DeviceCosts measure_costs(Device& device);
+
 // The most that the device does in a second, measured now.
 struct Roofline {
   double multiply_adds = 0;  // of a real dtype

@@ -9,10 +9,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from typing import Any
 
 from omnum._cli.programs import PROGRAMS
-from omnum._cli.timing import Rows, verdict
+from omnum._cli.timing import Orders, Row, Rows, verdict
 
 
 def _bench(device: str, cache: str, runs: int) -> dict[str, Any]:
@@ -25,11 +26,11 @@ def _bench(device: str, cache: str, runs: int) -> dict[str, Any]:
     return programs
 
 
-def compare(device: str, runs: int) -> Rows:
+def compare(device: str, orders: Orders) -> Rows:
     with tempfile.TemporaryDirectory() as cache:
-        cold, warm, cpu = (_bench(setting, cache, runs) for setting in ("auto", "auto", "cpu"))
-    return {
-        name: {
+        cold, warm, cpu = (_bench(setting, cache, orders.runs) for setting in ("auto", "auto", "cpu"))
+    for name, row in cpu.items():
+        compared = {
             "group": row["group"],
             "numpy_ms": row["numpy_ms"],
             "cpu_first": row["first_speedup"],
@@ -41,22 +42,19 @@ def compare(device: str, runs: int) -> Rows:
             "gpu_share": warm[name]["gpu_share"],
             "correct": all(each[name]["correct"] for each in (cpu, cold, warm)),
         }
-        for name, row in cpu.items()
-    }
+        yield name, compared
 
 
-def table(title: str, rows: Rows) -> str:
+def table(title: str, rows: Rows) -> Iterator[str]:
     columns = ("cpu_first", "cold_first", "warm_first", "cpu", "cold", "warm")
-    lines = [
-        f"Speed-ups over NumPy beside {title}: on the CPU alone, and under auto with a cold and a warm cache",
-        f"{'':29}{'first run':^27}{'later runs':^27}",
-        f"{'':20}{'NumPy ms':>9}" + 2 * f"{'CPU':>9}{'cold':>9}{'warm':>9}" + f"{'on GPU':>8}  result",
-    ]
-    for name, row in rows.items():
+    yield f"Speed-ups over NumPy beside {title}: on the CPU, and under auto with a cold and a warm cache"
+    yield f"{'':29}{'first run':^27}{'later runs':^27}"
+    yield f"{'':20}{'NumPy ms':>9}" + 2 * f"{'CPU':>9}{'cold':>9}{'warm':>9}" + f"{'on GPU':>8}  result"
+    groups: dict[str, list[Row]] = {}
+    for name, row in rows:
+        groups.setdefault(row["group"], []).append(row)
         figures = "".join(f"{row[column]:8.2f}x" for column in columns)
-        lines.append(f"{name:20}{row['numpy_ms']:9.1f}{figures}{row['gpu_share']:8.0%}{verdict(row)}")
-    for group in dict.fromkeys(row["group"] for row in rows.values()):
-        members = [row for row in rows.values() if row["group"] == group]
+        yield f"{name:20}{row['numpy_ms']:9.1f}{figures}{row['gpu_share']:8.0%}{verdict(row)}"
+    for group, members in groups.items():
         means = (statistics.geometric_mean(row[column] for row in members) for column in columns)
-        lines.append(f"{'Geometric mean, ' + group:29}" + "".join(f"{mean:8.2f}x" for mean in means))
-    return "\n".join(lines)
+        yield f"{'Geometric mean, ' + group:29}" + "".join(f"{mean:8.2f}x" for mean in means)

@@ -1,15 +1,15 @@
 """The part of `omnum bench` that holds copies, sums and stencils against what the host's memory can do."""
 
 import concurrent.futures
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy
 
 import omnum
 from omnum import _native
-from omnum._cli.peers import NUMPY, OMNUM
-from omnum._cli.timing import Rows, difference, random_inputs, time_in_place, verdict
+from omnum._cli.libraries import NUMPY, OMNUM
+from omnum._cli.timing import Orders, Rows, difference, random_inputs, time_in_place, verdict
 
 SHAPE = (8192, 4096)
 
@@ -28,30 +28,27 @@ def _on_all_cores(work: Callable[..., Any], arrays: list[Any], runs: int) -> flo
         return time_in_place(lambda: list(pool.map(work, *parts)), list, NUMPY.wait, runs)[0]
 
 
-def compare(device: str, runs: int) -> Rows:
-    (host,) = random_inputs([SHAPE], "float64")
+def compare(device: str, orders: Orders) -> Rows:
+    (host,), runs = random_inputs([SHAPE], "float64"), orders.runs
     # The C library's copy into pages that are mapped already, and NumPy's quickest pass that only reads.
     limits = {
         2: _on_all_cores(numpy.copyto, [host.copy(), host], runs),
         1: _on_all_cores(numpy.max, [host.view("uint8")], runs),
     }
-    rows = {}
     for name, (work, moved) in _WORK.items():
         with omnum.use(device):
             seconds, results = OMNUM.time(work, [host], runs)
-        rows[name] = {
+        row = {
             "gb_per_s": moved * host.nbytes / seconds / 1e9,
             "machine_gb_per_s": moved * host.nbytes / limits[moved] / 1e9,
             "share": limits[moved] / seconds,
-            "correct": difference(results, [work(numpy, host)]) <= 1e-13,
+            "correct": difference([*map(numpy.asarray, results)], [work(numpy, host)]) <= 1e-13,
         }
-    return rows
+        yield name, row
 
 
-def table(title: str, rows: Rows) -> str:
-    lines = [f"Bandwidth on {title}", f"{'':10}{'GB/s':>8}{'host':>8}{'share':>8}  result"]
-    for name, row in rows.items():
-        lines.append(
-            f"{name:10}" + "{gb_per_s:8.1f}{machine_gb_per_s:8.1f}{share:8.0%}".format(**row) + verdict(row)
-        )
-    return "\n".join(lines)
+def table(title: str, rows: Rows) -> Iterator[str]:
+    yield f"Bandwidth on {title}"
+    yield f"{'':10}{'GB/s':>8}{'host':>8}{'share':>8}  result"
+    for name, row in rows:
+        yield f"{name:10}" + "{gb_per_s:8.1f}{machine_gb_per_s:8.1f}{share:8.0%}".format(**row) + verdict(row)

@@ -1,24 +1,26 @@
 """Runs NumPy programs on NumPy and on omnum, checks the results and prints the speed-ups."""
 
 import argparse
+import itertools
 import json
 import os
 import statistics
-import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy
 
 import omnum
 from omnum import _native
-from omnum._cli import automatic, bandwidth, info, kernels, operations, peers, roofline, sizes, sweep
+from omnum._cli import automatic, bandwidth, costs, info, kernels, operations, peers, roofline, sizes, sweep
 from omnum._cli import science as science  # It adds programs.
 from omnum._cli.programs import PROGRAMS, Program
-from omnum._cli.timing import difference, parts_of, random_inputs, verdict
+from omnum._cli.timing import Orders, Row, Rows, difference, parts_of, random_inputs, verdict
 
 # The parts that run on one device at a time.
 _PARTS: dict[str, Any] = {
+    "costs": costs,
     "kernels": kernels,
     "operations": operations,
     "sizes": sizes,
@@ -62,23 +64,21 @@ def measure(program: Program, runs: int) -> dict[str, Any]:
     }
 
 
-def _table(rows: dict[str, Any], means: dict[str, float]) -> str:
-    lines = [
-        f"{'program':20}{'group':10}{'NumPy ms':>9}{'omnum ms':>10}{'speed-up':>10}{'first run':>11}  result"
-    ]
-    for name, row in rows.items():
+def _means(rows: dict[str, Row]) -> dict[str, float]:
+    return {
+        group: statistics.geometric_mean(row["speedup"] for row in rows.values() if row["group"] == group)
+        for group in dict.fromkeys(row["group"] for row in rows.values())
+    }
+
+
+def _table(rows: Rows) -> Iterator[str]:
+    yield f"{'program':20}{'group':10}{'NumPy ms':>9}{'omnum ms':>10}{'speed-up':>10}  first run  result"
+    seen = {}
+    for name, row in rows:
+        seen[name] = row
         figures = "{numpy_ms:9.1f}{omnum_ms:10.1f}{speedup:9.2f}x{first_speedup:10.2f}x".format(**row)
-        lines.append(f"{name:20}{row['group']:10}{figures}{verdict(row)}")
-    return "\n".join(
-        [*lines, "", "Geometric means: " + ", ".join(f"{group} {mean:.2f}x" for group, mean in means.items())]
-    )
-
-
-def _progress(text: str) -> None:
-    if sys.stderr.isatty():
-        print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
-    elif text:
-        print(text, file=sys.stderr, flush=True)
+        yield f"{name:20}{row['group']:10}{figures}{verdict(row)}"
+    yield "Geometric means: " + ", ".join(f"{group} {mean:.2f}x" for group, mean in _means(seen).items())
 
 
 def _devices(part: str, by_name: bool) -> list[str]:
@@ -89,34 +89,34 @@ def _devices(part: str, by_name: bool) -> list[str]:
         found = [name for name in omnum.devices() if facts[name]["is_gpu"]]
         if found or not by_name:
             return found
-        chosen = "gpu" if part in ("kernels", "auto") else "cpu"
+        chosen = "gpu" if part in ("costs", "kernels", "auto") else "cpu"
     with omnum.use(chosen):
         name = omnum.ones(1).device
-    return [] if (part, name) == ("kernels", "cpu") else [name]
+    return [] if part in ("costs", "kernels") and name == "cpu" else [name]
 
 
-def _report(rows: dict[str, Any], parts: dict[str, dict[str, Any]], as_json: bool) -> None:
-    _progress("")
-    means = {
-        group: statistics.geometric_mean(row["speedup"] for row in rows.values() if row["group"] == group)
-        for group in dict.fromkeys(row["group"] for row in rows.values())
-    }
-    machine = info.describe()
-    if as_json:
-        print(json.dumps({"machine": machine, "programs": rows, "geomean": means, **parts}, indent=2))
-    else:
-        print(
-            "{processor}, {threads} threads, {instruction_set}; NumPy {numpy}; device {device}\n".format(
-                **machine
-            )
-        )
-        tables = [
-            _PARTS[part].table(f"{name}, {machine['devices'][name]['description']}", each)
-            for part, devices in parts.items()
-            for name, each in devices.items()
-            if each
-        ]
-        print("\n\n".join([_table(rows, means), *tables] if rows else tables))
+class _Report:
+    """Prints each line as its row is measured, so that a crash loses none. JSON waits for the end."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+        self.is_interrupted = False
+        self.is_correct = True
+
+    def kept(self, rows: Rows, into: dict[str, Row]) -> Rows:
+        """Ctrl-C ends the rows early, and their table still gets its summary."""
+        try:
+            for name, row in rows:
+                into[name] = row
+                self.is_correct &= row["correct"]
+                yield name, row
+        except KeyboardInterrupt:
+            self.is_interrupted = True
+
+    def show(self, lines: Iterator[str]) -> None:
+        for line in itertools.chain(lines, [""]):
+            if not self._as_json:
+                print(line, flush=True)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -129,6 +129,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--runs", type=int, default=3, help="timed runs of each, after a first one (default: 3)"
     )
+    parser.add_argument(
+        "--limit",
+        type=float,
+        default=120,
+        metavar="SECONDS",
+        help="for each library's turn in the parts peers and operations (default: 120)",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     parser.add_argument("--plot", metavar="FILE", help="draw the sweep there")
 
@@ -139,6 +146,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"there is no program or group named {unknown[0]!r}; there are {', '.join(known)}")
     if arguments.runs < 1:
         raise ValueError("--runs must be at least 1")
+    if not 0 < arguments.limit < 1e6:
+        raise ValueError("--limit must be a positive number of seconds")
     if arguments.plot:
         if "sweep" not in arguments.only:
             raise ValueError("--plot draws the part 'sweep': name that too")
@@ -149,21 +158,29 @@ def run(arguments: argparse.Namespace) -> int:
         if not arguments.only or {name, program.group} & {*arguments.only}
     ]
 
-    rows: dict[str, Any] = {}
+    report, orders, machine = (
+        _Report(arguments.json),
+        Orders(arguments.runs, arguments.limit),
+        info.describe(),
+    )
+    heading = "{processor}, {threads} threads, {instruction_set}; NumPy {numpy}; device {device}"
+    report.show(iter([heading.format(**machine)]))
+    rows: dict[str, Row] = {}
+    if chosen:
+        report.show(
+            _table(report.kept(((name, measure(PROGRAMS[name], orders.runs)) for name in chosen), rows))
+        )
     parts: dict[str, dict[str, Any]] = {part: {} for part in _PARTS}
-    try:
-        for number, name in enumerate(chosen, 1):
-            _progress(f"[{number}/{len(chosen)}] {name}")
-            rows[name] = measure(PROGRAMS[name], arguments.runs)
-        for part in [name for name in _PARTS if name in (arguments.only or ["kernels"])]:
-            for device in _devices(part, bool(arguments.only)):
-                _progress(f"{part} on {device}")
-                parts[part].setdefault(device, {}).update(_PARTS[part].compare(device, arguments.runs))
-    except KeyboardInterrupt:
-        _report(rows, parts, arguments.json)  # What was measured so far is not lost.
-        raise
-    _report(rows, parts, arguments.json)
+    for part, module in _PARTS.items():
+        for device in _devices(part, bool(arguments.only)) if part in (arguments.only or ["kernels"]) else ():
+            if not report.is_interrupted:
+                title = f"{device}, {_native.devices(True)[device]['description']}"
+                measured = report.kept(module.compare(device, orders), parts[part].setdefault(device, {}))
+                report.show(module.table(title, measured))
+    if arguments.json:
+        print(json.dumps({"machine": machine, "programs": rows, "geomean": _means(rows), **parts}, indent=2))
+    if report.is_interrupted:
+        raise KeyboardInterrupt
     if arguments.plot:
         sweep.plot(next(iter(parts["sweep"].values())), arguments.plot)
-    compared = [each for devices in parts.values() for each in devices.values()]
-    return 0 if all(row["correct"] for each in (rows, *compared) for row in each.values()) else 1
+    return 0 if report.is_correct else 1

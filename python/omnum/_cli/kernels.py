@@ -2,14 +2,14 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy
 
 import omnum
 from omnum import _native
-from omnum._cli.timing import Rows, verdict
+from omnum._cli.timing import Orders, Rows, verdict
 from omnum.tensor import Tensor
 
 # On a GPU that is 256 MiB of float32, several times the largest cache.
@@ -83,29 +83,21 @@ def copy_bandwidth(device: str, side: int, runs: int) -> float:
     return 2 * STEPS * start.nbytes / statistics.median([copy()[0] for _ in range(runs + 1)][1:])
 
 
-def compare(device: str, runs: int) -> Rows:
+def compare(device: str, orders: Orders) -> Rows:
     side = SIDE if _native.devices(True)[device]["is_gpu"] else SIDE_ELSEWHERE
-    start = numpy.random.default_rng(0).random((side, side), "float32")
+    start, runs = numpy.random.default_rng(0).random((side, side), "float32"), orders.runs
     scalar = _by_hand(device, start, "float", _COPY, (side * side, 1))
     vector = _by_hand(device, start, "float4", _COPY, (side * side // 4, 1))
     stencil = _by_hand(device, start, "float", _DIFFUSION, (side, side))
-    return {
-        "copy: omnum / float4 by hand": _race(_as_arrays(device, start, lambda u: u.copy()), vector, runs),
-        "diffusion: omnum / by hand": _race(_as_arrays(device, start, _diffuse), stencil, runs),
-        "copy by hand: float4 / scalar": _race(vector, scalar, runs),
-        "log, exp, sin: native / exact": _race(
-            _as_arrays(device, start, _functions, True), _as_arrays(device, start, _functions), runs, 1e-3
-        ),
-    }
+    native, exact = (_as_arrays(device, start, _functions, fast) for fast in (True, False))
+    yield "copy: omnum / float4 by hand", _race(_as_arrays(device, start, lambda u: u.copy()), vector, runs)
+    yield "diffusion: omnum / by hand", _race(_as_arrays(device, start, _diffuse), stencil, runs)
+    yield "copy by hand: float4 / scalar", _race(vector, scalar, runs)
+    yield "log, exp, sin: native / exact", _race(native, exact, runs, 1e-3)
 
 
-def table(title: str, rows: Rows) -> str:
-    lines = [
-        f"Kernels on {title}: one step on a float32 square",
-        f"{'':32}{'first ms':>9}{'second ms':>10}{'speed':>9}  result",
-    ]
-    for name, row in rows.items():
-        lines.append(
-            f"{name:32}" + "{first_ms:9.3f}{second_ms:10.3f}{speed:8.2f}x".format(**row) + verdict(row)
-        )
-    return "\n".join(lines)
+def table(title: str, rows: Rows) -> Iterator[str]:
+    yield f"Kernels on {title}: one step on a float32 square"
+    yield f"{'':32}{'first ms':>9}{'second ms':>10}{'speed':>9}  result"
+    for name, row in rows:
+        yield f"{name:32}" + "{first_ms:9.3f}{second_ms:10.3f}{speed:8.2f}x".format(**row) + verdict(row)

@@ -1,15 +1,17 @@
 """The part of `omnum bench` that times single operations on a device, beside CuPy if that is installed."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy
 
-import omnum
 from omnum import _native
-from omnum._cli import peers
-from omnum._cli.timing import Rows, difference, verdict
+from omnum._cli import libraries, peers
+from omnum._cli.libraries import Library, Sample
+from omnum._cli.timing import Orders, Row, Rows, verdict
+from omnum._cli.worker import Failure, Worker
 
 # Elements of each operand. On a GPU that is 256 MiB of float32, several times the largest cache.
 SIZE, SIZE_ELSEWHERE = 1 << 26, 1 << 20
@@ -75,49 +77,61 @@ def _operands(size: int) -> dict[str, Any]:
     }
 
 
-def _time(library: peers.Library, expression: str, arrays: dict[str, Any], runs: int) -> tuple[float, Any]:
-    code, scope = compile(expression, "<bench>", "eval"), {"np": library.np, **arrays}
-
-    def calls(_: Any) -> Any:
-        for _ in range(CALLS):
-            result = eval(code, scope)
-            _native.submit()
-        return result
-
-    seconds, (result,) = library.time(calls, [], runs)
-    return seconds / CALLS, result
+@functools.cache
+def _scope(library: Library, size: int) -> dict[str, Any]:
+    return {"np": library.np} | {name: library.np.array(host) for name, host in _operands(size).items()}
 
 
-def compare(device: str, runs: int) -> Iterator[tuple[str, dict[str, Any]]]:
-    is_gpu = _native.devices(True)[device]["is_gpu"]
-    size = SIZE if is_gpu else SIZE_ELSEWHERE
-    hosts, cupy = _operands(size), peers.load("cupy", is_gpu)
-    theirs = {name: cupy.np.array(host) for name, host in hosts.items()} if cupy else {}
-    with omnum.use(device):
-        ours = {name: omnum.array(host) for name, host in hosts.items()}
-        for expression, moved in _WORK.items():
-            seconds, result = _time(peers.OMNUM, expression, ours, runs)
-            cupy_seconds, reference = (
-                _time(cupy, expression, theirs, runs)
-                if cupy
-                else (None, eval(expression, {"np": numpy, **hosts}))
-            )
-            row = {
-                "omnum_ms": 1e3 * seconds,
-                "gb_per_second": 1e-9 * moved * size / seconds,
-                "speed": cupy_seconds and cupy_seconds / seconds,
-                # Long float32 sums and products differ by their order.
-                "correct": difference([result], [reference]) <= (1e-4 if result.dtype.kind in "fc" else 0),
-            }
-            yield expression, row
+def _time(
+    library_name: str, device: str, on_gpu: bool, size: int, expression: str, runs: int
+) -> tuple[float, Sample]:
+    with libraries.using(library_name, device, on_gpu) as library:
+        code, scope = compile(expression, "<bench>", "eval"), _scope(library, size)
+        if library is libraries.NUMPY:  # It only gives the reference.
+            return math.nan, library.sample(eval(code, scope))
+
+        def calls(_: Any) -> Any:
+            for _ in range(CALLS):
+                result = eval(code, scope)
+                _native.submit()
+            return result
+
+        seconds, (result,) = library.time(calls, [], runs)
+        return seconds / CALLS, library.sample(result)
 
 
-def table(title: str, rows: Rows) -> str:
-    lines = [
-        f"Operations on {title}, with data on the device. A rate counts only the bytes that must move.",
-        f"{'':68}{'omnum ms':>9}{'GB/s':>7}{'x CuPy':>9}  result",
-    ]
-    for name, row in rows.items():
-        speed = f"{row['speed']:8.2f}x" if row["speed"] else f"{'-':>9}"
-        lines.append(f"{name:68}{row['omnum_ms']:9.3f}{row['gb_per_second']:7.0f}{speed}{verdict(row)}")
-    return "\n".join(lines)
+def compare(device: str, orders: Orders) -> Rows:
+    on_gpu = _native.devices(True)[device]["is_gpu"]
+    size = SIZE if on_gpu else SIZE_ELSEWHERE
+
+    def row_for(expression: str) -> Row:
+        task = (device, on_gpu, size, expression, orders.runs)
+        seconds, result = own.call(_time, "omnum", *task)
+        try:
+            theirs, reference = installed["cupy"].call(_time, "cupy", *task)
+        except (KeyError, Failure):
+            theirs, reference = None, _time("numpy", *task)[1]
+        # Long float32 sums and products differ by their order.
+        tolerance = 1e-4 if result.values.dtype.kind in "fc" else 0
+        return {
+            "omnum_ms": 1e3 * seconds,
+            "gb_per_second": 1e-9 * _WORK[expression] * size / seconds,
+            "speed": theirs and theirs / seconds,
+            "correct": libraries.difference_of([result], [reference]) <= tolerance,
+        }
+
+    with Worker(orders.limit) as own, peers.workers_for(["cupy"], on_gpu, orders.limit) as installed:
+        for expression in _WORK:
+            try:
+                yield expression, row_for(expression)
+            except Failure as failure:
+                yield expression, {"failure": str(failure), "correct": False}
+
+
+def table(title: str, rows: Rows) -> Iterator[str]:
+    yield f"Operations on {title}, with data on the device. A rate counts only the bytes that must move."
+    yield f"{'':68}{'omnum ms':>9}{'GB/s':>7}{'x CuPy':>9}  result"
+    for name, row in rows:
+        speed = f"{row['speed']:8.2f}x" if row.get("speed") else f"{'-':>9}"
+        figures = "" if "failure" in row else f"{row['omnum_ms']:9.3f}{row['gb_per_second']:7.0f}{speed}"
+        yield f"{name:68}{figures}{verdict(row)}"

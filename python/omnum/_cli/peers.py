@@ -1,140 +1,100 @@
 """The part of `omnum bench` that runs its programs on other libraries too, where they are installed."""
 
-import functools
-import importlib
-import itertools
-import os
+import concurrent.futures
+import contextlib
+import importlib.util
 import statistics
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy
 
-import omnum
 from omnum import _native
-from omnum._cli import rewrites
-from omnum._cli.programs import PROGRAMS, Program
-from omnum._cli.timing import Rows, difference, parts_of, random_inputs, time_in_place, verdict
+from omnum._cli import libraries
+from omnum._cli import science as science  # It adds programs.
+from omnum._cli.libraries import NUMPY, Sample
+from omnum._cli.programs import PROGRAMS
+from omnum._cli.timing import Orders, Row, Rows, parts_of, random_inputs, verdict
+from omnum._cli.worker import Failure, Worker
 
 # Other libraries contract and reassociate, which can move a few of Mandelbrot's points.
 _PEER_TOLERANCE = 1e-3
 
 
-@dataclass(frozen=True)
-class Library:
-    np: Any
-    wait: Callable[[Any], Any]
-    fetch: Callable[[Any], Any] = numpy.asarray
-    compiled: Callable[[Any], Any] = lambda run: run
+@contextlib.contextmanager
+def workers_for(peers: Iterable[str], on_gpu: bool, limit: float) -> Iterator[dict[str, Worker]]:
+    """One for each of those peers that serves the device. They start together, as that is slow."""
 
-    def time(self, run: Callable[..., Any], hosts: list[Any], runs: int) -> tuple[float, list[Any]]:
-        def inputs() -> list[Any]:
-            return [self.np.array(host) for host in hosts]
-
-        seconds, results = time_in_place(
-            self.compiled(functools.partial(run, self.np)), inputs, self.wait, runs
-        )
-        return seconds, [numpy.asarray(self.fetch(result)) for result in results]
-
-
-NUMPY = Library(numpy, lambda _: None)
-OMNUM = Library(omnum, lambda _: omnum.synchronize())
-
-
-def _cupy(cupy: Any, on_gpu: bool) -> Library | None:
-    return Library(cupy, lambda _: cupy.cuda.Device().synchronize(), cupy.asnumpy) if on_gpu else None
-
-
-def _torch(torch: Any, on_gpu: bool) -> Library | None:
-    if on_gpu and not torch.cuda.is_available():
-        return None
-    torch.set_default_device("cuda" if on_gpu else "cpu")
-    # The NumPy interface that torch.compile uses.
-    np = importlib.import_module("torch._numpy")
-    return Library(np, lambda _: on_gpu and torch.cuda.synchronize(), lambda x: x.tensor.cpu().numpy())
-
-
-def _jax(jax: Any, on_gpu: bool) -> Library | None:
-    jax.config.update("jax_enable_x64", True)
-    jax.config.update("jax_default_device", jax.devices("gpu" if on_gpu else "cpu")[0])
-    return Library(importlib.import_module("jax.numpy"), jax.block_until_ready, compiled=jax.jit)
-
-
-def _rewritten(make: Callable[[Any], rewrites.Rewrites], module: Any, on_gpu: bool) -> Library | None:
-    programs = make(module)
-    return None if on_gpu else Library(numpy, NUMPY.wait, compiled=lambda run: programs[run.func.__name__])
-
-
-_LOADERS: dict[str, Callable[[Any, bool], Library | None]] = {
-    "cupy": _cupy,
-    "torch": _torch,
-    "jax": _jax,
-    "numexpr": functools.partial(_rewritten, rewrites.for_numexpr),
-    "numba": functools.partial(_rewritten, rewrites.for_numba),
-}
-
-
-def load(name: str, on_gpu: bool) -> Library | None:
-    """None if that peer is not installed, or does not serve the device."""
-    # Else JAX takes most of the card.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    try:
-        return _LOADERS[name](importlib.import_module(name), on_gpu)
-    except (ImportError, RuntimeError):
-        return None
-
-
-def _installed(on_gpu: bool) -> Iterator[tuple[str, Library]]:
-    return ((name, library) for name in _LOADERS if (library := load(name, on_gpu)))
-
-
-def _row(program: Program, device: str, peers: dict[str, Library], runs: int) -> dict[str, Any]:
-    hosts = random_inputs(program.shapes, program.dtype)
-    references = parts_of(program.run(numpy, *(host.copy() for host in hosts)))
-    with omnum.use(device):
-        ours, results = OMNUM.time(program.run, hosts, runs)
-    speeds = {}
-    for name, peer in peers.items():
+    def serves(name: str) -> bool:
         try:
-            theirs, answers = peer.time(program.run, hosts, runs)
-        except Exception:  # There is no rewrite; or JAX has met an assignment to a slice.
-            continue
-        if all(
-            numpy.isclose(got, want, _PEER_TOLERANCE, _PEER_TOLERANCE).mean() > 1 - _PEER_TOLERANCE
-            for got, want in zip(answers, references, strict=True)
-        ):
-            speeds[name] = theirs / ours
-    correct = difference(results, references) <= program.tolerance
+            return workers[name].call(libraries.serves, name, on_gpu)
+        except Failure:
+            return False
+
+    with contextlib.ExitStack() as stack:
+        workers = {
+            name: stack.enter_context(Worker(limit)) for name in filter(importlib.util.find_spec, peers)
+        }
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            served = dict(zip(workers, pool.map(serves, workers), strict=True))
+        yield {name: worker for name, worker in workers.items() if served[name]}
+
+
+def _time(library_name: str, device: str, on_gpu: bool, name: str, runs: int) -> tuple[float, list[Sample]]:
+    program = PROGRAMS[name]
+    with libraries.using(library_name, device, on_gpu) as library:
+        seconds, results = library.time(program.run, random_inputs(program.shapes, program.dtype), runs)
+        return seconds, [library.sample(result) for result in results]
+
+
+def _is_close(answers: list[Sample], references: list[Sample]) -> bool:
+    return all(
+        got.shape == want.shape
+        and numpy.isclose(got.values, want.values, _PEER_TOLERANCE, _PEER_TOLERANCE).mean()
+        > 1 - _PEER_TOLERANCE
+        for got, want in zip(answers, references, strict=True)
+    )
+
+
+def _row(name: str, device: str, on_gpu: bool, own: Worker, peers: dict[str, Worker], runs: int) -> Row:
+    program = PROGRAMS[name]
+    try:
+        ours, results = own.call(_time, "omnum", device, on_gpu, name, runs)
+    except Failure as failure:
+        return {"group": program.group, "failure": str(failure), "speed": {}, "correct": False}
+    hosts = random_inputs(program.shapes, program.dtype)
+    references = [NUMPY.sample(part) for part in parts_of(program.run(numpy, *hosts))]
+    speeds = {}
+    for peer, worker in peers.items():
+        # There may be no rewrite; or JAX has met an assignment to a slice.
+        with contextlib.suppress(Failure):
+            theirs, answers = worker.call(_time, peer, device, on_gpu, name, runs)
+            if _is_close(answers, references):
+                speeds[peer] = theirs / ours
+    correct = libraries.difference_of(results, references) <= program.tolerance
     return {"group": program.group, "omnum_ms": 1e3 * ours, "speed": speeds, "correct": correct}
 
 
-def compare(device: str, runs: int) -> Iterator[tuple[str, dict[str, Any]]]:
-    peers = dict(_installed(_native.devices(True)[device]["is_gpu"]))
-    for name, program in PROGRAMS.items():
-        if program.group in ("fused", "single"):
-            yield name, _row(program, device, peers, runs)
-        elif "cupy" in peers and program.group != "small":
-            # Only CuPy runs these as they are. JAX would spend minutes on their unrolled loops.
-            yield name, _row(program, device, {"cupy": peers["cupy"]}, runs)
+def compare(device: str, orders: Orders) -> Rows:
+    on_gpu = _native.devices(True)[device]["is_gpu"]
+    with Worker(orders.limit) as own, workers_for(libraries.PEERS, on_gpu, orders.limit) as peers:
+        for name, program in PROGRAMS.items():
+            if program.group in ("fused", "single"):
+                yield name, _row(name, device, on_gpu, own, peers, orders.runs)
+            elif "cupy" in peers and program.group != "small":
+                # Only CuPy runs these as they are. JAX would spend minutes on their unrolled loops.
+                yield name, _row(name, device, on_gpu, own, {"cupy": peers["cupy"]}, orders.runs)
 
 
-def table(title: str, rows: Rows) -> str:
-    peers = sorted({peer for row in rows.values() for peer in row["speed"]})
-    lines = [
-        f"Programs on {title}: omnum's speed as a multiple of each peer's, with data on the device",
-        f"{'':19}{'omnum ms':>9}" + "".join(f"{peer:>9}" for peer in peers) + "  result",
-    ]
-    for name, row in rows.items():
-        speeds = "".join(
-            f"{row['speed'][peer]:8.2f}x" if peer in row["speed"] else f"{'-':>9}" for peer in peers
-        )
-        lines.append(f"{name:19}{row['omnum_ms']:9.3f}{speeds}{verdict(row)}")
-    for group, peer in itertools.product(dict.fromkeys(row["group"] for row in rows.values()), peers):
-        speeds_of_group = [
-            row["speed"][peer] for row in rows.values() if row["group"] == group and peer in row["speed"]
-        ]
-        if speeds_of_group:
-            mean = statistics.geometric_mean(speeds_of_group)
-            lines.append(f"Geometric mean of {len(speeds_of_group)} {group} programs: {mean:.2f}x {peer}")
-    return "\n".join(lines if peers else [*lines, "No peer is installed for this device."])
+def table(title: str, rows: Rows) -> Iterator[str]:
+    yield f"Programs on {title}: omnum's speed as a multiple of each peer's, with data on the device"
+    yield f"{'':19}{'omnum ms':>9}  result"
+    speeds: dict[tuple[str, str], list[float]] = {}
+    for name, row in rows:
+        figures = "".join(f"{speed:8.2f}x {peer}" for peer, speed in row["speed"].items())
+        yield f"{name:19}{row.get('omnum_ms', numpy.nan):9.3f}{verdict(row):7}{figures}".rstrip()
+        for peer, speed in row["speed"].items():
+            speeds.setdefault((row["group"], peer), []).append(speed)
+    for (group, peer), each in speeds.items():
+        yield f"Geometric mean of {len(each)} {group} programs: {statistics.geometric_mean(each):.2f}x {peer}"
+    if not speeds:
+        yield "No peer has run on this device."

@@ -1,5 +1,6 @@
 """The part of `omnum bench` that times elementwise work, reductions and products by size."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy
@@ -7,8 +8,8 @@ import numpy
 import omnum
 from omnum import _native
 from omnum._cli import kernels
-from omnum._cli.peers import NUMPY, OMNUM
-from omnum._cli.timing import Rows, difference, random_inputs, time_in_place, verdict
+from omnum._cli.libraries import NUMPY, OMNUM
+from omnum._cli.timing import Orders, Rows, difference, random_inputs, time_in_place, verdict
 
 SIDES = (32, 128, 512, 2048, 8192)
 LARGEST_PRODUCT = 4096
@@ -45,8 +46,8 @@ def _copy_bandwidth(device: str, runs: int) -> float:
     return 2 * CALLS * int(source.nbytes) / seconds
 
 
-def compare(device: str, runs: int) -> Rows:
-    rows = {}
+def compare(device: str, orders: Orders) -> Rows:
+    runs = orders.runs
     with omnum.use(device):
         bandwidth = _copy_bandwidth(device, runs)
         for name, (work, operands, moved) in _WORK.items():
@@ -55,26 +56,23 @@ def compare(device: str, runs: int) -> Rows:
                 theirs, references = NUMPY.time(work, hosts, runs)
                 ours, results = OMNUM.time(_repeated(work), hosts, runs)
                 ours /= CALLS
-                rows[f"{name}, {side} x {side}"] = {
+                row = {
                     "numpy_ms": 1e3 * theirs,
                     "omnum_ms": 1e3 * ours,
                     "speedup": theirs / ours,
                     "share_of_copy": moved * side**2 / ours / bandwidth if moved else None,
                     "gflops": None if moved else 2e-9 * side**3 / ours,
-                    "correct": difference(results, references) <= 1e-5,
+                    "correct": difference([*map(numpy.asarray, results)], references) <= 1e-5,
                 }
+                yield f"{name}, {side} x {side}", row
                 if ours > LONGEST_CALL:
                     break
-    return rows
 
 
-def table(title: str, rows: Rows) -> str:
-    lines = [
-        f"Sizes on {title}: float32, with data on the device",
-        f"{'':28}{'NumPy ms':>10}{'omnum ms':>10}{'speed-up':>10}{'rate':>24}  result",
-    ]
-    for name, row in rows.items():
+def table(title: str, rows: Rows) -> Iterator[str]:
+    yield f"Sizes on {title}: float32, with data on the device"
+    yield f"{'':28}{'NumPy ms':>10}{'omnum ms':>10}{'speed-up':>10}{'rate':>24}  result"
+    for name, row in rows:
         rate = f"{row['gflops']:.0f} GFLOP/s" if row["gflops"] else f"{row['share_of_copy']:.0%} of a copy's"
         figures = "{numpy_ms:10.3f}{omnum_ms:10.3f}{speedup:9.2f}x".format(**row)
-        lines.append(f"{name:28}{figures}{rate:>24}{verdict(row)}")
-    return "\n".join(lines)
+        yield f"{name:28}{figures}{rate:>24}{verdict(row)}"

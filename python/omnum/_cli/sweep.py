@@ -3,13 +3,14 @@
 import math
 import statistics
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy
 
 import omnum
 from omnum import _native
-from omnum._cli.timing import Rows, difference, verdict
+from omnum._cli.timing import Orders, Row, Rows, difference, verdict
 
 # Powers of ten, and both sides of the sizes from which some work, and then all work, is deferred.
 SIZES = (1, 10, 100, 1000, 3000, 10**4, 30_000, 40_000, 10**5, 10**6, 10**7, 10**8)
@@ -92,8 +93,7 @@ def _measure(operation: str, theirs: list[Any], ours: list[Any], runs: int) -> d
     return {"speedup": statistics.median(ratios), "correct": bool(correct)}
 
 
-def compare(device: str, runs: int) -> Rows:
-    rows = {}
+def compare(device: str, orders: Orders) -> Rows:
     rng = numpy.random.default_rng(0)
     for size in SIZES:
         height = math.isqrt(size)
@@ -103,33 +103,33 @@ def compare(device: str, runs: int) -> Rows:
                 theirs, ours = ([arrange(np, x) for x in (a, b, a < b)] for np in (numpy, omnum))
                 for operation in OPERATIONS:
                     place = {"operation": operation, "layout": layout, "size": size}
-                    rows[f"{operation}, {layout}, {size}"] = place | _measure(operation, theirs, ours, runs)
+                    row = place | _measure(operation, theirs, ours, orders.runs)
+                    yield f"{operation}, {layout}, {size}", row
             del theirs, ours
-    return rows
 
 
-def _lines(rows: Rows) -> dict[tuple[str, str], list[dict[str, Any]]]:
+def _lines(rows: dict[str, Row]) -> dict[tuple[str, str], list[dict[str, Any]]]:
     lines: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for row in rows.values():
         lines.setdefault((row["layout"], row["operation"]), []).append(row)
     return dict(sorted(lines.items(), key=lambda line: line[0][0]))
 
 
-def table(title: str, rows: Rows) -> str:
-    lines = [
-        f"Sweep on {title}: speed-up over NumPy by the number of elements, in float32",
-        f"{'':37}" + "".join(f"{size:7.0e}" for size in SIZES),
-    ]
+def table(title: str, measured: Rows) -> Iterator[str]:
+    yield f"Sweep on {title}: speed-up over NumPy by the number of elements, in float32"
+    yield f"{'':37}" + "".join(f"{size:7.0e}" for size in SIZES)
+    # Each line has all the sizes, and so waits for the largest.
+    if not (rows := dict(measured)):
+        return
     for (layout, operation), line in _lines(rows).items():
         figures = "".join(f"{row['speedup']:7.2f}" for row in line)
-        lines.append(f"{layout:11}{operation:26}{figures}{verdict(min(line, key=lambda r: r['correct']))}")
+        yield f"{layout:11}{operation:26}{figures}{verdict(min(line, key=lambda r: r['correct']))}"
     lowest = min(rows, key=lambda name: rows[name]["speedup"])
     low = sum(row["speedup"] < 0.8 for row in rows.values())
-    summary = f"{low} of {len(rows)} are under 0.8x. The lowest is {rows[lowest]['speedup']:.2f}x: {lowest}"
-    return "\n".join([*lines, summary])
+    yield f"{low} of {len(rows)} are under 0.8x. The lowest is {rows[lowest]['speedup']:.2f}x: {lowest}"
 
 
-def plot(rows: Rows, file: str) -> None:
+def plot(rows: dict[str, Row], file: str) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(11, 3.6), layout="constrained")

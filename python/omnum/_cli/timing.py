@@ -2,13 +2,21 @@
 
 import statistics
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy
 
-# By name, the figures of one comparison. Each has "correct".
-Rows = dict[str, dict[str, Any]]
+# The figures of one comparison. It has "correct", and in place of its figures it may have a "failure".
+Row = dict[str, Any]
+# With their names. A part's `compare` yields each when it is measured, and its `table` the line for it at
+# once.
+Rows = Iterator[tuple[str, Row]]
+
+
+class Orders(NamedTuple):
+    runs: int
+    limit: float  # seconds, for each measurement that has a process of its own
 
 
 def parts_of(result: Any) -> tuple[Any, ...]:
@@ -46,5 +54,7 @@ def random_inputs(shapes: Sequence[tuple[int, ...]], dtype: str, seed: int = 0) 
     return [rng.random(shape, numpy.dtype(dtype)) for shape in shapes]
 
 
-def verdict(row: dict[str, Any]) -> str:
+def verdict(row: Row) -> str:
+    if "failure" in row:
+        return f"  FAILED: {row['failure']}"
     return "  ok" if row["correct"] else "  WRONG"

@@ -11,6 +11,7 @@
 #include "binding/array/array_object.h"
 #include "binding/boundary.h"
 #include "binding/functions/context.h"
+#include "devices/calibration.h"
 #include "devices/registry.h"
 #include "graph/lock.h"
 #include "ir/error.h"
@@ -68,6 +69,24 @@ nb::object to_device(nb::handle object, const std::string& name) {
                                 array::layout_like(source.layout, array::Order::Keep)));
 }
 
+nb::dict costs(const std::string& name) {
+  Device& device = tensor::device_named(name);
+  schedule::DeviceCosts measured;
+  schedule::embedder().while_blocked([&] { measured = schedule::measure_costs(device); });
+  nb::dict figures;
+  figures["launch_seconds"] = measured.rates.launch_seconds;
+  figures["wait_seconds"] = measured.wait_seconds;
+  if (!device.uses_host_memory()) {
+    figures["transfer_seconds"] = measured.rates.transfer_seconds;
+    figures["allocation_seconds"] = measured.allocation_seconds;
+    figures["upload_bandwidth"] = measured.upload_bandwidth;
+    figures["transfer_bandwidth"] = measured.rates.transfer_bandwidth;
+  }
+  figures["bandwidth"] = measured.rates.bandwidth;
+  figures["compile_seconds"] = measured.rates.compile_seconds;
+  return figures;
+}
+
 nb::dict cache_facts() {
   const disk_cache::Usage usage = disk_cache::usage();
   nb::dict facts;
@@ -100,6 +119,7 @@ void bind_devices(nb::module_& module) {
     return schedule::device_of(*array_of(checked_array(array)).buffer).name();
   });
   module.def("to_device", to_device);
+  module.def("costs", costs);
   module.def("submit", schedule::submit_all);
   module.def("release_memory", schedule::release_memory);
   module.def("cache_facts", cache_facts);
