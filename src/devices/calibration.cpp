@@ -50,7 +50,7 @@ struct Chain {
     return {device.program_for(kernel), arguments};
   }
   EventPtr launch(Device& device, std::vector<MemoryPtr> buffers, Events after = {}) {
-    return device.default_stream().launch({on(device)}, std::move(buffers), std::move(after));
+    return device.default_stream().launch({{on(device)}}, std::move(buffers), std::move(after));
   }
 
   Kernel kernel;
@@ -135,11 +135,10 @@ DeviceRates measure(Device& device) {
         2.0 * kChainLength * static_cast<double>(chains[i].arguments.extents[0]) / without_launch(i);
   if (!device.uses_host_memory()) {
     Stream& stream = device.default_stream();
-    rates.transfer_seconds =
-        best_seconds_for([&] { return stream.download(bench.host, bench.in, 0, 8, {}); });
+    rates.transfer_seconds = best_seconds_for([&] { return stream.download(bench.host, bench.in, {8}, {}); });
     // A download does its work in the wait, which the graph's lock is not held for.
     rates.transfer_bandwidth = static_cast<double>(bytes) / best_seconds_for([&] {
-                                 return stream.download(bench.host, bench.in, 0, bytes, {});
+                                 return stream.download(bench.host, bench.in, {bytes}, {});
                                });
   }
   return rates;
@@ -177,10 +176,10 @@ template <class Measure> auto kept_on_disk(const Device& device, const std::stri
 
 }  // namespace
 
-MemoryPtr send(Device& device, const MemoryPtr& host, std::size_t bytes) {
+MemoryPtr send(Device& device, const MemoryPtr& host, std::int64_t bytes) {
   if (device.uses_host_memory()) return host;
   MemoryPtr memory = device.allocate(bytes);
-  device.default_stream().upload(memory, host, bytes, {})->wait();
+  device.default_stream().upload(memory, host, {bytes}, {})->wait();
   return memory;
 }
 
@@ -246,7 +245,7 @@ void check_device(Device& device) {
   chain.kernel.buffer_of_access.push_back(0);
   chain.arguments.accesses.push_back({count, {0}});
 
-  const std::size_t bytes = (count + 1) * sizeof(float);
+  const std::int64_t bytes = (count + 1) * size_of(DType::F32);
   const MemoryPtr host = allocate_host(bytes);
   const std::span values(reinterpret_cast<float*>(host->address()), count + 1);
   std::vector<float> wanted;
@@ -257,7 +256,7 @@ void check_device(Device& device) {
   }
   const MemoryPtr out = device.allocate(bytes);
   const EventPtr done = chain.launch(device, {out, send(device, host, bytes)});
-  (device.uses_host_memory() ? done : device.default_stream().download(host, out, 0, bytes, {done}))->wait();
+  (device.uses_host_memory() ? done : device.default_stream().download(host, out, {bytes}, {done}))->wait();
   if (std::memcmp((device.uses_host_memory() ? out : host)->address(), wanted.data(), bytes) != 0)
     throw Unavailable("it gave a wrong answer in a short check");
 }
@@ -274,7 +273,7 @@ DeviceCosts measure_costs(Device& device) {
   costs.wait_seconds = best_seconds_for([&] { return tiny.launch(device, {bench.out, bench.in}); });
   if (device.uses_host_memory()) return costs;
   costs.upload_bandwidth = static_cast<double>(bench.bytes) / best_seconds_for([&] {
-                             return device.default_stream().upload(bench.out, bench.host, bench.bytes, {});
+                             return device.default_stream().upload(bench.out, bench.host, {bench.bytes}, {});
                            });
   const Lock lock;
   device.release_cached_memory();

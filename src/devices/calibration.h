@@ -34,6 +34,6 @@ Roofline measure_roofline(Device& device, DType dtype);
 double device_seconds(Device& device, int runs, const std::function<EventPtr(Events after)>& enqueue);
 
 // Memory of the device's that holds the bytes. It is `host` itself where the device uses that.
-MemoryPtr send(Device& device, const MemoryPtr& host, std::size_t bytes);
+MemoryPtr send(Device& device, const MemoryPtr& host, std::int64_t bytes);
 
 }  // namespace omnum::schedule

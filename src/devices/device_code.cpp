@@ -24,12 +24,7 @@ std::unique_ptr<DeviceCode> make_code(const Step& step, Device& device) {
 }  // namespace
 
 void bind(const PlannedNest& planned, const Bindings& bindings, KernelArguments& arguments) {
-  for (std::size_t i = 0; i < planned.sources.size(); ++i) {
-    const AccessSource& source = planned.sources[i];
-    const std::int64_t* const offsets = &bindings.offsets[source.binding];
-    arguments.accesses[i].offset = planned.arguments.accesses[i].offset + offsets[0];
-    if (source.is_table) arguments.accesses[i].offset_range = {offsets[1], offsets[2]};
-  }
+  for (std::size_t i = 0; i < planned.sources.size(); ++i) bind(planned, bindings, i, arguments.accesses[i]);
   for (std::size_t i = 0; i < planned.constants.size(); ++i)
     arguments.constants[i] = bindings.constants[planned.constants[i]];
 }

@@ -107,7 +107,7 @@ void ProductTrial::compute(const std::string& method, std::span<std::byte> resul
     throw Unsupported(notices.back());
   }
   if (!device_.uses_host_memory())
-    done = device_.default_stream().download(host, buffers_[2], 0, result.size(), {done});
+    done = device_.default_stream().download(host, buffers_[2], {std::ssize(result)}, {done});
   done->wait();
   std::memcpy(result.data(), host->address(), result.size());
 }

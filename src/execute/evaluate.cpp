@@ -12,6 +12,7 @@
 #include "execute/pipelining.h"
 #include "execute/streams.h"
 #include "fusion/plan_cache.h"
+#include "fusion/touched_bytes.h"
 #include "ir/error.h"
 #include "placement/cost_model.h"
 #include "placement/eviction.h"
@@ -142,14 +143,16 @@ class Evaluation final : public Evaluator {
     if (!compiles.empty() && placement.only_if_compiled) return background::start(compiles), false;
     lock_.wait(compiles, reason_);
     code.is_compiled = true;
-    for (const PlannedBuffer& buffer : job.step.buffers) {
-      if (is_void() || job.work().stream) break;
-      Node* const input = buffer.input != kNoVertex ? job.nodes[buffer.input] : nullptr;
+    for (std::size_t i = 0; i < job.step.buffers.size() && !is_void() && !job.work().stream; ++i) {
+      const VertexId vertex = job.step.buffers[i].input;
+      Node* const input = vertex != kNoVertex ? job.nodes[vertex] : nullptr;
       if (input == nullptr || input->bytes() < kSlowUploadBytes || input->storage().is_on(&device)) continue;
+      const ByteRanges needed = touched_bytes(job, i).needed;
+      if (input->storage().missing_bytes(&device, needed) < kSlowUploadBytes) continue;
       input->touch();
       lock_.block_in([&] {
         Events after;
-        input->storage().acquire(&device, Intent::Read, after);
+        input->storage().acquire(&device, Intent::Read, after, needed);
       });
     }
     return true;

@@ -10,6 +10,15 @@
 namespace omnum::schedule {
 namespace {
 
+// A smaller buffer crosses the bus in about the time of a round trip.
+constexpr std::int64_t kLeastSplitBytes = 128 << 10;
+// The exported parts of a buffer are joined into one when there are more.
+constexpr std::size_t kMostExportedPieces = 16;
+// Once a program has read one element from a device, it often wants its neighbours too: those within so many bytes.
+constexpr std::int64_t kNeighbourhood = 8 << 10;
+// A read looks past so many pending writes to other elements.
+constexpr int kMostWritesPassed = 12;
+
 // Runs the node if it is pending, and else for a write its readers. False if there was nothing to run.
 bool run_blockers(Lock& lock, Node& node, Intent intent, Reason reason) {
   if (node.pending() != nullptr) return evaluate(lock, node, reason), true;
@@ -18,13 +27,13 @@ bool run_blockers(Lock& lock, Node& node, Intent intent, Reason reason) {
 }
 
 // As `reach_on_host`, but in the anchor's memory if there is one.
-std::byte* reach_at_anchor(Lock& lock, Buffer& buffer, Intent intent) {
+std::byte* reach_at_anchor(Lock& lock, Buffer& buffer, Intent intent, const ByteRanges& part) {
   const auto is_anchored = [&] {
     return buffer.anchor() == nullptr || buffer.anchor() == buffer.node().get();
   };
   while (true) {
     if (is_anchored()) {
-      std::byte* const address = reach_on_host(lock, buffer, intent, Reason::Export);
+      std::byte* const address = reach_on_host(lock, buffer, intent, Reason::Export, part);
       // Another thread may have written meanwhile.
       if (is_anchored()) return address;
     } else if (!run_blockers(lock, *buffer.node(), Intent::Read, Reason::Export) &&
@@ -35,14 +44,36 @@ std::byte* reach_at_anchor(Lock& lock, Buffer& buffer, Intent intent) {
   }
 }
 
+// The stored version on a device that has the element's value, if the writes that are pending leave it alone. They can
+// then share a launch with those that follow. Else the node itself.
+Node& version_with(Node& node, DType dtype, std::int64_t offset) {
+  Node* version = &node;
+  for (int i = 0; i < kMostWritesPassed && version->pending() != nullptr; ++i) {
+    const PendingOp& work = *version->pending();
+    if (work.kind != PendingOp::Update || work.dtype != dtype) break;
+    // Hazard: a read of an element does not overtake a write to it.
+    if (may_overlap(work.layout, {offset, {}, {}})) break;
+    version = work.inputs[0].node.get();
+  }
+  return version->pending() == nullptr && !version->storage().is_on(nullptr) ? *version : node;
+}
+
 }  // namespace
 
-std::byte* reach_on_host(Lock& lock, const Buffer& buffer, Intent intent, Reason reason) {
+ByteRanges reachable_through(const View& view) {
+  const std::int64_t all = view.buffer->bytes();
+  if (all < kLeastSplitBytes) return ByteRanges::all();
+  const Range own = in_bytes(reach(view.layout), view.dtype);
+  return 2 * (own.end - own.begin) < all ? ByteRanges(own) : ByteRanges::all();
+}
+
+std::byte* reach_on_host(Lock& lock, const Buffer& buffer, Intent intent, Reason reason,
+                         const ByteRanges& part) {
   while (true) {
-    if (std::byte* address = buffer.host_if_ready(intent)) return address;
+    if (std::byte* address = buffer.host_if_ready(intent, part)) return address;
     if (run_blockers(lock, *buffer.node(), intent, reason)) continue;
     Events after;
-    buffer.node()->storage().acquire(nullptr, intent, after);
+    buffer.node()->storage().acquire(nullptr, intent, after, part);
     lock.wait(after, reason);
   }
 }
@@ -65,7 +96,7 @@ void hand_back(Lock& lock, const Buffer& buffer) {
   if (Device* const device = buffer.shared_device()) {
     settle_on(lock, buffer, *device, Reason::SharedMemory);
   } else {
-    reach_on_host(lock, buffer, Intent::Write, Reason::SharedMemory);
+    reach_on_host(lock, buffer, Intent::Write, Reason::SharedMemory, buffer.exported());
   }
 }
 
@@ -76,22 +107,41 @@ void store(const Buffer& buffer) {
   }
 }
 
-Export::Export(BufferPtr buffer, Intent intent) : buffer_(std::move(buffer)) {
+Export::Export(BufferPtr buffer, Intent intent, ByteRanges part)
+    : buffer_(std::move(buffer)), part_(std::move(part)) {
   Lock lock;
   buffer_->node();  // The contents of a tiny buffer move when it gets its node.
   std::byte* const address =
-      buffer_->shared_device() == nullptr ? reach_at_anchor(lock, *buffer_, intent) : nullptr;
+      buffer_->shared_device() == nullptr ? reach_at_anchor(lock, *buffer_, intent, part_) : nullptr;
   if (Device* const device = buffer_->shared_device()) {
     const MemoryPtr memory = settle_on(lock, *buffer_, *device, Reason::Export);
     snapshot_ = allocate_host(buffer_->bytes());
-    lock.wait({device->default_stream().download(snapshot_, memory, 0, buffer_->bytes(), {})});
+    lock.wait({device->default_stream().download(snapshot_, memory, {buffer_->bytes()}, {})});
     count_transfer(*device, true, buffer_->bytes());
     return;
   }
   buffer_->address_ = address;
   if (buffer_->extras_) buffer_->extras_->shared_device = nullptr;
   buffer_->node()->seconds_lost = 0;
+  note_part();
   ++buffer_->sharers_;
+}
+
+void Export::note_part() {
+  const bool is_reached_already = buffer_->may_change_unseen();
+  if (!buffer_->extras_ && (is_reached_already || part_.is_all())) return;
+  ByteRanges& exported = buffer_->extras().exported;
+  if (!is_reached_already) exported = {};
+  exported.add(part_);
+  if (exported.pieces() > kMostExportedPieces) exported = ByteRanges(exported.hull());
+}
+
+void Export::widen() {
+  if (snapshot_ || part_.is_all()) return;
+  Lock lock;
+  reach_on_host(lock, *buffer_, Intent::Write, Reason::Export);
+  part_ = ByteRanges::all();
+  note_part();
 }
 
 Export::~Export() {
@@ -102,14 +152,14 @@ void Export::write_back() {
   Lock lock;
   Device& device = *buffer_->extras().shared_device;
   const MemoryPtr memory = settle_on(lock, *buffer_, device, Reason::Export);
-  lock.wait({device.default_stream().upload(memory, snapshot_, buffer_->bytes(), {})});
+  lock.wait({device.default_stream().upload(memory, snapshot_, {buffer_->bytes()}, {})});
   count_transfer(device, false, buffer_->bytes());
 }
 
 void Export::hand_out() {
   if (snapshot_) return;
   Lock lock;
-  reach_on_host(lock, *buffer_, Intent::Write, Reason::Export);
+  reach_on_host(lock, *buffer_, Intent::Write, Reason::Export, part_);
   // Hazard: memory that was exported stays with its buffer.
   buffer_->set_anchor(buffer_->node());
 }
@@ -117,6 +167,7 @@ void Export::hand_out() {
 void Export::make_permanent() {
   if (snapshot_)
     throw InvalidArgument("the array is shared on a device, so it has no host address: copy it first");
+  widen();
   hand_out();
   buffer_->sharers_ |= Buffer::kForever;
 }
@@ -146,21 +197,29 @@ bool is_lost(const Buffer& buffer) {
 }
 
 Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset) {
-  const std::int64_t start = offset * size_of(dtype);
+  const Range bytes = in_bytes({offset, offset + 1}, dtype);
   Lock lock;
-  do {
+  while (true) {
     if (const std::byte* address = buffer.host_if_ready(Intent::Read))
-      return Scalar::load(dtype, address + start);
-  } while (run_blockers(lock, *buffer.node(), Intent::Read, Reason::Read));
-  Events after;
-  Node& node = *buffer.node();
-  const bool fetches_all = !buffer.is_shared() && repays_fetching(++node.small_uses, node.bytes());
-  if (const MemoryPtr part =
-          fetches_all ? nullptr : node.storage().fetch_part(start, size_of(dtype), after)) {
-    lock.wait(after);
-    return Scalar::load(dtype, part->address());
+      return Scalar::load(dtype, address + bytes.begin);
+    Node& node = version_with(*buffer.node(), dtype, offset);
+    if (run_blockers(lock, node, Intent::Read, Reason::Read)) continue;
+    Storage& storage = node.storage();
+    Events after;
+    const bool is_first = node.small_uses++ == 0 || buffer.is_shared();
+    if (const MemoryPtr alone = is_first ? storage.fetch_part(bytes, after) : nullptr) {
+      lock.wait(after);
+      return Scalar::load(dtype, alone->address());
+    }
+    if (!buffer.is_shared() && repays_fetching(node.small_uses, node.bytes())) {
+      return Scalar::load(dtype, reach_on_host(lock, buffer, Intent::Read, Reason::Read) + bytes.begin);
+    }
+    if (const std::byte* address = storage.host_if_ready(Intent::Read, ByteRanges(bytes)))
+      return Scalar::load(dtype, address + bytes.begin);
+    storage.acquire(nullptr, Intent::Read, after,
+                    ByteRanges({bytes.begin - kNeighbourhood, bytes.end + kNeighbourhood}));
+    lock.wait(after, Reason::Read);
   }
-  return Scalar::load(dtype, reach_on_host(lock, buffer, Intent::Read, Reason::Read) + start);
 }
 
 }  // namespace omnum::schedule

@@ -6,7 +6,8 @@
 namespace omnum::schedule {
 
 // Runs and waits for all that stands in the way of `Buffer::host_if_ready`.
-std::byte* reach_on_host(Lock& lock, const Buffer& buffer, Intent intent, Reason reason);
+std::byte* reach_on_host(Lock& lock, const Buffer& buffer, Intent intent, Reason reason,
+                         const ByteRanges& part = ByteRanges::all());
 // Runs and waits for all work on the buffer, and leaves the device with the only copy.
 MemoryPtr settle_on(Lock& lock, const Buffer& buffer, Device& device, Reason reason);
 // Finishes all work on a shared buffer, and leaves its contents where the others look for them.
@@ -15,11 +16,14 @@ void hand_back(Lock& lock, const Buffer& buffer);
 // Has the contents computed once, for work whose passes must agree.
 void store(const Buffer& buffer);
 
-// Lets others at a buffer's memory, which stays filled, current and in place for as long as this lives.
+// What others can reach through a view: its own bytes if that saves a large transfer, and else all.
+ByteRanges reachable_through(const View& view);
+
+// Lets others at a part of a buffer's memory, which stays filled, current and in place for as long as this lives.
 // While the buffer is shared on a device, the host can have only a snapshot of it.
 class Export {
  public:
-  Export(BufferPtr buffer, Intent intent);
+  Export(BufferPtr buffer, Intent intent, ByteRanges part = ByteRanges::all());
   Export(const Export&) = delete;
   Export& operator=(const Export&) = delete;
   ~Export();
@@ -31,13 +35,18 @@ class Export {
   // Copies a snapshot to the device.
   void write_back();
 
+  // For code that may reach past the part.
+  void widen();
   // For an address that goes to code which may write there, and may remember it: anchors the buffer.
   void hand_out();
   // For a raw pointer, whose users can't be counted: the buffer is shared for the rest of its life.
   void make_permanent();
 
  private:
+  void note_part();
+
   BufferPtr buffer_;
+  ByteRanges part_;
   MemoryPtr snapshot_;
 };
 

@@ -56,7 +56,9 @@ void settle_for(Libraries libraries) {
   take_unsettled(libraries, buffers);
   try {
     for (; !buffers.empty(); buffers.pop_back()) {
-      if (!buffers.back()->is_shared()) const Export settled(buffers.back(), Intent::Write);
+      if (buffers.back()->is_shared()) continue;
+      const ByteRanges lent = (Lock(), buffers.back()->exported());
+      const Export settled(buffers.back(), Intent::Write, lent);
     }
   } catch (...) {
     const Lock lock;

@@ -48,10 +48,17 @@ bool run_now(const Job& job, const DeviceCode& code, Storages& fresh) {
 }
 
 EventPtr enqueue(const Job& job, const DeviceCode& code, Storages& fresh, Pipeline* pipeline) {
-  Arguments arguments;
-  for (Storage* next = fresh.data(); const PlannedBuffer& buffer : job.step.buffers)
-    arguments.append(buffer.input != kNoVertex ? job.nodes[buffer.input]->storage() : *next++,
-                     intent_of(buffer));
+  Arguments arguments(job.step.buffers.size());
+  for (Storage* next = fresh.data(); const PlannedBuffer& buffer : job.step.buffers) {
+    Storage& storage = buffer.input != kNoVertex ? job.nodes[buffer.input]->storage() : *next++;
+    const Intent intent = intent_of(buffer);
+    if (buffer.input == kNoVertex ||
+        (intent == Intent::Read ? storage.is_on(code.device) : storage.is_only_on(code.device))) {
+      arguments.append(storage, intent);
+    } else {
+      arguments.append(storage, intent, touched_bytes(job, &buffer - job.step.buffers.data()));
+    }
+  }
   const PendingOp& work = job.work();
   return arguments.submit(
       *code.device, work.stream.get(), [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {

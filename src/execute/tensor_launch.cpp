@@ -58,16 +58,17 @@ BufferPtr transfer(const BufferPtr& source, Device& to, UserStream* stream) {
   make_ready(lock, {{{source.get(), false}}});
   Storage& from = source->node()->storage();
   const bool is_upload = !to.uses_host_memory();
-  Device* const side = is_upload || from.is_on(nullptr) ? nullptr : from.residence();
+  Device* const side =
+      is_upload || from.is_on(nullptr) || !from.is_on(from.residence()) ? nullptr : from.residence();
   const MemoryPtr memory = to.allocate(bytes);
   Events after;
   const MemoryPtr contents = from.acquire(side, Intent::Read, after);
   EventPtr event;
   if (is_upload) {
-    event = queue_of(lock, stream, to).upload(memory, contents, bytes, std::move(after));
+    event = queue_of(lock, stream, to).upload(memory, contents, {bytes}, std::move(after));
     count_transfer(to, false, bytes);
   } else if (side != nullptr) {
-    event = queue_of(lock, stream, *side).download(memory, contents, 0, bytes, std::move(after));
+    event = queue_of(lock, stream, *side).download(memory, contents, {bytes}, std::move(after));
     count_transfer(*side, true, bytes);
   } else {
     event = std::make_shared<LazyEvent>([=] { std::memcpy(memory->address(), contents->address(), bytes); },
@@ -94,7 +95,7 @@ void launch_foreign(const std::string& name, Device& device, UserStream* stream,
                     std::span<const BufferUse> uses, const Enqueue& enqueue) {
   Lock lock;
   make_ready(lock, uses);
-  Arguments arguments;
+  Arguments arguments(uses.size());
   for (const auto& [buffer, written] : uses) {
     Node& node = *buffer->node();
     arguments.append(node.storage(), written ? Intent::Write : Intent::Read);

@@ -18,6 +18,14 @@ struct PlannedNest {
   bool follows = false;  // see LoopNest
 };
 
+// Gives a copy of the nest's access number `slot` its offset.
+inline void bind(const PlannedNest& nest, const Bindings& bindings, std::size_t slot, Access& access) {
+  const AccessSource& source = nest.sources[slot];
+  const std::int64_t* const offsets = &bindings.offsets[source.binding];
+  access.offset = nest.arguments.accesses[slot].offset + offsets[0];
+  if (source.is_table) access.offset_range = {offsets[1], offsets[2]};
+}
+
 // One buffer of a launch.
 struct PlannedBuffer {
   VertexId input = kNoVertex;   // whose storage it is. With none it is new.

@@ -70,14 +70,25 @@ void Buffer::set_stream(std::shared_ptr<UserStream> stream) {
   if (stream || extras_) extras().stream = std::move(stream);
 }
 
-std::byte* Buffer::host_if_ready(Intent intent) const {
-  if (is_tiny_) return address_;
+inline Storage* Buffer::storage_if_ready(Intent intent) const {
   if (node_->pending() != nullptr) return nullptr;
   // Hazard: a host write waits for pending readers.
   if (intent == Intent::Write && !node_->readers().empty()) return nullptr;
   // Hazard: a host write outdates the known range.
   if (intent == Intent::Write) node_->known_range.reset();
-  return node_->storage().host_if_ready(intent);
+  return &node_->storage();
+}
+
+std::byte* Buffer::host_if_ready(Intent intent) const {
+  if (is_tiny_) return address_;
+  Storage* const storage = storage_if_ready(intent);
+  return storage != nullptr ? storage->host_if_ready(intent) : nullptr;
+}
+
+std::byte* Buffer::host_if_ready(Intent intent, const ByteRanges& part) const {
+  if (is_tiny_ || part.is_all()) return host_if_ready(intent);
+  Storage* const storage = storage_if_ready(intent);
+  return storage != nullptr ? storage->host_if_ready(intent, part) : nullptr;
 }
 
 Device* Buffer::named_device() const {

@@ -61,6 +61,10 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
 
   // The host's bytes if they can be used this instant, else null.
   std::byte* host_if_ready(Intent intent) const;
+  // The same, for a caller that touches only that part.
+  std::byte* host_if_ready(Intent intent, const ByteRanges& part) const;
+  // The bytes that others can reach on the host, while it is shared there or lent.
+  ByteRanges exported() const { return extras_ ? extras_->exported : ByteRanges::all(); }
   // Its home, or the device on which the program had it computed, while it is there.
   Device* named_device() const;
   // True if others may write it with no export to say so. Then nothing may be remembered of its contents.
@@ -85,10 +89,12 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
     std::shared_ptr<Node> anchor;
     std::shared_ptr<UserStream> stream;
     Device* shared_device = nullptr;
+    ByteRanges exported = ByteRanges::all();
     std::shared_ptr<NonCopyable> permanent_loan;
   };
   Extras& extras();
   void make_node() const;
+  Storage* storage_if_ready(Intent intent) const;
 
   mutable bool is_tiny_ = false;
   mutable bool is_reusable_ = false;  // It still has its first node, whose memory has the size of its class.

@@ -17,7 +17,7 @@ bool make_room(Lock& lock, Device& device, const Job& job) {
   for (Node* node : resident_nodes()) {
     if (!node->storage().occupies(device) || std::ranges::binary_search(workload.inputs, node)) continue;
     if (node->storage().is_lent()) continue;
-    if (node->storage().is_on(&device)) node->storage().acquire(nullptr, Intent::Read, downloads);
+    if (!node->storage().is_on(nullptr)) node->storage().acquire(nullptr, Intent::Read, downloads);
     leaving.push_back(node->weak_from_this());
     if (wanted <= node->bytes()) break;
     wanted -= node->bytes();

@@ -100,19 +100,23 @@ struct NativeHandles {
   std::uintptr_t context = 0, device = 0, queue = 0;
 };
 
+// So many bytes, from one offset of the source to one of the target.
+struct Transfer {
+  std::int64_t bytes = 0, from = 0, to = 0;
+};
+
 // Each call enqueues its work behind the events in `after`, which may be any device's, and returns.
 // A call that throws anything but DeviceLost has enqueued nothing.
 class Stream : public NonCopyable {
  public:
   // Until one `follows`, the nests write different elements, and none reads what another writes.
-  virtual EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) = 0;
+  virtual EventPtr launch(std::span<const LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) = 0;
   // There is a buffer for each operand.
   virtual EventPtr run(Routine routine, std::vector<MemoryPtr> buffers, Events after) = 0;
 
-  // An upload reads host memory and a download writes it; both fill `to` from its start.
-  virtual EventPtr upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) = 0;
-  virtual EventPtr download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,
-                            Events after) = 0;
+  // An upload reads host memory and a download writes it.
+  virtual EventPtr upload(MemoryPtr to, MemoryPtr from, Transfer part, Events after) = 0;
+  virtual EventPtr download(MemoryPtr to, MemoryPtr from, Transfer part, Events after) = 0;
   virtual MarkPtr mark(Events after) = 0;
   // For finding the device's peak rate: multiplies and adds in registers, for a time that grows with `steps`.
   // It gives the number of multiply-adds too.

@@ -26,7 +26,8 @@ class DelayedStream final : public Stream {
  public:
   explicit DelayedStream(Stream& cpu) : cpu_(cpu) {}
 
-  EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override {
+  EventPtr launch(std::span<const LoopNest> given, std::vector<MemoryPtr> buffers, Events after) override {
+    std::vector nests(given.begin(), given.end());
     // Like a GPU, it does not warn.
     for (LoopNest& nest : nests) std::ranges::fill(nest.arguments.watches, FpWarningMask{});
     return enqueue([=, this] { cpu_.launch(nests, buffers, {})->wait(); }, std::move(after));
@@ -38,13 +39,13 @@ class DelayedStream final : public Stream {
     return enqueue([=, this] { cpu_.run(routine, buffers, {})->wait(); }, std::move(after));
   }
 
-  EventPtr upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) override {
-    return download(std::move(to), std::move(from), 0, bytes, std::move(after));
+  EventPtr upload(MemoryPtr to, MemoryPtr from, Transfer part, Events after) override {
+    return download(std::move(to), std::move(from), part, std::move(after));
   }
 
-  EventPtr download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,
-                    Events after) override {
-    return enqueue([=] { std::memcpy(to->address(), from->address() + offset, bytes); }, std::move(after));
+  EventPtr download(MemoryPtr to, MemoryPtr from, Transfer part, Events after) override {
+    return enqueue([=] { std::memcpy(to->address() + part.to, from->address() + part.from, part.bytes); },
+                   std::move(after));
   }
 
   MarkPtr mark(Events after) override { return std::make_shared<HostMark>(std::move(after)); }

@@ -29,9 +29,10 @@ constexpr double kLeastPipelinedBytes = 2 << 20;
 // The CPU has no queue of its own, so kernels of different threads run side by side, ordered only by their events.
 class CpuStream : public Stream {
  public:
-  EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override {
+  EventPtr launch(std::span<const LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override {
     const auto launch = std::make_shared<Launch>();
-    launch->append(nests, buffers);
+    std::vector kept(nests.begin(), nests.end());
+    launch->append(kept, buffers);
     return start(launch, std::move(after));
   }
 
@@ -48,11 +49,10 @@ class CpuStream : public Stream {
     return enqueue(work, std::move(buffers), std::move(after));
   }
 
-  EventPtr upload(MemoryPtr /*to*/, MemoryPtr /*from*/, std::size_t /*bytes*/, Events /*after*/) override {
+  EventPtr upload(MemoryPtr /*to*/, MemoryPtr /*from*/, Transfer /*part*/, Events /*after*/) override {
     throw InternalError("the CPU works on host memory, and copies nothing");
   }
-  EventPtr download(MemoryPtr /*to*/, MemoryPtr /*from*/, std::size_t /*offset*/, std::size_t /*bytes*/,
-                    Events /*after*/) override {
+  EventPtr download(MemoryPtr /*to*/, MemoryPtr /*from*/, Transfer /*part*/, Events /*after*/) override {
     throw InternalError("the CPU works on host memory, and copies nothing");
   }
 

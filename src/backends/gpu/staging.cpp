@@ -31,14 +31,14 @@ Staging::Chunk& Staging::free_chunk(std::size_t index) {
   return chunk;
 }
 
-EventPtr Staging::upload(void* to, const std::byte* from, std::size_t bytes) {
+EventPtr Staging::upload(void* to, std::size_t offset, const std::byte* from, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
   EventPtr last;
   for (std::size_t done = 0; done < bytes; done += kChunk) {
     Chunk& chunk = free_chunk(done / kChunk);
     const std::size_t size = std::min(kChunk, bytes - done);
     copy(chunk.memory.get(), from + done, size);
-    last = chunk.in_use = driver_.write(to, done, chunk.memory.get(), size);
+    last = chunk.in_use = driver_.write(to, offset + done, chunk.memory.get(), size);
   }
   return last;
 }

@@ -14,7 +14,7 @@ class Staging {
   explicit Staging(Driver& driver) : driver_(driver) {}
 
   // `from` has been read when this returns; the queue may still be copying.
-  EventPtr upload(void* to, const std::byte* from, std::size_t bytes);
+  EventPtr upload(void* to, std::size_t offset, const std::byte* from, std::size_t bytes);
   // `to` has been written when this returns.
   void download(std::byte* to, void* from, std::size_t offset, std::size_t bytes);
 

@@ -10,6 +10,7 @@
 #include "backends/emit/text.h"
 #include "backends/emit/transform.h"
 #include "ir/error.h"
+#include "runtime/byte_ranges.h"
 #include "runtime/host_allocator.h"
 #include "runtime/lazy_event.h"
 
@@ -17,13 +18,12 @@ namespace omnum::gpu {
 namespace {
 
 // Less is copied straight from pageable memory: staging would add more latency than it saves.
-constexpr std::size_t kLeastStaged = std::size_t{256} << 10U;
+constexpr std::int64_t kLeastStaged = 256 << 10;
 constexpr int kLeastGroup = 32;
 constexpr std::size_t kMostTables = 64;
 
 void widen(Range& touched, const Layout& layout, DType dtype, Range offset_range = {0, 1}) {
-  const Range span = reach(layout, offset_range);
-  const Range bytes{span.begin * size_of(dtype), span.end * size_of(dtype)};
+  const Range bytes = in_bytes(reach(layout, offset_range), dtype);
   touched = touched.end == 0 ? bytes
                              : Range{std::min(touched.begin, bytes.begin), std::max(touched.end, bytes.end)};
 }
@@ -89,7 +89,7 @@ MemoryPtr GpuStream::table_of(const std::string& key, const std::function<std::s
   const MemoryPtr host = allocate_host(bytes.size());
   std::memcpy(host->address(), bytes.data(), bytes.size());
   MemoryPtr memory = pool().allocate(bytes.size());
-  upload(memory, host, bytes.size(), {});
+  upload(memory, host, {std::ssize(bytes)}, {});
   if (tables_.size() >= kMostTables) tables_.clear();
   // Only the default stream is told to let go of its tables.
   if (is_default_) tables_[key] = memory;
@@ -239,7 +239,7 @@ EventPtr GpuStream::submit(const std::vector<Ready>& all, const Binding& binding
   return track(std::move(last), buffers, binding.places);
 }
 
-EventPtr GpuStream::launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) {
+EventPtr GpuStream::launch(std::span<const LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) {
   std::vector<Range> touched(buffers.size());
   std::vector<bool> written(buffers.size());
   for (std::size_t n = 0; driver_->uses_host_memory() && n < nests.size(); ++n) {
@@ -272,26 +272,28 @@ EventPtr GpuStream::run(Routine routine, std::vector<MemoryPtr> buffers, Events 
   return submit({prepare(recipe_for(routine, binding.starts))}, binding, std::move(buffers), after);
 }
 
-EventPtr GpuStream::upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) {
+EventPtr GpuStream::upload(MemoryPtr to, MemoryPtr from, Transfer part, Events after) {
   follow(after, {&to, 1});
   std::vector held(is_default_ ? 0 : 1, to);
-  if (bytes >= kLeastStaged)
-    return queue_.track(staging_.upload(to->address(), from->address(), bytes), held);
+  const std::byte* const first = from->address() + part.from;
+  if (part.bytes >= kLeastStaged)
+    return queue_.track(staging_.upload(to->address(), part.to, first, part.bytes), held);
   held.push_back(from);
-  return queue_.track(driver_->write(to->address(), 0, from->address(), bytes), held);
+  return queue_.track(driver_->write(to->address(), part.to, first, part.bytes), held);
 }
 
 // The host has a part in it, so it is done by the thread that waits. Whatever would write the source waits too.
-EventPtr GpuStream::download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,
-                             Events after) {
-  if (bytes >= kLeastStaged) {
+EventPtr GpuStream::download(MemoryPtr to, MemoryPtr from, Transfer part, Events after) {
+  if (part.bytes >= kLeastStaged) {
     return std::make_shared<LazyEvent>(
-        [=, this] { staging_.download(to->address(), from->address(), offset, bytes); }, std::move(after));
+        [=, this] { staging_.download(to->address() + part.to, from->address(), part.from, part.bytes); },
+        std::move(after));
   }
   // A small one queues behind its kernels, so that the host waits only once.
   const auto copy = [=, this, after = std::move(after)] {
     queue_.follow(after);
-    queue_.track(driver_->read(to->address(), from->address(), offset, bytes), {to})->wait();
+    queue_.track(driver_->read(to->address() + part.to, from->address(), part.from, part.bytes), {to})
+        ->wait();
   };
   return std::make_shared<LazyEvent>(copy, Events{});
 }

@@ -47,11 +47,10 @@ class GpuStream final : public Stream {
   // Another, which shares its pool and its kernels.
   explicit GpuStream(GpuStream* first);
 
-  EventPtr launch(std::vector<LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override;
+  EventPtr launch(std::span<const LoopNest> nests, std::vector<MemoryPtr> buffers, Events after) override;
   EventPtr run(Routine routine, std::vector<MemoryPtr> buffers, Events after) override;
-  EventPtr upload(MemoryPtr to, MemoryPtr from, std::size_t bytes, Events after) override;
-  EventPtr download(MemoryPtr to, MemoryPtr from, std::size_t offset, std::size_t bytes,
-                    Events after) override;
+  EventPtr upload(MemoryPtr to, MemoryPtr from, Transfer part, Events after) override;
+  EventPtr download(MemoryPtr to, MemoryPtr from, Transfer part, Events after) override;
   MarkPtr mark(Events after) override;
   std::pair<EventPtr, double> measure_peak_flops(DType dtype, std::int32_t steps, Events after) override;
   void synchronize() override { queue_.finish(); }

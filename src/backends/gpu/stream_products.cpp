@@ -73,7 +73,8 @@ EventPtr GpuStream::multiply_by(const Method& method, bool specialised, const Ma
     return multiply_tiled(method.tiling, specialised, product, std::move(buffers), after);
   if (method.kind == Method::Reduction) {
     emit::Nest nest = emit::as_reduction(product);
-    return launch({{device_.program_for(nest.kernel), std::move(nest.arguments)}}, std::move(buffers), after);
+    return launch({{LoopNest{device_.program_for(nest.kernel), std::move(nest.arguments)}}},
+                  std::move(buffers), after);
   }
   const Binding binding = bind(product, buffers);
   follow(after, buffers, binding.places);
@@ -151,7 +152,8 @@ EventPtr GpuStream::multiply_tiled(const emit::Tiling& tiling, bool specialised,
 
   // If this fails, nothing but our own memory has been written.
   emit::Nest sum = emit::sum_of_parts(product, parts);
-  return launch({{device_.program_for(sum.kernel), std::move(sum.arguments)}}, {buffers[2], result}, {});
+  return launch({{LoopNest{device_.program_for(sum.kernel), std::move(sum.arguments)}}}, {buffers[2], result},
+                {});
 }
 
 std::pair<EventPtr, double> GpuStream::measure_peak_flops(DType dtype, std::int32_t steps, Events after) {
@@ -161,7 +163,7 @@ std::pair<EventPtr, double> GpuStream::measure_peak_flops(DType dtype, std::int3
   std::vector buffers{reserve_zeros(bytes)};
   if (!driver_->uses_host_memory()) {
     const MemoryPtr zeros = std::exchange(buffers[0], pool().allocate(bytes));
-    upload(buffers[0], zeros, bytes, {});
+    upload(buffers[0], zeros, {bytes}, {});
   }
   const Binding binding = bind(buffers, {{{0, bytes}}}, {true});
   const std::vector<Ready> all{prepare(

@@ -22,6 +22,8 @@ void deallocate(PyObject* self) {
 
 // NumPy lets a view be made writeable again only if its base gives a writeable buffer.
 int get_buffer(PyObject* self, Py_buffer* view, int flags) {
+  auto& memory = as_lease(self).memory;
+  if (memory && guarded_status([&] { memory->widen(); }) < 0) return view->obj = nullptr, -1;
   const Array& root = object_of(as_lease(self).root).array;
   return PyBuffer_FillInfo(view, self, as_lease(self).start, root.buffer->bytes(),
                            root.writeable && !as_lease(self).is_snapshot() ? 0 : 1, flags);
@@ -66,7 +68,9 @@ nb::object describe(const Array& array, std::byte* start) {
 
 nb::object host_view(nb::handle array, Intent intent) {
   nb::object lease = new_lease(array);
-  as_lease(lease).start = as_lease(lease).memory.emplace(array_of(array).buffer, intent).address();
+  const Array& own = array_of(array);
+  as_lease(lease).start =
+      as_lease(lease).memory.emplace(own.buffer, intent, schedule::reachable_through(own)).address();
   return view_on(std::move(lease), array_of(array));
 }
 

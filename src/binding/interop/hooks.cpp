@@ -23,10 +23,12 @@ bool is_asked_harmlessly() {
 PyObject* get_address(PyObject* ndarray, void* closure) {
   Lease* const lease = lease_behind(ndarray);
   const auto share = [&] {
+    // Hazard: strides that are given to a host view may lead past its own bytes.
+    if (lease->memory) lease->memory->widen();
     // Hazard: an address that is taken through a host view lasts as long as the buffer.
-    if (lease->memory) lease->memory->make_permanent();
+    if (lease->memory && !is_asked_harmlessly()) lease->memory->make_permanent();
   };
-  if (lease != nullptr && !is_asked_harmlessly() && guarded_status(share) < 0) return nullptr;
+  if (lease != nullptr && guarded_status(share) < 0) return nullptr;
   const auto& original = *static_cast<const PyGetSetDef*>(closure);
   return original.get(ndarray, original.closure);
 }
