@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from _omnum_run.import_hooks import when_imported
 from omnum import _jit, _native
 from omnum._disabled import DISABLED
 
@@ -22,6 +23,18 @@ os.register_at_fork(before=_native.pause_background, after_in_parent=_native.res
 _PACKAGE_DIRECTORIES = [path for path in sys.path[1:] if isinstance(path, str) and os.path.isabs(path)]
 _native.set_package_directories([os.fsencode(path) for path in _PACKAGE_DIRECTORIES])
 _jit.install(_PACKAGE_DIRECTORIES)
+# Their forked workers would lose the card if `auto` started its driver first.
+for _library in ("cupy", "pycuda", "tensorflow", "jax_plugins", "numba.cuda"):
+    when_imported(_library, _native.note_other_gpu_library)
+
+
+def _note_torch() -> None:
+    version = sys.modules["torch.version"]
+    if getattr(version, "cuda", None) or getattr(version, "hip", None):
+        _native.note_other_gpu_library()
+
+
+when_imported("torch.version", _note_torch)
 
 
 @contextmanager

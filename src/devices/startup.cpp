@@ -10,14 +10,20 @@
 #include "runtime/background.h"
 #include "runtime/faults.h"
 #include "runtime/system.h"
+#include "runtime/trace.h"
 
 namespace omnum::schedule {
 namespace {
+
+// Seconds between two looks at whether the program has started a driver.
+constexpr double kLookInterval = 0.25;
 
 // Under the graph's lock.
 struct Startup {
   bool has_begun = false, has_searched = false;
   int tasks = 0;
+  bool has_other_library = false, has_started_driver = false;
+  double next_look = 0;
   // The measurements that were begun: of a device's products in one precision, or of all else.
   std::set<std::pair<const Device*, std::optional<std::size_t>>> measured;
   std::vector<std::string> notices;  // They wait for one of the program's threads.
@@ -118,8 +124,22 @@ std::vector<Device*> ready_gpus(const Locked& lock, std::optional<std::size_t> p
       ready.push_back(&gpu);
     }
   }
-  if (may_open && !gpu::was_forked() && !std::exchange(all.has_begun, true)) begin(open_one);
+  if (may_open && !gpu::was_forked() && !leaves_drivers_to_others(lock) &&
+      !std::exchange(all.has_begun, true))
+    begin(open_one);
   return ready;
+}
+
+void note_other_gpu_library(const Locked& /*lock*/) { startup().has_other_library = true; }
+
+bool leaves_drivers_to_others(const Locked& /*lock*/) {
+  Startup& all = startup();
+  if (!all.has_other_library || all.has_begun || all.has_started_driver) return false;
+  if (const double now = trace::now(); now >= all.next_look) {
+    all.next_look = now + kLookInterval;
+    all.has_started_driver = system::has_started_gpu_driver();
+  }
+  return !all.has_started_driver;
 }
 
 bool is_starting_up(const Locked& /*lock*/) { return startup().tasks > 0; }

@@ -11,6 +11,8 @@
 #include "dispatch/call.h"
 #include "eager/operations.h"
 #include "execute/evaluate.h"
+#include "placement/ledger.h"
+#include "placement/placement.h"
 #include "runtime/background.h"
 #include "runtime/host_allocator.h"
 #include "runtime/settings.h"
@@ -93,6 +95,8 @@ Piece joined(const Context& context, DType dtype, std::vector<Piece> pieces, con
 bool leaves_on_cpu(const Context& context) {
   return context.device == nullptr || context.device == &cpu::device();
 }
+
+Device* likely_gpu(const Context& context) { return likely_gpu(Lock(), context.device); }
 
 View allocate(const Context& context, DType dtype, const Layout& layout) {
   View result = new_view(dtype, layout);
@@ -243,6 +247,7 @@ void synchronize() {
 
 void wait_for_devices() {
   const std::vector<Device*> devices = open_devices(Lock());
+  const GpuTimer timer(Lock{});
   wait_attentively([&] {
     for (Device* device : devices) device->synchronize();
   });

@@ -36,6 +36,9 @@ struct Formula {
 // False if it names another device.
 bool leaves_on_cpu(const Context& context);
 
+// The GPU on which its next large work will most likely run, or null for the CPU.
+Device* likely_gpu(const Context& context);
+
 // Contents undefined.
 View allocate(const Context& context, DType dtype, const Layout& layout);
 

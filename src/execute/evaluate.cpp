@@ -16,6 +16,7 @@
 #include "ir/error.h"
 #include "placement/cost_model.h"
 #include "placement/eviction.h"
+#include "placement/ledger.h"
 #include "placement/placement.h"
 #include "runtime/background.h"
 #include "runtime/faults.h"
@@ -104,7 +105,12 @@ class Evaluation final : public Evaluator {
     const trace::Blame blame(job.work().origin);
     if (pipelining_.pipeline() != nullptr && !pipelining_.can_take(job, placement)) end_plan();
     if (is_void()) return false;
+    const GpuTimer timer(lock_, placement.is_automatic);
     try {
+      if (placement.fetches_all) {
+        Events downloads;  // The job waits for them.
+        job.for_each_input([&](Node& input) { input.storage().acquire(nullptr, Intent::Read, downloads); });
+      }
       if (pipelining_.pipeline() == nullptr && reason_ != Reason::SharedMemory)
         pipelining_.begin_with(job, placement);
       return &placement.device == &host_device() ? launch_and_wait(job, placement)

@@ -66,6 +66,7 @@ class GraphCopy {
   NodePtr remember(Node& node, const NodePtr& copy) {
     copy->set_held(node.held());
     copy->seconds_lost = node.seconds_lost;
+    copy->shadow = node.shadow;
     copy->small_uses = node.small_uses;
     copy->was_reused = node.was_reused;
     return copies_[&node] = copy;
@@ -103,7 +104,7 @@ class Rehearsal final : public Evaluator {
     Device& device = placement.device;
     const trace::Span span = describe(job, device);
     kernels.push_back({span.name, span.device, placement.why, job.step.why, source_of(job, device),
-                       workload_of(job).size, span.bytes, tier_of(job.step, device)});
+                       effort_of(job).size, span.bytes, tier_of(job.step, device)});
     std::vector<Storage> fresh;
     for (const PlannedBuffer& buffer : job.step.buffers) {
       if (buffer.output == kNoVertex) continue;
@@ -121,7 +122,7 @@ class Rehearsal final : public Evaluator {
 trace::Span describe(const Job& job, const Device& device) {
   trace::Span span{.kind = "kernel",
                    .device = device.name(),
-                   .bytes = static_cast<std::int64_t>(workload_of(job).traffic),
+                   .bytes = static_cast<std::int64_t>(effort_of(job).traffic),
                    .origin = job.work().origin};
   std::vector<std::string> labels;
   for (const VertexId vertex : job.step.computed) {

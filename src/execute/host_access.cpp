@@ -4,6 +4,7 @@
 #include "devices/startup.h"
 #include "execute/evaluate.h"
 #include "ir/error.h"
+#include "placement/ledger.h"
 #include "placement/placement.h"
 #include "runtime/host_allocator.h"
 
@@ -73,6 +74,7 @@ std::byte* reach_on_host(Lock& lock, const Buffer& buffer, Intent intent, Reason
     if (std::byte* address = buffer.host_if_ready(intent, part)) return address;
     if (run_blockers(lock, *buffer.node(), intent, reason)) continue;
     Events after;
+    const GpuTimer timer(lock, !buffer.node()->storage().is_on(nullptr));
     buffer.node()->storage().acquire(nullptr, intent, after, part);
     lock.wait(after, reason);
   }
@@ -97,6 +99,7 @@ void hand_back(Lock& lock, const Buffer& buffer) {
     settle_on(lock, buffer, *device, Reason::SharedMemory);
   } else {
     reach_on_host(lock, buffer, Intent::Write, Reason::SharedMemory, buffer.exported());
+    ledger(lock).note_host_use(*buffer.node(), Intent::Write, buffer.exported().count(buffer.bytes()));
   }
 }
 
@@ -122,7 +125,8 @@ Export::Export(BufferPtr buffer, Intent intent, ByteRanges part)
   }
   buffer_->address_ = address;
   if (buffer_->extras_) buffer_->extras_->shared_device = nullptr;
-  buffer_->node()->seconds_lost = 0;
+  if (part_.is_all()) buffer_->node()->seconds_lost = 0;
+  ledger(lock).note_host_use(*buffer_->node(), intent, part_.count(buffer_->bytes()));
   note_part();
   ++buffer_->sharers_;
 }
@@ -200,12 +204,16 @@ Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset) {
   const Range bytes = in_bytes({offset, offset + 1}, dtype);
   Lock lock;
   while (true) {
-    if (const std::byte* address = buffer.host_if_ready(Intent::Read))
+    if (const std::byte* address = buffer.host_if_ready(Intent::Read)) {
+      if (buffer.has_node() && buffer.node()->shadow.is_away)
+        ledger(lock).note_host_use(*buffer.node(), Intent::Read, size_of(dtype));
       return Scalar::load(dtype, address + bytes.begin);
+    }
     Node& node = version_with(*buffer.node(), dtype, offset);
     if (run_blockers(lock, node, Intent::Read, Reason::Read)) continue;
     Storage& storage = node.storage();
     Events after;
+    const GpuTimer timer(lock, !storage.is_on(nullptr));
     const bool is_first = node.small_uses++ == 0 || buffer.is_shared();
     if (const MemoryPtr alone = is_first ? storage.fetch_part(bytes, after) : nullptr) {
       lock.wait(after);

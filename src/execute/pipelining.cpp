@@ -21,7 +21,7 @@ bool suits_pipeline(const Job& job, const Placement& placement) {
 
 void Pipelining::begin_with(const Job& job, const Placement& placement) {
   if (job.step.size >= settings().large_size && suits_pipeline(job, placement))
-    pipeline_ = host_device().new_pipeline(workload_of(job).traffic);
+    pipeline_ = host_device().new_pipeline(effort_of(job).traffic);
 }
 
 bool Pipelining::can_take(const Job& job, const Placement& placement) const {

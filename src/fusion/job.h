@@ -16,6 +16,11 @@ struct Job {
   Node& root() const { return *nodes[step.root]; }
   const PendingOp& work() const { return *root().pending(); }
 
+  template <class Visit> void for_each_input(const Visit& visit) const {
+    for (const PlannedBuffer& buffer : step.buffers) {
+      if (buffer.input != kNoVertex) visit(*nodes[buffer.input]);
+    }
+  }
   template <class Visit> void for_each_output(const Visit& visit) const {
     for (const PlannedBuffer& buffer : step.buffers) {
       if (buffer.output != kNoVertex) visit(*nodes[buffer.output]);

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "fusion/effort.h"
 #include "fusion/fuse.h"
 
 namespace omnum::schedule {
@@ -60,6 +62,7 @@ struct Step {
 
   // The executor's, under the graph's lock.
   mutable std::vector<std::unique_ptr<DeviceCode>> code;
+  mutable std::optional<Effort> effort;  // of its nests
 };
 
 struct FusionPlan {

@@ -47,6 +47,7 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
     if (is_tiny_) make_node();
     return node_;
   }
+  bool has_node() const { return !is_tiny_; }
   void set_node(std::shared_ptr<Node> node);
 
   // The anchor is the stored version whose host memory was exported. Since an address may outlive its export, the buffer

@@ -95,6 +95,7 @@ void Node::reuse(std::int64_t bytes) {
   graph.held_bytes += bytes - std::exchange(bytes_, bytes);
   storage_.resize(bytes);
   seconds_lost = 0;
+  shadow = {};
   small_uses = 0;
   named_device = nullptr;
   known_range.reset();

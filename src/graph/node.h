@@ -102,6 +102,11 @@ class Node : public std::enable_shared_from_this<Node> {
 
   // What its kernels, and those that led to it, would have saved on another device since the host last read it.
   double seconds_lost = 0;
+  // Where it would be if its loop had moved to a card: see placement/ledger.h.
+  struct Shadow {
+    std::uint32_t epoch = 0;
+    bool is_away = false;  // The host would have no copy.
+  } shadow;
   // The element reads and small kernels that it, and those that led to it, have had on a device since any large work.
   std::int64_t small_uses = 0;
   // The device that the program named for it, if it did.

@@ -1,6 +1,6 @@
 #include "placement/eviction.h"
 
-#include <algorithm>
+#include <unordered_set>
 
 #include "placement/cost_model.h"
 
@@ -8,14 +8,16 @@ namespace omnum::schedule {
 
 bool make_room(Lock& lock, Device& device, const Job& job) {
   if (device.uses_host_memory()) return false;
-  const Workload workload = workload_of(job);
-  std::int64_t wanted = workload.new_bytes - (device.capabilities.memory - device.memory_use().used);
-  for (Node* input : workload.inputs) wanted += input->storage().occupies(device) ? 0 : input->bytes();
+  std::int64_t wanted = effort_of(job).new_bytes - (device.capabilities.memory - device.memory_use().used);
+  std::unordered_set<const Node*> inputs;
+  job.for_each_input([&](Node& input) {
+    if (inputs.insert(&input).second && !input.storage().occupies(device)) wanted += input.bytes();
+  });
 
   Events downloads;
   std::vector<std::weak_ptr<Node>> leaving;
   for (Node* node : resident_nodes()) {
-    if (!node->storage().occupies(device) || std::ranges::binary_search(workload.inputs, node)) continue;
+    if (!node->storage().occupies(device) || inputs.contains(node)) continue;
     if (node->storage().is_lent()) continue;
     if (!node->storage().is_on(nullptr)) node->storage().acquire(nullptr, Intent::Read, downloads);
     leaving.push_back(node->weak_from_this());

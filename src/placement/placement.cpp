@@ -7,15 +7,18 @@
 #include "devices/device_code.h"
 #include "devices/registry.h"
 #include "devices/startup.h"
+#include "fusion/touched_bytes.h"
+#include "graph/buffer.h"
 #include "placement/cost_model.h"
+#include "placement/ledger.h"
 #include "runtime/background.h"
 #include "runtime/settings.h"
 
 namespace omnum::schedule {
 namespace {
 
-// Smaller work takes about as long as a launch, wherever it runs.
-constexpr std::int64_t kLeastToMove = 100'000;
+// Work that takes one core less is light: it takes about as long as a launch, wherever it runs.
+constexpr double kLightSeconds = 20e-6;
 // A process with an open driver takes about this long to end, so its kernels must first have run for as long.
 constexpr double kWorthOpening = 0.3;
 // A bus moves so many bytes in the time of a round trip. The first few trips are free, as a loop's probes and boundaries.
@@ -26,17 +29,23 @@ constexpr std::int64_t kPatienceIfNamed = 16;
 constexpr double kSecondsPerCollision = 5e-9;
 constexpr std::size_t kMostKinds = 4096;
 constexpr const char* kStaysWithData = "small work stays with its data";
-constexpr const char* kComesHome = "a run of small work brings its data home";
+constexpr const char* kCostsLeast = "it costs least there";
+constexpr const char* kNotYetRepaid = "a quicker device would not yet repay moving the data";
 
 // What is known of the jobs of one structure and about one size.
 struct Kind {
   double slowness = 0;  // on the CPU, over an ordinary processor's time. It is 0 until one has run there.
-  double seconds_lost = 0;
   std::optional<Events> compiles;  // that its best GPU lacks, once that has been asked
+  bool is_compiling = false;
+  std::uint64_t last_met = 0;
 };
 
 struct History {
   double cpu_seconds = 0;
+  // What a card would have saved, less what has been spent on compiling for it.
+  double unspent_savings = 0;
+  // Jobs are numbered as they are met.
+  std::uint64_t jobs = 0, last_uncompiled = 0;
   std::unordered_map<std::size_t, Kind> kinds;
 };
 
@@ -45,218 +54,255 @@ History& history() {
   return *instance;
 }
 
-// The CPU is not measured by trials, which would take the program's cores. Its jobs are timed as they run.
-DeviceRates ordinary_cpu() {
-  const double threads = settings().threads;
-  return {.launch_seconds = 5e-6,
-          .bandwidth = 10e9 * std::min(threads, 4.0),
-          .arithmetic = {16e9 * threads, 8e9 * threads},
-          .products = {50e9 * threads, 25e9 * threads}};
-}
-
-// Compiling starts once a GPU would have saved so many times as long as it takes. With many cores the program hardly
-// misses one, and later runs gain too. With few, it must not lose more than a fifth of its time.
+// A kernel is compiled for each time that a card would have saved so many times as long as that takes. With many cores
+// the program hardly misses one, and later runs gain too. With few, it must not lose more than a fifth of its time.
 double patience_before_compiling() { return settings().threads > 5 ? 0.02 : 5.0 / settings().threads; }
 
-double running_seconds(const DeviceRates& rates, const Workload& workload) {
-  double arithmetic = 0;
-  for (std::size_t i = 0; i < 2; ++i) {
-    arithmetic += workload.arithmetic[i] / rates.arithmetic[i];
-    if (workload.products[i] > 0) arithmetic += workload.products[i] / rates.products[i];
-  }
-  return rates.launch_seconds + std::max(workload.traffic / rates.bandwidth, arithmetic);
-}
-
-double transfer_seconds(const Device* device, std::int64_t bytes) {
-  if (device == nullptr || device->uses_host_memory()) return 0;
-  // Under "auto", data on a device that is not measured can only leave, so the time makes no difference.
-  if (!device->rates) return 0;
-  return device->rates->transfer_seconds + static_cast<double>(bytes) / device->rates->transfer_bandwidth;
-}
-
-struct Option {
-  Device* device;
-  double running;  // each time
-  double moving;   // once
-  double total() const { return running + moving; }
-};
-
-Option option_for(Device& device, double running, const Node& root, const Workload& workload, bool for_host) {
-  Option option{&device, running, 0};
-  bool arrives = workload.inputs.empty();
-  for (Node* input : workload.inputs) {
-    const Storage& storage = input->storage();
-    if (storage.is_on(&device)) continue;
-    arrives = true;
-    option.moving += transfer_seconds(&device, input->bytes());
-    if (!storage.is_on(nullptr)) option.moving += transfer_seconds(storage.residence(), input->bytes());
-  }
-  // What goes to a device must some day come back.
-  if (for_host) option.running += transfer_seconds(&device, root.bytes());
-  if (arrives)
-    option.moving += transfer_seconds(&device, workload.side_bytes + (for_host ? 0 : root.bytes()));
-  return option;
+Placement coming_home() {
+  return {.device = host_device(), .why = "a run of small work brings its data home", .fetches_all = true};
 }
 
 // Unasked, we take no device that would give other bits than NumPy's.
-bool suits(const Device& device, const Workload& workload, bool fast_math) {
+bool suits(const Device& device, const Effort& effort, bool fast_math) {
   const Capabilities& can = device.capabilities;
   const bool is_exact =
-      (can.has_subnormals || !workload.uses_float32) && (can.has_exact_division || !workload.divides_float32);
-  return can.is_gpu && can_run(device, workload) && !workload.is_sequential && (is_exact || fast_math);
+      (can.has_subnormals || !effort.uses_float32) && (can.has_exact_division || !effort.divides_float32);
+  return can.is_gpu && can_run(device, effort) && !effort.is_sequential && (is_exact || fast_math);
 }
 
-std::int64_t missing_bytes(const Device* device, const Workload& workload) {
+// Of the job's whole inputs.
+std::int64_t bytes_away(const Job& job) {
   std::int64_t bytes = 0;
-  for (Node* input : workload.inputs) bytes += input->storage().is_on(device) ? 0 : input->bytes();
+  job.for_each_input([&](Node& input) { bytes += input.storage().missing_bytes(nullptr); });
   return bytes;
 }
 
-template <class Visit> void each_node(const Job& job, const Workload& workload, const Visit& visit) {
-  for (Node* input : workload.inputs) visit(*input);
-  job.for_each_output(visit);
-}
+// Others may write it, so it is uploaded at each use.
+bool is_volatile(const Node& node) { return node.anchor_of() != nullptr && node.anchor_of()->is_shared(); }
 
-bool has_inputs_on_host(const Job& job) {
-  return std::ranges::all_of(job.step.buffers, [&](const PlannedBuffer& buffer) {
-    return buffer.input == kNoVertex || job.nodes[buffer.input]->storage().is_on(nullptr);
-  });
-}
-
-void count_small_uses(const Job& job, const Workload& workload, bool is_small) {
+void count_small_uses(const Job& job, bool is_small) {
   std::int64_t uses = 0;
-  for (Node* input : workload.inputs) {
+  job.for_each_input([&](Node& input) {
     // A run goes on once its data is home, or the work that was recorded meanwhile would take it back.
-    if (is_small && (input->small_uses > 0 || !input->storage().is_on(nullptr)))
-      uses = std::max(uses, input->small_uses + 1);
-  }
-  each_node(job, workload, [&](Node& node) { node.small_uses = uses; });
+    if (is_small && (input.small_uses > 0 || !input.storage().is_on(nullptr)))
+      uses = std::max(uses, input.small_uses + 1);
+  });
+  const auto note = [&](Node& node) { node.small_uses = uses; };
+  job.for_each_input(note);
+  job.for_each_output(note);
 }
 
-// Where the fewest bytes are missing, until a run of small work would have repaid bringing them home.
-Placement place_small(const Node& root, const Workload& workload) {
-  const std::int64_t away = missing_bytes(nullptr, workload);
-  if (away > 0 && repays_fetching(root.small_uses, away)) return {host_device(), kComesHome};
+// Where the fewest bytes are missing, until a run of light work would have repaid bringing them home.
+Placement place_light(const Job& job, const Effort& effort) {
+  const std::int64_t away = bytes_away(job);
+  if (repays_fetching(job.root().small_uses, away)) return coming_home();
   Device* best = &host_device();
-  for (Node* input : workload.inputs) {
-    Device* const there = input->storage().residence();
-    if (there != nullptr && suits(*there, workload, root.pending()->fast_math) &&
-        missing_bytes(there, workload) < missing_bytes(best, workload))
+  job.for_each_input([&](Node& input) {
+    Device* const there = input.storage().residence();
+    if (there != nullptr && there != best && suits(*there, effort, job.work().fast_math) &&
+        missing_bytes(job, there) < missing_bytes(job, best))
       best = there;
-  }
-  return {
-      *best, kStaysWithData,
-      best != &host_device() && best->rates && transfer_seconds(best, away) < best->rates->compile_seconds};
+  });
+  const bool is_gpu = best != &host_device();
+  return {.device = *best,
+          .why = kStaysWithData,
+          .only_if_compiled =
+              is_gpu && best->rates && transfer_seconds(*best, away) < best->rates->compile_seconds,
+          .is_automatic = is_gpu};
 }
+
+// The seconds that one job would take on each side.
+struct Quote {
+  Device* card = nullptr;
+  double on_cpu = 0, on_card = 0;    // each time, with the transfers that would recur
+  double fetching = 0, sending = 0;  // once, of the inputs that the host or the card lacks
+  double returning = 0;              // of the results, unless their inputs are on the card already
+
+  double saving() const { return on_cpu - on_card; }
+  double gain_now() const { return saving() + fetching - sending; }
+};
 
 class Choice {
  public:
-  Choice(const Job& job, const Workload& workload, bool is_rehearsal)
-      : root_(job.root()),
+  Choice(const Locked& lock, const Job& job, const Effort& effort, bool for_host, bool is_rehearsal)
+      : lock_(lock),
         job_(job),
-        demand_(workload),
+        effort_(effort),
+        for_host_(for_host),
         is_rehearsal_(is_rehearsal),
-        key_(workload.structure * 64 + std::bit_width(static_cast<std::uint64_t>(workload.size))),
+        rehearsed_(ledger(lock)),
+        ledger_(is_rehearsal ? rehearsed_ : ledger(lock)),
+        key_(effort.structure * 64 + std::bit_width(static_cast<std::uint64_t>(effort.size))),
         kind_(history().kinds[key_]),
-        usual_seconds_(running_seconds(host_device().rates.value_or(ordinary_cpu()), workload)) {}
+        usual_seconds_(
+            running_seconds(host_device().rates.value_or(ordinary_cpu(settings().threads)), effort)),
+        cpu_seconds_(usual_seconds_ * (kind_.slowness > 0 && !host_device().rates ? kind_.slowness : 1)) {}
 
-  Placement make(const Locked& lock, bool for_host) {
-    const bool is_timed = kind_.slowness > 0 && !host_device().rates;
-    const double on_cpu = usual_seconds_ * (is_timed ? kind_.slowness : 1);
-    const bool is_worth_opening = history().cpu_seconds + on_cpu >= kWorthOpening;
+  Placement make() {
+    const bool is_worth_opening = history().cpu_seconds + cpu_seconds_ >= kWorthOpening;
     std::optional<std::size_t> products;
-    if (demand_.products[0] + demand_.products[1] > 0) products = demand_.products[0] > 0 ? 0 : 1;
-
-    std::vector options{option_for(host_device(), on_cpu, root_, demand_, for_host)};
-    const std::vector<Device*> gpus = ready_gpus(lock, products, is_worth_opening && !is_rehearsal_);
+    if (effort_.products[0] + effort_.products[1] > 0) products = effort_.products[0] > 0 ? 0 : 1;
+    const std::vector<Device*> gpus = ready_gpus(lock_, products, is_worth_opening && !is_rehearsal_);
+    std::optional<Quote> best;
     for (Device* gpu : gpus) {
-      if (!gpu->rates || !suits(*gpu, demand_, root_.pending()->fast_math)) continue;
-      const double running =
-          std::max(running_seconds(*gpu->rates, demand_), demand_.collisions * kSecondsPerCollision);
-      options.push_back(option_for(*gpu, running, root_, demand_, for_host));
+      if (!gpu->rates || !suits(*gpu, effort_, job_.work().fast_math)) continue;
+      const Quote quote = quote_for(*gpu, *gpu->rates);
+      if (!best || quote.gain_now() > best->gain_now()) best = quote;
     }
-    if (options.size() > 1) return cheapest(options);
+    ledger_.note_gain(0);
+    if (best) return ledger_.card() != nullptr ? within_loop_on_card(*best) : within_loop_on_cpu(*best);
     if (!gpus.empty()) return stay("no GPU can give NumPy's result");
-    return stay(is_starting_up(lock) || is_worth_opening
+    if (leaves_drivers_to_others(lock_))
+      return stay("another GPU library is loaded, and has not started the driver");
+    return stay(is_starting_up(lock_) || is_worth_opening
                     ? "no GPU is ready yet"
                     : "the program has not yet worked enough to repay opening a driver");
   }
 
  private:
-  Placement stay(const char* why) const { return {host_device(), why, false, key_, usual_seconds_}; }
+  Quote quote_for(Device& card, const DeviceRates& rates) const {
+    Quote quote{&card, cpu_seconds_,
+                std::max(running_seconds(rates, effort_), effort_.collisions * kSecondsPerCollision)};
+    if (for_host_) quote.on_card += transfer_seconds(card, job_.root().bytes());
+    for_each_missing(job_, &card, [&](Node& input, std::int64_t bytes) {
+      (is_volatile(input) ? quote.on_card : quote.sending) += transfer_seconds(card, bytes);
+    });
+    for_each_missing(job_, nullptr, [&](Node& /*input*/, std::int64_t bytes) {
+      quote.fetching += transfer_seconds(card, bytes);
+    });
+    if (quote.fetching == 0 && !for_host_) quote.returning = transfer_seconds(card, effort_.output_bytes);
+    return quote;
+  }
 
-  // One step of a loop rarely repays the move, though the loop does. So the data stays until that has cost as much
-  // as moving would, which is never worse than twice the best choice.
-  Placement cheapest(const std::vector<Option>& options) {
-    const Option& now = *std::ranges::min_element(options, {}, &Option::total);
-    const Option& in_the_end = *std::ranges::min_element(options, {}, &Option::running);
+  Placement stay(const char* why) const {
+    return {.device = host_device(), .why = why, .kind = key_, .usual_seconds = usual_seconds_};
+  }
+
+  bool repays_compiling(const Quote& quote) const {
+    return quote.gain_now() > quote.card->rates.value_or(DeviceRates{}).compile_seconds;
+  }
+
+  Placement go(const Quote& quote, const char* why) {
+    ledger_.note_gain(cpu_seconds_);
+    note_lost(0);
+    return {.device = *quote.card,
+            .why = why,
+            .only_if_compiled = !repays_compiling(quote),
+            .is_automatic = true};
+  }
+
+  // Notes on the job's nodes what staying on the CPU has cost their line so far.
+  void note_lost(double seconds) const {
+    const auto note = [&](Node& node) { node.seconds_lost = seconds; };
+    job_.for_each_input(note);
+    job_.for_each_output(note);
+  }
+  double lost_with(const Quote& quote) const {
     double lost = 0;
-    for (const Node* input : demand_.inputs) lost = std::max(lost, input->seconds_lost);
-    lost += now.running - in_the_end.running;
-    const bool moves = lost > in_the_end.moving - now.moving;
-    const Option& chosen = moves ? in_the_end : now;
-    const bool is_compiled = look_after_compiling(in_the_end, options[0].running - in_the_end.running);
+    job_.for_each_input([&](const Node& input) { lost = std::max(lost, input.seconds_lost); });
+    return std::max(lost + quote.saving() + quote.fetching, 0.0);
+  }
 
-    const std::optional<DeviceRates>& rates = chosen.device->rates;
-    const bool is_gpu = &chosen != options.data();
-    const bool is_patient = is_gpu && rates && options[0].total() - chosen.total() > rates->compile_seconds;
+  // Temporaries follow the loop. An array that the host has joins it once staying has cost as much as moving would.
+  Placement within_loop_on_card(const Quote& quote) {
+    if (quote.gain_now() > 0) return go(quote, kCostsLeast);
+    const double lost = lost_with(quote);
+    if (quote.saving() + quote.fetching > 0 && lost > quote.sending) return go(quote, "its loop runs there");
+    note_lost(lost);
+    ledger_.note_gain(-quote.fetching);
+    return stay(quote.saving() > 0 ? kNotYetRepaid : kCostsLeast);
+  }
+
+  Placement within_loop_on_cpu(const Quote& quote) {
+    const bool is_loop_compiled = look_after_compiling(quote);
+    ledger_.note_saving(*quote.card, supposed_saving(quote));
+    const bool pays_alone = ledger_.is_worth(quote.gain_now() - quote.returning);
+    const bool pays_as_loop =
+        quote.saving() > 0 && ledger_.has_earned(transfer_seconds(*quote.card, effort_.output_bytes));
+    if (!pays_alone && !pays_as_loop) return stay(quote.saving() > 0 ? kNotYetRepaid : kCostsLeast);
     // A loop's data would go to and fro between the kernels that are compiled and those that are not.
-    const bool would_leave = missing_bytes(nullptr, demand_) == 0;
-    const bool waits = is_gpu && !is_patient && would_leave && (!is_compiled || background::is_preparing());
-    each_node(job_, demand_, [&](Node& node) { node.seconds_lost = moves && !waits ? 0 : lost; });
-    if (waits) return stay("its kernels are not compiled yet");
-
-    const char* why = "a quicker device would not yet repay moving the data";
-    if (moves) why = "staying has by now cost as much as moving";
-    if (&now == &in_the_end) why = "it costs least there";
-    return is_gpu ? Placement{*chosen.device, why, !is_patient} : stay(why);
+    const bool can_wait = !pays_alone || (quote.fetching == 0 && !repays_compiling(quote));
+    if (can_wait && (!is_loop_compiled || background::is_preparing()))
+      return stay("its kernels are not compiled yet");
+    ledger_.move_to(*quote.card);
+    return go(quote, pays_alone ? kCostsLeast : "staying has by now cost its loop as much as moving");
   }
 
-  // False if the best GPU is known to lack the job's kernels.
-  bool look_after_compiling(const Option& best, double saving) {
-    const std::optional<DeviceRates>& rates = best.device->rates;
-    if (is_rehearsal_ || best.device == &host_device() || !rates) return true;
-    if (!kind_.compiles) kind_.compiles = precompile(job_, *best.device);
+  // What the job would have saved, had its loop moved when the ledger began. Its nodes are marked as if it had.
+  double supposed_saving(const Quote& quote) const {
+    // The host's read enters its own cost.
+    double saving = quote.saving() + (for_host_ ? transfer_seconds(*quote.card, job_.root().bytes()) : 0);
+    for_each_missing(job_, quote.card, [&](Node& input, std::int64_t bytes) {
+      if (is_volatile(input) || ledger_.would_be_on_card(input)) return;
+      saving -= transfer_seconds(*quote.card, bytes);
+      if (2 * bytes >= input.bytes()) ledger_.suppose_on_card(input, false);
+    });
+    job_.for_each_output([&](Node& output) { ledger_.suppose_on_card(output, true); });
+    note_lost(lost_with(quote));
+    return saving;
+  }
+
+  // True if the card has the kernels of all jobs that were met since the last of this kind.
+  bool look_after_compiling(const Quote& quote) {
+    if (is_rehearsal_) return true;
+    History& all = history();
+    if (!kind_.compiles) kind_.compiles = precompile(job_, *quote.card);
     std::erase_if(*kind_.compiles, [](const EventPtr& event) { return event->done(); });
-    kind_.seconds_lost += saving;
-    if (kind_.seconds_lost > patience_before_compiling() * rates->compile_seconds)
+    const std::uint64_t met_before = std::exchange(kind_.last_met, ++all.jobs);
+    all.unspent_savings = std::max(all.unspent_savings + quote.saving(), 0.0);
+    if (kind_.compiles->empty()) return met_before > all.last_uncompiled || all.last_uncompiled == 0;
+    all.last_uncompiled = all.jobs;
+    const double price =
+        patience_before_compiling() * quote.card->rates.value_or(DeviceRates{}).compile_seconds;
+    if (!kind_.is_compiling && all.unspent_savings > price) {
+      all.unspent_savings -= price;
+      kind_.is_compiling = true;
       background::start(*kind_.compiles);
-    return kind_.compiles->empty();
+    }
+    return false;
   }
 
-  Node& root_;
+  const Locked& lock_;
   const Job& job_;
-  const Workload& demand_;
-  bool is_rehearsal_;
+  const Effort& effort_;
+  bool for_host_, is_rehearsal_;
+  Ledger rehearsed_;
+  Ledger& ledger_;
   std::size_t key_;
   Kind& kind_;
-  double usual_seconds_;
+  double usual_seconds_, cpu_seconds_;
 };
 
 }  // namespace
 
 Placement place(const Locked& lock, const Job& job, bool for_host, bool is_rehearsal) {
-  const Node& root = job.root();
   constexpr const char* kAsked = "the program named it";
-  Device* const requested = root.pending()->device;
+  Device* const requested = job.work().device;
   if (requested == &host_device()) return {host_device(), kAsked};
-  const std::int64_t size = job.step.nests.empty() ? work_size(job.work()) : job.step.size;
-  if (requested == nullptr && size < kLeastToMove && has_inputs_on_host(job))
-    return {host_device(), kStaysWithData};
-  if (requested == nullptr && !may_have_gpu(lock)) return {host_device(), "there is no GPU"};
-  const Workload workload = workload_of(job);
-  const bool is_small = workload.size < (requested != nullptr ? settings().min_size : kLeastToMove);
-  count_small_uses(job, workload, is_small);
-  if (is_small && root.pending()->has_default_device &&
-      repays_fetching(root.small_uses / kPatienceIfNamed, missing_bytes(nullptr, workload)))
-    return {host_device(), kComesHome};
+  if (requested == nullptr && !may_have_gpu(lock) && bytes_away(job) == 0)
+    return {host_device(), "there is no GPU"};
+  const Effort effort = effort_of(job);
   if (requested != nullptr) {
-    if (can_run(*requested, workload)) return {*requested, kAsked};
+    const bool is_small = effort.size < settings().min_size;
+    count_small_uses(job, is_small);
+    if (is_small && job.work().has_default_device &&
+        repays_fetching(job.root().small_uses / kPatienceIfNamed, bytes_away(job)))
+      return coming_home();
+    if (can_run(*requested, effort)) return {*requested, kAsked};
     return {host_device(), "the device that the program named lacks the dtype or the memory"};
   }
-  if (is_small) return place_small(root, workload);
+  const bool is_light = running_seconds(ordinary_cpu(1), effort) < kLightSeconds;
+  if (is_light && bytes_away(job) == 0) return {host_device(), kStaysWithData};
+  count_small_uses(job, is_light);
+  if (is_light) return place_light(job, effort);
   if (history().kinds.size() >= kMostKinds) history().kinds.clear();
-  return Choice(job, workload, is_rehearsal).make(lock, for_host);
+  return Choice(lock, job, effort, for_host, is_rehearsal).make();
+}
+
+Device* likely_gpu(const Locked& lock, Device* named) {
+  if (named != nullptr) return named != &host_device() ? named : nullptr;
+  Device* const card = ledger(lock).card();
+  return card != nullptr && card->is_usable() ? card : nullptr;
 }
 
 void note_cpu_seconds(const Locked& /*lock*/, const Placement& placement, double seconds) {
@@ -276,7 +322,7 @@ bool repays_staying(const Device& gpu, double operations, double launches, std::
   if (!gpu.rates) return true;
   const double rate = gpu.rates->products[1] > 0 ? gpu.rates->products[1] : gpu.rates->arithmetic[1];
   return launches * gpu.rates->launch_seconds + operations / rate <
-         operations / ordinary_cpu().products[1] + 2 * transfer_seconds(&gpu, bytes);
+         operations / ordinary_cpu(settings().threads).products[1] + 2 * transfer_seconds(gpu, bytes);
 }
 
 }  // namespace omnum::schedule

@@ -23,6 +23,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <span>
 #include <system_error>
@@ -244,6 +245,18 @@ bool may_have_gpu() {
       std::ranges::any_of(kFiles, [](const char* path) { return access(path, F_OK) == 0; }) ||
       std::getenv("OCL_ICD_VENDORS") != nullptr || std::getenv("OCL_ICD_FILENAMES") != nullptr;
   return answer;
+}
+
+// Each opens a device file as it starts, which a mere listing of the cards does not.
+bool has_started_gpu_driver() {
+  std::error_code error;
+  for (std::filesystem::directory_iterator open("/proc/self/fd", error), end; !error && open != end;
+       open.increment(error)) {
+    std::error_code closed;
+    const std::filesystem::path name = std::filesystem::read_symlink(*open, closed).filename();
+    if (name == "nvidia-uvm" || name == "kfd" || name == "dxg") return true;
+  }
+  return false;
 }
 
 bool lacks_nvidia_files() {

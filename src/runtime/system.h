@@ -85,6 +85,9 @@ void replace_file(const std::string& path, std::string_view text);
 // False if the machine has no device file of any GPU driver, and nobody has pointed OpenCL elsewhere.
 bool may_have_gpu();
 
+// True if CUDA or ROCm has started in this process, whoever asked for that.
+bool has_started_gpu_driver();
+
 // True if NVIDIA's driver would have to make a device file when it starts, for which it forks.
 bool lacks_nvidia_files();
 

@@ -1,6 +1,7 @@
 // Where "auto" puts work, with the test device in the part of an RX 5700 XT on PCIe 3.
 #include "backends/cpu/eager.h"
 #include "backends/cpu/matrix_product.h"
+#include "placement/ledger.h"
 #include "scheduler_fixture.h"
 
 namespace omnum::array {
@@ -23,6 +24,7 @@ class Placement : public Schedule {
   void SetUp() override {
     card.capabilities.is_gpu = true;
     card.rates = kCard;
+    ledger(schedule::Lock()) = {};
     cpu::device().rates = kProcessor;
   }
   void TearDown() override { card.capabilities = {}; }

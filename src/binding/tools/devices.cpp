@@ -13,6 +13,7 @@
 #include "binding/functions/context.h"
 #include "devices/calibration.h"
 #include "devices/registry.h"
+#include "devices/startup.h"
 #include "graph/lock.h"
 #include "ir/error.h"
 #include "runtime/disk_cache.h"
@@ -120,6 +121,7 @@ void bind_devices(nb::module_& module) {
   });
   module.def("to_device", to_device);
   module.def("costs", costs);
+  module.def("note_other_gpu_library", [] { schedule::note_other_gpu_library(schedule::Lock()); });
   module.def("submit", schedule::submit_all);
   module.def("release_memory", schedule::release_memory);
   module.def("cache_facts", cache_facts);
