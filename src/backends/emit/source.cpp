@@ -1,7 +1,7 @@
 #include "backends/emit/source.h"
 
 #include "backends/emit/body.h"
-#include "backends/emit/followers.h"
+#include "backends/emit/party.h"
 #include "backends/emit/reduction.h"
 
 namespace omnum::emit {

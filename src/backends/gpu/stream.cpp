@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "backends/emit/followers.h"
+#include "backends/emit/party.h"
 #include "backends/emit/routine.h"
 #include "backends/emit/source.h"
 #include "backends/emit/text.h"

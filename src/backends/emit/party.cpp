@@ -1,4 +1,4 @@
-#include "backends/emit/followers.h"
+#include "backends/emit/party.h"
 
 #include <algorithm>
 #include <numeric>
