@@ -79,7 +79,7 @@ struct Transform {
 
   Kind kind = Complex;
   bool is_inverse = false;
-  DType precision = DType::F64;  // of the arithmetic, which may be more than the result's
+  DType precision = DType::F64;  // of the CPU's arithmetic. A GPU computes in the result's.
   double scale = 1;
   SmallVector<Step, 3> steps;
 

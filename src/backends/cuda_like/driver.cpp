@@ -322,7 +322,7 @@ EventPtr Driver::read(void* to, void* buffer, std::size_t offset, std::size_t by
 
 EventPtr Driver::run(const gpu::Module& module, std::span<const gpu::Argument> arguments,
                      const gpu::Grid& grid) {
-  std::vector<void*> values(arguments.size());
+  SmallVector<void*, 128> values(arguments.size());
   std::ranges::transform(arguments, values.begin(),
                          [](gpu::Argument each) { return const_cast<std::byte*>(each.data()); });
   const auto group = grid.group[0] > 0 ? grid.group : group_for(grid.items);

@@ -4,15 +4,13 @@
 #include <bit>
 
 namespace omnum::emit {
-namespace {
 
 std::string name_of(const Parameter& parameter) {
-  std::string name = parameter.stem;
+  std::string name =
+      parameter.rider >= 0 ? format("rider{}_{}", parameter.rider, parameter.stem) : parameter.stem;
   if (parameter.number >= 0) name += std::to_string(parameter.number);
   return parameter.second_number >= 0 ? format("{}_{}", name, parameter.second_number) : name;
 }
-
-}  // namespace
 
 void unpack(Writer& out, Library& library, std::span<const Parameter> parameters, const char* table) {
   for (std::size_t i = 0; i < parameters.size(); ++i) {
@@ -26,13 +24,14 @@ void open_kernel(Writer& out, Library& library, const Launch& launch) {
   const std::vector<Parameter>& parameters = launch.passes[0].parameters;
   std::vector<std::string> declared;
   declared.reserve(launch.buffers.size() + 1 + parameters.size());
+  // In a chain, work-items read what others have written, so no pointer is restricted.
   for (const BufferUse& use : launch.buffers) {
     declared.push_back(format("{} {}uchar* {} buffer{}", dialect.global, use.written ? "" : "const ",
-                              dialect.restrict, declared.size()));
+                              launch.variant.is_chain ? "" : dialect.restrict, declared.size()));
   }
   if (launch.variant.has_scratch())
     declared.push_back(format("{} uchar* {} scratch", dialect.global, dialect.restrict));
-  if (launch.variant.spills || launch.variant.has_roots || !launch.followers.empty())
+  if (launch.variant.spills || launch.variant.has_table)
     declared.push_back(format("{} const uchar* {} table", dialect.global, dialect.restrict));
   for (const Parameter& parameter : parameters) {
     if (!launch.variant.spills)

@@ -13,6 +13,7 @@
 
 namespace omnum::emit {
 
+std::string name_of(const Parameter& parameter);
 // Writes the kernel's first line, and unpacks its parameters if they are spilled.
 void open_kernel(Writer& out, Library& library, const Launch& launch);
 // Defines parameters that lie in a table.

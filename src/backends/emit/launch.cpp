@@ -11,6 +11,9 @@ namespace {
 constexpr std::int64_t kLongestRun = 8192;
 // A shorter run does not pay for the tree or the second pass that it causes.
 constexpr std::int64_t kShortestRun = 8;
+// A row of so few elements is one work-item's. Neighbours then share cache lines, where a team's members would each repeat
+// all the work on the row's result.
+constexpr std::int64_t kMostStepsAlone = 16;
 // On a serial device, a block of so many rows is walked column by column, and stays in the cache meanwhile.
 constexpr std::int64_t kCachedRows = 64;
 // Neighbouring results that a group keeps side by side, so that it still reads whole lines.
@@ -86,12 +89,8 @@ class Planner {
   Scalar index(std::int64_t value) const { return index_value(value, launch_.variant.wide); }
 
   void list_buffers() {
-    std::vector<BufferUse>& buffers = launch_.buffers;
     for (std::size_t i = 0; i < uses_.size(); ++i) {
-      if (!uses_[i].in_memory) continue;
-      auto found = std::ranges::find(buffers, kernel_.buffer_of_access[i], &BufferUse::buffer);
-      if (found == buffers.end()) found = buffers.insert(found, {kernel_.buffer_of_access[i], false});
-      found->written |= uses_[i].written;
+      if (uses_[i].in_memory) add_use(launch_.buffers, {kernel_.buffer_of_access[i], uses_[i].written});
     }
   }
 
@@ -122,7 +121,7 @@ class Planner {
       }
     }
     for (int i = 0; i < std::ssize(arguments_.constants); ++i)
-      all.push_back({"constant", i, -1, arguments_.constants[i]});
+      all.push_back({Parameter::kConstant.data(), i, -1, arguments_.constants[i]});
     return all;
   }
 
@@ -135,6 +134,8 @@ class Planner {
     if (!contiguous)
       return std::min(
           {to_fill, worth, std::max<std::int64_t>(group / std::min(power_above(items_), kNeighbours), 1)});
+    if (steps <= kMostStepsAlone && launch_.variant.lanes == 1 && items_ >= target_.resident_items / 4)
+      return 1;
     return std::min(group, std::max({std::min(power_above(steps), kNeighbours), std::min(to_fill, worth),
                                      power_above(divide_up(steps, kLongestRun))}));
   }
@@ -207,6 +208,11 @@ class Planner {
 };
 
 }  // namespace
+
+void add_use(std::vector<BufferUse>& buffers, const BufferUse& use) {
+  const auto found = std::ranges::find(buffers, use.buffer, &BufferUse::buffer);
+  (found != buffers.end() ? *found : buffers.emplace_back(use)).written |= use.written;
+}
 
 Scalar index_value(std::int64_t value, bool wide) {
   const auto narrow = static_cast<std::int32_t>(value);

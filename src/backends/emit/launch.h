@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,6 +18,10 @@ struct Parameter {
   int number = -1;
   int second_number = -1;
   Scalar value;
+  int rider = -1;  // whose it is, if not the leader's
+
+  static constexpr std::array<char, 9> kConstant{"constant"};
+  bool is_constant() const { return stem == kConstant.data(); }
 };
 // The room for each in a buffer of parameters.
 inline constexpr std::int64_t kSpilledBytes = 16;
@@ -34,17 +39,23 @@ struct BufferUse {
   bool written;
 };
 
+void add_use(std::vector<BufferUse>& buffers, const BufferUse& use);
+
+// Constants that a kernel reads from memory. They stay on the device under their key.
+struct Table {
+  std::string key;
+  std::function<std::string()> make;  // Without it, the key is the contents.
+};
+
 // The kernel's arguments are its buffers, then scratch memory if its variant has any, then a table if it spills or has
-// followers or roots, then a pass's parameters.
+// one, then a pass's parameters.
 struct Launch {
   Variant variant;
   std::vector<BufferUse> buffers;
   std::vector<Pass> passes;
   std::int64_t scratch_bytes = 0;
-  // Small nests that run in the same launch, in the groups after its own. All have one variant.
-  std::vector<Launch> followers;
-  // The orders of the roots of unity in its table, one after another.
-  Dims roots;
+  Table table;
+  std::vector<Launch> followers, riders;  // see party.h
 };
 
 // `starts` gives the byte at which each buffer begins within its allocation.

@@ -148,7 +148,7 @@ class RoutineWriter {
   }
 
   void operator()(const Transform& transform) {
-    const Type number{complex_of(transform.precision)};
+    const Type number{complex_of(real_of(type_.dtype))};
     out_("enum { READS_HALF = {}, CONJUGATES_FIRST = {}, CONJUGATES_LAST = {}, WRITES_HALF = {} };",
          int{kReadsHalf}, int{kConjugatesFirst}, int{kConjugatesLast}, int{kWritesHalf});
     out_("enum { MAKES_FILTER = {}, CHIRPS_FIRST = {}, FILTERS = {}, CHIRPS_LAST = {} };", int{kMakesFilter},
@@ -344,7 +344,7 @@ std::uint64_t structure_of(const Routine& routine) {
   add((scatter != nullptr && needs_bids(*scatter)) || (sort != nullptr && sort->gives_positions));
   if (const auto* const transform = std::get_if<Transform>(&routine.what)) {
     add(routine.operands[0].dtype);
-    add(2 * transform->kind + (transform->precision == DType::F64 ? 1 : 0));
+    add(transform->kind);
   } else {
     const auto* const factorisation = std::get_if<Factorisation>(&routine.what);
     add(0);

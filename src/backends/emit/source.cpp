@@ -40,6 +40,45 @@ void write_followers(Writer& out, Library& library, const Kernel& kernel, const 
   out("}");
 }
 
+// Within its block, a rider's parameters hide the leader's.
+void name_parameters(Writer& out, Library& library, const Launch& rider, int number) {
+  for (Parameter parameter : rider.passes[0].parameters) {
+    const std::string own = name_of(parameter);
+    parameter.rider = number;
+    out("const {} {} = {};", library.name({parameter.value.dtype}), own, name_of(parameter));
+  }
+}
+
+// The last rider has the last groups.
+void write_riders(Writer& out, Library& library, const Launch& launch) {
+  out("const Index any_group = group;");
+  for (int i = static_cast<int>(launch.riders.size()); i-- > 0;) {
+    const Kernel& kernel = launch.variant.riders[i].kernel;
+    out("if (group >= rider_group{}) {", i);
+    name_parameters(out, library, launch.riders[i], i);
+    out("const Index group = any_group - rider_group{};", i);
+    Body body(out, library, kernel, launch.riders[i]);
+    write_map(out, body, kernel, launch.riders[i].variant);
+    out("return;");
+    out("}");
+  }
+}
+
+void write_chain(Writer& out, Library& library, const Kernel& first, const Launch& launch) {
+  for (int i = -1; i < std::ssize(launch.riders); ++i) {
+    const Kernel& kernel = i < 0 ? first : launch.variant.riders[i].kernel;
+    if (i >= 0 && launch.variant.riders[i].starts_stage) out("{};", library.dialect().barrier);
+    out("{");
+    if (i >= 0) name_parameters(out, library, launch.riders[i], i);
+    Body body(out, library, kernel, i < 0 ? launch : launch.riders[i]);
+    out("for (Index place = item; place < items; place += {}) {", launch.variant.group_size);
+    body.split("place", ~Axes{0});
+    write_point(body, kernel);
+    out("}");
+    out("}");
+  }
+}
+
 // The tile is read with neighbouring work-items along `across`, and then used with them along `along`.
 void write_transpose(Writer& out, Library& library, Body& body, const Kernel& kernel,
                      const Variant& variant) {
@@ -85,11 +124,16 @@ std::string nest_source(const Kernel& kernel, const Launch& launch, const Dialec
   Writer out;
   Library library(dialect, kernel.fast_math);
   open_kernel(out, library, launch);
-  if (!launch.followers.empty()) write_followers(out, library, kernel, launch.followers[0]);
-  Body body(out, library, kernel, launch);
-  if (variant.family == Variant::Map) write_map(out, body, kernel, variant);
-  if (variant.family == Variant::Transpose) write_transpose(out, library, body, kernel, variant);
-  if (variant.family == Variant::Reduce) write_reduction(out, library, body, kernel, variant);
+  if (variant.is_chain) {
+    write_chain(out, library, kernel, launch);
+  } else {
+    if (!launch.riders.empty()) write_riders(out, library, launch);
+    if (!launch.followers.empty()) write_followers(out, library, kernel, launch.followers[0]);
+    Body body(out, library, kernel, launch);
+    if (variant.family == Variant::Map) write_map(out, body, kernel, variant);
+    if (variant.family == Variant::Transpose) write_transpose(out, library, body, kernel, variant);
+    if (variant.family == Variant::Reduce) write_reduction(out, library, body, kernel, variant);
+  }
   out("}");
   return library.program(out.text(), variant.wide);
 }

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "backends/emit/pass_planner.h"
+#include "backends/emit/text.h"
 
 namespace omnum::emit {
 namespace {
@@ -51,6 +52,28 @@ std::int64_t padded(std::int64_t length) {
              : static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(2 * length - 1)));
 }
 
+// exp(-2 pi i power / order). Quarter turns are exact.
+std::complex<long double> root(std::int64_t power, std::int64_t order) {
+  const long double angle = std::numbers::pi_v<long double> / 2 *
+                            static_cast<long double>(4 * power % order) / static_cast<long double>(order);
+  std::complex<long double> value{std::cos(angle), -std::sin(angle)};
+  for (std::int64_t turn = 0; turn < 4 * power / order; ++turn) value = {value.imag(), -value.real()};
+  return value;
+}
+
+// The roots of unity of each order, one after another.
+std::string roots_table(const Dims& orders, DType precision) {
+  std::string bytes;
+  const auto append = [&](auto value) { bytes.append(reinterpret_cast<const char*>(&value), sizeof value); };
+  for (const std::int64_t order : orders) {
+    for (std::int64_t i = 0; i < entries_for(order); ++i) {
+      const std::complex<long double> value = root(i < kFineRoots ? i : (i - kFineRoots) * kFineRoots, order);
+      precision == DType::F32 ? append(std::complex<float>(value)) : append(std::complex<double>(value));
+    }
+  }
+  return bytes;
+}
+
 // One end of a pass: lines in the input, in the result, or at an offset in scratch memory.
 struct End {
   std::int64_t at = kInResult;
@@ -64,12 +87,11 @@ class Planner : public PassPlanner {
   Planner(const Routine& routine, std::span<const std::int64_t> starts, const Target& target)
       : PassPlanner(routine, starts, target),
         transform_(std::get<Transform>(routine.what)),
-        number_(complex_of(transform_.precision)),
+        number_(complex_of(real_of(routine.dtype()))),
         tile_(target.local_bytes / 2 / size_of(number_)) {
     for (const Transform::Step& step : transform_.steps)
       largest_ = std::max(largest_, step.lines() * padded(step.length));
     launch_.variant.wide = largest_ >= target.least_wide / 2;
-    launch_.variant.has_roots = true;
     algorithm() = {.kind = Algorithm::Tiles, .local_bytes = 2 * tile_ * size_of(number_)};
   }
 
@@ -90,6 +112,7 @@ class Planner : public PassPlanner {
         add_bluestein(step, from, to);
       }
     }
+    add_table();
   }
 
   void add_staging() {
@@ -99,9 +122,17 @@ class Planner : public PassPlanner {
     add_pass({step.outer, transform_.taken(), step.inner}, {}, 1, input(0),
              {reserve(step.lines() * transform_.taken(), number_), transform_.taken(), 0, transform_.scale});
     launch_.passes.back().groups[0] = divide_up(step.lines() * transform_.taken(), group_);
+    add_table();
   }
 
  private:
+  void add_table() {
+    launch_.variant.has_table = true;
+    launch_.table = {
+        format("{} roots {}", name_of(number_), to_string(orders_)),
+        [orders = orders_, precision = real_of(number_)] { return roots_table(orders, precision); }};
+  }
+
   End input(int flags) const {
     return {kInInput, std::min(routine_.operands[0].layout.shape[1], transform_.taken()),
             flags | (transform_.kind == Transform::ToReal ? kReadsHalf : 0)};
@@ -117,11 +148,11 @@ class Planner : public PassPlanner {
   // Where the roots of that order start in the table.
   std::int64_t roots_at(std::int64_t order) {
     std::int64_t at = 0;
-    for (const std::int64_t each : launch_.roots) {
+    for (const std::int64_t each : orders_) {
       if (each == order) return at;
       at += entries_for(each);
     }
-    launch_.roots.push_back(order);
+    orders_.push_back(order);
     return at;
   }
 
@@ -180,8 +211,7 @@ class Planner : public PassPlanner {
     for (const std::int64_t each : radices) packed = packed << 8U | static_cast<std::uint64_t>(each);
     add("radices", Scalar::of(packed));
     const auto single = static_cast<float>(to.scale);
-    add("scale",
-        transform_.precision == DType::F32 ? Scalar::load(DType::F32, &single) : Scalar::of(to.scale));
+    add("scale", number_ == DType::C64 ? Scalar::load(DType::F32, &single) : Scalar::of(to.scale));
     add_index("inner", step.inner);
     add_index("length", step.length);
     add_index("points", points_);
@@ -203,17 +233,9 @@ class Planner : public PassPlanner {
   std::int64_t largest_ = 0;  // of the elements that any step works on
   std::int64_t points_ = 0;   // the length that the present step was asked for
   std::int64_t filter_ = 0;
+  Dims orders_;  // of the roots in the table
   std::array<std::optional<std::int64_t>, 2> spares_;
 };
-
-// exp(-2 pi i power / order). Quarter turns are exact.
-std::complex<long double> root(std::int64_t power, std::int64_t order) {
-  const long double angle = std::numbers::pi_v<long double> / 2 *
-                            static_cast<long double>(4 * power % order) / static_cast<long double>(order);
-  std::complex<long double> value{std::cos(angle), -std::sin(angle)};
-  for (std::int64_t turn = 0; turn < 4 * power / order; ++turn) value = {value.imag(), -value.real()};
-  return value;
-}
 
 }  // namespace
 
@@ -227,18 +249,6 @@ Launch plan_staging(const Routine& routine, std::span<const std::int64_t> starts
   Planner planner(routine, starts, target);
   planner.add_staging();
   return planner.take();
-}
-
-std::string roots_table(const Dims& orders, DType precision) {
-  std::string bytes;
-  const auto append = [&](auto value) { bytes.append(reinterpret_cast<const char*>(&value), sizeof value); };
-  for (const std::int64_t order : orders) {
-    for (std::int64_t i = 0; i < entries_for(order); ++i) {
-      const std::complex<long double> value = root(i < kFineRoots ? i : (i - kFineRoots) * kFineRoots, order);
-      precision == DType::F32 ? append(std::complex<float>(value)) : append(std::complex<double>(value));
-    }
-  }
-  return bytes;
 }
 
 }  // namespace omnum::emit

@@ -26,7 +26,4 @@ Launch plan_transform(const Routine& routine, std::span<const std::int64_t> star
 // For a library: one pass that leaves the input in scratch memory, dense, cast, scaled, and cut or padded to its length.
 Launch plan_staging(const Routine& routine, std::span<const std::int64_t> starts, const Target& target);
 
-// The table of a launch, in complex numbers of that precision.
-std::string roots_table(const Dims& orders, DType precision);
-
 }  // namespace omnum::emit

@@ -39,6 +39,15 @@ struct Algorithm {
   bool operator==(const Algorithm&) const = default;
 };
 
+// A thin nest in another's launch, whose code serves any strides.
+struct Rider {
+  Kernel kernel;
+  int rank = 0;
+  bool starts_stage = false;
+
+  bool operator==(const Rider&) const = default;
+};
+
 // All that the source depends on besides the kernel. Sizes, offsets and most strides are not part of it.
 struct Variant {
   enum Family : std::uint8_t {
@@ -60,7 +69,7 @@ struct Variant {
   bool peels = false;      // a row's first vector is cut short, so that the last store's others are aligned
   bool scales = false;     // products of floats are split
   bool teams = false;      // a team may have more than one member
-  bool has_roots = false;  // its table holds roots of unity: see transform.h
+  bool has_table = false;  // see Launch
   bool spills = false;     // the parameters are too many, and come in a buffer
   // For each access: the axes along which it may move, and those of `along` and `across` on which its stride is 1.
   std::vector<Axes> moves, units;
@@ -69,8 +78,10 @@ struct Variant {
   Tiling tiling;
   unsigned whole = 0;
   Algorithm algorithm;
-  // Of the small nests that run in the same launch, with the same code and parameters from a table. Else 0.
+  // Of the other nests in the launch: see party.h.
   int follower_rank = 0;
+  std::vector<Rider> riders;
+  bool is_chain = false;
 
   bool has_scratch() const { return family == Reduce || family == Opaque; }
   bool operator==(const Variant&) const = default;

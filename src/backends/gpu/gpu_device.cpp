@@ -51,6 +51,9 @@ class GpuDevice final : public Device {
   std::string product_library() override { return stream_->driver().product_library(); }
 
   ProgramPtr compile(const Kernel& kernel) override { return std::make_shared<GpuProgram>(kernel); }
+  std::shared_ptr<const NestPlan> plan(const LoopNest& /*nest*/) override {
+    return std::make_shared<GpuPlan>();
+  }
   Events precompile(std::span<const LoopNest> nests) override { return stream_->precompile(nests); }
   Events precompile(const Routine& routine) override { return stream_->precompile(routine); }
   std::string source_of(const Kernel& kernel, const KernelArguments& arguments) override {

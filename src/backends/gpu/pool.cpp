@@ -9,6 +9,8 @@ namespace omnum::gpu {
 namespace {
 
 constexpr std::size_t kMostIdle = 512;
+// A block of up to so many bytes serves any smaller array. A larger one serves those of at least half its size.
+constexpr std::int64_t kSmallBlock = 16 << 10;
 
 // Eight sizes to each power of two, so that arrays of nearly one size share blocks.
 std::int64_t block_size(std::size_t bytes) {
@@ -79,14 +81,26 @@ MemoryPtr Pool::allocate(std::size_t bytes) {
   const std::int64_t room = std::min(limits_.memory - use_.used, limits_.largest_allocation);
   if (exact > room) throw std::bad_alloc();
   // Where memory is scarce, rounding up could be what makes a kernel's buffers not fit.
-  const std::int64_t size = block_size(bytes) <= room / 16 ? block_size(bytes) : exact;
+  const bool has_room = block_size(bytes) <= room / 16;
+  std::int64_t size = has_room ? block_size(bytes) : exact;
+  const std::int64_t largest = has_room ? std::max(2 * size, kSmallBlock) : size;
 
+  // The smallest that fits, and of those the one that was used last.
+  auto best = idle_.end();
+  bool has_outgrown = false;
+  for (auto each = idle_.begin(); each != idle_.end() && (best == idle_.end() || best->bytes > size);
+       ++each) {
+    if (each->bytes >= exact && each->bytes <= largest && (best == idle_.end() || each->bytes < best->bytes))
+      best = each;
+    has_outgrown |= each->bytes < exact && 4 * each->bytes >= 3 * exact;
+  }
   Blocks block;
-  const auto fits = [&](const Block& each) { return each.bytes == size || each.bytes == exact; };
-  if (const auto found = std::ranges::find_if(idle_, fits); found != idle_.end()) {
-    block.splice(block.begin(), idle_, found);
+  if (best != idle_.end()) {
+    block.splice(block.begin(), idle_, best);
     use_.cached -= block.front().bytes;
   } else {
+    // An array that has just outgrown its block will most likely go on growing.
+    if (has_outgrown && size <= room / 64) size = largest;
     note_miss(size);
     try {
       block = create_block(size);

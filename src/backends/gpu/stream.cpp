@@ -8,7 +8,6 @@
 #include "backends/emit/routine.h"
 #include "backends/emit/source.h"
 #include "backends/emit/text.h"
-#include "backends/emit/transform.h"
 #include "ir/error.h"
 #include "runtime/byte_ranges.h"
 #include "runtime/host_allocator.h"
@@ -20,12 +19,21 @@ namespace {
 // Less is copied straight from pageable memory: staging would add more latency than it saves.
 constexpr std::int64_t kLeastStaged = 256 << 10;
 constexpr int kLeastGroup = 32;
-constexpr std::size_t kMostTables = 64;
+constexpr std::size_t kMostTables = 256;
 
 void widen(Range& touched, const Layout& layout, DType dtype, Range offset_range = {0, 1}) {
   const Range bytes = in_bytes(reach(layout, offset_range), dtype);
   touched = touched.end == 0 ? bytes
                              : Range{std::min(touched.begin, bytes.begin), std::max(touched.end, bytes.end)};
+}
+
+const GpuProgram& program_of(const LoopNest& nest) { return static_cast<const GpuProgram&>(*nest.program); }
+
+std::vector<emit::NestRef> refs_to(std::span<const LoopNest> nests) {
+  std::vector<emit::NestRef> all;
+  all.reserve(nests.size());
+  for (const LoopNest& nest : nests) all.push_back({&program_of(nest).kernel, &nest.arguments, nest.follows});
+  return all;
 }
 
 }  // namespace
@@ -75,6 +83,8 @@ EventPtr GpuStream::track(EventPtr event, const std::vector<MemoryPtr>& memory,
 GpuStream::Binding GpuStream::bind(const std::vector<MemoryPtr>& buffers, std::span<const Range> touched,
                                    const std::vector<bool>& written) {
   Binding binding;
+  binding.places.reserve(buffers.size());
+  binding.starts.reserve(buffers.size());
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     binding.places.push_back(driver_->place_of(*buffers[i], touched[i], written[i]));
     binding.starts.push_back(binding.places.back().start);
@@ -83,7 +93,8 @@ GpuStream::Binding GpuStream::bind(const std::vector<MemoryPtr>& buffers, std::s
 }
 
 // A loop launches with the same table at each step.
-MemoryPtr GpuStream::table_of(const std::string& key, const std::function<std::string()>& make) {
+MemoryPtr GpuStream::table_of(const emit::Table& table) {
+  const auto& [key, make] = table;
   if (const auto found = tables_.find(key); found != tables_.end()) return found->second;
   const std::string bytes = make ? make() : key;
   const MemoryPtr host = allocate_host(bytes.size());
@@ -97,8 +108,8 @@ MemoryPtr GpuStream::table_of(const std::string& key, const std::function<std::s
 }
 
 // A kernel with many registers may allow only smaller groups than the device does.
-GpuStream::Ready GpuStream::prepare(const Recipe& recipe) {
-  const auto& [program, plan, write, precision] = recipe;
+Ready GpuStream::prepare(const Recipe& recipe) {
+  const auto& [program, plan, write] = recipe;
   for (emit::Target target = facts_.target; target.group_size >= kLeastGroup; target.group_size /= 2) {
     Ready ready{plan(target)};
     const emit::Variant& variant = ready.launch.variant;
@@ -113,14 +124,8 @@ GpuStream::Ready GpuStream::prepare(const Recipe& recipe) {
 
     if (variant.has_scratch()) ready.scratch = pool().allocate(ready.launch.scratch_bytes);
     for (std::size_t pass = 0; variant.spills && pass < ready.launch.passes.size(); ++pass)
-      ready.tables.push_back(table_of(emit::spilled(ready.launch.passes[pass].parameters)));
-    if (!ready.launch.followers.empty()) ready.tables.push_back(table_of(emit::follower_table(ready.launch)));
-    if (variant.has_roots) {
-      const auto make = [&] { return emit::roots_table(ready.launch.roots, recipe.precision); };
-      ready.tables.assign(
-          ready.launch.passes.size(),
-          table_of(emit::format("{} roots {}", name_of(precision), to_string(ready.launch.roots)), make));
-    }
+      ready.tables.push_back(table_of({emit::spilled(ready.launch.passes[pass].parameters)}));
+    if (variant.has_table) ready.tables.assign(ready.launch.passes.size(), table_of(ready.launch.table));
     return ready;
   }
   throw Unsupported("the device can't run this kernel");
@@ -135,46 +140,46 @@ void GpuStream::precompile(const Recipe& recipe, Events& compiles) {
   if (compiled.compiling && !compiled.compiling->done()) compiles.push_back(compiled.compiling);
 }
 
+std::vector<emit::Party> GpuStream::parties_of(std::span<const LoopNest> nests,
+                                               std::span<const std::int64_t> starts) const {
+  return emit::form_parties(refs_to(nests), starts, target());
+}
+
 std::vector<GpuStream::Recipe> GpuStream::recipes_for(std::span<const LoopNest> nests,
+                                                      std::span<const emit::Party> parties,
                                                       std::span<const std::int64_t> starts) const {
-  const auto program_of = [&](std::size_t i) -> auto& {
-    return static_cast<const GpuProgram&>(*nests[i].program);
-  };
-  std::vector<emit::NestRef> all;
-  all.reserve(nests.size());
-  for (std::size_t i = 0; i < nests.size(); ++i)
-    all.push_back({&program_of(i).kernel, &nests[i].arguments, nests[i].follows});
   std::vector<Recipe> recipes;
-  for (const emit::Party& party : emit::form_parties(all, starts, target())) {
-    const GpuProgram& program = program_of(party[0]);
-    recipes.push_back(
-        {program, [=](const emit::Target& limits) { return emit::plan_party(all, party, starts, limits); },
-         [&](const emit::Launch& launch) {
-           return emit::nest_source(program.kernel, launch, driver_->dialect());
-         }});
+  for (const emit::Party& party : parties) {
+    const GpuProgram& program = program_of(nests[party.leader]);
+    recipes.push_back({program,
+                       [=, &party](const emit::Target& limits) {
+                         return emit::plan_party(refs_to(nests), party, starts, limits);
+                       },
+                       [&](const emit::Launch& launch) {
+                         return emit::nest_source(program.kernel, launch, driver_->dialect());
+                       }});
   }
   return recipes;
 }
 
 GpuStream::Recipe GpuStream::recipe_for(const Routine& routine, std::span<const std::int64_t> starts) const {
-  const auto* const transform = std::get_if<Transform>(&routine.what);
   return {
       shared_->routines[emit::structure_of(routine)],
       [&routine, starts](const emit::Target& limits) { return emit::plan_routine(routine, starts, limits); },
-      [&](const emit::Launch& launch) { return emit::routine_source(routine, launch, driver_->dialect()); },
-      transform != nullptr ? transform->precision : DType::F64};
+      [&](const emit::Launch& launch) { return emit::routine_source(routine, launch, driver_->dialect()); }};
 }
 
 // Our own buffers start aligned.
 Events GpuStream::precompile(std::span<const LoopNest> nests) {
   std::size_t buffers = 0;
   for (const LoopNest& nest : nests) {
-    const Kernel& kernel = static_cast<const GpuProgram&>(*nest.program).kernel;
+    const Kernel& kernel = program_of(nest).kernel;
     buffers = std::max<std::size_t>(buffers, std::ranges::max(kernel.buffer_of_access) + 1);
   }
   const std::vector<std::int64_t> starts(buffers);
   Events compiles;
-  for (const Recipe& recipe : recipes_for(nests, starts)) precompile(recipe, compiles);
+  const std::vector<emit::Party> parties = parties_of(nests, starts);
+  for (const Recipe& recipe : recipes_for(nests, parties, starts)) precompile(recipe, compiles);
   return compiles;
 }
 
@@ -192,22 +197,20 @@ Events GpuStream::precompile(const Routine& routine) {
 
 EventPtr GpuStream::enqueue(const Ready& ready, std::size_t pass, const Binding& binding) {
   const emit::Pass& current = ready.launch.passes[pass];
-  std::vector<void*> buffers;
-  buffers.reserve(ready.launch.buffers.size() + 2);
+  SmallVector<void*, 32> buffers;
   for (const emit::BufferUse& use : ready.launch.buffers)
     buffers.push_back(binding.places[use.buffer].buffer);
   if (ready.scratch) buffers.push_back(ready.scratch->address());
   if (!ready.tables.empty()) buffers.push_back(ready.tables[pass]->address());
 
-  std::vector<Argument> arguments;
-  arguments.reserve(buffers.size() + current.parameters.size());
+  SmallVector<Argument, 128> arguments;
   for (void* const& buffer : buffers) arguments.push_back(argument(buffer));
   for (const emit::Parameter& parameter : current.parameters) {
     if (!ready.launch.variant.spills)
       arguments.push_back(argument(parameter.value.bits).first(size_of(parameter.value.dtype)));
   }
   const int group_size = ready.launch.variant.group_size;
-  return driver_->run(ready.module, arguments,
+  return driver_->run(ready.module, {arguments.data(), arguments.size()},
                       {{group_size * current.groups[0], current.groups[1], 1}, {group_size, 1, 1}});
 }
 
@@ -243,7 +246,7 @@ EventPtr GpuStream::launch(std::span<const LoopNest> nests, std::vector<MemoryPt
   std::vector<Range> touched(buffers.size());
   std::vector<bool> written(buffers.size());
   for (std::size_t n = 0; driver_->uses_host_memory() && n < nests.size(); ++n) {
-    const Kernel& kernel = static_cast<const GpuProgram&>(*nests[n].program).kernel;
+    const Kernel& kernel = program_of(nests[n]).kernel;
     const std::vector<emit::AccessUse> uses = emit::access_uses(kernel);
     for (std::size_t i = 0; i < uses.size(); ++i) {
       const Access& access = nests[n].arguments.accesses[i];
@@ -255,9 +258,16 @@ EventPtr GpuStream::launch(std::span<const LoopNest> nests, std::vector<MemoryPt
     }
   }
   const Binding binding = bind(buffers, touched, written);
-  std::vector<Ready> all;
-  for (const Recipe& recipe : recipes_for(nests, binding.starts)) all.push_back(prepare(recipe));
-  return submit(all, binding, std::move(buffers), after);
+  Replay unkept;
+  Replay& replay = is_default_ && nests[0].plan ? static_cast<const GpuPlan&>(*nests[0].plan).replay : unkept;
+  const Replay::Use use(replay);
+  if (!replay.rebind(nests, binding.starts, pool())) {
+    std::vector<emit::Party> parties = parties_of(nests, binding.starts);
+    std::vector<Ready> all;
+    for (const Recipe& recipe : recipes_for(nests, parties, binding.starts)) all.push_back(prepare(recipe));
+    replay.record(nests, binding.starts, std::move(parties), std::move(all));
+  }
+  return submit(replay.launches(), binding, std::move(buffers), after);
 }
 
 EventPtr GpuStream::run(Routine routine, std::vector<MemoryPtr> buffers, Events after) {

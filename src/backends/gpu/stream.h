@@ -6,11 +6,11 @@
 #include <memory>
 #include <vector>
 
-#include "backends/emit/launch.h"
 #include "backends/gpu/compiler.h"
 #include "backends/gpu/method.h"
 #include "backends/gpu/pool.h"
 #include "backends/gpu/queue.h"
+#include "backends/gpu/replay.h"
 #include "backends/gpu/staging.h"
 
 namespace omnum::gpu {
@@ -86,14 +86,6 @@ class GpuStream final : public Stream {
     std::vector<std::int64_t> starts;
   };
 
-  // One kernel, with all that it needs but its buffers.
-  struct Ready {
-    emit::Launch launch;
-    Module module;
-    MemoryPtr scratch;
-    std::vector<MemoryPtr> tables;  // for each pass
-  };
-
   struct Shared {
     Compiler compiler;
     Pool pool;
@@ -116,10 +108,11 @@ class GpuStream final : public Stream {
     const GpuProgram& program;
     std::function<emit::Launch(const emit::Target&)> plan;
     std::function<std::string(const emit::Launch&)> write;
-    DType precision = DType::F64;  // of its roots of unity
   };
-  std::vector<Recipe> recipes_for(std::span<const LoopNest> nests,
+  std::vector<Recipe> recipes_for(std::span<const LoopNest> nests, std::span<const emit::Party> parties,
                                   std::span<const std::int64_t> starts) const;
+  std::vector<emit::Party> parties_of(std::span<const LoopNest> nests,
+                                      std::span<const std::int64_t> starts) const;
   Recipe recipe_for(const Routine& routine, std::span<const std::int64_t> starts) const;
   Recipe recipe_for(const emit::Tiling& tiling, bool specialised, const MatrixProduct& product,
                     std::span<const std::int64_t> starts) const;
@@ -148,8 +141,7 @@ class GpuStream final : public Stream {
   // These come before and after each command, with all the memory that it touches.
   void follow(const Events& after, std::span<const MemoryPtr> memory, std::span<const Place> places = {});
   EventPtr track(EventPtr event, const std::vector<MemoryPtr>& memory, std::span<const Place> places);
-  // Without `make`, the key is the contents.
-  MemoryPtr table_of(const std::string& key, const std::function<std::string()>& make = {});
+  MemoryPtr table_of(const emit::Table& table);
   EventPtr enqueue(const Ready& ready, std::size_t pass, const Binding& binding);
   EventPtr submit(const std::vector<Ready>& all, const Binding& binding, std::vector<MemoryPtr> buffers,
                   const Events& after);

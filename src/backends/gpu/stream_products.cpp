@@ -12,6 +12,13 @@ namespace {
 
 // A product with so few rows or columns is bound by memory, and our reductions serve it as well as a BLAS would.
 constexpr std::int64_t kTooThinForBlas = 4;
+// With so few multiplications, the library's call takes longer than the work.
+constexpr std::int64_t kTooSmallForBlas = 1 << 16;
+
+bool suits_blas(const MatrixProduct& product) {
+  return std::min(product.m(), product.n()) > kTooThinForBlas &&
+         product.out.size() > kTooSmallForBlas / product.k();
+}
 
 }  // namespace
 
@@ -33,8 +40,7 @@ EventPtr GpuStream::multiply(const MatrixProduct& product, const std::vector<Mem
   if (const std::optional<Method> tuned = tuning_file::find(facts_.identity, product);
       tuned && serves(*tuned, product, target()))
     event = attempt(*tuned, true);
-  if (!event && driver_->prefers_library() && std::min(product.m(), product.n()) > kTooThinForBlas)
-    event = attempt({Method::Library}, false);
+  if (!event && driver_->prefers_library() && suits_blas(product)) event = attempt({Method::Library}, false);
   // A kernel with many registers may allow only smaller groups than the device does.
   for (emit::Target smaller = target(); !event && smaller.group_size >= 32; smaller.group_size /= 4)
     event = attempt(default_method(product, smaller), false);
@@ -45,8 +51,7 @@ std::string GpuStream::source_of(const MatrixProduct& product) const {
   std::optional<Method> method = tuning_file::find(facts_.identity, product);
   std::string note = "// As it was tuned\n";
   if (!method || !serves(*method, product, target())) {
-    const bool has_blas = driver_->prefers_library() && is_inexact(product.dtype) &&
-                          std::min(product.m(), product.n()) > kTooThinForBlas;
+    const bool has_blas = driver_->prefers_library() && is_inexact(product.dtype) && suits_blas(product);
     note = has_blas ? "// The vendor's BLAS, if that works. Else:\n" : "";
     method = default_method(product, target());
   }
@@ -112,8 +117,7 @@ void GpuStream::warm_up_library(DType dtype) {
 Events GpuStream::precompile(const MatrixProduct& product) {
   std::optional<Method> method = tuning_file::find(facts_.identity, product);
   const bool is_tuned = method && serves(*method, product, target());
-  if (is_tuned ? method->kind == Method::Library
-               : driver_->prefers_library() && std::min(product.m(), product.n()) > kTooThinForBlas) {
+  if (is_tuned ? method->kind == Method::Library : driver_->prefers_library() && suits_blas(product)) {
     EventPtr& warm_up = shared_->warm_ups[index_of(product.dtype)];
     if (!warm_up)
       warm_up = background::preparation([this, dtype = product.dtype] { warm_up_library(dtype); });

@@ -12,18 +12,16 @@ namespace {
 constexpr std::size_t kMostPlans = 16;
 constexpr std::size_t kMostAxes = 3;
 
-// A library takes neighbouring axes, with the whole batch on one side of them, and computes in the dtype that it stores.
+// A library takes neighbouring axes, with the whole batch on one side of them.
 std::optional<LibraryTransform> for_library(const Routine& routine) {
   const auto* const transform = std::get_if<Transform>(&routine.what);
-  if (transform == nullptr || transform->precision != real_of(routine.dtype()) ||
-      transform->steps.size() > kMostAxes)
-    return std::nullopt;
+  if (transform == nullptr || transform->steps.size() > kMostAxes) return std::nullopt;
   // It has no inverse of real numbers.
   if (transform->kind == Transform::FromReal && transform->is_inverse) return std::nullopt;
   const std::int64_t inner = transform->steps[0].inner;
   const std::int64_t outer = transform->steps.back().outer;
   if (inner > 1 && (outer > 1 || transform->kind != Transform::Complex)) return std::nullopt;
-  LibraryTransform what{transform->kind, transform->precision, {}, outer * inner, inner > 1};
+  LibraryTransform what{transform->kind, real_of(routine.dtype()), {}, outer * inner, inner > 1};
   std::int64_t within = inner;
   for (const Transform::Step& step : transform->steps) {
     if (step.inner != within || step.length == 1) return std::nullopt;
@@ -36,9 +34,9 @@ std::optional<LibraryTransform> for_library(const Routine& routine) {
 bool is_as_library_wants(const Routine& routine, const std::byte* first) {
   const auto& transform = std::get<Transform>(routine.what);
   const Routine::Operand& input = routine.operands[0];
-  const DType complex = complex_of(transform.precision);
+  const DType complex = complex_of(real_of(routine.dtype()));
   return transform.scale == 1 &&
-         input.dtype == (transform.kind == Transform::FromReal ? transform.precision : complex) &&
+         input.dtype == (transform.kind == Transform::FromReal ? real_of(routine.dtype()) : complex) &&
          input.layout.shape[1] == transform.taken() && is_c_contiguous(input.layout) &&
          reinterpret_cast<std::uintptr_t>(first) % size_of(complex) == 0;
 }
