@@ -78,6 +78,7 @@ class Transformer {
       for (; next < axes.size() && length_of(axes[next]) == shape[axes[next]]; ++next)
         transform.steps.push_back(step_along(shape, axes[next]));
       const Transform::Step& step = transform.steps[0];
+      array = scaled_for_library(array, transform);
       const Array lines = reshape(context_, array.viewed_as(permuted(array.layout, order_)),
                                   {step.outer, array.shape()[first], step.inner});
       array = schedule::run(context_, {transform}, {lines},
@@ -85,6 +86,18 @@ class Transformer {
                             dense_layout(shape, order_), request_.name);
     }
     return array;
+  }
+
+  // A vendor's library does not scale, so that would take a pass more. As elementwise work on the input, it fuses with
+  // whatever makes that.
+  Array scaled_for_library(const Array& array, Transform& transform) const {
+    if (transform.scale == 1 || kind_of(array.dtype) != kComplex || array.size() < settings().large_size)
+      return array;
+    const Device* const gpu = schedule::likely_gpu(context_);
+    if (gpu == nullptr || !gpu->capabilities.has_pointers) return array;
+    Context quiet = context_;
+    quiet.faults = 0;
+    return apply(quiet, Op::Multiply, {array, {Scalar::of(std::exchange(transform.scale, 1)), true}});
   }
 
   // At the opposite frequencies, a real array's spectrum has the conjugates. They fuse with whatever reads them.

@@ -66,6 +66,23 @@ struct Pcg64 {
   }
 };
 
+// The words of MT19937 (Matsumoto and Nishimura, 1998), not yet tempered. The input is one block, which is a state of the
+// generator. The result is that block, and those that follow it.
+struct Twister {
+  static constexpr int kWords = 624;  // in a block
+  static constexpr int kLag = 227;    // back to the nearest word that a new one depends on
+
+  std::int64_t blocks = 1;
+
+  static std::uint32_t next_word(std::uint32_t oldest, std::uint32_t second, std::uint32_t nearest) {
+    constexpr std::uint32_t kTwist = 0x9908B0DF;
+    constexpr std::uint32_t kTopBit = 0x80000000;
+    const std::uint32_t joined = (oldest & kTopBit) | (second & ~kTopBit);
+    return nearest ^ joined >> 1U ^ (-(joined & 1U) & kTwist);
+  }
+  static void continue_from_first_block(std::span<std::uint32_t> words);
+};
+
 // Fourier transforms along one axis or several. The input has any dtype and strides, and the shape (outer, given, inner) of
 // the first step. Its lines are cut, or padded with zeros. The result is dense, and later steps work on it in place.
 struct Transform {
@@ -97,7 +114,7 @@ struct Routine {
     Range offset_range;  // of the offsets that are added to the layout's
   };
 
-  std::variant<MatrixProduct, Scatter, Scan, Sort, Compress, Pcg64, Transform, Factorisation> what;
+  std::variant<MatrixProduct, Scatter, Scan, Sort, Compress, Pcg64, Twister, Transform, Factorisation> what;
   std::vector<Operand> operands;  // Only the last is written, and its buffer is no other's.
   FpWarningMask watch;
 

@@ -110,6 +110,8 @@ struct RoutineCost {
 
   void operator()(const Compress& /*compress*/) const {}
   void operator()(const Pcg64& /*generator*/) const {}
+  // Its passes are short, but each has few groups.
+  void operator()(const Twister& /*generator*/) const { effort.launches = 8; }
 };
 
 void add_routine(Effort& effort, const Routine& routine) {

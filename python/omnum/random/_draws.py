@@ -9,12 +9,16 @@ import numpy
 
 from omnum import _native
 from omnum._composed.registry import NUMPY_IS_QUICKER, attempt, np, require
+from omnum._control import use
 from omnum.random._arguments import checked_shape
 
 # The last draws of a batch, among which the last one that is wanted is looked for first.
 _TAIL = 1 << 16
-# The steps of a draw take up to 40 bytes for each number, so a large one is made a block at a time.
-_BLOCK = 1 << 19
+# The steps of a draw take up to 40 bytes for each number, so a large one is made a block at a time. A GPU's
+# blocks are larger, since each ends in a wait.
+_BLOCK, _BLOCK_ON_GPU = 1 << 19, 1 << 23
+# NumPy's versions round a Bernoulli trial's threshold in different ways, which agree within this.
+_THRESHOLD_DOUBT = 1e-15
 
 
 class Draw(NamedTuple):
@@ -31,6 +35,11 @@ def number(value: Any) -> float:
     return float(value)
 
 
+def scale(value: Any) -> float:
+    require(math.copysign(1, number(value)) > 0 and value < 1e300)
+    return float(value)
+
+
 def enough_for(count: int, share: float) -> int:
     """So many tries give `count` successes, but for once in a billion times."""
     return math.ceil((count + 7 * math.sqrt(count * (1 - share)) + 20 * (share < 1)) / share)
@@ -39,7 +48,7 @@ def enough_for(count: int, share: float) -> int:
 def tries_until(is_accepted: Any, count: int, accepted: int) -> int:
     """Up to and including success number `count`, of `accepted` in all."""
     require(accepted >= count)
-    for start in max(len(is_accepted) - _TAIL, 0), 0:
+    for start in max(len(is_accepted) - max(_TAIL, 4 * (accepted - count)), 0), 0:
         places = numpy.flatnonzero(numpy.array(is_accepted[start:]))
         if len(places) > accepted - count:
             break
@@ -56,13 +65,44 @@ def integer_range(low: Any, high: Any, dtype: Any) -> tuple[int, int, numpy.dtyp
     return low, high - low, found
 
 
-def chosen(population: Any, integers: Callable[[int], Any]) -> Any:
-    if type(population) is int:
-        return integers(population)
-    require(type(population) in (_native.Array, numpy.ndarray) and population.ndim == 1)
-    items = np.asarray(population)
-    require(type(items) is _native.Array)
-    return np.take(items, integers(len(items)), mode="clip")
+def chosen(
+    plain: Any,
+    population: Any,
+    size: Any,
+    replace: Any,
+    weights: Any,
+    integers: Callable[..., Any],
+    units: Callable[..., Any],
+) -> Any:
+    """`integers` and `units` are the generator's own draws."""
+    require(replace is True)
+    items = None
+    if type(population) is not int:
+        require(type(population) in (_native.Array, numpy.ndarray, list, tuple))
+        items = np.asarray(population)
+        require(type(items) is _native.Array and items.ndim == 1)
+    length = population if items is None else len(items)
+    if weights is None:
+        places = integers(plain, length, None, size)
+    else:
+        weights = numpy.asarray(weights)
+        plain.choice(length, 0, p=weights)  # It checks them, and draws nothing.
+        bounds = weights.astype(float).cumsum()
+        places = np.searchsorted(np.array(bounds / bounds[-1]), units(plain, size), "right")
+    return places if items is None else np.take(items, places, mode="clip")
+
+
+def bernoulli(plain: Any, trials: Any, share: Any, size: Any, units: Callable[..., Any]) -> Any:
+    """A binomial of one trial, which takes one uniform number and tests it for the rarer outcome."""
+    require(type(trials) is int and trials == 1 and 0 < number(share) < 1)
+    bits = getattr(plain, "bit_generator", None) or plain._bit_generator
+    before, threshold = bits.state, 1 - min(share, 1 - share)
+    drawn = units(plain, size)
+    # Within a rounding of 1, NumPy would draw again.
+    if np.minimum(abs(drawn - threshold), 1 - drawn).min() < _THRESHOLD_DOUBT:
+        bits.state = before
+        require(False)
+    return (drawn > threshold if share <= 0.5 else drawn <= threshold).astype(int)
 
 
 def _next_draws(generator: Any) -> list[float]:
@@ -76,7 +116,8 @@ def _agrees(make: Callable[[int], Any], name: str, draw: Draw) -> bool:
     ours, numpys = make(0), make(0)
     for generator in ours, numpys:
         _next_draws(generator)
-    got, expected = draw.function(ours, *draw.sample), getattr(numpys, name)(*draw.sample)
+    with use("cpu"):
+        got, expected = draw.function(ours, *draw.sample), getattr(numpys, name)(*draw.sample)
     return numpy.array(got).tobytes() == expected.tobytes() and _next_draws(ours) == _next_draws(numpys)
 
 
@@ -99,21 +140,22 @@ def entry(plain: Any, name: str, draw: Draw, make: Callable[[int], Any]) -> Call
     def large(size: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         count = math.prod(shape := checked_shape(size))
         require(shape and 0 < count < 2**40)
-        if _native.is_small((), count, least) or not _native.is_on_cpu(()) or not _agrees(make, name, draw):
+        if _native.is_small((), count, least) or not _agrees(make, name, draw):
             return NUMPY_IS_QUICKER
-        if count <= _BLOCK:
+        most = _BLOCK_ON_GPU if _native.is_bound_for_gpu() else _BLOCK
+        if count <= most:
             drawn = draw.function(plain, *arguments, **options)
             # NumPy's result is no view. The copy fuses with the work before it.
             return drawn if drawn.flags.owndata else drawn.copy()
-        for start in range(0, count, _BLOCK):
-            given, named = resized(arguments, options, min(_BLOCK, count - start))
+        for start in range(0, count, most):
+            given, named = resized(arguments, options, min(most, count - start))
             if start == 0:
                 block = draw.function(plain, *given, **named)
                 drawn = np.empty(shape, block.dtype)
             # The state has moved, so NumPy can no longer take over the whole call.
             elif (block := attempt(draw.function, (plain, *given), named, records=False)) is NotImplemented:
                 block = getattr(plain, name)(*given, **named)
-            drawn.reshape(-1)[start : start + _BLOCK] = block
+            drawn.reshape(-1)[start : start + most] = block
             del block
             _native.store(drawn)
         return drawn

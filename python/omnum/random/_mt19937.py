@@ -1,4 +1,4 @@
-"""The legacy functions and `RandomState`. The recurrence is vectorised, and all that follows it is fused."""
+"""The legacy functions and `RandomState`. The recurrence is a routine, and all that follows it is fused."""
 
 import functools
 import math
@@ -23,9 +23,8 @@ class _Stream:
         self._plain, self.state = plain, plain.get_state(legacy=False)
         self._start = self.state["state"]["pos"]
         require(0 <= self._start <= _STATE_WORDS)
-        self._raw = np.empty(((self._start + count) // _STATE_WORDS + 1) * _STATE_WORDS, "uint32")
-        self._raw[:_STATE_WORDS] = self.state["state"]["key"]
-        _native.continue_mt19937(self._raw)
+        blocks = (self._start + count) // _STATE_WORDS + 1
+        self._raw = _native.mt19937(np.array(self.state["state"]["key"]), blocks)
         self._count = count
 
     def words(self, first: int = 0, step: int = 1) -> Any:
@@ -43,7 +42,7 @@ class _Stream:
     def advance(self, count: int, **changes: Any) -> None:
         end = self._start + count
         block = max(end - 1, 0) // _STATE_WORDS * _STATE_WORDS
-        key = numpy.array(self._raw[block : block + _STATE_WORDS].copy())
+        key = numpy.array(self._raw[block : block + _STATE_WORDS])
         self._plain.set_state(self.state | {"state": {"key": key, "pos": end - block}} | changes)
 
 
@@ -56,6 +55,14 @@ def _locked(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(plain, *arguments, **options)
 
     return run
+
+
+def _logs(temporary: Any) -> Any:
+    """On the CPU they have NumPy's bits, which are the C library's."""
+    if _native.is_bound_for_gpu():
+        return np.log(temporary)
+    _native.take_libm_logs(temporary)
+    return temporary
 
 
 @_locked
@@ -87,9 +94,7 @@ def _standard_normal(plain: Any, size: Any) -> Any:
     x, y = x[is_inside], y[is_inside]
     tries = _draws.tries_until(is_inside, pairs, len(x))
     x, y = x[:pairs], y[:pairs]
-    logs = x * x + y * y
-    _native.take_libm_logs(logs)
-    scale = np.sqrt(-2 * logs / (x * x + y * y))
+    scale = np.sqrt(-2 * _logs(x * x + y * y) / (x * x + y * y))
     normals = np.stack([scale * y, scale * x], 1).reshape(-1)
     has_spare = (count - kept) % 2
     stream.advance(4 * tries, has_gauss=has_spare, gauss=float(normals[-1]) if has_spare else 0.0)
@@ -99,19 +104,48 @@ def _standard_normal(plain: Any, size: Any) -> Any:
 
 
 def _normal(plain: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-    require(math.copysign(1, number(scale)) > 0 and max(abs(number(loc)), scale) < 1e300)
-    return loc + scale * _standard_normal(plain, size)
+    require(abs(number(loc)) < 1e300)
+    return loc + _draws.scale(scale) * _standard_normal(plain, size)
+
+
+def _standard_exponential(plain: Any, size: Any) -> Any:
+    return -_logs(1 - _random(plain, size))
+
+
+def _exponential(plain: Any, scale: Any = 1.0, size: Any = None) -> Any:
+    return _draws.scale(scale) * _standard_exponential(plain, size)
+
+
+@_locked
+def _below(plain: Any, span: int, size: Any) -> Any:
+    """A word's low bits are taken if they are within the range."""
+    count, mask = math.prod(shape := checked_shape(size)), 2 ** (span - 1).bit_length() - 1
+    stream = _Stream(plain, _draws.enough_for(count, span / (mask + 1)))
+    values, tries = stream.words() & mask, count
+    if span <= mask:
+        is_within = values < span
+        values = values[is_within]
+        tries = _draws.tries_until(is_within, count, len(values))
+    stream.advance(tries)
+    # The minimum changes nothing, but shows that they need no check as indices.
+    return np.minimum(values[:count], span - 1).reshape(shape)
 
 
 def _randint(plain: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
     low, span, dtype = _draws.integer_range(low, high, dtype)
+    if _native.is_bound_for_gpu():
+        return _below(plain, span, size).astype(dtype) + low
     draw = _native.legacy_draw(plain, "randint")
     require(draw and (values := draw(low, low + span, size)) is not NotImplemented)
     return values.astype(dtype, copy=False)
 
 
-def _choice(plain: Any, a: Any, size: Any = None) -> Any:
-    return _draws.chosen(a, lambda length: _randint(plain, length, None, size))
+def _choice(plain: Any, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
+    return _draws.chosen(plain, a, size, replace, p, _randint, _random)
+
+
+def _binomial(plain: Any, n: Any, p: Any, size: Any = None) -> Any:
+    return _draws.bernoulli(plain, n, p, size, _random)
 
 
 DRAWS = {
@@ -122,6 +156,9 @@ DRAWS = {
     "standard_normal": Draw(_standard_normal, 0, (998,)),
     "randn": Draw(lambda plain, *shape: _standard_normal(plain, shape), None, (998,)),
     "normal": Draw(_normal, 2, (0.3, 2.9, 998)),
+    "standard_exponential": Draw(_standard_exponential, 0, (999,)),
+    "exponential": Draw(_exponential, 1, (2.9, 999)),
+    "binomial": Draw(_binomial, 2, (1, 0.7, 999)),
     "randint": Draw(_randint, 2, (-3, 97, 999)),
     "choice": Draw(_choice, 1, (100, 999)),
 }

@@ -10,13 +10,16 @@ import numpy
 from omnum import _native
 from omnum._composed.registry import NUMPY_IS_QUICKER, attempt, np, ours, require
 from omnum._native import Array
-from omnum.random import _draws
+from omnum.random import _draws, _ziggurat
 from omnum.random._arguments import checked_shape, float_dtype
 from omnum.random._draws import Draw, number
 from omnum.random._splicing import spliced
 
 # As for a composed function.
 _PAYS_FROM = 2
+# In large sizes. With fewer numbers, the host draws and uploads them in less time than a ziggurat's launches
+# take.
+_LEAST_FOR_GPU_ZIGGURAT = 3
 
 
 def _halves(wide: int) -> tuple[int, int]:
@@ -102,31 +105,43 @@ def _integers(plain: Any, low: Any, high: Any = None, size: Any = None, dtype: A
     return (((words[:count].astype("uint64") * span) >> 32).astype(dtype) + low).reshape(shape)
 
 
-def _choice(plain: Any, a: Any, size: Any = None) -> Any:
-    return _draws.chosen(a, lambda length: _integers(plain, length, None, size))
+def _units(plain: Any, size: Any) -> Any:
+    shape = checked_shape(size)
+    return _draw(plain.bit_generator, math.prod(shape), False).reshape(shape)
+
+
+def _choice(plain: Any, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
+    return _draws.chosen(plain, a, size, replace, p, _integers, _units)
+
+
+def _binomial(plain: Any, n: Any, p: Any, size: Any = None) -> Any:
+    return _draws.bernoulli(plain, n, p, size, _units)
 
 
 def _standard(name: str, plain: Any, size: Any) -> Any:
-    return spliced(plain.bit_generator, name, math.prod(checked_shape(size))).reshape(size)
-
-
-def _scale(value: Any) -> float:
-    require(math.copysign(1, number(value)) > 0 and value < 1e300)
-    return float(value)
+    count, bits = math.prod(checked_shape(size)), plain.bit_generator
+    if _native.is_bound_for_gpu() and count >= _LEAST_FOR_GPU_ZIGGURAT * _native.large_size():
+        with bits.lock:
+            before = bits.state
+            if found := _ziggurat.drawn(name, functools.partial(_outputs, before, gives_floats=False), count):
+                bits.state = _after(before, found[1], False)
+                return found[0].reshape(size)
+    return spliced(bits, name, count).reshape(size)
 
 
 def _normal(plain: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
     require(abs(number(loc)) < 1e300)
-    return loc + _scale(scale) * _standard("standard_normal", plain, size)
+    return loc + _draws.scale(scale) * _standard("standard_normal", plain, size)
 
 
 def _exponential(plain: Any, scale: Any = 1.0, size: Any = None) -> Any:
-    return _scale(scale) * _standard("standard_exponential", plain, size)
+    return _draws.scale(scale) * _standard("standard_exponential", plain, size)
 
 
 _DRAWS = {
     "integers": Draw(_integers, 2, (-3, 3 << 30, 999)),
     "choice": Draw(_choice, 1, (100, 999)),
+    "binomial": Draw(_binomial, 2, (1, 0.7, 999)),
     "standard_normal": Draw(functools.partial(_standard, "standard_normal"), 0, (999,), 8),
     "standard_exponential": Draw(functools.partial(_standard, "standard_exponential"), 0, (999,), 8),
     "normal": Draw(_normal, 2, (0.3, 2.9, 999), 8),

@@ -8,23 +8,15 @@
 namespace omnum::cpu {
 namespace {
 
-constexpr int kWords = Mt19937::kWords;
-constexpr int kMiddle = 397;
-
-// The recurrence of Matsumoto and Nishimura (1998). Its nearest term is 227 words back, so the compiler vectorises it.
-std::uint32_t next_word(std::uint32_t oldest, std::uint32_t second, std::uint32_t middle) {
-  constexpr std::uint32_t kTwist = 0x9908B0DF;
-  constexpr std::uint32_t kTopBit = 0x80000000;
-  const std::uint32_t joined = (oldest & kTopBit) | (second & ~kTopBit);
-  return middle ^ joined >> 1U ^ (-(joined & 1U) & kTwist);
-}
+constexpr int kWords = Twister::kWords;
+constexpr int kMiddle = kWords - Twister::kLag;
 
 void renew(Mt19937& generator) {
   std::uint32_t* const x = generator.key.data();
-  for (int i = 0; i < kWords - kMiddle; ++i) x[i] = next_word(x[i], x[i + 1], x[i + kMiddle]);
+  for (int i = 0; i < kWords - kMiddle; ++i) x[i] = Twister::next_word(x[i], x[i + 1], x[i + kMiddle]);
   for (int i = kWords - kMiddle; i < kWords - 1; ++i)
-    x[i] = next_word(x[i], x[i + 1], x[i + kMiddle - kWords]);
-  x[kWords - 1] = next_word(x[kWords - 1], x[0], x[kMiddle - 1]);
+    x[i] = Twister::next_word(x[i], x[i + 1], x[i + kMiddle - kWords]);
+  x[kWords - 1] = Twister::next_word(x[kWords - 1], x[0], x[kMiddle - 1]);
   generator.position = 0;
 }
 
@@ -70,12 +62,6 @@ void draw_units(Mt19937& generator, std::span<double> out) {
                       0x1p-53;
     }
   }
-}
-
-void continue_mt19937(std::span<std::uint32_t> words) {
-  std::uint32_t* const x = words.data();
-  for (std::size_t i = 0; i + kWords < words.size(); ++i)
-    x[i + kWords] = next_word(x[i], x[i + 1], x[i + kMiddle]);
 }
 
 void take_libm_logs(std::span<double> numbers) {

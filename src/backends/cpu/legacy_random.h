@@ -5,12 +5,13 @@
 #include <cstdint>
 #include <span>
 
+#include "ir/routine.h"
+
 namespace omnum::cpu {
 
 // As NumPy lays out the state of MT19937.
 struct Mt19937 {
-  static constexpr int kWords = 624;
-  std::array<std::uint32_t, kWords> key;
+  std::array<std::uint32_t, Twister::kWords> key;
   int position;
 };
 
@@ -18,9 +19,6 @@ struct Mt19937 {
 void draw_integers(Mt19937& generator, std::int64_t low, std::uint32_t most, std::span<std::int64_t> out);
 // Each is in [0, 1), and takes two words.
 void draw_units(Mt19937& generator, std::span<double> out);
-
-// The words begin with a state of MT19937, and the rest become the states that follow it. None is tempered.
-void continue_mt19937(std::span<std::uint32_t> words);
 
 // Each becomes its logarithm by the C library, whose last bit a vector loop does not always have.
 void take_libm_logs(std::span<double> numbers);

@@ -109,6 +109,12 @@ class Runner {
     });
   }
 
+  void operator()(const Twister& /*generator*/) const {
+    std::memcpy(result(), first(0), Twister::kWords * size_);
+    Twister::continue_from_first_block(
+        {reinterpret_cast<std::uint32_t*>(result()), static_cast<std::size_t>(routine_.size())});
+  }
+
   void operator()(const Transform& /*transform*/) const { transform_on_host(routine_, first(0), result()); }
 
   void operator()(const Factorisation& factorisation) const {

@@ -5,6 +5,7 @@
 #include "backends/emit/factorisation.h"
 #include "backends/emit/pass_planner.h"
 #include "backends/emit/transform.h"
+#include "backends/emit/twister.h"
 #include "ir/error.h"
 
 namespace omnum::emit {
@@ -121,6 +122,7 @@ class Planner : public PassPlanner {
     add_wide("leap_addend_low", "leap_addend_high", generator.leap(stride).addend);
   }
 
+  void operator()(const Twister& /*generator*/) { launch_ = plan_twister(routine_, starts_, target_); }
   void operator()(const Transform& /*transform*/) { launch_ = plan_transform(routine_, starts_, target_); }
   void operator()(const Factorisation& /*factorisation*/) {
     launch_ = plan_factorisation(routine_, starts_, target_);

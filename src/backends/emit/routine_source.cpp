@@ -3,6 +3,7 @@
 #include "backends/emit/body.h"
 #include "backends/emit/routine.h"
 #include "backends/emit/transform.h"
+#include "backends/emit/twister.h"
 #include "ir/error.h"
 
 namespace omnum::emit {
@@ -37,6 +38,9 @@ constexpr const char* kRadixSort =
     ;
 constexpr const char* kPcg64 =
 #include "pcg64.cl.inc"
+    ;
+constexpr const char* kTwister =
+#include "twister.cl.inc"
     ;
 constexpr const char* kTransform =
 #include "transform.cl.inc"
@@ -145,6 +149,13 @@ class RoutineWriter {
   void operator()(const Pcg64& /*generator*/) {
     out_("#define OUTPUT(bits) {}", type_.dtype == DType::F64 ? "((long)(bits >> 11) * 0x1p-53)" : "(bits)");
     include(kPcg64, type_);
+  }
+
+  void operator()(const Twister& /*generator*/) {
+    out_("enum { WORDS = {}, LAG = {}, LEAD = {}, SLICES = {} };", Twister::kWords, Twister::kLag,
+         kLeadBlocks, kJumpSlices);
+    out_("enum { LEAD_IN = {}, JUMP = {} };", int{kLeadIn}, int{kJump});
+    include(kTwister, type_);
   }
 
   void operator()(const Transform& transform) {

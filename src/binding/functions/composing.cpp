@@ -87,6 +87,18 @@ nb::object pcg64(Halves state, Halves increment, std::int64_t count, bool gives_
   });
 }
 
+nb::object mt19937(nb::handle state, std::int64_t blocks) {
+  return made([&](const Context& context) {
+    const Array& first = array_of(checked_array(state));
+    if (first.dtype != DType::U32 || first.shape() != Dims{Twister::kWords} ||
+        !is_c_contiguous(first.layout) || blocks < 1)
+      throw InvalidArgument("that is no state of MT19937");
+    array::check_shape({blocks, Twister::kWords});
+    return schedule::run(context, {Twister{blocks}}, {first}, DType::U32,
+                         c_layout({blocks * Twister::kWords}));
+  });
+}
+
 nb::object select(nb::handle array, std::int64_t axis, const std::vector<std::int64_t>& places) {
   return made([&](const Context& context) {
     return array::sort(context, array_of(checked_array(array)), axis, false, false,
@@ -108,16 +120,15 @@ nb::object factorise(Factorisation::Kind kind, nb::handle matrices, nb::handle s
   }));
 }
 
-template <class T, DType dtype, void (*update)(std::span<T>)> void update_on_host(nb::handle object) {
+void take_libm_logs(nb::handle object) {
   checked(guarded([&] {
     const Array& array = array_of(checked_array(object));
-    if (array.dtype != dtype || !is_c_contiguous(array.layout) || !array.writeable)
-      throw InvalidArgument("the array must be contiguous and writeable, and of " +
-                            std::string(name_of(dtype)));
+    if (array.dtype != DType::F64 || !is_c_contiguous(array.layout) || !array.writeable)
+      throw InvalidArgument("the array must be contiguous and writeable, and of float64");
     const schedule::Export memory(array.buffer, Intent::Write);
     schedule::embedder().while_blocked([&] {
-      update({reinterpret_cast<T*>(memory.address()) + array.layout.offset,
-              static_cast<std::size_t>(array.size())});
+      cpu::take_libm_logs({reinterpret_cast<double*>(memory.address()) + array.layout.offset,
+                           static_cast<std::size_t>(array.size())});
     });
     return nb::none();
   }));
@@ -168,6 +179,7 @@ void bind_composing(nb::module_& module) {
   module.def("is_small", is_small, arg("arguments"), arg("size"), arg("factor"),
              arg("may_be_pending") = false);
   module.def("is_on_cpu", is_on_cpu);
+  module.def("is_bound_for_gpu", [] { return schedule::likely_gpu(current_context(false)) != nullptr; });
   module.def("repays_staying", repays_staying);
   module.def("call_recorded", call_recorded);
   module.def("select", select);
@@ -179,8 +191,8 @@ void bind_composing(nb::module_& module) {
   module.def("factorise", factorise, arg("kind"), arg("matrices"), arg("sides") = nb::none());
   module.def("philox", philox);
   module.def("pcg64", pcg64);
-  module.def("continue_mt19937", update_on_host<std::uint32_t, DType::U32, cpu::continue_mt19937>);
-  module.def("take_libm_logs", update_on_host<double, DType::F64, cpu::take_libm_logs>);
+  module.def("mt19937", mt19937);
+  module.def("take_libm_logs", take_libm_logs);
 }
 
 }  // namespace omnum::binding

@@ -17,7 +17,7 @@
 namespace omnum::binding {
 namespace {
 
-// From so many times the large size on, floats are quicker as kernels, which fuse: see random/_mt19937.py.
+// From so many times the large size on, floats are quicker as kernels, which fuse, and so are integers on a GPU: see random/_mt19937.py.
 constexpr std::int64_t kFusedFrom = 4;
 
 // A RandomState and its present bit generator, which a program may replace.
@@ -105,6 +105,10 @@ nb::object integers(Generator& generator, Reader& read, std::int64_t low, std::i
                     const std::optional<Dims>& shape) {
   const __int128 most = __int128{high} - low - 1;
   if (read.is_refused() || most < 1 || most > __int128{UINT32_MAX}) return {};
+  if (shape) array::check_shape(*shape);
+  if (shape && product(*shape) >= kFusedFrom * settings().large_size &&
+      schedule::likely_gpu(current_context(false)) != nullptr)
+    return {};
   nb::object result =
       draw<std::int64_t>(generator, shape, [&](cpu::Mt19937& state, std::span<std::int64_t> out) {
         cpu::draw_integers(state, low, static_cast<std::uint32_t>(most), out);
