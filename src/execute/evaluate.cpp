@@ -28,7 +28,9 @@ namespace {
 const bool kPrepared = prepare_for_forks();
 
 // One batch, and some nodes after it: by then the program has dropped the names of the batch's temporaries.
-constexpr std::size_t kMaxPending = kMaxBatch + kMaxBatch / 2;
+constexpr std::size_t kMaxPending = kUsualBatch + 2 * kBatchMargin;
+// With more names than this on the oldest batch's intermediates, the program is in the middle of a long expression.
+constexpr int kFewNames = 16;
 // The graph may keep more memory alive than NumPy would: a fixed amount, a share of what the program holds, and up to a
 // limit the room that is left under NumPy's own peak.
 constexpr std::int64_t kFreeExcessBytes = 16 << 20, kExcessShare = 8, kMostHeadroom = 256 << 20;
@@ -53,6 +55,16 @@ std::vector<Node*> held_before(std::uint64_t id, bool is_optional) {
   return nodes;
 }
 
+// True if the oldest batch would store many values only because they still have names, which may soon be gone.
+bool is_within_long_expression() {
+  if (graph.pending > kLongestBatch + 2 * kBatchMargin || graph.pending <= kUsualBatch) return false;
+  int names = 0;
+  const Node* node = graph.oldest;
+  for (std::size_t i = 0; i < kUsualBatch && names <= kFewNames; ++i, node = node->pending()->newer)
+    names += node->held() && !node->readers().empty() && node->pending()->can_be_fused() ? 1 : 0;
+  return names > kFewNames;
+}
+
 // Marks the job's outputs, and all that can't run before them.
 void starve(const Job& job) {
   const auto is_starved = [](const Node* node) {
@@ -74,6 +86,7 @@ class Evaluation final : public Evaluator {
       : Evaluator(lock, goals, goals.size() == 1 && (reason == Reason::Read || reason == Reason::Export)),
         reason_(reason) {
     skips_starved_ = is_optional;
+    is_open_ended_ = reason == Reason::NodeCap;
   }
 
   void finish() {
@@ -256,10 +269,10 @@ void evaluate_all(Lock& lock, Reason reason) {
 }
 
 void enforce_caps(Lock& lock) {
-  if (graph.pending > kMaxPending) {
+  if (graph.pending > kMaxPending && !is_within_long_expression()) {
     count_run(Reason::NodeCap);
     Evaluation oldest(lock, held_before(UINT64_MAX, true), Reason::NodeCap, true);
-    while (graph.pending > kMaxPending - kMaxBatch / 4 && oldest.advance()) {
+    while (graph.pending > kMaxPending - kBatchMargin && oldest.advance() && !is_within_long_expression()) {
     }
   }
   if (has_excess()) evaluate_if_possible(lock, held_before(UINT64_MAX, true), Reason::MemoryCap);

@@ -54,7 +54,7 @@ bool Evaluator::advance() {
   }
   if (pending_goals.empty()) return false;
 
-  batch.collect(pending_goals, takes_siblings_);
+  batch.collect(pending_goals, takes_siblings_, is_open_ended_);
   if (batch.pending().size() == 1 && run_unplanned(batch, nullptr)) return true;
   key.describe(batch, options_for(lock_, batch));
   plan_cache::PlanPtr plan = plan_cache::find(key);

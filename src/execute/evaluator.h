@@ -34,6 +34,7 @@ class Evaluator : public NonCopyable {
 
   Lock& lock_;
   bool skips_starved_ = false;
+  bool is_open_ended_ = false;  // see Batch::collect
 
  private:
   // The lists are kept for the next evaluation, so that a steady loop allocates none.

@@ -1,6 +1,8 @@
 #include "fusion/batch.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 namespace omnum::schedule {
 namespace {
@@ -18,6 +20,16 @@ constinit std::uint64_t last_walk = 0;
 // True if it can only be done in its target's memory, so that the target's readers must come first.
 bool is_in_place(const Node& node) {
   return node.pending()->updates() && !node.pending()->may_move(node.bytes());
+}
+
+// A number that tells the place before `next` from other places in a loop's step, and is the same at each step.
+std::uint64_t landmark(Node* const* next) {
+  constexpr std::ptrdiff_t kContext = 8;
+  std::uint64_t hash = 0;
+  for (const Node* node : std::span(next - kContext, next + 1))
+    hash = (hash ^ std::bit_cast<std::uint64_t, OperationCode>(*node->pending())) * 0x9E3779B97F4A7C15 +
+           node->pending()->layout.rank();
+  return hash;
 }
 
 }  // namespace
@@ -108,14 +120,14 @@ void Batch::add_siblings(const Node& goal) {
   }
 }
 
-void Batch::collect(std::span<Node* const> goals, bool takes_siblings) {
+void Batch::collect(std::span<Node* const> goals, bool takes_siblings, bool is_open_ended) {
   begin_walk();
   newest_goal_ = 0;
   for (Node* goal : goals) {
     add(*goal, Demand::Now);
     newest_goal_ = std::max(newest_goal_, goal->id());
   }
-  if (takes_siblings && graph.pending > nodes_.size() && nodes_.size() <= kMaxBatch / 2)
+  if (takes_siblings && graph.pending > nodes_.size() && nodes_.size() <= kUsualBatch / 2)
     add_siblings(*goals.back());
   if (graph.pending > nodes_.size()) add_readers_in_the_way();
   if (nodes_.size() * kFewToSort < graph.pending) {
@@ -126,34 +138,39 @@ void Batch::collect(std::span<Node* const> goals, bool takes_siblings) {
       if (contains(*node)) nodes_.push_back(node);
     }
   }
-  finish();
+  finish(is_open_ended);
 }
 
-// In the second half of the longest batch, the last point at which the fewest bytes are live.
-std::size_t Batch::best_end() {
-  live_bytes_.assign(kMaxBatch + 2, 0);  // as changes, at first
-  for (std::size_t i = 0; i < kMaxBatch; ++i) {
+// The place, up to `last`, at which the fewest bytes are live. Ties go by landmarks, so a loop is cut at the same place of
+// its step each time, and meets the same plans and kernels wherever it was last interrupted.
+std::size_t Batch::best_end(std::size_t last) {
+  live_bytes_.assign(last + 2, 0);  // as changes, at first
+  for (std::size_t i = 0; i < last; ++i) {
     std::size_t last_use = i;
     for (const Node* reader : nodes_[i]->readers()) {
       if (contains(*reader)) last_use = std::max<std::size_t>(last_use, reader->mark.readers);
     }
     live_bytes_[i + 1] += nodes_[i]->bytes();
-    live_bytes_[std::min(last_use, kMaxBatch) + 1] -= nodes_[i]->bytes();
+    live_bytes_[std::min(last_use, last) + 1] -= nodes_[i]->bytes();
   }
-  std::size_t best = kMaxBatch / 2;
-  for (std::size_t end = 1; end <= kMaxBatch; ++end) {
-    live_bytes_[end] += live_bytes_[end - 1];
-    if (end > best && live_bytes_[end] <= live_bytes_[best]) best = end;
-  }
-  return best;
+  std::partial_sum(live_bytes_.begin(), live_bytes_.end(), live_bytes_.begin());
+  const auto is_as_good = [&](std::size_t a, std::size_t b) {
+    if (live_bytes_[a] != live_bytes_[b]) return live_bytes_[a] < live_bytes_[b];
+    return landmark(&nodes_[a]) <= landmark(&nodes_[b]);
+  };
+  std::size_t best = kUsualBatch / 2;
+  for (std::size_t end = best + 1; end <= kUsualBatch; ++end) best = is_as_good(end, best) ? end : best;
+  std::size_t later = best;
+  for (std::size_t end = kUsualBatch + 1; end <= last; ++end) later = is_as_good(later, end) ? later : end;
+  return 2 * live_bytes_[later] <= live_bytes_[best] ? later : best;
 }
 
 // Cuts the list of nodes short, and numbers those that stay.
-void Batch::finish() {
+void Batch::finish(bool is_open_ended) {
   std::size_t end = nodes_.size();
-  if (end > kMaxBatch) {
+  if (end > (is_open_ended ? kUsualBatch : kLongestBatch)) {
     for (std::int32_t i = 0; Node* node : nodes_) node->mark.readers = i++;  // its place in the list
-    end = best_end();
+    end = best_end(std::clamp(end - kBatchMargin, kUsualBatch, kLongestBatch));
   }
   const auto is_past_end = [&](const Node* reader) {
     return contains(*reader) && std::cmp_greater_equal(reader->mark.readers, end);

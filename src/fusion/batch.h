@@ -15,8 +15,9 @@ namespace omnum::schedule {
 class Batch {
  public:
   // The first batch on the way to storing `goals`, which are pending. It may take in siblings: results that the program
-  // holds and has not used yet, and that share inputs with the goals.
-  void collect(std::span<Node* const> goals, bool takes_siblings);
+  // holds and has not used yet, and that share inputs with the goals. If it `is_open_ended`, the goals are only what
+  // the program holds in the middle of its work, and the batch ends well before them.
+  void collect(std::span<Node* const> goals, bool takes_siblings, bool is_open_ended = false);
 
   // Oldest first.
   std::span<Node* const> pending() const { return {nodes_.data(), demands_.size()}; }
@@ -42,8 +43,8 @@ class Batch {
   void add_readers_in_the_way();
   void add_siblings(const Node& goal);
   bool is_cheap_sibling(const Node& node) const;
-  std::size_t best_end();
-  void finish();
+  std::size_t best_end(std::size_t last);
+  void finish(bool is_open_ended);
 
   std::vector<Node*> nodes_, stack_;
   std::vector<Demand> demands_;
@@ -52,7 +53,11 @@ class Batch {
   std::uint64_t newest_goal_ = 0;
 };
 
-// A kernel holds about so many operations. A time step that has fewer than half as many is not split.
-inline constexpr std::size_t kMaxBatch = 320;
+// A loop's steps make batches of up to so many nodes, and a step that has fewer than half as many is not split.
+inline constexpr std::size_t kUsualBatch = 320;
+// A batch grows up to this rather than end where many values are live.
+inline constexpr std::size_t kLongestBatch = 1280;
+// The names of a batch's temporaries are gone by so many nodes after it.
+inline constexpr std::size_t kBatchMargin = 80;
 
 }  // namespace omnum::schedule

@@ -11,7 +11,8 @@ namespace omnum::schedule {
 namespace {
 
 // Past these, a kernel is cut in two. GPUs limit arguments, and processors track only so many streams.
-constexpr std::size_t kMaxInstructions = 320;
+constexpr std::size_t kMaxInstructions = 448;  // besides the constants
+constexpr std::size_t kMaxConstants = 320;
 constexpr std::size_t kMaxAccesses = 48;
 // A broadcast so short may be recomputed: the stored value would be nearly as large as the loop.
 constexpr std::int64_t kShortAxis = 4;
@@ -186,8 +187,8 @@ class Fuser {
       largest_size_ = instructions;
       largest_ = vertex;
     }
-    if (nest_.kernel.code.size() <= kMaxInstructions &&
-        nest_.sources.size() + nest_.stores.size() <= kMaxAccesses)
+    if (nest_.kernel.code.size() - nest_.constants.size() <= kMaxInstructions &&
+        nest_.constants.size() <= kMaxConstants && nest_.sources.size() + nest_.stores.size() <= kMaxAccesses)
       return;
     nest_.must_materialize.push_back({largest_, kIsFull});
     stopped_ = true;
