@@ -269,7 +269,14 @@ void evaluate_all(Lock& lock, Reason reason) {
 }
 
 void enforce_caps(Lock& lock) {
-  if (graph.pending > kMaxPending && !is_within_long_expression()) {
+  // A long expression is looked at again only when the graph has grown by some nodes.
+  static constinit std::size_t most_pending = kMaxPending;
+  if (graph.pending <= kMaxPending) {
+    most_pending = kMaxPending;
+  } else if (graph.pending > most_pending && is_within_long_expression()) {
+    most_pending = graph.pending + kBatchMargin / 2;
+  } else if (graph.pending > most_pending) {
+    most_pending = kMaxPending;
     count_run(Reason::NodeCap);
     Evaluation oldest(lock, held_before(UINT64_MAX, true), Reason::NodeCap, true);
     while (graph.pending > kMaxPending - kBatchMargin && oldest.advance() && !is_within_long_expression()) {

@@ -45,7 +45,7 @@ _SHAPES = {
 
 @functools.cache
 def _widths(name: str) -> Any:
-    """For each layer, the number that a size of 1 gives. NumPy keeps its table private, so it is asked for each."""
+    """For each layer, the number that a size of 1 gives. NumPy's table is private, so we ask for each."""
     shape, bits = _SHAPES[name], numpy.random.SFC64(0)
     draw, state, widths = getattr(numpy.random.Generator(bits), name), bits.state, []
     for layer in range(_LAYERS):
