@@ -123,7 +123,7 @@ def drawn(name: str, stream: Callable[[int], Any], count: int) -> tuple[Any, int
     layer, size, x, bound = fields(first)
     top, bottom, curve = shape.density(bound), shape.density(np.array(edges)[layer]), shape.density(x)
     height = (top - bottom) * _units(following(1)[:, 0]) + bottom
-    wedge = np.where(height < curve, signed(x, first >> 8), np.nan)
+    wedge = np.where(height < curve, signed(x, first >> 8), numpy.nan)
     tail, is_tail = _tail(shape, float(edges[-1]), following), layer == 0
     long = _Attempts(
         np.where(is_tail, signed(tail.values, size >> 8), wedge),
@@ -134,8 +134,8 @@ def drawn(name: str, stream: Callable[[int], Any], count: int) -> tuple[Any, int
     is_real, is_unsettled = _real_ones(places, ends)
 
     taken = np.minimum(places[:, None] + np.arange(longest), np.where(is_real, ends - 1, places)[:, None])
-    values[np.clip(taken, 0, tried - 1)] = np.nan
-    values[places] = np.where(is_real, long.values, np.nan)
+    values[np.clip(taken, 0, tried - 1)] = numpy.nan
+    values[places] = np.where(is_real, long.values, numpy.nan)
     is_kept = values == values
     kept = values[is_kept]
     if len(kept) < count:
