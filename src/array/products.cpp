@@ -66,6 +66,12 @@ bool is_dear_to_cast(const Array& matrices, DType arithmetic, std::int64_t uses)
          matrices.size() >= kLongVector;
 }
 
+bool suits_float16_library(const Context& context, std::int64_t m, std::int64_t k, std::int64_t n) {
+  const Device* const gpu = schedule::likely_gpu(context);
+  return gpu != nullptr && gpu->capabilities.multiplies_float16 && std::min({m, k, n}) > kThin &&
+         m * n > kLongVector / k;
+}
+
 // A product as a sum of terms, whose kernel casts each element as it loads it.
 Array sum_of_terms(const Context& context, const Array& a, const Array& b, DType dtype, const Layout& layout,
                    const char* name) {
@@ -93,11 +99,13 @@ Array multiply_stacks(const Context& context, const Array& left, const Array& ri
   Dims stack = stack_of(left.layout).shape;
   broadcast_with(stack, stack_of(right.layout).shape);
   const DType dtype = promote(left.dtype, right.dtype);
-  const DType arithmetic = arithmetic_dtype(Op::Multiply, dtype);
   const std::int64_t rows = left.shape()[left.rank() - 2];
   const std::int64_t cols = right.shape().back();
-  const bool is_summed = dtype == arithmetic && product(stack) == 1 && left.shape().back() > 1 &&
-                         rows * cols > 0 &&
+  const bool stays_narrow =
+      dtype == DType::F16 && suits_float16_library(context, rows, left.shape().back(), cols);
+  const DType arithmetic = stays_narrow ? dtype : arithmetic_dtype(Op::Multiply, dtype);
+  const bool is_summed = dtype == arithmetic && !stays_narrow && product(stack) == 1 &&
+                         left.shape().back() > 1 && rows * cols > 0 &&
                          (is_dear_to_cast(left, dtype, cols) || is_dear_to_cast(right, dtype, rows));
   Array a = is_summed ? left : prepare(context, left, arithmetic, cols);
   Array b = is_summed ? right : prepare(context, right, arithmetic, rows);

@@ -35,7 +35,7 @@ Array scan(const Context& context, Reduction reduction, const Array& array, std:
 }
 
 Array sort(const Context& context, const Array& array, std::int64_t axis, bool is_stable,
-           bool gives_positions, const Dims& places) {
+           bool gives_positions, const Dims& places, bool wants_only_places) {
   const std::size_t along = checked_axis(axis, array.rank());
   if (array.dtype == DType::F16) {
     const Array sorted =
@@ -49,9 +49,11 @@ Array sort(const Context& context, const Array& array, std::int64_t axis, bool i
   order.push_back(static_cast<std::int64_t>(along));
   const Layout layout = dense_layout(array.shape(), order);
   const std::int64_t length = array.shape()[along];
-  Array result = schedule::run(
-      context, {Sort{length == 0 ? 0 : array.size() / length, length, gives_positions, is_stable, places}},
-      {laid_out(context, array, array.dtype, layout)}, gives_positions ? DType::I64 : array.dtype, layout);
+  Array result = schedule::run(context,
+                               {Sort{length == 0 ? 0 : array.size() / length, length, gives_positions,
+                                     is_stable, places, wants_only_places}},
+                               {laid_out(context, array, array.dtype, layout)},
+                               gives_positions ? DType::I64 : array.dtype, layout);
   if (gives_positions && length > 0) schedule::declare_range(result, {0, length - 1});
   return result;
 }

@@ -13,6 +13,6 @@ Array scan(const Context& context, Reduction reduction, const Array& array, std:
 
 // The result's memory order is whatever is quickest. With `places`, it need only be partitioned there: see Sort.
 Array sort(const Context& context, const Array& array, std::int64_t axis, bool is_stable,
-           bool gives_positions, const Dims& places = {});
+           bool gives_positions, const Dims& places = {}, bool wants_only_places = false);
 
 }  // namespace omnum::array

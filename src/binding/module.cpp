@@ -46,6 +46,7 @@ nb::dict counters() {
   all["products"] = products;
   all["compiles"] = stats().compiles.load();
   all["plans"] = stats().plans.load();
+  all["refits"] = stats().refits.load();
   all["bytes_to_device"] = stats().bytes_to_device.load();
   all["bytes_to_host"] = stats().bytes_to_host.load();
   all["bytes_allocated"] = stats().bytes_allocated.load();

@@ -5,6 +5,7 @@
 #include "devices/registry.h"
 #include "devices/startup.h"
 #include "fusion/plan_cache.h"
+#include "placement/placement.h"
 #include "runtime/system.h"
 
 namespace omnum::schedule {
@@ -14,13 +15,18 @@ namespace {
 constexpr std::size_t kStackPerLevel = 4 << 10;
 
 PlanningOptions options_for(const Locked& lock, const Batch& batch) {
-  const auto may_sum_on_gpu = [](const Node* node) {
-    return node->pending()->kind == Operation::Reduce && node->pending()->device == nullptr;
-  };
   // An Update needs two levels to reach its operands.
-  return {static_cast<std::uint16_t>(
-              std::clamp<std::size_t>(system::stack_left() / kStackPerLevel, 2, kMaxFusionDepth)),
-          std::ranges::any_of(batch.pending(), may_sum_on_gpu) && may_have_gpu(lock), &host_device()};
+  PlanningOptions options{.max_depth = static_cast<std::uint16_t>(std::clamp<std::size_t>(
+                              system::stack_left() / kStackPerLevel, 2, kMaxFusionDepth)),
+                          .cpu = &host_device()};
+  for (const Node* node : batch.pending()) {
+    const PendingOp& work = *node->pending();
+    if (work.kind != Operation::Reduce) continue;
+    const Device* const likely = likely_gpu(lock, work.device);
+    options.reduces_on_gpu |= likely != nullptr && likely->capabilities.is_gpu;
+    options.may_have_gpu = options.may_have_gpu || (work.device == nullptr && may_have_gpu(lock));
+  }
+  return options;
 }
 
 }  // namespace
@@ -54,7 +60,8 @@ bool Evaluator::advance() {
   }
   if (pending_goals.empty()) return false;
 
-  batch.collect(pending_goals, takes_siblings_, is_open_ended_);
+  const bool is_for_gpu = likely_gpu(lock_, pending_goals.back()->pending()->device) != nullptr;
+  batch.collect(pending_goals, takes_siblings_, is_open_ended_, is_for_gpu);
   if (batch.pending().size() == 1 && run_unplanned(batch, nullptr)) return true;
   key.describe(batch, options_for(lock_, batch));
   plan_cache::PlanPtr plan = plan_cache::find(key);

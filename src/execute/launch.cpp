@@ -5,6 +5,7 @@
 #include "devices/device_code.h"
 #include "devices/registry.h"
 #include "execute/arguments.h"
+#include "execute/widened_product.h"
 #include "graph/buffer.h"
 #include "runtime/host_allocator.h"
 
@@ -47,6 +48,14 @@ bool run_now(const Job& job, const DeviceCode& code, Storages& fresh) {
   return true;
 }
 
+EventPtr run(Device& device, Stream& stream, const Routine& routine, std::vector<MemoryPtr> buffers,
+             Events after) {
+  if (routine.product() == nullptr || routine.dtype() != DType::F16)
+    return stream.run(routine, std::move(buffers), std::move(after));
+  if (EventPtr event = stream.multiply_float16(*routine.product(), buffers, after)) return event;
+  return multiply_widened(device, stream, *routine.product(), buffers, after);
+}
+
 EventPtr enqueue(const Job& job, const DeviceCode& code, Storages& fresh, Pipeline* pipeline) {
   Arguments arguments(job.step.buffers.size());
   for (Storage* next = fresh.data(); const PlannedBuffer& buffer : job.step.buffers) {
@@ -63,7 +72,7 @@ EventPtr enqueue(const Job& job, const DeviceCode& code, Storages& fresh, Pipeli
   return arguments.submit(
       *code.device, work.stream.get(), [&](Stream& stream, std::vector<MemoryPtr> buffers, Events after) {
         if (pipeline != nullptr) return pipeline->launch(code.nests, std::move(buffers), std::move(after));
-        return work.routine ? stream.run(*work.routine, std::move(buffers), std::move(after))
+        return work.routine ? run(*code.device, stream, *work.routine, std::move(buffers), std::move(after))
                             : stream.launch(code.nests, std::move(buffers), std::move(after));
       });
 }

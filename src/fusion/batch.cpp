@@ -15,7 +15,20 @@ constexpr std::int64_t kLargeBytes = 64 << 10, kMuchSmaller = 8;
 // Up to this share of the pending nodes, sorting them is quicker than picking them from the list of all.
 constexpr std::size_t kFewToSort = 4;
 
+// A place in a loop's step is known by so many nodes before it.
+constexpr std::size_t kStepContext = 32;
+// Several steps make one batch until it has so many nodes, and so many that end a kernel anyway.
+constexpr std::size_t kShortestStep = 64, kLeastUnfused = 4;
+constexpr std::uint64_t kHashFactor = 0x9E3779B97F4A7C15;
+
 constinit std::uint64_t last_walk = 0;
+// The context of the place at which the present loop's steps end.
+constinit std::uint64_t step_context = 0;
+
+std::uint64_t code_of(const Node& node) {
+  return std::bit_cast<std::uint64_t, OperationCode>(*node.pending()) * kHashFactor +
+         node.pending()->layout.rank();
+}
 
 // True if it can only be done in its target's memory, so that the target's readers must come first.
 bool is_in_place(const Node& node) {
@@ -26,9 +39,7 @@ bool is_in_place(const Node& node) {
 std::uint64_t landmark(Node* const* next) {
   constexpr std::ptrdiff_t kContext = 8;
   std::uint64_t hash = 0;
-  for (const Node* node : std::span(next - kContext, next + 1))
-    hash = (hash ^ std::bit_cast<std::uint64_t, OperationCode>(*node->pending())) * 0x9E3779B97F4A7C15 +
-           node->pending()->layout.rank();
+  for (const Node* node : std::span(next - kContext, next + 1)) hash = (hash ^ code_of(*node)) * kHashFactor;
   return hash;
 }
 
@@ -120,8 +131,10 @@ void Batch::add_siblings(const Node& goal) {
   }
 }
 
-void Batch::collect(std::span<Node* const> goals, bool takes_siblings, bool is_open_ended) {
+void Batch::collect(std::span<Node* const> goals, bool takes_siblings, bool is_open_ended,
+                    bool takes_one_step) {
   begin_walk();
+  takes_one_step_ = takes_one_step;
   newest_goal_ = 0;
   for (Node* goal : goals) {
     add(*goal, Demand::Now);
@@ -165,12 +178,33 @@ std::size_t Batch::best_end(std::size_t last) {
   return 2 * live_bytes_[later] <= live_bytes_[best] ? later : best;
 }
 
+// The first place at which a step of the present loop ends, or else `usual_end`. If that is a cut whose context recurs, it
+// marks the steps from now on.
+std::size_t Batch::end_of_step(std::size_t usual_end) {
+  contexts_.assign(1, 0);
+  // Each node's share of the hash is shifted out as the next ones come.
+  for (const Node* node : nodes_)
+    contexts_.push_back((contexts_.back() << (64 / kStepContext)) + (code_of(*node) >> 7U));
+  if (usual_end < nodes_.size() && std::ranges::count(contexts_, step_context) < 2 &&
+      std::ranges::count(contexts_, contexts_[usual_end]) > 1)
+    step_context = contexts_[usual_end];
+  std::size_t unfused = 0;
+  for (std::size_t end = 1; end + kStepContext <= nodes_.size() && end < usual_end; ++end) {
+    unfused += nodes_[end - 1]->pending()->can_be_fused() ? 0 : 1;
+    if (contexts_[end] == step_context && end >= kShortestStep && unfused >= kLeastUnfused) return end;
+  }
+  return usual_end;
+}
+
 // Cuts the list of nodes short, and numbers those that stay.
 void Batch::finish(bool is_open_ended) {
   std::size_t end = nodes_.size();
-  if (end > (is_open_ended ? kUsualBatch : kLongestBatch)) {
+  const bool is_too_long = end > (is_open_ended ? kUsualBatch : kLongestBatch);
+  const bool may_have_steps = takes_one_step_ && end > kShortestStep;
+  if (is_too_long || may_have_steps) {
     for (std::int32_t i = 0; Node* node : nodes_) node->mark.readers = i++;  // its place in the list
-    end = best_end(std::clamp(end - kBatchMargin, kUsualBatch, kLongestBatch));
+    if (is_too_long) end = best_end(std::clamp(end - kBatchMargin, kUsualBatch, kLongestBatch));
+    if (may_have_steps) end = end_of_step(end);
   }
   const auto is_past_end = [&](const Node* reader) {
     return contains(*reader) && std::cmp_greater_equal(reader->mark.readers, end);

@@ -17,7 +17,10 @@ class Batch {
   // The first batch on the way to storing `goals`, which are pending. It may take in siblings: results that the program
   // holds and has not used yet, and that share inputs with the goals. If it `is_open_ended`, the goals are only what
   // the program holds in the middle of its work, and the batch ends well before them.
-  void collect(std::span<Node* const> goals, bool takes_siblings, bool is_open_ended = false);
+  //
+  // With `takes_one_step` it ends with the first step of a loop. A GPU gains nothing from more, and the one short plan
+  // then serves wherever the loop is interrupted.
+  void collect(std::span<Node* const> goals, bool takes_siblings, bool is_open_ended, bool takes_one_step);
 
   // Oldest first.
   std::span<Node* const> pending() const { return {nodes_.data(), demands_.size()}; }
@@ -44,11 +47,14 @@ class Batch {
   void add_siblings(const Node& goal);
   bool is_cheap_sibling(const Node& node) const;
   std::size_t best_end(std::size_t last);
+  std::size_t end_of_step(std::size_t usual_end);
   void finish(bool is_open_ended);
 
   std::vector<Node*> nodes_, stack_;
   std::vector<Demand> demands_;
   std::vector<std::int64_t> live_bytes_;
+  std::vector<std::uint64_t> contexts_;
+  bool takes_one_step_ = false;
   std::uint64_t walk_ = 0;
   std::uint64_t newest_goal_ = 0;
 };

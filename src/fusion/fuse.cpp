@@ -14,8 +14,13 @@ namespace {
 constexpr std::size_t kMaxInstructions = 448;  // besides the constants
 constexpr std::size_t kMaxConstants = 320;
 constexpr std::size_t kMaxAccesses = 48;
+// Lists start with room for so many values.
+constexpr std::size_t kUsualNest = 16;
 // A broadcast so short may be recomputed: the stored value would be nearly as large as the loop.
 constexpr std::int64_t kShortAxis = 4;
+// On a GPU one group has a whole fused row. So many groups use much of a card's bandwidth, and one gets through a row of
+// this length in the time of the launches that it saves.
+constexpr std::int64_t kManyRows = 32, kQuickRow = 1 << 15;
 
 constexpr const char* kIsFull = "the kernel that reads it is full";
 constexpr const char* kIsNotAffine = "it is read in an order that its own inputs can't follow";
@@ -31,6 +36,9 @@ class Fuser {
         may_cut_(may_cut) {
     nest_.arguments.extents = assignments[0].target.layout.shape;
     nest_.kernel.fast_math = leader_.work.fast_math;
+    nest_.visits.reserve(kUsualNest);
+    nest_.kernel.code.reserve(kUsualNest);
+    nest_.arguments.watches.reserve(kUsualNest);
     for (const Assignment& assignment : assignments) {
       assigned_ = assignment.source.vertex == assignment.output ? assignment.output : kNoVertex;
       const int source = visit(assignment.source, assignment.source.access);
@@ -324,12 +332,19 @@ class Fuser {
     return nullptr;
   }
 
+  // True if a reduction's rows may stay in one kernel with the work that uses their results.
+  bool suits_one_pass(const Operation& work) const {
+    const std::int64_t length = work.along[0];
+    return length <= kMaxFusedRow || (graph_.options.reduces_on_gpu && length <= kMaxGpuFusedRow &&
+                                      (length <= kQuickRow || work.layout.size() >= kManyRows));
+  }
+
   // A nest has one set of reduced axes. A reduction brings its own, shares those that there are, or takes
   // the target's rows, along which its result is then broadcast.
   bool claim_reduced_axes(const Vertex& vertex, Axes broadcast) {
     const Dims& reduced = vertex.work.along;
     Kernel& kernel = nest_.kernel;
-    const bool is_row = reduced.size() == 1 && reduced[0] <= kMaxFusedRow &&
+    const bool is_row = reduced.size() == 1 && suits_one_pass(vertex.work) &&
                         std::abs(vertex.inputs[0].access.strides.back()) == 1;
     if (kernel.reduced == 0) reduces_rows_ = is_row;
     if (broadcast == 0) {

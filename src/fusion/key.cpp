@@ -182,9 +182,10 @@ void Key::describe(Batch& batch, const PlanningOptions& options) {
   bindings.constants.clear();
   Writer writer(*this, batch);
   const std::size_t pending = batch.pending().size();
-  writer.make_room(4);
+  writer.make_room(5);
   writer.put(Word{options.max_depth});
   writer.put(Word{options.may_have_gpu ? 1U : 0U});
+  writer.put(Word{options.reduces_on_gpu ? 1U : 0U});
   writer.put(options.cpu);
   writer.put(pending);
   for (std::size_t i = 0; i < pending; ++i) writer.put_operation(*batch.nodes()[i]->pending());
@@ -199,7 +200,7 @@ void Key::describe(Batch& batch, const PlanningOptions& options) {
 Subgraph::Subgraph(std::span<const Word> key, Bindings values) : bindings(std::move(values)) {
   Reader reader(key);
   options = {static_cast<std::uint16_t>(reader.take<Word>()), reader.take<Word>() != 0,
-             reader.take<const Device*>()};
+             reader.take<Word>() != 0, reader.take<const Device*>()};
   vertices.resize(reader.take<std::size_t>());
   first_leaf = static_cast<VertexId>(vertices.size());
   for (Vertex& vertex : vertices) reader.take_operation(vertex, bindings);

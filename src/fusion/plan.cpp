@@ -1,6 +1,7 @@
 // The planner's passes, in `make_plan`, and the choice of which roots share a launch.
 #include "fusion/plan.h"
 
+#include <bit>
 #include <optional>
 
 #include "fusion/liveness.h"
@@ -39,18 +40,40 @@ class Planner {
       std::ranges::sort(draft.must_materialize, std::greater{}, &Need::vertex);
       for (const auto& [vertex, why] : draft.must_materialize) {
         ensure(vertex != draft.roots[0], "a node needs itself stored");
-        if (graph_[vertex].why_stored == nullptr) graph_[vertex].why_stored = why;
+        if (graph_[vertex].why_stored == nullptr) require(vertex, why);
         stack.push_back(vertex);
       }
       if (!draft.is_ready()) continue;
       if (!draft.nests.empty()) add_companions(draft);
-      Step& step = plan_.steps.emplace_back();
-      step.root = draft.roots.back();
-      step.why = graph_[step.root].why_stored != nullptr ? graph_[step.root].why_stored
-                                                         : graph_[stack.back()].why_stored;
-      commit(std::move(draft), step);
-      if (!step.nests.empty()) add_boundary_writes(step);
+      const char* const why = graph_[draft.roots.back()].why_stored;
+      add_step(std::move(draft), why != nullptr ? why : graph_[stack.back()].why_stored);
+      if (!plan_.steps.back().nests.empty()) add_boundary_writes(plan_.steps.back());
+      plan_.is_refitted = false;
     }
+  }
+
+  // Each launch is drafted anew, so an outline can make a plan slow, but never wrong.
+  void follow(const Outline& outline) {
+    const auto is_pending = [&](VertexId id) { return id < graph_.first_leaf && graph_[id].is_pending; };
+    plan_.steps.reserve(outline.size());
+    for (const auto& [kind, vertices, why] : outline) {
+      if (!std::ranges::all_of(vertices, is_pending)) return;
+      if (kind == Decision::Store) {
+        require(vertices[0], why);
+      } else if (kind == Decision::Boundary) {
+        if (!add_boundary_write(plan_.steps.back(), vertices[0])) return;
+      } else if (Draft draft = draft_launch(graph_, vertices); draft.is_ready()) {
+        add_step(std::move(draft), why);
+      } else {
+        return;
+      }
+    }
+    plan_.is_refitted = !outline.empty();
+  }
+
+  void require(VertexId id, const char* why) {
+    graph_[id].why_stored = why;
+    plan_.outline.push_back({Decision::Store, {id}, why});
   }
 
   std::int64_t most_live_bytes() const { return most_live_bytes_; }
@@ -187,28 +210,41 @@ class Planner {
         const std::optional<VertexId> write = result != kNoVertex ? next_write(result) : std::nullopt;
         if (!write || graph_[*write].work.layout.size() * kThin > step.size || !run_alike(*write, step.root))
           continue;
-        Draft draft = draft_launch(graph_, {*write});
-        if (!draft.is_ready() || draft.outputs.size() > 1 || draft.outputs[0].donor != result) continue;
-        if (step.root == result) step.root = *write;
-        commit(std::move(draft), step);
-        has_grown = true;
+        has_grown |= add_boundary_write(step, *write);
       }
     }
   }
 
+  bool add_boundary_write(Step& step, VertexId write) {
+    const VertexId result = graph_[write].inputs[0].vertex;
+    if (std::ranges::count(step.buffers, result, &PlannedBuffer::output) == 0) return false;
+    Draft draft = draft_launch(graph_, {write});
+    if (!draft.is_ready() || draft.outputs.size() > 1 || draft.outputs[0].donor != result) return false;
+    if (step.root == result) step.root = write;
+    plan_.outline.push_back({Decision::Boundary, {write}});
+    commit(std::move(draft), step);
+    return true;
+  }
+
+  void add_step(Draft draft, const char* why) {
+    plan_.outline.push_back({Decision::Launch, draft.roots, why});
+    Step& step = plan_.steps.emplace_back();
+    step.root = draft.roots.back();
+    step.why = why;
+    commit(std::move(draft), step);
+  }
+
   void commit(Draft draft, Step& step) {
     const std::vector<VertexId> stored = draft.stored();
-    const std::vector<Output> outputs = draft.outputs;
-    const std::vector<VertexId> computed = draft.computed;
     plan_.guards.add(draft.guards);
-    add_to_step(graph_, std::move(draft), step);
+    add_to_step(graph_, draft, step);
     graph_.store(stored);
     most_live_bytes_ = std::max(most_live_bytes_, bytes_live_in_plan(graph_));
-    for (const Output& output : outputs) {
+    for (const Output& output : draft.outputs) {
       graph_[output.vertex].was_reused = output.is_side;
       if (output.donor != kNoVertex) graph_[output.vertex].anchor_of = graph_[output.donor].anchor_of;
     }
-    for (const VertexId id : computed) ++graph_[id].work.times_computed;
+    for (const VertexId id : draft.computed) ++graph_[id].work.times_computed;
     for (const auto& [id, is_whole] : step.recomputed) {
       if (is_whole) graph_[id].work.watch.faults = 0;
     }
@@ -223,14 +259,16 @@ class Planner {
 // and ends the fusion wherever they would pile up.
 FusionPlan plan_within(Subgraph graph, const Subgraph& planned, std::span<const std::int64_t> in_numpy,
                        std::int64_t free_bytes) {
-  for (VertexId id = 0; id < graph.first_leaf; ++id) graph[id].why_stored = planned[id].why_stored;
   Planner planner(graph);
+  for (VertexId id = 0; id < graph.first_leaf; ++id) {
+    if (graph[id].why_stored != planned[id].why_stored) planner.require(id, planned[id].why_stored);
+  }
   for (VertexId id = 0; id < graph.first_leaf; ++id) {
     if (graph[id].why_stored == nullptr || !graph[id].is_pending) continue;
     if (bytes_live_in_plan(graph) + graph[id].bytes > in_numpy[id] + free_bytes) {
       const std::vector<VertexId> frontier = frontier_at(graph, id);
       for (const VertexId each : frontier)
-        graph[each].why_stored = "its inputs would keep too much memory alive";
+        planner.require(each, "its inputs would keep too much memory alive");
       for (const VertexId each : frontier) planner.plan(each);
     }
     planner.plan(id);
@@ -240,7 +278,22 @@ FusionPlan plan_within(Subgraph graph, const Subgraph& planned, std::span<const 
 
 }  // namespace
 
-FusionPlan make_plan(Subgraph graph) {
+std::uint64_t likeness_of(const Subgraph& graph) {
+  std::uint64_t hash = 0;
+  const auto add = [&](std::uint64_t word) { hash = std::rotl((hash ^ word) * 0x9E3779B97F4A7C15, 29); };
+  add(graph.options.max_depth * 4 + (graph.options.may_have_gpu ? 2 : 0) +
+      (graph.options.reduces_on_gpu ? 1 : 0));
+  for (const Vertex& vertex : graph.vertices) {
+    add(std::bit_cast<std::uint64_t, OperationCode>(vertex.work));
+    add(std::bit_cast<std::uint64_t, VertexFacts>(vertex));
+    add(std::bit_cast<std::uintptr_t>(vertex.work.device));
+    for (const Edge& input : vertex.inputs) add(input.vertex);
+    for (const std::int64_t extent : vertex.work.layout.shape) add(std::bit_width<std::uint64_t>(extent));
+  }
+  return hash;
+}
+
+FusionPlan make_plan(Subgraph graph, const Outline& earlier) {
   choose_roots(graph);
   const std::vector<std::int64_t> in_numpy = bytes_live_in_numpy(graph);
   const std::int64_t free_bytes = kFreeBytes + std::ranges::max(in_numpy) / kFreeShare;
@@ -248,6 +301,7 @@ FusionPlan make_plan(Subgraph graph) {
   for (VertexId id = 0; id < graph.first_leaf; ++id) all_bytes += graph[id].bytes;
   const std::optional<Subgraph> untouched = all_bytes > free_bytes ? std::optional(graph) : std::nullopt;
   Planner planner(graph);
+  planner.follow(earlier);
   // In the program's order, memory is freed as early as NumPy would free it.
   for (VertexId id = 0; id < graph.first_leaf; ++id) {
     if (graph[id].why_stored != nullptr) planner.plan(id);

@@ -65,11 +65,30 @@ struct Step {
   mutable std::optional<Effort> effort;  // of its nests
 };
 
+// What the planner's search came to, in order. It has no sizes, so it serves a batch that differs only in those.
+struct Decision {
+  enum Kind : std::uint8_t {
+    Store,     // The vertex gets memory of its own.
+    Launch,    // The roots begin a step.
+    Boundary,  // The root follows in the same step.
+  };
+  Kind kind = Store;
+  std::vector<VertexId> vertices;
+  const char* why = nullptr;
+};
+using Outline = std::vector<Decision>;
+
 struct FusionPlan {
   std::vector<Step> steps;
   Guards guards;
+  Outline outline;
+  bool is_refitted = false;  // All its choices were an earlier plan's.
 };
 
-FusionPlan make_plan(Subgraph graph);
+// A number that is the same for batches of one structure, whose extents are within a power of two.
+std::uint64_t likeness_of(const Subgraph& graph);
+
+// With the outline of a batch that is alike, it follows that for as long as the launches are sound, and searches only then.
+FusionPlan make_plan(Subgraph graph, const Outline& earlier = {});
 
 }  // namespace omnum::schedule

@@ -28,11 +28,18 @@ struct Tally {
   std::int64_t work = 0;
 };
 
+// The last plan for batches that are alike.
+struct Precedent {
+  std::uint64_t likeness = 0;
+  std::weak_ptr<const FusionPlan> plan;
+};
+
 struct Cache {
   std::list<Entry> entries;  // the one that was used last comes first
   std::unordered_multimap<std::uint64_t, std::list<Entry>::iterator> by_hash;
   std::size_t bytes = 0;
   std::array<Tally, 1024> tallies;
+  std::array<Precedent, 1024> precedents;
 };
 
 Cache& cache() {
@@ -53,7 +60,8 @@ Entry* entry_for(const Key& key) {
 std::size_t bytes_of(const Entry& entry) {
   std::size_t bytes = sizeof(Entry) + entry.words.size() * sizeof(std::uint64_t);
   for (const PlanPtr& plan : entry.plans) {
-    bytes += plan->guards.bytes() + plan->steps.size() * kCopies * sizeof(Step);
+    bytes += plan->guards.bytes() + plan->outline.size() * 2 * sizeof(Decision) +
+             plan->steps.size() * kCopies * sizeof(Step);
     for (const Step& step : plan->steps) {
       for (const PlannedNest& nest : step.nests)
         bytes += kCopies *
@@ -83,9 +91,17 @@ PlanPtr find(const Key& key) {
 }
 
 PlanPtr make(const Key& key) {
-  PlanPtr plan = std::make_shared<FusionPlan>(make_plan(Subgraph(key.words(), key.bindings)));
-  ++stats().plans;
   Cache& all = cache();
+  Subgraph graph(key.words(), key.bindings);
+  const std::uint64_t likeness = likeness_of(graph);
+  Precedent& precedent = all.precedents[likeness % all.precedents.size()];
+  // A plan for the very same key has failed its guards, so the offsets call for other decisions.
+  const PlanPtr earlier =
+      precedent.likeness == likeness && entry_for(key) == nullptr ? precedent.plan.lock() : nullptr;
+  const Outline none;
+  PlanPtr plan = std::make_shared<FusionPlan>(make_plan(std::move(graph), earlier ? earlier->outline : none));
+  precedent = {likeness, plan};
+  ++(plan->is_refitted ? stats().refits : stats().plans);
   if (entry_for(key) == nullptr) {
     std::list<Entry> added{{key.hash, {key.words().begin(), key.words().end()}}};
     all.by_hash.emplace(key.hash, added.begin());

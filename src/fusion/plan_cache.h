@@ -13,7 +13,7 @@ using PlanPtr = std::shared_ptr<const FusionPlan>;
 // Null unless it has a plan for that key whose guards hold.
 PlanPtr find(const Key& key);
 
-// Makes a plan and keeps it. Those that were used longest ago make room.
+// Makes a plan, after one for other sizes if it has that, and keeps it. Those that were used longest ago make room.
 PlanPtr make(const Key& key);
 
 // For a batch that has no plan: counts `work` against its key, and tells whether those counts have come to `price`.

@@ -24,6 +24,12 @@ PlannedNest without_dead_code(Nest& nest) {
       {.rank = nest.kernel.rank, .reduced = nest.kernel.reduced, .fast_math = nest.kernel.fast_math},
       {.extents = nest.arguments.extents}};
   std::vector<Register> renamed(code.size());
+  const std::size_t accesses = nest.sources.size() + nest.stores.size();
+  planned.kernel.code.reserve(code.size());
+  planned.kernel.buffer_of_access.reserve(accesses);
+  planned.arguments.watches.reserve(code.size());
+  planned.arguments.accesses.reserve(accesses);
+  planned.sources.reserve(accesses);
   for (std::size_t id = 0; id < code.size(); ++id) {
     if (!is_used[id]) continue;
     renamed[id] = static_cast<Register>(planned.kernel.code.size());
@@ -64,7 +70,7 @@ void note_recomputed(const Subgraph& graph, const Draft& draft, Step& step) {
 
 }  // namespace
 
-void add_to_step(const Subgraph& graph, Draft draft, Step& step) {
+void add_to_step(const Subgraph& graph, Draft& draft, Step& step) {
   const std::size_t first = step.nests.size();
   // Nothing may be noted on a vertex that the later nests have ended.
   std::erase_if(step.recomputed, [&](const Step::Recomputed& each) { return draft.ends[each.vertex]; });

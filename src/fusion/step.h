@@ -7,6 +7,6 @@
 namespace omnum::schedule {
 
 // Appends the draft's nests to the step. If it has some already, the new ones follow them, and may use their outputs.
-void add_to_step(const Subgraph& graph, Draft draft, Step& step);
+void add_to_step(const Subgraph& graph, Draft& draft, Step& step);
 
 }  // namespace omnum::schedule

@@ -66,6 +66,7 @@ struct Vertex : VertexFacts {
 struct PlanningOptions {
   std::uint16_t max_depth = 0;  // of the recursion, which the thread's stack bounds
   bool may_have_gpu = false;
+  bool reduces_on_gpu = false;  // as far as can be told now
   const Device* cpu = nullptr;  // only compared
 };
 
@@ -75,7 +76,7 @@ struct Subgraph {
   Vertex& operator[](VertexId id) { return vertices[id]; }
   const Vertex& operator[](VertexId id) const { return vertices[id]; }
 
-  // For each vertex, true if nothing will hold or read it once `stored` are.
+  // For each vertex, true if it ends once `stored` are: nothing will then hold or read it.
   std::vector<bool> ending_with(std::span<const VertexId> stored) const;
   // Does to the copy what storing those does to the graph.
   void store(std::span<const VertexId> stored);

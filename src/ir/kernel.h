@@ -51,7 +51,7 @@ struct Store {
 // The structure alone, which is what gets compiled and cached: sizes, offsets and scalars are arguments.
 //
 // - A value that varies along a reduced axis may use a reduction (softmax) only if there is one reduced
-//   axis, of at most kMaxFusedRow elements.
+//   axis, of at most kMaxFusedRow elements, or kMaxGpuFusedRow in work for a GPU.
 // - A store may write a buffer that is also loaded. Each load from that buffer then reads the very element that a
 //   store writes at the same point, or elements that are never stored. No lookup reads it. With reduced axes, only
 //   the last store may do this.
@@ -67,7 +67,7 @@ struct Kernel {
 };
 
 // A row of float64 and a few temporaries of it still fit a 512 KB L2 cache.
-inline constexpr std::int64_t kMaxFusedRow = 8192;
+inline constexpr std::int64_t kMaxFusedRow = 8192, kMaxGpuFusedRow = 1 << 20;
 
 struct KernelHash {
   std::size_t operator()(const Kernel& kernel) const;

@@ -36,6 +36,7 @@ struct Sort {
   bool is_stable = false;
   // With any, it is a selection: a row need only be partitioned at these places, which ascend.
   Dims places;
+  bool wants_only_places = false;  // The other elements of the result may be anything.
 };
 
 // The operands are a dense mask, as many dense values unless it `gives_positions`, and the `kept` that the mask picks.

@@ -103,6 +103,7 @@ struct RoutineCost {
   }
 
   void operator()(const Factorisation& each) const {
+    effort.is_scalar_on_cpu = each.count == 1;
     const auto entries = static_cast<double>(each.count * each.rows * (each.cols + 3 * each.sides));
     effort.arithmetic[1] +=
         entries * static_cast<double>(each.cols) * (kind_of(routine.dtype()) == kComplex ? 4 : 1);

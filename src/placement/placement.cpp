@@ -27,6 +27,7 @@ constexpr std::int64_t kBytesPerTrip = 128 << 10, kFreeTrips = 16;
 constexpr std::int64_t kPatienceIfNamed = 16;
 // Atomic updates of one element take turns.
 constexpr double kSecondsPerCollision = 5e-9;
+constexpr int kLanes = 8;
 constexpr std::size_t kMostKinds = 4096;
 constexpr const char* kStaysWithData = "small work stays with its data";
 constexpr const char* kCostsLeast = "it costs least there";
@@ -135,7 +136,8 @@ class Choice {
         key_(effort.structure * 64 + std::bit_width(static_cast<std::uint64_t>(effort.size))),
         kind_(history().kinds[key_]),
         usual_seconds_(
-            running_seconds(host_device().rates.value_or(ordinary_cpu(settings().threads)), effort)),
+            running_seconds(host_device().rates.value_or(ordinary_cpu(settings().threads)), effort) *
+            (effort.is_scalar_on_cpu ? kLanes * settings().threads : 1)),
         cpu_seconds_(usual_seconds_ * (kind_.slowness > 0 && !host_device().rates ? kind_.slowness : 1)) {}
 
   Placement make() {

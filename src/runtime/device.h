@@ -114,6 +114,12 @@ class Stream : public NonCopyable {
   // There is a buffer for each operand.
   virtual EventPtr run(Routine routine, std::vector<MemoryPtr> buffers, Events after) = 0;
 
+  // By a library that sums in float32. `run` takes no such product. Null if there is none.
+  virtual EventPtr multiply_float16(const MatrixProduct& /*product*/,
+                                    const std::vector<MemoryPtr>& /*buffers*/, const Events& /*after*/) {
+    return nullptr;
+  }
+
   // An upload reads host memory and a download writes it.
   virtual EventPtr upload(MemoryPtr to, MemoryPtr from, Transfer part, Events after) = 0;
   virtual EventPtr download(MemoryPtr to, MemoryPtr from, Transfer part, Events after) = 0;
@@ -161,7 +167,8 @@ struct Capabilities {
   std::int64_t memory = INT64_MAX;  // what we may use of it
   std::int64_t largest_allocation = INT64_MAX;
   bool has_wrapped_loads = false;
-  bool has_pointers = false;  // Its memory has addresses, which other libraries understand.
+  bool multiplies_float16 = false;  // if its vendor's library is installed
+  bool has_pointers = false;        // Its memory has addresses, which other libraries understand.
   Card card;
 };
 

@@ -17,7 +17,7 @@ using Counter = std::atomic<std::int64_t>;
 
 struct Stats {
   Counter compiles{0};
-  Counter plans{0};
+  Counter plans{0}, refits{0};
   Counter bytes_to_device{0};
   Counter bytes_to_host{0};
   Counter bytes_allocated{0};  // for the results of kernels

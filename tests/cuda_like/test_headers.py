@@ -56,7 +56,7 @@ using FftId = CufftId;
 // Drivers before CUDA 12.8 have only the first version, and later ones keep it.
 #undef cuEventElapsedTime
 decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
-ALL(CUDA) OMNUM_CUDA_FUNCTIONS(OWN) OMNUM_NVRTC_FUNCTIONS(OWN)
+ALL(CUDA) OMNUM_CUDA_FUNCTIONS(OWN) OMNUM_NVRTC_FUNCTIONS(OWN) OMNUM_CUBLAS_FUNCTIONS(OWN)
 OMNUM_CONSTANTS(CUDA_CONSTANT) OMNUM_CUDA_CONSTANTS(OWN_CONSTANT)
 """
 OF_HIP = """
@@ -71,7 +71,7 @@ using namespace omnum::cuda_like;
 using omnum::hip::OldProperties;
 using FftId = HipfftId;
 ALL(HIP) OMNUM_HIP_FUNCTIONS(OWN) OWN(hipGetDeviceProperties, OldProperties*, int) OWN(hipGetLastError, void)
-OMNUM_CONSTANTS(HIP_CONSTANT)
+OMNUM_ROCBLAS_FUNCTIONS(OWN) OMNUM_CONSTANTS(HIP_CONSTANT)
 static_assert(offsetof(OldProperties, architecture) == offsetof(hipDeviceProp_t, gcnArchName));
 """
 FIELDS = {

@@ -11,6 +11,7 @@ namespace {
 
 constexpr bool kIsHip = STAND_IN_ROCM != 0;
 constexpr int kAsItIs = kIsHip ? 111 : 0, kTransposed = kIsHip ? 112 : 1, kTf32 = 3;
+constexpr int kFloat16 = kIsHip ? 150 : 2, kInFloat32 = kIsHip ? 151 : 68;
 
 struct Handle {
   Stream* stream = nullptr;
@@ -45,8 +46,9 @@ template <class T> T rounded(T value, int mode) {
   return value;
 }
 
-template <class T> int multiply(Handle handle, int m, int n, int k, T alpha, Matrices<const T> a,
-                                Matrices<const T> b, T beta, Matrices<T> c, int count) {
+template <class T, class Sum = T> int multiply(Handle handle, int m, int n, int k, Sum alpha,
+                                               Matrices<const T> a, Matrices<const T> b, Sum beta,
+                                               Matrices<T> c, int count) {
   if (setting("BLAS_ABORTS", 0) != 0) {
     std::fputs("\nrocBLAS error: Cannot read TensileLibrary.dat for GPU arch : gfx1010\n", stderr);
     std::abort();
@@ -59,10 +61,10 @@ template <class T> int multiply(Handle handle, int m, int n, int k, T alpha, Mat
       const auto right = b.open(k, n, each, device);
       const auto out = c.open(m, n, each, device);
       for (int i = 0; i < m * n; ++i) {
-        T sum{};
+        Sum sum{};
         for (int p = 0; p < k; ++p)
-          sum += rounded(left(i % m, p), handle.mode) * rounded(right(p, i / m), handle.mode);
-        out(i % m, i / m) = alpha * sum + (beta == T{} ? T{} : beta * out(i % m, i / m));
+          sum += rounded<Sum>(left(i % m, p), handle.mode) * rounded<Sum>(right(p, i / m), handle.mode);
+        out(i % m, i / m) = static_cast<T>(alpha * sum + (beta == Sum{} ? Sum{} : beta * out(i % m, i / m)));
       }
     }
   });
@@ -104,5 +106,21 @@ STAND_IN_GEMM(float, cublasSgemmStridedBatched, rocblas_sgemm_strided_batched)
 STAND_IN_GEMM(double, cublasDgemmStridedBatched, rocblas_dgemm_strided_batched)
 STAND_IN_GEMM(std::complex<float>, cublasCgemmStridedBatched, rocblas_cgemm_strided_batched)
 STAND_IN_GEMM(std::complex<double>, cublasZgemmStridedBatched, rocblas_zgemm_strided_batched)
+
+STAND_IN_ENTRY(cublasGemmStridedBatchedEx, rocblas_gemm_strided_batched_ex)(
+    Handle* handle, int how_a, int how_b, int m, int n, int k, const float* alpha, const _Float16* a,
+    int type_a, int lda, std::int64_t stride_a, const _Float16* b, int type_b, int ldb, std::int64_t stride_b,
+    const float* beta, _Float16* c, int type_c, int ldc, std::int64_t stride_c,
+#if STAND_IN_ROCM
+    void* /*d*/, int /*type_d*/, int /*ldd*/, std::int64_t /*stride_d*/,
+#endif
+    int count, int type_of_sum) {
+  return call(__func__, [&] {
+    require(type_a == kFloat16 && type_b == kFloat16 && type_c == kFloat16 && type_of_sum == kInFloat32,
+            "other types than float16, summed in float32");
+    return multiply<_Float16, float>(*handle, m, n, k, *alpha, {how_a, a, lda, stride_a},
+                                     {how_b, b, ldb, stride_b}, *beta, {kAsItIs, c, ldc, stride_c}, count);
+  });
+}
 
 }  // namespace stand_in

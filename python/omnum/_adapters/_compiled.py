@@ -89,6 +89,7 @@ def install(is_on: bool) -> str:
     _intercept_ctypes()
     _native.watch_ndarray_addresses()
     _native.convert_ndarray_indices()
+    _native.take_ndarray_products()
     _native.shorten_scalar_arithmetic()
     return (
         "gets ndarrays"

@@ -12,14 +12,14 @@ from omnum._composed.registry import np
 from omnum._native import Factorisation
 
 # The routine takes up to so many columns at once.
-WIDEST = 32
+WIDEST = 1024
 # As in src/ir/factorisation.h.
 _LEAST_SHARE, _LEAST_PIVOT = 2.0**-48, 2.0**-960
 
 
 def launches(size: int) -> float:
-    """About so many for a matrix of that side, with a solution."""
-    return 30 * size / WIDEST
+    """A matrix of that side keeps a GPU for as long as so many launches: each pivot takes about one."""
+    return size if size <= WIDEST else 3 * size
 
 
 def _half(size: int) -> int:

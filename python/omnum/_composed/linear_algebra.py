@@ -21,6 +21,8 @@ _PAYS_FROM = 1 / 16
 _LEAST_STACK = 8
 # Above this side, LAPACK may start threads of its own.
 _WIDEST_SPREAD = 48
+# The CPU's routine has a matrix in each lane of a vector, and LAPACK beats that on wider ones.
+_WIDEST_ON_CPU = 32
 # Of a stack's elements, for each thread. It takes a tenth of their time to start.
 _LEAST_PART = 8192
 
@@ -48,7 +50,7 @@ def _factorised(kind: Factorisation, *operands: Any) -> Any:
     count, dtype = math.prod(stack), numpy.promote_types(_result_dtype(*operands), "float64")
     require(all(map(_is_in_c_order, operands)) and count > 0)
     if _native.is_on_cpu(operands):
-        if size > blocked.WIDEST or count < _LEAST_STACK:
+        if size > _WIDEST_ON_CPU or count < _LEAST_STACK:
             return None
     elif not _native.repays_staying(operands[0], count * size**3, blocked.launches(size)):
         return None

@@ -1,5 +1,6 @@
 """Partitions, and the quantiles that skip NaNs. NumPy's own code has the others: see rebound.py."""
 
+import enum
 from contextvars import ContextVar
 from typing import Any
 
@@ -17,8 +18,16 @@ from omnum._composed.registry import (
     require_only,
 )
 
-# Set by a caller that looks only at the places that it names. Others get the order that NumPy leaves.
-any_order = ContextVar("omnum.any_order", default=False)
+
+class Wanted(enum.Enum):
+    """What the caller of a partition looks at."""
+
+    NUMPYS_ORDER = enum.auto()
+    ANY_ORDER = enum.auto()
+    PLACES = enum.auto()  # only those that it names
+
+
+wanted = ContextVar("omnum.wanted", default=Wanted.NUMPYS_ORDER)
 
 
 def _places(a: Any, kth: Any, axis: int) -> list[int]:
@@ -31,7 +40,8 @@ def _places(a: Any, kth: Any, axis: int) -> list[int]:
 
 def _is_ours(a: Any) -> bool:
     """A program may rely on the order that NumPy's partition leaves, so on the CPU it gets that."""
-    return (any_order.get() and a.itemsize >= 4 and a.dtype.kind != "c") or not _native.is_on_cpu((a,))
+    is_free = wanted.get() != Wanted.NUMPYS_ORDER
+    return (is_free and a.itemsize >= 4 and a.dtype.kind != "c") or not _native.is_on_cpu((a,))
 
 
 def _lines(a: Any, axis: Any) -> tuple[Any, int]:
@@ -41,7 +51,9 @@ def _lines(a: Any, axis: Any) -> tuple[Any, int]:
 @composes("partition", differs=True)
 def _partition(a: Any, kth: Any, axis: Any = -1) -> Any:
     a, axis = _lines(a, axis)
-    return _native.select(a, axis, _places(a, kth, axis)) if _is_ours(a) else NUMPY_IS_QUICKER
+    if not _is_ours(a):
+        return NUMPY_IS_QUICKER
+    return _native.select(a, axis, _places(a, kth, axis), wanted.get() == Wanted.PLACES)
 
 
 @composes("ndarray.partition", differs=True)

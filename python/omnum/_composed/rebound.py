@@ -13,7 +13,7 @@ from typing import Any
 import numpy
 
 from omnum import _native
-from omnum._composed.order_statistics import any_order
+from omnum._composed.order_statistics import Wanted, wanted
 from omnum._composed.registry import ONLY_OFF_THE_CPU, composes, leaves, np, ours, require
 from omnum._native import Array
 
@@ -146,6 +146,13 @@ def _is_plain(value: Any) -> bool:
     return type(value) in _PLAIN_TYPES or isinstance(value, numpy.generic | numpy.dtype) or callable(value)
 
 
+def _wanted_by(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Wanted:
+    if name not in ("median", "percentile", "quantile"):
+        return Wanted.NUMPYS_ORDER
+    # With `overwrite_input`, which may be the fourth argument, the program's array keeps the partition.
+    return Wanted.ANY_ORDER if len(arguments) > 3 or options.get("overwrite_input") else Wanted.PLACES
+
+
 def _register(name: str, original: Any, pays_from: int) -> None:
     implementation = functools.cache(lambda: _rebound(getattr(original, "_implementation", original)))
 
@@ -154,11 +161,11 @@ def _register(name: str, original: Any, pays_from: int) -> None:
         options |= {} if out is _ABSENT else {"out": out}
         for value in leaves((*arguments, *options.values())):
             require(_is_plain(value), value)
-        token = any_order.set(name in ("median", "percentile", "quantile"))
+        token = wanted.set(_wanted_by(name, arguments, options))
         try:
             return implementation()(*arguments, **options)
         finally:
-            any_order.reset(token)
+            wanted.reset(token)
 
 
 for _pays_from, _text in _NAMES.items():

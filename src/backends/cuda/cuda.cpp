@@ -110,7 +110,7 @@ class CudaDriver final : public cuda_like::Driver {
     static const emit::Dialect kCuda = [] {
       emit::Dialect dialect = cuda_like::make_dialect(".cu", kPrelude);
       // Without the second bound, ptxas spills a few registers to fit one more block.
-      dialect.kernel = "extern \"C\" __global__ void __launch_bounds__({}, 1)";
+      dialect.kernel = "extern \"C\" __global__ void __launch_bounds__({}, {})";
       dialect.load_part = "load_vector<{0}>({1}, valid)";
       return dialect;
     }();
@@ -211,6 +211,7 @@ gpu::Devices find_devices() {
                                   toolchain.version);
       facts.identity = facts.description;
       facts.capabilities.card.vendor = Card::kNvidia;
+      facts.capabilities.multiplies_float16 = true;
       facts.target.architecture = emit::Architecture::Nvidia;
       facts.target.needs_alignment = facts.target.shifts_vectors = true;
       facts.target.has_float_atomics = capability >= 60;

@@ -10,6 +10,8 @@ namespace omnum::cuda_like {
 
 #define OMNUM_BIND_IF_THERE(name, cuda, hip, ...) \
   if (library.has(vendor == Vendor::Cuda ? #cuda : #hip)) OMNUM_BIND(name, cuda, hip, )
+#define OMNUM_BIND_OWN_IF_THERE(name, ...) \
+  if (library.has(#name)) OMNUM_BIND_OWN(name, )
 
 // clang-format off
 Constants::Constants(Vendor vendor) : vendor(vendor) { OMNUM_CONSTANTS(OMNUM_CHOOSE) }
@@ -22,7 +24,11 @@ DriverApi::DriverApi(const gpu::Library& library, Vendor vendor) : Constants(ven
 
 CompilerApi::CompilerApi(const gpu::Library& library, Vendor vendor) { OMNUM_COMPILER_FUNCTIONS(OMNUM_BIND) }
 
-BlasApi::BlasApi(const gpu::Library& library, Vendor vendor) : Constants(vendor) { OMNUM_BLAS_FUNCTIONS(OMNUM_BIND) }
+BlasApi::BlasApi(const gpu::Library& library, Vendor vendor) : Constants(vendor) {
+  OMNUM_BLAS_FUNCTIONS(OMNUM_BIND)
+  OMNUM_CUBLAS_FUNCTIONS(OMNUM_BIND_OWN_IF_THERE)
+  OMNUM_ROCBLAS_FUNCTIONS(OMNUM_BIND_OWN_IF_THERE)
+}
 
 template <class FftId>
 FftApi<FftId>::FftApi(const gpu::Library& library, Vendor vendor) : Constants(vendor) { OMNUM_FFT_FUNCTIONS(OMNUM_BIND) }

@@ -83,6 +83,13 @@ enum class Vendor : std::uint8_t { Cuda, Hip };
   F(cgemm,      cublasCgemmStridedBatched, rocblas_cgemm_strided_batched, OMNUM_GEMM)                          \
   F(zgemm,      cublasZgemmStridedBatched, rocblas_zgemm_strided_batched, OMNUM_GEMM)
 
+// The products of float16 matrices, which may be absent. Each matrix has its type too, and rocBLAS's result is a fourth.
+#define OMNUM_MIXED_GEMM BlasId, int, int, int, int, int, const void*, const void*, int, int, std::int64_t,    \
+                         const void*, int, int, std::int64_t, const void*, void*, int, int, std::int64_t
+#define OMNUM_CUBLAS_FUNCTIONS(F) F(cublasGemmStridedBatchedEx, OMNUM_MIXED_GEMM, int, int, int)
+#define OMNUM_ROCBLAS_FUNCTIONS(F)                                                                             \
+  F(rocblas_gemm_strided_batched_ex, OMNUM_MIXED_GEMM, void*, int, int, std::int64_t, int, int, int, int, unsigned)
+
 // A plan's FftId is an int in cuFFT, and a pointer in hipFFT. `make_plan` takes a rank and lengths; for the input and the
 // output, their extents, a stride and a distance; then a type, a batch, and a place for the size of the work area.
 #define OMNUM_FFT_FUNCTIONS(F)                                                                                 \
@@ -117,6 +124,10 @@ enum class Vendor : std::uint8_t { Cuda, Hip };
   F(transposed,       CUBLAS_OP_T, 1,                         rocblas_operation_transpose, 112)                \
   F(exact_mode,       CUBLAS_DEFAULT_MATH, 0,                 rocblas_atomics_not_allowed, 0)                  \
   F(fast_mode,        CUBLAS_TF32_TENSOR_OP_MATH, 3,          rocblas_atomics_not_allowed, 0)                  \
+  F(narrow_mode,      CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16, rocblas_atomics_not_allowed, 0)    \
+  F(float16,          CUDA_R_16F, 2,                          rocblas_datatype_f16_r, 150)                     \
+  F(in_float32,       CUBLAS_COMPUTE_32F, 68,                 rocblas_datatype_f32_r, 151)                     \
+  F(any_algorithm,    CUBLAS_GEMM_DEFAULT, -1,                rocblas_gemm_algo_standard, 0)                   \
   F(c2c,              CUFFT_C2C, 0x29,                        HIPFFT_C2C, 0x29)                                \
   F(z2z,              CUFFT_Z2Z, 0x69,                        HIPFFT_Z2Z, 0x69)                                \
   F(r2c,              CUFFT_R2C, 0x2a,                        HIPFFT_R2C, 0x2a)                                \
@@ -165,6 +176,8 @@ struct CompilerApi {
 struct BlasApi : Constants {
   BlasApi(const gpu::Library& library, Vendor vendor);
   OMNUM_BLAS_FUNCTIONS(OMNUM_DECLARE)
+  OMNUM_CUBLAS_FUNCTIONS(OMNUM_OWN_FUNCTION)
+  OMNUM_ROCBLAS_FUNCTIONS(OMNUM_OWN_FUNCTION)
 };
 
 template <class FftId> struct FftApi : Constants {

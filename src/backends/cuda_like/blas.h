@@ -19,8 +19,6 @@ class Blas {
   // False if it has no such product, or fails. Some of the result may have been written even so.
   bool multiply(const MatrixProduct& product, std::span<const gpu::Place> places);
 
-  static bool has_dtype(DType dtype) { return is_inexact(dtype) && dtype != DType::F16; }
-
  private:
   BlasApi api_;
   BlasId handle_ = nullptr;

@@ -58,6 +58,7 @@ gpu::Facts describe(const DriverApi& api, int device) {
                            .has_pointers = true,
                            .card = {.bus = bus_of(api, device)}},
           .target = {.units = processors,
+                     .widening = 4,
                      .parameter_bytes = 3840,
                      .resident_items = std::int64_t{2} * processors * threads}};
 }
@@ -384,7 +385,7 @@ std::string Driver::transform_library() {
 }
 
 EventPtr Driver::multiply(const MatrixProduct& product, std::span<const gpu::Place> places) {
-  if (!Blas::has_dtype(product.dtype) || blas() == nullptr) return nullptr;
+  if (!is_inexact(product.dtype) || blas() == nullptr) return nullptr;
   // A first product may take long to load its kernels, so other commands are not held up meanwhile.
   const Current current(*this);
   const std::scoped_lock lock(blas_mutex_);

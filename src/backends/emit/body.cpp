@@ -19,7 +19,7 @@ void unpack(Writer& out, Library& library, std::span<const Parameter> parameters
   }
 }
 
-void open_kernel(Writer& out, Library& library, const Launch& launch) {
+void open_kernel(Writer& out, Library& library, const Launch& launch, int resident_groups) {
   const Dialect& dialect = library.dialect();
   const std::vector<Parameter>& parameters = launch.passes[0].parameters;
   std::vector<std::string> declared;
@@ -37,7 +37,7 @@ void open_kernel(Writer& out, Library& library, const Launch& launch) {
     if (!launch.variant.spills)
       declared.push_back(format("{} {}", library.name({parameter.value.dtype}), name_of(parameter)));
   }
-  out("{} {}(\n    {}) {", format(dialect.kernel, launch.variant.group_size), kEntryPoint,
+  out("{} {}(\n    {}) {", format(dialect.kernel, launch.variant.group_size, resident_groups), kEntryPoint,
       join(declared, ",\n    "));
   if (launch.variant.spills) unpack(out, library, parameters, "table");
   out("const int item = {};", dialect.item_in_group);

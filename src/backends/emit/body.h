@@ -15,7 +15,7 @@ namespace omnum::emit {
 
 std::string name_of(const Parameter& parameter);
 // Writes the kernel's first line, and unpacks its parameters if they are spilled.
-void open_kernel(Writer& out, Library& library, const Launch& launch);
+void open_kernel(Writer& out, Library& library, const Launch& launch, int resident_groups = 1);
 // Defines parameters that lie in a table.
 void unpack(Writer& out, Library& library, std::span<const Parameter> parameters, const char* table);
 

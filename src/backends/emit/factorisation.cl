@@ -1,5 +1,9 @@
-// On the way up a team factorises a matrix in scratch memory, and each member takes every TEAM-th row. On the way down a
-// work-item solves for one column, or copies one element of the factors to the result.
+// On the way up a team factorises a matrix in scratch memory, and each member takes every TEAM-th row. A wide matrix has a
+// team for each strip of its columns, and a pass for each `step`: all teams apply the strip that the last pass finished to
+// their own, and one of them then finishes its own. The right sides may be further strips.
+//
+// On the way down a work-item solves for one column, or copies one element of the factors to the result. Or else a team
+// finishes a strip of right sides.
 #if IS_COMPLEX
 #define LESS_PRODUCT(c, a, b) \
   $C((c).x - fma((a).x, (b).x, -(a).y * (b).y), (c).y - fma((a).x, (b).y, (a).y * (b).x))
@@ -23,59 +27,101 @@
 #endif
 #define GIVEN(i, j) p0[matrix * stride0_0 + (i) * stride0_1 + (j) * stride0_2]
 #define AT(i, j) work[((j) * rows + (i)) * spacing]
-#define ORIGIN(i) origins[(i) * spacing]
+#define ORIGIN(i) records[(i) * spacing]
+#define PIVOT(k) ORIGIN(rows + (k))
+#define IS_SOUND ORIGIN(2 * rows)
+#define IS_ODD ORIGIN(2 * rows + 1)
+
+#define EACH_HELD _Pragma("unroll") for (int e = 0; e < EACH; ++e)
+
+// From row i of the strip, from column `left` on, takes the products of its own columns `begin` to `end` with those rows.
+// It holds EACH elements meanwhile, so that no load waits for a store.
+#define ELIMINATE(i, left, begin, end) \
+  for (int j = left, right = KIND == CHOLESKY ? min(last, i + 1) : last; j < right; j += EACH) { \
+    $T held[EACH]; \
+    EACH_HELD held[e] = AT(i, min(j + e, right - 1)); \
+    for (int q = begin; q < end; ++q) { \
+      const $T factor = AT(i, q); \
+      EACH_HELD { \
+        const int col = min(j + e, right - 1); \
+        const $T other = KIND == CHOLESKY ? CONJUGATE(AT(col, q)) : AT(q, col); \
+        held[e] = LESS_PRODUCT(held[e], factor, other); \
+      } \
+    } \
+    EACH_HELD if (j + e < right) AT(i, j + e) = held[e]; \
+  }
 
 const Index number = group * GROUP + item;
-const Index each = phase == UP ? TEAM : KIND == SOLVE ? sides : KIND == PIVOTS ? cols : rows * cols;
-const Index matrix = number / each, member = number - matrix * each;
-$global $T* const work = ($global $T*)scratch + matrix * (spacing == 1 ? rows * cols : 1);
-$global int* const origins = ($global int*)(scratch + at_origins) + matrix * (spacing == 1 ? rows : 1);
+const bool has_teams = phase == UP || all_cols > cols;
+const Index each = has_teams ? strips * TEAM : KIND == SOLVE ? sides : KIND == PIVOTS ? cols : rows * cols;
+const Index matrix = number / each, place = number - matrix * each;
+if (TEAM == 1 && number >= items) return;
+$global $T* const work = ($global $T*)scratch + matrix * (spacing == 1 ? rows * all_cols : 1);
+$global int* const records = ($global int*)(scratch + at_records) + matrix * (spacing == 1 ? 2 * rows + 2 : 1);
+const int member = place % TEAM, strip = first_strip + place / TEAM, panels = (cols + width - 1) / width;
+const int first = strip < panels ? strip * width : cols + (strip - panels) * width;
+const int last = min(first + width, strip < panels ? cols : all_cols);
 
 if (phase == UP) {
-  for (int i = member; i < rows; i += TEAM) {
-    ORIGIN(i) = i;
-    for (int j = 0; j < cols; ++j) AT(i, j) = KIND == CHOLESKY && j > i ? NUMBER(0) : GIVEN(i, j);
+  const int begin = (step - 1) * width, end = min(step * width, cols);
+  for (int i = member; step == 0 && i < rows; i += TEAM) {
+    if (strip == 0) ORIGIN(i) = i;
+    for (int j = first; j < last; ++j)
+      AT(i, j) = j >= cols ? SIDE(i, j - cols) : KIND == CHOLESKY && j > i ? NUMBER(0) : GIVEN(i, j);
+  }
+  for (int j = first + member; KIND != CHOLESKY && step > 0 && strip != step - 1 && j < last; j += TEAM) {
+    for (int k = begin; k < end; ++k) {
+      const $T upper = AT(k, j);
+      AT(k, j) = AT(PIVOT(k), j);
+      AT(PIVOT(k), j) = upper;
+    }
+    for (int i = begin + 1; strip >= step && i < end; ++i) {
+      $T rest = AT(i, j);
+      for (int k = begin; k < i; ++k) rest = LESS_PRODUCT(rest, AT(i, k), AT(k, j));
+      AT(i, j) = rest;
+    }
   }
   SYNCHRONISE;
-  bool is_sound = true, is_odd = false;
-  for (int k = 0; k < cols; ++k) {
+  for (int i = end + member; step > 0 && strip >= step && i < rows; i += TEAM) ELIMINATE(i, first, begin, end)
+  SYNCHRONISE;
+  if (strip != step || strip >= panels) return;
+
+  bool is_sound = step == 0 || member != 0 || IS_SOUND, is_odd = step > 0 && member == 0 && IS_ODD;
+  for (int k = first; k < last; ++k) {
 #if KIND == CHOLESKY
     const double square = REAL(AT(k, k)), root = sqrt(square);
     is_sound = is_sound && square > fabs(REAL(GIVEN(k, k))) * (LEAST_SHARE * rows) + LEAST_PIVOT;
     SYNCHRONISE;
     for (int i = k + member; i < rows; i += TEAM) AT(i, k) = i == k ? NUMBER(root) : AT(i, k) / root;
     SYNCHRONISE;
-    for (int i = k + 1 + member; i < rows; i += TEAM) {
-      const $T factor = AT(i, k);
-      for (int j = k + 1; j <= i; ++j) {
-        const $T mirrored = CONJUGATE(AT(j, k));
-        AT(i, j) = LESS_PRODUCT(AT(i, j), factor, mirrored);
-      }
-    }
+    for (int i = k + 1 + member; i < rows; i += TEAM) ELIMINATE(i, k + 1, k, k + 1)
 #else
-    double best = -1;
+    double best = -1, sum = 0;
     int where = k;
     for (int i = k + member; i < rows; i += TEAM) {
       const double size = MAGNITUDE(AT(i, k));
       if (size > best) best = size, where = i;
     }
+    for (int i = member; KIND == SOLVE && i < rows; i += TEAM) sum += MAGNITUDE(GIVEN(i, k));
 #if TEAM > 1
     $local double* const bests = ($local double*)memory;
-    $local int* const wheres = ($local int*)(bests + TEAM);
+    $local double* const sums = bests + TEAM;
+    $local int* const wheres = ($local int*)(sums + TEAM);
     for (int half_team = TEAM / 2; half_team > 0; half_team /= 2) {
-      if (item >= half_team && item < 2 * half_team) bests[item] = best, wheres[item] = where;
+      if (item >= half_team && item < 2 * half_team) bests[item] = best, sums[item] = sum, wheres[item] = where;
       SYNCHRONISE;
       if (item < half_team) {
         const double rival = bests[item + half_team];
         const int rivals = wheres[item + half_team];
         if (rival > best || (rival == best && rivals < where)) best = rival, where = rivals;
+        sum += sums[item + half_team];
       }
     }
     if (item == 0) bests[0] = best, wheres[0] = where;
     SYNCHRONISE;
     best = bests[0], where = wheres[0];
 #endif
-    for (int j = member; j < cols; j += TEAM) {
+    for (int j = first + member; j < last; j += TEAM) {
       const $T upper = AT(k, j);
       AT(k, j) = AT(where, j);
       AT(where, j) = upper;
@@ -84,8 +130,7 @@ if (phase == UP) {
       const int upper = ORIGIN(k);
       ORIGIN(k) = ORIGIN(where);
       ORIGIN(where) = upper;
-      double sum = 0;
-      for (int i = 0; KIND == SOLVE && i < rows; ++i) sum += MAGNITUDE(GIVEN(i, k));
+      if (width < all_cols) PIVOT(k) = where;
       is_sound = is_sound && best > sum * (LEAST_SHARE * rows) + LEAST_PIVOT;
       is_odd = is_odd != (where != k);
     }
@@ -93,26 +138,44 @@ if (phase == UP) {
     // Below a zero pivot there are only zeros, which stay.
     const $T pivot = best == 0 ? NUMBER(1) : AT(k, k);
     for (int i = k + 1 + member; i < rows; i += TEAM) {
-      const $T factor = OVER(AT(i, k), pivot);
-      AT(i, k) = factor;
-      for (int j = k + 1; j < cols; ++j) AT(i, j) = LESS_PRODUCT(AT(i, j), factor, AT(k, j));
+      AT(i, k) = OVER(AT(i, k), pivot);
+      ELIMINATE(i, k + 1, k, k + 1)
     }
 #endif
     SYNCHRONISE;
   }
-  for (int i = member; KIND == LU && i < rows; i += TEAM) result[second_result + matrix * rows + i] = NUMBER(ORIGIN(i));
+  for (int i = member; KIND == LU && last == cols && i < rows; i += TEAM)
+    result[second_result + matrix * rows + i] = NUMBER(ORIGIN(i));
   if (member != 0) return;
+  IS_SOUND = is_sound, IS_ODD = is_odd;
   if (KIND == LU) result[third_result + matrix] = NUMBER(is_odd ? -1 : 1);
-  if (KIND == PIVOTS && is_odd) AT(0, 0) = -AT(0, 0);
   if (KIND == SOLVE || KIND == CHOLESKY) result[second_result + matrix] = NUMBER(is_sound ? 0 : 1);
   return;
 }
 
+#if KIND == SOLVE
+if (has_teams) {
+  for (int begin = (panels - 1) * width; begin >= 0; begin -= width) {
+    const int end = min(begin + width, cols);
+    for (int j = first + member; j < last; j += TEAM) {
+      for (int i = end - 1; i >= begin; --i) {
+        $T rest = AT(i, j);
+        for (int k = end - 1; k > i; --k) rest = LESS_PRODUCT(rest, AT(i, k), AT(k, j));
+        result[(matrix * rows + i) * sides + (j - cols)] = AT(i, j) = OVER(rest, AT(i, i));
+      }
+    }
+    SYNCHRONISE;
+    for (int i = member; i < begin; i += TEAM) ELIMINATE(i, first, begin, end)
+    SYNCHRONISE;
+  }
+  return;
+}
+#endif
 if (number >= items) return;
 #if KIND == SOLVE
-$global $T* const column = result + matrix * rows * sides + member;
+$global $T* const column = result + matrix * rows * sides + place;
 for (int i = 0; i < rows; ++i) {
-  $T rest = SIDE(ORIGIN(i));
+  $T rest = SIDE(ORIGIN(i), place);
   for (int j = 0; j < i; ++j) rest = LESS_PRODUCT(rest, AT(i, j), column[j * sides]);
   column[i * sides] = rest;
 }
@@ -121,6 +184,8 @@ for (int i = rows - 1; i >= 0; --i) {
   for (int j = rows - 1; j > i; --j) rest = LESS_PRODUCT(rest, AT(i, j), column[j * sides]);
   column[i * sides] = OVER(rest, AT(i, i));
 }
+#elif KIND == PIVOTS
+result[number] = place == 0 && IS_ODD ? -AT(0, 0) : AT(place, place);
 #else
-result[number] = KIND == PIVOTS ? AT(member, member) : AT(member / cols, member % cols);
+result[number] = AT(place / cols, place % cols);
 #endif

@@ -9,41 +9,71 @@ namespace {
 constexpr std::int64_t kFewRows = 8;
 // A group has a work-item for each row. To keep to two variants, it is of this size or else of the largest.
 constexpr int kSmallGroup = 32;
+// A matrix of more columns is cut into strips. A member holds one row of a strip in its registers.
+constexpr std::int64_t kWidestWhole = 32;
+constexpr int kStrip = 16;
 
 class Planner : public PassPlanner {
  public:
-  using PassPlanner::PassPlanner;
+  Planner(const Routine& routine, std::span<const std::int64_t> starts, const Target& target)
+      : PassPlanner(routine, starts, target),
+        what_(std::get<Factorisation>(routine.what)),
+        width_(what_.cols <= kWidestWhole ? what_.cols : kStrip),
+        // Right sides that fill the device get a work-item each instead.
+        all_cols_(what_.cols + (width_ < what_.cols && what_.count * what_.sides < target.resident_items / 4
+                                    ? what_.sides
+                                    : 0)) {
+    if (!target.is_serial && what_.rows > kFewRows &&
+        (what_.count < target.resident_items / 16 || width_ < what_.cols)) {
+      if (what_.rows <= kSmallGroup) launch_.variant.group_size = group_ = kSmallGroup;
+      algorithm() = {Algorithm::Tiles, kStrip, std::int64_t{20} * group_};
+      team_ = group_;
+    }
+    launch_.variant.wide |= what_.count * what_.rows * (all_cols_ + group_) >= target.least_wide;
+    reserve(what_.count * what_.rows * all_cols_, routine.dtype());
+    records_ = reserve(what_.count * (2 * what_.rows + 2), DType::I32);
+  }
 
   void add_passes() {
-    const auto& what = std::get<Factorisation>(routine_.what);
-    const bool has_teams =
-        !target_.is_serial && what.rows > kFewRows && what.count < target_.resident_items / 16;
-    if (has_teams) {
-      if (what.rows <= kSmallGroup) launch_.variant.group_size = group_ = kSmallGroup;
-      algorithm() = {.kind = Algorithm::Tiles, .local_bytes = std::int64_t{12} * group_};
-    }
-    // Neighbouring work-items must find their elements side by side: of neighbouring matrices, or down one column.
-    const bool is_interleaved = !has_teams && !target_.is_serial;
-    reserve(what.count * what.rows * what.cols, routine_.dtype());
-    const std::int64_t origins = reserve(what.count * what.rows, DType::I32);
+    const std::int64_t panels = divide_up(what_.cols, width_);
+    const std::int64_t of_sides = divide_up(all_cols_ - what_.cols, width_);
+    // One more step takes the last strip's swaps to the others.
+    for (std::int64_t step = 0; step < (panels > 1 ? panels + 1 : 1); ++step)
+      add_pass(kUp, what_.count * (panels + of_sides) * team_, step, {0, panels + of_sides});
     const std::int64_t outputs =
-        what.kind == Factorisation::Solve ? what.count * what.sides : what.result_offset(1);
-    for (const Direction phase : {kUp, kDown}) {
-      begin_pass(phase == kUp ? what.count * (has_teams ? group_ : 1) : outputs, phase);
-      for (int i = 0; i + 1 < std::ssize(routine_.operands); ++i) {
-        for (int axis = 0; axis < 3; ++axis)
-          launch_.passes.back().parameters.push_back(
-              {"stride", i, axis, Scalar::of(routine_.operands[i].layout.strides[axis])});
-      }
-      add("at_origins", Scalar::of(origins));
-      add_index("second_result", what.result_offset(1));
-      add_index("third_result", what.result_offset(2));
-      add_index("spacing", is_interleaved ? what.count : 1);
-      add_index("sides", what.sides);
-      add_int("rows", what.rows);
-      add_int("cols", what.cols);
-    }
+        what_.kind == Factorisation::Solve ? what_.count * what_.sides : what_.result_offset(1);
+    add_pass(kDown, of_sides > 0 ? what_.count * of_sides * team_ : outputs, 0, {panels, panels + of_sides});
   }
+
+ private:
+  void add_pass(Direction phase, std::int64_t items, std::int64_t step, Range strips) {
+    begin_pass(items, phase);
+    for (int i = 0; i + 1 < std::ssize(routine_.operands); ++i) {
+      for (int axis = 0; axis < 3; ++axis)
+        launch_.passes.back().parameters.push_back(
+            {"stride", i, axis, Scalar::of(routine_.operands[i].layout.strides[axis])});
+    }
+    add("at_records", Scalar::of(records_));
+    add_index("second_result", what_.result_offset(1));
+    add_index("third_result", what_.result_offset(2));
+    // Neighbouring work-items must find their elements side by side: of neighbouring matrices, or down one column.
+    add_index("spacing", team_ == 1 && !target_.is_serial ? what_.count : 1);
+    add_index("sides", what_.sides);
+    for (const auto& [name, value] : {std::pair{"rows", what_.rows},
+                                      {"cols", what_.cols},
+                                      {"all_cols", all_cols_},
+                                      {"width", width_},
+                                      {"step", step},
+                                      {"first_strip", strips.begin},
+                                      {"strips", strips.end - strips.begin}})
+      add_int(name, value);
+  }
+
+  const Factorisation& what_;
+  std::int64_t width_;     // of a strip
+  std::int64_t all_cols_;  // with the right sides that are strips
+  std::int64_t team_ = 1;
+  std::int64_t records_ = 0;  // of the swaps, in scratch memory
 };
 
 }  // namespace

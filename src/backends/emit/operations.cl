@@ -84,6 +84,13 @@ $U $self($U a) {
   const $U sign = ($U)1 << $top, size = a & ~sign, infinity = ($U)($top == 31 ? 0x7f800000UL : 0x7ffUL << 52);
   return size > infinity ? ~($U)0 : a == size ? sign + size : sign - size;
 }
+// The same, but -0 comes before +0, so that the element can be told from its key. All NaNs are one.
+//: distinct_key from_distinct_key : bsu
+$U $self($U a) { return @radix_key(a); }
+//: distinct_key : f
+$U $self($U a) { return @radix_key(a) - (a >> $top != 0 && @radix_key(a) != ~($U)0); }
+//: from_distinct_key : f
+$U $self($U a) { return a >> $top != 0 ? a ^ ($U)1 << $top : ~a; }
 //: sorts_before : c
 $B $self($T a, $T b) {
   const int first = 2 * (a.x != a.x) + (a.y != a.y), second = 2 * (b.x != b.x) + (b.y != b.y);

@@ -63,7 +63,8 @@ class PartyFormer {
  private:
   using Stage = std::vector<std::size_t>;
 
-  bool is_wide(const NestRef& nest, const Target& target) const {
+  bool is_wide(const NestRef& nest, Target target) const {
+    target.least_specialised = INT64_MAX;  // Lanes don't matter, and a nest of no axes has none.
     return choose_variant(*nest.kernel, *nest.arguments, starts_, target).wide;
   }
 

@@ -14,6 +14,8 @@ inline constexpr int kSortedRun = 16, kMergedPiece = 8;
 enum Direction : std::uint8_t { kUp, kDown, kCount, kMove };
 // A group counts each digit in so many bins.
 inline constexpr int kBinsPerDigit = 8;
+// With more places than this, a selection is a sort.
+inline constexpr int kMostPlaces = 12;
 // An assignment's. With repeated offsets, the rows first bid for theirs, and the last wins.
 enum Round : std::uint8_t { kClear, kBid, kWrite };
 

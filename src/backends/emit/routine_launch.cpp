@@ -21,8 +21,12 @@ constexpr int kMostEach = 15;  // With groups of up to 256, an element's number 
 constexpr std::int64_t kMostScannedBytes = 64;
 // A radix sort that gives positions runs out of scalar registers on gfx90a with more keys for each work-item.
 constexpr int kMostEachWithPositions = 11;
-// Longer rows than so many keys for each work-item are sorted sooner by their digits.
-constexpr int kMergedEach = 8;
+// A work-item's keys in a row that fits a tile: as few as will do. Longer rows are sorted by their digits.
+constexpr std::array kMergedEach{9, 17};
+// The counts of a shorter row's searches would take more memory than its keys.
+constexpr std::int64_t kShortestSearched = 1 << 15;
+// A work-item has so many loads under way while it counts.
+constexpr int kSearchedEach = 8;
 // Of each bin of a scatter.
 constexpr std::int64_t kMostCopies = 64;
 // A group has so many values to combine for each of its bins, to repay clearing and emptying them.
@@ -90,12 +94,20 @@ class Planner : public PassPlanner {
 
   // A sorted row serves as a selection too.
   void operator()(const Sort& sort) {
-    const std::int64_t bytes = std::max<std::int64_t>(size_of(routine_.dtype()), 2);
-    const std::int64_t each = std::min<std::int64_t>(kMergedEach, target_.local_bytes / bytes / group_);
-    if (!target_.is_serial && sort.length <= each * group_) {
+    if (sort.wants_only_places && !target_.is_serial && kind_of(routine_.dtype()) != kComplex &&
+        std::ssize(sort.places) <= kMostPlaces && sort.length >= kShortestSearched &&
+        sort.length <= INT32_MAX)
+      return add_searches(sort);
+    const std::int64_t bytes = size_of(routine_.dtype()) + (sort.gives_positions ? 2 : 0);
+    const std::int64_t fitting = (target_.local_bytes / bytes / group_ - 1) | 1;
+    for (const int most : kMergedEach) {
+      const std::int64_t each = std::min<std::int64_t>(most, fitting);
+      if (target_.is_serial || sort.length > each * group_) continue;
       algorithm() = {Algorithm::Tiles, static_cast<int>(each), each * group_ * bytes};
-      begin_chunks(routine_.size(), sort.length, tile() / sort.length * sort.length, 0);
-    } else if (target_.is_serial || kind_of(routine_.dtype()) == kComplex) {
+      return begin_chunks(routine_.size(), sort.length, group_ / divide_up(sort.length, each) * sort.length,
+                          0);
+    }
+    if (target_.is_serial || kind_of(routine_.dtype()) == kComplex) {
       add_merges(sort);
     } else {
       add_radix_rounds(sort);
@@ -246,6 +258,29 @@ class Planner : public PassPlanner {
       add_pass(kCount);
       add_tiled_scan(sort.rows, parts * 256, totals, add_rest);
       add_pass(kMove);
+    }
+  }
+
+  void add_searches(const Sort& sort) {
+    const std::int64_t rounds = size_of(routine_.dtype());
+    const std::int64_t places = std::ssize(sort.places);
+    algorithm() = {Algorithm::Select, kSearchedEach, std::int64_t{kMostPlaces} * (8 + 4 * 256)};
+    const std::int64_t chunk =
+        tile() * divide_up(sort.length, tile() * divide_up(resident_groups() / 2 + 1, sort.rows));
+    const std::int64_t parts = divide_up(sort.length, chunk);
+    reserve(sort.rows * rounds * places * 256, DType::U32);
+    const std::int64_t searches = reserve(sort.rows * rounds * places * 2, DType::U64);
+    for (std::int64_t round = -1; round <= rounds; ++round) {
+      const std::int64_t groups = round == rounds ? 1 : parts;
+      begin_chunks(routine_.size(), sort.length, chunk, 0);
+      launch_.passes.back().groups[0] = sort.rows * groups;
+      add_index("parts", groups);
+      add_int("turn", round);
+      add_int("places", places);
+      add("at_searches", Scalar::of(searches));
+      for (int i = 0; i < kMostPlaces; ++i)
+        launch_.passes.back().parameters.push_back(
+            {"place", i, -1, index_value(i < places ? sort.places[i] : 0, false)});
     }
   }
 

@@ -36,11 +36,20 @@ constexpr const char* kTileSort =
 constexpr const char* kRadixSort =
 #include "radix_sort.cl.inc"
     ;
+constexpr const char* kRadixSelect =
+#include "radix_select.cl.inc"
+    ;
 constexpr const char* kPcg64 =
 #include "pcg64.cl.inc"
     ;
 constexpr const char* kTwister =
 #include "twister.cl.inc"
+    ;
+constexpr const char* kTransformEnds =
+#include "transform_ends.cl.inc"
+    ;
+constexpr const char* kTransformInRegisters =
+#include "transform_in_registers.cl.inc"
     ;
 constexpr const char* kTransform =
 #include "transform.cl.inc"
@@ -134,6 +143,13 @@ class RoutineWriter {
   void operator()(const Sort& sort) {
     out_("#define POSITIONS {}", sort.gives_positions ? 1 : 0);
     if (algorithm_.kind == Algorithm::Radix) return sort_by_digits();
+    if (algorithm_.kind == Algorithm::Select) {
+      std::string choices;
+      for (int i = 1; i < kMostPlaces; ++i) choices += format("(i) == {0} ? place{0} : ", i);
+      out_("#define PLACE(i) ({}place0)", choices);
+      out_("enum { MOST_PLACES = {} };", kMostPlaces);
+      return include(kRadixSelect, type_);
+    }
     if (algorithm_.kind == Algorithm::Tiles) {
       declare_spare(0);
       return include(kTileSort, type_);
@@ -162,8 +178,10 @@ class RoutineWriter {
     const Type number{complex_of(real_of(type_.dtype))};
     out_("enum { READS_HALF = {}, CONJUGATES_FIRST = {}, CONJUGATES_LAST = {}, WRITES_HALF = {} };",
          int{kReadsHalf}, int{kConjugatesFirst}, int{kConjugatesLast}, int{kWritesHalf});
-    out_("enum { MAKES_FILTER = {}, CHIRPS_FIRST = {}, FILTERS = {}, CHIRPS_LAST = {} };", int{kMakesFilter},
-         int{kChirpsFirst}, int{kFilters}, int{kChirpsLast});
+    // Powers of two need none of Bluestein's code, and these flags of 0 drop it.
+    const int mask = algorithm_.kind == Algorithm::Held ? 0 : ~0;
+    out_("enum { MAKES_FILTER = {}, CHIRPS_FIRST = {}, FILTERS = {}, CHIRPS_LAST = {} };",
+         kMakesFilter & mask, kChirpsFirst & mask, kFilters & mask, kChirpsLast & mask);
     out_("enum { FINE = {}, IN_INPUT = {}, FROM_REAL = {} };", 1 << kFineRootBits, kInInput,
          transform.kind == Transform::FromReal ? 1 : 0);
     const Type given{routine_.operands[0].dtype};
@@ -171,7 +189,10 @@ class RoutineWriter {
          library_.cast(given.dtype == DType::Bool ? "(uchar)(p0[at] != 0)" : "p0[at]", given, number.dtype));
     out_("#define RESULT(at) {}", library_.cast("result[at]", type_, number.dtype));
     out_("#define OUTPUT(value) {}", library_.cast("value", number, type_.dtype));
-    include(is_plain() ? kTransformStaging : kTransform, number);
+    if (is_plain()) return include(kTransformStaging, number);
+    out_("#define IS_SINGLE {}", number.dtype == DType::C64 ? 1 : 0);
+    include(kTransformEnds, number);
+    include(algorithm_.kind == Algorithm::Held ? kTransformInRegisters : kTransform, number);
   }
 
   void operator()(const Factorisation& factorisation) {
@@ -182,9 +203,9 @@ class RoutineWriter {
     out_("#define IS_COMPLEX {}", kind_of(type_.dtype) == kComplex ? 1 : 0);
     out_("#define LEAST_SHARE 0x1p{}", std::ilogb(Factorisation::kLeastShare));
     out_("#define LEAST_PIVOT 0x1p{}", std::ilogb(Factorisation::kLeastPivot));
-    out_("#define SIDE(i) {}", routine_.operands.size() == 3
-                                   ? "p1[matrix * stride1_0 + (i) * stride1_1 + member * stride1_2]"
-                                   : "NUMBER((i) == member)");
+    out_("#define SIDE(i, j) {}", routine_.operands.size() == 3
+                                      ? "p1[matrix * stride1_0 + (i) * stride1_1 + (j) * stride1_2]"
+                                      : "NUMBER((i) == (j))");
     include(kFactorisation, type_);
   }
 

@@ -7,6 +7,30 @@
 namespace omnum::emit {
 namespace {
 
+// Left alone, NVIDIA's compiler starts all of a stencil's loads at once, and takes 80 registers for that. With so many
+// work-items on a unit each has 48, and a kernel whose own values take no more than these words does not spill.
+constexpr int kLeanItems = 1280;
+constexpr std::int64_t kLeanWords = 20;
+
+bool is_lean(const Kernel& kernel, const Variant& variant) {
+  const std::vector<Instruction>& code = kernel.code;
+  std::vector<std::size_t> last_use(code.size());
+  for (std::size_t id = 0; id < code.size(); ++id) {
+    if (code[id].code == Code::Apply && info(code[id].op).cost > info(Op::Divide).cost) return false;
+    for (std::size_t i = 0; i < code[id].arity(); ++i) last_use[code[id].operands[i]] = id;
+  }
+  for (const Store& store : kernel.stores) last_use[store.value] = code.size();
+  for (std::size_t now = 0; now < code.size(); ++now) {
+    std::int64_t words = 0;
+    for (std::size_t id = 0; id <= now; ++id) {
+      if (last_use[id] > now && code[id].code != Code::Constant)
+        words += variant.lanes * divide_up(size_of(code[id].dtype), 4);
+    }
+    if (words > kLeanWords) return false;
+  }
+  return variant.family == Variant::Map && !variant.is_chain && !variant.wide && !variant.spills;
+}
+
 // Every load comes before the first store, which may overwrite it.
 void write_point(Body& body, const Kernel& kernel) {
   std::vector<Register> values;
@@ -123,7 +147,7 @@ std::string nest_source(const Kernel& kernel, const Launch& launch, const Dialec
   const Variant& variant = launch.variant;
   Writer out;
   Library library(dialect, kernel.fast_math);
-  open_kernel(out, library, launch);
+  open_kernel(out, library, launch, is_lean(kernel, variant) ? kLeanItems / variant.group_size : 1);
   if (variant.is_chain) {
     write_chain(out, library, kernel, launch);
   } else {

@@ -20,6 +20,7 @@ struct Target {
   Architecture architecture = Architecture::Other;
   std::int64_t units = 1;  // compute units, multiprocessors or cores
   int group_size = 256;    // a power of two, at least 32
+  int widening = 1;        // A group may be so many times larger.
   int vector_bytes = 16;
   std::int64_t local_bytes = 32 << 10;  // what a group may take and leave room for others
   std::int64_t most_local_bytes = 48 << 10;
@@ -46,7 +47,8 @@ struct Dialect {
   std::string_view extension;  // of a source file
   std::string preamble;
   std::string_view float64_preamble, epilogue;
-  std::string_view kernel;  // before the name, with {} for the size of a group
+  // Before the name. A pattern: of the size of a group, and of how many should fit a unit's registers at once.
+  std::string_view kernel;
   std::string_view function, global, local, restrict;
   std::string_view to_local;  // in the type of a pointer to local memory
   std::string_view item_in_group, group, second_group;

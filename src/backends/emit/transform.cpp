@@ -18,6 +18,10 @@ constexpr std::int64_t kLargestPrime = 109;
 constexpr std::int64_t kNeighbours = 8;
 constexpr std::int64_t kSectorBytes = 32;
 constexpr std::int64_t kFineRoots = 1 << kFineRootBits;
+// Of a tile in registers: a work-item's elements, and the bytes of local memory for each.
+constexpr std::int64_t kHeld = 16, kSwappedBytes = 8;
+// The team of a shorter line would read less than a sector at once. With a smaller tile, a pass could be too short.
+constexpr std::int64_t kShortestHeld = 64, kLeastHeldTile = 1024;
 
 std::int64_t entries_for(std::int64_t order) {
   return order <= kFineRoots ? order : kFineRoots + divide_up(order, kFineRoots);
@@ -43,6 +47,15 @@ std::vector<Dims> passes_of(Dims radices, std::int64_t limit) {
                             [&](const Dims& each) { return each.size() == 1 || product(each) <= limit; }))
       return passes;
   }
+}
+
+// The same for a power of two. The passes are as equal as can be.
+std::vector<Dims> passes_of_power(std::int64_t length, std::int64_t limit) {
+  Dims twos;
+  for (; length > 1; length /= 2) twos.push_back(2);
+  std::vector<Dims> passes = passes_of(twos, limit);
+  for (Dims& each : passes) each = {product(each)};
+  return passes;
 }
 
 // The length of Bluestein's convolution, or else the line's own.
@@ -93,6 +106,9 @@ class Planner : public PassPlanner {
       largest_ = std::max(largest_, step.lines() * padded(step.length));
     launch_.variant.wide = largest_ >= target.least_wide / 2;
     algorithm() = {.kind = Algorithm::Tiles, .local_bytes = 2 * tile_ * size_of(number_)};
+    if (!suits_registers()) return;
+    tile_ = kHeld * group_;
+    algorithm() = {.kind = Algorithm::Held, .local_bytes = tile_ * kSwappedBytes};
   }
 
   void add_steps() {
@@ -126,6 +142,16 @@ class Planner : public PassPlanner {
   }
 
  private:
+  bool suits_registers() const {
+    return !target_.is_serial && kHeld * group_ >= kLeastHeldTile &&
+           kHeld * group_ * kSwappedBytes <= target_.local_bytes &&
+           std::ranges::all_of(transform_.steps, [](const Transform::Step& step) {
+             return step.length >= kShortestHeld &&
+                    std::has_single_bit(static_cast<std::uint64_t>(step.length));
+           });
+  }
+  bool is_held() { return algorithm().kind == Algorithm::Held; }
+
   void add_table() {
     launch_.variant.has_table = true;
     launch_.table = {
@@ -159,9 +185,10 @@ class Planner : public PassPlanner {
   // Gives where the last pass has written. With `ends_in_spare`, that is not where `to` says.
   std::int64_t add_stockham(const Transform::Step& step, End from, End to, bool ends_in_spare = false) {
     const std::int64_t abreast = step.inner == 1 ? 1 : kSectorBytes / size_of(number_);
-    const std::vector<Dims> passes =
-        passes_of(radices_of(step.length).value_or(Dims{}),
-                  step.length * abreast <= tile_ ? tile_ : tile_ / (kNeighbours + 1));
+    const std::int64_t limit =
+        step.length * abreast <= tile_ ? tile_ : tile_ / (kNeighbours + (is_held() ? 0 : 1));
+    const std::vector<Dims> passes = is_held() ? passes_of_power(step.length, limit)
+                                               : passes_of(radices_of(step.length).value_or(Dims{}), limit);
     std::int64_t span = 1;
     for (const Dims& radices : passes) {
       const bool is_last = &radices == &passes.back();
@@ -192,7 +219,7 @@ class Planner : public PassPlanner {
     const std::int64_t radix = product(radices);
     const std::int64_t items = step.lines() * (step.length / radix);
     // Rows of a tile that is read or written along its columns are padded, so that those fall in different banks.
-    const std::int64_t padding = step.inner == 1 && span == 1 ? 1 : 0;
+    const std::int64_t padding = step.inner == 1 && span == 1 && !is_held() ? 1 : 0;
     const auto fitting =
         static_cast<std::uint64_t>(std::clamp<std::int64_t>(tile_ / radix - padding, 1, group_));
     const int width_bits = std::bit_width(fitting / 2);

@@ -1,5 +1,5 @@
-// Fourier transforms as passes of one kernel: see transform.cl. Its source depends on the dtypes alone, so a program
-// compiles it once for all lengths.
+// Fourier transforms as passes of one kernel: see transform_ends.cl. Its source depends only on the dtypes, and on whether
+// all lengths are powers of two.
 #pragma once
 
 #include "backends/emit/routine.h"

@@ -11,6 +11,8 @@ constexpr int kMostLanes = 16;
 constexpr int kMostWidening = 4;
 // In a row that is not aligned.
 constexpr std::int64_t kLeastVectors = 16;
+// Instructions. A work-item of a wide group has only 64 registers.
+constexpr std::size_t kLongestForWideGroup = 32;
 
 class Chooser {
  public:
@@ -33,6 +35,7 @@ class Chooser {
     variant_.wide = needs_wide_indices();
     variant_.units.resize(accesses_.size());
     for (const Access& access : accesses_) variant_.moves.push_back(axes_of(access));
+    if (variant_.teams && wants_wide_group()) variant_.group_size *= target_.widening;
     if (product(extents_) < target_.least_specialised) {
       for (Axes& moves : variant_.moves)
         moves = all_axes(extents_.size()) & ((moves & kernel_.reduced) != 0 ? ~Axes{0} : ~kernel_.reduced);
@@ -54,6 +57,13 @@ class Chooser {
     for (std::size_t axis = 0; axis < extents_.size(); ++axis)
       steps *= has_axis(kernel_.reduced, axis) ? extents_[axis] : 1;
     return steps;
+  }
+
+  // A row with stages is one group's, so few long rows would leave most of the device idle.
+  bool wants_wide_group() const {
+    return reduced_steps() > kMaxFusedRow && kernel_.code.size() <= kLongestForWideGroup &&
+           product(extents_) / reduced_steps() * target_.group_size < target_.resident_items / 2 &&
+           has_stages(kernel_, variant_.moves);
   }
 
   bool needs_wide_indices() const {

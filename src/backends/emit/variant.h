@@ -25,10 +25,12 @@ inline DType partial_dtype(Reduction reduction, DType dtype, bool scales) {
 // How a routine is done.
 struct Algorithm {
   enum Kind : std::uint8_t {
-    Plain,  // with no local memory
-    Tiles,  // a group passes one tile at a time through local memory
-    Radix,  // a sort of rows that are longer than a tile
-    Bins,   // a scatter combines in local memory first
+    Plain,   // with no local memory
+    Tiles,   // a group passes one tile at a time through local memory
+    Radix,   // a sort of rows that are longer than a tile
+    Bins,    // a scatter combines in local memory first
+    Select,  // a search for some places of sorted rows
+    Held,    // a transform's tile is in registers
   };
 
   Kind kind = Plain;

@@ -58,6 +58,8 @@ class GpuStream final : public Stream {
 
   // Throws Unsupported if the device can't do it that way. With `specialised`, even a small product gets the code of
   // a large one.
+  EventPtr multiply_float16(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers,
+                            const Events& after) override;
   EventPtr multiply_by(const Method& method, bool specialised, const MatrixProduct& product,
                        std::vector<MemoryPtr> buffers, const Events& after);
 

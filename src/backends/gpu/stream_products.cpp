@@ -47,7 +47,18 @@ EventPtr GpuStream::multiply(const MatrixProduct& product, const std::vector<Mem
   return event ? event : attempt({Method::Reduction}, false);
 }
 
+EventPtr GpuStream::multiply_float16(const MatrixProduct& product, const std::vector<MemoryPtr>& buffers,
+                                     const Events& after) try {
+  if (!facts_.capabilities.multiplies_float16) return nullptr;
+  EventPtr event = multiply_by({Method::Library}, false, product, buffers, after);
+  ++device_.products_launched[to_string(Method{Method::Library})];
+  return event;
+} catch (const Unsupported&) {
+  return nullptr;
+}
+
 std::string GpuStream::source_of(const MatrixProduct& product) const {
+  if (product.dtype == DType::F16) return "// The vendor's BLAS, if that works. Else a product in float32.\n";
   std::optional<Method> method = tuning_file::find(facts_.identity, product);
   std::string note = "// As it was tuned\n";
   if (!method || !serves(*method, product, target())) {
@@ -124,6 +135,7 @@ Events GpuStream::precompile(const MatrixProduct& product) {
     if (!warm_up->done()) return {warm_up};
     if (shared_->library_works[index_of(product.dtype)]) return {};
   }
+  if (product.dtype == DType::F16) return {};
   if (!is_tuned || method->kind == Method::Library) method = default_method(product, target());
 
   const auto precompile_nest = [&](emit::Nest nest) {

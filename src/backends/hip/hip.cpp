@@ -82,6 +82,12 @@ emit::Dialect dialect_for(const Rocm& rocm) {
   return dialect;
 }
 
+// Earlier cards have no matrix cores, except for gfx908 and gfx90a, whose cores may flush float16 subnormals.
+bool has_exact_float16_cores(std::string_view architecture) {
+  return std::ranges::any_of(std::array{"gfx11", "gfx12", "gfx94", "gfx95"},
+                             [&](const char* family) { return architecture.starts_with(family); });
+}
+
 class HipDriver final : public cuda_like::Driver {
  public:
   // Without a trusted library, each is looked for and probed when it is first wanted.
@@ -161,6 +167,7 @@ gpu::Devices find_devices() try {
     facts.identity = format("{}; {}", facts.description, rocm.version);
     facts.capabilities.card.vendor = Card::kAmd;
     facts.target.architecture = emit::amd_architecture(rocm.architecture(listed.ordinal));
+    facts.capabilities.multiplies_float16 = has_exact_float16_cores(rocm.architecture(listed.ordinal));
     facts.target.most_local_bytes = 64 << 10;
     facts.target.has_float_atomics = true;
     // A grid's work-items are counted in 32 bits.

@@ -99,10 +99,11 @@ nb::object mt19937(nb::handle state, std::int64_t blocks) {
   });
 }
 
-nb::object select(nb::handle array, std::int64_t axis, const std::vector<std::int64_t>& places) {
+nb::object select(nb::handle array, std::int64_t axis, const std::vector<std::int64_t>& places,
+                  bool wants_only_places) {
   return made([&](const Context& context) {
     return array::sort(context, array_of(checked_array(array)), axis, false, false,
-                       Dims(places.data(), places.data() + places.size()));
+                       Dims(places.data(), places.data() + places.size()), wants_only_places);
   });
 }
 

@@ -1,6 +1,7 @@
 #include "binding/interop/hooks.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "binding/boundary.h"
@@ -8,6 +9,7 @@
 #include "binding/interop/exports.h"
 #include "binding/interop/imports.h"
 #include "binding/interop/structured.h"
+#include "runtime/settings.h"
 
 namespace omnum::binding {
 namespace {
@@ -55,6 +57,16 @@ PyObject* subscript(PyObject* table, PyObject* index) {
     const nb::object copy = import_ndarray(checked(PyArray_NewCopy(as_ndarray(table), NPY_KEEPORDER)));
     return checked(PyObject_GetItem(copy.ptr(), index));
   });
+}
+
+using FastMethod = PyObject* (*)(PyObject*, PyObject* const*, Py_ssize_t, PyObject*);
+FastMethod plain_dot = nullptr;
+
+PyObject* dot(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
+  if (count != 1 || names != nullptr || !is_array(values[0]) ||
+      array_of(values[0]).size() < settings().large_size || !can_import(self))
+    return plain_dot(self, values, count, names);
+  return guarded([&] { return import_ndarray(nb::borrow(self)).attr("dot")(nb::handle(values[0])); });
 }
 
 // These references are never dropped.
@@ -114,6 +126,15 @@ void convert_ndarray_indices() {
   numpy = new Library{.intent = Intent::Read};
   for (PyTypeObject* type : {&PyArray_Type, &PyArrayIter_Type}) intercept_subscripts(type, *numpy);
   plain_subscript = std::exchange(PyArray_Type.tp_as_mapping->mp_subscript, subscript);
+}
+
+void take_ndarray_products() {
+  PyObject* const found = PyDict_GetItemString(PyArray_Type.tp_dict, "dot");
+  if (plain_dot != nullptr || found == nullptr || !Py_IS_TYPE(found, &PyMethodDescr_Type)) return;
+  PyMethodDef*& definition = reinterpret_cast<PyMethodDescrObject*>(found)->d_method;
+  if (definition->ml_flags != (METH_FASTCALL | METH_KEYWORDS)) return;
+  definition = new PyMethodDef(*definition);
+  plain_dot = std::bit_cast<FastMethod>(std::exchange(definition->ml_meth, std::bit_cast<PyCFunction>(&dot)));
 }
 
 void shorten_scalar_arithmetic() {

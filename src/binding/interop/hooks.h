@@ -14,6 +14,9 @@ void watch_ndarray_addresses();
 // A lookup in a small table by a large index of ours becomes our own work.
 void convert_ndarray_indices();
 
+// `ndarray.dot` with a large array of ours becomes our own work, as `@` does. Else each call would fetch it from its device.
+void take_ndarray_products();
+
 // NumPy's commonest scalars leave their arithmetic with one of our arrays to the array's own operator. They would reach it
 // anyway through the ufunc's dispatch, which takes a microsecond: three times as long as `dt * u` on a small array.
 void shorten_scalar_arithmetic();

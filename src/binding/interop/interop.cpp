@@ -17,6 +17,7 @@ void bind_interop(nb::module_& module) {
   });
   module.def("watch_ndarray_addresses", watch_ndarray_addresses);
   module.def("convert_ndarray_indices", convert_ndarray_indices);
+  module.def("take_ndarray_products", take_ndarray_products);
   module.def("shorten_scalar_arithmetic", shorten_scalar_arithmetic);
   module.def("watch_new_classes", watch_new_classes);
 }
