@@ -18,7 +18,7 @@ constexpr std::size_t kFewToSort = 4;
 // A place in a loop's step is known by so many nodes before it.
 constexpr std::size_t kStepContext = 32;
 // Several steps make one batch until it has so many nodes, and so many that end a kernel anyway.
-constexpr std::size_t kShortestStep = 64, kLeastUnfused = 4;
+constexpr std::size_t kShortestStep = 48, kLeastUnfused = 4;
 constexpr std::uint64_t kHashFactor = 0x9E3779B97F4A7C15;
 
 constinit std::uint64_t last_walk = 0;
@@ -190,7 +190,8 @@ std::size_t Batch::end_of_step(std::size_t usual_end) {
     step_context = contexts_[usual_end];
   std::size_t unfused = 0;
   for (std::size_t end = 1; end + kStepContext <= nodes_.size() && end < usual_end; ++end) {
-    unfused += nodes_[end - 1]->pending()->can_be_fused() ? 0 : 1;
+    const PendingOp& work = *nodes_[end - 1]->pending();
+    unfused += work.can_be_fused() && work.kind != PendingOp::Reduce ? 0 : 1;
     if (contexts_[end] == step_context && end >= kShortestStep && unfused >= kLeastUnfused) return end;
   }
   return usual_end;

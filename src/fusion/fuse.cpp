@@ -33,10 +33,12 @@ class Fuser {
         roots_(roots),
         leader_(graph[roots.back()]),
         target_rank_(assignments[0].target.layout.rank()),
-        may_cut_(may_cut) {
+        may_cut_(may_cut),
+        first_visit_(graph.vertices.size(), Visit::kNone) {
     nest_.arguments.extents = assignments[0].target.layout.shape;
     nest_.kernel.fast_math = leader_.work.fast_math;
     nest_.visits.reserve(kUsualNest);
+    next_visit_.reserve(kUsualNest);
     nest_.kernel.code.reserve(kUsualNest);
     nest_.arguments.watches.reserve(kUsualNest);
     for (const Assignment& assignment : assignments) {
@@ -113,7 +115,14 @@ class Fuser {
   // A common subexpression is computed once.
   Register emit(const Instruction& instruction, const FpWarningMask& watch) {
     const std::vector<Instruction>& code = nest_.kernel.code;
-    for (std::size_t id = code.size(); id-- > 0;) {
+    // An equal one would come after the operands that they share.
+    std::size_t first = 0;
+    for (const Register operand : std::span(instruction.operands).first(instruction.arity())) {
+      if (code[operand].code != Code::Constant) first = std::max<std::size_t>(first, operand);
+    }
+    if (first == 0)
+      first = *std::ranges::min_element(std::span(instruction.operands).first(instruction.arity()));
+    for (std::size_t id = code.size(); id-- > first;) {
       if (nest_.arguments.watches[id].faults == watch.faults && are_equal(code[id], instruction))
         return static_cast<Register>(id);
     }
@@ -148,16 +157,16 @@ class Fuser {
     if (stopped_) return Visit::kNone;
     Visit current{
         .vertex = edge.vertex, .dtype = edge.dtype, .access = fitted(access), .binding = edge.binding};
-    for (std::size_t i = 0; i < nest_.visits.size(); ++i) {
+    for (int i = first_visit_[current.vertex]; i != Visit::kNone; i = next_visit_[i]) {
       const Visit& seen = nest_.visits[i];
-      if (seen.vertex != current.vertex || seen.dtype != current.dtype || seen.access != current.access ||
-          seen.is_table || (seen.loaded && current.vertex == assigned_))
+      if (seen.dtype != current.dtype || seen.access != current.access || seen.is_table ||
+          (seen.loaded && current.vertex == assigned_))
         continue;
       // Only the reduction of a short row can be used within another reduction.
       if (within_reduction_ && !reduces_rows_ && uses_reduction(seen)) continue;
       // Hazard: two reads share a load only while their offsets are equal.
       keep_distance(seen.binding, current.binding);
-      return static_cast<int>(i);
+      return i;
     }
     current.elements = footprint(current.access, extents(), DType::U8);
     const Vertex& vertex = graph_[current.vertex];
@@ -174,8 +183,16 @@ class Fuser {
     for (const int input : current.inputs)
       current.cost += input == Visit::kNone ? 0 : nest_.visits[input].cost;
     if (!current.loaded) check_size(current.vertex, nest_.kernel.code.size() - start);
-    nest_.visits.push_back(std::move(current));
-    return static_cast<int>(nest_.visits.size() - 1);
+    return keep(std::move(current));
+  }
+
+  int keep(Visit&& visit) {
+    next_visit_.push_back(Visit::kNone);
+    int* link = &first_visit_[visit.vertex];
+    while (*link != Visit::kNone) link = &next_visit_[*link];
+    *link = static_cast<int>(nest_.visits.size());
+    nest_.visits.push_back(std::move(visit));
+    return *link;
   }
 
   bool uses_reduction(const Visit& seen) const { return stages_of(nest_.kernel)[seen.result] > 0; }
@@ -231,8 +248,8 @@ class Fuser {
     const std::int64_t element_bytes = size_of(current.dtype);
     std::int64_t elements = current.elements;
     bool costly = false;
-    for (const Visit& seen : nest_.visits) {
-      if (seen.vertex != current.vertex) continue;
+    for (int i = first_visit_[current.vertex]; i != Visit::kNone; i = next_visit_[i]) {
+      const Visit& seen = nest_.visits[i];
       elements += seen.elements;
       costly |= seen.loaded || seen.cost > kCheapTraffic * static_cast<double>(element_bytes * seen.elements);
     }
@@ -327,8 +344,7 @@ class Fuser {
     looked.cost = looked.own_cost;
     current.result = looked.result;
     current.own_cost = kTrafficPerLookup * static_cast<double>(current.elements);
-    current.inputs[1] = static_cast<int>(nest_.visits.size());
-    nest_.visits.push_back(std::move(looked));
+    current.inputs[1] = keep(std::move(looked));
     return nullptr;
   }
 
@@ -447,6 +463,8 @@ class Fuser {
   std::size_t target_rank_;
   bool may_cut_;
   Nest nest_;
+  // Each vertex's visits, as a list: the first by vertex, and the next by visit.
+  std::vector<int> first_visit_, next_visit_;
   std::size_t depth_ = 0;
   bool within_reduction_ = false;
   bool reduces_rows_ = false;  // that are short and contiguous

@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <optional>
+#include <ranges>
 
 #include "fusion/liveness.h"
 #include "fusion/materialize.h"
@@ -122,6 +123,7 @@ class Planner {
   // The vertices that a kernel for `id` would load or compute, down to `roots`. Nothing if it must wait for another.
   std::optional<Roots> reach_of(VertexId id, const Roots& roots) const {
     Roots reached{id};
+    std::vector<bool> is_reached(graph_.vertices.size());
     for (std::size_t i = 0; i < reached.size(); ++i) {
       const Vertex& vertex = graph_[reached[i]];
       if (!vertex.is_pending ||
@@ -129,8 +131,9 @@ class Planner {
         continue;
       if (i > 0 && vertex.why_stored != nullptr && !is_generator(vertex)) return std::nullopt;
       for (const Edge& input : vertex.inputs) {
-        if (input.vertex != kNoVertex && std::ranges::count(reached, input.vertex) == 0)
-          reached.push_back(input.vertex);
+        if (input.vertex == kNoVertex || is_reached[input.vertex]) continue;
+        is_reached[input.vertex] = true;
+        reached.push_back(input.vertex);
       }
     }
     return reached;
@@ -142,13 +145,14 @@ class Planner {
     if (!reached) return false;
     const Nest& nest = *std::ranges::max_element(
         draft.nests, {}, [](const Nest& each) { return product(each.arguments.extents); });
+    std::vector<bool> is_in_pass(graph_.vertices.size());
+    for (const Visit& visit : nest.visits | std::views::reverse)
+      is_in_pass[visit.vertex] = visit.elements * kThin > product(nest.arguments.extents);
     std::int64_t shared = 0;
     std::int64_t added = 0;
     for (const VertexId id : *reached) {
-      const auto seen = std::ranges::find(nest.visits, id, &Visit::vertex);
       const bool is_root = std::ranges::count(draft.roots, id) != 0 && !is_overwritten_by(candidate, id);
-      if (is_root ||
-          (seen != nest.visits.end() && seen->elements * kThin > product(nest.arguments.extents))) {
+      if (is_root || is_in_pass[id]) {
         shared += graph_[id].is_pending && !is_root ? 1 : graph_[id].bytes;
       } else if (!graph_[id].is_pending) {
         added += graph_[id].bytes;
@@ -173,33 +177,63 @@ class Planner {
 
   bool is_overwritten_by(VertexId writer, VertexId id) const { return next_write(id) == writer; }
 
-  // Roots with one iteration space share a kernel, and so do a write and its readers.
+  bool may_accompany(const Draft& draft, VertexId id) const {
+    const Vertex& vertex = graph_[id];
+    return vertex.is_pending && (vertex.why_stored != nullptr || vertex.demand == Demand::Sibling) &&
+           !vertex.work.is_opaque() && !draft.ends[id] && draft.output_of(id) == nullptr &&
+           std::ranges::count(draft.roots, id) == 0;
+  }
+
+  bool is_good_company(const Draft& draft, VertexId id) const {
+    const Operation& work = graph_[id].work;
+    const bool is_thin = work.kind == Operation::Update &&
+                         work.layout.size() * kThin <= graph_[draft.roots.back()].work.layout.size();
+    return !is_thin && run_alike(id, draft.roots[0]) && is_worth_joining(draft, id);
+  }
+
+  bool join(Draft& draft, std::span<const VertexId> companions) const {
+    Roots roots = draft.roots;
+    for (const VertexId id : companions) std::ranges::copy(with_later_writes(id), std::back_inserter(roots));
+    if (roots.size() > kMaxRoots) return false;
+    std::ranges::sort(roots);
+    roots.erase(std::unique(roots.begin(), roots.end()), roots.end());
+    Draft joined = draft_launch(graph_, std::move(roots));
+    if (!joined.is_ready() || !is_efficient(joined)) return false;
+    draft = std::move(joined);
+    return true;
+  }
+
+  // Roots with one iteration space share a kernel, and so do a write and its readers. Each try drafts the whole kernel, so
+  // all that are in sight are tried at once, until that fails.
   void add_companions(Draft& draft) const {
     int candidates = 0;
     int refusals = 0;
+    bool tries_all = true;
     for (VertexId id = 0; id < graph_.first_leaf && candidates < kCandidates && refusals < kRefusals; ++id) {
-      const Vertex& vertex = graph_[id];
-      if (!vertex.is_pending || (vertex.why_stored == nullptr && vertex.demand != Demand::Sibling) ||
-          vertex.work.is_opaque() || draft.ends[id] || draft.output_of(id) != nullptr ||
-          std::ranges::count(draft.roots, id) != 0)
-        continue;
+      if (!may_accompany(draft, id)) continue;
       ++candidates;
-      const bool is_thin = vertex.work.kind == Operation::Update &&
-                           vertex.work.layout.size() * kThin <= graph_[draft.roots.back()].work.layout.size();
-      if (is_thin || !run_alike(id, draft.roots[0]) || !is_worth_joining(draft, id)) continue;
-      Roots roots = with_later_writes(id);
-      roots.insert(roots.end(), draft.roots.begin(), draft.roots.end());
-      if (roots.size() > kMaxRoots) return;
-      std::ranges::sort(roots);
-      roots.erase(std::unique(roots.begin(), roots.end()), roots.end());
-      Draft joined = draft_launch(graph_, std::move(roots));
-      if (joined.is_ready() && is_efficient(joined)) {
-        draft = std::move(joined);
-        candidates = 0;
-      } else {
-        ++refusals;
+      if (!is_good_company(draft, id)) continue;
+      if (const Roots all = tries_all ? company_from(draft, id) : Roots{}; all.size() > 1) {
+        tries_all = join(draft, all);
+        if (tries_all) {
+          candidates = 0;
+          continue;
+        }
       }
+      join(draft, {&id, 1}) ? candidates = 0 : ++refusals;
     }
+  }
+
+  // That good companion, and those of its shape among the next candidates.
+  Roots company_from(const Draft& draft, VertexId first) const {
+    Roots all{first};
+    for (VertexId id = first + 1, seen = 1; id < graph_.first_leaf && seen < kCandidates; ++id) {
+      if (!may_accompany(draft, id)) continue;
+      ++seen;
+      if (graph_[id].work.layout.shape == graph_[first].work.layout.shape && is_good_company(draft, id))
+        all.push_back(id);
+    }
+    return all;
   }
 
   // Thin writes into a launch's own results are done in place by further nests of it.

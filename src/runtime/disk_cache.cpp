@@ -21,10 +21,9 @@ constexpr std::string_view kUnfinished = ".omnum-part";
 // No writer takes so long, so the file's has died.
 constexpr std::chrono::hours kAbandoned{1};
 
-// FNV-1a. It need only find accidents, since the key is compared whole.
+// It need only find accidents, since the key is compared whole.
 std::string digest(std::string_view text) {
-  std::uint64_t hash = 0xcbf29ce484222325ULL;
-  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3ULL;
+  std::uint64_t hash = std::hash<std::string_view>{}(text);
   std::string hex(16, '0');
   for (char& digit : hex) digit = "0123456789abcdef"[(hash = std::rotl(hash, 4)) & 15U];
   return hex;

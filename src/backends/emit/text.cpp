@@ -8,6 +8,7 @@ namespace omnum::emit {
 
 std::string substitute(std::string_view pattern, std::initializer_list<std::string> values) {
   std::string result;
+  result.reserve(2 * pattern.size());
   std::size_t next = 0;
   while (!pattern.empty()) {
     const bool is_next = pattern.starts_with("{}");
@@ -19,8 +20,9 @@ std::string substitute(std::string_view pattern, std::initializer_list<std::stri
       result += values.begin()[index];
       pattern.remove_prefix(is_next ? 2 : 3);
     } else {
-      result += pattern.front();
-      pattern.remove_prefix(1);
+      const std::string_view plain = pattern.substr(0, pattern.find('{', 1));
+      result += plain;
+      pattern.remove_prefix(plain.size());
     }
   }
   return result;

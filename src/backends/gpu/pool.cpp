@@ -11,6 +11,8 @@ namespace {
 constexpr std::size_t kMostIdle = 512;
 // A block of up to so many bytes serves any smaller array. A larger one serves those of at least half its size.
 constexpr std::int64_t kSmallBlock = 16 << 10;
+// Once a block fits, a better one is sought among so many more.
+constexpr int kPatience = 16;
 
 // Eight sizes to each power of two, so that arrays of nearly one size share blocks.
 std::int64_t block_size(std::size_t bytes) {
@@ -88,11 +90,12 @@ MemoryPtr Pool::allocate(std::size_t bytes) {
   // The smallest that fits, and of those the one that was used last.
   auto best = idle_.end();
   bool has_outgrown = false;
-  for (auto each = idle_.begin(); each != idle_.end() && (best == idle_.end() || best->bytes > size);
+  for (auto [each, patience] = std::pair{idle_.begin(), kPatience}; each != idle_.end() && patience > 0;
        ++each) {
     if (each->bytes >= exact && each->bytes <= largest && (best == idle_.end() || each->bytes < best->bytes))
       best = each;
     has_outgrown |= each->bytes < exact && 4 * each->bytes >= 3 * exact;
+    if (best != idle_.end()) patience = best->bytes <= size ? 0 : patience - 1;
   }
   Blocks block;
   if (best != idle_.end()) {

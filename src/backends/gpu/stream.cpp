@@ -135,8 +135,12 @@ void GpuStream::precompile(const Recipe& recipe, Events& compiles) {
   const emit::Launch launch = recipe.plan(facts_.target);
   GpuProgram::Compiled& compiled = recipe.program.compiled(launch.variant);
   if (compiled.module) return;
-  if (!compiled.compiling)
-    compiled.compiling = compiler().preparation(recipe.write(launch), recipe.program.kernel.fast_math);
+  if (!compiled.compiling) {
+    const std::string source = recipe.write(launch);
+    compiled.compiling = compiler().preparation(source, recipe.program.kernel.fast_math);
+    // It was cached, and the launch need not write the source again.
+    if (!compiled.compiling) compiled.module = compiler().compile(source, recipe.program.kernel.fast_math);
+  }
   if (compiled.compiling && !compiled.compiling->done()) compiles.push_back(compiled.compiling);
 }
 
