@@ -56,10 +56,11 @@ class Sources {
 
   void copy_small_shared(const Context& context, const Dims& shape) {
     const std::int64_t size = product(shape);
-    for (std::size_t i = 0; !is_small(size, Fusion::PaysLittle) && i < all_.size(); ++i) {
+    for (std::size_t i = 0; !is_small(size) && i < all_.size(); ++i) {
       const Source& source = all_[i];
       if (source.view != nullptr && source.view->buffer->is_shared() &&
-          footprint({0, source.strides}, shape, DType::U8) * kWorthCopying <= size) {
+          footprint({0, source.strides}, shape, DType::U8) * kWorthCopying <= size &&
+          (!is_small(size, Fusion::PaysLittle) || likely_gpu(context) != nullptr)) {
         replace_by_copy(context, i, shape);
       }
     }

@@ -28,7 +28,8 @@ namespace {
 const bool kPrepared = prepare_for_forks();
 
 // One batch, and some nodes after it: by then the program has dropped the names of the batch's temporaries.
-constexpr std::size_t kMaxPending = kUsualBatch + 2 * kBatchMargin;
+std::size_t node_cap() { return expected_batch() + 2 * kBatchMargin; }
+
 // With more names than this on the oldest batch's intermediates, the program is in the middle of a long expression.
 constexpr int kFewNames = 16;
 // The graph may keep more memory alive than NumPy would: a fixed amount, a share of what the program holds, and up to a
@@ -49,7 +50,7 @@ std::vector<Node*> held_before(std::uint64_t id, bool is_optional) {
     const bool reads = std::ranges::any_of(node->pending()->inputs,
                                            [](const Input& input) { return input.node != nullptr; });
     if (node->held() &&
-        (!is_optional || (!node->pending()->is_starved && (reads || graph.pending > kMaxPending))))
+        (!is_optional || (!node->pending()->is_starved && (reads || graph.pending > node_cap()))))
       nodes.push_back(node);
   }
   return nodes;
@@ -270,16 +271,17 @@ void evaluate_all(Lock& lock, Reason reason) {
 
 void enforce_caps(Lock& lock) {
   // A long expression is looked at again only when the graph has grown by some nodes.
-  static constinit std::size_t most_pending = kMaxPending;
-  if (graph.pending <= kMaxPending) {
-    most_pending = kMaxPending;
-  } else if (graph.pending > most_pending && is_within_long_expression()) {
-    most_pending = graph.pending + kBatchMargin / 2;
-  } else if (graph.pending > most_pending) {
-    most_pending = kMaxPending;
+  static constinit std::size_t next_look = 0;
+  if (graph.pending <= node_cap()) {
+    next_look = 0;
+  } else if (graph.pending > next_look && is_within_long_expression()) {
+    next_look = graph.pending + kBatchMargin / 2;
+  } else if (graph.pending > next_look) {
+    next_look = 0;
     count_run(Reason::NodeCap);
     Evaluation oldest(lock, held_before(UINT64_MAX, true), Reason::NodeCap, true);
-    while (graph.pending > kMaxPending - kBatchMargin && oldest.advance() && !is_within_long_expression()) {
+    while (graph.pending > node_cap() - kBatchMargin / 2 && oldest.advance() &&
+           !is_within_long_expression()) {
     }
   }
   if (has_excess()) evaluate_if_possible(lock, held_before(UINT64_MAX, true), Reason::MemoryCap);

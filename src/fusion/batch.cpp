@@ -24,6 +24,7 @@ constexpr std::uint64_t kHashFactor = 0x9E3779B97F4A7C15;
 constinit std::uint64_t last_walk = 0;
 // The context of the place at which the present loop's steps end.
 constinit std::uint64_t step_context = 0;
+constinit std::size_t step_length = kUsualBatch;
 
 std::uint64_t code_of(const Node& node) {
   return std::bit_cast<std::uint64_t, OperationCode>(*node.pending()) * kHashFactor +
@@ -44,6 +45,8 @@ std::uint64_t landmark(Node* const* next) {
 }
 
 }  // namespace
+
+std::size_t expected_batch() { return step_length; }
 
 void Batch::begin_walk() {
   walk_ = ++last_walk;
@@ -205,8 +208,9 @@ void Batch::finish(bool is_open_ended) {
   if (is_too_long || may_have_steps) {
     for (std::int32_t i = 0; Node* node : nodes_) node->mark.readers = i++;  // its place in the list
     if (is_too_long) end = best_end(std::clamp(end - kBatchMargin, kUsualBatch, kLongestBatch));
-    if (may_have_steps) end = end_of_step(end);
   }
+  const std::size_t usual_end = std::exchange(end, may_have_steps ? end_of_step(end) : end);
+  if (is_open_ended) step_length = end < usual_end ? std::min(end, kUsualBatch) : kUsualBatch;
   const auto is_past_end = [&](const Node* reader) {
     return contains(*reader) && std::cmp_greater_equal(reader->mark.readers, end);
   };

@@ -66,4 +66,7 @@ inline constexpr std::size_t kLongestBatch = 1280;
 // The names of a batch's temporaries are gone by so many nodes after it.
 inline constexpr std::size_t kBatchMargin = 80;
 
+// The nodes of the next batch: those of a step if the last one was that, and else kUsualBatch.
+std::size_t expected_batch();
+
 }  // namespace omnum::schedule
