@@ -157,8 +157,8 @@ class Evaluation final : public Evaluator {
     const auto ask = [&] { compiles = precompile(job, device); };
     if (!code.is_compiled) {
       lock_.block_in(ask);
-    } else if (placement.only_if_compiled) {
-      ask();
+    } else if (placement.only_if_compiled && job.work().routine) {
+      ask();  // A routine's details are no part of its plan.
     }
     if (!compiles.empty() && placement.only_if_compiled) return background::start(compiles), false;
     lock_.wait(compiles, reason_);

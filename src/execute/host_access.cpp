@@ -72,7 +72,10 @@ std::byte* reach_on_host(Lock& lock, const Buffer& buffer, Intent intent, Reason
                          const ByteRanges& part) {
   while (true) {
     if (std::byte* address = buffer.host_if_ready(intent, part)) return address;
-    if (run_blockers(lock, *buffer.node(), intent, reason)) continue;
+    // The export of a small part is no reason to compute the whole on the host.
+    if (run_blockers(lock, *buffer.node(), intent,
+                     reason == Reason::Export && !part.is_all() ? Reason::Read : reason))
+      continue;
     Events after;
     const GpuTimer timer(lock, !buffer.node()->storage().is_on(nullptr));
     buffer.node()->storage().acquire(nullptr, intent, after, part);
@@ -206,7 +209,7 @@ Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset) {
   while (true) {
     if (const std::byte* address = buffer.host_if_ready(Intent::Read)) {
       if (buffer.has_node() && buffer.node()->shadow.is_away)
-        ledger(lock).note_host_use(*buffer.node(), Intent::Read, size_of(dtype));
+        ledger(lock).note_element_read(*buffer.node(), bytes.begin, kNeighbourhood);
       return Scalar::load(dtype, address + bytes.begin);
     }
     Node& node = version_with(*buffer.node(), dtype, offset);

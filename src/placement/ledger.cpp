@@ -31,7 +31,8 @@ Ledger& ledger(const Locked& /*lock*/) {
   return instance;
 }
 
-void Ledger::suppose_on_card(Node& node, bool is_result) const {
+void Ledger::suppose_on_card(Node& node, bool is_result) {
+  last_read_ = nullptr;
   node.shadow = {epoch_, is_result || (would_be_on_card(node) && node.shadow.is_away)};
 }
 
@@ -47,6 +48,13 @@ void Ledger::note_host_use(Node& node, Intent intent, std::int64_t bytes) {
   if (2 * bytes < node.bytes()) return;
   node.shadow.is_away = false;
   if (intent == Intent::Write) node.shadow = {};
+}
+
+void Ledger::note_element_read(Node& node, std::int64_t byte, std::int64_t reach) {
+  if (last_read_ == &node && last_fetched_.intersects({byte, byte + 1})) return;
+  last_read_ = &node;
+  last_fetched_ = {byte - reach, byte + reach};
+  note_host_use(node, Intent::Read, 1);
 }
 
 void Ledger::move_to(Device& card) {

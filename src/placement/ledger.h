@@ -24,10 +24,12 @@ class Ledger {
 
   bool would_be_on_card(const Node& node) const { return node.shadow.epoch == epoch_; }
   // The card would have a copy of the node. For a result, it would have the only one.
-  void suppose_on_card(Node& node, bool is_result) const;
+  void suppose_on_card(Node& node, bool is_result);
   void note_saving(const Device& card, double seconds);
   // The host uses so many bytes of the node.
   void note_host_use(Node& node, Intent intent, std::int64_t bytes);
+  // It reads one element at that byte. On a card, that would bring those within `reach` too.
+  void note_element_read(Node& node, std::int64_t byte, std::int64_t reach);
 
   // True if a move that costs so much besides would by now have paid.
   bool has_earned(double seconds) const { return balance_ > seconds + hurdle_; }
@@ -41,6 +43,8 @@ class Ledger {
  private:
   Device* card_ = nullptr;
   const Device* candidate_ = nullptr;  // the card that the savings are for
+  const Node* last_read_ = nullptr;    // since the last job. It is only compared.
+  Range last_fetched_;
   double balance_ = 0;
   double hurdle_ = 0;        // what a move must promise, since the last was undone
   double gained_ = 0;        // since the move

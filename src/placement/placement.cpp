@@ -23,8 +23,8 @@ constexpr double kLightSeconds = 20e-6;
 constexpr double kWorthOpening = 0.3;
 // A bus moves so many bytes in the time of a round trip. The first few trips are free, as a loop's probes and boundaries.
 constexpr std::int64_t kBytesPerTrip = 128 << 10, kFreeTrips = 16;
-// On the device that OMNUM_DEVICE names, a run of small work must be so many times longer before its data leaves.
-constexpr std::int64_t kPatienceIfNamed = 16;
+// On its loop's card, or the device that OMNUM_DEVICE names, a run of small work must be so many times longer before its data leaves.
+constexpr std::int64_t kPatienceOnCard = 16;
 // Atomic updates of one element take turns.
 constexpr double kSecondsPerCollision = 5e-9;
 constexpr int kLanes = 8;
@@ -94,15 +94,21 @@ void count_small_uses(const Job& job, bool is_small) {
 }
 
 // Where the fewest bytes are missing, until a run of light work would have repaid bringing them home.
-Placement place_light(const Job& job, const Effort& effort) {
+Placement place_light(const Job& job, const Effort& effort, bool is_loop_on_card) {
   const std::int64_t away = bytes_away(job);
-  if (repays_fetching(job.root().small_uses, away)) return coming_home();
+  if (repays_fetching(job.root().small_uses / (is_loop_on_card ? kPatienceOnCard : 1), away))
+    return coming_home();
   Device* best = &host_device();
+  // A download makes the host wait, and an upload does not. The card's next kernel would want the result, too.
+  std::int64_t least = missing_bytes(job, best);
+  if (least > 0 || is_loop_on_card) least += kBytesPerTrip;
   job.for_each_input([&](Node& input) {
     Device* const there = input.storage().residence();
     if (there != nullptr && there != best && suits(*there, effort, job.work().fast_math) &&
-        missing_bytes(job, there) < missing_bytes(job, best))
+        missing_bytes(job, there) < least) {
       best = there;
+      least = missing_bytes(job, there);
+    }
   });
   const bool is_gpu = best != &host_device();
   return {.device = *best,
@@ -207,7 +213,8 @@ class Choice {
 
   // Temporaries follow the loop. An array that the host has joins it once staying has cost as much as moving would.
   Placement within_loop_on_card(const Quote& quote) {
-    if (quote.gain_now() > 0) return go(quote, kCostsLeast);
+    const double rejoining = for_host_ ? 0 : transfer_seconds(*quote.card, effort_.new_bytes);
+    if (quote.gain_now() + rejoining > 0) return go(quote, kCostsLeast);
     const double lost = lost_with(quote);
     if (quote.saving() + quote.fetching > 0 && lost > quote.sending) return go(quote, "its loop runs there");
     note_lost(lost);
@@ -288,7 +295,7 @@ Placement place(const Locked& lock, const Job& job, bool for_host, bool is_rehea
     const bool is_small = effort.size < settings().min_size;
     count_small_uses(job, is_small);
     if (is_small && job.work().has_default_device &&
-        repays_fetching(job.root().small_uses / kPatienceIfNamed, bytes_away(job)))
+        repays_fetching(job.root().small_uses / kPatienceOnCard, bytes_away(job)))
       return coming_home();
     if (can_run(*requested, effort)) return {*requested, kAsked};
     return {host_device(), "the device that the program named lacks the dtype or the memory"};
@@ -296,7 +303,7 @@ Placement place(const Locked& lock, const Job& job, bool for_host, bool is_rehea
   const bool is_light = running_seconds(ordinary_cpu(1), effort) < kLightSeconds;
   if (is_light && bytes_away(job) == 0) return {host_device(), kStaysWithData};
   count_small_uses(job, is_light);
-  if (is_light) return place_light(job, effort);
+  if (is_light) return place_light(job, effort, ledger(lock).card() != nullptr);
   if (history().kinds.size() >= kMostKinds) history().kinds.clear();
   return Choice(lock, job, effort, for_host, is_rehearsal).make();
 }

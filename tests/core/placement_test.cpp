@@ -86,6 +86,28 @@ TEST_F(Placement, AStencilThatTheHostReadsAtEachStepStaysThere) {
   EXPECT_EQ(stats().bytes_to_device, uploaded);
 }
 
+TEST_F(Placement, MuchWorkOnFewElementsMoves) {
+  Array x = on_host({90'000});
+  for (int step = 0; step < 20; ++step) {
+    for (int i = 0; i < 40; ++i) x = apply(context, Op::Sin, {x});
+    item(x);
+  }
+  EXPECT_TRUE(runs_on_card(apply(context, Op::Sin, {x})));
+}
+
+TEST_F(Placement, AMoveThatLosesIsUndoneAndTheNextMustPromiseMore) {
+  schedule::Ledger account;
+  account.move_to(card);
+  account.note_gain(-0.01);
+  EXPECT_EQ(account.card(), &card);
+  account.note_gain(-10);
+  EXPECT_EQ(account.card(), nullptr);
+  account.note_saving(card, 0.1);
+  EXPECT_FALSE(account.has_earned(0));
+  account.note_saving(card, 10);
+  EXPECT_TRUE(account.has_earned(0));
+}
+
 TEST_F(Placement, SmallWorkStaysWithItsData) {
   const Array there = full({.device = &card}, c_layout({50'000}), Scalar::of(1.0));
   item(there);

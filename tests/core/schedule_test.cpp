@@ -59,7 +59,7 @@ TEST_F(Schedule, AFailedEvaluationLosesNothingAndRepeatsNothing) {
     omnum_delayed_device_fail_after(calls);
     const std::int64_t on_cpu = cpu::device().kernels_launched;
     try {
-      at(x, 0);
+      at(x, -1);
       rerouted += cpu::device().kernels_launched > on_cpu ? 1 : 0;
     } catch (const std::bad_alloc&) {
       ++failures;

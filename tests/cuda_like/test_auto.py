@@ -141,3 +141,18 @@ def test_opencl_drivers_that_abort_are_met_in_a_child(tmp_path):
         opencl="pocl",
         opencl_aborts=1,
     )
+
+
+def test_no_driver_is_started_beside_a_library_whose_workers_would_lose_it(run, tmp_path):
+    (tmp_path / "cupy.py").touch()
+    program = f"""
+        import sys
+        sys.path.append("{tmp_path}")
+        import cupy
+        start = time.process_time()
+        until(lambda: time.process_time() - start > 2, watched_step)
+        np._native.wait_for_background()
+        assert "stand_in" not in open("/proc/self/maps").read()
+        assert "another GPU library" in str(np.explain(u * 5 % 1009))
+    """
+    run(program)

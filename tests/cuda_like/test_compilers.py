@@ -36,6 +36,7 @@ IRREGULAR = """
         kept += [a[i], a.cumsum(0, dtype), np.sort(a), np.argsort(a)]
         long = checks.on_host(numpy.ones(2**16 + 1, dtype))
         kept += [np.sort(long), long.argsort(), long.cumprod(), long.prod(keepdims=True), np.roll(long, 1)]
+        kept += [np.sort(long[:4000]), long[:4000].argsort(), np._native.select(long, 0, [9], True)]
         a[i] = b
         np.add.at(a[:9], i % 9, b)
         np.add.at(a, i, b)
@@ -46,6 +47,7 @@ SPECTRAL = """
     for code in "fdFD":
         x = checks.on_host(numpy.ones((2, 40, 40), code))
         kept = [np.fft.ifft(x, axis=1), np.fft.irfft(x, axis=1), np.fft.ifft(x), np.fft.rfft(x.real, axis=1)]
+        kept.append(np.fft.fft(np.ones((2, 64, 9), code), axis=1))
         for a in x[:, :3, :3], x[:, :9, :9], x:
             a = a.astype(numpy.promote_types(code, "d"))
             kinds = np._native.Factorisation
@@ -126,9 +128,36 @@ def test_every_routine_compiles_and_nothing_spills(target, sources_of):
 def test_transforms_and_factorisations_compile_and_nothing_spills(target, sources_of):
     sources = sources_of(vendor_of(target), SPECTRAL)
     assert all(
-        word in "".join(sources) for word in ("LOCATE", "as a library wants it", "TEAM 1\n", "TEAM 256")
+        word in "".join(sources)
+        for word in ("LOCATE", "BANKED", "as a library wants it", "TEAM 1\n", "TEAM 256")
     )
     assert not any(compile_together(sources, target)[1])
+
+
+STENCILS = """
+    for code in "fd":
+        u, v = (checks.on_host(numpy.ones((8, 128, 128), code)) for _ in range(2))
+        inner = (slice(1, -1),) * 3
+        parts = slice(2, None), slice(-2)
+        sides = [(*inner[:axis], part, *inner[axis + 1 :]) for axis in range(3) for part in parts]
+        v[inner] = u[inner] + 0.1 * (sum(u[side] for side in sides) - 6 * u[inner])
+        np.synchronize()
+        u[inner] = sum(u[side] for side in sides) / 6
+        np.synchronize()
+        kept = sum(np.roll(u, shift, axis) for axis in range(3) for shift in (1, -1)) - 6 * u
+        np.synchronize()
+"""
+
+
+def test_a_stencil_leaves_registers_for_five_groups(sources_of):
+    sources = sources_of("cuda", STENCILS)
+    assert len(sources) == 6
+    for source in sources:
+        options = [*source.splitlines()[1].split()[1:], "--ptxas-options=-v"]
+        options = [re.sub(r"(arch\w*=).*", r"\1sm_90", word) for word in options]
+        log = compile_source("nvrtc", source, options)[1]
+        assert int(re.search(r"Used (\d+) registers", log)[1]) <= 48
+        assert " 0 bytes spill stores" in log
 
 
 @pytest.mark.parametrize("target", ["sm_90", "gfx1010"])

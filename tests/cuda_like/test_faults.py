@@ -131,7 +131,7 @@ KERNEL = 'extern "C" __global__ void __launch_bounds__(64) omnum_kernel(int* out
 
 def launch(body):
     source = KERNEL.format(body)
-    arguments = "np.ones(64, 'i'), np.ones(64, 'i'), 2**31 - 1, grid=64, group=64"
+    arguments = "np.ones(16384, 'i'), np.ones(64, 'i'), 2**31 - 1, grid=64, group=64"
     return f"np.Kernel({source!r}, language='cuda')({arguments}); np.synchronize()"
 
 
@@ -141,7 +141,7 @@ def launch(body):
         ("ctypes.string_at(pointer, 1)", ""),
         ("peer.write(pointer, host); peer.free(pointer); peer.read(other, 1, int)", "freed"),
         ("peer.call('cuCtxSetCurrent', None, 2); peer.read(pointer, 1, int)", "wrong context"),
-        (launch("out[threadIdx.x + 1] = 0;"), ""),
+        (launch("out[threadIdx.x + 16384 - 63] = 0;"), ""),
         (launch("out[0] = n + (int)threadIdx.x;"), ""),
         (launch("if (threadIdx.x < 40) __syncthreads();"), "only part of a block"),
         (launch("__shfl_xor_sync(~0U, 0, 32); __syncthreads();"), "beyond the warp"),

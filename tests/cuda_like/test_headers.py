@@ -56,7 +56,14 @@ using FftId = CufftId;
 // Drivers before CUDA 12.8 have only the first version, and later ones keep it.
 #undef cuEventElapsedTime
 decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
-ALL(CUDA) OMNUM_CUDA_FUNCTIONS(OWN) OMNUM_NVRTC_FUNCTIONS(OWN) OMNUM_CUBLAS_FUNCTIONS(OWN)
+ALL(CUDA) OMNUM_CUDA_FUNCTIONS(OWN) OMNUM_NVRTC_FUNCTIONS(OWN)
+// In C++ the mixed product has a second overload, for an older type of sum.
+#define MATRIX(pointer) pointer, cudaDataType, int, long long
+cublasStatus_t (*const mixed)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+  const void*, MATRIX(const void*), MATRIX(const void*), const void*, MATRIX(void*), int, cublasComputeType_t,
+  cublasGemmAlgo_t) = cublasGemmStridedBatchedEx;
+#define MIXED(name, ...) static_assert(agree((int (*)(__VA_ARGS__))nullptr, decltype(mixed){}));
+OMNUM_CUBLAS_FUNCTIONS(MIXED)
 OMNUM_CONSTANTS(CUDA_CONSTANT) OMNUM_CUDA_CONSTANTS(OWN_CONSTANT)
 """
 OF_HIP = """

@@ -112,10 +112,23 @@ def test_our_own_transforms_and_factorisations(stack, tmp_path):
     run_on(stack, tmp_path, program, without=["cufft", "hipfft"])
 
 
+@pytest.mark.parametrize("without", [(), ["cublas"]], ids=["blas", "none"])
+def test_float16_products_are_summed_in_float32(without, tmp_path):
+    program = f"""
+        from cuda_like.fake_drivers import calls
+        checks.products(["a @ b", "b.T @ a.T", "s[:, 1:] @ b", "s[::-1] @ b"], ["float16"])
+        assert (calls("cublasGemmStridedBatchedEx") > 0) == {not without}
+        with checks.only_on_device():
+            ones = checks.on_host(numpy.ones((9, 3000), "float16"))
+            assert (ones @ ones.T)[0, 0] == 3000  # A sum in float16 would stop at 2048.
+    """
+    run_on("cuda", tmp_path, program, without=without)
+
+
 def test_tf32_is_only_for_fast_math(tmp_path):
     program = """
-        fine = numpy.full((9, 9), 1 + 2**-15, "float32")
-        x, one = checks.on_host(fine), checks.on_host(numpy.eye(9, dtype="float32"))
+        fine = numpy.full((49, 49), 1 + 2**-15, "float32")
+        x, one = checks.on_host(fine), checks.on_host(numpy.eye(49, dtype="float32"))
         with checks.only_on_device():
             with np.fast_math():
                 assert (x @ one)[0, 0] == 1

@@ -19,6 +19,8 @@ MODES = {
     "cpu-compiled-large": (2000, ("cpu",), programs.SIZED),
     "cpu-pipelined": (0, ("cpu",), programs.VECTORS),
     "cpu-pipelined-large": (2000, ("cpu",), programs.SIZED),
+    # Only parts of such buffers cross to the other device.
+    "delayed-and-cpu-large": (2000, ("test", "cpu"), programs.LARGE),
 }
 
 # These compile every kernel at once, or interleave all in tiny bands.

@@ -20,14 +20,17 @@ SUPPORTED = [dtype for dtype in DTYPES if HAS_FLOAT64 or dtype not in ("float64"
 ABSENT = 77
 
 SPECTRAL = [
-    "checks.transforms([*range(2, 40), 113, 127, 1024, 3000, 10007], 40)",
-    "checks.factorisations([(999, 3), (9, 20), (2, 100)])",
+    "checks.transforms([*range(2, 40), 113, 127, 3000, 10007], 40)",
+    "checks.transforms([64, 512, 4096, 2**18]); checks.planes_of_powers()",
+    "checks.draws(2_000_000, *checks.DRAWS)",
+    "checks.factorisations([(999, 3), (9, 20), (2, 100), (1, 1100)])",
 ]
 RESULTS = [
     *(f"checks.differential('{mode}', 0, 6)" for mode in ("gpu", "gpu-and-cpu", "gpu-large")),
     f"checks.tilings(0, 40, {[dtype for dtype in SUPPORTED if dtype != 'float16']})",
     *(f"checks.operations('{dtype}')" for dtype in SUPPORTED),
     "checks.rounding()",
+    "algorithms.long_rows(33, 40_001); checks.products(['a @ b', 'a.T @ c', 's @ b'], ['float16'])",
     "algorithms.sorts([(9001,), (300, 7)], 'float32', 'int64'); algorithms.scans([(3, 9001)], 'int32')",
     *(
         f"algorithms.at_scale('{dtype}')"

@@ -41,10 +41,16 @@ def test_no_transform_or_factorisation_has_one(call, tmp_path):
     run_on("oclgrind", tmp_path, f"checks.{call}", "group32")
 
 
+def test_no_transform_in_registers_has_one(tmp_path):
+    program = "checks.transforms([64, 2048], 0, ['complex64', 'complex128'], 300)"
+    run_on("oclgrind", tmp_path, program, "gpu-shapes,group64")
+
+
 @pytest.mark.parametrize(
     "calls",
     [
         "sorts([(2, 1001), (9, 50)], 'int16'); scans([(1001,), (90, 7)], 'int32')",
+        "quantiles([(32_768,)], 'int16')",
         "bins(600, 'int8', 'int64'); offsets(3, 99, 'float32'); rolls(5, 'float32')",
     ],
 )

@@ -77,6 +77,8 @@ def test_indexing_scans_sorts_and_generators(name, options, calls, tmp_path):
             ["sorts([(90_001,), (700, 300), (50, 64)], 'float64', 'uint16')", "rolls(17, 'int8')"],
         ),
         (",group64", ["scans([(300_001,), (3, 9001), (300, 7), (200, 1000)], 'float32', 'int8', 'int64')"]),
+        ("", ["quantiles([(100_001,), (3, 40_000)], 'float64', 'int16')", "long_rows(33, 40_001)"]),
+        ("", ["sorts([(3, 2304), (2, 2305), (5, 4096), (77, 1), (40, 10)], 'float32', 'complex128')"]),
         ("", ["products([(30_002,), (3, 9002), (300, 8), (90, 400)], 'float32', 'float64')"]),
         (
             ",aligned",
@@ -93,13 +95,16 @@ def test_algorithms(options, calls, tmp_path):
     [
         ("intel", GPU, "transforms([*range(1, 301), 1024, 2048, 3000, 10007, 65537], 60)"),
         ("intel", f"{GPU},group32,wide", "transforms([2 * 3 * 109**2, 2**17, 4099], 20, ['complex128'])"),
+        ("intel", GPU, "transforms([2**n for n in (6, 7, 8, 9, 12, 13, 18)], elements=9000)"),
+        ("intel", GPU, "planes_of_powers()"),
+        ("intel", "gpu-shapes,copies", "draws(700_000, *checks.DRAWS)"),
         ("pocl", "", "transforms([12, 113, 5000], dtypes=['complex128'])"),
-        ("intel", GPU, "factorisations([(999, 1), (300, 3), (90, 8), (9, 20), (3, 33)])"),
+        ("intel", GPU, "factorisations([(999, 1), (300, 3), (90, 8), (9, 20), (3, 33), (1, 100)])"),
         thorough("intel", GPU, "factorisations([(2, 300)])"),
         ("intel", "wide", "factorisations([(300, 4), (2, 70)], ['float32'])"),
     ],
 )
-def test_transforms_and_factorisations(name, options, call, tmp_path):
+def test_transforms_draws_and_factorisations(name, options, call, tmp_path):
     run_on(name, tmp_path, f"checks.{call}", options)
 
 

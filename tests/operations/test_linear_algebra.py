@@ -7,6 +7,7 @@ import pytest
 import scipy.linalg
 
 import omnum
+from omnum._composed import blocked
 from support import spectral
 from support.agreement import listed
 from support.compare import assert_same, outcome
@@ -26,7 +27,8 @@ def test_stacks_have_numpys_residuals(size, instruction_set):
 
 
 @pytest.mark.parametrize("size", [33, 64, 150])
-def test_large_matrices_on_a_device_move_only_a_status(size):
+def test_large_matrices_on_a_device_move_only_a_status(size, monkeypatch):
+    monkeypatch.setattr(blocked, "WIDEST", 32)  # So that these are halved, as far larger ones are.
     delayed_device()
     with omnum.use("test"), settings(fallback="raise"):
         for dtype, condition in ("float32", 10), ("float64", 1e7), ("complex128", 10):

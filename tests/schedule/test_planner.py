@@ -8,7 +8,7 @@ import pytest
 
 import omnum as np
 from support.compare import assert_same
-from support.engine import counting, delayed_device
+from support.engine import counting, delayed_device, settings
 
 SIDE = 300
 HOSTS = numpy.random.default_rng(0).random((4, SIDE, SIDE))
@@ -271,3 +271,20 @@ def test_a_plan_is_given_up_when_another_thread_changes_the_graph():
         is_done.set()
         watcher.join()
     assert (set(seen), u[1, 1]) == ({0}, 200)
+
+
+@pytest.mark.parametrize("device", ["cpu", "test"])
+def test_a_refitted_plan_serves_growing_and_shrinking_shapes(device):
+    def step(np, n):
+        u = np.arange(n * (n + 1.0)).reshape(n, n + 1) % 7
+        u[1:-1] = u[2:] + u[:-2]
+        u[0], v = u[40], u[:, :50] @ u[:50]
+        u[5:n:3] -= v[: n - 5 : 3]
+        return u + np.roll(v, 1, 0).max(1, keepdims=True)
+
+    delayed_device()
+    with np.use(device), settings(min_size=0), counting() as change:
+        for n in [*range(66, 90), *range(120, 100, -3)]:
+            assert_same(step(np, n), step(numpy, n))
+    assert change["plans"] <= 4
+    assert change["refits"] > 20

@@ -43,6 +43,23 @@ def sorts(shapes, *dtypes):
             _agree("x.argsort(stable=True)", x=_keys(shape, dtype))
 
 
+def quantiles(shapes, *dtypes):
+    def compare(got, want):
+        assert_same(got, want, zero_signs=False)
+
+    for dtype in dtypes:
+        for shape in shapes:
+            keys = _keys(shape, dtype)
+            for x in keys, numpy.nan_to_num(keys), _small(shape, dtype):
+                _agree("np.quantile(x, [0, 0.1, 0.5, 0.93], -1, method='lower')", compare, x=x)
+            _agree("np.median(x, -1, overwrite_input=True), np.sort(x)", x=_small(shape, dtype))
+
+
+def long_rows(rows, length):
+    x = _small((rows, length), "float32")
+    _agree("(x - x.max(1, keepdims=True)) / (x + x.min(1, keepdims=True)).sum(1, keepdims=True)", x=x)
+
+
 def scans(shapes, *dtypes):
     for dtype in dtypes:
         for shape in shapes:
@@ -100,9 +117,10 @@ def rolls(side, dtype):
 
 def at_scale(dtype):
     """On a real card, where a group has several tiles."""
-    shapes = [(20_000_003,), (3, 1_000_001), (5000, 2049), (4001, 2048), (300_000, 7)]
+    shapes = [(20_000_003,), (3, 1_000_001), (5000, 2049), (4001, 4096), (300_000, 7)]
     sorts(shapes[1:] if dtype == "complex64" else shapes, dtype)
     if dtype != "complex64":
+        quantiles(shapes[:2], dtype)
         scans(shapes[1:] if dtype == "float32" else shapes, dtype)
         bins(2_000_000, dtype)
         offsets(301, 1023, dtype)

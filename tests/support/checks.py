@@ -210,6 +210,33 @@ def generators(count=5001):
     assert ours.bit_generator.state == theirs.bit_generator.state
 
 
+def draws(count, *expressions):
+    """Each is on `r`, the legacy generator, or `g`. It must have NumPy's numbers and state."""
+    for expression in expressions:
+        ours, theirs = ({"n": count, "r": np.random, "g": np.random.default_rng(4)} for np in (omnum, numpy))
+
+        def drawn(names, expression=expression):
+            names["r"].seed(3), names["r"].randn(), names["g"].integers(5, dtype="int32")
+            values = eval(expression, names)
+            return values, (names["r"].randn(), names["r"].rand(), names["g"].bit_generator.state)
+
+        want, after = drawn(theirs)
+        with omnum.use(DEVICE), counting() as change:
+            got, ours_after = drawn(ours)
+            omnum.synchronize()
+        assert change["bytes_to_device"] < 100_000, expression
+        assert change["kernels"] > 0, expression
+        assert (ours_after, got.dtype) == (after, want.dtype), expression
+        numpy.testing.assert_allclose(numpy.asarray(got), want, 1e-14, err_msg=expression)
+
+
+DRAWS = [
+    *(f"r.{call}" for call in ("rand(n)", "randn(n + 1)", "exponential(2, n)", "randint(-3, 1000, n)")),
+    *(f"g.{call}" for call in ("standard_normal(n)", "exponential(2, n)", "integers(0, 1000, n)")),
+    *(f"{name}.{call}" for name in "rg" for call in ("binomial(1, 0.8, n)", "choice(2, n, p=[0.3, 0.7])")),
+]
+
+
 def composed():
     """Those that the CPU leaves to NumPy."""
     x = numpy.random.default_rng(0).integers(0, 9, (7, 11))
@@ -222,6 +249,14 @@ def transforms(lengths, calls=0, dtypes=("complex64", "complex128"), elements=20
     with only_on_device():
         spectral.check_accuracy(lengths, dtypes, elements=elements)
         spectral.check_random_calls(calls, dtypes=[*dtypes, "int16"], longest=12)
+
+
+def planes_of_powers():
+    with only_on_device():
+        for shape, name in itertools.product([(64, 128), (2048, 64)], ["ifft2", "rfft2", "irfft2"]):
+            host = spectral.sample(shape, "float64" if name == "rfft2" else "complex128")
+            got, want = (getattr(np.fft, name)(x, shape) for np, x in ((omnum, on_host(host)), (numpy, host)))
+            spectral.assert_close(got, want)
 
 
 def factorisations(shapes, dtypes=("float64", "complex128")):
@@ -237,11 +272,11 @@ def differential(mode, first, count):
     assert omnum.stats()["kernels"][DEVICE] > count
 
 
-def products(expressions):
-    """`a` is 19 by 23, `b` 23 by 17, `c` 19 by 17, and `s` a stack of three like `a`."""
+def products(expressions, dtypes=DTYPES[-4:]):
+    """`a` is 49 by 53, `b` 53 by 47, `c` 49 by 47, and `s` a stack of three like `a`."""
     rng = numpy.random.default_rng(0)
-    shapes = {"a": (19, 23), "b": (23, 17), "c": (19, 17), "s": (3, 19, 23)}
-    for dtype, expression in itertools.product(DTYPES[-4:], expressions):
+    shapes = {"a": (49, 53), "b": (53, 47), "c": (49, 47), "s": (3, 49, 53)}
+    for dtype, expression in itertools.product(dtypes, expressions):
         parts = [1, 1j] if "complex" in dtype else [1, 0]
         hosts = {
             name: (rng.integers(-9, 9, (*shape, 2)) @ parts).astype(dtype) for name, shape in shapes.items()
