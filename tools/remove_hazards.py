@@ -29,6 +29,7 @@ TESTS = [
     *(f"differential {mode} --programs=150" for mode in MODES[:3]),
     "pytest -x schedule/test_hazards.py schedule/test_eager.py",
     "pytest -x schedule/test_tiers.py",
+    "pytest -x differential/test_partial_transfers.py",
     "pytest -x operations/test_consistency.py -k split",
     *(f"differential {mode} --first=150 --programs=600" for mode in MODES),
     "pytest -x interop/test_extensions.py::test_an_extension_gets_ndarrays[in_c]",

@@ -247,7 +247,7 @@ def composed():
 def transforms(lengths, calls=0, dtypes=("complex64", "complex128"), elements=2000):
     """Of those lengths, and then so many random calls."""
     with only_on_device():
-        spectral.check_accuracy(lengths, dtypes, elements=elements)
+        spectral.check_accuracy(lengths, dtypes, elements=elements, on_gpu=True)
         spectral.check_random_calls(calls, dtypes=[*dtypes, "int16"], longest=12)
 
 

@@ -54,11 +54,11 @@
 const Index number = group * GROUP + item;
 const bool has_teams = phase == UP || all_cols > cols;
 const Index each = has_teams ? strips * TEAM : KIND == SOLVE ? sides : KIND == PIVOTS ? cols : rows * cols;
-const Index matrix = number / each, place = number - matrix * each;
+const Index matrix = number / each, within = number - matrix * each;
 if (TEAM == 1 && number >= items) return;
 $global $T* const work = ($global $T*)scratch + matrix * (spacing == 1 ? rows * all_cols : 1);
 $global int* const records = ($global int*)(scratch + at_records) + matrix * (spacing == 1 ? 2 * rows + 2 : 1);
-const int member = place % TEAM, strip = first_strip + place / TEAM, panels = (cols + width - 1) / width;
+const int member = within % TEAM, strip = first_strip + within / TEAM, panels = (cols + width - 1) / width;
 const int first = strip < panels ? strip * width : cols + (strip - panels) * width;
 const int last = min(first + width, strip < panels ? cols : all_cols);
 
@@ -173,9 +173,9 @@ if (has_teams) {
 #endif
 if (number >= items) return;
 #if KIND == SOLVE
-$global $T* const column = result + matrix * rows * sides + place;
+$global $T* const column = result + matrix * rows * sides + within;
 for (int i = 0; i < rows; ++i) {
-  $T rest = SIDE(ORIGIN(i), place);
+  $T rest = SIDE(ORIGIN(i), within);
   for (int j = 0; j < i; ++j) rest = LESS_PRODUCT(rest, AT(i, j), column[j * sides]);
   column[i * sides] = rest;
 }
@@ -185,7 +185,7 @@ for (int i = rows - 1; i >= 0; --i) {
   column[i * sides] = OVER(rest, AT(i, i));
 }
 #elif KIND == PIVOTS
-result[number] = place == 0 && IS_ODD ? -AT(0, 0) : AT(place, place);
+result[number] = within == 0 && IS_ODD ? -AT(0, 0) : AT(within, within);
 #else
-result[number] = AT(place / cols, place % cols);
+result[number] = AT(within / cols, within % cols);
 #endif

@@ -21,7 +21,7 @@ for (int turn = 0; turn < EACH; ++turn) {
     const $T a = key[k], b = key[k + 1];
     const int of_a = origin[k], of_b = origin[k + 1];
     const bool swaps = k + 1 < valid && @sorts_before(b, a);
-    key[k] = swaps ? b : a, key[k + 1] = swaps ? a : b;
+    key[k] = @where(swaps, b, a), key[k + 1] = @where(swaps, a, b);
     origin[k] = swaps ? of_b : of_a, origin[k + 1] = swaps ? of_a : of_b;
   }
 }
@@ -50,10 +50,10 @@ for (int run = 1;; run *= 2) {
     EACH_KEY {
       const bool is_second = a >= middle || (b < right && @sorts_before(second, first));
       const int taken = is_second ? b++ : a++;
-      key[k] = is_second ? second : first;
+      key[k] = @where(is_second, second, first);
       if (POSITIONS) origin[k] = origins[min(taken, right - 1)];
       const $T next = tile[min(taken + 1, right - 1)];
-      first = is_second ? first : next, second = is_second ? next : second;
+      first = @where(is_second, first, next), second = @where(is_second, next, second);
     }
   }
 }
