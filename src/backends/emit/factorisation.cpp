@@ -9,9 +9,11 @@ namespace {
 constexpr std::int64_t kFewRows = 8;
 // A group has a work-item for each row. To keep to two variants, it is of this size or else of the largest.
 constexpr int kSmallGroup = 32;
-// A matrix of more columns is cut into strips. A member holds one row of a strip in its registers.
+// A matrix of more columns is cut into strips.
 constexpr std::int64_t kWidestWhole = 32;
 constexpr int kStrip = 16;
+// A member holds so much of a strip's row in its registers. With more, complex kernels spill on gfx1010.
+constexpr int kHeldBytes = 64;
 
 class Planner : public PassPlanner {
  public:
@@ -26,7 +28,9 @@ class Planner : public PassPlanner {
     if (!target.is_serial && what_.rows > kFewRows &&
         (what_.count < target.resident_items / 16 || width_ < what_.cols)) {
       if (what_.rows <= kSmallGroup) launch_.variant.group_size = group_ = kSmallGroup;
-      algorithm() = {Algorithm::Tiles, kStrip, std::int64_t{20} * group_};
+      algorithm() = {Algorithm::Tiles,
+                     width_ < what_.cols ? kHeldBytes / static_cast<int>(size_of(routine.dtype())) : 1,
+                     std::int64_t{20} * group_};
       team_ = group_;
     }
     launch_.variant.wide |= what_.count * what_.rows * (all_cols_ + group_) >= target.least_wide;
