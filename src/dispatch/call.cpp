@@ -147,7 +147,15 @@ void Call::finish_if_impatient(Buffer& buffer) {
 void Call::finish_with_shared_memory(Buffer& buffer) {
   const std::weak_ptr<Node> recorded = buffer.node();
   try {
-    for (const Buffer* shared : shared_) hand_back(lock_, *shared);
+    for (const Buffer* shared : shared_) {
+      try {
+        hand_back(lock_, *shared);
+      } catch (const std::bad_alloc&) {
+        // If only the download has failed, a later one would undo what others write meanwhile. So it is tried again.
+        if (buffer.node()->pending() != nullptr) throw;
+        hand_back(lock_, *shared);
+      }
+    }
   } catch (...) {
     // It can't be left for later, when the memory may have changed. A new result is dropped by our caller;
     // a write that has not begun is taken back.

@@ -17,8 +17,8 @@ bool is_drivers_fork() { return is_starting_driver() || background::is_this_thre
 void fetch_placed_values() {
   for (Node* node : resident_nodes()) {
     const Device* const there = node->storage().residence();
-    if (there == nullptr || !there->is_usable() || node->named_device != nullptr || node->storage().is_lent())
-      continue;
+    const bool was_named = node->named_device != nullptr && !node->named_device->uses_host_memory();
+    if (there == nullptr || !there->is_usable() || was_named || node->storage().is_lent()) continue;
     Events download;
     node->storage().acquire(nullptr, Intent::Read, download);
     for (const EventPtr& event : download) event->wait();

@@ -196,7 +196,9 @@ bool is_lost(const Buffer& buffer) {
                        buffer.node()->storage().residence() == nullptr)
     return false;
   try {
-    read_element(buffer, DType::U8, 0);
+    // The host may have a part of it.
+    for (const std::int64_t byte : {std::int64_t{0}, buffer.bytes() / 2, buffer.bytes() - 1})
+      read_element(buffer, DType::U8, byte);
     return false;
   } catch (const std::runtime_error&) {
     return true;

@@ -56,7 +56,8 @@ void settle_for(Libraries libraries) {
   take_unsettled(libraries, buffers);
   try {
     for (; !buffers.empty(); buffers.pop_back()) {
-      if (buffers.back()->is_shared()) continue;
+      // An export that lives may have brought only another part to the host.
+      if (buffers.back()->shared_device() != nullptr) continue;
       const ByteRanges lent = (Lock(), buffers.back()->exported());
       const Export settled(buffers.back(), Intent::Write, lent);
     }

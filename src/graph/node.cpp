@@ -89,6 +89,8 @@ void Node::store(Storage storage) {
   storage_ = std::move(storage);
   drop_pending();
   account(+1);
+  // The CPU may have written in place to a part of what a device has.
+  if (!residency_ && storage_.residence() != nullptr) touch();
 }
 
 void Node::reuse(std::int64_t bytes) {

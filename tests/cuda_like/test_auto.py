@@ -156,3 +156,17 @@ def test_no_driver_is_started_beside_a_library_whose_workers_would_lose_it(run, 
         assert "another GPU library" in str(np.explain(u * 5 % 1009))
     """
     run(program)
+
+
+def test_a_child_reads_an_array_of_which_the_cpu_wrote_a_part(run):
+    program = """
+        until(lambda: on_card() > 2 and u.device == DEVICE, watched_step)
+        with np.use("cpu"):
+            u[:50_000] = host[:50_000] = 7
+            np.synchronize()
+        if os.fork() == 0:
+            assert (numpy.asarray(u) == host).all()
+            raise SystemExit
+        assert os.wait()[1] == 0
+    """
+    run(program)

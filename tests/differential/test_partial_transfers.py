@@ -1,12 +1,15 @@
 """Random uses of parts of two arrays, on a device and on the host, so that each has some of their bytes."""
 
+import contextlib
+import ctypes
 import random
 
 import numpy
 import pytest
+from scipy.linalg.blas import dasum
 
 import omnum
-from support.engine import counting, delayed_device, settings
+from support.engine import counting, delayed_device, settings, unseen_address
 
 ROWS, COLUMNS = 96, 4096
 STATEMENTS = [
@@ -64,3 +67,32 @@ def test_those_statements_move_parts():
     with settings(min_size=0), counting() as change:
         run(omnum, lines)
     assert 0 < change["bytes_to_host"] < 2 * ROWS * COLUMNS
+
+
+def test_a_kept_pointer_stays_good_while_another_row_is_exported():
+    delayed_device()
+    with omnum.use("test"):
+        a = omnum.zeros((ROWS, COLUMNS)) + 1
+        row = numpy.asarray(a[0])
+        dasum(row)
+        kept = ctypes.c_double.from_address(unseen_address(row))
+        del row
+        a += 10
+        other = numpy.asarray(a[40])
+        dasum(numpy.ones(2))
+        kept.value += 1
+        assert (a[0, 0], other[0]) == (12, 11)
+
+
+@pytest.mark.parametrize("calls", range(5))
+def test_a_failed_write_to_an_exported_row_loses_no_later_one(calls):
+    device = delayed_device()
+    with settings(min_size=0), omnum.use("test"):
+        a = omnum.zeros((ROWS, COLUMNS)) + 1
+        row = numpy.asarray(a[3])
+        device.omnum_delayed_device_fail_after(calls)
+        with contextlib.suppress(MemoryError):
+            omnum.add(a[3], 1, out=a[3])
+        device.omnum_delayed_device_fail_after(-1)
+        first, row[5] = row[0], -1
+        assert (a[3].min(), a[3].max()) == (-1, first)

@@ -78,6 +78,7 @@ def test_indexing_scans_sorts_and_generators(name, options, calls, tmp_path):
         ),
         (",group64", ["scans([(300_001,), (3, 9001), (300, 7), (200, 1000)], 'float32', 'int8', 'int64')"]),
         ("", ["quantiles([(100_001,), (3, 40_000)], 'float64', 'int16')", "long_rows(33, 40_001)"]),
+        ("", ["partition_within_a_median()"]),
         ("", ["sorts([(3, 2304), (2, 2305), (5, 4096), (77, 1), (40, 10)], 'float32', 'complex128')"]),
         ("", ["products([(30_002,), (3, 9002), (300, 8), (90, 400)], 'float32', 'float64')"]),
         (

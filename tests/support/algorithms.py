@@ -1,5 +1,7 @@
 """The GPU's algorithms where they change course: at the ends of tiles, rows and vectors."""
 
+import sys
+
 import numpy
 
 import omnum
@@ -53,6 +55,21 @@ def quantiles(shapes, *dtypes):
             for x in keys, numpy.nan_to_num(keys), _small(shape, dtype):
                 _agree("np.quantile(x, [0, 0.1, 0.5, 0.93], -1, method='lower')", compare, x=x)
             _agree("np.median(x, -1, overwrite_input=True), np.sort(x)", x=_small(shape, dtype))
+
+
+def partition_within_a_median():
+    """A debugger's own partition is whole, though that of the median which it interrupts is not."""
+    x, whole = _small(40_000, "float32"), []
+
+    def trace(frame, *_):
+        if frame.f_code.co_name == "_median":
+            whole.append(numpy.sort(numpy.asarray(omnum.partition(on_host(x), 5))))
+
+    with only_on_device():
+        sys.settrace(trace)
+        omnum.median(on_host(x))
+        sys.settrace(None)
+    assert_same(on_host(whole[0]), numpy.sort(x))
 
 
 def long_rows(rows, length):

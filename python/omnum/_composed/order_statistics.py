@@ -1,6 +1,7 @@
 """Partitions, and the quantiles that skip NaNs. NumPy's own code has the others: see rebound.py."""
 
 import enum
+import sys
 from contextvars import ContextVar
 from typing import Any
 
@@ -30,6 +31,14 @@ class Wanted(enum.Enum):
 wanted = ContextVar("omnum.wanted", default=Wanted.NUMPYS_ORDER)
 
 
+def _wanted() -> Wanted:
+    """It holds for NumPy's rebound code alone, and not for a debugger or a signal's handler meanwhile."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("omnum."):
+        frame = frame.f_back
+    return Wanted.NUMPYS_ORDER if type(frame.f_globals) is dict else wanted.get()
+
+
 def _places(a: Any, kth: Any, axis: int) -> list[int]:
     places, length = numpy.asarray(kth), a.shape[axis]
     require(
@@ -40,7 +49,7 @@ def _places(a: Any, kth: Any, axis: int) -> list[int]:
 
 def _is_ours(a: Any) -> bool:
     """A program may rely on the order that NumPy's partition leaves, so on the CPU it gets that."""
-    is_free = wanted.get() != Wanted.NUMPYS_ORDER
+    is_free = _wanted() != Wanted.NUMPYS_ORDER
     return (is_free and a.itemsize >= 4 and a.dtype.kind != "c") or not _native.is_on_cpu((a,))
 
 
@@ -53,7 +62,7 @@ def _partition(a: Any, kth: Any, axis: Any = -1) -> Any:
     a, axis = _lines(a, axis)
     if not _is_ours(a):
         return NUMPY_IS_QUICKER
-    return _native.select(a, axis, _places(a, kth, axis), wanted.get() == Wanted.PLACES)
+    return _native.select(a, axis, _places(a, kth, axis), _wanted() == Wanted.PLACES)
 
 
 @composes("ndarray.partition", differs=True)

@@ -85,9 +85,9 @@ def chosen(
     if weights is None:
         places = integers(plain, length, None, size)
     else:
-        weights = numpy.asarray(weights)
+        weights = numpy.asarray(weights) if type(weights) is _native.Array else weights
         plain.choice(length, 0, p=weights)  # It checks them, and draws nothing.
-        bounds = weights.astype(float).cumsum()
+        bounds = numpy.asarray(weights, float).cumsum()
         places = np.searchsorted(np.array(bounds / bounds[-1]), units(plain, size), "right")
     return places if items is None else np.take(items, places, mode="clip")
 
