@@ -170,3 +170,9 @@ def test_the_global_functions_are_quicker_too_and_heed_a_change_of_stream(monkey
     )
     monkeypatch.setitem(_mt19937.DRAWS, "random", changed)
     assert_same(omnum.random.RandomState(2).random(300_000), numpy.random.RandomState(2).random(300_000))
+
+
+def test_weights_in_a_list_are_checked_as_numpy_checks_them():
+    for generator in omnum.random.RandomState(0), omnum.random.default_rng(0):
+        with pytest.raises(ValueError, match="sum to 1"):
+            generator.choice(3, 10**6, p=[numpy.float32(1 / 3)] * 3)

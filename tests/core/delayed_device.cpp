@@ -16,10 +16,11 @@ namespace {
 constexpr std::size_t kLongestQueue = 512;
 
 std::atomic<int> calls_until_failure{-1};
+std::atomic<bool> keeps_failing{false};
 
 void may_fail() {
   if (calls_until_failure < 0) return;
-  if (calls_until_failure-- == 0) throw std::bad_alloc();
+  if ((keeps_failing && calls_until_failure == 0) || calls_until_failure-- == 0) throw std::bad_alloc();
 }
 
 class DelayedStream final : public Stream {
@@ -107,4 +108,12 @@ class DelayedDevice final : public Device {
 
 omnum::Device* omnum_make_delayed_device(omnum::Device* cpu) { return new omnum::DelayedDevice(*cpu); }
 
-void omnum_delayed_device_fail_after(int calls) { omnum::calls_until_failure = calls; }
+void omnum_delayed_device_fail_after(int calls) {
+  omnum::keeps_failing = false;
+  omnum::calls_until_failure = calls;
+}
+
+void omnum_delayed_device_fail_from(int calls) {
+  omnum::keeps_failing = true;
+  omnum::calls_until_failure = calls;
+}

@@ -12,4 +12,6 @@ extern "C" {
 // After so many more calls that succeed, one allocation, compilation or submission throws std::bad_alloc.
 // With a negative count, none does.
 [[gnu::visibility("default")]] void omnum_delayed_device_fail_after(int calls);
+// The same, but all later calls fail too, until the function above is called.
+[[gnu::visibility("default")]] void omnum_delayed_device_fail_from(int calls);
 }

@@ -24,7 +24,7 @@ def test_a_failed_evaluation_loses_nothing():
         with np.use("test"):
             before = x * 2
             x[:10] += 1
-            device.omnum_delayed_device_fail_after(calls)
+            device.omnum_delayed_device_fail_from(calls)
             written = False
             with contextlib.suppress(MemoryError):
                 np.add(host, x, out=host)
