@@ -26,7 +26,8 @@ def simulate(side: int = 384, steps: int = 1800, picture: str = "vortices.ppm") 
 
     def advected(w: np.ndarray) -> np.ndarray:
         u, v, w_x, w_y = (np.fft.irfft2(each * w) for each in operators)
-        return np.fft.rfft2(u * w_x + v * w_y) * (-dt * is_resolved)
+        result: np.ndarray = np.fft.rfft2(u * w_x + v * w_y) * (-dt * is_resolved)
+        return result
 
     for step in range(1, steps + 1):
         spectrum = damping * (spectrum + advected(spectrum + advected(spectrum) / 2))

@@ -186,7 +186,7 @@ class Choice {
     return {.device = host_device(), .why = why, .kind = key_, .usual_seconds = usual_seconds_};
   }
 
-  bool repays_compiling(const Quote& quote) const {
+  static bool repays_compiling(const Quote& quote) {
     return quote.gain_now() > quote.card->rates.value_or(DeviceRates{}).compile_seconds;
   }
 

@@ -80,6 +80,7 @@ void Storage::invalidate_others(const Copy& copy, const ByteRanges& bytes) {
   const auto invalidate = [&](Copy& other) {
     if (&other == &copy || other.valid.empty()) return;
     other.valid = other.valid.without(bytes);
+    // NOLINTNEXTLINE(readability-container-contains): `count` is of bytes.
     if (other.valid.count(bytes_) == 0) other.valid = {};
   };
   invalidate(host_);

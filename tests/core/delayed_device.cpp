@@ -20,7 +20,8 @@ std::atomic<bool> keeps_failing{false};
 
 void may_fail() {
   if (calls_until_failure < 0) return;
-  if ((keeps_failing && calls_until_failure == 0) || calls_until_failure-- == 0) throw std::bad_alloc();
+  if (keeps_failing && calls_until_failure == 0) throw std::bad_alloc();
+  if (calls_until_failure-- == 0) throw std::bad_alloc();
 }
 
 class DelayedStream final : public Stream {

@@ -1,7 +1,6 @@
 #include "binding/interop/hooks.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "binding/boundary.h"
@@ -134,7 +133,9 @@ void take_ndarray_products() {
   PyMethodDef*& definition = reinterpret_cast<PyMethodDescrObject*>(found)->d_method;
   if (definition->ml_flags != (METH_FASTCALL | METH_KEYWORDS)) return;
   definition = new PyMethodDef(*definition);
-  plain_dot = std::bit_cast<FastMethod>(std::exchange(definition->ml_meth, std::bit_cast<PyCFunction>(&dot)));
+  using Any = void (*)();
+  plain_dot = reinterpret_cast<FastMethod>(reinterpret_cast<Any>(definition->ml_meth));
+  definition->ml_meth = reinterpret_cast<PyCFunction>(reinterpret_cast<Any>(&dot));
 }
 
 void shorten_scalar_arithmetic() {
