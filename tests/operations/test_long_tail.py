@@ -199,7 +199,7 @@ def test_selection_partitions_at_each_place(dtype, threads):
         length = shape[-1]
         places = sorted({*rng.integers(0, length, rng.integers(1, 5)).tolist(), *[length - 1] * (spread > 1)})
         with settings(threads=threads):
-            got = numpy.array(omnum._native.select(omnum.array(values), -1, places))
+            got = numpy.array(omnum._native.select(omnum.array(values), -1, places, False))
         for start, stop in itertools.pairwise(
             [0, *(end for place in places for end in (place, place + 1)), length]
         ):

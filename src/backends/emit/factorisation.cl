@@ -12,6 +12,8 @@
 #define MAGNITUDE(a) (fabs((a).x) + fabs((a).y))
 #define REAL(a) (a).x
 #define NUMBER(a) $C((double)(a), 0)
+// AMD's compiler would keep a whole copy on the stack.
+#define BY_PARTS(a) $C((a).x, (a).y)
 #else
 #define LESS_PRODUCT(c, a, b) fma(-(a), b, c)
 #define OVER(a, b) ((a) / (b))
@@ -19,6 +21,7 @@
 #define MAGNITUDE(a) fabs(a)
 #define REAL(a) (a)
 #define NUMBER(a) (double)(a)
+#define BY_PARTS(a) (a)
 #endif
 #if TEAM > 1
 #define SYNCHRONISE $barrier
@@ -71,7 +74,7 @@ if (phase == UP) {
   }
   for (int j = first + member; KIND != CHOLESKY && step > 0 && strip != step - 1 && j < last; j += TEAM) {
     for (int k = begin; k < end; ++k) {
-      const $T upper = AT(k, j);
+      const $T upper = BY_PARTS(AT(k, j));
       AT(k, j) = AT(PIVOT(k), j);
       AT(PIVOT(k), j) = upper;
     }
@@ -122,7 +125,7 @@ if (phase == UP) {
     best = bests[0], where = wheres[0];
 #endif
     for (int j = first + member; j < last; j += TEAM) {
-      const $T upper = AT(k, j);
+      const $T upper = BY_PARTS(AT(k, j));
       AT(k, j) = AT(where, j);
       AT(where, j) = upper;
     }
