@@ -45,9 +45,15 @@ def test_a_frame_of_an_ndarray_is_uploaded_alone(run):
     """)
 
 
-def test_draws_upload_only_a_state(tmp_path):
+@pytest.mark.parametrize("stack", ["cuda", "hip"])
+def test_draws_upload_only_a_state(stack, tmp_path):
     program = "checks.draws(600_000, 'r.randn(n) * (r.rand(n) < 0.5)', 'g.standard_normal(n)')"
-    run_on("cuda", tmp_path, program)
+    run_on(stack, tmp_path, program)
+
+
+def test_selection_and_long_rows_on_wavefronts_of_64(tmp_path):
+    program = "from support.algorithms import *; quantiles([(33_000,)], 'int16'); long_rows(2, 20_001)"
+    run_on("hip-wave64", tmp_path, program)
 
 
 def test_a_stencil_and_its_edges_are_two_launches_with_no_new_plan(run):

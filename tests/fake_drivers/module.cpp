@@ -98,8 +98,12 @@ void run_warp(std::span<Fiber> lanes, unsigned first, Thread& thread) {
 
 // Each warp runs as far ahead of the others as it can, so a missing barrier gives a wrong answer.
 void run_block(unsigned threads, Thread& thread) {
-  static auto& all = *new std::vector<Fiber>(256);
-  require(threads <= all.size(), "a block larger than the stand-in has");
+  static auto& all = *new std::vector<Fiber>;
+  constexpr unsigned kLargestBlock = 1024;
+  require(threads <= kLargestBlock, "a block larger than a card has");
+  // Stacks are made only as they are needed, and a fiber must not move.
+  all.reserve(kLargestBlock);
+  if (all.size() < threads) all.resize(threads);
   const std::span fibers(all.data(), threads);
   const unsigned width = thread.warp_size;
   do {
