@@ -121,7 +121,7 @@ def run(words: list[str]) -> str:
     runner = [os.path.join(_HERE, "startup", "script.py")] if _has_type_tests(command.program) else []
     words = [sys.executable, *command.options, *runner, *command.program]
     if command.is_checked:
-        from _omnum_run.check import check
+        from _omnum_run.checking.verdict import check
 
         try:
             sys.exit(check([sys.executable, *command.options, *command.program], words, environment))

@@ -7,7 +7,7 @@ import textwrap
 import numpy
 import pytest
 
-from _omnum_run.comparison import array_difference, differing_lines
+from _omnum_run.checking.comparison import array_difference, differing_lines
 
 ON_OMNUM = "(type(np.ones(1)).__name__ == 'Array')"
 

@@ -10,7 +10,7 @@ def _start() -> None:
     here = os.path.dirname(__file__)
     sys.path[:] = [path for path in sys.path if path != here]
     if folder := os.environ.pop("OMNUM_RUN_OUTCOME", None):
-        importlib.import_module("_omnum_run.outcome").save_at_exit(folder)
+        importlib.import_module("_omnum_run.checking.outcome").save_at_exit(folder)
     # A child may be another installation of Python, which has no omnum.
     if os.environ.get("OMNUM_RUN_PREFIX") == sys.prefix:
         from _omnum_run import redirect

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import numpy
 
-from _omnum_run.comparison import array_difference, differing_lines
+from _omnum_run.checking.comparison import array_difference, differing_lines
 
 AGREES, DIFFERS, CANNOT_TELL = range(3)
 
