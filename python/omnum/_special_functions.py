@@ -22,7 +22,7 @@ _LEAST_PART = 6
 
 def _in_parts(ufunc: Any, *operands: Any) -> Any:
     arrays = [each for each in operands if type(each) is numpy.ndarray and each.ndim > 0]
-    threads = min(_native.engine()["threads"], arrays[0].size // max(_LEAST_PART * _native.large_size(), 1))
+    threads = min(_native.thread_count(), arrays[0].size // max(_LEAST_PART * _native.large_size(), 1))
     if (
         threads < 2
         or len(operands) != ufunc.nin

@@ -18,11 +18,13 @@
 #include "binding/tools/profiling.h"
 #include "binding/tools/tensors.h"
 #include "binding/tools/test_hooks.h"
+#include "binding/tools/threads.h"
 #include "binding/tools/tuning.h"
 #include "devices/registry.h"
 #include "graph/lock.h"
 #include "runtime/background.h"
 #include "runtime/settings.h"
+#include "runtime/thread_count.h"
 
 namespace omnum::binding {
 namespace {
@@ -69,7 +71,7 @@ nb::dict engine() {
   all["instruction_set"] = cpu::loops().name;
   all["instruction_sets"] = supported;
   all["math_library"] = cpu::loops().math_library;
-  all["threads"] = settings().threads;
+  all["threads"] = thread_count();
   return all;
 }
 
@@ -114,6 +116,7 @@ NB_MODULE(_native, module) {
   module.def("large_size", [] { return omnum::settings().large_size; });
   module.def("synchronize", synchronize);
   bind_clocks(module);
+  bind_threads(module);
   module.def("prepare_for_exit", omnum::schedule::prepare_for_exit);
   module.def("pause_background", omnum::background::pause);
   module.def("resume_background", omnum::background::resume);

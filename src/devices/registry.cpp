@@ -5,6 +5,7 @@
 
 #include "backends/cpu/cpu_device.h"
 #include "backends/cuda/cuda.h"
+#include "backends/gpu/probe.h"
 #include "backends/hip/hip.h"
 #include "backends/opencl/opencl.h"
 #include "devices/calibration.h"
@@ -12,6 +13,7 @@
 #include "ir/error.h"
 #include "runtime/background.h"
 #include "runtime/faults.h"
+#include "runtime/system.h"
 
 namespace omnum::schedule {
 namespace {
@@ -58,6 +60,13 @@ void take_step(const std::function<void()>& step) {
     step();
   };
   background::is_this_thread() ? locked() : embedder().while_blocked(locked);
+}
+
+// Two OpenCL drivers can abort the process that lists them. And NVIDIA's forks to make its device files, which would run
+// every library's fork handlers behind the program's back. A child process goes first through both.
+bool is_safe_to_search(std::string_view family) {
+  const bool is_risky = family == "opencl" || (family == "cuda" && system::lacks_nvidia_files());
+  return !is_risky || gpu::survives_search(family);
 }
 
 // The same card through an earlier back end, unless that has been left out.
@@ -122,8 +131,9 @@ bool was_searched(const Locked& /*lock*/, std::string_view family) {
   return registry().searched[rank_of(family)];
 }
 
-void search_family(std::string_view family) {
-  if (was_searched(Lock(), family)) return;
+bool search_family(std::string_view family) {
+  if (was_searched(Lock(), family)) return true;
+  bool is_safe = true;
   take_step([&] {
     Registry& all = registry();
     const std::size_t rank = rank_of(family);
@@ -131,6 +141,9 @@ void search_family(std::string_view family) {
     gpu::Devices found;
     std::string advice;
     try {
+      is_safe = is_safe_to_search(family);
+      if (!is_safe)
+        throw Unavailable("listing its devices crashed or hung in a trial. Remove the driver at fault");
       found = kBackEnds[rank].find();
     } catch (const std::exception& error) {
       advice = error.what() + std::string(".");
@@ -145,6 +158,7 @@ void search_family(std::string_view family) {
       all.entries.insert(std::find_if(all.entries.begin() + 1, all.entries.end(), is_later),
                          {device.release()});
   });
+  return is_safe;
 }
 
 bool open_device(Device& device) {

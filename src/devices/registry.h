@@ -41,7 +41,8 @@ Device* find_device(std::string_view name);
 
 // The steps of that. A card's own stack is first: it has its BLAS, and shares memory with other libraries.
 inline constexpr std::string_view kFamilies[] = {"cuda", "hip", "opencl"};
-void search_family(std::string_view family);
+// False if that crashed or hung in a trial, and was therefore left out.
+bool search_family(std::string_view family);
 bool was_searched(const Locked& lock, std::string_view family);
 // A device that can't be opened, or gives a wrong answer, is left out for good, with a notice.
 bool open_device(Device& device);

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "backends/gpu/library.h"
-#include "backends/gpu/probe.h"
 #include "devices/calibration.h"
 #include "devices/registry.h"
 #include "runtime/background.h"
@@ -75,22 +74,14 @@ Device* open_best() {
   return opened != gpus.end() ? opened->device : nullptr;
 }
 
-// Two OpenCL drivers can abort the process that lists them. And NVIDIA's forks to make its device files, which would run
-// every library's fork handlers behind the program's back. A child process goes first through both.
-bool is_safe_to_search(std::string_view family) {
-  const bool is_risky = family == "opencl" || (family == "cuda" && system::lacks_nvidia_files());
-  if (!is_risky || was_searched(Lock(), family) || gpu::survives_search(family)) return true;
-  report_notice("no " + std::string(family) + " device is used, as listing them crashed or hung in a trial");
-  return false;
-}
-
 void open_one() {
   Device* gpu = open_best();
   for (const std::string_view family : kFamilies) {
     background::checkpoint();
-    if (gpu != nullptr || !system::may_have_gpu() || !is_safe_to_search(family)) continue;
-    background::checkpoint();
-    search_family(family);
+    if (gpu != nullptr || !system::may_have_gpu()) continue;
+    if (!search_family(family))
+      report_notice("no " + std::string(family) +
+                    " device is used, as listing them crashed or hung in a trial");
     background::checkpoint();
     gpu = open_best();
   }

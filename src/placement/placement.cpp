@@ -13,6 +13,7 @@
 #include "placement/ledger.h"
 #include "runtime/background.h"
 #include "runtime/settings.h"
+#include "runtime/thread_count.h"
 
 namespace omnum::schedule {
 namespace {
@@ -57,7 +58,7 @@ History& history() {
 
 // A kernel is compiled for each time that a card would have saved so many times as long as that takes. With many cores
 // the program hardly misses one, and later runs gain too. With few, it must not lose more than a fifth of its time.
-double patience_before_compiling() { return settings().threads > 5 ? 0.02 : 5.0 / settings().threads; }
+double patience_before_compiling() { return thread_count() > 5 ? 0.02 : 5.0 / thread_count(); }
 
 Placement coming_home() {
   return {.device = host_device(), .why = "a run of small work brings its data home", .fetches_all = true};
@@ -141,9 +142,8 @@ class Choice {
         ledger_(is_rehearsal ? rehearsed_ : ledger(lock)),
         key_(effort.structure * 64 + std::bit_width(static_cast<std::uint64_t>(effort.size))),
         kind_(history().kinds[key_]),
-        usual_seconds_(
-            running_seconds(host_device().rates.value_or(ordinary_cpu(settings().threads)), effort) *
-            (effort.is_scalar_on_cpu ? kLanes * settings().threads : 1)),
+        usual_seconds_(running_seconds(host_device().rates.value_or(ordinary_cpu(thread_count())), effort) *
+                       (effort.is_scalar_on_cpu ? kLanes * thread_count() : 1)),
         cpu_seconds_(usual_seconds_ * (kind_.slowness > 0 && !host_device().rates ? kind_.slowness : 1)) {}
 
   Placement make() {
@@ -331,7 +331,7 @@ bool repays_staying(const Device& gpu, double operations, double launches, std::
   if (!gpu.rates) return true;
   const double rate = gpu.rates->products[1] > 0 ? gpu.rates->products[1] : gpu.rates->arithmetic[1];
   return launches * gpu.rates->launch_seconds + operations / rate <
-         operations / ordinary_cpu(settings().threads).products[1] + 2 * transfer_seconds(gpu, bytes);
+         operations / ordinary_cpu(thread_count()).products[1] + 2 * transfer_seconds(gpu, bytes);
 }
 
 }  // namespace omnum::schedule

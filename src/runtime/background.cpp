@@ -8,6 +8,7 @@
 
 #include "runtime/lazy_event.h"
 #include "runtime/system.h"
+#include "runtime/system_limits.h"
 
 namespace omnum::background {
 namespace {
@@ -47,6 +48,7 @@ bool start_thread(State& all, std::function<void()> task) try {
   if (all.is_stopped) return false;
   std::thread([&all, task = std::move(task)]() mutable {
     is_background = true;
+    system::leave_openmp_place();
     try {
       {
         std::unique_lock lock(all.mutex);

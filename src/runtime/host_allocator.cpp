@@ -11,6 +11,7 @@
 
 #include "runtime/settings.h"
 #include "runtime/system.h"
+#include "runtime/system_limits.h"
 
 namespace omnum {
 namespace {

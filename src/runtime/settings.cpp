@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "ir/error.h"
-#include "runtime/system.h"
+#include "runtime/system_limits.h"
 
 namespace omnum {
 namespace {
@@ -17,7 +17,6 @@ constexpr std::int64_t kDefaultMinSize = 2000;
 constexpr std::int64_t kDefaultLargeSize = 32768;
 // Some thousands of kernels.
 constexpr std::int64_t kDefaultCacheLimit = std::int64_t{256} << 20U;
-constexpr std::int64_t kMaxThreads = 1024;
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
@@ -43,11 +42,18 @@ std::optional<std::int64_t> number(const char* name, std::int64_t least) {
   return value;
 }
 
-// The variable is OpenMP's: it may be a list, and a bad value is not ours to refuse.
-std::int64_t default_threads() {
+void choose_threads(Settings& settings) {
+  std::int64_t count = system::usable_processors();
+  // OpenMP's variable may be a list, and a bad value is not ours to refuse.
   const std::string_view list = variable("OMP_NUM_THREADS");
-  const auto first = parse(list.substr(0, list.find(',')));
-  return first && *first > 0 ? *first : system::usable_processors();
+  if (const auto exact = number("OMNUM_NUM_THREADS", 1)) {
+    count = *exact;
+    settings.thread_choice = ThreadChoice::Exact;
+  } else if (const auto most = parse(list.substr(0, list.find(','))); most && *most > 0) {
+    count = std::min(count, *most);
+    settings.thread_choice = ThreadChoice::AtMost;
+  }
+  settings.threads = static_cast<int>(std::min<std::int64_t>(count, kMostThreads));
 }
 
 // The program may change its directory later.
@@ -76,8 +82,7 @@ Settings read_settings() {
   Settings result;
   result.device = variable("OMNUM_DEVICE").empty() ? "auto" : variable("OMNUM_DEVICE");
   result.instruction_set = variable("OMNUM_ISA");
-  result.threads =
-      static_cast<int>(std::min(number("OMNUM_NUM_THREADS", 1).value_or(default_threads()), kMaxThreads));
+  choose_threads(result);
   result.min_size = number("OMNUM_MIN_SIZE", 0).value_or(kDefaultMinSize);
   result.large_size = large_size_for(result.min_size);
   result.memory_limit = number("OMNUM_MEMORY_LIMIT", 0);

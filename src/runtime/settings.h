@@ -11,10 +11,20 @@ namespace omnum {
 // When the CPU compiles a kernel, and when it runs kernels as a pipeline. Only tests choose Always.
 enum class Eagerness : std::uint8_t { Never, WhereItPays, Always };
 
+// How far the number of threads follows the machine: see thread_count.h.
+enum class ThreadChoice : std::uint8_t {
+  Share,   // the process's share of the processors
+  AtMost,  // OMP_NUM_THREADS, within the usable processors
+  Exact    // OMNUM_NUM_THREADS
+};
+
+inline constexpr int kMostThreads = 1024;
+
 struct Settings {
   std::string device;           // OMNUM_DEVICE
   std::string instruction_set;  // OMNUM_ISA; empty for the best
-  int threads = 1;              // OMNUM_NUM_THREADS, else OMP_NUM_THREADS, else every usable processor
+  int threads = 1;              // The most that there can be. Plans are made for so many.
+  ThreadChoice thread_choice = ThreadChoice::Share;
   std::int64_t min_size = 0;    // OMNUM_MIN_SIZE: work on fewer elements runs at once
   std::int64_t large_size = 0;  // The same for work that has little to gain by fusion: see dispatch/policy.h.
   std::optional<std::int64_t> memory_limit;  // OMNUM_MEMORY_LIMIT

@@ -3,50 +3,29 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
-#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
-#include <spawn.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <span>
 #include <system_error>
-#include <thread>
 
 namespace omnum::system {
 namespace {
 
 bool is_private(const struct stat& file) {
   return !S_ISLNK(file.st_mode) && file.st_uid == geteuid() && (file.st_mode & (S_IWGRP | S_IWOTH)) == 0;
-}
-
-// As exec takes them.
-std::vector<char*> words_of(const std::vector<std::string>& command) {
-  std::vector<char*> words(command.size() + 1);
-  std::ranges::transform(command, words.begin(),
-                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
-  return words;
-}
-
-void reap(pid_t child) {
-  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-  }
 }
 
 }  // namespace
@@ -83,45 +62,6 @@ ExecutableCode::ExecutableCode(std::string_view code)
 }
 
 ExecutableCode::~ExecutableCode() { unmap_pages(address_, bytes_); }
-
-std::size_t physical_memory() {
-  static const auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  return bytes;
-}
-
-std::size_t usable_memory() {
-  static const std::size_t bytes = [] {
-    std::size_t least = physical_memory();
-    // A container sees its own group at the root, in either version. "max" is no number.
-    for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-      if (std::size_t limit = 0; std::ifstream(path) >> limit) least = std::min(least, limit);
-    }
-    return least;
-  }();
-  return bytes;
-}
-
-std::optional<std::size_t> address_space_limit() {
-  rlim_t least = RLIM_INFINITY;
-  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    if (rlimit limit{}; getrlimit(resource, &limit) == 0) least = std::min(least, limit.rlim_cur);
-  }
-  return least != RLIM_INFINITY ? std::optional<std::size_t>(least) : std::nullopt;
-}
-
-int usable_processors() {
-  int count = static_cast<int>(std::thread::hardware_concurrency());
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  if (std::ifstream limit("/sys/fs/cgroup/cpu.max"); limit >> quota >> period && period > 0) {
-    count = std::min(count, static_cast<int>((quota + period - 1) / period));
-  }
-#endif
-  return std::max(count, 1);
-}
 
 int current_processor() { return sched_getcpu(); }
 
@@ -177,6 +117,20 @@ std::optional<LoadedObject> object_containing(const void* address) {
   };
   if (dl_iterate_phdr(visit, &search) == 0) return std::nullopt;
   return LoadedObject{search.path, search.begin, search.end};
+}
+
+bool is_read_only(const void* address) {
+  const auto visit = [](dl_phdr_info* object, std::size_t /*size*/, void* wanted) {
+    const auto protects = [&](const auto& segment) {
+      const bool is_protected =
+          segment.p_type == PT_GNU_RELRO || (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) == 0);
+      return is_protected &&
+             reinterpret_cast<std::uintptr_t>(wanted) - (object->dlpi_addr + segment.p_vaddr) <
+                 segment.p_memsz;
+    };
+    return std::ranges::any_of(std::span(object->dlpi_phdr, object->dlpi_phnum), protects) ? 1 : 0;
+  };
+  return dl_iterate_phdr(visit, const_cast<void*>(address)) != 0;
 }
 
 std::string host_name() {
@@ -287,87 +241,7 @@ std::string path_of_this_code() {
   return dladdr(reinterpret_cast<void*>(&path_of_this_code), &where) != 0 ? where.dli_fname : "";
 }
 
-std::optional<std::string> output_of(const std::vector<std::string>& command, std::chrono::seconds limit) {
-  std::vector<char*> words = words_of(command);
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return std::nullopt;
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  for (const int file : {STDOUT_FILENO, STDERR_FILENO})
-    posix_spawn_file_actions_adddup2(&files, ends[1], file);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  pid_t child = 0;
-  const bool started = posix_spawn(&child, words[0], &files, nullptr, words.data(), environ) == 0;
-  posix_spawn_file_actions_destroy(&files);
-  close(ends[1]);
-
-  std::string output;
-  bool ended = false;
-  for (const auto end = std::chrono::steady_clock::now() + limit;
-       started && !ended && std::chrono::steady_clock::now() < end;) {
-    pollfd wanted{ends[0], POLLIN, 0};
-    if (poll(&wanted, 1, 100) <= 0) continue;
-    std::array<char, 4096> part{};
-    const ssize_t size = read(ends[0], part.data(), part.size());
-    ended = size == 0;
-    output.append(part.data(), std::max<ssize_t>(size, 0));
-  }
-  close(ends[0]);
-  if (started && !ended) kill(child, SIGKILL);
-  if (started) reap(child);
-  return ended ? std::optional(output) : std::nullopt;
-}
-
 void forbid_core_dumps() { prctl(PR_SET_DUMPABLE, 0); }
-
-Channel::Channel(const std::vector<std::string>& command, bool has_least_priority) {
-  std::vector<char*> words = words_of(command);
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw std::system_error(errno, std::generic_category(), "no channel could be opened");
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  for (const int file : {STDIN_FILENO, STDOUT_FILENO})
-    posix_spawn_file_actions_adddup2(&files, ends[1], file);
-  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawnattr_t options;
-  posix_spawnattr_init(&options);
-  posix_spawnattr_setflags(&options, POSIX_SPAWN_SETPGROUP);
-  const int error = posix_spawn(&child_, words[0], &files, &options, words.data(), environ);
-  posix_spawnattr_destroy(&options);
-  posix_spawn_file_actions_destroy(&files);
-  close(ends[1]);
-  if (error != 0) {
-    close(ends[0]);
-    throw std::system_error(error, std::generic_category(), command[0] + " could not be started");
-  }
-  socket_ = ends[0];
-  // Unlike any niceness, this has its processor count as idle, so that our threads are still woken on it.
-  if (const sched_param none{}; has_least_priority) sched_setscheduler(child_, SCHED_IDLE, &none);
-}
-
-Channel::~Channel() {
-  close(socket_);
-  if (child_ == 0 || waitpid(child_, nullptr, WNOHANG) != 0) return;
-  kill(child_, SIGKILL);
-  reap(child_);
-}
-
-bool Channel::exchange(std::string_view& unsent, std::string& reply, std::chrono::milliseconds wait) {
-  if (child_ != 0 && waitpid(child_, nullptr, WNOHANG) != 0) child_ = 0;
-  pollfd wanted{socket_, static_cast<short>(unsent.empty() ? POLLIN : POLLOUT), 0};
-  if (poll(&wanted, 1, static_cast<int>(wait.count())) <= 0) return true;
-  ssize_t size = 0;
-  if (!unsent.empty()) {
-    size = send(socket_, unsent.data(), unsent.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-    unsent.remove_prefix(std::max<ssize_t>(size, 0));
-  } else {
-    std::array<char, 4096> part{};
-    size = recv(socket_, part.data(), part.size(), MSG_DONTWAIT);
-    reply.append(part.data(), std::max<ssize_t>(size, 0));
-  }
-  return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
-}
 
 void around_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   pthread_atfork(before, in_parent, in_child);

@@ -1,13 +1,11 @@
-// Every call to the operating system. A port replaces system.cpp.
+// Calls to the operating system. All are in the files named system*.cpp, which a port replaces.
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace omnum::system {
 
@@ -31,15 +29,6 @@ class ExecutableCode {
   std::size_t bytes_;
 };
 
-std::size_t physical_memory();
-// That, or the limit of the process's container if it is less.
-std::size_t usable_memory();
-// What `ulimit -v` or `ulimit -d` allows now, if either is set.
-std::optional<std::size_t> address_space_limit();
-
-// The processors that this process may use: its affinity, within its container's quota.
-int usable_processors();
-
 int current_processor();
 // Keeps the calling thread off that one of its processors, in place of any that it avoided before.
 void avoid_processor(int processor);
@@ -56,6 +45,8 @@ struct LoadedObject {
   std::uintptr_t begin = UINTPTR_MAX, end = 0;
 };
 std::optional<LoadedObject> object_containing(const void* address);
+// True for a loaded object's code and constants.
+bool is_read_only(const void* address);
 
 std::string host_name();
 bool can_write(const char* path);
@@ -100,27 +91,7 @@ void* find_symbol(void* library, const char* name);
 std::string path_of_library(void* library);
 std::string path_of_this_code();
 
-// Runs a program, with no input, and gives all that it wrote. Nothing if it can't be started, or takes longer.
-std::optional<std::string> output_of(const std::vector<std::string>& command, std::chrono::seconds limit);
 void forbid_core_dumps();
-
-// The standard input and output of a program that is started to serve us. A Ctrl-C does not reach it. The program
-// must fork and end at once, so that the server is no child of ours.
-class Channel {
- public:
-  // Throws std::system_error.
-  Channel(const std::vector<std::string>& command, bool has_least_priority);
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
-  ~Channel();
-
-  // Sends some of `unsent`, or receives some of the reply, or waits so long. False once the other end is closed.
-  bool exchange(std::string_view& unsent, std::string& reply, std::chrono::milliseconds wait);
-
- private:
-  int socket_ = -1;
-  int child_ = 0;  // until it has ended
-};
 
 // `before` hooks run in the reverse order of registration, the others in that order.
 void around_fork(void (*before)(), void (*in_parent)(), void (*in_child)());

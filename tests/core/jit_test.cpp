@@ -14,6 +14,7 @@
 #include "backends/cpu/loops.h"
 #include "runtime/faults.h"
 #include "runtime/settings.h"
+#include "runtime/system.h"
 
 namespace omnum::cpu::jit {
 namespace {

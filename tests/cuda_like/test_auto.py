@@ -170,3 +170,13 @@ def test_a_child_reads_an_array_of_which_the_cpu_wrote_a_part(run):
         assert os.wait()[1] == 0
     """
     run(program)
+
+
+def test_they_are_also_met_there_when_devices_are_listed_or_named(tmp_path):
+    program = """
+        assert np.devices() == ["cpu"]
+        with pytest.raises(RuntimeError, match="crashed or hung in a trial"):
+            np.use("opencl:0")
+    """
+    layer = {"OPENCL_LAYERS": str(LIBRARIES / "libstand_in_opencl_layer.so"), "OMNUM_DEVICE": "cpu"}
+    run_on("cuda", tmp_path, program, layer, without=["cuda"], opencl="pocl", opencl_aborts=1)

@@ -1,6 +1,9 @@
 """The CPU's code generator as a program meets it: in the background, cached, absent or broken."""
 
+import contextlib
 import json
+import time
+from pathlib import Path
 
 import pytest
 
@@ -147,3 +150,61 @@ heat()
 def test_it_works_beside_numba(tmp_path):
     program = "import numba\nassert numba.njit(lambda n: n + 1)(1) == 2\nheat()"
     assert run(program, tmp_path)["compiled"] > 0
+
+
+def test_a_wait_meets_only_the_programs_own_children_even_if_it_adopts_orphans(tmp_path):
+    program = """
+import ctypes, glob, signal, threading
+ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
+signals, ended = [], []
+signal.signal(signal.SIGCHLD, lambda *_: signals.append(1))
+reader, writer = os.pipe()
+if (worker := os.fork()) == 0:
+    os._exit(os.read(reader, 1)[0])
+(waiter := threading.Thread(target=lambda: ended.append(os.wait()))).start()
+heat()
+children = lambda: "".join(open(each).read() for each in glob.glob("/proc/self/task/*/children")).split()
+assert len(children()) == 2
+time.sleep(5)
+assert (children(), signals, ended) == ([str(worker)], [], [])
+os.write(writer, bytes([7]))
+waiter.join()
+assert ended == [(worker, 7 << 8)]
+"""
+    assert run(program, tmp_path, PYTHONWARNINGS="ignore")["generated"] == 1
+
+
+def test_the_program_has_no_descriptor_of_the_generators(tmp_path):
+    program = """
+before = os.listdir("/proc/self/fd")
+heat()
+assert os.listdir("/proc/self/fd") == before
+os.closerange(3, 256)
+files = [open(os.environ["OMNUM_CACHE_DIR"] + f"/{i}", "w+") for i in range(6)]
+for _ in range(100):
+    numpy.asarray(x * x - x / 3)
+_native.wait_for_background()
+assert [(file.write("kept"), file.seek(0), file.read())[2] for file in files] == ["kept"] * 6
+"""
+    assert run(program, tmp_path)["generated"] == 2
+
+
+@pytest.mark.parametrize("ending", ["pass", "os._exit(0)", "os.kill(os.getpid(), 9)"])
+def test_a_generator_that_hangs_does_not_outlive_the_program(ending, tmp_path):
+    note = tmp_path / "number"
+    hangs = f"import os, time; open({str(note)!r}, 'w').write(str(os.getpid())); time.sleep(600)"
+    program = f"""
+generate_with({hangs!r})
+while not (os.path.exists({str(note)!r}) and os.path.getsize({str(note)!r})):
+    step()
+{ending}
+"""
+    run_python(PRELUDE + program, check=False, OMNUM_CACHE_DIR=str(tmp_path), OMNUM_DEVICE="cpu")
+    status = Path("/proc", note.read_text(), "cmdline")
+    for _ in range(300):
+        with contextlib.suppress(OSError):
+            if status.read_text():
+                time.sleep(0.1)
+                continue
+        return
+    raise AssertionError("the generator is still running")

@@ -3,25 +3,12 @@
 It is run as a script, and imports nothing of omnum. Its argument is the folder that has llvmlite.
 """
 
-import os
-import sys
-
-if __name__ == "__main__":
-    # As nobody's child, it can't confuse a program that waits for its own.
-    if os.fork():
-        os._exit(0)
-    # It must keep neither a folder nor a pipe of the program's open.
-    os.chdir("/")
-    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-
 import functools
 import gc
-import select
+import os
 import struct
+import sys
 from typing import Any, NamedTuple
-
-# Its memory is given back after so long without a request.
-IDLE_SECONDS = 10
 
 
 class Section(NamedTuple):
@@ -107,7 +94,7 @@ def machine_code(ir: str) -> bytes:
 
 def serve() -> None:
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
-    while select.select([requests], [], [], IDLE_SECONDS)[0] and (length := requests.read(4)):
+    while length := requests.read(4):
         ir = requests.read(int.from_bytes(length, sys.byteorder))
         try:
             succeeded, reply = True, machine_code(ir.decode())
@@ -119,5 +106,6 @@ def serve() -> None:
 
 if __name__ == "__main__":
     gc.disable()
+    os.chdir("/")  # It must not keep the program's folder in use.
     sys.path.append(sys.argv[1])
     serve()

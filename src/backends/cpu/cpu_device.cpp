@@ -59,12 +59,13 @@ class CpuStream : public Stream {
   MarkPtr mark(Events after) override { return std::make_shared<HostMark>(std::move(after)); }
 
   std::pair<EventPtr, double> measure_peak_flops(DType dtype, std::int32_t steps, Events after) override {
-    const auto work = [dtype, steps, threads = settings().threads] {
+    const int threads = thread_count();
+    const auto work = [dtype, steps, threads] {
       parallel_for(threads, threads,
                    [&](std::int64_t /*chunk*/, int /*worker*/) { loops().measure_peak_flops(dtype, steps); });
     };
     return {enqueue(work, {}, std::move(after)),
-            static_cast<double>(loops().measure_peak_flops(dtype, 1)) * steps * settings().threads};
+            static_cast<double>(loops().measure_peak_flops(dtype, 1)) * steps * threads};
   }
 
   void synchronize() override {
@@ -189,8 +190,8 @@ class CpuDevice final : public Device {
   CpuDevice() : Device("cpu") { capabilities.has_wrapped_loads = true; }
 
   std::string description() const override {
-    return std::to_string(settings().threads) + (settings().threads == 1 ? " thread, " : " threads, ") +
-           loops().name;
+    const int threads = thread_count();
+    return std::to_string(threads) + (threads == 1 ? " thread, " : " threads, ") + loops().name;
   }
   std::string identity() const override { return system::host_name() + "; " + description(); }
   std::string transform_library() override { return fft_library() != nullptr ? fft_library()->name : ""; }
@@ -220,7 +221,7 @@ class CpuDevice final : public Device {
   Stream& default_stream() override { return stream_; }
   std::unique_ptr<Pipeline> new_pipeline(double bytes) override {
     const bool pays =
-        settings().pipelines == Eagerness::WhereItPays && bytes >= kLeastPipelinedBytes * settings().threads;
+        settings().pipelines == Eagerness::WhereItPays && bytes >= kLeastPipelinedBytes * thread_count();
     return pays || settings().pipelines == Eagerness::Always ? std::make_unique<CpuPipeline>(stream_)
                                                              : nullptr;
   }

@@ -7,7 +7,6 @@
 
 #include "backends/cpu/thread_pool.h"
 #include "runtime/faults.h"
-#include "runtime/settings.h"
 
 namespace omnum::cpu {
 namespace {
@@ -16,7 +15,7 @@ namespace {
 constexpr std::int64_t kBandRows = 32;
 constexpr std::int64_t kBlockDepth = 128;
 constexpr std::int64_t kBlockCols = 256;
-constexpr std::int64_t kLeastThreadedWork = 100'000;
+constexpr double kLeastThreadedWork = 100'000, kSecondsPerMultiplication = 0.3e-9;
 // The sides of a tiny matrix, and so many of them.
 constexpr int kTiny = 6;
 constexpr std::int64_t kLeastTinyStack = 8;
@@ -101,14 +100,16 @@ void multiply_booleans(const ProductCall& call) {
 void multiply_blocked(const ProductCall& call) {
   if (call.dtype == DType::Bool) return multiply_booleans(call);
   const std::int64_t bands = (call.m + kBandRows - 1) / kBandRows;
-  const bool threaded = call.count * call.m * call.n >= kLeastThreadedWork / call.k;
-  const int workers = threaded ? settings().threads : 1;
+  const double work = static_cast<double>(call.count * call.m * call.n) * static_cast<double>(call.k);
+  const int workers = work >= kLeastThreadedWork
+                          ? std::min(thread_count(), threads_worth(work * kSecondsPerMultiplication))
+                          : 1;
   // Stacks of tiny matrices go in runs, or the threads would do nothing but take turns.
   const std::int64_t total = call.count * bands;
   const std::int64_t run = std::max<std::int64_t>(total / (std::int64_t{64} * workers), 1);
   with_type(call.dtype, [&]<class T>(std::type_identity<T>) {
     if constexpr (!std::is_same_v<T, Half> && !std::is_same_v<T, Boolean>) {
-      parallel_for((total + run - 1) / run, workers, [&](std::int64_t chunk, int /*worker*/) {
+      parallel_for(divide_up(total, run), workers, [&](std::int64_t chunk, int /*worker*/) {
         for (std::int64_t i = chunk * run; i < std::min((chunk + 1) * run, total); ++i) {
           const std::int64_t first = i % bands * kBandRows;
           multiply_band<T>(call, i / bands, {first, std::min(first + kBandRows, call.m)});
@@ -154,13 +155,12 @@ BlasFunction tiny_product(const ProductCall& call) {
 }
 
 // A BLAS takes one thread for a small matrix, so a stack of them is shared among ours.
-void multiply_stack(const ProductCall& call, BlasFunction multiply) {
+void multiply_stack(const ProductCall& call, BlasFunction multiply, std::int64_t most_threads) {
   const std::int64_t each = call.m * call.n * call.k;
   const bool is_small = each <= (std::min(call.m, call.n) == 1 ? kLargestSerialGemv : kLargestSerialGemm);
-  const int threads =
-      is_small
-          ? static_cast<int>(std::min<std::int64_t>(call.count, threads_for(call.count * (each / 4 + 8))))
-          : 1;
+  const int threads = is_small ? static_cast<int>(std::min<std::int64_t>(
+                                     {call.count, most_threads, threads_for(call.count * (each / 4 + 8))}))
+                               : 1;
   if (threads == 1) return multiply(call);
   std::atomic<unsigned> faults{raised_faults()};
   parallel_for(threads, threads, [&](std::int64_t part, int /*worker*/) {
@@ -185,7 +185,8 @@ void multiply_matrices(const ProductCall& call) {
   if (registered == nullptr) return multiply_blocked(call);
   if (call.count == 1) return registered(call);
   const BlasFunction tiny = tiny_product(call);
-  multiply_stack(call, tiny != nullptr ? tiny : registered);
+  tiny != nullptr ? multiply_stack(call, tiny, call.count)
+                  : multiply_stack(call, registered, kMostBlasCallers);
 }
 
 void multiply_on_host(const MatrixProduct& product, std::byte* a, std::byte* b, std::byte* out) {

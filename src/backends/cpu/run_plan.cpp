@@ -6,6 +6,7 @@
 
 #include "backends/cpu/interpreter.h"
 #include "runtime/settings.h"
+#include "runtime/thread_count.h"
 
 namespace omnum::cpu {
 namespace {
@@ -49,7 +50,7 @@ RunPlan::RunPlan(TilePlan plan, const LoopNest& nest)
   }
   const int threads = settings().threads;
   const auto items = static_cast<double>(tiles * parts);
-  rounds = static_cast<std::int64_t>(std::max(std::min(cost / kRoundCost, items) / threads, 1.0));
+  rounds = static_cast<std::int64_t>(std::max(std::min(cost / kRoundCost, items) / thread_count(), 1.0));
   const double most_chunks =
       std::min<double>(std::floor(items / static_cast<double>(rounds)), kChunksPerWorker * threads);
   const double narrowness = static_cast<double>(std::min<std::int64_t>(program.widest_element, 8)) / 8;

@@ -7,6 +7,7 @@
 #include "backends/cpu/thread_pool.h"
 #include "runtime/host_allocator.h"
 #include "runtime/pause.h"
+#include "runtime/settings.h"
 
 namespace omnum::cpu {
 namespace {
@@ -54,7 +55,7 @@ std::int64_t total_length(std::span<const Range> ranges) {
 }  // namespace
 
 Sweep::Sweep(std::span<const NestRun> runs)
-    : is_forced_(settings().pipelines == Eagerness::Always), threads_(settings().threads) {
+    : is_forced_(settings().pipelines == Eagerness::Always), threads_(thread_count()) {
   double cost = 0;
   for (const NestRun& run : runs) {
     most_points_ = std::max(most_points_, product(run.nest().arguments.extents));

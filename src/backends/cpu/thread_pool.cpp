@@ -6,12 +6,15 @@
 #include <chrono>
 #include <condition_variable>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include "backends/cpu/jit/generator.h"
+#include "runtime/settings.h"
 #include "runtime/system.h"
+#include "runtime/system_limits.h"
 
 namespace omnum::cpu {
 namespace {
@@ -86,6 +89,8 @@ struct Job {
     for (int i = 0; i < shares; ++i) {
       const int turn = (worker + i) % shares;
       const Range range = share(chunks, shares, turn);
+      // A read leaves the line of a finished share in every cache.
+      if (i > 0 && range.begin + cursors[turn].taken.load(std::memory_order_relaxed) >= range.end) continue;
       for (std::int64_t chunk = 0; (chunk = range.begin + cursors[turn].taken++) < range.end;)
         function(closure, chunk, worker);
     }
@@ -94,28 +99,53 @@ struct Job {
 
 class Pool {
  public:
-  // False if another caller has the pool.
-  bool run(Job& job, int workers) {
-    if (is_taken_.exchange(true, std::memory_order_acquire)) return false;
-    grow(workers - 1);
+  bool take() { return !is_taken_.exchange(true, std::memory_order_acquire); }
+  void give_back() { is_taken_.store(false, std::memory_order_release); }
+
+  // The caller has taken the pool.
+  void run(Job& job, int workers) {
+    grow(workers);
     job_ = &job;
     callers_processor_.store(system::current_processor(), std::memory_order_relaxed);
-    state_ = {state_.load().generation + 1, static_cast<std::uint16_t>(workers), 0};
-    idle_.wake();
+    wanted_ = std::min(workers, present_);
+    state_ = {static_cast<std::uint16_t>(workers), 0};
+    call_helpers_of(0);
     job.work(0);
     // A thread that comes after this finds no seat, so nobody waits for a slow one.
     update([](State& state) { return state.seats = 0, true; });
     const auto has_ended = [&] { return state_.load().busy == 0; };
     if (!has_ended() && !spin_until(Clock::now() + kMostSpin, has_ended)) caller_.sleep_until(has_ended);
-    is_taken_.store(false, std::memory_order_release);
-    return true;
+  }
+
+  // The next job starts them again.
+  void end_threads() {
+    if (!take()) return;
+    is_ending_ = true;
+    for (int seat = 1; seat < present_; ++seat) seats_[seat]->call();
+    for (; present_ > 1; --present_) seats_[present_ - 1]->thread.join();
+    is_ending_ = false;
+    give_back();
   }
 
  private:
-  struct alignas(8) State {
-    std::uint32_t generation;  // counts jobs
-    std::uint16_t seats;       // Threads with lower numbers may join the job.
-    std::uint16_t busy;        // those that have, and are not yet done
+  // Each thread calls so many others, so that the last of hundreds is awake after a few rounds.
+  static constexpr int kFanOut = 4;
+
+  struct alignas(4) State {
+    std::uint16_t seats;  // Threads with lower numbers may join the job.
+    std::uint16_t busy;   // those that have, and are not yet done
+  };
+
+  // Each thread waits on its own, so a job disturbs only those that it needs.
+  struct alignas(64) Seat {
+    std::atomic<std::uint32_t> calls{0};
+    Sleepers sleeper;
+    std::thread thread;
+
+    void call() {
+      ++calls;
+      sleeper.wake();
+    }
   };
 
   // Unless `change` gives false.
@@ -127,34 +157,46 @@ class Pool {
     }
   }
 
-  void grow(int threads) {
+  void grow(int workers) {
     try {
-      for (; threads_ < threads; ++threads_)
-        std::thread([this, seat = threads_ + 1] { serve(seat); }).detach();
+      for (; present_ < workers; ++present_) {
+        std::unique_ptr<Seat>& seat = seats_.at(present_);
+        if (!seat) seat = std::make_unique<Seat>();
+        seat->thread =
+            std::thread([this, number = present_, seen = seat->calls.load()] { serve(number, seen); });
+      }
     } catch (const std::exception&) {
       return;  // The system has no more threads: those that we have do the work.
     }
   }
 
-  [[noreturn]] void serve(int seat) {
-    Clock::duration credit{};
-    for (std::uint32_t seen = 0;;) {
-      const auto has_news = [&] { return state_.load().generation != seen; };
+  void call_helpers_of(int seat) {
+    const int end = std::min(kFanOut * (seat + 1) + 1, wanted_.load());
+    for (int helper = kFanOut * seat + 1; helper < end; ++helper) seats_[helper]->call();
+  }
+
+  void serve(int number, std::uint32_t seen) {
+    system::leave_openmp_place();
+    Seat& seat = *seats_[number];
+    for (Clock::duration credit{};;) {
+      const auto is_called = [&] { return seat.calls != seen; };
       const Clock::time_point idle_since = Clock::now();
-      if (!spin_until(idle_since + std::max(credit, kLeastSpin), has_news)) idle_.sleep_until(has_news);
+      if (!spin_until(idle_since + std::max(credit, kLeastSpin), is_called))
+        seat.sleeper.sleep_until(is_called);
+      seen = seat.calls;
+      if (is_ending_) return;
       // Linux likes to wake a thread on its waker's processor, and the two then take turns there for many kernels.
       if (const int here = system::current_processor();
           here == callers_processor_.load(std::memory_order_relaxed))
         system::avoid_processor(here);
-      const bool has_joined = update([&](State& state) {
-        seen = state.generation;
-        return ++state.busy, std::cmp_less(seat, state.seats);
-      });
+      const bool has_joined =
+          update([&](State& state) { return ++state.busy, std::cmp_less(number, state.seats); });
       const Clock::time_point start = Clock::now();
       if (has_joined) {
-        job_->work(seat);
+        call_helpers_of(number);
+        job_->work(number);
         update([](State& state) { return --state.busy, true; });
-        caller_.wake();
+        if (state_.load().busy == 0) caller_.wake();
       }
       credit = std::min(std::max(credit - (start - idle_since), Clock::duration{}) + (Clock::now() - start),
                         kMostSpin);
@@ -163,19 +205,31 @@ class Pool {
 
   alignas(64) std::atomic<State> state_;
   Job* job_ = nullptr;
-  std::atomic<int> callers_processor_{-1};
+  std::atomic<int> callers_processor_{-1}, wanted_{0};
+  std::atomic<bool> is_ending_{false};
   alignas(64) std::atomic<bool> is_taken_{false};
-  int threads_ = 0;
-  Sleepers idle_, caller_;
+  int present_ = 1;  // Seat 0 is the caller's.
+  std::array<std::unique_ptr<Seat>, kMostThreads> seats_;
+  Sleepers caller_;
 };
 
-// Never destroyed, as its threads are never joined. A forked child has none of them, and starts afresh.
+// Never destroyed, as its threads run until the process ends. Python warns of a fork beside other threads, so they end
+// before one, as OpenBLAS's do. A forked child starts afresh, since another thread may have had the pool.
 Pool& pool() {
   static Pool* current = [] {
-    system::around_fork(nullptr, nullptr, [] { current = new Pool; });
+    system::around_fork([] { current->end_threads(); }, nullptr, [] { current = new Pool; });
     return new Pool;
   }();
   return *current;
+}
+
+struct GiveBack {
+  void operator()(Pool* taken) const { taken->give_back(); }
+};
+
+// Null if another caller has it.
+std::unique_ptr<Pool, GiveBack> take_pool() {
+  return std::unique_ptr<Pool, GiveBack>(pool().take() ? &pool() : nullptr);
 }
 
 // Between calls into a library that has one thread, a brief job takes twice as long if it is shared: the workers have
@@ -206,15 +260,22 @@ constinit Pace pace;
 
 }  // namespace
 
+bool run_in_place_of_pool(const std::function<void()>& work) {
+  const auto taken = take_pool();
+  if (taken) work();
+  return taken != nullptr;
+}
+
 void run_chunks(std::int64_t chunks, int workers, ChunkFunction function, const void* closure,
                 double seconds) {
-  workers = static_cast<int>(std::min<std::int64_t>(workers, chunks));
-  bool is_done = false;
-  if (workers > 1 && pace.admits(seconds)) {
+  workers = static_cast<int>(std::min<std::int64_t>(std::min(workers, threads_worth(seconds)), chunks));
+  if (workers > 1) workers = std::min(workers, thread_count());
+  if (const auto taken = workers > 1 && pace.admits(seconds) ? take_pool() : nullptr) {
     Job job{chunks, std::min(workers, Job::kMostShares), function, closure};
-    is_done = pool().run(job, workers);
+    taken->run(job, workers);
+  } else {
+    for (std::int64_t chunk = 0; chunk < chunks; ++chunk) function(closure, chunk, 0);
   }
-  for (std::int64_t chunk = 0; chunk < chunks && !is_done; ++chunk) function(closure, chunk, 0);
   if (workers > 1) pace.end_job();
 }
 

@@ -14,11 +14,13 @@ constexpr std::size_t kChunk = std::size_t{8} << 20U;
 void copy(void* to, const void* from, std::size_t bytes) {
   constexpr std::size_t kPiece = 256 << 10;
   const auto pieces = static_cast<std::int64_t>((bytes + kPiece - 1) / kPiece);
-  cpu::parallel_for(pieces, settings().threads, [&](std::int64_t piece, int /*worker*/) {
-    const std::size_t start = piece * kPiece;
-    std::memcpy(static_cast<std::byte*>(to) + start, static_cast<const std::byte*>(from) + start,
-                std::min(kPiece, bytes - start));
-  });
+  cpu::parallel_for(pieces, cpu::threads_for(static_cast<std::int64_t>(bytes / 8)),
+                    [&](std::int64_t piece, int /*worker*/) {
+                      const std::size_t start = piece * kPiece;
+                      std::memcpy(static_cast<std::byte*>(to) + start,
+                                  static_cast<const std::byte*>(from) + start,
+                                  std::min(kPiece, bytes - start));
+                    });
 }
 
 }  // namespace

@@ -12,7 +12,7 @@
 #include "binding/functions/arguments.h"
 #include "binding/functions/literals.h"
 #include "runtime/settings.h"
-#include "runtime/system.h"
+#include "runtime/system_limits.h"
 
 namespace omnum::binding {
 namespace {

@@ -29,6 +29,7 @@ void bind_test_hooks(nb::module_& module) {
   });
   module.def("set_threads", [](int threads) {
     settings().threads = threads;
+    settings().thread_choice = ThreadChoice::Exact;
     forget_plans();
   });
   module.def("set_instruction_set", [](std::string_view name) {

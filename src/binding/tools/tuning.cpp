@@ -10,7 +10,7 @@
 #include "devices/calibration.h"
 #include "devices/product_trial.h"
 #include "graph/lock.h"
-#include "runtime/system.h"
+#include "runtime/system_limits.h"
 #include "tensor/tensor.h"
 
 namespace omnum::binding {

@@ -1,6 +1,7 @@
 #include "backends/cpu/jit/compiler.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <deque>
 #include <mutex>
 #include <unordered_map>
@@ -11,6 +12,7 @@
 #include "runtime/background.h"
 #include "runtime/disk_cache.h"
 #include "runtime/settings.h"
+#include "runtime/system.h"
 
 namespace omnum::cpu::jit {
 namespace {
@@ -43,9 +45,13 @@ class Compiler {
   // Never destroyed. A forked child has not the thread that works on the queue, and starts afresh.
   static Compiler& get() {
     static Compiler* current = [] {
-      system::around_fork(nullptr, nullptr, [] {
-        current->generator_.abandon();
-        current = new Compiler;
+      // Python warns of a fork beside other threads, and the channel has one.
+      system::around_fork([] { current->close_if_idle(); }, nullptr, [] { current = new Compiler; });
+      // Else its process would be left for another to reap.
+      std::atexit([] {
+        background::stop();
+        current->is_working_ = false;
+        current->close_if_idle();
       });
       return new Compiler;
     }();
@@ -79,6 +85,10 @@ class Compiler {
   }
 
  private:
+  void close_if_idle() {
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && !is_working_) generator_.close();
+  }
+
   template <class Step> void attempt(Function& function, const Step& step) try {
     step();
     failures_ = 0;

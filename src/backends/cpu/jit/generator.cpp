@@ -52,7 +52,8 @@ const std::string& generator_identity() {
 }
 
 std::optional<std::string> Generator::exchange(std::string_view module) {
-  if (!channel_) channel_.emplace(settings().generator, !is_urgent_);
+  if (!channel_)
+    channel_.emplace(settings().generator, system::Channel::Options{.has_least_priority = !is_urgent_});
   const auto length = static_cast<Length>(module.size());
   const std::string request =
       std::string(reinterpret_cast<const char*>(&length), sizeof length).append(module);
@@ -71,7 +72,7 @@ std::optional<std::string> Generator::exchange(std::string_view module) {
 
 std::string Generator::compile(std::string_view module) {
   std::optional<std::string> reply = exchange(module);
-  // It may have ended because it was idle, or of a Ctrl-C in the instant of its start.
+  // It may have ended because it was idle.
   if (!reply) reply = exchange(module);
   if (!reply) throw Unavailable("the code generator ended without an answer");
   if (reply->front() != 1) throw Unavailable(reply->substr(kHeaderBytes));

@@ -3,7 +3,7 @@
 //
 // It talks on its standard input and output. A request is a length of four bytes and a module. The reply is a byte that
 // is 1 for success, a length, and either code that runs at the start of any page, or a message. It ends when the
-// channel does, or when it has long been idle.
+// channel does.
 #pragma once
 
 #include <atomic>
@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/system.h"
+#include "runtime/system_helpers.h"
 
 namespace omnum::cpu::jit {
 
@@ -31,8 +31,8 @@ class Generator {
   // Throws Unavailable if the generator refuses the module, or dies. In the background, it lets forks and the exit by.
   std::string compile(std::string_view module);
 
-  // For a forked child, since the channel is its parent's.
-  void abandon() { channel_.reset(); }
+  // Ends its process. The next module starts another.
+  void close() { channel_.reset(); }
 
  private:
   std::optional<std::string> exchange(std::string_view module);

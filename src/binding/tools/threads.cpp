@@ -1,0 +1,21 @@
+#include "binding/tools/threads.h"
+
+#include "backends/cpu/thread_pool.h"
+#include "binding/boundary.h"
+#include "runtime/system_limits.h"
+
+// threadpoolctl tells this library from others of the same name by a symbol.
+extern "C" [[gnu::visibility("default")]] int omnum_thread_count() { return omnum::thread_count(); }
+
+namespace omnum::binding {
+
+void bind_threads(nb::module_& module) {
+  module.attr("MOST_BLAS_CALLERS") = cpu::kMostBlasCallers;
+  module.def("thread_count", thread_count);
+  module.def("limit_threads", limit_threads);
+  module.def("leave_openmp_place", system::leave_openmp_place);
+  module.def("run_in_place_of_pool",
+             [](nb::handle work) { return cpu::run_in_place_of_pool([&] { call_python(work, {}); }); });
+}
+
+}  // namespace omnum::binding

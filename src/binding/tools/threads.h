@@ -1,0 +1,10 @@
+// What Python's side needs to keep to the process's share of the processors.
+#pragma once
+
+#include "binding/python.h"
+
+namespace omnum::binding {
+
+void bind_threads(nb::module_& module);
+
+}  // namespace omnum::binding
