@@ -7,7 +7,7 @@ std::vector<Dims> result_shapes(const Factorisation& what) {
   const auto [kind, count, rows, cols, sides] = what;
   switch (kind) {
     case Factorisation::Solve: return {{count, rows, sides}, {count}};
-    case Factorisation::Pivots: return {{count, cols}};
+    case Factorisation::Pivots: return {{count, cols}, {count}};
     case Factorisation::Lu: return {{count, rows, cols}, {count, rows}, {count}};
     default: return {{count, rows, cols}, {count}};
   }

@@ -34,13 +34,12 @@ Array scan(const Context& context, Reduction reduction, const Array& array, std:
   return schedule::run(context, {what}, {laid_out(context, array, result, layout)}, result, layout);
 }
 
-Array sort(const Context& context, const Array& array, std::int64_t axis, bool is_stable,
-           bool gives_positions, const Dims& places, bool wants_only_places) {
+Array sort(const Context& context, const Array& array, std::int64_t axis, Sort how) {
   const std::size_t along = checked_axis(axis, array.rank());
   if (array.dtype == DType::F16) {
-    const Array sorted =
-        sort(context, as_dtype(context, array, DType::F32), axis, is_stable, gives_positions);
-    return gives_positions ? sorted : as_dtype(context, sorted, DType::F16);
+    how.places = {};
+    const Array sorted = sort(context, as_dtype(context, array, DType::F32), axis, how);
+    return how.gives_positions ? sorted : as_dtype(context, sorted, DType::F16);
   }
   Dims order;
   for (const std::int64_t other : axes_by_stride(array.layout)) {
@@ -48,13 +47,11 @@ Array sort(const Context& context, const Array& array, std::int64_t axis, bool i
   }
   order.push_back(static_cast<std::int64_t>(along));
   const Layout layout = dense_layout(array.shape(), order);
-  const std::int64_t length = array.shape()[along];
-  Array result = schedule::run(context,
-                               {Sort{length == 0 ? 0 : array.size() / length, length, gives_positions,
-                                     is_stable, places, wants_only_places}},
-                               {laid_out(context, array, array.dtype, layout)},
-                               gives_positions ? DType::I64 : array.dtype, layout);
-  if (gives_positions && length > 0) schedule::declare_range(result, {0, length - 1});
+  how.length = array.shape()[along];
+  how.rows = how.length == 0 ? 0 : array.size() / how.length;
+  Array result = schedule::run(context, {how}, {laid_out(context, array, array.dtype, layout)},
+                               how.gives_positions ? DType::I64 : array.dtype, layout);
+  if (how.gives_positions && how.length > 0) schedule::declare_range(result, {0, how.length - 1});
   return result;
 }
 

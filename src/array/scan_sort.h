@@ -11,8 +11,7 @@ namespace omnum::array {
 Array scan(const Context& context, Reduction reduction, const Array& array, std::int64_t axis,
            std::optional<DType> dtype = {});
 
-// The result's memory order is whatever is quickest. With `places`, it need only be partitioned there: see Sort.
-Array sort(const Context& context, const Array& array, std::int64_t axis, bool is_stable,
-           bool gives_positions, const Dims& places = {}, bool wants_only_places = false);
+// The result's memory order is whatever is quickest. The sizes in `how` are filled in.
+Array sort(const Context& context, const Array& array, std::int64_t axis, Sort how);
 
 }  // namespace omnum::array

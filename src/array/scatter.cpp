@@ -1,7 +1,5 @@
 #include "array/scatter.h"
 
-#include <cmath>
-
 #include "array/creation.h"
 #include "array/elementwise.h"
 #include "array/gather.h"
@@ -15,8 +13,6 @@ namespace {
 
 // Under this share of a mask, writing the elements one by one beats a pass over them all.
 constexpr std::int64_t kSparse = 16;
-// A wider copy of the target may have so many elements for each value.
-constexpr std::int64_t kWorthWidening = 8;
 
 void check_target(const Array& target) {
   if (!target.writeable) throw InvalidArgument("the target is read-only");
@@ -57,7 +53,7 @@ void reduce_to_rows(const Context& context, Selection& selection) {
   }
 }
 
-// The values have the target's dtype.
+// The values have a dtype that the routine takes.
 void scatter(const Context& context, const Array& target, Selection selection, const Operand& values,
              Scatter what) {
   const Array by_row =
@@ -93,30 +89,29 @@ bool can_narrow(Op op, DType target, DType loop, const Operand& values) {
   if (kind_of(loop) != kind_of(target)) return false;
   const bool is_sum = op == Op::Add || op == Op::Subtract;
   if (!is_inexact(target)) return is_sum || (values.array == nullptr && fits({values.scalar, true}, target));
-  // But for rounding.
+  // The sum of two float32 is the same whether or not it is first rounded to float64.
   return !is_sum ||
-         (values.array == nullptr && kind_of(target) == kFloat &&
-          std::isfinite(cpu::convert(cpu::convert(values.scalar, target), DType::F64).as<double>()));
+         (values.array == nullptr && cpu::convert(cpu::convert(values.scalar, target), loop).bits ==
+                                         cpu::convert(values.scalar, loop).bits);
 }
 
-void combine(const Context& context, Op op, const Array& target, const Sliced& sliced, const Index& index,
-             const Operand& values) {
+// The values are taken in `dtype`.
+void combine(const Context& context, Op op, const Array& target, const Index& index, const Operand& values,
+             DType dtype) {
   Array array;
   Operand same = values;
-  if (values.array != nullptr) {
-    array = as_dtype(context, *values.array, target.dtype);
+  if (values.array == nullptr && op != Op::Subtract && dtype == target.dtype) {
+    same.scalar = cpu::convert(values.scalar, dtype);
+  } else {
+    array = values.array != nullptr ? as_dtype(context, *values.array, dtype)
+                                    : full(context, {}, cpu::convert(values.scalar, dtype));
     if (op == Op::Subtract) array = apply(context, Op::Negative, {array});
     same = array;
-  } else if (op == Op::Subtract) {
-    array = apply(context, Op::Negative, {full(context, {}, cpu::convert(values.scalar, target.dtype))});
-    same = array;
-  } else {
-    same.scalar = cpu::convert(values.scalar, target.dtype);
   }
   Scatter what{.combination = Reduction::Sum, .is_unique = index.is_one_mask()};
   if (op == Op::Minimum || op == Op::Maximum)
     what.combination = op == Op::Minimum ? Reduction::Min : Reduction::Max;
-  Selection selection = select(context, sliced, index.arrays);
+  Selection selection = select(context, slice(target.layout, index), index.arrays);
   if (kind_of(target.dtype) != kComplex) return scatter(context, target, std::move(selection), same, what);
 
   // No device adds 16 bytes at once, so the parts are one more axis.
@@ -174,16 +169,9 @@ void combine_at(const Context& context, Op op, const Array& target, const Index&
       (dtype == DType::Bool && op == Op::Subtract))
     throw Unsupported("there is no such combination for this dtype");
   if (loop == dtype || can_narrow(op, dtype, loop, values))
-    return combine(context, op, target, slice(target.layout, index), index, values);
-  const std::int64_t count =
-      std::max(values.array != nullptr ? values.array->size() : 0, index.arrays[0].size());
-  if (kind_of(loop) != kind_of(dtype) || !is_inexact(dtype) || target.size() > count * kWorthWidening ||
-      target.buffer->is_shared())
-    throw Unsupported("each step would be cast");
-  const Array wide = copy(context, target, loop, Order::Keep);
-  combine(context, op, wide, slice(wide.layout, index), index, values);
-  // Only the indexed elements go back: another thread may have written the others meanwhile.
-  assign_at(context, target, index, gather(context, wide, index));
+    return combine(context, op, target, index, values, dtype);
+  if (kind_of(loop) != kind_of(dtype) || !is_inexact(dtype)) throw Unsupported("each step would be cast");
+  combine(context, op, target, index, values, loop);
 }
 
 Array bincount(const Context& context, const Array& integers, const Array* weights,

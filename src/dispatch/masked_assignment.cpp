@@ -35,9 +35,13 @@ class Widening {
     }
     const Compress* const compress = work->routine ? std::get_if<Compress>(&work->routine->what) : nullptr;
     // An older version may have a write pending, which comes after all its readers.
-    return compress != nullptr && !compress->gives_positions && compress->length == layout_.size() &&
-           work->inputs[1].node->held() && is_the_mask(work->inputs[0]);
+    return has_pick_ = compress != nullptr && !compress->gives_positions &&
+                       compress->length == layout_.size() && work->inputs[1].node->held() &&
+                       is_the_mask(work->inputs[0]);
   }
+
+  // Only something that the mask has picked shows that the values are as many as it picks.
+  bool has_pick() const { return has_pick_; }
 
   // Work on the other elements must not warn. So where it could, a picked element takes their place.
   bool find_substitute() {
@@ -110,7 +114,7 @@ class Widening {
   const Input& mask_;
   const Layout& layout_;
   std::unordered_map<const Node*, Input> widened_;
-  bool can_fault_ = false;
+  bool can_fault_ = false, has_pick_ = false;
   std::int64_t substitute_ = 0;
 };
 
@@ -135,7 +139,9 @@ bool assign_where_picked(const Context& context, const View& target, const View&
     const Input picked{values.buffer->node(), values.dtype, values.layout.offset, values.layout.strides, {}};
     const Input condition = call.input(mask, layout.strides);
     Widening widening(call, condition, layout);
-    if (!widening.can_widen(picked, values.layout.size()) || !widening.find_substitute()) return false;
+    if (!widening.can_widen(picked, values.layout.size()) || !widening.has_pick() ||
+        !widening.find_substitute())
+      return false;
     work = widening.select(widening.widen(picked), call.input(target, layout.strides));
   }
   work->is_write = true;

@@ -15,7 +15,7 @@ namespace omnum {
 
 // target[offsets[i] + j * step] takes values[i, j], for each i in order. The operands are the dense offsets, the values
 // unless they are `constant`, and the target, whose layout is that of the `cols` elements at offset 0.
-// Rows with different offsets share no element.
+// Rows with different offsets share no element. To float32, float64 values may be added: each sum is then rounded once.
 struct Scatter {
   std::int64_t rows = 0, cols = 1;
   std::optional<Reduction> combination;  // Else the last value stays.
@@ -37,6 +37,7 @@ struct Sort {
   // With any, it is a selection: a row need only be partitioned at these places, which ascend.
   Dims places;
   bool wants_only_places = false;  // The other elements of the result may be anything.
+  bool takes_any_ties = false;     // Else the CPU leaves the ties of an unstable sort as NumPy does.
 };
 
 // The operands are a dense mask, as many dense values unless it `gives_positions`, and the `kept` that the mask picks.

@@ -96,7 +96,7 @@ template <class T> void check_exact_work() {
   EXPECT_EQ(fetch<std::int64_t>(array::reduce({}, Reduction::Sum, whole, {1}, kDType<T>))[0], total);
   EXPECT_EQ(fetch<std::int64_t>(array::search({}, Reduction::ArgMin, x, {1}))[0],
             std::ranges::min_element(a) - a.begin());
-  EXPECT_TRUE(std::ranges::is_sorted(fetch<T>(array::sort({}, x, 0, false, false))));
+  EXPECT_TRUE(std::ranges::is_sorted(fetch<T>(array::sort({}, x, 0, {}))));
 }
 
 TEST(Loops, EachInstructionSetIsRight) {

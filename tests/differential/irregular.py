@@ -4,6 +4,8 @@ from differential.expressions import Expressions, kind_of
 
 
 class IrregularExpressions(Expressions):
+    has_numpys_ties = False  # A GPU's sorts are stable.
+
     def positions(self, shape, extent):
         """Their range is known, or must be measured, or is wrong."""
         source = f"np.broadcast_to({self.cast(self.fitted(shape), 'int64')}, {shape}).astype('int64')"
@@ -75,6 +77,7 @@ class IrregularExpressions(Expressions):
                 f"np.maximum.accumulate({plain}, {axis})",
                 f"np.sort({plain}, {axis})",
                 f"np.argsort({x}, {axis}, stable=True)",
+                f"np.argsort({plain}, {axis}, stable={not self.has_numpys_ties})",
                 f"np.unique({plain}, True, True, True)[{self.random.randrange(4)}]",
                 f"np.searchsorted(np.sort({plain}, None), np.real({self.name()}), 'right')",
                 f"np.nonzero({x})[{axis}]",

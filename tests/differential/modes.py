@@ -47,10 +47,12 @@ GPU_MODES = {
 }
 
 
-def run(mode, seeds):
+def run(mode, seeds, threads=3):
     min_size, devices, extents = (MODES | GPU_MODES)[mode]
     if "test" in devices:
         delayed_device()
-    with settings(min_size, LARGE_SIZES.get(mode, min_size), threads=3), eagerness(**EAGERNESS.get(mode, {})):
-        for seed in seeds:
-            programs.run(seed, devices, extents)
+    with (
+        settings(min_size, LARGE_SIZES.get(mode, min_size), threads=threads),
+        eagerness(**EAGERNESS.get(mode, {})),
+    ):
+        return [programs.run(seed, devices, extents) for seed in seeds]

@@ -70,9 +70,19 @@ def first(target, value):
     return numpy.copy(value) if type(target) is numpy.ndarray and isinstance(value, numpy.ndarray) else value
 
 
+def is_close(got, want, noted):
+    """For what rounds in its own way. Its bits are noted, to be compared between runs."""
+    noted.append(got.tobytes())
+    got, want = numpy.array(got), numpy.array(want)
+    bound = 1e4 * numpy.finfo(want.dtype).eps * abs(want).max(initial=1)
+    return (got.dtype, got.shape) == (want.dtype, want.shape) and bool((abs(got - want) <= bound).all())
+
+
 def _namespace(np):
-    seen = []
+    seen, noted = [], []
     return {
+        "noted": noted,
+        "is_close": lambda got, want: is_close(got, want, noted),
         "np": np,
         "numpy": numpy,
         "data": data,
@@ -89,12 +99,13 @@ def _namespace(np):
 
 
 class Writer:
-    def __init__(self, seed, extents, sums_have_one_order):
-        self._sums_have_one_order = sums_have_one_order
+    def __init__(self, seed, extents, devices):
+        self._sums_have_one_order = set(devices) <= {"cpu", "test"}
         self.random = random.Random(seed)
         self.namespace = _namespace(numpy)
         self.variables = {}
         self.write = IrregularExpressions(self.random, self.variables, self._evaluate, extents)
+        self.write.has_numpys_ties = devices == ("cpu",)
         self.lines = []
         self._values = {}
 
@@ -242,8 +253,73 @@ class Writer:
             f"see(early == {part.format('numpy.asarray(held)')}.tolist())",
         ]
         if self._sums_have_one_order:
-            steps += ["terms.tobytes()", f"see(same_bits(held, {total}))"]
+            steps += ["terms.tobytes()", f"see(same_bits(held, {total}))", "noted.append(held.tobytes())"]
         self._emit("; ".join([*steps, "del terms, held"]))
+
+    def _small_integers(self, name, dtype):
+        return f"(np.nan_to_num(np.real({self.write.tame(name)})) % 7 // 1 - 3).astype('{dtype}')"
+
+    def transform(self):
+        name = self.write.name()
+        value = self.variables[name]
+        if value.ndim == 0 or value.size == 0:
+            return
+        axis, length = self.random.randrange(value.ndim), self.random.choice([None, None, 1, 8, 13])
+        call = self.random.choice(
+            [f"{each}(x, {length}, {axis})" for each in ("fft", "ifft", "rfft", "irfft")]
+            + ["fftn(x)", "rfftn(x)"]
+        )
+        source = self._small_integers(name, self.random.choice("fd"))
+        self._emit(
+            f"x = {source}; see(is_close(np.fft.{call}, (lambda x: numpy.fft.{call})(numpy.array(x)))); del x"
+        )
+
+    def factorise(self):
+        """Many matrices of small integers are singular.
+
+        A large offset hides that, and a tiny one just ends it.
+        """
+        name, side = self.write.name(), self.random.choice([2, 3, 3, 4, 6])
+        if self.variables[name].size == 0:
+            return
+        shape = (self.random.choice([9, 40, 3000]), side, side)
+        offset = self.random.choice(
+            ["0", "0", f"np.arange({side})[::-1] * 100_003", f"np.eye({side}) * 1e-13"]
+        )
+        noise = f"numpy.random.default_rng({len(self.lines)}).integers(-2, 3, {shape})"
+        self._emit(f"x = np.resize({self._small_integers(name, 'd')}, {shape}) + {noise} + {offset}")
+        self._emit("see(np.linalg.det(x) == 0); see(np.linalg.slogdet(x).sign)")
+        self._emit(
+            self.random.choice(
+                [
+                    "np.linalg.inv(x)",
+                    "np.linalg.solve(x, x[0])",
+                    "np.linalg.cholesky(np.array(numpy.array(x) @ numpy.array(x).mT))",
+                ]
+            )
+        )
+        self._emit("np.linalg.inv(x[np.linalg.det(x) != 0])")
+        self._emit(
+            f"x = x % 3 + np.eye({side}) * 20; "
+            "see(is_close(np.linalg.inv(x), numpy.linalg.inv(numpy.array(x)))); del x"
+        )
+
+    def assign_picked(self):
+        """The values may be too few or too many, whether they are pending or not."""
+        name = self.write.name()
+        value = self.variables[name]
+        if value.ndim == 0 or value.size == 0:
+            return
+        mask = self.write.mask(value.shape, name)
+        count = max(int(self._evaluate(mask).sum()) + self.random.choice([-2, 0, 1, 3]), 0)
+        values = self.random.choice(
+            [
+                f"np.zeros({count}, '{value.dtype}')",
+                f"np.ones({count}, '{value.dtype}') * True",
+                f"{name}[~{mask}]",
+            ]
+        )
+        self._emit(f"{name}[np.ascontiguousarray({mask})] = {values}")
 
     def fall_back(self):
         name = self.write.name()
@@ -301,6 +377,9 @@ class Writer:
             self.share: 1.5,
             self.export_again: 1.5,
             self.sum_fractions: 1,
+            self.transform: 0.7,
+            self.factorise: 0.3,
+            self.assign_picked: 1,
             self.fall_back: 1,
             self.drop: 2,
             self.check: 1.5,
@@ -325,13 +404,16 @@ def _ignore_faults(message, *where):
 
 
 def run(seed, devices=("cpu",), extents=SMALL):
-    """Each statement runs on one of `devices`. A failure shows the program."""
+    """Each statement runs on one of `devices`.
+
+    A failure shows the program. Gives the bits that were noted.
+    """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         # Once, and not to be shown: the engine still watches for faults, which is a path of its own.
         warnings.simplefilter("default" if seed % 2 else "ignore", RuntimeWarning)
         warnings.showwarning = _ignore_faults
-        writer = Writer(seed, extents, sums_have_one_order=set(devices) <= {"cpu", "test"})
+        writer = Writer(seed, extents, devices)
         lines = writer.loop() if seed % 3 == 2 else writer.program(writer.random.randint(5, 40))
         namespace, expected, done = _namespace(omnum), iter(writer.namespace["seen"]), []
         device = writer.random.choice(devices)
@@ -348,6 +430,7 @@ def run(seed, devices=("cpu",), extents=SMALL):
                     assert error is None, f"NumPy raises {error.__name__}"
                 while namespace["seen"]:
                     assert_same(namespace["seen"].pop(0), next(expected))
+            return namespace["noted"]
         except Exception as error:
             raise AssertionError(
                 "\n".join([f"program {seed} failed at its last line: {error!r}", *done])

@@ -14,3 +14,11 @@ def test_random_programs_agree_with_numpy(mode):
     assert omnum.stats()["jit"]["failed"] == failed
     for device in modes.MODES[mode][1]:
         assert omnum.stats()["kernels"][device] > before.get(device, 0)
+
+
+def test_they_have_the_same_bits_on_any_number_of_threads():
+    one, three, many = (
+        modes.run("cpu-sized-large", range(50_000, 50_060), threads) for threads in (1, 3, 64)
+    )
+    assert sum(map(len, one)) > 20
+    assert [seed for seed, bits in enumerate(one) if not bits == three[seed] == many[seed]] == []

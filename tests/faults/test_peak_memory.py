@@ -25,6 +25,13 @@ total[0, 0]""",
     "tiny arrays": "rows = [np.zeros(3) + k for k in range(200_000)]",
     "a sort in place": "x = np.random.rand(2 * 10**7); x.sort(); x[0]",
     "a scan in place": "x = np.random.rand(2 * 10**7); np.cumsum(x, out=x); x[0]",
+    "einsum over windows": """
+windows = np.lib.stride_tricks.sliding_window_view(np.ones(100_000), 500)
+np.einsum("ij,jk->ik", windows, np.ones((500, 4)))[0, 0]""",
+    "solve with shared matrices": """
+np.linalg.solve(np.ones((200, 1, 1, 1)) * np.eye(32), np.ones((200, 32, 1))).sum()""",
+    "determinants of windows": """
+np.linalg.det(np.lib.stride_tricks.sliding_window_view(np.random.rand(700, 700), (8, 8)))[0, 0]""",
     "a histogram": "np.histogram(np.random.rand(2 * 10**7), 50)[0][0]",
 }
 

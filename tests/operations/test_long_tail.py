@@ -4,10 +4,10 @@ import itertools
 import warnings
 
 import numpy
-import omnum.ma
 import pytest
 
 import omnum
+import omnum.ma
 from support.agreement import listed
 from support.compare import assert_same, outcome
 from support.edges import edges, pairs

@@ -6,7 +6,7 @@ from typing import Any
 import numpy
 
 from omnum import _interchange, _native
-from omnum._composed.registry import COMPOSED, np
+from omnum._composed.registry import COMPOSED, has_array, np
 from omnum._native import Array
 
 
@@ -39,7 +39,7 @@ def _divmod(a: Any = None, b: Any = None, /, *others: Any, **options: Any) -> An
             or isinstance(x, numpy.bool | numpy.integer | numpy.floating)
         )
 
-    if others or options or Array not in (type(a), type(b)) or not (is_operand(a) and is_operand(b)):
+    if others or options or not has_array((a, b)) or not (is_operand(a) and is_operand(b)):
         return NotImplemented
     return a // b, a % b
 

@@ -13,7 +13,7 @@ from omnum._native import Factorisation
 
 # The routine takes up to so many columns at once.
 WIDEST = 1024
-# As in src/ir/factorisation.h.
+# As in `least_margin` of src/ir/factorisation.h.
 _LEAST_SHARE, _LEAST_PIVOT = 2.0**-48, 2.0**-960
 
 
@@ -69,8 +69,14 @@ def _diagonals(matrices: Any) -> Any:
     return matrices.diagonal(0, 1, 2)
 
 
-def _is_doubtful(pivots: Any, sizes: Any) -> Any:
-    return ~(pivots > sizes * (_LEAST_SHARE * pivots.shape[1]) + _LEAST_PIVOT)
+def _is_doubtful(pivots: Any, scales: Any, least_margin: float) -> Any:
+    return ~(pivots > scales * least_margin + _LEAST_PIVOT).all(1)
+
+
+def _is_lu_doubtful(factors: Any, matrices: Any) -> Any:
+    return _is_doubtful(
+        abs(_diagonals(factors)), abs(matrices).mean(1), _LEAST_SHARE * (matrices.shape[1] ** 2 + 256)
+    )
 
 
 def _solve(matrices: Any, sides: Any) -> list[Any]:
@@ -80,13 +86,16 @@ def _solve(matrices: Any, sides: Any) -> list[Any]:
     else:
         permuted = _rows(sides, order)
     solutions = _substituted(factors, _substituted(factors, permuted, True, True), False)
-    return [solutions, _is_doubtful(abs(_diagonals(factors)), abs(matrices).sum(1))]
+    return [solutions, _is_lu_doubtful(factors, matrices)]
 
 
 def _pivots(matrices: Any) -> list[Any]:
     factors, _, sign = _lu(matrices)
     pivots = _diagonals(factors)
-    return [np.concatenate([pivots[:, :1] * sign[:, None], pivots[:, 1:]], 1)]
+    return [
+        np.concatenate([pivots[:, :1] * sign[:, None], pivots[:, 1:]], 1),
+        _is_lu_doubtful(factors, matrices),
+    ]
 
 
 def _root(matrices: Any) -> Any:
@@ -101,7 +110,12 @@ def _root(matrices: Any) -> Any:
 
 def _cholesky(matrices: Any) -> list[Any]:
     root = _root(matrices)
-    return [root, _is_doubtful(_diagonals(root).real ** 2, abs(_diagonals(matrices).real))]
+    return [
+        root,
+        _is_doubtful(
+            _diagonals(root).real ** 2, abs(_diagonals(matrices).real), _LEAST_SHARE * (root.shape[1] + 32)
+        ),
+    ]
 
 
 def factorise(kind: Factorisation, matrices: Any, sides: Any = None) -> list[Any]:

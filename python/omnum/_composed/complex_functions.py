@@ -79,4 +79,5 @@ def _power(base: Any, exponent: Any, /) -> Any:
         return np.copy(result) if exponent > 0 else 1 / result
     w = ours(exponent).astype(dtype, copy=False)
     require(np.isfinite(w).all() and not ((w.imag == 0) & (w.real % 1 == 0) & (abs(w.real) < 100)).any())
+    require(z.ndim > 0 or (z != 0 and np.isfinite(z)), base)
     return np.exp(w * (_log(z) if z.ndim else np.log(z[()])))

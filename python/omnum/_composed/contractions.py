@@ -10,7 +10,9 @@ from numpy.lib.stride_tricks import as_strided
 
 from omnum import _native
 from omnum._composed.registry import (
+    MOST_COPIED,
     composes,
+    is_expanded,
     np,
     ours,
     require,
@@ -33,9 +35,14 @@ class _Term(NamedTuple):
         ordered = self.array.transpose([self.labels.index(label) for label in labels if label in self.labels])
         return ordered[(*(slice(None) if label in self.labels else None for label in labels), ...)]
 
-    def summed_to(self, needed: str) -> "_Term":
+    def cut(self, label: str, part: slice) -> "_Term":
+        return _Term(
+            self.array[tuple(part if each == label else slice(None) for each in self.labels)], self.labels
+        )
+
+    def summed_to(self, needed: str, dtype: Any) -> "_Term":
         axes = tuple(axis for axis, label in enumerate(self.labels) if label not in needed)
-        total = self.array.sum(axes, self.array.dtype, keepdims=True).squeeze(axes) if axes else self.array
+        total = self.array.sum(axes, dtype, keepdims=True).squeeze(axes) if axes else self.array
         return _Term(total, _among(self.labels, needed))
 
 
@@ -70,19 +77,40 @@ def _term(array: Any, labels: str, extents: dict[str, int]) -> _Term:
     return _Term(array, "".join(strides))
 
 
-def _contract(first: _Term, second: _Term, needed: str, extents: dict[str, int]) -> _Term:
-    a, b = first.summed_to(needed + second.labels), second.summed_to(needed + first.labels)
+def _contract(first: _Term, second: _Term, needed: str, extents: dict[str, int], dtype: Any) -> _Term:
+    a, b = first.summed_to(needed + second.labels, dtype), second.summed_to(needed + first.labels, dtype)
     shared = _among(a.labels, b.labels)
     stack, summed = _among(shared, needed), _among(shared, needed, False)
     rows, cols = _among(a.labels, shared, False), _among(b.labels, shared, False)
     m, k, n = (math.prod(map(extents.__getitem__, labels)) for labels in (rows, summed, cols))
-    if min(m, k, n) < _LEAST_SIDE:
+    # A product copies its operands unless the BLAS can take them, so an expanded one goes a part at a time.
+    expanded = max(
+        (term for term in (a, b) if is_expanded(term.array)), key=lambda term: term.array.size, default=None
+    )
+    longest = max(_among(expanded.labels, needed), key=extents.__getitem__, default="") if expanded else ""
+    if min(m, k, n) < _LEAST_SIDE or (expanded and extents.get(longest, 1) == 1):
         labels = a.labels + cols
-        return _Term((a.arranged(labels)[None] * b.arranged(labels))[0, ...], labels).summed_to(needed)
-    outer = [extents[label] for label in stack]
-    left = a.arranged(stack + rows + summed).reshape(*outer, m, k)
-    right = b.arranged(stack + summed + cols).reshape(*outer, k, n)
+        return _Term(
+            np.multiply(a.arranged(labels)[None], b.arranged(labels), dtype=dtype)[0, ...], labels
+        ).summed_to(needed, dtype)
     labels = stack + rows + cols
+    if expanded:
+        whole = _Term(np.empty([extents[label] for label in labels], dtype), labels)
+        step = max(MOST_COPIED * extents[longest] // expanded.array.size, 1)
+        for start in range(0, extents[longest], step):
+            part = slice(start, min(start + step, extents[longest]))
+            whole.cut(longest, part).array[...] = _contract(
+                a.cut(longest, part),
+                b.cut(longest, part),
+                needed,
+                extents | {longest: part.stop - start},
+                dtype,
+            ).arranged(labels)
+            _native.store(whole.array)
+        return whole
+    outer = [extents[label] for label in stack]
+    left = a.arranged(stack + rows + summed).astype(dtype, copy=False).reshape(*outer, m, k)
+    right = b.arranged(stack + summed + cols).astype(dtype, copy=False).reshape(*outer, k, n)
     return _Term((left @ right).reshape([extents[label] for label in labels]), labels)
 
 
@@ -133,10 +161,7 @@ def _einsum(subscripts: Any, /, *given: Any, optimize: Any = False) -> Any:
     dtype, order = _numpy_layout(subscripts, tuple((x.dtype, x.shape, x.strides) for x in operands), optimize)
     inputs, output = _parse(subscripts, [x.ndim for x in operands])
     extents = _extents(inputs, [x.shape for x in operands])
-    terms = [
-        _term(x.astype(dtype, copy=False), labels, extents)
-        for x, labels in zip(operands, inputs, strict=True)
-    ]
+    terms = [_term(x, labels, extents) for x, labels in zip(operands, inputs, strict=True)]
     if len(terms) == 1 and len(terms[0].labels) == len(output) > 0:
         return terms[0].arranged(output)
     with numpy.errstate(all="ignore"):
@@ -144,8 +169,8 @@ def _einsum(subscripts: Any, /, *given: Any, optimize: Any = False) -> Any:
             first, second = _cheapest_pair(terms, extents)
             pair = terms.pop(second), terms.pop(first)
             terms.append(
-                _contract(pair[1], pair[0], output + "".join(term.labels for term in terms), extents)
+                _contract(pair[1], pair[0], output + "".join(term.labels for term in terms), extents, dtype)
             )
-        total = terms[0].summed_to(output)
+        total = terms[0].summed_to(output, dtype)
     in_memory = "".join(output[axis] for axis in order)
     return _Term(np.asarray(total.arranged(in_memory), order="C"), in_memory).arranged(output)[()]

@@ -8,6 +8,7 @@ import numpy
 from omnum._composed.registry import COMPOSED, np
 
 _numpys_load = numpy.load
+_OPENED_BY_US = "_gives_omnum_arrays"
 
 
 def _adopted(value: Any) -> Any:
@@ -15,18 +16,23 @@ def _adopted(value: Any) -> Any:
 
 
 @functools.cache
-def _archive_class() -> type:
-    class NpzFile(numpy.lib.npyio.NpzFile):
-        def __getitem__(self, key: str) -> Any:
-            return _adopted(super().__getitem__(key))
+def _adapt_archives() -> None:
+    """A subclass would fail a test of the exact type."""
+    archive = numpy.lib.npyio.NpzFile
+    read = archive.__getitem__
 
-    return NpzFile
+    @functools.wraps(read)
+    def __getitem__(self: Any, key: str) -> Any:
+        return _adopted(read(self, key)) if _OPENED_BY_US in vars(self) else read(self, key)
+
+    archive.__getitem__ = __getitem__  # type: ignore[method-assign]
 
 
 def _load(*arguments: Any, **options: Any) -> Any:
     loaded = _numpys_load(*arguments, **options)
     if type(loaded) is numpy.lib.npyio.NpzFile:
-        loaded.__class__ = _archive_class()
+        _adapt_archives()
+        vars(loaded)[_OPENED_BY_US] = True
     return _adopted(loaded)
 
 

@@ -97,6 +97,15 @@ def _ragged_quantiles(a: Any, q: Any, axis: int) -> Any:
     return np.moveaxis(values, -1, 0).reshape(q.shape + lines.shape[:-1]).copy("K")
 
 
+def _in_numpys_order(quantiles: Any, given: dict[str, Any]) -> Any:
+    """Its functions that skip NaNs work line by line, so the axes of `q` are the last in memory."""
+    count = numpy.ndim(given.get("q", 0))
+    if count == 0 or quantiles.ndim == count:
+        return quantiles
+    require(count == 1 and type(given["axis"]) is int, given["axis"])
+    return np.moveaxis(np.moveaxis(quantiles, 0, -1).copy(), -1, 0)
+
+
 def _register_skipping(name: str, whole: int | None) -> None:
     @composes("nan" + name, differs=True, records=False)
     def skip(a: Any, *arguments: Any, **options: Any) -> Any:
@@ -107,7 +116,7 @@ def _register_skipping(name: str, whole: int | None) -> None:
         given = dict(zip(positional, arguments, strict=False)) | options
         is_number = a == a
         if is_number.all():
-            return getattr(np, name)(a, *arguments, **options)
+            return _in_numpys_order(getattr(np, name)(a, *arguments, **options), given)
         if given.get("axis") is None or a.ndim == 1:
             require((a := a[is_number]).size > 0)
             return getattr(np, name)(a, *arguments, **options)

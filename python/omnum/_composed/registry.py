@@ -6,7 +6,7 @@ are raised. It gives NUMPY_IS_QUICKER for a call that it could run: that is a ch
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import numpy
@@ -20,6 +20,9 @@ COMPOSED: dict[str, Callable[..., Any]] = {}
 NUMPY_IS_QUICKER = ...
 # For `pays_from`: on the CPU, NumPy is as quick at any size.
 ONLY_OFF_THE_CPU = 2**30
+
+# Of an expanded view, so many elements are copied at a time.
+MOST_COPIED = 1 << 20
 
 # A call that does not fit the composed function's signature is a TypeError too.
 _BAD_ARGUMENTS = (TypeError, ValueError, IndexError, OverflowError)
@@ -160,6 +163,17 @@ def leaves(values: Any, depth: int = 4) -> tuple[Any, ...]:
     return tuple(found)
 
 
+def has_array(values: Iterable[Any]) -> bool:
+    """Of ours. By `in` its type would equal ndarray."""
+    return id(Array) in map(id, map(type, values))
+
+
+def is_expanded(array: Any) -> bool:
+    """True for a large view that overlaps itself or is broadcast, so that a copy would dwarf its memory."""
+    span = sum((extent - 1) * abs(stride) for extent, stride in zip(array.shape, array.strides, strict=True))
+    return bool(array.size > MOST_COPIED and array.nbytes > 2 * span)
+
+
 def is_ready_on_host(*arrays: Any) -> bool:
     """Then one compiled pass of NumPy's has nothing to wait for, and nothing to fetch."""
     return _native.is_small(arrays, -1, 2**40)
@@ -190,7 +204,7 @@ def composes(
             given = (*arguments, *options.values()) if options else arguments
             given = leaves(given) if list in map(type, given) or tuple in map(type, given) else given
             # Work on NumPy's own arrays could not be deferred, so it is ours only if a device is asked for.
-            if not creates and Array not in map(type, given) and _native.is_small((), 0, 1):
+            if not creates and not has_array(given) and _native.is_small((), 0, 1):
                 return NotImplemented
             try:
                 work = min(size(*arguments, **options), 2**62) if size else -1

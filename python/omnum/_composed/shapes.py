@@ -146,6 +146,13 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> 
     require(mode in ("constant", "edge", "wrap", "reflect", "symmetric"), mode)
     require_only(options, *["constant_values"] * (mode == "constant"))
     constants = numpy.broadcast_to(numpy.asarray(options.get("constant_values", 0)), (a.ndim, 2))
+    # NumPy's answer to a constant that the dtype can't hold depends on how it was given.
+    with numpy.errstate(all="ignore"):
+        require(constants.dtype.kind in "biuf" + "c" * (a.dtype.kind == "c"), options.get("constant_values"))
+        require(
+            a.dtype.kind not in "iu" or (constants.astype(a.dtype) == constants).all(),
+            options.get("constant_values"),
+        )
     order = "F" if a.flags.fnc else "C"
     for axis, pair in enumerate(numpy.broadcast_to(widths, (a.ndim, 2))):
         borders = _borders(a, axis, pair, mode, constants[axis])

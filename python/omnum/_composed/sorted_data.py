@@ -76,7 +76,15 @@ def _unique(
             present = np.flatnonzero(counts)
             values = (present + low).astype(ar.dtype, copy=False)
             return (values, counts[present]) if return_counts else values
-    order = np.argsort(flat, stable=bool(return_index)) if return_index or return_inverse else None
+    order = None
+    if return_index or return_inverse:
+        # Equal floats may differ in the sign of a zero, and the first of them is given.
+        takes_any_ties = not return_index and ar.dtype.kind != "f"
+        order = (
+            _native.argsort_with_any_ties(flat)
+            if takes_any_ties
+            else np.argsort(flat, stable=bool(return_index))
+        )
     ordered = np.sort(flat) if order is None else flat[order]
     differs = ordered[1:] != ordered[:-1]
     if equal_nan and ar.dtype.kind == "f":
@@ -174,4 +182,5 @@ def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, w
     totals = totals[:count].astype(wanted)
     if density:
         totals = totals / (edges[1:] - edges[:-1]).astype(float) / totals.sum()
-    return totals, edges
+    # NumPy gives back the very array of edges that it was given.
+    return totals, bins if isinstance(bins, numpy.ndarray) and not is_even else edges

@@ -14,11 +14,15 @@ _REDUCIBLE = {
     "logical_xor": "b",
     "logaddexp": "f",
 }
+# From NumPy 2.6 on, a Python number does not widen the result of `outer`.
+_KEEPS_NUMBERS_WEAK = numpy.add.outer(numpy.ones(1, "uint8"), 1).dtype == "uint8"
 
 
 def _outer(name: str) -> None:
     @composes(f"{name}.outer", size=lambda a, b: a.size * b.size)
     def outer(a: Any, b: Any, /) -> Any:
+        if _KEEPS_NUMBERS_WEAK and {type(a), type(b)} & {int, float, complex}:
+            return getattr(np, name)(*(x if type(x) in (int, float, complex) else ours(x) for x in (a, b)))
         a, b = ours(a), ours(b)
         return getattr(np, name)(a[(..., *[None] * b.ndim)], b)
 

@@ -90,7 +90,8 @@ struct Loops {
   Searches (*search)(Reduction reduction, DType dtype);
   Lookup (*lookup)(DType dtype);
   Update (*replacement)(DType dtype);
-  Update (*update)(Reduction reduction, DType dtype);
+  // The dtypes differ only to add float64 to float32.
+  Update (*update)(Reduction reduction, DType dtype, DType values);
   ScanLoop (*scan)(Reduction reduction, DType dtype);
   CompressLoop (*compress)(DType dtype, bool positions);
   Factoriser (*factoriser)(const Factorisation& what, DType dtype);

@@ -32,8 +32,9 @@ class Runner {
   }
 
   void operator()(const Scatter& scatter) {
-    const Update update =
-        scatter.combination ? loops().update(*scatter.combination, dtype_) : loops().replacement(dtype_);
+    const DType of_values = scatter.constant ? dtype_ : routine_.operands[1].dtype;
+    const Update update = scatter.combination ? loops().update(*scatter.combination, dtype_, of_values)
+                                              : loops().replacement(dtype_);
     const std::int64_t step = routine_.operands.back().layout.strides[0];
     const auto* const values =
         scatter.constant ? static_cast<const std::byte*>(scatter.constant->data()) : first(1);
@@ -41,7 +42,7 @@ class Runner {
     const auto run = [&](std::byte* target, Range rows, Range cols) {
       update(target + cols.begin * step * size_, step,
              reinterpret_cast<const std::int64_t*>(first(0)) + rows.begin,
-             values + (rows.begin * strides[0] + cols.begin * strides[1]) * size_,
+             values + (rows.begin * strides[0] + cols.begin * strides[1]) * size_of(of_values),
              {rows.end - rows.begin, cols.end - cols.begin, strides[0], strides[1]});
     };
     const Range offset_range = routine_.operands.back().offset_range;

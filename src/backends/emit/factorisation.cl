@@ -32,8 +32,17 @@
 #define AT(i, j) work[((j) * rows + (i)) * spacing]
 #define ORIGIN(i) records[(i) * spacing]
 #define PIVOT(k) ORIGIN(rows + (k))
-#define IS_SOUND ORIGIN(2 * rows)
-#define IS_ODD ORIGIN(2 * rows + 1)
+#define IS_ODD ORIGIN(2 * rows)
+#define LEAST_SHARE (($global double*)(scratch + at_shares))[matrix]
+
+// See Factorisation::least_margin. A pivot's share of its scale is taken times the least share before it, which bounds how
+// far its error was magnified. That would put most wide matrices in doubt, and in those LAPACK does not meet an exact 0 by
+// chance. Once a matrix is in doubt, its least share stays 0.
+#define JUDGE(pivot, scale) { \
+    const double ratio = (pivot) / (scale), share = ratio > 1 ? 1 : ratio; \
+    const bool is_sound = (pivot) > LEAST_PIVOT && share * least_share > least_margin; \
+    least_share = is_sound ? fmin(width < cols ? 1.0 : share, least_share) : 0; \
+  }
 
 #define EACH_HELD _Pragma("unroll") for (int e = 0; e < EACH; ++e)
 
@@ -60,7 +69,7 @@ const Index each = has_teams ? strips * TEAM : KIND == SOLVE ? sides : KIND == P
 const Index matrix = number / each, within = number - matrix * each;
 if (TEAM == 1 && number >= items) return;
 $global $T* const work = ($global $T*)scratch + matrix * (spacing == 1 ? rows * all_cols : 1);
-$global int* const records = ($global int*)(scratch + at_records) + matrix * (spacing == 1 ? 2 * rows + 2 : 1);
+$global int* const records = ($global int*)(scratch + at_records) + matrix * (spacing == 1 ? 2 * rows + 1 : 1);
 const int member = within % TEAM, strip = first_strip + within / TEAM, panels = (cols + width - 1) / width;
 const int first = strip < panels ? strip * width : cols + (strip - panels) * width;
 const int last = min(first + width, strip < panels ? cols : all_cols);
@@ -89,11 +98,12 @@ if (phase == UP) {
   SYNCHRONISE;
   if (strip != step || strip >= panels) return;
 
-  bool is_sound = step == 0 || member != 0 || IS_SOUND, is_odd = step > 0 && member == 0 && IS_ODD;
+  double least_share = step == 0 || member != 0 ? 1 : LEAST_SHARE;
+  bool is_odd = step > 0 && member == 0 && IS_ODD;
   for (int k = first; k < last; ++k) {
 #if KIND == CHOLESKY
     const double square = REAL(AT(k, k)), root = sqrt(square);
-    is_sound = is_sound && square > fabs(REAL(GIVEN(k, k))) * (LEAST_SHARE * rows) + LEAST_PIVOT;
+    JUDGE(square, fabs(REAL(GIVEN(k, k))))
     SYNCHRONISE;
     for (int i = k + member; i < rows; i += TEAM) AT(i, k) = i == k ? NUMBER(root) : AT(i, k) / root;
     SYNCHRONISE;
@@ -105,7 +115,7 @@ if (phase == UP) {
       const double size = MAGNITUDE(AT(i, k));
       if (size > best) best = size, where = i;
     }
-    for (int i = member; KIND == SOLVE && i < rows; i += TEAM) sum += MAGNITUDE(GIVEN(i, k));
+    for (int i = member; KIND != LU && i < rows; i += TEAM) sum += MAGNITUDE(GIVEN(i, k));
 #if TEAM > 1
     $local double* const bests = ($local double*)memory;
     $local double* const sums = bests + TEAM;
@@ -134,7 +144,7 @@ if (phase == UP) {
       ORIGIN(k) = ORIGIN(where);
       ORIGIN(where) = upper;
       if (width < all_cols) PIVOT(k) = where;
-      is_sound = is_sound && best > sum * (LEAST_SHARE * rows) + LEAST_PIVOT;
+      JUDGE(best * rows, sum)
       is_odd = is_odd != (where != k);
     }
     SYNCHRONISE;
@@ -150,9 +160,9 @@ if (phase == UP) {
   for (int i = member; KIND == LU && last == cols && i < rows; i += TEAM)
     result[second_result + matrix * rows + i] = NUMBER(ORIGIN(i));
   if (member != 0) return;
-  IS_SOUND = is_sound, IS_ODD = is_odd;
+  LEAST_SHARE = least_share, IS_ODD = is_odd;
   if (KIND == LU) result[third_result + matrix] = NUMBER(is_odd ? -1 : 1);
-  if (KIND == SOLVE || KIND == CHOLESKY) result[second_result + matrix] = NUMBER(is_sound ? 0 : 1);
+  if (KIND != LU) result[second_result + matrix] = NUMBER(least_share > 0 ? 0 : 1);
   return;
 }
 

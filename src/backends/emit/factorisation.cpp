@@ -35,7 +35,8 @@ class Planner : public PassPlanner {
     }
     launch_.variant.wide |= what_.count * what_.rows * (all_cols_ + group_) >= target.least_wide;
     reserve(what_.count * what_.rows * all_cols_, routine.dtype());
-    records_ = reserve(what_.count * (2 * what_.rows + 2), DType::I32);
+    records_ = reserve(what_.count * (2 * what_.rows + 1), DType::I32);
+    shares_ = reserve(what_.count, DType::F64);
   }
 
   void add_passes() {
@@ -58,6 +59,8 @@ class Planner : public PassPlanner {
             {"stride", i, axis, Scalar::of(routine_.operands[i].layout.strides[axis])});
     }
     add("at_records", Scalar::of(records_));
+    add("at_shares", Scalar::of(shares_));
+    add("least_margin", Scalar::of(what_.least_margin()));
     add_index("second_result", what_.result_offset(1));
     add_index("third_result", what_.result_offset(2));
     // Neighbouring work-items must find their elements side by side: of neighbouring matrices, or down one column.
@@ -77,7 +80,8 @@ class Planner : public PassPlanner {
   std::int64_t width_;     // of a strip
   std::int64_t all_cols_;  // with the right sides that are strips
   std::int64_t team_ = 1;
-  std::int64_t records_ = 0;  // of the swaps, in scratch memory
+  std::int64_t records_ = 0,
+               shares_ = 0;  // in scratch memory: the swaps, and each matrix's least share so far
 };
 
 }  // namespace

@@ -201,7 +201,6 @@ class RoutineWriter {
     out_("#define KIND {}", int{factorisation.kind});
     out_("#define TEAM {}", is_plain() ? 1 : variant_.group_size);
     out_("#define IS_COMPLEX {}", kind_of(type_.dtype) == kComplex ? 1 : 0);
-    out_("#define LEAST_SHARE 0x1p{}", std::ilogb(Factorisation::kLeastShare));
     out_("#define LEAST_PIVOT 0x1p{}", std::ilogb(Factorisation::kLeastPivot));
     out_("#define SIDE(i, j) {}", routine_.operands.size() == 3
                                       ? "p1[matrix * stride1_0 + (i) * stride1_1 + (j) * stride1_2]"
@@ -290,7 +289,7 @@ class RoutineWriter {
 
   void load_value(const Scatter& scatter) {
     if (!scatter.constant)
-      out_("const {} value = p1[row * row_stride + col * col_stride];", library_.name(type_));
+      out_("const {0} value = ({0})p1[row * row_stride + col * col_stride];", library_.name(type_));
   }
 
   // Each group has several copies of each bin, so that neighbouring work-items seldom want the same one.
@@ -379,7 +378,7 @@ std::uint64_t structure_of(const Routine& routine) {
     add(transform->kind);
   } else {
     const auto* const factorisation = std::get_if<Factorisation>(&routine.what);
-    add(0);
+    add(scatter != nullptr && !scatter->constant ? routine.operands[1].dtype : DType::Bool);
     add(factorisation != nullptr ? factorisation->kind : 0);
   }
   return bits;

@@ -102,8 +102,16 @@ nb::object mt19937(nb::handle state, std::int64_t blocks) {
 nb::object select(nb::handle array, std::int64_t axis, const std::vector<std::int64_t>& places,
                   bool wants_only_places) {
   return made([&](const Context& context) {
-    return array::sort(context, array_of(checked_array(array)), axis, false, false,
-                       Dims(places.data(), places.data() + places.size()), wants_only_places);
+    return array::sort(context, array_of(checked_array(array)), axis,
+                       {.places = Dims(places.data(), places.data() + places.size()),
+                        .wants_only_places = wants_only_places});
+  });
+}
+
+nb::object argsort_with_any_ties(nb::handle array) {
+  return made([&](const Context& context) {
+    return array::sort(context, array_of(checked_array(array)), -1,
+                       {.gives_positions = true, .takes_any_ties = true});
   });
 }
 
@@ -184,6 +192,7 @@ void bind_composing(nb::module_& module) {
   module.def("repays_staying", repays_staying);
   module.def("call_recorded", call_recorded);
   module.def("select", select);
+  module.def("argsort_with_any_ties", argsort_with_any_ties);
   nb::enum_<Factorisation::Kind>(module, "Factorisation")
       .value("SOLVE", Factorisation::Solve)
       .value("PIVOTS", Factorisation::Pivots)

@@ -2,6 +2,7 @@
 #include "array/creation.h"
 #include "array/elementwise.h"
 #include "array/gather.h"
+#include "array/promotion.h"
 #include "array/scan_sort.h"
 #include "array/scatter.h"
 #include "binding/array/index.h"
@@ -11,17 +12,22 @@
 namespace omnum::binding {
 namespace {
 
+constexpr int kNumPy26 = 0x17;
+
 // With None for its axis, a function works on the flattened array.
 Array flat_if(const Context& context, const Array& array, bool is_flat) {
   return is_flat ? array::reshape(context, array, {-1}) : array;
+}
+
+bool stays_on_host(const Context& context, const Array& array) {
+  return schedule::leaves_on_cpu(context) && schedule::device_of(*array.buffer).uses_host_memory();
 }
 
 // A routine has new memory for its result. NumPy sorts and scans in place, and for so large an array that counts for more
 // than a second thread.
 bool is_too_large_to_copy(const Context& context, const Array& array) {
   constexpr std::int64_t kMostBytes = 32 << 20;
-  return array.size() * size_of(array.dtype) > kMostBytes && schedule::leaves_on_cpu(context) &&
-         schedule::device_of(*array.buffer).uses_host_memory();
+  return array.size() * size_of(array.dtype) > kMostBytes && stays_on_host(context, array);
 }
 
 nb::object take(Reader& read, const Call& call) {
@@ -63,9 +69,15 @@ template <Op op> nb::object at(Reader& read, const Call& call) {
   if (call.size() != 3 || call.positional != 3) return {};
   const Array& target = read.target(call.values[0]);
   const AdvancedIndex index(read, call.values[1]);
-  const array::Operand values = read.operand(call.values[2]);
+  array::Operand values = read.operand(call.values[2]);
   const Context* const context = read.context();
   if (context == nullptr) return {};
+  // Before that version, a Python number counts here as an array of the default dtype.
+  if (values.weak && PyArray_RUNTIME_VERSION >= kNumPy26) {
+    const std::optional<DType> loop = array::loop_dtype(op, {{target, values}}, {});
+    if (!loop) return {};
+    values = array::constant_of(*context, values, *loop);
+  }
   array::combine_at(*context, op, target, index.get(), values);
   return nb::none();
 }
@@ -105,8 +117,13 @@ template <Sorter sorter> nb::object sort(Reader& read, const Call& call) {
   const Context* const context = read.context(false);
   if (context == nullptr) return {};
   if (sorter == Sorter::InPlace && is_too_large_to_copy(*context, a)) return read.leave_to_numpy();
+  // Our routine has neither a heapsort nor float16, and would leave other ties than NumPy's.
+  const bool has_own_ties = a.dtype == DType::F16 || (is_given(given[2]) && equals(given[2], "heapsort"));
+  if (sorter == Sorter::Positions && !is_stable && has_own_ties && stays_on_host(*context, a))
+    return read.leave_to_numpy();
   const Array source = flat_if(*context, a, is_flat);
-  const Array sorted = array::sort(*context, source, axis, is_stable, sorter == Sorter::Positions);
+  const Array sorted = array::sort(*context, source, axis,
+                                   {.gives_positions = sorter == Sorter::Positions, .is_stable = is_stable});
   if (sorter == Sorter::InPlace) {
     array::assign(*context, a, sorted);
     return nb::none();

@@ -56,7 +56,7 @@ template <class Number, class Extent> class Group {
         work_(static_cast<Number*>(scratch)),
         column_(work_ + rows * cols),
         swaps_(reinterpret_cast<Reals*>(column_ + rows)),
-        floors_(swaps_ + cols) {
+        scales_(swaps_ + cols) {
     for (int64_t lane = 0; lane < kWidth; ++lane) matrices_[lane] = first + lane < last ? first + lane : last;
   }
 
@@ -64,20 +64,17 @@ template <class Number, class Extent> class Group {
     for (int64_t j = 0; j < cols_; ++j) {
       Reals sum{};
       for (int64_t i = 0; i < rows_; ++i) sum += magnitude(at(i, j) = fetch(matrices, i, j));
-      if (what_.kind == Factorisation::Cholesky) sum = magnitude(real_part(at(j, j)));
-      floors_[j] =
-          sum * (Factorisation::kLeastShare * static_cast<double>(rows_)) + Factorisation::kLeastPivot;
+      scales_[j] = what_.kind == Factorisation::Cholesky ? magnitude(real_part(at(j, j)))
+                                                         : sum * (1 / static_cast<double>(rows_));
     }
     what_.kind == Factorisation::Cholesky ? take_root() : eliminate();
-    if (what_.kind == Factorisation::Pivots) {
-      for (int64_t k = 0; k < cols_; ++k)
-        put(0, cols_, k, k == 0 ? pick(is_odd_, -at(0, 0), at(0, 0)) : at(k, k));
-      return;
-    }
+    if (what_.kind != Factorisation::Lu) judge_factor();
+    for (int64_t k = 0; what_.kind == Factorisation::Pivots && k < cols_; ++k)
+      put(0, cols_, k, k == 0 ? pick(is_odd_, -at(0, 0), at(0, 0)) : at(k, k));
     for (int64_t side = 0; what_.kind == Factorisation::Solve && side < what_.sides; ++side)
       solve(sides, side);
-    for (int64_t i = 0; what_.kind != Factorisation::Solve && i < rows_ * cols_; ++i)
-      put(0, rows_ * cols_, i, work_[i]);
+    const bool gives_factors = what_.kind == Factorisation::Lu || what_.kind == Factorisation::Cholesky;
+    for (int64_t i = 0; gives_factors && i < rows_ * cols_; ++i) put(0, rows_ * cols_, i, work_[i]);
     if (what_.kind != Factorisation::Lu) return put(1, 1, 0, pick(is_sound_, number(0), number(1)));
     for (int64_t i = 0; i < rows_; ++i) column_[i] = number(static_cast<double>(i));
     permute_column();
@@ -140,6 +137,23 @@ template <class Number, class Extent> class Group {
     for (int64_t k = 0; k < cols_; ++k) swap_rows(column_, 1, k);
   }
 
+  // See Factorisation::least_margin.
+  void judge_pivot(Reals pivot, int64_t k) {
+    is_sound_ &= pivot > scales_[k] * what_.least_margin() + Factorisation::kLeastPivot;
+  }
+
+  // The upper factor of a matrix that is nearly singular has a huge solution, unless the right side is special.
+  void judge_factor() {
+    const bool is_root = what_.kind == Factorisation::Cholesky;
+    for (int64_t k = cols_; k-- > 0;) {
+      Number rest = number(0.7548776662466927);
+      for (int64_t j = k + 1; j < cols_; ++j)
+        rest = rest - (is_root ? conjugate(at(j, k)) : at(k, j)) * column_[j];
+      const Reals size = magnitude(column_[k] = rest / at(k, k));
+      is_sound_ &= (is_root ? size * size : size) * scales_[k] < 1 / what_.least_margin();
+    }
+  }
+
   void eliminate() {
     for (int64_t k = 0; k < cols_; ++k) {
       Reals best = magnitude(at(k, k));
@@ -152,7 +166,7 @@ template <class Number, class Extent> class Group {
       swaps_[k] = where;
       swap_rows(work_, cols_, k);
       is_odd_ ^= where != static_cast<double>(k);
-      is_sound_ &= best > floors_[k];
+      judge_pivot(best, k);
       // Below a zero pivot there are only zeros, which stay.
       const Number pivot = pick(best == 0, number(1), at(k, k));
       for (int64_t i = k + 1; i < rows_; ++i) {
@@ -169,7 +183,7 @@ template <class Number, class Extent> class Group {
         Number rest = at(i, j);
         for (int64_t k = 0; k < j; ++k) rest = rest - at(i, k) * conjugate(at(j, k));
         if (i == j) {
-          is_sound_ &= real_part(rest) > floors_[j];
+          judge_pivot(real_part(rest), j);
           root = square_root(real_part(rest));
         }
         at(j, i) = number(0);
@@ -198,7 +212,7 @@ template <class Number, class Extent> class Group {
   int64_t matrices_[kWidth];
   double* results_;
   Number *work_, *column_;
-  Reals *swaps_, *floors_;  // for each column: the row that its pivot came from, and what that must exceed
+  Reals *swaps_, *scales_;  // for each column: the row that its pivot came from, and what that is measured by
   Mask is_odd_{}, is_sound_ = ~Mask{};
 };
 

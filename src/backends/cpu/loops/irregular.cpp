@@ -48,10 +48,14 @@ template <Op op> struct Combine {
   }
 };
 
-template <class T, class How> void update(void* target, int64_t step, const int64_t* offsets,
-                                          const void* values, const Block& block) {
+struct AddWider {
+  static float apply(float old, double value) { return static_cast<float>(old + value); }
+};
+
+template <class T, class How, class Value = T> void update(void* target, int64_t step, const int64_t* offsets,
+                                                           const void* values, const Block& block) {
   auto* __restrict const to = static_cast<T*>(target);
-  const auto* __restrict from = static_cast<const T*>(values);
+  const auto* __restrict from = static_cast<const Value*>(values);
   const auto [rows, cols, row_stride, col_stride] = block;
   int64_t r = 0;
   for (; cols == 1 && r + kAhead < rows; ++r, from += row_stride) {
@@ -184,7 +188,8 @@ Update find_replacement(DType dtype) {
   return by_size(dtype, []<class T>(T) -> Update { return update<T, Replace>; });
 }
 
-Update find_update(Reduction reduction, DType dtype) {
+Update find_update(Reduction reduction, DType dtype, DType values) {
+  if (values != dtype) return update<float, AddWider, double>;
   return by_combination<Update>(reduction, dtype, []<class T, class How>(T, How) { return update<T, How>; });
 }
 

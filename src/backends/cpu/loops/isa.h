@@ -160,7 +160,7 @@ LeafSum find_leaf_sum(DType dtype);
 Searches find_search(Reduction reduction, DType dtype);
 Lookup find_lookup(DType dtype);
 Update find_replacement(DType dtype);
-Update find_update(Reduction reduction, DType dtype);
+Update find_update(Reduction reduction, DType dtype, DType values);
 ScanLoop find_scan(Reduction reduction, DType dtype);
 CompressLoop find_compress(DType dtype, bool positions);
 Factoriser find_factoriser(const Factorisation& what, DType dtype);
