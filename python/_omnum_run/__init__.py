@@ -14,8 +14,10 @@ def is_bad_setting(error: BaseException) -> bool:
 
 def may_test_types(source: bytes) -> bool:
     """A quick look at a module's text, so that few are parsed: see type_tests.py."""
-    spellings = (b"ndarray", b"is type(", b"is not type(", b"= type(")
-    return b"type(" in source and any(each in source for each in spellings)
+    words = b" ".join(source.split())
+    return b"is " in words and (
+        b"ndarray" in words or b"is type(" in words or b"is not type(" in words or b"= type(" in words
+    )
 
 
 def shorten_blas_spin() -> None:

@@ -5,6 +5,8 @@ import os
 import site
 import sys
 
+_IS_IMMUTABLE, _IS_HEAP_TYPE = 1 << 8, 1 << 9
+
 
 @functools.cache
 def library_folders() -> tuple[str, ...]:
@@ -35,3 +37,16 @@ def is_users(name: str, file: object) -> bool:
 def is_users_namespace(namespace: dict[str, object]) -> bool:
     name = getattr(namespace.get("__spec__"), "name", None) or namespace.get("__name__")
     return is_users(str(name), namespace.get("__file__"))
+
+
+def is_users_class(cls: type) -> bool:
+    """A class whose module is gone was made by a script that some tool has run."""
+    name = str(cls.__module__)
+    module = sys.modules.get(name)
+    is_python_class = cls.__flags__ & _IS_HEAP_TYPE and not cls.__flags__ & _IS_IMMUTABLE
+    return bool(is_python_class) and (module is None or is_users(name, getattr(module, "__file__", None)))
+
+
+def is_timing(namespace: dict[str, object]) -> bool:
+    """True for code whose readings of a clock should count the work that it has asked for."""
+    return is_users_namespace(namespace) or namespace.get("__name__") == "timeit"

@@ -35,7 +35,11 @@ class _NotifyingLoader:
 
 class _Watcher:
     def __init__(self) -> None:
-        self.waiting: dict[str, Callable[[], None]] = {}
+        self.waiting: dict[str, list[Callable[[], None]]] = {}
+
+    def _notify(self, name: str) -> None:
+        for then in self.waiting.pop(name, ()):
+            then()
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -49,7 +53,7 @@ class _Watcher:
         finally:
             self.waiting[fullname] = then
         if spec is not None and spec.loader is not None:
-            loader: Any = _NotifyingLoader(spec.loader, lambda: self.waiting.pop(fullname, lambda: None)())
+            loader: Any = _NotifyingLoader(spec.loader, lambda: self._notify(fullname))
             spec.loader = loader
         return spec
 
@@ -57,11 +61,11 @@ class _Watcher:
 _watcher = _Watcher()
 
 
-def when_imported(name: str, then: Callable[[], None]) -> None:
+def when_imported(name: str, then: Callable[[], Any]) -> None:
     """Calls `then` once: now if the module is there already."""
     if sys.modules.get(name) is not None:
         then()
         return
-    _watcher.waiting[name] = then
+    _watcher.waiting.setdefault(name, []).append(then)
     if _watcher not in sys.meta_path:
         sys.meta_path.insert(0, _watcher)

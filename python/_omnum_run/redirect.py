@@ -11,10 +11,24 @@ from _omnum_run import folders, import_hooks, is_bad_setting, shorten_blas_spin,
 TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
+    from types import FrameType
     from typing import Any
 
+_TYPED_BY_USER = ("<timeit-src>", "<doctest ", "<console>", "<stdin>")
 # The functions that we have replaced.
 _originals: dict[str, Callable[..., Any]] = {}
+
+
+def _runs_users_code(frame: FrameType) -> bool:
+    """Text that the user's code executes counts too, as does what timeit, doctest or a console runs."""
+    if folders.is_users_namespace(frame.f_globals) or frame.f_code.co_filename.startswith(_TYPED_BY_USER):
+        return True
+    return (
+        "__file__" not in frame.f_globals
+        and frame.f_back is not None
+        and frame.f_code.co_name == "<module>"
+        and _runs_users_code(frame.f_back)
+    )
 
 
 def _replacement(name: Any, has_list: bool) -> str | None:
@@ -22,7 +36,7 @@ def _replacement(name: Any, has_list: bool) -> str | None:
     if (
         not isinstance(name, str)
         or name.partition(".")[0] != "numpy"
-        or not folders.is_users_namespace(sys._getframe(2).f_globals)
+        or not _runs_users_code(sys._getframe(2))
     ):
         return None
     try:
@@ -61,14 +75,9 @@ def _import_module(name: str, package: str | None = None) -> Any:
 _HOOKS = ((builtins, "__import__", _import), (importlib, "import_module", _import_module))
 
 
-def _is_timing(namespace: dict[str, Any]) -> bool:
-    """True for code whose readings of a clock should count the work that it has asked for."""
-    return folders.is_users_namespace(namespace) or namespace.get("__name__") == "timeit"
-
-
 def _set_clocks(do_wait: bool) -> None:
     if native := sys.modules.get("omnum._native"):
-        native.wait_at_clocks(_is_timing if do_wait else None)
+        native.wait_at_clocks(folders.is_timing if do_wait else None)
 
 
 def install(include: Iterable[str] = ()) -> None:

@@ -1,18 +1,11 @@
-"""The spellings of a test of an object's exact type."""
+"""The spellings of a test of an object's exact type by `is`."""
 
 import ast
 from collections.abc import Iterator
 from typing import TypeGuard
 
 # The type that NumPy would have. It names nothing, so rewritten code runs wherever it is sent.
-_APPARENT = "lambda kind: kind.__mro__[1] if kind.__class__.__module__ == 'omnum._array' else kind"
-_TESTS = (ast.Is, ast.IsNot, ast.Eq, ast.NotEq, ast.In, ast.NotIn)
-
-
-def parse(source: str | bytes, path: str) -> ast.Module:
-    tree = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-    assert isinstance(tree, ast.Module)
-    return tree
+_APPARENT = "lambda kind: kind.__mro__[1] if kind.__class__.__module__ == 'omnum._array_type' else kind"
 
 
 def _name_of(node: ast.AST) -> str | None:
@@ -39,84 +32,58 @@ def _assignments(tree: ast.AST) -> Iterator[tuple[str, ast.expr]]:
                 yield from ((name, value) for each, value in pairs if (name := _name_of(each)))
 
 
-class _Module:
-    """Names are followed without regard to scope: a needless rewrite changes nothing for any other type."""
+def _tests(tree: ast.AST, marks: set[ast.AST], takes_two_types: bool) -> Iterator[tuple[ast.Compare, int]]:
+    """Each `is` with one of these mentions of ndarray on one side, by the place of its left operand.
 
-    def __init__(self, tree: ast.AST) -> None:
-        self._tree = tree
-        self._types = {name for name, value in _assignments(tree) if _is_type_call(value)}
+    Names are followed without regard to scope: a needless rewrite changes nothing for any other value.
+    """
+    assignments = list(_assignments(tree))
+    types = {name for name, value in assignments if _is_type_call(value)}
+    aliases = {name for name, value in assignments if value in marks}
+    aliases |= {
+        node.asname
+        for node in ast.walk(tree)
+        if isinstance(node, ast.alias) and node.name == "ndarray" and node.asname
+    }
 
-    def _is_type(self, node: ast.AST) -> bool:
+    def is_type(node: ast.AST) -> bool:
         value = node.value if isinstance(node, ast.NamedExpr) else node
-        return _is_type_call(value) or _name_of(value) in self._types
+        return takes_two_types and (_is_type_call(value) or _name_of(value) in types)
 
-    def tests(self) -> Iterator[tuple[ast.expr, ast.expr]]:
-        """Each expression that is an object's type, with what it is compared with or looked up in."""
-        for node in ast.walk(self._tree):
-            pairs: list[tuple[ast.expr, ast.expr]] = []
-            if isinstance(node, ast.Compare):
-                for left, test, right in zip(
-                    [node.left, *node.comparators], node.ops, node.comparators, strict=False
-                ):
-                    pairs += [(left, right), (right, left)] if isinstance(test, _TESTS) else []
-            elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-                pairs = [(node.slice, node.value)]
-            elif (
-                isinstance(node, ast.Call)
-                and node.args
-                and isinstance(node.func, ast.Attribute)
-                and node.func.attr == "get"
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Compare):
+            continue
+        operands = [node.left, *node.comparators]
+        for place, test in enumerate(node.ops):
+            pair = operands[place : place + 2]
+            if not isinstance(test, ast.Is | ast.IsNot) or any(
+                _name_of(each) == "Array" or isinstance(each, ast.Constant) for each in pair
             ):
-                pairs = [(node.args[0], node.func.value)]
-            elif isinstance(node, ast.Call) and len(node.args) == 2 and _name_of(node.func) == "issubclass":
-                pairs = [(node.args[0], node.args[1])]
-            yield from ((kind, other) for kind, other in pairs if self._is_type(kind))
-
-    def tests_for(self, marks: set[ast.AST]) -> list[ast.expr]:
-        """The types that are tested against one of these mentions of ndarray, or a name that holds one."""
-
-        def has_mark(value: ast.AST) -> bool:
-            return not marks.isdisjoint(ast.walk(value))
-
-        holders = {name for name, value in _assignments(self._tree) if has_mark(value)}
-        for node in ast.walk(self._tree):
-            if (
-                isinstance(node, ast.Assign)
-                and isinstance(table := node.targets[0], ast.Subscript)
-                and has_mark(table.slice)
-            ):
-                holders.add(_name_of(table.value) or "")
-            elif isinstance(node, ast.alias) and node.name == "ndarray" and node.asname:
-                holders.add(node.asname)
-        return [
-            kind
-            for kind, other in self.tests()
-            if has_mark(other) or not holders.isdisjoint(map(_name_of, ast.walk(other)))
-        ]
-
-    def tests_of_two(self) -> list[ast.expr]:
-        return [kind for kind, other in self.tests() if self._is_type(other)]
+                continue
+            if all(map(is_type, pair)) or any(each in marks or _name_of(each) in aliases for each in pair):
+                yield node, place
 
 
-class Rewriter(ast.NodeTransformer):
-    """Gives NumPy's answer to tests against ndarray, and to those between the types of two objects."""
+def _apparent(operand: ast.expr) -> ast.expr:
+    function = ast.parse(_APPARENT, mode="eval").body
+    for part in ast.walk(function):
+        ast.copy_location(part, operand)
+    return ast.copy_location(ast.Call(function, [operand], []), operand)
 
-    _wanted: set[ast.AST]
 
-    def visit_Module(self, node: ast.Module) -> ast.AST:
-        module = _Module(node)
-        marks = {each for each in ast.walk(node) if _name_of(each) == "ndarray"}
-        self._wanted = {*module.tests_for(marks), *module.tests_of_two()}
-        return self.generic_visit(node)
+def rewrite(tree: ast.AST) -> bool:
+    """Gives NumPy's answer to tests against ndarray, and to those between the types of two objects.
 
-    def visit(self, node: ast.AST) -> ast.AST:
-        visited: ast.AST = super().visit(node)
-        if node not in getattr(self, "_wanted", ()) or not isinstance(visited, ast.expr):
-            return visited
-        function = ast.parse(_APPARENT, mode="eval").body
-        for part in ast.walk(function):
-            ast.copy_location(part, node)
-        return ast.copy_location(ast.Call(function, [visited], []), node)
+    It changes the tree in place, with no recursion, and says whether it has.
+    """
+    marks = {each for each in ast.walk(tree) if _name_of(each) == "ndarray"}
+    operands = {(node, place + side) for node, place in _tests(tree, marks, True) for side in (0, 1)}
+    for node, place in operands:
+        if place == 0 and node.left not in marks:
+            node.left = _apparent(node.left)
+        elif place > 0 and node.comparators[place - 1] not in marks:
+            node.comparators[place - 1] = _apparent(node.comparators[place - 1])
+    return bool(operands)
 
 
 def first_line_with_omnums(tree: ast.Module) -> int | None:
@@ -134,4 +101,4 @@ def first_line_with_omnums(tree: ast.Module) -> int | None:
         if _name_of(each) == "ndarray"
         and (_name_of(each.value) in modules if isinstance(each, ast.Attribute) else has_bare_name)
     }
-    return min((kind.lineno for kind in _Module(tree).tests_for(marks)), default=None)
+    return min((node.lineno for node, _ in _tests(tree, marks, False)), default=None)

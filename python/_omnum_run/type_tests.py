@@ -1,12 +1,16 @@
-"""`type(x) is np.ndarray` and its kin, which are false for an omnum array.
+"""`type(x) is np.ndarray`, which is false for an omnum array.
 
-No type can change that answer. So under `omnum run` and in a notebook such tests are rewritten as a module
-is compiled, and with a plain import they are warned of. This file hooks the loaders, and
-type_test_syntax.py knows the spellings.
+Our type's metaclass serves all other tests, but no type can change the answer of `is`. So under `omnum run`
+and in a notebook such tests are rewritten as the user's code is compiled, and with a plain import they are
+warned of. This file has the hooks, and type_test_syntax.py knows the spellings.
 """
 
 from __future__ import annotations
+import __future__
 
+import builtins
+import functools
+import os
 import sys
 from importlib.machinery import SourceFileLoader
 from types import CodeType
@@ -18,16 +22,68 @@ TYPE_CHECKING = False  # To import typing takes as long as Python takes to start
 if TYPE_CHECKING:
     from typing import Any
 
-_is_rewriting: bool | None = None  # until it is first turned on
+_ONLY_AST = 0x400
+_FUTURES = __future__.annotations.compiler_flag
+
+is_rewriting: bool | None = None  # until it is first turned on
 _has_warned = False
 _get_plain_code = SourceFileLoader.get_code
+_compile_plainly: Any = builtins.compile
 
 
-def compile_rewritten(source: str | bytes, path: str) -> CodeType:
-    from _omnum_run import type_test_syntax as syntax
+def compile_rewritten(source: Any, path: Any, mode: str = "exec", flags: int = 0, **options: Any) -> Any:
+    """The source may be a tree."""
+    from _omnum_run.type_test_syntax import rewrite
 
-    syntax.Rewriter().visit(tree := syntax.parse(source, path))
-    return compile(tree, path, "exec", dont_inherit=True)
+    try:
+        tree = _compile_plainly(source, path, mode, flags | _ONLY_AST, True)
+        if rewrite(tree):
+            return _compile_plainly(tree, path, mode, flags, True, **options)
+    except RecursionError:
+        pass  # Python takes a deeper formula as text than as a tree.
+    return _compile_plainly(source, path, mode, flags, True, **options)
+
+
+def _is_wanted(source: Any, path: Any, flags: int, caller: dict[str, Any]) -> bool:
+    # The import system would cache the result: see `_get_code`.
+    if (
+        not is_rewriting
+        or flags & _ONLY_AST
+        or str(caller.get("__name__")).startswith(("importlib.", "_frozen", "py_compile"))
+    ):
+        return False
+    file = os.fsdecode(path) if isinstance(path, str | bytes | os.PathLike) else "<"
+    is_typed = file.startswith(("<doctest ", "<timeit-src>", "<console>", "<ipython-"))
+    if not is_typed and not (
+        folders.is_users_namespace(caller)
+        if file.startswith("<")
+        else folders.is_users("", os.path.abspath(file))
+    ):
+        return False
+    if isinstance(source, str | bytes):
+        return may_test_types(source if isinstance(source, bytes) else source.encode(errors="replace"))
+    return hasattr(source, "_fields")
+
+
+def _compile(
+    source: Any,
+    filename: Any,
+    mode: str,
+    flags: int = 0,
+    dont_inherit: bool = False,
+    optimize: int = -1,
+    **options: Any,
+) -> Any:
+    """For the tools that compile a script by themselves, such as runpy, pdb, coverage and IPython."""
+    try:
+        caller = sys._getframe(1)
+        flags |= 0 if dont_inherit else caller.f_code.co_flags & _FUTURES
+        if _is_wanted(source, filename, flags, caller.f_globals):
+            return compile_rewritten(source, filename, mode, flags, optimize=optimize, **options)
+        return _compile_plainly(source, filename, mode, flags, True, optimize, **options)
+    except SyntaxError as error:
+        error.__traceback__ = None
+        raise
 
 
 def _names_in(code: CodeType) -> set[str]:
@@ -49,8 +105,8 @@ def _warn_of(code: CodeType) -> None:
     is_command = path == "<string>" and sys.argv[:1] == ["-c"]
     try:
         source = sys.orig_argv[-len(sys.argv)] if is_command else "".join(linecache.getlines(path))
-        line = syntax.first_line_with_omnums(syntax.parse(source, path))
-    except SyntaxError:
+        line = syntax.first_line_with_omnums(_compile_plainly(source, path, "exec", _ONLY_AST, True))
+    except (SyntaxError, RecursionError):
         return
     if line is not None:
         _has_warned = True
@@ -64,11 +120,11 @@ def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
     code = _get_plain_code(loader, name)
     if code is None or not folders.is_users(name, loader.path):
         return code
-    if not _is_rewriting:
+    if not is_rewriting:
         _warn_of(code)
     # Never cached, since Python's own caches serve plain runs too.
-    elif "type" in _names_in(code) and may_test_types(source := loader.get_data(loader.path)):
-        return compile_rewritten(source, loader.path)
+    elif {"type", "ndarray"} & _names_in(code) and may_test_types(source := loader.get_data(loader.path)):
+        code = compile_rewritten(source, loader.path)
     return code
 
 
@@ -78,22 +134,9 @@ def _hook_loader() -> None:
     SourceFileLoader.get_code = _get_code  # type: ignore[method-assign, assignment]
 
 
-def _hook_runpy() -> None:
-    """A spawned worker loads the main script again by `runpy.run_path`, which compiles it by itself."""
-
-    def compile_script(source: bytes, path: str, mode: str, **options: Any) -> object:
-        is_wanted = _is_rewriting and folders.is_users("__main__", path) and may_test_types(source)
-        return compile_rewritten(source, path) if is_wanted else compile(source, path, mode, **options)
-
-    vars(sys.modules["runpy"])["compile"] = compile_script
-
-
 def _hook_pytest() -> None:
-    """It compiles by itself too. Its cache may be from a plain run, so a file to rewrite goes past that."""
-    import ast
+    """Its cache may be from a plain run, so a file to rewrite goes past that."""
     import pathlib
-
-    from _omnum_run.type_test_syntax import Rewriter
 
     names = vars(sys.modules["_pytest.assertion.rewrite"])
     if not {"rewrite_asserts", "_read_pyc"} <= names.keys():
@@ -101,33 +144,34 @@ def _hook_pytest() -> None:
     rewrite_asserts, read_cached = names["rewrite_asserts"], names["_read_pyc"]
 
     def is_wanted(path: object) -> bool:
-        file = str(path)
-        return (
-            bool(_is_rewriting)
-            and folders.is_users("", file)
-            and may_test_types(pathlib.Path(file).read_bytes())
-        )
+        return _is_wanted(pathlib.Path(str(path)).read_bytes(), str(path), 0, {})
 
-    def rewrite_both(tree: ast.Module, source: bytes, path: object = None, *others: object) -> None:
-        rewrite_asserts(Rewriter().visit(tree) if path and is_wanted(path) else tree, source, path, *others)
+    # It takes an assertion apart before it compiles that.
+    def rewrite_both(tree: Any, source: bytes, path: object = None, *others: object) -> None:
+        from _omnum_run.type_test_syntax import rewrite
+
+        if path and is_wanted(path):
+            rewrite(tree)
+        rewrite_asserts(tree, source, path, *others)
 
     names["rewrite_asserts"] = rewrite_both
     names["_read_pyc"] = lambda path, *others: None if is_wanted(path) else read_cached(path, *others)
 
 
 def set_rewriting(is_on: bool) -> None:
-    global _is_rewriting
-    if _is_rewriting is None:
+    global is_rewriting
+    if is_rewriting is None:
         _hook_loader()
-        when_imported("runpy", _hook_runpy)
+        _compile.__code__ = _compile.__code__.replace(co_filename=_get_plain_code.__code__.co_filename)
+        builtins.compile = functools.wraps(_compile_plainly)(_compile)
         when_imported("_pytest.assertion.rewrite", _hook_pytest)
-    _is_rewriting = is_on
+    is_rewriting = is_on
 
 
 def warn_from_now_on() -> None:
     """Of the modules that are being imported, and of later ones."""
     _hook_loader()
-    frame = None if _is_rewriting else sys._getframe(1)
+    frame = None if is_rewriting else sys._getframe(1)
     while frame is not None:
         if folders.is_users_namespace(frame.f_globals):
             _warn_of(frame.f_code)

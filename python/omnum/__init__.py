@@ -16,7 +16,17 @@ _omnum_run.shorten_blas_spin()
 import numpy as _numpy
 
 from _omnum_run import type_tests as _type_tests
-from omnum import _adapters, _array, _array_api, _device_lost, _errstate, _gpu, _mirror
+from omnum import (
+    _adapters,
+    _array,
+    _array_api,
+    _array_type,
+    _device_lost,
+    _errstate,
+    _gpu,
+    _mirror,
+    _reimport,
+)
 from omnum import gpu as gpu
 from omnum._array import to_numpy as to_numpy
 from omnum._control import devices as devices
@@ -51,6 +61,8 @@ if not _DISABLED:
 _errstate.install()
 _device_lost.install()
 _array.install()
+_array_type.install()
+_reimport.install()
 _mirror.install()
 _mirror.reflect(_numpy, np, {"gpu_": _gpu.attribute, "GPU_AVAILABLE": _gpu.attribute}, _LAZY)
 if not _DISABLED:

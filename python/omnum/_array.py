@@ -68,17 +68,6 @@ _LIKE_FUNCTIONS = (
 )
 
 
-class ArrayType(type):
-    """A library that looks for a handler along a type's bases then finds the one for ndarray."""
-
-    @property  # type: ignore[misc]
-    def __mro__(cls) -> tuple[type, ...]:
-        return cls, numpy.ndarray, object
-
-    def mro(cls) -> list[type]:
-        return list(cls.__mro__)
-
-
 class Flags(_native.Flags):
     """`Array.flags`: NumPy's flags object, which can also be set."""
 
@@ -214,4 +203,3 @@ def install() -> None:
             members[name] = _method(name)
     for name, value in members.items():
         setattr(Array, name, value)
-    _native.set_metaclass(ArrayType)

@@ -10,7 +10,6 @@ import numpy
 
 import omnum
 from _omnum_run import redirect
-from _omnum_run.type_test_syntax import Rewriter
 
 _TIMERS = [(kind, name) for kind in ("line", "cell") for name in ("time", "timeit")]
 _undo: list[Callable[[], Any]] = []
@@ -52,8 +51,6 @@ def load(shell: Any) -> None:
     shell.user_ns.update({name: omnum for name, value in shell.user_ns.items() if value is numpy})
     shell.events.register("post_execute", omnum.synchronize)
     _undo.extend([redirect.uninstall, lambda: shell.events.unregister("post_execute", omnum.synchronize)])
-    shell.ast_transformers.append(rewriter := Rewriter())
-    _undo.append(lambda: shell.ast_transformers.remove(rewriter))
     for kind, name in _TIMERS:
         magics, timer = shell.magics_manager.magics[kind], shell.find_magic(name, kind)
         magics[name] = _waiting(shell, timer)

@@ -26,7 +26,8 @@ def test_the_chunks_stay_ours():
             made = da.ones(9, chunks=4), da.zeros(9), da.full(9, 2), da.arange(9, chunks=4)
             drawn = da.random.RandomState(0).normal(size=9), da.random.default_rng(0).random(9)
         assert [each.sum().compute() for each in made] == [9, 0, 18, 36]
-        assert [type(each.compute()) for each in made + drawn] == [omnum.Array] * 6
+        assert all(type(each.compute()) is omnum.Array for each in made + drawn)
+        assert type(da.concatenate([theirs, theirs]).compute()) is numpy.ndarray
         assert sizeof(omnum.ones((50, 1000))) == 400_000
         assert type(numpy.sort(omnum.ones(3))) is numpy.ndarray
     """

@@ -44,6 +44,7 @@ def test_scipy_and_scikit_learn_compute_on_our_engine_in_their_array_api_mode():
                 got = task(x)
                 omnum.synchronize()
             assert type(got) is omnum.Array and change["kernels"] > 0, (task, type(got), change)
-            numpy.testing.assert_allclose(got, task(host), atol=1e-9)
+            assert type(want := task(host)) is numpy.ndarray
+            numpy.testing.assert_allclose(got, want, atol=1e-9)
     """
     run_python(program, SCIPY_ARRAY_API="1")

@@ -1,4 +1,5 @@
 import collections
+import ctypes
 
 import numba
 
@@ -65,3 +66,26 @@ def test_compiling_leaves_the_programs_global_arrays_ours():
         assert numba.njit(lambda n: n + 1)(1) == 2
         assert type(x) is np.Array
     """)
+
+
+def test_a_stencil_takes_our_arrays():
+    assert numba.stencil(lambda a: a[-1] + a[1])(np.arange(4.0) * 2).tolist() == [0, 4, 8, 0]
+
+
+def test_a_generalised_ufunc_may_write_its_input():
+    @numba.guvectorize("(f8[:], f8[:])", "(n)->()", writable_args=(0,))
+    def drain(x, total):
+        total[0] = x.sum()
+        x[:] = 0
+
+    x = np.ones((1000, 100)) * 2
+    before = x + 1
+    assert (drain(x)[0], x[0, 0], before[0, 0]) == (200, 0, 3)
+
+
+def test_an_address_within_a_result_stays_good():
+    for source in "(a.size, a.ctypes.data)", "[a.ctypes.data]", "np.array([a.ctypes.data])":
+        x = np.zeros(100_000)
+        address = numba.njit(eval(f"lambda a: {source}"))(x)[-1]
+        x += 1
+        assert ctypes.c_double.from_address(int(address)).value == 1

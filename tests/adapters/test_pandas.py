@@ -11,6 +11,10 @@ from support.engine import run_python
 TASKS = """
     df.merge(pd.DataFrame({'k': np.arange(4), 'y': np.arange(4) * 2.0}), on='k')
     df.groupby('k').agg(['sum', 'mean', 'std'])
+    pd.Series([x if row == 7 else None for row in range(99)]).to_json()
+    pd.Series([{'a': [x[:3]]} if row == 7 else 'text' for row in range(99)]).to_json()
+    pd.Series([range(3)]).to_json(default_handler=np.asarray)
+    pd.Series([range(3)]).to_json(default_handler=lambda r: {'r': np.array(r) * 2})
     df.groupby(k).x.transform('max')
     df.groupby([k, x > 0.5]).size()
     df.groupby('k').x.apply(lambda s: np.asarray(s) * 2).map(list)

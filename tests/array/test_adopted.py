@@ -28,7 +28,7 @@ def test_other_fields_stay_numpys():
     records = omnum.zeros(90_000, RECORD)
     in_a_library = eval("records['u']", {"records": records})
     others = [records["name"], records[:9]["u"], numpy.zeros(90_000, RECORD)["u"], in_a_library]
-    assert {type(each) for each in others} == {numpy.ndarray}
+    assert all(type(each) is numpy.ndarray for each in others)
 
 
 def test_work_on_a_field_waits_only_once_its_records_are_gone():

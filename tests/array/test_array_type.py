@@ -87,7 +87,7 @@ def test_who_returns_which_type():
         omnum.sort(host),
         x.cumsum(),
     )
-    assert {type(result) for result in ours} == {omnum.Array}
+    assert all(type(result) is omnum.Array for result in ours)
     theirs = (
         numpy.asarray(x),
         numpy.sort(x),
@@ -96,7 +96,7 @@ def test_who_returns_which_type():
         numpy.ones(2, like=x),
         host[x > 0],
     )
-    assert {type(result) for result in theirs} == {numpy.ndarray}
+    assert all(type(result) is numpy.ndarray for result in theirs)
     assert type(x.sum()) is type(x[0]) is type(omnum.array(1.0) + 1) is numpy.float64
     assert omnum.asarray(x) is omnum.atleast_1d(x) is x.astype(float, copy=False) is x
 

@@ -153,3 +153,18 @@ def test_the_table_knows_where_each_function_takes_its_output():
         inputs = _array.PURE_METHODS[function.__name__] if is_method else _effects._inputs(function)
         positional = [p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
         assert not {"out", "overwrite_input", "inplace"} & set(positional[:inputs]), function
+
+
+def test_a_second_import_gives_the_first_ones_modules():
+    run_python("""
+        import importlib, sys, numpy.random
+        from unittest import mock
+        with mock.patch.dict(sys.modules):
+            import omnum as first, omnum.random, omnum.linalg
+        assert "omnum" not in sys.modules
+        import omnum.linalg, omnum.random
+        assert omnum is first is importlib.reload(omnum) and sys.modules["omnum._native"] is first._native
+        assert omnum.linalg.norm(omnum.ones(250_000)) == 500 and type(omnum.random.rand(2)) is omnum.Array
+        del sys.modules["omnum"], sys.modules["omnum._native"]
+        assert importlib.import_module("omnum") is first
+    """)

@@ -1,4 +1,8 @@
 import copy
+import gc
+import threading
+import weakref
+from unittest import mock
 
 import numpy
 import pytest
@@ -176,3 +180,72 @@ def test_weights_in_a_list_are_checked_as_numpy_checks_them():
     for generator in omnum.random.RandomState(0), omnum.random.default_rng(0):
         with pytest.raises(ValueError, match="sum to 1"):
             generator.choice(3, 10**6, p=[numpy.float32(1 / 3)] * 3)
+
+
+@pytest.mark.parametrize("size", [5, 300_000])
+def test_numpys_methods_draw_through_an_override(size):
+    def drawn(np):
+        class Modern(np.random.Generator):
+            def random(self, *arguments, **options):
+                return 1 - super().random(*arguments, **options)
+
+        class Legacy(np.random.RandomState):
+            def random_sample(self, size=None):
+                return 1 - super().random_sample(size)
+
+        modern, legacy = Modern(np.random.PCG64(0)), Legacy(0)
+        return (
+            modern.choice(3, size, p=[0.1, 0.2, 0.7]),
+            legacy.rand(size),
+            legacy.random(size),
+            legacy.randn(size),
+        )
+
+    assert_same(drawn(omnum), drawn(numpy))
+
+
+def test_a_copy_of_a_method_draws_from_the_copy_of_its_generator():
+    def drawn(np):
+        state = np.random.RandomState(0)
+        state.randn()
+        state, draw = copy.deepcopy((state, state.randn))
+        return draw(), state.randn(), state.randn(3)
+
+    assert_same(drawn(omnum), drawn(numpy))
+
+
+def test_a_generator_is_freed_and_can_be_mocked():
+    state = omnum.random.RandomState(0)
+    state.rand(3)
+    reference = weakref.ref(state)
+    del state
+    gc.collect()
+    assert reference() is None
+    mock.create_autospec(omnum.random.Generator, instance=True).normal(size=3)
+
+
+@pytest.mark.parametrize("dtype", [numpy.longlong, numpy.ulonglong, numpy.intc])
+def test_a_draw_that_is_refused_is_drawn_once(dtype):
+    def drawn(np):
+        modern, legacy = np.random.default_rng(0), np.random.RandomState(0)
+        return (
+            modern.integers(0, 9, 700_000, dtype),
+            modern.random(),
+            legacy.randint(0, 9, 700_000, dtype),
+            legacy.rand(),
+        )
+
+    assert_same(drawn(omnum), drawn(numpy))
+
+
+@pytest.mark.parametrize("make", ["RandomState", "default_rng"])
+def test_a_large_draw_is_one_stretch_of_the_stream(make):
+    count, generator, drawn = 2_000_000, getattr(omnum.random, make)(0), []
+    threads = [
+        threading.Thread(target=lambda: drawn.append(generator.standard_normal(count))) for _ in range(2)
+    ]
+    for step in threading.Thread.start, threading.Thread.join:
+        for thread in threads:
+            step(thread)
+    halves = getattr(numpy.random, make)(0).standard_normal((2, count))
+    assert {each.tobytes() for each in drawn} == {each.tobytes() for each in halves}

@@ -9,7 +9,7 @@ LAUNCHED = "print(omnum.stats()['kernels'].total() - before); before = omnum.sta
 def test_timers_and_cells_wait_for_their_work(tmp_path):
     cells = {
         "import numpy as early\n%load_ext omnum\nimport numpy as np, omnum; before = 0": "",
-        "x = np.ones(100_000); print(type(x).__name__, early is np)": "Array True",
+        "x = np.ones(100_000); print(type(x) is omnum.Array, early is np)": "True True",
         f"{LAUNCHED}  # at the end of the last cell": "1",
         f"%timeit -q -n 3 -r 2 x * 2\n{LAUNCHED}": "6",
         f"%timeit -q -n 2 -r 1 y = x * 2\n{LAUNCHED}": "2",

@@ -1,5 +1,6 @@
 """`omnum run`, and OMNUM_DISABLE."""
 
+import ast
 import json
 import re
 import sys
@@ -7,7 +8,7 @@ import textwrap
 
 import pytest
 
-from support.engine import run_python
+from support.engine import ROOT, run_python
 
 FORMS = """
     import importlib, os, sys
@@ -20,11 +21,12 @@ FORMS = """
     made = [numpy.ones(2), np.ones(2), numpy.linalg.inv([[1]]), fft.fft([1]), ones(2), random.rand(2)]
     made += [zeros(2), helper.made, named.made]
     made += [importlib.import_module("numpy").ones(2), __import__("numpy").ones(2)]
-    print({type(each).__name__ for each in made}, type(library.made).__name__, sys.modules["numpy"].__name__)
+    is_ours = lambda x: type(x) is np.Array
+    print(set(map(is_ours, made)), is_ours(library.made), sys.modules["numpy"].__name__)
 """
 WORKERS = """
     import multiprocessing, numpy
-    def work(n): return type(numpy.ones(n)).__name__, float((numpy.ones(n) * 2).sum())
+    def work(n): return type(numpy.ones(n)) is numpy.Array, float((numpy.ones(n) * 2).sum())
     if __name__ == "__main__":
         for method in ("fork", "spawn", "forkserver"):
             with multiprocessing.get_context(method).Pool(1) as pool:
@@ -52,7 +54,7 @@ def test_the_users_modules_get_omnum_and_libraries_numpy(script, tmp_path):
     for name in ("helper.py", "site-packages/library.py", "site-packages/named.py"):
         script("import numpy; made = numpy.ones(2)", name)
     said = under_omnum("--include", "named", script(FORMS), PYTHONPATH=str(tmp_path / "site-packages")).stdout
-    assert said == "{'Array'} ndarray numpy\n"
+    assert said == "{True} False numpy\n"
 
 
 @pytest.mark.parametrize("start", [["script.py"], ["-m", "script"]], ids=["script", "module"])
@@ -85,8 +87,10 @@ TYPE_TESTS = """
         host = np.ma.ones(2).data
         yes = [type(x) is np.ndarray, np.ndarray == type(x), type(x) in (list, Plain), type(x) in KINDS]
         yes += [kind is np.ndarray, TABLE[type(x)], TABLE.get(kind), type(x) is type(host)]
+        yes += [kind.__name__ == "ndarray", kind.__module__.startswith("numpy"), "numpy" in str(kind)]
+        yes += [(lambda given: given is Plain)(kind), x is not np.ndarray]
         no = [type(x) is not np.ndarray, type(x) != Plain, type(x) not in KINDS, type([]) is np.ndarray]
-        return all(yes) and not any(no), kind.__name__
+        return all(yes) and not any(no), np.__name__
     if __name__ == "__main__":
         print(answers())
 """
@@ -101,15 +105,65 @@ def test_a_test_of_the_exact_type_gets_numpys_answer(start, script):
     script(TYPE_TESTS)
     script("import script; print(script.answers())", "user.py")
     # The plain run leaves bytecode behind, which must neither be used nor be spoilt.
-    assert run_python("-u", *start, PYTHONDONTWRITEBYTECODE="").stdout == "(True, 'ndarray')\n"
+    assert run_python("-u", *start, PYTHONDONTWRITEBYTECODE="").stdout == "(True, 'numpy')\n"
     ran = under_omnum(*start, PYTHONDONTWRITEBYTECODE="")
-    assert (ran.stdout, ran.stderr) == ("(True, 'Array')\n", "")
+    assert (ran.stdout, ran.stderr) == ("(True, 'omnum')\n", "")
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        "-m cProfile -o out",
+        "-m coverage run",
+        "-m pdb -c continue -c quit",
+        "-m trace --count -C out",
+        "runner.py",
+    ],
+)
+def test_it_does_where_a_tool_compiles_the_script(tool, script):
+    script("exec(compile(open('script.py').read(), 'script.py', 'exec'))", "runner.py")
+    assert "(True, 'omnum')" in under_omnum(*tool.split(), script(TYPE_TESTS)).stdout
+
+
+def test_the_rewriting_leaves_other_code_alone(script):
+    program = f"""
+        from __future__ import annotations
+        import numba, pickle, numpy as np
+        x, table = np.ones(2), {{np.ndarray: 0}}
+        table[type(x)] = 5
+        t = type(x)
+        @numba.njit
+        def total(a):
+            return sum([a[t] for t in range(len(a)) if t is not None])
+        exec(compile("def f(a: Later): pass", "<text>", "exec"))
+        print(table[np.ndarray], total(x), t is np.ndarray, ({" + ".join(["x"] * 900)})[0])
+        assert pickle.loads(pickle.dumps(t)) is np.Array
+    """
+    assert under_omnum(script(program)).stdout == "5 2.0 True 900.0\n"
+
+
+def test_text_that_is_run_for_the_user_gets_omnum_too(script):
+    timed = under_omnum("-m", "timeit", "-n1", "-r1", "-s", "import numpy", "print(numpy.__name__)")
+    assert timed.stdout.startswith("omnum\n")
+    script(
+        '""">>> import numpy as np\n>>> np.__name__, type(np.ones(1)) is np.ndarray\n(\'omnum\', True)\n"""'
+    )
+    under_omnum("-m", "doctest", "script.py")
+    assert under_omnum("-c", "exec('import numpy; print(numpy.__name__)', {})").stdout == "omnum\n"
+
+
+def test_the_installations_own_sitecustomize_keeps_its_name(script, tmp_path):
+    script("answer = 42", "own/sitecustomize.py")
+    program = "import sitecustomize, numpy; print(sitecustomize.answer, numpy.__name__)"
+    assert under_omnum("-c", program, PYTHONPATH=str(tmp_path / "own")).stdout == "42 omnum\n"
+    # A child may be an older Python.
+    ast.parse((ROOT / "python/_omnum_run/startup/sitecustomize.py").read_text(), feature_version=(3, 4))
 
 
 def test_it_does_in_a_worker_too(script):
     worker = "    print(multiprocessing.get_context('spawn').Pool(1).map(answers, [0]))"
     ran = under_omnum(script(textwrap.dedent(TYPE_TESTS) + worker))
-    assert ran.stdout.splitlines()[1] == "[(True, 'Array')]"
+    assert ran.stdout.splitlines()[1] == "[(True, 'omnum')]"
 
 
 def test_and_under_pytest(script):
@@ -120,9 +174,7 @@ def test_and_under_pytest(script):
     under_omnum("-m", "pytest", "-p", "no:cacheprovider", "test_own.py")
 
 
-@pytest.mark.parametrize(
-    "test", ["type(x) is np.ndarray", "type(x) == np.ndarray", "type(x) in (list, np.ndarray)"]
-)
+@pytest.mark.parametrize("test", ["type(x) is np.ndarray", "np.ndarray is not type(x)"])
 @pytest.mark.parametrize("start", ["import checks", "import omnum, checks"])
 def test_with_a_plain_import_it_is_warned_of_once(test, start, script):
     script(f"import omnum as np\n\ndef check(x):\n    return {test} or {test}", "checks.py")
@@ -186,7 +238,7 @@ def test_the_threads_of_openblas_spin_briefly_unless_the_user_has_chosen(start, 
 
 
 def test_workers_get_omnum_too(script):
-    assert under_omnum(script(WORKERS)).stdout == "[('Array', 200000.0)]\n" * 3
+    assert under_omnum(script(WORKERS)).stdout == "[(True, 200000.0)]\n" * 3
 
 
 def test_the_programs_clocks_wait_for_its_work_and_a_librarys_do_not(script):
@@ -229,7 +281,7 @@ def test_disabled_it_is_numpy_and_its_own_names_still_work():
         assert (np.exp, norm, np.random.Generator) == (numpy.exp, numpy.linalg.norm, numpy.random.Generator)
         with np.use("cuda"), np.fast_math(), np.profile():
             made = np.ones(10**6) * 2, np.random.rand(2), np.gpu_exp([1]), np.gpu.DeviceRNG(0).random(2)
-        assert {type(each) for each in made} == {numpy.ndarray} and not np.GPU_AVAILABLE
+        assert all(type(each) is numpy.ndarray for each in made) and not np.GPU_AVAILABLE
         assert np.benchmark(np.ones, 10**6).kernels == 0 and np.tensor.Tensor([1, 2]).sum() == 3
     """
     run_python(program, OMNUM_DISABLE="1")

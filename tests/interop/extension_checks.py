@@ -3,6 +3,7 @@
 import collections
 import ctypes
 import functools
+import types
 
 import numpy
 
@@ -53,11 +54,97 @@ def in_c(module):
         assert is_deferred(x)
         assert module.bump_remembered() == before[0] + 1 == x[0] > 3 + step
 
-    # One that it gives away is good for ever.
+    # It trusts a real ndarray to give real fields.
+    records = np.ones(SIZE, [("x", float), ("id", int)])
+    assert (module.x_first(records), type(records["x"]) is np.Array) == (1, True)
+
+    # An address that it gives away is good for ever.
     y = pending()
     first = ctypes.c_double.from_address(module.address(y))
     y += 1
     assert first.value == 4
+
+
+def any_place_in_a_container(module):
+    x, count = pending(), module.count_ndarrays
+    deep = [x]
+    for _ in range(40):
+        deep = [{"inner": (deep,)}]
+    assert count(deep) == 1
+    for place in 0, 1, 777, 4999:
+        assert count([x if i == place else None for i in range(5000)]) == 1
+        assert count({i: [x] if i == place else [i] for i in range(5000)}) == 1
+
+    # A function that only glances at a large container still sees what the program puts in.
+    for large in [0.5] * 100_000, dict.fromkeys(range(100_000)), numpy.full(100_000, None):
+        for place, item in (5, x), (50_001, None), (70_000, x):
+            assert not any(module.count_in_item(large, 9) for _ in range(20))
+            large[place] = x * 2 if item is None else item
+            assert module.count_in_item(large, place) == 1
+            large[place] = 0
+
+    arrays = [pending() for _ in range(40)]
+    moved = list(arrays)
+    copied = module.reverse(moved)
+    assert list(map(id, moved)) == list(map(id, copied)) == list(map(id, reversed(arrays)))
+    module.append(taken := [], x)
+    assert taken[0] is x
+    assert is_deferred(x)
+
+
+def whatever_gives_arrays_later(module):
+    x = pending()
+
+    class Problem:
+        def __init__(self):
+            self.field, self.rows, self.inner = x, [x, x], types.SimpleNamespace(field=x)
+
+        def __call__(self):
+            return x * 2
+
+        def __getitem__(self, key):
+            return x[key:]
+
+        def __iter__(self):
+            yield x
+
+        def both(self):
+            return x, {"twice": x * 2}
+
+        derived = property(lambda self: x + 1)
+
+    problem = Problem()
+    for callback in (
+        lambda: x * 2,
+        problem,
+        functools.partial(np.ones, 2),
+        functools.partial(lambda k: x + k, 1),
+        functools.partial(np.random.default_rng(0).random, 2),
+    ):
+        assert module.count_in_result(callback) == 1
+        assert type(callback()) is np.Array
+    assert module.count_in_result(problem.both) == 2
+    assert [
+        module.count_in_attribute(problem, *names.split())
+        for names in ("field", "derived", "rows", "inner field")
+    ] == [1, 1, 2, 1]
+    assert module.count_in_item(problem, 1) == 1
+    for items in (
+        problem,
+        (each for each in [x]),
+        map(np.sqrt, [x]),
+        collections.deque([x]),
+        iter([x]),
+        {0: x}.values(),
+    ):
+        assert module.count_in_iterable(items) == 1
+
+    # Python code keeps our arrays, also when compiled code has called it.
+    assert module.call(lambda: type(problem.field * 2) is np.Array and type(np.ones(2)) is np.Array)
+    module.append_to_attribute(problem, 5)
+    assert list(map(id, problem.rows)) == [id(x), id(x), id(5)]
+    assert is_deferred(x)
+    assert module.count_later(problem)() == 1
 
 
 def in_cython(module):
@@ -81,6 +168,9 @@ def in_cython(module):
     assert cycle[2] == 5
     assert is_deferred(x)
 
+    any_place_in_a_container(module)
+    whatever_gives_arrays_later(module)
+
     class Subclass(module.Derived):
         pass
 
@@ -98,6 +188,12 @@ def in_pybind11(module):
     doubles_in_order(module.twice)
     x, y = pending(), pending()
     assert (module.count([x, y]), module.inner.size(x)) == (2, SIZE)
+
+    class Spring(module.Model):
+        def force(self):
+            return -x
+
+    assert Spring().has_ndarray_force()
     solver = module.Solver(x)
     x *= 2
     assert solver.step() == x[0] == 7

@@ -1,7 +1,8 @@
-"""`omnum run` puts this folder on PYTHONPATH, so that Python itself starts the program, and each worker."""
+"""`omnum run` puts this folder on PYTHONPATH, so that Python itself starts the program, and each worker.
 
-import importlib.machinery
-import importlib.util
+A child may be any other Python, from 3.0 on, which has no omnum. So this file keeps to the oldest syntax.
+"""
+
 import os
 import sys
 
@@ -9,19 +10,29 @@ import sys
 def _start() -> None:
     here = os.path.dirname(__file__)
     sys.path[:] = [path for path in sys.path if path != here]
-    if folder := os.environ.pop("OMNUM_RUN_OUTCOME", None):
-        importlib.import_module("_omnum_run.checking.outcome").save_at_exit(folder)
-    # A child may be another installation of Python, which has no omnum.
+    folder = os.environ.pop("OMNUM_RUN_OUTCOME", None)
+    if folder:
+        from _omnum_run.checking import outcome
+
+        outcome.begin(folder)
     if os.environ.get("OMNUM_RUN_PREFIX") == sys.prefix:
         from _omnum_run import redirect
 
         redirect.install(os.environ.get("OMNUM_RUN_INCLUDE", "").split())
-        if trace := os.environ.pop("OMNUM_RUN_PROFILE", None):
-            importlib.import_module("omnum._profile").until_exit(trace)
-    # We stand in front of the installation's own.
-    spec = importlib.machinery.PathFinder.find_spec("sitecustomize")
-    if spec is not None and spec.loader is not None:
-        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+        trace = os.environ.pop("OMNUM_RUN_PROFILE", None)
+        if trace:
+            from omnum import _profile
+
+            _profile.until_exit(trace)
+    # We stand in front of the installation's own, which takes our name over.
+    ours = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError as error:
+        if getattr(error, "name", __name__) != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, ours)
 
 
 _start()

@@ -9,14 +9,13 @@ import os
 import warnings
 
 from _omnum_run.import_hooks import when_imported
-from omnum._adapters import _compiled, _protocols
+from omnum._adapters import _array_api_compat, _compiled, _protocols
 
 # By the module whose import attaches it: a module of ours, and its function.
 _ADAPTERS = {
     "pandas": "_pandas.attach",
     "numba": "_numba.attach",
-    "pickle": "_pickling.attach",
-    "joblib": "_pickling.attach_joblib",
+    "joblib": "_pickling.attach",
     "duckdb": "_duckdb.attach",
     "networkx": "_modules.attach_networkx",
     "sympy": "_modules.attach_sympy",
@@ -24,6 +23,9 @@ _ADAPTERS = {
     "torch.utils.data": "_torch.attach",
     "dask.array": "_dask.attach",
     "distributed": "_dask.attach_distributed",
+    "threadpoolctl": "_threadpoolctl.attach",
+    "scipy._lib._array_api_override": "_array_api_compat.attach_scipy",
+    **dict.fromkeys(_array_api_compat.COPIES, "_array_api_compat.attach"),
 }
 
 # What has become of each, for `omnum info`.

@@ -1,13 +1,17 @@
 """Says whose compiled code gets ndarrays for our arrays. src/binding/interop does the work."""
 
+import collections
+import functools
+import itertools
 import os
 import sys
 from importlib.machinery import ExtensionFileLoader
-from types import ModuleType
+from types import GeneratorType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy
 
+from _omnum_run.folders import is_users_class
 from omnum import _native
 
 # They hand objects on without looking into them, so a conversion would only end fusion.
@@ -15,6 +19,31 @@ _CONDUITS = frozenset(("coverage", "cytoolz", "greenlet", "line_profiler", "_pyd
 _CARD_PROTOCOLS = (b"__cuda_array_interface__", b"__dlpack__")
 # Cython may compress the strings in which those would be found.
 _CARD_PACKAGES = frozenset(("cupy", "cuda", "cudf", "cuml", "pylibcudf"))
+
+_EMPTY: tuple[Any, ...] = [], (), collections.deque(), {}.values(), {}.items()
+# The standard library's types that pass on what the program has put in.
+_STANDARD_PROVIDERS = frozenset(
+    (
+        GeneratorType,
+        SimpleNamespace,
+        collections.deque,
+        collections.ChainMap,
+        collections.UserDict,
+        collections.UserList,
+        enumerate,
+        filter,
+        map,
+        zip,
+        itertools.chain,
+        itertools.cycle,
+        itertools.islice,
+        itertools.repeat,
+        type(functools.cache(len)),
+        *(type(make(items)) for make in (iter, reversed) for items in _EMPTY),
+        type({}.values()),
+        type({}.items()),
+    )
+)
 
 _NUMPY = os.path.dirname(numpy.__file__) + os.sep
 _RANDOM = _NUMPY + "random" + os.sep
@@ -45,6 +74,19 @@ def _reads_cards(path: str) -> bool:
             return any(contents.find(name) >= 0 for name in _CARD_PROTOCOLS)
     except OSError:
         return True
+
+
+def _may_provide_arrays(cls: type) -> bool:
+    """True if compiled code that is given an instance could get arrays of ours from it.
+
+    A library's own classes hold ndarrays, unless that library uses omnum.
+    """
+    if cls in _STANDARD_PROVIDERS or is_users_class(cls):
+        return True
+    module = sys.modules.get(str(cls.__module__))
+    if str(cls.__module__).partition(".")[0] == "omnum":
+        return cls.__name__ == "DeviceRNG"
+    return id(sys.modules.get("omnum")) in map(id, list(getattr(module, "__dict__", {}).values()))
 
 
 def _intercept(modules: list[Any]) -> None:
@@ -83,6 +125,8 @@ def install(is_on: bool) -> str:
     # Tracebacks and warnings skip the frames of the import system, which they know by their file's name.
     exec_module.__code__ = exec_module.__code__.replace(co_filename=load.__code__.co_filename)
     _native.set_library_policy(_bit_of, _reads_cards)
+    _native.set_provider_policy(_may_provide_arrays)
+    _native.watch_cells()
     ExtensionFileLoader.exec_module = exec_module  # type: ignore[method-assign, assignment]
     # Modules of Python too, since OpenCV and others move their compiled functions into one.
     _intercept([module for name, module in sys.modules.copy().items() if _is_others(name)])

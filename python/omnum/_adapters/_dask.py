@@ -8,6 +8,8 @@ import omnum
 from omnum import _native
 from omnum._native import Array
 
+_own_entries: dict[Any, Any] = {}
+
 
 def _size(array: Array) -> int:
     """A worker asks this of each task's result. Pending work would hold memory that Dask does not count."""
@@ -18,25 +20,26 @@ def _size(array: Array) -> int:
     )
 
 
+def _register(table: Any, function: Any) -> None:
+    """For our type alone. In Dask's own table it would replace the entry for ndarray, which it equals."""
+    from dask.utils import Dispatch
+
+    if not _own_entries:
+        find = Dispatch.dispatch
+        Dispatch.dispatch = lambda self, cls: (cls is Array and _own_entries.get(self)) or find(self, cls)
+    _own_entries[table] = function
+
+
 def attach() -> None:
     from dask.array import dispatch
     from dask.array.backends import NumpyBackendEntrypoint
-    from dask.array.chunk_types import register_chunk_type
     from dask.base import normalize_token
     from dask.sizeof import sizeof
 
-    register_chunk_type(Array)
-    sizeof.register(Array, _size)
-    normalize_token.register(Array, lambda array: ("omnum", normalize_token(numpy.asarray(array))))
+    _register(sizeof, _size)
+    _register(normalize_token, lambda array: ("omnum", normalize_token(numpy.asarray(array))))
     for name in ("concatenate", "tensordot", "einsum", "take", "empty"):
-        getattr(dispatch, f"{name}_lookup").register(Array, getattr(omnum, name))
-    for lookup in (
-        dispatch.divide_lookup,
-        dispatch.percentile_lookup,
-        dispatch.numel_lookup,
-        dispatch.nannumel_lookup,
-    ):
-        lookup.register(Array, lookup.dispatch(numpy.ndarray))
+        _register(getattr(dispatch, f"{name}_lookup"), getattr(omnum, name))
     to_numpy = NumpyBackendEntrypoint.to_backend
 
     def to_backend(data: Any, **options: Any) -> Any:
@@ -55,9 +58,7 @@ def attach_distributed() -> None:
     from distributed.protocol.numpy import deserialize_numpy_ndarray, serialize_numpy_ndarray
     from distributed.protocol.serialize import dask_deserialize, dask_serialize
 
-    sizeof.register(Array, _size)
-    dask_serialize.register(Array, lambda array: serialize_numpy_ndarray(numpy.asarray(array)))
+    _register(sizeof, _size)
+    _register(dask_serialize, lambda array: serialize_numpy_ndarray(numpy.asarray(array)))
     # A copy, since work on memory that the transport still holds could not be deferred.
-    dask_deserialize.register(
-        Array, lambda header, frames: omnum.array(deserialize_numpy_ndarray(header, frames))
-    )
+    _register(dask_deserialize, lambda header, frames: omnum.array(deserialize_numpy_ndarray(header, frames)))

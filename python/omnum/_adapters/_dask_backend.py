@@ -9,7 +9,7 @@ from dask.utils import Dispatch
 import omnum
 
 _to_omnum = Dispatch("to_omnum")
-_to_omnum.register((numpy.ndarray, omnum.Array), lambda chunk, **_: omnum.array(chunk))
+_to_omnum.register(numpy.ndarray, lambda chunk, **_: omnum.array(chunk))
 
 
 def _like_ours(name: str) -> Any:

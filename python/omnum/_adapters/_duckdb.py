@@ -8,6 +8,7 @@ from typing import Any
 import numpy
 
 from omnum import _native
+from omnum._composed.registry import has_array
 from omnum._native import Array
 
 _QUERIES = ("sql", "query", "from_query", "execute", "executemany", "table")
@@ -18,7 +19,7 @@ def _converted(value: Any) -> Any:
     if type(value) is Array:
         return numpy.asarray(value)
     columns = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    if Array not in map(type, columns):
+    if not has_array(columns):
         return None
     converted = [numpy.asarray(each) if type(each) is Array else each for each in columns]
     return dict(zip(value, converted, strict=True)) if isinstance(value, dict) else converted

@@ -1,9 +1,10 @@
-"""Numba: compiled functions may call omnum's functions."""
+"""Numba: compiled functions may call omnum's functions, and those that it makes get ndarrays."""
 
 import sys
 from types import ModuleType
 from typing import Any
 
+from numba import _dynfunc
 from numba.core.typing.context import BaseContext
 
 from omnum import _native
@@ -18,5 +19,13 @@ def _original(value: Any) -> Any:
 
 
 def attach() -> None:
+    make = _dynfunc.make_function
+
+    def make_function(*arguments: Any, **options: Any) -> Any:
+        """A stencil calls what this makes directly, past the dispatcher."""
+        _native.intercept(function := make(*arguments, **options))
+        return function
+
+    _dynfunc.make_function = make_function
     resolve = BaseContext.resolve_value_type
     BaseContext.resolve_value_type = lambda context, value: resolve(context, _original(value))

@@ -1,8 +1,9 @@
 """What the quicker forms of NumPy's draws share. Each gives NumPy's numbers, and leaves NumPy's state."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy
@@ -20,9 +21,16 @@ _BLOCK, _BLOCK_ON_GPU = 1 << 19, 1 << 23
 # NumPy's versions round a Bernoulli trial's threshold in different ways, which agree within this.
 _THRESHOLD_DOUBT = 1e-15
 
+_RandomState = numpy.random.RandomState
+# Plain generators that are not in use, by what made them. To seed one takes as long as a large draw.
+_spares: dict[Callable[[int], Any], list[Any]] = {}
+
 
 class Draw(NamedTuple):
-    """One method. `function` takes the plain generator, and then the method's arguments."""
+    """One method.
+
+    `function` takes a plain generator that nobody else has, and then the method's arguments.
+    """
 
     function: Callable[..., Any]
     size_position: int | None  # None if all arguments are extents
@@ -60,7 +68,7 @@ def integer_range(low: Any, high: Any, dtype: Any) -> tuple[int, int, numpy.dtyp
     low, high = (0, low) if high is None else (low, high)
     require(all(type(n) is int or isinstance(n, numpy.integer) for n in (low, high)))
     low, high, found = int(low), int(high), numpy.dtype(dtype)
-    require(found in (numpy.int32, numpy.uint32, numpy.int64) and 1 < high - low < 2**32)
+    require(found.type in (numpy.int32, numpy.uint32, numpy.int64) and 1 < high - low < 2**32)
     require(numpy.iinfo(found).min <= low and high - 1 <= numpy.iinfo(found).max)
     return low, high - low, found
 
@@ -95,13 +103,10 @@ def chosen(
 def bernoulli(plain: Any, trials: Any, share: Any, size: Any, units: Callable[..., Any]) -> Any:
     """A binomial of one trial, which takes one uniform number and tests it for the rarer outcome."""
     require(type(trials) is int and trials == 1 and 0 < number(share) < 1)
-    bits = getattr(plain, "bit_generator", None) or plain._bit_generator
-    before, threshold = bits.state, 1 - min(share, 1 - share)
+    threshold = 1 - min(share, 1 - share)
     drawn = units(plain, size)
     # Within a rounding of 1, NumPy would draw again.
-    if np.minimum(abs(drawn - threshold), 1 - drawn).min() < _THRESHOLD_DOUBT:
-        bits.state = before
-        require(False)
+    require(np.minimum(abs(drawn - threshold), 1 - drawn).min() >= _THRESHOLD_DOUBT)
     return (drawn > threshold if share <= 0.5 else drawn <= threshold).astype(int)
 
 
@@ -121,8 +126,38 @@ def _agrees(make: Callable[[int], Any], name: str, draw: Draw) -> bool:
     return numpy.array(got).tobytes() == expected.tobytes() and _next_draws(ours) == _next_draws(numpys)
 
 
-def entry(plain: Any, name: str, draw: Draw, make: Callable[[int], Any]) -> Callable[..., Any]:
-    """What to try before the method of that name. `make` seeds a generator like `plain`."""
+def _copy_state(source: Any, target: Any) -> None:
+    if isinstance(source, _RandomState):
+        _RandomState.set_state(target, _RandomState.get_state(source, legacy=False))
+    else:
+        target.bit_generator.state = source.bit_generator.state
+
+
+@contextlib.contextmanager
+def _copy_of(generator: Any, make: Callable[[int], Any]) -> Iterator[Any]:
+    """The generator is locked meanwhile, and takes the copy's state unless there is an error.
+
+    So a draw is one stretch of the stream, whatever other threads do, and NumPy can take over one that we
+    refuse.
+    """
+    spares = _spares.setdefault(make, [])
+    try:
+        copy = spares.pop()
+    except IndexError:
+        copy = make(0)
+    try:
+        # The global generator's bits can be replaced.
+        require(type(bits := generator._bit_generator) is type(copy._bit_generator))
+        with bits.lock:
+            _copy_state(generator, copy)
+            yield copy
+            _copy_state(copy, generator)
+    finally:
+        spares.append(copy)
+
+
+def entry(generator: Any, name: str, draw: Draw, make: Callable[[int], Any]) -> Callable[..., Any]:
+    """What to try before the method of that name. `make` seeds a plain generator of the same kind."""
     position, least = draw.size_position, draw.pays_from
 
     def run(*arguments: Any, **options: Any) -> Any:
@@ -142,19 +177,22 @@ def entry(plain: Any, name: str, draw: Draw, make: Callable[[int], Any]) -> Call
         require(shape and 0 < count < 2**40)
         if _native.is_small((), count, least) or not _agrees(make, name, draw):
             return NUMPY_IS_QUICKER
-        most = _BLOCK_ON_GPU if _native.is_bound_for_gpu() else _BLOCK
+        with _copy_of(generator, make) as plain:
+            return in_blocks(plain, shape, arguments, options)
+
+    def in_blocks(
+        plain: Any, shape: tuple[int, ...], arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> Any:
+        count, most = math.prod(shape), _BLOCK_ON_GPU if _native.is_bound_for_gpu() else _BLOCK
         if count <= most:
             drawn = draw.function(plain, *arguments, **options)
             # NumPy's result is no view. The copy fuses with the work before it.
             return drawn if drawn.flags.owndata else drawn.copy()
         for start in range(0, count, most):
             given, named = resized(arguments, options, min(most, count - start))
+            block = draw.function(plain, *given, **named)
             if start == 0:
-                block = draw.function(plain, *given, **named)
                 drawn = np.empty(shape, block.dtype)
-            # The state has moved, so NumPy can no longer take over the whole call.
-            elif (block := attempt(draw.function, (plain, *given), named, records=False)) is NotImplemented:
-                block = getattr(plain, name)(*given, **named)
             drawn.reshape(-1)[start : start + most] = block
             del block
             _native.store(drawn)

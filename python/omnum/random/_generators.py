@@ -1,7 +1,7 @@
-"""Subclasses of NumPy's generators.
+"""Subclasses of NumPy's generators, whose methods give omnum arrays.
 
-Each passes its calls to a plain generator on the same bits. NumPy's compiled methods call one another
-through `self`, and must get real ndarrays when they do.
+NumPy's compiled methods call one another through `self`, so a program's overrides are heeded. Such a call
+gets an ndarray, as all compiled code does.
 """
 
 import functools
@@ -13,31 +13,34 @@ from omnum import _native
 from omnum.random import _mt19937, _pcg64
 
 
-class _Forwarded:
-    """A method of the plain generator. The instance keeps it after the first use."""
+def _has_overrides(instance: Any, ours: type) -> bool:
+    """Our quicker draws call no method, where NumPy's may."""
+    own = [vars(cls) for cls in type(instance).__mro__[: type(instance).__mro__.index(ours)]]
+    return bool(own) and any(
+        type(vars(ours).get(name)) is _Method for names in (*own, vars(instance)) for name in names
+    )
 
-    def __init__(self, base: type, name: str) -> None:
-        self._label = f"random.{base.__name__}.{name}"
-        self._name = name
-        self._unbound = functools.wraps(getattr(base, name))(
-            lambda this, *args, **options: self._bind(this)(*args, **options)
-        )
 
-    def _bind(self, instance: Any) -> Any:
-        plain = instance._plain
-        return _native.make_function(
-            getattr(plain, self._name),
-            self._label,
-            _native.Role.WRITES,
-            composed=_pcg64.method(plain, self._name) or _mt19937.method(plain, self._name),
-        )
+class _Method:
+    """NumPy's method, behind our quicker draws. The instance keeps it after the first use."""
+
+    def __init__(self, ours: type, name: str) -> None:
+        self._ours, self._name = ours, name
+        self._numpys = getattr(ours.__bases__[0], name)
+        self._label = f"random.{ours.__name__}.{name}"
 
     def __get__(self, instance: Any, owner: type) -> Any:
         if instance is None:
-            return self._unbound
-        method = self._bind(instance)
+            return self._numpys
+        quicker = None
+        if not _has_overrides(instance, self._ours):
+            draws = _pcg64 if self._ours is Generator else _mt19937
+            quicker = draws.method(instance, self._name)
+        method = _native.make_function(
+            self._numpys.__get__(instance, owner), self._label, _native.Role.WRITES, composed=quicker
+        )
         # In a user's subclass this may be a call through `super()`, which must not hide the override.
-        if owner.__module__ == __name__:
+        if owner is self._ours:
             vars(instance)[self._name] = method
         return method
 
@@ -47,11 +50,11 @@ class _Face(type):
 
     def __init__(cls, name: str, bases: tuple[type, ...], attributes: dict[str, Any]) -> None:
         super().__init__(name, bases, attributes)
-        if cls.__module__ != __name__:
+        if cls.__module__ != __name__ or not _native.has_trampolines:
             return
         for method in dir(bases[0]):
             if not method.startswith("_") and method != "spawn" and callable(getattr(bases[0], method)):
-                setattr(cls, method, _Forwarded(bases[0], method))
+                setattr(cls, method, _Method(cls, method))
 
     def __instancecheck__(cls, instance: Any) -> bool:
         return (
@@ -64,20 +67,9 @@ class _Face(type):
 class Generator(numpy.random.Generator, metaclass=_Face):
     __doc__ = numpy.random.Generator.__doc__
 
-    def __init__(self, bit_generator: numpy.random.BitGenerator) -> None:
-        super().__init__(bit_generator)
-        self._plain = numpy.random.Generator(bit_generator)
-
 
 class RandomState(numpy.random.RandomState, metaclass=_Face):
     __doc__ = numpy.random.RandomState.__doc__
-
-    def __init__(self, seed: Any = None) -> None:
-        self._plain: Any = numpy.random.RandomState(seed)
-        super().__init__(self._plain._bit_generator)
-
-    def __reduce__(self) -> Any:
-        return self._plain.__reduce__()
 
 
 # Whoever replaces NumPy's replaces ours too, and may then call ours.

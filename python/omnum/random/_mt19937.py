@@ -2,6 +2,7 @@
 
 import functools
 import math
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -46,17 +47,6 @@ class _Stream:
         self._plain.set_state(self.state | {"state": {"key": key, "pos": end - block}} | changes)
 
 
-def _locked(function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def run(plain: Any, *arguments: Any, **options: Any) -> Any:
-        # The global generator's bits can be replaced.
-        require(type(plain._bit_generator) is numpy.random.MT19937)
-        with plain._bit_generator.lock:
-            return function(plain, *arguments, **options)
-
-    return run
-
-
 def _logs(temporary: Any) -> Any:
     """On the CPU they have NumPy's bits, which are the C library's."""
     if _native.is_bound_for_gpu():
@@ -65,7 +55,6 @@ def _logs(temporary: Any) -> Any:
     return temporary
 
 
-@_locked
 def _random(plain: Any, size: Any) -> Any:
     count = math.prod(shape := checked_shape(size))
     stream = _Stream(plain, 2 * count)
@@ -79,7 +68,6 @@ def _uniform(plain: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> A
     return low + span * _random(plain, size)
 
 
-@_locked
 def _standard_normal(plain: Any, size: Any) -> Any:
     """By Marsaglia's polar method. A point in the unit circle gives two, of which one may be kept."""
     count = math.prod(shape := checked_shape(size))
@@ -116,7 +104,6 @@ def _exponential(plain: Any, scale: Any = 1.0, size: Any = None) -> Any:
     return _draws.scale(scale) * _standard_exponential(plain, size)
 
 
-@_locked
 def _below(plain: Any, span: int, size: Any) -> Any:
     """A word's low bits are taken if they are within the range."""
     count, mask = math.prod(shape := checked_shape(size)), 2 ** (span - 1).bit_length() - 1
@@ -175,11 +162,13 @@ def _native_draw_agrees(name: str) -> bool:
     return got is not NotImplemented and got.tobytes() == expected.tobytes() and ours.rand() == numpys.rand()
 
 
-def method(plain: Any, name: str) -> Callable[..., Any] | None:
-    if name not in DRAWS or not isinstance(plain, _numpys_random_state):
+def method(generator: Any, name: str) -> Callable[..., Any] | None:
+    if name not in DRAWS:
         return None
-    entry = _draws.entry(plain, name, DRAWS[name], _numpys_random_state)
-    if (draw := _native.legacy_draw(plain, name)) and _native_draw_agrees(name):
+    entry = _draws.entry(generator, name, DRAWS[name], _numpys_random_state)
+    # The collector can't see what the native draw holds, and an instance of ours holds its methods.
+    holder = generator if type(generator) is _numpys_random_state else weakref.proxy(generator)
+    if (draw := _native.legacy_draw(holder, name)) and _native_draw_agrees(name):
         vars(entry)["quick"] = draw
     return entry
 

@@ -94,14 +94,13 @@ def _integers(plain: Any, low: Any, high: Any = None, size: Any = None, dtype: A
     """By Lemire's method: the high half of a product, unless its low half is one that would bias it."""
     low, span, dtype = _draws.integer_range(low, high, dtype)
     count, least = math.prod(shape := checked_shape(size)), 2**32 % span
-    with (bits := plain.bit_generator).lock:
-        before = bits.state
-        words, tries = _words(before, _draws.enough_for(count, 1 - least / 2**32)), count
-        if least > 0 and (words[:count] * span).min() < least:
-            is_fair = words * span >= least
-            words = words[is_fair]
-            tries = _draws.tries_until(is_fair, count, len(words))
-        bits.state = _after(before, tries, True)
+    before = plain.bit_generator.state
+    words, tries = _words(before, _draws.enough_for(count, 1 - least / 2**32)), count
+    if least > 0 and (words[:count] * span).min() < least:
+        is_fair = words * span >= least
+        words = words[is_fair]
+        tries = _draws.tries_until(is_fair, count, len(words))
+    plain.bit_generator.state = _after(before, tries, True)
     return (((words[:count].astype("uint64") * span) >> 32).astype(dtype) + low).reshape(shape)
 
 
@@ -121,11 +120,10 @@ def _binomial(plain: Any, n: Any, p: Any, size: Any = None) -> Any:
 def _standard(name: str, plain: Any, size: Any) -> Any:
     count, bits = math.prod(checked_shape(size)), plain.bit_generator
     if _native.is_bound_for_gpu() and count >= _LEAST_FOR_GPU_ZIGGURAT * _native.large_size():
-        with bits.lock:
-            before = bits.state
-            if found := _ziggurat.drawn(name, functools.partial(_outputs, before, gives_floats=False), count):
-                bits.state = _after(before, found[1], False)
-                return found[0].reshape(size)
+        before = bits.state
+        if found := _ziggurat.drawn(name, functools.partial(_outputs, before, gives_floats=False), count):
+            bits.state = _after(before, found[1], False)
+            return found[0].reshape(size)
     return spliced(bits, name, count).reshape(size)
 
 
@@ -150,14 +148,14 @@ _DRAWS = {
 _numpys_default_rng = numpy.random.default_rng
 
 
-def method(plain: Any, name: str) -> Callable[..., Any] | None:
-    """What to try before the plain generator's method of that name."""
+def method(generator: Any, name: str) -> Callable[..., Any] | None:
+    """What to try before the generator's method of that name."""
     function = {"random": _random, "uniform": _uniform}.get(name)
-    bits = getattr(plain, "bit_generator", None)
+    bits = generator.bit_generator
     if type(bits) is not numpy.random.PCG64:
         return None
     if function is None:
-        return _draws.entry(plain, name, _DRAWS[name], _numpys_default_rng) if name in _DRAWS else None
+        return _draws.entry(generator, name, _DRAWS[name], _numpys_default_rng) if name in _DRAWS else None
     size_position = 0 if name == "random" else 2
 
     def entry(*arguments: Any, **options: Any) -> Any:

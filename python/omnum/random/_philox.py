@@ -19,6 +19,8 @@ from omnum.random._generators import Generator
 
 # Weights become integers that add up to about this, so that each device's running sum is the same.
 _WEIGHT_SCALE = 2.0**60
+# The methods of NumPy's Generator that call others, and that a DeviceRNG does not define.
+_CALLERS_OF_OTHERS = ("bytes", "multivariate_normal", "permuted")
 
 
 def _on_its_device(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -101,8 +103,13 @@ class DeviceRNG(Generator):
             use(device)
         super().__init__(seed if isinstance(seed, numpy.random.BitGenerator) else numpy.random.Philox(seed))
         self._device = device
-        self._key = int(self._plain.integers(2**64, dtype="uint64"))
+        plain = Generator(self.bit_generator)
+        self._key = int(plain.integers(2**64, dtype="uint64"))
         self._drawn = 0
+        # On this object they would draw through our methods.
+        for name in _CALLERS_OF_OTHERS:
+            if getattr(type(self), name) is getattr(Generator, name):
+                vars(self)[name] = getattr(plain, name)
 
     def __reduce__(self) -> Any:
         return _restore, (type(self), self.bit_generator, self._device, self._key, self._drawn)

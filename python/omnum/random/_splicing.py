@@ -32,24 +32,23 @@ def _end_of(part: Any, following: Any) -> int:
 
 
 def spliced(bits: numpy.random.PCG64, name: str, count: int) -> Any:
-    """So many float64 of a `Generator`'s method that takes `out`. After an error `bits` is as it was."""
-    threads = min(_native.engine()["threads"], count // _LEAST_PART)
+    """So many float64 of a `Generator`'s method that takes `out`."""
+    threads = min(_native.thread_count(), count // _LEAST_PART)
     if threads < 2:
         return np.asarray(getattr(numpy.random.Generator(bits), name)(count))
-    with bits.lock:
-        before: Any = bits.state
-        length = count // threads
-        copies = [numpy.random.PCG64(0) for _ in range(threads)]
-        for number, each in enumerate(copies):
-            each.state = before
-            each.advance(number * length)
-        draws = [getattr(numpy.random.Generator(each), name) for each in copies]
-        drawn = np.empty((threads, length))
-        parts = numpy.asarray(drawn)
-        in_threads([functools.partial(draw, out=part) for draw, part in zip(draws, parts, strict=True)])
-        ends = [*map(_end_of, parts, parts[1:]), length]
-        del parts
-        pieces = [drawn[i, _SKIPPED * (i > 0) : end] for i, end in enumerate(ends)]
-        rest = np.asarray(draws[-1](count - sum(map(len, pieces))))
-        bits.state = before | {"state": copies[-1].state["state"]}
+    before: Any = bits.state
+    length = count // threads
+    copies = [numpy.random.PCG64(0) for _ in range(threads)]
+    for number, each in enumerate(copies):
+        each.state = before
+        each.advance(number * length)
+    draws = [getattr(numpy.random.Generator(each), name) for each in copies]
+    drawn = np.empty((threads, length))
+    parts = numpy.asarray(drawn)
+    in_threads([functools.partial(draw, out=part) for draw, part in zip(draws, parts, strict=True)])
+    ends = [*map(_end_of, parts, parts[1:]), length]
+    del parts
+    pieces = [drawn[i, _SKIPPED * (i > 0) : end] for i, end in enumerate(ends)]
+    rest = np.asarray(draws[-1](count - sum(map(len, pieces))))
+    bits.state = before | {"state": copies[-1].state["state"]}
     return np.concatenate([*pieces, rest])

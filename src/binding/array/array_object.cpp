@@ -9,6 +9,15 @@ namespace omnum::binding {
 
 PyTypeObject* array_type = nullptr;
 
+std::uint64_t Census::fingerprint() const {
+  std::uint64_t sum = 0;
+  for (ArrayObject* each = newest; each != nullptr; each = each->older) {
+    const std::uint64_t mixed = (each->serial + 1) * 0x9E3779B97F4A7C15;
+    sum += (mixed ^ mixed >> 29U) * static_cast<std::uint64_t>(Py_REFCNT(&each->header));
+  }
+  return sum;
+}
+
 bool is_abandoned(PyObject* ndarray) {
   if (Py_REFCNT(ndarray) != 1 || !PyArray_CheckExact(ndarray)) return false;
   const auto& fields = *reinterpret_cast<PyArrayObject_fields*>(ndarray);
@@ -27,6 +36,11 @@ nb::object wrap(Array&& array) {
   void* const memory = PyObject_Malloc(sizeof(ArrayObject));
   if (memory == nullptr) throw std::bad_alloc();
   auto* const self = new (memory) ArrayObject(std::move(array));
+  self->older = std::exchange(census.newest, self);
+  self->newer = nullptr;
+  if (self->older != nullptr) self->older->newer = self;
+  self->serial = census.made++;
+  ++census.count;
   return nb::steal(PyObject_Init(&self->header, array_type));
 }
 
@@ -45,6 +59,10 @@ nb::object wrap_result(Array array) {
 }
 
 void deallocate_array(PyObject* self) {
+  const ArrayObject& object = object_of(self);
+  (object.newer != nullptr ? object.newer->older : census.newest) = object.older;
+  if (object.older != nullptr) object.older->newer = object.newer;
+  --census.count;
   if (object_of(self).weak_references != nullptr) PyObject_ClearWeakRefs(self);
   schedule::SmallBufferCache::offer(object_of(self).array.buffer);
   std::destroy_at(&object_of(self));

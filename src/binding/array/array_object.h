@@ -21,7 +21,21 @@ struct ArrayObject {
   // In a root whose memory is an ndarray's that others may hold. The buffer owns the reference.
   nb::handle foreign;
   std::unique_ptr<schedule::Export> sharing;
+  // Its place among all that live, and how many were made before it.
+  ArrayObject *older, *newer;
+  std::uint64_t serial;
 };
+
+// All live arrays. The GIL guards it.
+struct Census {
+  ArrayObject* newest = nullptr;
+  std::size_t count = 0;
+  std::uint64_t made = 0;
+
+  // It changes when an array is made or gains a reference, unless that is undone. It visits each array.
+  std::uint64_t fingerprint() const;
+};
+inline constinit Census census;
 
 extern PyTypeObject* array_type;
 

@@ -6,6 +6,7 @@
 
 #include "binding/functions/composing.h"
 #include "binding/functions/ufuncs.h"
+#include "binding/interop/foreign_caller.h"
 #include "runtime/settings.h"
 
 namespace omnum::binding {
@@ -179,19 +180,24 @@ nb::object call_function(const Function& self, const Call& call) {
 }
 
 PyObject* vectorcall(PyObject* self, PyObject* const* values, std::size_t flagged_count, PyObject* names) {
-  return guarded([&] {
+  return for_caller(guarded([&] {
     return call_function(function_of(self),
                          {values, static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count)), names});
-  });
+  }));
 }
 
 PyObject* get_attribute(PyObject* self, PyObject* name) {
-  if (!equals(name, "__doc__") && !equals(name, "__module__") && !equals(name, "__class__")) {
+  if (!equals(name, "__module__") && !equals(name, "__class__")) {
     PyObject* const own = PyObject_GenericGetAttr(self, name);
     if (own != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return own;
     PyErr_Clear();
   }
   return PyObject_GetAttr(function_of(self).original, name);
+}
+
+// `pydoc` goes past `get_attribute`.
+PyObject* get_documentation(PyObject* self, void* /*closure*/) {
+  return PyObject_GetAttrString(function_of(self).original, "__doc__");
 }
 
 PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*type*/) {
@@ -241,7 +247,9 @@ PyTypeObject* create_type(bool binds) {
       {},
   };
   static PyMethodDef methods[] = {{"__reduce_ex__", reduce, METH_O, nullptr}, {}};
-  std::array slots{slot(Py_tp_call, PyVectorcall_Call),
+  static PyGetSetDef attributes[] = {{"__doc__", get_documentation, nullptr, nullptr, nullptr}, {}};
+  std::array slots{slot(Py_tp_getset, attributes),
+                   slot(Py_tp_call, PyVectorcall_Call),
                    slot(Py_tp_getattro, get_attribute),
                    slot(Py_tp_richcompare, compare),
                    slot(Py_tp_hash, hash),
@@ -328,10 +336,13 @@ PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* values, Py_ssize_t po
     };
     const bool may_spread =
         is_plain && names == nullptr && std::any_of(call.values, call.values + call.size(), is_large);
+    // A generalised ufunc of another library, such as Numba's, may write its inputs.
+    const bool may_write =
+        equals(values[1], "at") || !nb::getattr(values[0], "signature", nb::none()).is_none();
     return fall_back(
         may_spread ? nb::module_::import_("omnum._special_functions").attr("threaded")(nb::handle(values[0]))
                    : nb::getattr(values[0], values[1]),
-        call, fallback_for(call, name, equals(values[1], "at") ? Role::Writes : Role::Pure, Fallback::kAll));
+        call, fallback_for(call, name, may_write ? Role::Writes : Role::Pure, Fallback::kAll));
   });
 }
 

@@ -2,14 +2,16 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <string_view>
 #include <unordered_set>
+
+#include "binding/interop/foreign_caller.h"
+#include "binding/interop/slots.h"
+#include "runtime/system.h"
 
 namespace omnum::binding {
 namespace {
 
-// A slot, by its offset in a heap type, which is how a slot wrapper names it too.
 struct Slot {
   std::size_t offset;
   Signature signature;
@@ -47,34 +49,6 @@ constexpr std::array kSlots{OMNUM_SLOT(ht_type.tp_call, Keywords),
 template <class Function> void* address_of(Function* function) { return reinterpret_cast<void*>(function); }
 template <class Function> Function* function_at(void* address, Function* /*like*/) {
   return reinterpret_cast<Function*>(address);
-}
-
-void** pointer_at(void* start, std::size_t offset) {
-  return reinterpret_cast<void**>(static_cast<char*>(start) + offset);
-}
-
-// A static type's tables may lie in read-only memory, so one that is to be written is copied first.
-template <class Table>
-void** slot_in(Table*& table, std::size_t offset, const PyTypeObject* type, bool is_to_write) {
-  if (table == nullptr) return nullptr;
-  if (is_to_write && (type->tp_flags & Py_TPFLAGS_HEAPTYPE) == 0) table = new Table(*table);
-  return pointer_at(table, offset);
-}
-
-// Null if the type has no such table.
-void** find_slot(PyTypeObject* type, std::size_t offset, bool is_to_write = false) {
-  if (constexpr std::size_t kStart = offsetof(PyHeapTypeObject, as_sequence); offset >= kStart)
-    return slot_in(type->tp_as_sequence, offset - kStart, type, is_to_write);
-  if (constexpr std::size_t kStart = offsetof(PyHeapTypeObject, as_mapping); offset >= kStart)
-    return slot_in(type->tp_as_mapping, offset - kStart, type, is_to_write);
-  if (constexpr std::size_t kStart = offsetof(PyHeapTypeObject, as_number); offset >= kStart)
-    return slot_in(type->tp_as_number, offset - kStart, type, is_to_write);
-  return pointer_at(type, offset);
-}
-
-void* read_slot(PyTypeObject* type, std::size_t offset) {
-  void** const place = type != nullptr ? find_slot(type, offset) : nullptr;
-  return place != nullptr ? *place : nullptr;
 }
 
 // A copy, since asking for a library runs Python code.
@@ -121,27 +95,6 @@ Signature signature_of(int flags) {
   return (flags & METH_NOARGS) != 0 ? Signature::Nullary : Signature::Unary;
 }
 
-// The vectorcall of a builtin that has none, since it takes a tuple. It has no destructor to run: see `or_park`.
-PyObject* call_with_tuple(PyObject* builtin, PyObject* const* values, std::size_t flagged_count,
-                          PyObject* names) {
-  const Call call{values, static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count)), names};
-  PyObject* const tuple = PyTuple_New(static_cast<Py_ssize_t>(call.positional));
-  if (tuple == nullptr) return nullptr;
-  for (std::size_t i = 0; i < call.positional; ++i) items_of(tuple)[i] = Py_NewRef(values[i]);
-  PyObject* const keywords = call.keywords().empty() ? nullptr : PyDict_New();
-  bool is_ready = call.keywords().empty() || keywords != nullptr;
-  for (std::size_t i = 0; is_ready && i < call.keywords().size(); ++i)
-    is_ready = PyDict_SetItem(keywords, call.keywords()[i], values[call.positional + i]) == 0;
-  PyObject* result = nullptr;
-  if (is_ready && Py_EnterRecursiveCall(" while calling a Python object") == 0) {
-    result = PyCFunction_Type.tp_call(builtin, tuple, keywords);
-    Py_LeaveRecursiveCall();
-  }
-  Py_DECREF(tuple);
-  Py_XDECREF(keywords);
-  return result;
-}
-
 // The hash of a builtin follows its C function, so that stays, and its vectorcall changes instead.
 void intercept_builtin(PyCFunctionObject& builtin, const Library* library) {
   if (library == nullptr) library = foreign_library(address_of(builtin.m_ml->ml_meth));
@@ -151,10 +104,32 @@ void intercept_builtin(PyCFunctionObject& builtin, const Library* library) {
 }
 
 // A definition may lie in read-only memory, so a descriptor gets a copy. That lasts as long as the process.
+struct MethodCopy {
+  PyMethodDef definition;
+  PyMethodDef* original;
+};
+
+descrgetfunc plain_bind = nullptr;
+
+// Cython tests a subclass for an override by the C function of a bound method. Any other than its own sends each call
+// through Python. So foreign code, which has no array of ours, binds the original.
+PyObject* bind_method(PyObject* descriptor, PyObject* instance, PyObject* type) {
+  PyObject* const bound = plain_bind(descriptor, instance, type);
+  if (bound == nullptr || !PyCFunction_CheckExact(bound)) return bound;
+  PyMethodDef*& definition = reinterpret_cast<PyCFunctionObject*>(bound)->m_ml;
+  if (is_trampoline(address_of(definition->ml_meth)) && is_called_by_foreign_code())
+    definition = reinterpret_cast<MethodCopy*>(definition)->original;
+  return bound;
+}
+
 void intercept_method(PyMethodDescrObject& method, const Library* library) {
   PyMethodDef copy = *method.d_method;
   copy.ml_meth = through_trampoline(copy.ml_meth, signature_of(copy.ml_flags), library);
-  if (copy.ml_meth != method.d_method->ml_meth) method.d_method = new PyMethodDef(copy);
+  if (copy.ml_meth == method.d_method->ml_meth) return;
+  method.d_method = &(new MethodCopy{copy, method.d_method})->definition;
+  if (plain_bind == nullptr &&
+      PyDict_GetItemString(PyDescr_TYPE(&method)->tp_dict, "__pyx_vtable__") != nullptr)
+    plain_bind = std::exchange(PyMethodDescr_Type.tp_descr_get, bind_method);
 }
 
 void intercept_attribute(PyGetSetDescrObject& attribute) {
@@ -248,6 +223,27 @@ class Walk {
 
 }  // namespace
 
+// It has no destructor to run: see `or_park`.
+PyObject* call_with_tuple(PyObject* builtin, PyObject* const* values, std::size_t flagged_count,
+                          PyObject* names) {
+  const Call call{values, static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count)), names};
+  PyObject* const tuple = PyTuple_New(static_cast<Py_ssize_t>(call.positional));
+  if (tuple == nullptr) return nullptr;
+  for (std::size_t i = 0; i < call.positional; ++i) items_of(tuple)[i] = Py_NewRef(values[i]);
+  PyObject* const keywords = call.keywords().empty() ? nullptr : PyDict_New();
+  bool is_ready = call.keywords().empty() || keywords != nullptr;
+  for (std::size_t i = 0; is_ready && i < call.keywords().size(); ++i)
+    is_ready = PyDict_SetItem(keywords, call.keywords()[i], values[call.positional + i]) == 0;
+  PyObject* result = nullptr;
+  if (is_ready && Py_EnterRecursiveCall(" while calling a Python object") == 0) {
+    result = PyCFunction_Type.tp_call(builtin, tuple, keywords);
+    Py_LeaveRecursiveCall();
+  }
+  Py_DECREF(tuple);
+  Py_XDECREF(keywords);
+  return result;
+}
+
 void intercept_module(nb::handle module) {
   if (PyModule_Check(module.ptr())) Walk().visit_module(module.ptr());
 }
@@ -276,10 +272,9 @@ void redirect_builtin(nb::handle builtin, vectorcallfunc vectorcall) {
   // which has no effect on a function that exists already.
   const int flags = function.m_ml->ml_flags;
   if (flags == METH_O || flags == METH_FASTCALL || flags == (METH_FASTCALL | METH_KEYWORDS)) {
-    function.m_ml = new PyMethodDef(*function.m_ml);
+    // The definition stays where it is if it can, since cffi keeps more behind it.
+    if (system::is_read_only(function.m_ml)) function.m_ml = new PyMethodDef(*function.m_ml);
     function.m_ml->ml_flags |= METH_COEXIST;
-    // pybind11 frees this string when it adds an overload, and its own definition's at the end.
-    if (function.m_ml->ml_doc != nullptr) function.m_ml->ml_doc = strdup(function.m_ml->ml_doc);
   }
   function.vectorcall = vectorcall;
 }

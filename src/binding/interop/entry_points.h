@@ -20,6 +20,10 @@ void intercept(nb::handle callable, const Library* library = nullptr);
 // Reading and assigning by a subscript, of which only the key is converted.
 void intercept_subscripts(PyTypeObject* type, const Library& library);
 
+// The vectorcall of a builtin that has none, since it takes a tuple.
+PyObject* call_with_tuple(PyObject* builtin, PyObject* const* values, std::size_t flagged_count,
+                          PyObject* names);
+
 // Has all calls of a builtin function from Python go to `vectorcall`.
 void redirect_builtin(nb::handle builtin, vectorcallfunc vectorcall);
 

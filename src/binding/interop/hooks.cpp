@@ -1,11 +1,13 @@
 #include "binding/interop/hooks.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "binding/boundary.h"
 #include "binding/interop/entry_points.h"
 #include "binding/interop/exports.h"
+#include "binding/interop/foreign_caller.h"
 #include "binding/interop/imports.h"
 #include "binding/interop/structured.h"
 #include "runtime/settings.h"
@@ -44,7 +46,8 @@ PyObject* field_of(PyObject* records, PyObject* name) {
 }
 
 PyObject* subscript(PyObject* table, PyObject* index) {
-  if (PyUnicode_CheckExact(index) && is_our_field(table, index)) return field_of(table, index);
+  if (PyUnicode_CheckExact(index) && is_our_field(table, index) && !is_called_by_foreign_code())
+    return field_of(table, index);
   // NumPy would fetch a large index from its device, and its result would go back there. The table is less to move.
   constexpr std::int64_t kLeastIndex = 100'000;
   const Array* const positions = is_array(index) ? &array_of(index) : nullptr;
@@ -66,6 +69,39 @@ PyObject* dot(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObjec
       array_of(values[0]).size() < settings().large_size || !can_import(self))
     return plain_dot(self, values, count, names);
   return guarded([&] { return import_ndarray(nb::borrow(self)).attr("dot")(nb::handle(values[0])); });
+}
+
+FastMethod plain_view = nullptr;
+
+PyObject* view(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
+  const std::span given(values, Call{values, static_cast<std::size_t>(count), names}.size());
+  std::array<PyObject*, 2> changed{};
+  if (given.size() > changed.size()) return plain_view(self, values, count, names);
+  std::ranges::replace_copy(given, changed.begin(), reinterpret_cast<PyObject*>(array_type),
+                            reinterpret_cast<PyObject*>(&PyArray_Type));
+  return plain_view(self, changed.data(), count, names);
+}
+
+// Gives the method that it replaces, or null if this NumPy's has another form.
+FastMethod replace_ndarray_method(const char* name, FastMethod method) {
+  PyObject* const found = PyDict_GetItemString(PyArray_Type.tp_dict, name);
+  if (found == nullptr || !Py_IS_TYPE(found, &PyMethodDescr_Type)) return nullptr;
+  PyMethodDef*& definition = reinterpret_cast<PyMethodDescrObject*>(found)->d_method;
+  if (definition->ml_flags != (METH_FASTCALL | METH_KEYWORDS)) return nullptr;
+  definition = new PyMethodDef(*definition);
+  return reinterpret_cast<FastMethod>(
+      reinterpret_cast<void (*)()>(std::exchange(definition->ml_meth, as_method(method))));
+}
+
+vectorcallfunc plain_issubclass = nullptr;
+
+PyObject* is_subclass(PyObject* builtin, PyObject* const* values, std::size_t flagged_count,
+                      PyObject* names) {
+  PyObject* const answer = plain_issubclass(builtin, values, flagged_count, names);
+  if (answer != Py_False || values[0] != reinterpret_cast<PyObject*>(array_type)) return answer;
+  Py_DECREF(answer);
+  const std::array changed{reinterpret_cast<PyObject*>(&PyArray_Type), values[1]};
+  return plain_issubclass(builtin, changed.data(), changed.size(), nullptr);
 }
 
 // These references are never dropped.
@@ -128,14 +164,15 @@ void convert_ndarray_indices() {
 }
 
 void take_ndarray_products() {
-  PyObject* const found = PyDict_GetItemString(PyArray_Type.tp_dict, "dot");
-  if (plain_dot != nullptr || found == nullptr || !Py_IS_TYPE(found, &PyMethodDescr_Type)) return;
-  PyMethodDef*& definition = reinterpret_cast<PyMethodDescrObject*>(found)->d_method;
-  if (definition->ml_flags != (METH_FASTCALL | METH_KEYWORDS)) return;
-  definition = new PyMethodDef(*definition);
-  using Any = void (*)();
-  plain_dot = reinterpret_cast<FastMethod>(reinterpret_cast<Any>(definition->ml_meth));
-  definition->ml_meth = reinterpret_cast<PyCFunction>(reinterpret_cast<Any>(&dot));
+  if (plain_dot == nullptr) plain_dot = replace_ndarray_method("dot", dot);
+}
+
+void let_type_pass_for_ndarray() {
+  if (plain_view == nullptr) plain_view = replace_ndarray_method("view", view);
+  const nb::object builtin = nb::module_::import_("builtins").attr("issubclass");
+  if (plain_issubclass != nullptr || !PyCFunction_Check(builtin.ptr())) return;
+  plain_issubclass = reinterpret_cast<PyCFunctionObject*>(builtin.ptr())->vectorcall;
+  if (plain_issubclass != nullptr) redirect_builtin(builtin, is_subclass);
 }
 
 void shorten_scalar_arithmetic() {

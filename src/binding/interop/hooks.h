@@ -17,6 +17,9 @@ void convert_ndarray_indices();
 // `ndarray.dot` with a large array of ours becomes our own work, as `@` does. Else each call would fetch it from its device.
 void take_ndarray_products();
 
+// `issubclass(type(x), ndarray)` and `host.view(type(x))` go by the C type, past our type's metaclass.
+void let_type_pass_for_ndarray();
+
 // NumPy's commonest scalars leave their arithmetic with one of our arrays to the array's own operator. They would reach it
 // anyway through the ufunc's dispatch, which takes a microsecond: three times as long as `dt * u` on a small array.
 void shorten_scalar_arithmetic();

@@ -4,164 +4,175 @@
 #include <string_view>
 
 #include "binding/boundary.h"
+#include "binding/interop/container_search.h"
 #include "execute/device_export.h"
 #include "execute/kept_pointers.h"
 
 namespace omnum::binding {
 namespace {
 
-constexpr int kMaxDepth = 8;
-// A sequence of up to so many items is looked at whole. A longer one is taken to be alike throughout, and is judged by a
-// few that are evenly spaced. The items of a dict are seldom alike.
-constexpr Py_ssize_t kShortSequence = 32;
-constexpr Py_ssize_t kSamples = 5;
-constexpr Py_ssize_t kMostValues = 64;
-// Bounds the look at one argument, whatever its size, to about a microsecond.
-constexpr Py_ssize_t kBudget = 256;
-// So that `is` holds, what is passed twice is converted once. That is searched for among the first few.
-constexpr std::size_t kMostCompared = 16;
-
-bool is_sequence(PyObject* object) { return PyTuple_Check(object) || PyList_Check(object); }
-bool is_container(PyObject* object) { return is_sequence(object) || PyDict_Check(object); }
-bool is_view(PyObject* object) { return PyArray_CheckExact(object) || PyMemoryView_Check(object); }
-bool has_cells(PyObject* object) {
-  return PyArray_CheckExact(object) && PyArray_TYPE(as_ndarray(object)) == NPY_OBJECT;
-}
+// Among so many parts, a search is quicker than a table.
+constexpr std::size_t kFewParts = 16;
+// A container of up to so many items may have been given an array in the place of another item.
+constexpr Py_ssize_t kShort = 64;
+// Bounds the look for addresses in a result.
+constexpr int kMostAddressDepth = 4;
 
 // Code that keeps a module's globals, as Numba does, must not cost the program its arrays.
 bool is_namespace(PyObject* object) {
   return PyDict_Check(object) && PyDict_GetItemString(object, "__builtins__") != nullptr;
 }
 
-// True if `test` holds for one of the numbers under `count` that are sampled.
-template <class Test> bool any_sampled(Py_ssize_t count, Py_ssize_t all_up_to, const Test& test) {
-  const bool is_short = count <= all_up_to;
-  for (Py_ssize_t i = 0; i < (is_short ? count : kSamples); ++i) {
-    if (test(is_short ? i : i * (count - 1) / (kSamples - 1))) return true;
-  }
-  return false;
+bool is_mutable(PyObject* object) { return PyList_Check(object) || PyDict_Check(object); }
+Py_ssize_t length_of(PyObject* container) {
+  return PyDict_Check(container) ? PyDict_GET_SIZE(container) : Py_SIZE(container);
 }
 
-template <class Test> bool any_sampled_item(PyObject* container, const Test& test) {
-  if (is_sequence(container)) {
-    const std::span items = items_of(container);
-    return any_sampled(std::ssize(items), kShortSequence,
-                       [&](Py_ssize_t i) { return items[i] != nullptr && test(items[i]); });
-  }
-  PyObject* value = nullptr;
-  for (Py_ssize_t position = 0, seen = 0;
-       seen < kMostValues && PyDict_Next(container, &position, nullptr, &value) != 0; ++seen) {
-    if (test(value)) return true;
-  }
-  return false;
-}
-
-// The cell of an ndarray of objects that is at this place in C order.
-PyObject*& cell_at(PyArrayObject* cells, npy_intp place) {
-  char* address = PyArray_BYTES(cells);
-  for (int axis = PyArray_NDIM(cells) - 1; axis > 0; place /= PyArray_DIM(cells, axis--))
-    address += place % PyArray_DIM(cells, axis) * PyArray_STRIDE(cells, axis);
-  return *reinterpret_cast<PyObject**>(address + (place != 0 ? place * PyArray_STRIDE(cells, 0) : 0));
-}
-
-bool is_array_cell(PyObject* cell) { return cell != nullptr && is_array(cell); }
-
-bool view_holds_our_memory(PyObject* view) {
-  if (!has_cells(view)) return lease_behind(view) != nullptr;
-  PyArrayObject* const cells = as_ndarray(view);
-  return PyArray_ISALIGNED(cells) && any_sampled(PyArray_SIZE(cells), kSamples, [&](Py_ssize_t place) {
-           return is_array_cell(cell_at(cells, place));
-         });
-}
-
-// A container's own items come before anything in them, so that one large item can't use up the budget.
-bool search(PyObject* container, int depth, Py_ssize_t& budget) {
-  bool is_nested = false;
-  const auto is_ours = [&](PyObject* item) {
-    --budget;
-    is_nested |= is_container(item);
-    return is_array(item) || (is_view(item) && view_holds_our_memory(item));
+// Gives each item of a container to `replacement`, and stores what that gives, unless it is the same. That may run Python
+// code or let other threads run, so nothing is assumed of the container from one item to the next.
+template <class Replacement> bool replace_items(PyObject* container, const Replacement& replacement) {
+  bool has_changed = false;
+  const auto replace = [&](PyObject* item, const auto& store) {
+    if (item == nullptr || !(may_need_converting(item) || PyArray_CheckExact(item))) return;
+    const nb::object before = nb::borrow(item);
+    if (const nb::handle after = replacement(item); !after.is(before)) has_changed = (store(after), true);
   };
-  if (any_sampled_item(container, is_ours)) return true;
-  return is_nested && depth < kMaxDepth &&
-         any_sampled_item(
-             container,
-             [&](PyObject* item) {
-               return budget > 0 && is_container(item) && search(item, depth + 1, budget);
-             });
+  if (PyDict_Check(container)) {
+    PyObject* key = nullptr;
+    PyObject* value = nullptr;
+    for (Py_ssize_t next = 0; PyDict_Next(container, &next, &key, &value) != 0;)
+      replace(value, [&, held = nb::borrow(key)](nb::handle after) {
+        check_status(PyDict_SetItem(container, held.ptr(), after.ptr()));
+      });
+  } else if (is_container(container)) {
+    for (Py_ssize_t i = 0; i < Py_SIZE(container); ++i) {
+      replace(items_of(container)[i], [&](nb::handle after) {
+        if (i < Py_SIZE(container)) Py_SETREF(items_of(container)[i], after.inc_ref().ptr());
+      });
+    }
+  } else {
+    for (npy_intp place = 0; place < PyArray_SIZE(as_ndarray(container)); ++place) {
+      replace(cell_at(as_ndarray(container), place), [&](nb::handle after) {
+        Py_XSETREF(cell_at(as_ndarray(container), place), after.inc_ref().ptr());
+      });
+    }
+  }
+  return has_changed;
 }
 
-// True if the result of a call is an address in the lease's memory, which the program may then take anywhere.
-bool is_address_in(const Lease& lease, nb::handle result) {
-  if (PyLong_CheckExact(result.ptr())) {
+// Calls `use` with each address that the result of a call may give the program, which may then take it anywhere. A pointer
+// of ctypes or cffi is given as 0, and stands for any.
+template <class Use> void each_address(PyObject* result, int depth, const Use& use) {
+  if (PyLong_CheckExact(result)) {
     int overflow = 0;
-    const auto address = static_cast<std::uintptr_t>(PyLong_AsLongLongAndOverflow(result.ptr(), &overflow));
-    const auto bytes = static_cast<std::uintptr_t>(object_of(lease.root).array.buffer->bytes());
-    return address - reinterpret_cast<std::uintptr_t>(lease.start) < bytes;
+    if (const long long value = PyLong_AsLongLongAndOverflow(result, &overflow); value > 0) use(value);
+  } else if (PyArray_IsScalar(result, Integer)) {
+    each_address(checked(PyNumber_Index(result)).ptr(), depth, use);
+  } else if (PyCapsule_CheckExact(result)) {
+    use(reinterpret_cast<std::uintptr_t>(PyCapsule_GetPointer(result, PyCapsule_GetName(result))));
+  } else if (is_container(result)) {
+    if (depth == kMostAddressDepth) return;
+    const nb::object items = PyDict_Check(result) ? checked(PyDict_Values(result)) : nb::borrow(result);
+    for (PyObject* item : items_of(items)) {
+      if (!PyFloat_CheckExact(item)) each_address(item, depth + 1, use);
+    }
+  } else if (PyArray_CheckExact(result)) {
+    // A table of addresses has one for each of a few arrays.
+    PyArrayObject* const table = as_ndarray(result);
+    if (PyArray_ISINTEGER(table) && PyArray_ITEMSIZE(table) == sizeof(void*) &&
+        PyArray_SIZE(table) <= kShort && lease_behind(result) == nullptr)
+      each_address(nb::handle(result).attr("tolist")().ptr(), depth, use);
+  } else {
+    for (const PyTypeObject* type = Py_TYPE(result); type != nullptr; type = type->tp_base) {
+      const std::string_view name = type->tp_name;
+      if (name == "_ctypes._CData" || name == "_cffi_backend._CDataBase") use(0);
+    }
   }
-  for (const PyTypeObject* type = Py_TYPE(result.ptr()); type != nullptr; type = type->tp_base) {
-    const std::string_view name = type->tp_name;
-    if (name == "_ctypes._CData" || name == "_cffi_backend._CDataBase") return true;
-  }
-  return false;
 }
 
 }  // namespace
 
-bool holds_our_memory(PyObject* container) {
-  Py_ssize_t budget = kBudget;
-  return is_container(container) ? search(container, 0, budget) : view_holds_our_memory(container);
+std::size_t HostArguments::Index::find(const std::vector<Part>& parts, nb::object Part::* key,
+                                       PyObject* object) {
+  if (parts.size() <= kFewParts) {
+    const auto found =
+        std::ranges::find_if(parts, [&](const Part& part) { return (part.*key).ptr() == object; });
+    return found != parts.end() ? found - parts.begin() : kNone;
+  }
+  for (; indexed_ < parts.size(); ++indexed_) table_.try_emplace((parts[indexed_].*key).ptr(), indexed_);
+  const auto found = table_.find(object);
+  return found != table_.end() ? found->second : kNone;
 }
 
 HostArguments::~HostArguments() {
-  // Undoing a change can neither fail nor run Python code, but a dict must not be asked while an error is set.
+  // A dict must not be asked while an error is set.
   const nb::error_scope pending;
-  for (const Change& change : changes_) {
-    PyObject* const container = change.container.ptr();
-    if (is_kept_ && !is_namespace(container)) continue;
-    if (PyDict_Check(container)) {
-      if (PyDict_GetItem(container, change.key.ptr()) == change.after.ptr())
-        PyDict_SetItem(container, change.key.ptr(), change.before.ptr());
-    } else if (const Py_ssize_t i = PyLong_AsSsize_t(change.key.ptr());
-               i < PyList_GET_SIZE(container) && PyList_GET_ITEM(container, i) == change.after.ptr()) {
-      PyList_SetItem(container, i, change.before.inc_ref().ptr());
-    }
+  for (Part& part : parts_) {
+    if (part.watch && part.is_kept) part.watch->make_permanent();
+    PyObject* const container = part.given.ptr();
+    if (!is_mutable(container) || (part.is_kept && !is_namespace(container))) continue;
+    if (part.is_changed || length_of(container) <= kShort || length_of(container) != part.size)
+      change_back(container);
   }
+}
+
+nb::handle HostArguments::as_given(PyObject* passed) {
+  const std::size_t part = by_passed_.find(parts_, &Part::passed, passed);
+  return part != kNone ? nb::handle(parts_[part].given) : passed;
+}
+
+void HostArguments::change_back(PyObject* container) try {
+  replace_items(container, [&](PyObject* item) { return as_given(item); });
+} catch (const std::exception&) {
+  return;  // The views that are left are on the same memory.
 }
 
 PyObject* HostArguments::convert(PyObject* argument) {
-  // Whatever is made for it is also held by a member.
-  return argument != nullptr && involves_our_memory(argument) ? converted(argument, 0).ptr() : argument;
+  if (argument == nullptr || !may_need_converting(argument)) return argument;
+  // The callee may put one of the other arguments into it.
+  if (is_mutable(argument) && !needs_converting(argument))
+    return add(argument, nb::borrow(argument), kNone), argument;
+  PyObject* const passed = converted(argument, kNone).ptr();
+  while (!unconverted_.empty()) {
+    const std::size_t part = unconverted_.back();
+    unconverted_.pop_back();
+    convert_in_place(part);
+  }
+  return passed;
 }
 
-nb::object HostArguments::converted(nb::handle value, int depth) {
+std::size_t HostArguments::add(nb::handle given, nb::object passed, std::size_t holder) {
+  parts_.push_back({nb::borrow(given), std::move(passed), holder});
+  return parts_.size() - 1;
+}
+
+// Whatever is made is held by its part. So that `is` holds, what is passed twice is converted once.
+nb::handle HostArguments::converted(nb::handle value, std::size_t holder) {
   PyObject* const raw = value.ptr();
-  if (is_array(value)) return view_of(value);
-  if (has_cells(raw)) {
-    if (view_holds_our_memory(raw)) convert_cells(value);
-  } else if (is_view(raw)) {
-    note_lent(value);
-  } else if (is_container(raw) && depth <= kMaxDepth && holds_our_memory(raw)) {
-    const auto compared = std::span(containers_).first(std::min(containers_.size(), kMostCompared));
-    for (const Container& earlier : compared) {
-      if (earlier.given.is(value)) return earlier.passed;
-    }
-    if (PyTuple_Check(raw)) return converted_tuple(value, depth);
-    convert_in_place(value, depth);
+  const bool has_items = is_container(raw) || has_cells_to_search(raw);
+  if (!has_items && (PyArray_CheckExact(raw) || PyMemoryView_Check(raw))) return note_lent(value), value;
+  if (!has_items && !is_array(value) &&
+      (!needs_watching(raw) || (holder != kNone && is_namespace(parts_[holder].given.ptr()))))
+    return value;
+  if (const std::size_t earlier = by_given_.find(parts_, &Part::given, raw); earlier != kNone)
+    return parts_[earlier].passed;
+  if (PyTuple_Check(raw)) return converted_tuple(value, holder);
+  const std::size_t part = add(value, is_array(value) ? view_of(value) : nb::borrow(value), holder);
+  if (has_items) {
+    unconverted_.push_back(part);
+  } else if (!is_array(value)) {
+    parts_[part].watch.emplace(value);
   }
-  return nb::borrow(value);
+  return parts_[part].passed;
 }
 
 nb::object HostArguments::view_of(nb::handle array) {
-  for (const View& earlier : std::span(views_).first(std::min(views_.size(), kMostCompared))) {
-    if (earlier.array.is(array)) return earlier.view;
-  }
   if (schedule::lending_device(*array_of(array).buffer) != nullptr && library_.reads_cards())
     return nb::borrow(array);
   nb::object view =
       library_.intent == Intent::Write ? handed_out_view(array) : host_view(array, Intent::Read);
   note_lent(view);
-  return views_.emplace_back(View{nb::borrow(array), std::move(view)}).view;
+  return view;
 }
 
 void HostArguments::note_lent(nb::handle view) {
@@ -172,79 +183,77 @@ void HostArguments::note_lent(nb::handle view) {
   leases_.push_back(nb::borrow(&lease->header));
 }
 
-nb::object HostArguments::converted_tuple(nb::handle tuple, int depth) {
+nb::handle HostArguments::converted_tuple(nb::handle tuple, std::size_t holder) {
   const bool is_plain = PyTuple_CheckExact(tuple.ptr());
-  if (!is_plain && !nb::hasattr(tuple, "_make")) return nb::borrow(tuple);
-  nb::list items;
-  for (PyObject* item : items_of(tuple)) items.append(converted(item, depth + 1));
-  nb::object copy = nb::borrow(tuple);
-  if (!std::ranges::equal(items_of(items), items_of(tuple))) {
-    copy = is_plain ? nb::tuple(items) : tuple.attr("_make")(items);
-    if (nb::hasattr(tuple, "__dict__")) copy.attr("__dict__").attr("update")(tuple.attr("__dict__"));
-  }
-  return containers_.emplace_back(Container{nb::borrow(tuple), std::move(copy)}).passed;
+  const auto may_need = [](PyObject* item) { return item != nullptr && may_need_converting(item); };
+  if (std::ranges::none_of(items_of(tuple), may_need) || (!is_plain && !nb::hasattr(tuple, "_make")))
+    return tuple;
+  if (Py_EnterRecursiveCall(" while looking for arrays in nested tuples") != 0) throw nb::python_error();
+  const std::unique_ptr<PyObject, void (*)(PyObject*)> leaves(tuple.ptr(),
+                                                              [](PyObject*) { Py_LeaveRecursiveCall(); });
+  const std::size_t part = add(tuple, nb::borrow(tuple), holder);
+  const nb::object items = checked(PyList_New(0));
+  for (PyObject* item : items_of(tuple)) check_status(PyList_Append(items.ptr(), item));
+  if (!replace_items(items.ptr(), [&](PyObject* item) { return converted(item, part); })) return tuple;
+  nb::object copy = is_plain ? checked(PyList_AsTuple(items.ptr())) : tuple.attr("_make")(items);
+  if (!is_plain && nb::hasattr(tuple, "__dict__"))
+    copy.attr("__dict__").attr("update")(tuple.attr("__dict__"));
+  return parts_[part].passed = std::move(copy);
 }
 
-// Computing an array lets other threads run, so nothing is assumed of the container from one item to the next.
-void HostArguments::convert_in_place(nb::handle container, int depth) {
-  containers_.push_back({nb::borrow(container), nb::borrow(container)});
-  PyObject* const raw = container.ptr();
-  const auto change = [&](nb::object key, nb::object before) -> nb::handle {
-    nb::object after = converted(before, depth + 1);
-    if (after.is(before)) return {};
-    return changes_.emplace_back(Change{container, std::move(key), std::move(before), std::move(after)})
-        .after;
-  };
-  if (PyDict_Check(raw)) {
-    const nb::object items = checked(PyDict_Items(raw));
-    for (PyObject* item : items_of(items)) {
-      const nb::handle key = items_of(item)[0];
-      if (const nb::handle after = change(nb::borrow(key), nb::borrow(items_of(item)[1])))
-        check_status(PyDict_SetItem(raw, key.ptr(), after.ptr()));
-    }
-    return;
-  }
-  for (Py_ssize_t i = 0; i < PyList_GET_SIZE(raw); ++i) {
-    if (const nb::handle after = change(nb::int_(i), nb::borrow(PyList_GET_ITEM(raw, i))))
-      check_status(PyList_SetItem(raw, i, after.inc_ref().ptr()));
-  }
+void HostArguments::convert_in_place(std::size_t part) {
+  // Set beforehand, since a conversion may fail midway.
+  parts_[part].is_changed = true;
+  const bool is_changed =
+      replace_items(parts_[part].given.ptr(), [&](PyObject* item) { return converted(item, part); });
+  parts_[part].is_changed = is_changed;
 }
 
-void HostArguments::convert_cells(nb::handle ndarray) {
-  for (npy_intp place = 0; place < PyArray_SIZE(as_ndarray(ndarray)); ++place) {
-    const nb::object cell = nb::borrow(cell_at(as_ndarray(ndarray), place));
-    if (!is_array_cell(cell.ptr())) continue;
-    nb::object view = view_of(cell);
-    Py_XSETREF(cell_at(as_ndarray(ndarray), place), view.release().ptr());
-  }
+bool HostArguments::has_changes() const {
+  // A container that nobody else holds, beside its part and the caller, is soon gone.
+  return std::ranges::any_of(parts_, [](const Part& part) {
+    return (part.watch && part.watch->is_temporary()) ||
+           (part.is_changed && is_mutable(part.given.ptr()) && Py_REFCNT(part.given.ptr()) > 3);
+  });
+}
+
+void HostArguments::keep_changes() {
+  for (Part& part : parts_) part.is_kept = true;
 }
 
 void HostArguments::begin_call() {
-  for (Container& container : containers_) container.references = Py_REFCNT(container.passed.ptr());
-}
-
-nb::object HostArguments::as_given(nb::object result) const {
-  const auto view = std::ranges::find_if(views_, [&](const View& each) { return each.view.is(result); });
-  return view != views_.end() ? view->array : result;
+  for (Part& part : parts_) {
+    part.references = Py_REFCNT(part.passed.ptr());
+    if (is_mutable(part.given.ptr())) part.size = length_of(part.given.ptr());
+  }
 }
 
 PyObject* HostArguments::end_call(PyObject* result) noexcept {
-  // It may read them later, as DuckDB does a dict that it has registered.
-  is_kept_ = std::ranges::any_of(containers_, [](const Container& container) {
-    return Py_REFCNT(container.passed.ptr()) > container.references;
-  });
+  // It may read them later, as DuckDB does a dict that it has registered. A holder comes before its items.
+  for (Part& part : parts_) {
+    const Py_ssize_t more = Py_REFCNT(part.passed.ptr()) - part.references - (part.passed.is(result) ? 1 : 0);
+    part.is_kept = more > 0 || (part.holder != kNone && parts_[part.holder].is_kept);
+  }
   if (result == nullptr) return nullptr;
   return guarded([&] {
-    nb::object given = nb::steal(result);
-    for (const nb::object& each : leases_) {
-      auto& lease = *reinterpret_cast<Lease*>(each.ptr());
-      if (lease.memory && is_address_in(lease, given)) lease.memory->make_permanent();
-    }
-    // Nobody else has seen a new tuple, so it can be changed in place.
-    if (PyTuple_CheckExact(result) && Py_REFCNT(result) == 1 && Py_SIZE(result) <= kShortSequence) {
-      for (PyObject*& item : items_of(given)) item = as_given(nb::steal(item)).release().ptr();
-    }
-    return as_given(std::move(given));
+    const nb::object given = nb::steal(result);
+    const auto share = [&](std::uintptr_t address) {
+      for (const nb::object& each : leases_) {
+        auto& lease = *reinterpret_cast<Lease*>(each.ptr());
+        const auto bytes = static_cast<std::uintptr_t>(object_of(lease.root).array.buffer->bytes());
+        if (lease.memory && (address == 0 || address - reinterpret_cast<std::uintptr_t>(lease.start) < bytes))
+          lease.memory->make_permanent();
+      }
+    };
+    // Small integers are by far the commonest.
+    constexpr std::uintptr_t kLeastAddress = 1 << 20;
+    if (!leases_.empty())
+      each_address(result, 0, [&](std::uintptr_t address) {
+        if (address == 0 || address >= kLeastAddress) share(address);
+      });
+    // Nobody else has seen a new container, so even a tuple can be changed in place.
+    if (is_container(result) && Py_REFCNT(result) == 1) change_back(result);
+    return nb::borrow(as_given(result));
   });
 }
 

@@ -1,5 +1,6 @@
 #include "binding/interop/interop.h"
 
+#include "binding/interop/container_search.h"
 #include "binding/interop/entry_points.h"
 #include "binding/interop/hooks.h"
 
@@ -8,6 +9,8 @@ namespace omnum::binding {
 void bind_interop(nb::module_& module) {
   module.attr("has_trampolines") = has_trampolines();
   module.def("set_library_policy", set_library_policy);
+  module.def("set_provider_policy", set_provider_policy);
+  module.def("watch_cells", watch_cells);
   module.def("intercept_module", intercept_module, nb::arg().none());
   module.def("intercept_new_types", intercept_new_types);
   module.def("intercept", [](nb::handle callable) {
@@ -19,6 +22,7 @@ void bind_interop(nb::module_& module) {
   module.def("convert_ndarray_indices", convert_ndarray_indices);
   module.def("take_ndarray_products", take_ndarray_products);
   module.def("shorten_scalar_arithmetic", shorten_scalar_arithmetic);
+  module.def("let_type_pass_for_ndarray", let_type_pass_for_ndarray);
   module.def("watch_new_classes", watch_new_classes);
 }
 

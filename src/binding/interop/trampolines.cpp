@@ -1,12 +1,14 @@
 #include "binding/interop/trampolines.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <map>
-#include <tuple>
 #include <utility>
 
 #include "binding/boundary.h"
+#include "binding/interop/container_search.h"
+#include "binding/interop/foreign_caller.h"
 #include "binding/interop/host_arguments.h"
 #include "execute/kept_pointers.h"
 
@@ -127,11 +129,26 @@ bool is_unsettled(const Entry& entry) {
   return (schedule::unsettled_libraries.load(std::memory_order_relaxed) & entry.bit) != 0;
 }
 
+[[gnu::always_inline]] inline Word call_plainly(const Form& form, const Words& words, const Entry& entry) {
+  const auto call = [&] { return entry.function(words[0], words[1], words[2], words[3], words[4]); };
+  return form.is_index ? call() : call_foreign_code(*entry.library, call);
+}
+
+// The object whose method is called, if that may be an instance of a Python subclass. Else null.
+[[gnu::always_inline]] inline PyObject* unsettled_self(const Form& form, const Words& words) {
+  PyObject* const self = as<PyObject>(words[0]);
+  const bool is_operand = form.first == 0 && form.end > 0;
+  return form.is_index || is_operand || self == nullptr || is_settled(Py_TYPE(self)) ? nullptr : self;
+}
+
 [[gnu::noinline]] Word call_converted(const Form& form, Words words, const Entry& entry) noexcept {
   HostArguments arguments(*entry.library);
   std::vector<PyObject*> vector;
   const int status = guarded_status([&] {
     if (is_unsettled(entry)) schedule::settle_for(entry.bit);
+    // Its compiled base may call its overrides at any time.
+    if (PyObject* const self = unsettled_self(form, words); self != nullptr && needs_watching(self))
+      Watch(self).make_permanent();
     for (std::size_t i = form.first; i < form.end; ++i)
       words[i] = std::bit_cast<Word>(arguments.convert(as<PyObject>(words[i])));
     if (form.vector == 0) return;
@@ -142,7 +159,7 @@ bool is_unsettled(const Entry& entry) {
   });
   if (status < 0) return form.gives_status ? ~Word{0} : 0;
   arguments.begin_call();
-  const Word result = or_park([&] { return std::apply(entry.function, words); });
+  const Word result = or_park([&] { return call_plainly(form, words, entry); });
   if (form.gives_status) return arguments.end_call(nullptr), result;
   return std::bit_cast<Word>(arguments.end_call(as<PyObject>(result)));
 }
@@ -150,17 +167,23 @@ bool is_unsettled(const Entry& entry) {
 template <Signature signature> [[gnu::noinline]] Word enter_slowly(Word a, Word b, Word c, Word d, Word e,
                                                                    const Entry* entry) {
   static constexpr Form kForm = form_of(signature);
-  const auto holds = [](PyObject* argument) { return involves_our_memory(argument); };
-  if (is_unsettled(*entry) || any_argument(kForm, {a, b, c, d, e}, holds))
-    return call_converted(kForm, {a, b, c, d, e}, *entry);
-  return entry->function(a, b, c, d, e);
+  const Words words{a, b, c, d, e};
+  ArgumentSearch search(entry);
+  PyObject* const self = unsettled_self(kForm, words);
+  if (is_unsettled(*entry) || (self != nullptr && needs_watching(self)) ||
+      any_argument(kForm, words, [&](PyObject* argument) { return search.needs_converting(argument); }))
+    return call_converted(kForm, words, *entry);
+  search.begin_call();
+  const Word result = call_plainly(kForm, words, *entry);
+  search.end_call();
+  return result;
 }
 
-// Every call of every foreign function passes through this. It calls nothing, so the usual case is a few tests and a jump.
+// Every call of every foreign function passes through this. The usual case is a few tests, and a note of the caller.
 template <Signature signature> Word enter(Word a, Word b, Word c, Word d, Word e, const Entry* entry) {
   static constexpr Form kForm = form_of(signature);
   const auto is_suspect = [](PyObject* item) {
-    return kForm.is_index ? is_array(item) : may_involve_our_memory(item);
+    return kForm.is_index ? is_array(item) : may_need_converting(item);
   };
   // The arguments of a call, and most indices, come in a short tuple.
   const auto needs_a_look = [&](PyObject* argument) {
@@ -172,13 +195,31 @@ template <Signature signature> Word enter(Word a, Word b, Word c, Word d, Word e
     }
     return false;
   };
-  if (is_unsettled(*entry) || any_argument(kForm, {a, b, c, d, e}, needs_a_look))
+  const Words words{a, b, c, d, e};
+  if (is_unsettled(*entry) || unsettled_self(kForm, words) != nullptr ||
+      any_argument(kForm, words, needs_a_look))
     return enter_slowly<signature>(a, b, c, d, e, entry);
-  return entry->function(a, b, c, d, e);
+  return call_plainly(kForm, words, *entry);
+}
+
+// For a slot of a provider.
+Word convert_result(Word a, Word b, Word c, Word d, Word e, const Entry* entry) {
+  return std::bit_cast<Word>(for_caller(as<PyObject>(entry->function(a, b, c, d, e))));
 }
 
 template <std::size_t... signatures> constexpr auto entrances(std::index_sequence<signatures...> /*all*/) {
   return std::array{enter<static_cast<Signature>(signatures)>...};
+}
+
+// The one that has this entry. If all are taken, the function itself.
+void* trampoline_with(const Entry& entry) {
+  static auto& numbers = *new std::map<std::array<Word, 3>, std::size_t>;
+  const std::array key{std::bit_cast<Word>(entry.function), std::bit_cast<Word>(entry.enter),
+                       std::bit_cast<Word>(entry.library)};
+  const std::size_t number = numbers.try_emplace(key, numbers.size()).first->second;
+  if (!has_trampolines() || number >= omnum_entries.size()) return reinterpret_cast<void*>(entry.function);
+  omnum_entries[number] = entry;
+  return omnum_trampolines + number * kTrampolineBytes;
 }
 
 }  // namespace
@@ -193,13 +234,21 @@ bool is_trampoline(const void* function) {
 void* trampoline_to(void* function, Signature signature, const Library& library) {
   static constexpr auto kEntrances =
       entrances(std::make_index_sequence<static_cast<std::size_t>(Signature::BinaryStatus) + 1>{});
-  static auto& numbers = *new std::map<std::tuple<void*, Signature, const Library*>, std::size_t>;
-  const std::size_t number =
-      numbers.try_emplace({function, signature, &library}, numbers.size()).first->second;
-  if (!has_trampolines() || number >= omnum_entries.size()) return function;
-  omnum_entries[number] = {kEntrances[static_cast<std::size_t>(signature)],
-                           reinterpret_cast<decltype(Entry::function)>(function), &library, library.bit};
-  return omnum_trampolines + number * kTrampolineBytes;
+  return trampoline_with({kEntrances[static_cast<std::size_t>(signature)],
+                          reinterpret_cast<decltype(Entry::function)>(function), &library, library.bit});
+}
+
+void* converting_trampoline_to(void* function) {
+  return trampoline_with({convert_result,
+                          reinterpret_cast<decltype(Entry::function)>(behind_converting_trampoline(function)),
+                          nullptr, 0});
+}
+
+void* behind_converting_trampoline(void* function) {
+  if (!is_trampoline(function)) return function;
+  const Entry& entry = omnum_entries[(static_cast<char*>(function) - omnum_trampolines) /
+                                     std::max<std::size_t>(kTrampolineBytes, 1)];
+  return entry.enter == convert_result ? reinterpret_cast<void*>(entry.function) : function;
 }
 
 }  // namespace omnum::binding

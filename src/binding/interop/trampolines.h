@@ -34,4 +34,9 @@ bool is_trampoline(const void* function);
 // gives `function` itself.
 void* trampoline_to(void* function, Signature signature, const Library& library);
 
+// For a slot that gives an object. If foreign code has called it, the trampoline converts that.
+void* converting_trampoline_to(void* function);
+// Any other function is given back as it is.
+void* behind_converting_trampoline(void* function);
+
 }  // namespace omnum::binding

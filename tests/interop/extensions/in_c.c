@@ -28,6 +28,12 @@ static PyObject* first_of_class(PyObject* self, PyTypeObject* type, PyObject* co
                                 Py_ssize_t count, PyObject* names) {
   return first(self, arguments[0]);
 }
+static PyObject* first_of_x(PyObject* self, PyObject* records) {
+  PyObject* field = PyMapping_GetItemString(records, "x");
+  PyObject* result = field ? first(self, field) : NULL;
+  Py_XDECREF(field);
+  return result;
+}
 static PyObject* remember(PyObject* self, PyObject* array) {
   remembered = elements(array);
   return remembered ? Py_NewRef(Py_None) : NULL;
@@ -49,6 +55,7 @@ static const PyMethodDef functions[] = {
     {"first_by_keyword", FUNCTION(first_by_keyword), METH_VARARGS | METH_KEYWORDS},
     {"first_fast", FUNCTION(first_fast), METH_FASTCALL},
     {"first_fast_by_keyword", FUNCTION(first_fast), METH_FASTCALL | METH_KEYWORDS},
+    {"x_first", first_of_x, METH_O},
     {"remember", remember, METH_O},
     {"bump_remembered", bump_remembered, METH_NOARGS},
     {"address", address, METH_O},

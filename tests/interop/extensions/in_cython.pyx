@@ -56,3 +56,58 @@ cdef class Keeper:
 cdef class Derived(Keeper):
     def __cinit__(self, cnp.ndarray field):
         self.kept = "derived"
+
+
+def call(function, *arguments):
+    return function(*arguments)
+
+
+def count_in_result(function):
+    return count_ndarrays(function())
+
+
+def count_in_attribute(holder, *names):
+    for name in names:
+        holder = getattr(holder, name)
+    return count_ndarrays(holder)
+
+
+def count_in_iterable(items):
+    return count_ndarrays([each for each in items])
+
+
+def count_in_item(container, key):
+    return count_ndarrays(container[key])
+
+
+def count_later(holder):
+    return lambda: count_ndarrays(holder.field)
+
+
+def append_to_attribute(holder, item):
+    holder.rows.append(item)
+
+
+def reverse(list items):
+    items.reverse()
+    return items[:]
+
+
+cimport cython
+
+cdef extern from "Python.h":
+    void* PyCFunction_GetFunction(object)
+
+
+@cython.binding(False)
+cdef class Counter:
+    cpdef int step(self):
+        return 1
+
+
+cdef void* own_step = PyCFunction_GetFunction((<object>Counter()).step)
+
+
+# As Cython asks before each call of a `cpdef` method on a subclass.
+def is_overridden(counter):
+    return PyCFunction_GetFunction(counter.step) != own_step

@@ -16,6 +16,15 @@ struct Solver {
   double* state;
 };
 
+struct Model {
+  virtual ~Model() = default;
+  virtual py::object force() = 0;
+};
+
+struct PythonModel : Model {
+  py::object force() override { PYBIND11_OVERRIDE_PURE(py::object, Model, force); }
+};
+
 }  // namespace
 
 PYBIND11_MODULE(in_pybind11, module) {
@@ -28,5 +37,8 @@ PYBIND11_MODULE(in_pybind11, module) {
       .def_property("state", nullptr, [](Solver& solver, py::array a) {
         solver.state = static_cast<double*>(a.mutable_data());
       });
+  py::class_<Model, PythonModel>(module, "Model").def(py::init()).def("has_ndarray_force", [](Model& model) {
+    return py::isinstance<py::array>(model.force());
+  });
   module.def_submodule("inner").def("size", [](const py::array& a) { return a.size(); });
 }
