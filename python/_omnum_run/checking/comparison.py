@@ -1,17 +1,57 @@
-"""For `omnum run --check`: whether two outputs, or two arrays, are the same within rounding."""
+"""Whether omnum's value for a part is NumPy's, within rounding.
 
+Each number is judged by its own size first. Where that fails, as for a residual, the measure is how far
+NumPy's own result moves in the probes, which round in other directions.
+"""
+
+import collections
+import enum
 import itertools
 import re
+from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy
 
+from _omnum_run.checking.conditions import POISONS
+from _omnum_run.checking.values import Windows
+
 _NUMBER = re.compile(r"((?:(?<![\w.])-)?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3}(?!\d))?)")
+# Dates, times of day, spans in that form, and addresses.
+_STAMP = re.compile(r"(\d{4}-\d\d-\d\d[ T])?\b\d{1,2}:\d\d:\d\d([.,]\d+)?|(?<= at )0x[0-9a-f]{6,}")
+_SPEAKS_OF_TIME = re.compile(
+    r"time|elapsed|took|duration|second|speed|/s\b|\d ?(s|ms|us|µs|sec|min)\b", re.IGNORECASE
+)
 # Printed numbers do not say their dtype. One with so many digits must be a float64.
 _DOUBLE_DIGITS = 10
-# What is left where sums of ordinary float64 should cancel, as in a residual. It may differ by any factor.
-_NOISE = (1e-20, 1e-12)
+# Another order of operations may move a result so many times as far as a probe did.
+_REACH = 16
+# A result that rounding moves has been compared if this share of its usual size is still known, or if it is a
+# residual, which moves by less than this. Else it is chaotic.
+_KNOWN_SHARE, _LARGEST_RESIDUAL = 1e-3, 1e-4
+# Numbers from this size on mark missing data.
+_LEAST_FILL = 1e15
+_CHUNK = 1 << 21
+_NO_LINE: tuple[Any, list[str]] = None, []
+
+
+class Digest(NamedTuple):
+    """Of a file that can't be read."""
+
+    value: bytes
+
+
+class Kind(enum.IntEnum):
+    LEFT_OUT = 0  # a time, or an element that was never written
+    UNSURE = 1  # NumPy's own moves as much
+    DIFFERS = 2
+
+
+class Finding(NamedTuple):
+    kind: Kind
+    where: str
+    text: str
 
 
 def tolerance(dtype: Any) -> float:
@@ -19,50 +59,214 @@ def tolerance(dtype: Any) -> float:
     return float(numpy.finfo(dtype).eps ** 0.5)
 
 
-def _numbers_agree(first: str, second: str) -> bool:
-    a, b = Decimal(first), Decimal(second)
-    if a == b or not set(first + second) & set(".eE"):
-        return a == b
-    if all(x == 0 or _NOISE[0] < abs(x) < _NOISE[1] for x in (a, b)):
-        return True
-    last_place = Decimal(10) ** min(int(x.as_tuple().exponent) for x in (a, b))
-    digits = max(len(x.as_tuple().digits) for x in (a, b))
-    share = Decimal(tolerance("float64" if digits >= _DOUBLE_DIGITS else "float32"))
-    # "1." and "2." are floats in NumPy's print, but no rounding of each other.
-    return abs(a - b) <= max(last_place if last_place < 1 else Decimal(0), share * max(abs(a), abs(b)))
-
-
-def _lines_agree(first: str, second: str) -> bool:
-    """Spaces do not count, since NumPy pads numbers to one width."""
-    a, b = _NUMBER.split(first), _NUMBER.split(second)
-    return len(a) == len(b) and all(
-        _numbers_agree(x, y) if i % 2 else "".join(x.split()) == "".join(y.split())
-        for i, (x, y) in enumerate(zip(a, b, strict=True))
+def _distance(a: Any, b: Any) -> Any:
+    """It is 0 between NaNs, and infinite between unlike elements that are no numbers."""
+    is_same = (a == b) | ((a != a) & (b != b))
+    if a.dtype.kind not in "iufc":
+        return numpy.where(is_same, 0, numpy.inf)
+    wide = numpy.result_type(a.dtype, float)
+    distance = abs(a.astype(wide) - b.astype(wide))
+    # Large integers that differ may be equal as floats.
+    return numpy.where(
+        is_same, 0, numpy.where(distance > 0, distance, numpy.inf if a.dtype.kind in "fc" else 1)
     )
 
 
-def differing_lines(first: list[str], second: list[str]) -> list[int]:
-    pairs = enumerate(itertools.zip_longest(first, second))
-    return [i for i, (a, b) in pairs if a != b and (a is None or b is None or not _lines_agree(a, b))]
+def _judge(expected: Any, error: Any, allowed: Any, noise: Any, is_exact: Any) -> tuple[Any, Any]:
+    """The masks of the elements that differ, and of those in doubt.
+
+    `noise` is how far each moved in the probes.
+    """
+    is_off = error > allowed
+    # A probe may leave an element where it was by chance, so each is granted the noise of those like it.
+    is_noisy = (noise > allowed) & (numpy.isfinite(noise) | is_exact)
+    pooled = [noise[is_noisy & (is_exact == each)].max(initial=0) for each in (False, True)]
+    noise = numpy.maximum(noise, numpy.where(is_exact, pooled[1], pooled[0]))
+    is_explained = error <= _REACH * noise
+    usual = (
+        numpy.median(abs(expected[numpy.isfinite(expected)]))
+        if (is_off & ~is_exact).any() and numpy.isfinite(expected).any()
+        else 0
+    )
+    is_known = ~is_exact & (noise <= max(_LARGEST_RESIDUAL, _KNOWN_SHARE * usual / _REACH))
+    return is_off & ~is_explained, is_off & is_explained & ~is_known
 
 
-def array_difference(first: Any, second: Any) -> str:
-    """Empty if there is none. A float's error is taken relative to the array's largest element."""
-    if first is None or second is None:
-        return "is no array" if second is None else "is an array only there"
-    if (first.dtype, first.shape) != (second.dtype, second.shape):
-        return f"is {second.dtype} {second.shape}, not {first.dtype} {first.shape}"
-    if first.dtype.names:
-        found = ((name, array_difference(first[name], second[name])) for name in first.dtype.names)
-        return next((f"{text} in field {name!r}" for name, text in found if text), "")
-    is_wrong = (first != second) & ((first == first) | (second == second))
-    if first.dtype.kind in "fc":
-        with numpy.errstate(all="ignore"):
-            scale = abs(first[numpy.isfinite(first)]).max(initial=0)
-            is_wrong &= ~(abs(first - second) <= tolerance(first.dtype) * scale)
-    if not is_wrong.any():
-        return ""
-    place = numpy.unravel_index(is_wrong.argmax(), first.shape)
-    index = ", ".join(str(i) for i in place)
-    count = f"{is_wrong.sum():,} of {first.size:,} elements differ"
-    return f"has {second[place]} at [{index}], not {first[place]} ({count})"
+def _chunks(array: Any) -> Iterator[Any]:
+    flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
+    return (flat[start : start + _CHUNK] for start in range(0, array.size, _CHUNK))
+
+
+def _is_poison(elements: Any, byte: int) -> Any:
+    return (elements.view("uint8").reshape(len(elements), -1) == byte).all(1)
+
+
+def _masks(a: Any, b: Any, probes: dict[int, Any]) -> dict[Kind, Any]:
+    error, allowed, is_exact = _distance(a, b), numpy.zeros(a.shape), numpy.bool(a.dtype.kind not in "fc")
+    if not is_exact:
+        sizes = numpy.where(numpy.isfinite(a), abs(a), 0).astype(float)
+        # Where NumPy's terms cancel exactly, those of another order need not.
+        floor = (
+            _REACH
+            * numpy.finfo(a.dtype).eps
+            * sizes[sizes < _LEAST_FILL].max(initial=0)
+            * (a.dtype.itemsize >= 4)
+        )
+        allowed = numpy.where(a == 0, floor, tolerance(a.dtype) * sizes)
+    noise, is_unwritten = numpy.zeros(a.shape), numpy.zeros(a.shape, bool)
+    for number, probe in probes.items() if (error > allowed).any() else ():
+        is_unwritten |= _is_poison(probe, POISONS[number]) & ~_is_poison(a, POISONS[number])
+        noise = numpy.maximum(noise, _distance(a, probe))
+    differs, is_unsure = _judge(
+        a, numpy.where(is_unwritten, 0, error), allowed, numpy.where(is_unwritten, 0, noise), is_exact
+    )
+    return {Kind.DIFFERS: differs, Kind.UNSURE: is_unsure, Kind.LEFT_OUT: is_unwritten}
+
+
+def _compare_arrays(name: str, expected: Any, got: Any, probes: dict[int, Any]) -> Iterator[Finding]:
+    alike = {
+        number: each
+        for number, each in probes.items()
+        if (each.dtype, each.shape) == (expected.dtype, expected.shape)
+    }
+    if (got.dtype, got.shape) != (expected.dtype, expected.shape):
+        kind = Kind.DIFFERS if len(alike) == len(probes) else Kind.UNSURE
+        yield Finding(kind, name, f"is {got.dtype} {got.shape}, not {expected.dtype} {expected.shape}")
+        return
+    counts: collections.Counter[Kind] = collections.Counter()
+    firsts: dict[Kind, int] = {}
+    for number, (a, b, *others) in enumerate(
+        zip(*map(_chunks, (expected, got, *alike.values())), strict=True)
+    ):
+        for kind, mask in (
+            _masks(a, b, dict(zip(alike, others, strict=True))).items() if a.tobytes() != b.tobytes() else ()
+        ):
+            if mask.any():
+                counts[kind] += int(mask.sum())
+                firsts.setdefault(kind, number * _CHUNK + int(mask.argmax()))
+    for kind, first in firsts.items():
+        place, share = (
+            numpy.unravel_index(first, expected.shape),
+            f"{counts[kind]:,} of {expected.size:,} elements",
+        )
+        if kind == Kind.LEFT_OUT:
+            yield Finding(kind, name, f"{share} were never written")
+        elif expected.ndim > 0:
+            index = ", ".join(str(i) for i in place)
+            yield Finding(
+                kind, name, f"has {got[place]} at [{index}], not {expected[place]} ({share} differ)"
+            )
+        elif kind == Kind.UNSURE and _SPEAKS_OF_TIME.search(name):
+            yield Finding(Kind.LEFT_OUT, name, "a time")
+        else:
+            yield Finding(kind, name, f"is {got}, not {expected}")
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+
+    def split(self) -> tuple[str, list[str]]:
+        """Its words, and its numbers. Spaces do not count, since NumPy pads numbers to one width."""
+        pieces = _NUMBER.split(_STAMP.sub("", self.text))
+        return "".join("#".join(pieces[::2]).split()), pieces[1::2]
+
+
+def _lines_of(text: str) -> list[_Line]:
+    """A printed array is one line, since its numbers' widths decide where it is wrapped."""
+    pieces: list[tuple[int, list[str]]] = []
+    depth = 0
+    for number, line in enumerate(text.splitlines(), 1):
+        if depth <= 0 or line[:1].strip():
+            pieces.append((number, []))
+            depth = 0
+        pieces[-1][1].append(line)
+        depth += line.count("[") - line.count("]")
+    return [_Line(number, " ".join(lines)) for number, lines in pieces]
+
+
+def _is_whole(number: str) -> bool:
+    """A full stop after it may end a sentence."""
+    return number.strip("-").removesuffix(".").isdigit()
+
+
+def _printed_error(expected: str, got: str) -> tuple[float, float]:
+    """How far apart they are, and how far they may be."""
+    a, b = Decimal(expected), Decimal(got)
+    if a == b or (_is_whole(expected) and _is_whole(got)):
+        return float(abs(a - b)), 0
+    last_place = Decimal(10) ** min(int(x.as_tuple().exponent) for x in (a, b))
+    digits = max(len(x.as_tuple().digits) for x in (a, b))
+    share = Decimal(tolerance("float64" if digits >= _DOUBLE_DIGITS else "float32"))
+    # A lone digit, as in 1e-05, may be all that there is of an exact number.
+    return float(abs(a - b)), float(
+        max(last_place if digits > 1 or "." in expected else 0, share * max(abs(a), abs(b)))
+    )
+
+
+def _compare_texts(name: str, expected: str, got: str, probes: list[str]) -> Iterator[Finding]:
+    def finding(kind: Kind, a: _Line | None, b: _Line | None) -> Finding:
+        where = (
+            f"line {(a or b or _Line(1, '')).number} of {name}"
+            if len(rows) > 1 or name == "the output"
+            else name
+        )
+        if kind == Kind.UNSURE and a and _SPEAKS_OF_TIME.search(a.text):
+            return Finding(Kind.LEFT_OUT, where, "a time")
+        return Finding(
+            kind,
+            where,
+            "is {}, not {}".format(*(repr(line.text[:200]) if line else "missing" for line in (b, a))),
+        )
+
+    rows = list(itertools.zip_longest(*map(_lines_of, (expected, got, *probes))))
+    # The numbers of lines with the same words are judged together, like the elements of an array.
+    groups: dict[str, list[tuple[float, ...]]] = collections.defaultdict(list)
+    found: dict[int, Kind] = {}
+    for row, lines in enumerate(rows):
+        if len({line and line.text for line in lines}) == 1 or lines[:2] == (None, None):
+            continue
+        (words, numbers), ours, *others = (line.split() if line else _NO_LINE for line in lines)
+        if words is None or ours[0] != words:
+            found[row] = Kind.DIFFERS if all(each[0] == words for each in others) else Kind.UNSURE
+            continue
+        for i, (a, b) in enumerate(zip(numbers, ours[1], strict=True)):
+            noise = max(
+                (abs(float(each[1][i]) - float(a)) if each[0] == words else numpy.inf for each in others),
+                default=0,
+            )
+            groups[words].append((row, float(a), *_printed_error(a, b), noise, _is_whole(a) and _is_whole(b)))
+    for group in groups.values():
+        places, values, errors, allowed, noises, are_whole = numpy.array(group).T
+        for kind, mask in zip(
+            (Kind.DIFFERS, Kind.UNSURE), _judge(values, errors, allowed, noises, are_whole > 0), strict=True
+        ):
+            for place in places[mask]:
+                found.setdefault(int(place), kind)
+    yield from (finding(kind, *rows[row][:2]) for row, kind in sorted(found.items()))
+
+
+def compare(name: str, expected: Any, got: Any, probes: list[Any]) -> list[Finding]:
+    """Of one part, which is None in a run that lacks it. Empty if it agrees."""
+    expected, got, *probes = (
+        each.array() if isinstance(each, Windows) else each for each in (expected, got, *probes)
+    )
+    alike = {number: each for number, each in enumerate(probes) if type(each) is type(expected)}
+    if type(got) is not type(expected):
+        text = "is missing" if got is None else "is only there" if expected is None else "is of another kind"
+        return [Finding(Kind.DIFFERS if len(alike) == len(probes) else Kind.UNSURE, name, text)]
+    with numpy.errstate(all="ignore"):
+        if isinstance(expected, numpy.ndarray):
+            return list(_compare_arrays(name, expected, got, alike))
+        if expected == got:
+            return []
+        if isinstance(expected, str):
+            return list(_compare_texts(name, expected, got, list(alike.values())))
+    is_steady = all(each == expected for each in probes)
+    return [
+        Finding(
+            Kind.DIFFERS if is_steady else Kind.UNSURE,
+            name,
+            "has other bytes, in a format that can't be read here",
+        )
+    ]

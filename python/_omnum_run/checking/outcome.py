@@ -1,10 +1,16 @@
-"""For `omnum run --check`: saves a program's global arrays, its time and its memory when it ends."""
+"""Within a checked program: sets its conditions, and saves its globals, time and memory when it ends."""
 
 import atexit
 import json
 import os
 import sys
 import time
+
+from _omnum_run.checking import conditions
+
+# Of one global, which may hold the same objects over and over.
+_MOST_PARTS = 100_000
+_real_time = time.monotonic
 
 
 def _peak_bytes() -> int:
@@ -13,21 +19,71 @@ def _peak_bytes() -> int:
         return 1024 * next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
 
 
-def _save(folder: str) -> None:
-    numpy = sys.modules.get("numpy")
-    # Pending work is run here, so it counts.
-    arrays = {
-        name: numpy.asarray(value)
-        for name, value in list(vars(sys.modules["__main__"]).items())
-        if numpy and isinstance(value, numpy.ndarray) and not value.dtype.hasobject
+def _watch_writes(written: dict[str, int]) -> None:
+    """Notes each file that Python code writes, with the size that it had if it is appended to."""
+
+    def note(event: str, arguments: tuple[object, ...]) -> None:
+        if event == "open" and isinstance(flags := arguments[2], int) and flags & (os.O_WRONLY | os.O_RDWR):
+            path, is_appended = arguments[0], flags & os.O_APPEND
+        elif event == "os.rename":
+            path, is_appended = arguments[1], False
+        else:
+            return
+        if isinstance(path, str | bytes | os.PathLike):
+            path = os.path.realpath(os.fsdecode(path))
+            written.setdefault(path, os.path.getsize(path) if is_appended and os.path.isfile(path) else 0)
+
+    sys.addaudithook(note)
+
+
+def _save_globals(folder: str) -> dict[str, object]:
+    """Gives the file and the place of each part, what was left out, and what could not be saved."""
+    import itertools
+    import pickle
+
+    from _omnum_run.checking.values import LeftOut, parts_of
+
+    places, left_out, failed = {}, {}, {}
+    for number, (name, value) in enumerate(list(vars(sys.modules["__main__"]).items())):
+        if name.startswith("__"):
+            continue
+        try:
+            with open(os.path.join(folder, f"{number}.pickles"), "wb") as file:
+                parts = parts_of(name, value)
+                for label, part in itertools.islice(parts, _MOST_PARTS):
+                    if isinstance(part, LeftOut):
+                        left_out[label] = part.kind
+                    else:
+                        places[label] = name, file.name, file.tell()
+                        pickle.dump(part, file, 5)
+            if next(parts, None):
+                failed[name] = f"it has over {_MOST_PARTS:,} parts"
+        except Exception as error:
+            failed[name] = f"{type(error).__name__}: {error}"
+    return {"places": places, "left_out": left_out, "failed": failed}
+
+
+def _save(folder: str, written: dict[str, int]) -> None:
+    if native := sys.modules.get("omnum._native"):
+        native.synchronize()  # Pending work counts.
+    facts = {
+        "end": _real_time(),
+        "peak": _peak_bytes(),
+        "written": dict(written),
+        "readings": conditions.readings,
     }
-    facts = {"end": time.monotonic(), "peak": _peak_bytes(), "arrays": list(arrays)}
-    for number, array in enumerate(arrays.values()):
-        sys.modules["numpy"].save(os.path.join(folder, f"{number}.npy"), array)
+    facts |= _save_globals(folder)
     with open(os.path.join(folder, "facts.json"), "w") as file:
         json.dump(facts, file)
 
 
-def save_at_exit(folder: str) -> None:
-    process = os.getpid()
-    atexit.register(lambda: _save(folder) if os.getpid() == process else None)
+def begin(folder: str) -> None:
+    with open(os.path.join(folder, "conditions.json")) as file:
+        given = json.load(file)
+    conditions.seed_generators(given["seed"])
+    conditions.replay_clocks(given["readings"])
+    if given["probe"] is not None:
+        conditions.probe(given["probe"])
+    process, written = os.getpid(), dict[str, int]()
+    _watch_writes(written)
+    atexit.register(lambda: _save(folder, written) if os.getpid() == process else None)

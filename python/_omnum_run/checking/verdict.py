@@ -1,126 +1,96 @@
-"""`omnum run --check`: runs a program on NumPy and on omnum, and compares its output and global arrays."""
+"""Runs a program on omnum and on NumPy, and says whether its output, globals and files agree."""
 
-import contextlib
-import json
-import os
-import subprocess
+import random
 import sys
 import tempfile
-import threading
 import time
-from typing import IO, Any
+from collections.abc import Iterable, Iterator
 
-import numpy
-
-from _omnum_run.checking.comparison import array_difference, differing_lines
+from _omnum_run.checking import files
+from _omnum_run.checking.comparison import Finding, Kind, compare
+from _omnum_run.checking.conditions import POISONS
+from _omnum_run.checking.runs import Input, Run
 
 AGREES, DIFFERS, CANNOT_TELL = range(3)
+_MOST_NAMED = 8
 
 
-class _Input:
-    """Gives each run the same standard input, unless it is a terminal. Nothing waits for a pipe to end."""
-
-    def __init__(self) -> None:
-        self.is_copied = sys.stdin is not None and not sys.stdin.isatty()
-        self._chunks: list[bytes] = []
-        self._lock = threading.Lock()
-
-    def _chunk(self, number: int) -> bytes:
-        if number >= len(self._chunks):
-            with self._lock:
-                if number == len(self._chunks):
-                    self._chunks.append(os.read(0, 1 << 16))
-        return self._chunks[number]
-
-    def _copy_to(self, pipe: IO[bytes]) -> None:
-        with contextlib.suppress(OSError), pipe:
-            number = 0
-            while chunk := self._chunk(number):
-                pipe.write(chunk)
-                number += 1
-
-    def feed(self, pipe: IO[bytes] | None) -> None:
-        if pipe is not None:
-            threading.Thread(target=self._copy_to, args=[pipe], daemon=True).start()
+def _of_globals(plain: Run, ours: Run, probes: list[Run]) -> Iterator[Finding]:
+    failed = plain.facts["failed"] | ours.facts["failed"]
+    for label, (name, *_) in (plain.facts["places"] | ours.facts["places"]).items():
+        if name not in failed and "*" not in failed:
+            expected, got, *others = (run.global_part(label) for run in (plain, ours, *probes))
+            yield from compare(f"global {label}", expected, got, others)
+    for label, kind in (plain.facts["left_out"] | ours.facts["left_out"]).items():
+        yield Finding(Kind.LEFT_OUT, f"global {label}", f"a {kind}")
+    for name, why in failed.items():
+        yield Finding(Kind.UNSURE, "every global" if name == "*" else name, f"could not be saved ({why})")
 
 
-class _Run:
-    def __init__(self, command: list[str], environment: dict[str, str], folder: str, given: _Input) -> None:
-        self._folder = tempfile.mkdtemp(dir=folder)
-        with open(self._path("output"), "w+", errors="replace") as output:
-            start = time.monotonic()
-            process = subprocess.Popen(
-                command,
-                0,
-                stdin=subprocess.PIPE if given.is_copied else None,
-                stdout=output,
-                env=environment | {"OMNUM_RUN_OUTCOME": self._folder},
+def _of_files(plain: Run, ours: Run, probes: list[Run]) -> Iterator[Finding]:
+    for name in plain.files | ours.files:
+        if name not in plain.files or name not in ours.files:
+            # Its name may hold the time, or the next run may have read it instead.
+            yield Finding(Kind.UNSURE, f"file {name}", "was written in only one of the runs")
+        elif files.digest_of(plain.files[name]) != files.digest_of(ours.files[name]):
+            expected, got, *others = (
+                files.parts_in(name, run.files[name]) if name in run.files else {}
+                for run in (plain, ours, *probes)
             )
-            given.feed(process.stdin)
-            self.status = process.wait()
-            output.seek(0)
-            self.lines = output.read().splitlines()
-        # A program that crashes, or calls os._exit, saves nothing.
-        self.facts: dict[str, Any] = {"end": time.monotonic(), "arrays": []}
-        with contextlib.suppress(FileNotFoundError), open(self._path("facts.json")) as file:
-            self.facts = json.load(file)
-        self.seconds = self.facts["end"] - start
-
-    def _path(self, name: str) -> str:
-        return os.path.join(self._folder, name)
-
-    def array(self, name: str) -> Any:
-        names = self.facts["arrays"]
-        return numpy.load(self._path(f"{names.index(name)}.npy")) if name in names else None
-
-    def line(self, number: int) -> str:
-        return repr(self.lines[number]) if number < len(self.lines) else "missing"
-
-    def costs(self) -> str:
-        peak = f", {self.facts['peak'] / 1e6:.0f} MB at its peak" if "peak" in self.facts else ""
-        return f"{self.seconds:.2f} s{peak}"
+            for label in expected | got:
+                yield from compare(
+                    f"file {label}", expected.get(label), got.get(label), [each.get(label) for each in others]
+                )
 
 
-def _differences(first: _Run, second: _Run) -> dict[str, str]:
-    """For each part of the outcome that differs, how the second does."""
-    found = {
-        f"line {i + 1} of the output": f"is {second.line(i)}, not {first.line(i)}"
-        for i in differing_lines(first.lines, second.lines)
-    }
-    if first.status != second.status:
-        found = {"the exit status": f"is {second.status}, not {first.status}"} | found
-    for name in dict.fromkeys(first.facts["arrays"] + second.facts["arrays"]):
-        if text := array_difference(first.array(name), second.array(name)):
-            found[f"array {name}"] = text
-    return found
+def _findings(plain: Run, ours: Run, probes: list[Run]) -> list[Finding]:
+    """The gravest first."""
+    found = [Finding(Kind.DIFFERS, "the exit status", f"is {ours.status}, not {plain.status}")] * (
+        ours.status != plain.status
+    )
+    found += compare("the output", plain.output, ours.output, [each.output for each in probes])
+    found += [*_of_globals(plain, ours, probes), *_of_files(plain, ours, probes)]
+    return sorted(found, key=lambda each: -each.kind)
 
 
-def _first_of(differences: dict[str, str]) -> str:
-    more = f" {len(differences) - 1} more lines or arrays differ." * (len(differences) > 1)
-    return "{} {}.".format(*next(iter(differences.items()))) + more
+def _listed(names: Iterable[str]) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more" * (
+        len(names) > _MOST_NAMED
+    )
 
 
-def _verdict(plain: _Run, differences: dict[str, str], unsteady: dict[str, str]) -> tuple[int, str]:
-    if unsteady:
-        rest = {part: text for part, text in differences.items() if part not in unsteady}
-        return CANNOT_TELL, (
-            f"The program is not repeatable on NumPy itself: in another run {_first_of(unsteady)}\n"
-            "Seed its random numbers, and print no times.\n"
-            + (f"Besides that, on omnum {_first_of(rest)}" if rest else "All else agrees on omnum.")
-        )
+def _first_of(findings: list[Finding]) -> str:
+    others = f" Also: {_listed(each.where for each in findings[1:])}." * (len(findings) > 1)
+    return f"{findings[0].where} {findings[0].text}.{others}"
+
+
+def _verdict(plain: Run, findings: list[Finding]) -> tuple[int, str]:
+    left_out, unsure, differences = ([each for each in findings if each.kind == kind] for kind in Kind)
+    skipped = {each.where for each in left_out if each.text == "a time"}
+    names = [name for label, (name, *_) in plain.facts["places"].items() if f"global {label}" not in skipped]
+    lines = len(plain.output.splitlines()) - sum(each.endswith("of the output") for each in skipped)
+    compared = [f"{lines:,} line{'s' * (lines > 1)} of output"] * (lines > 0)
+    compared += [
+        f"{what} {_listed(each)}" for what, each in (("globals", names), ("files", list(plain.files))) if each
+    ]
+    account = f"\nCompared: {'; '.join(compared)}." * bool(compared)
+    account += f"\nLeft out: {_listed(f'{each.where} ({each.text})' for each in left_out)}." * bool(left_out)
     if differences:
-        return DIFFERS, (
-            f"They DIFFER: on omnum {_first_of(differences)}\n"
-            "That is no fault if it is a time, or a chaotic result that grows from rounding. "
-            "Else please report it."
+        in_doubt = f"\nIn doubt: {_listed(each.where for each in unsure)}." * bool(unsure)
+        return (
+            DIFFERS,
+            f"They DIFFER: on omnum {_first_of(differences)}\nPlease report it.{in_doubt}{account}",
         )
-    counts = len(plain.lines), len(plain.facts["arrays"])
-    if not any(counts):
+    if unsure:
+        why = "That happens where results are chaotic, or depend on something that changes from run to run."
         return (
             CANNOT_TELL,
-            "There is nothing to compare: the program printed nothing, and left no global array.",
+            f"It can't be told: on omnum {_first_of(unsure)}\n{why} Nothing else differs.{account}",
         )
-    return AGREES, "They agree within rounding. Lines of output: {}. Global arrays: {}.".format(*counts)
+    if not compared:
+        return CANNOT_TELL, f"There is nothing to compare: no output, no global value and no file.{account}"
+    return AGREES, f"They agree within rounding, in what was compared.{account}"
 
 
 def _say(text: str) -> None:
@@ -130,29 +100,44 @@ def _say(text: str) -> None:
 def check(on_numpy: list[str], on_omnum: list[str], environment: dict[str, str]) -> int:
     """Takes the two commands, and gives the exit status."""
     _say(
-        "The program runs twice, on NumPy and then on omnum, and writes any files twice. "
-        "If the two differ, it runs on NumPy again."
+        "The program runs twice, on omnum and then on NumPy, and writes any files twice. "
+        "If the two differ, it runs on NumPy up to three more times."
     )
-    environment = {"PYTHONHASHSEED": "0"} | environment | {"OMNUM_DISABLE": "0"}
-    plainly, given = (
-        environment | {"OMNUM_DISABLE": "1", "OMNUM_RUN_PREFIX": "", "OMNUM_RUN_PROFILE": ""},
-        _Input(),
+    # Many formats of files take their date from that variable.
+    environment = (
+        {"PYTHONHASHSEED": "0", "SOURCE_DATE_EPOCH": str(int(time.time()))}
+        | environment
+        | {"OMNUM_DISABLE": "0"}
     )
+    plainly = environment | {"OMNUM_DISABLE": "1", "OMNUM_RUN_PREFIX": "", "OMNUM_RUN_PROFILE": ""}
+    conditions, given = {"seed": random.getrandbits(63), "readings": {}, "probe": None}, Input()
     with tempfile.TemporaryDirectory() as folder:
-        plain = _Run(on_numpy, plainly, folder, given)
-        if plain.status != 0:
-            print(*plain.lines, sep="\n", end="\n" * bool(plain.lines), flush=True)
+        ours = Run(on_omnum, environment, conditions, folder, given)
+        print(ours.output, end="", flush=True)
+
+        def run_plainly(probe: int | None = None) -> Run:
+            return Run(
+                on_numpy,
+                plainly,
+                conditions | {"readings": ours.facts["readings"], "probe": probe},
+                folder,
+                given,
+            )
+
+        if (plain := run_plainly()).status != 0:
             _say(f"The program fails on NumPy itself, with status {plain.status}.")
             return CANNOT_TELL
-        ours = _Run(on_omnum, environment, folder, given)
-        print(*ours.lines, sep="\n", end="\n" * bool(ours.lines), flush=True)
-        differences = _differences(plain, ours)
-        unsteady = (
-            _differences(plain, _Run(on_numpy, plainly, folder, given))
-            if differences and ours.status == 0
-            else {}
-        )
-    status, text = _verdict(plain, differences, unsteady)
+        probes: list[Run] = []
+        findings = _findings(plain, ours, probes)
+        while (
+            ours.status == 0 and len(probes) < len(POISONS) and findings and findings[0].kind == Kind.DIFFERS
+        ):
+            probes.append(run_plainly(len(probes)))
+            # One that has failed, perhaps at an assertion of exact results, shows nothing.
+            findings = _findings(plain, ours, [each if each.status == 0 else plain for each in probes])
+        if any(each.files for each in probes):
+            run_plainly()  # The files must not stay as a probe has left them.
+        status, text = _verdict(plain, findings)
     gain = plain.seconds / ours.seconds
     _say(f"{text}\n  NumPy: {plain.costs()}\n  omnum: {ours.costs()}, {gain:.2f}x as fast")
     return status
