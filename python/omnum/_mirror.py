@@ -78,7 +78,7 @@ class _Importer:
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if not fullname.startswith("omnum.") or not _is_public(fullname):
+        if not fullname.startswith("omnum.") or not _is_public(fullname) or fullname == "omnum.random":
             return None
         original = importlib.util.find_spec(_original_name(fullname))
         loader: Any = self
@@ -96,5 +96,5 @@ class _Importer:
 
 
 def install() -> None:
-    # Last, so that a module of our own comes first.
-    sys.meta_path.append(_Importer())
+    # Ahead of Python's own, which would find the files that stand for these modules in an editor.
+    sys.meta_path.insert(0, _Importer())
