@@ -73,6 +73,8 @@ def test_a_determinant_of_a_nan_warns_as_numpys_does():
         "np.linalg.solve(a[:20, None], a[:30, :, :2])",
         "np.linalg.solve(np.broadcast_to(a[:9, None], (9, 50, 6, 6)), a[0, 0])",
         "np.linalg.solve(a[0].astype('float32'), a.astype('float32'))",
+        "np.linalg.solve(a[:300].reshape(-1, 1, 20, 20)[:27] + 99 * np.eye(20), a[:50].reshape(-1, 20, 2))",
+        "np.linalg.solve(a[:100].reshape(60, 60) + 99 * np.eye(60), a.reshape(3, -1, 60, 2))",
         "np.linalg.det(windows(a.reshape(-1, 200), (6, 6)))",
         "np.einsum('ij,jk->ik', windows(a.ravel(), 36), a[:6].reshape(36, 6))",
         "np.einsum('hwij,oij->how', windows(a.reshape(-1, 200).astype('float32'), (6, 6)), a[:5])",

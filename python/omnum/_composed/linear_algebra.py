@@ -25,6 +25,8 @@ _LEAST_STACK = 8
 _WIDEST_SPREAD = 48
 # The CPU's routine has a matrix in each lane of a vector, and LAPACK beats that on wider ones.
 _WIDEST_ON_CPU = 32
+# Up to this side, to factorise a matrix again for each right side takes less time than to gather those.
+_WIDEST_REPEATED = 16
 # Of a stack's elements, for each thread. It takes a tenth of their time to start.
 _LEAST_PART = 8192
 # NumPy's own, whatever a program patches.
@@ -138,7 +140,7 @@ def _solutions(a: Any, sides: Any) -> Any:
     stack = numpy.broadcast_shapes(a.shape[:-2], sides.shape[:-2])
     rank, whole = len(stack), np.broadcast_to(a, stack + a.shape[-2:]) if a.shape[:-2] != stack else a
     shared = [axis for axis, extent in enumerate(stack) if extent > 1 and whole.strides[axis] == 0]
-    if not shared:
+    if not shared or a.shape[-1] <= _WIDEST_REPEATED:
         return _factorised("solve", Factorisation.SOLVE, a, sides)
     require(_is_in_c_order(a) and _is_in_c_order(sides))
     order = [*(axis for axis in range(rank + 1) if axis not in shared), *shared, rank + 1]

@@ -128,7 +128,9 @@ def _agrees(make: Callable[[int], Any], name: str, draw: Draw) -> bool:
 
 def _copy_state(source: Any, target: Any) -> None:
     if isinstance(source, _RandomState):
-        _RandomState.set_state(target, _RandomState.get_state(source, legacy=False))
+        state: Any = _RandomState.get_state(source, legacy=False)
+        state["state"]["key"] = state["state"]["key"].tolist()  # NumPy reads it an item at a time.
+        _RandomState.set_state(target, state)
     else:
         target.bit_generator.state = source.bit_generator.state
 

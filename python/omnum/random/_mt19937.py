@@ -43,7 +43,7 @@ class _Stream:
     def advance(self, count: int, **changes: Any) -> None:
         end = self._start + count
         block = max(end - 1, 0) // _STATE_WORDS * _STATE_WORDS
-        key = numpy.array(self._raw[block : block + _STATE_WORDS])
+        key = numpy.array(self._raw[block : block + _STATE_WORDS]).tolist()
         self._plain.set_state(self.state | {"state": {"key": key, "pos": end - block}} | changes)
 
 

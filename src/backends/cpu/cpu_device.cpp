@@ -23,7 +23,7 @@ namespace omnum::cpu {
 namespace {
 
 // A pipeline pays once each thread's part of a kernel's data has outgrown its L2 cache. On less, planning it took up to
-// a tenth of the time.
+// a tenth of the time. A host with many processors adds threads only as the data grows.
 constexpr double kLeastPipelinedBytes = 2 << 20;
 
 // The CPU has no queue of its own, so kernels of different threads run side by side, ordered only by their events.
@@ -220,8 +220,8 @@ class CpuDevice final : public Device {
   }
   Stream& default_stream() override { return stream_; }
   std::unique_ptr<Pipeline> new_pipeline(double bytes) override {
-    const bool pays =
-        settings().pipelines == Eagerness::WhereItPays && bytes >= kLeastPipelinedBytes * thread_count();
+    const bool pays = settings().pipelines == Eagerness::WhereItPays &&
+                      bytes >= kLeastPipelinedBytes * std::min(thread_count(), threads_worth(0));
     return pays || settings().pipelines == Eagerness::Always ? std::make_unique<CpuPipeline>(stream_)
                                                              : nullptr;
   }

@@ -68,13 +68,12 @@ template <class Order> void order_each(std::int64_t count, int threads, const Or
   if (failed) throw std::bad_alloc();
 }
 
-// Of the keys in that order.
-bool has_ties(DType dtype, const std::byte* keys, std::span<const std::int64_t> order) {
+bool has_ties(DType dtype, const std::byte* sorted, std::int64_t length) {
   bool found = false;
   with_type(dtype, [&]<class T>(std::type_identity<T>) {
     if constexpr (std::is_arithmetic_v<T>) {
-      const auto rank = [&](std::int64_t i) { return rank_of(reinterpret_cast<const T*>(keys)[i]); };
-      found = std::ranges::adjacent_find(order, {}, rank) != order.end();
+      const std::span row(reinterpret_cast<const T*>(sorted), length);
+      found = std::ranges::adjacent_find(row, {}, rank_of<T>) != row.end();
     }
   });
   return found;
@@ -88,29 +87,38 @@ bool sort_positions_in_parts(const Sort& sort, DType dtype, const std::byte* in,
                              int threads) {
   const bool shuns_ties = !sort.is_stable && !sort.takes_any_ties;
   if (!has_room_for(sort.length * (size_of(dtype) + 8))) return false;
-  const Splitter splitter(dtype, in, sort.length, threads, row_sort);
+  const Splitter splitter(dtype, in, sort.length, threads, shuns_ties, row_sort);
   if (shuns_ties && splitter.expects_ties()) return false;
   const MemoryPtr memory = allocate_host(sort.length * size_of(dtype));
   const MemoryPtr origins_memory = allocate_host(sort.length * sizeof(std::int64_t));
   auto* const origins = reinterpret_cast<std::int64_t*>(origins_memory->address());
   const std::vector<std::int64_t> starts = splitter.copy_to(memory->address(), origins);
+  const auto keys_of = [&](std::int64_t part) { return memory->address() + starts[part] * size_of(dtype); };
+  // To sort the values takes a fifth of the time that their positions do, so little is lost if that shows a tie.
   std::atomic<bool> gives_up{false};
+  order_each(shuns_ties ? std::ssize(starts) - 1 : 0, threads, [&](std::int64_t part) {
+    auto* const values = reinterpret_cast<std::byte*>(out + starts[part]);
+    const std::int64_t length = starts[part + 1] - starts[part];
+    std::memcpy(values, keys_of(part), length * size_of(dtype));
+    if (!gives_up && !row_sort(dtype, false, values, nullptr, length)) return false;
+    if (!gives_up && has_ties(dtype, values, length)) gives_up = true;
+    return true;
+  });
+  if (gives_up) return false;
   order_each(std::ssize(starts) - 1, threads, [&](std::int64_t part) {
     const std::span positions(out + starts[part], out + starts[part + 1]);
-    std::byte* const keys = memory->address() + starts[part] * size_of(dtype);
     std::iota(positions.begin(), positions.end(), 0);
-    if (!gives_up && !row_sort(dtype, sort.is_stable, keys, positions.data(), std::ssize(positions)))
+    if (!row_sort(dtype, sort.is_stable, keys_of(part), positions.data(), std::ssize(positions)))
       return false;
-    if (shuns_ties && !gives_up && has_ties(dtype, keys, positions)) gives_up = true;
     for (std::int64_t& position : positions) position = origins[starts[part] + position];
     return true;
   });
-  return !gives_up;
+  return true;
 }
 
 bool sort_values_in_parts(const Sort& sort, DType dtype, const std::byte* in, std::byte* out, int threads) {
   const bool shuns_ties = !sort.is_stable && sort.places.empty();
-  const Splitter splitter(dtype, in, sort.length, threads, row_sort);
+  const Splitter splitter(dtype, in, sort.length, threads, false, row_sort);
   if (shuns_ties && splitter.has_both_zeros()) return false;
   const std::vector<std::int64_t> starts =
       splitter.copy_to(out, nullptr, {sort.places.data(), sort.places.size()});

@@ -17,7 +17,7 @@ namespace {
 // A part's number fits a byte.
 constexpr int kMostParts = 256;
 // With so many samples for each part, the largest part is about a third over the mean.
-constexpr std::int64_t kSamplesPerPart = 64;
+constexpr std::int64_t kSamplesPerPart = 64, kLeastSamples = 1024;
 // Elements that are compared and moved at a time, in the L1 cache.
 constexpr std::int64_t kPiece = 2048;
 // A vectorised pass for each part beats a search for each element's part, up to so many parts.
@@ -158,13 +158,14 @@ template <class T> class Distribution {
 
 }  // namespace
 
-Splitter::Splitter(DType dtype, const std::byte* row, std::int64_t length, int threads, RowSort sort)
+Splitter::Splitter(DType dtype, const std::byte* row, std::int64_t length, int threads, bool looks_for_ties,
+                   RowSort sort)
     : dtype_(dtype),
       row_(row),
       length_(length),
       threads_(threads),
       // Among so many, a row in which an eighth of the elements have a twin shows several pairs.
-      samples_(std::max(8 * static_cast<std::int64_t>(std::sqrt(length)),
+      samples_(std::max(looks_for_ties ? 8 * static_cast<std::int64_t>(std::sqrt(length)) : kLeastSamples,
                         kSamplesPerPart * std::min(threads, kMostParts))),
       sample_(samples_ * size_of(dtype)) {
   const std::int64_t size = size_of(dtype);

@@ -11,8 +11,9 @@ namespace omnum::cpu {
 // For real dtypes of four bytes or more.
 class Splitter {
  public:
-  // It sorts a sample of the row.
-  Splitter(DType dtype, const std::byte* row, std::int64_t length, int threads, RowSort sort);
+  // It sorts a sample of the row, which is larger if it is to show ties.
+  Splitter(DType dtype, const std::byte* row, std::int64_t length, int threads, bool looks_for_ties,
+           RowSort sort);
 
   // By the sample: whether the row is likely to have equal elements; and whether it has zeros of both signs.
   bool expects_ties() const;

@@ -54,13 +54,16 @@ std::int64_t total_length(std::span<const Range> ranges) {
 
 }  // namespace
 
-Sweep::Sweep(std::span<const NestRun> runs)
-    : is_forced_(settings().pipelines == Eagerness::Always), threads_(thread_count()) {
+Sweep::Sweep(std::span<const NestRun> runs) : is_forced_(settings().pipelines == Eagerness::Always) {
   double cost = 0;
+  double seconds = 0;
   for (const NestRun& run : runs) {
+    seconds = std::max(seconds, run.plan().seconds);
     most_points_ = std::max(most_points_, product(run.nest().arguments.extents));
     cost = std::max(cost, cost_of(run.nest()));
   }
+  // No more than the nests would take apart, since each slab leaves rows over at its edges.
+  threads_ = is_forced_ ? thread_count() : std::min(thread_count(), threads_worth(seconds));
   // With one slab, the first row of a periodic grid would wait for the last.
   const auto rounds = static_cast<std::size_t>(std::ceil(kUsualDepth * cost / kRoundCost / threads_));
   slabs_.resize(std::max<std::size_t>(rounds * threads_, 2));

@@ -54,7 +54,7 @@ class Sweep : public NonCopyable {
   void run_leftovers();
 
   bool is_forced_;
-  int threads_;
+  int threads_ = 1;
   std::int64_t most_points_ = 0;
   std::vector<Stage> stages_;
   std::vector<Slab> slabs_;

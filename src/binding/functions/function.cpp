@@ -180,10 +180,11 @@ nb::object call_function(const Function& self, const Call& call) {
 }
 
 PyObject* vectorcall(PyObject* self, PyObject* const* values, std::size_t flagged_count, PyObject* names) {
-  return for_caller(guarded([&] {
+  PyObject* const result = guarded([&] {
     return call_function(function_of(self),
                          {values, static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count)), names});
-  }));
+  });
+  return foreign_calls > 0 ? for_caller(result) : result;
 }
 
 PyObject* get_attribute(PyObject* self, PyObject* name) {

@@ -15,6 +15,8 @@ struct ForeignCaller {
   std::size_t loans = 0;  // the thread's results that have still to be changed back
 };
 inline thread_local constinit ForeignCaller foreign_caller;
+// Those under way, in all threads. The GIL guards it. While there is none, a small call of ours is spared the rest.
+inline constinit int foreign_calls = 0;
 
 inline const void* innermost_frame() {
   const PyThreadState* const thread = PyThreadState_Get();
@@ -46,7 +48,9 @@ template <class Call> [[gnu::always_inline]] inline auto call_foreign_code(const
   const ForeignCaller outer = caller;
   caller.frame = innermost_frame();
   caller.library = &library;
+  ++foreign_calls;
   const auto result = call();
+  --foreign_calls;
   if (caller.loans > outer.loans) end_loans(outer.loans);
   caller.frame = outer.frame;
   caller.library = outer.library;

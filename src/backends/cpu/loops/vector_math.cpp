@@ -26,9 +26,9 @@
 // The plain forms of sin, cos and tan reduce a whole vector in the way that its largest angle needs, so an
 // element's last bit would depend on its neighbours. SLEEF's deterministic forms choose for each lane.
 #if defined(__AVX2__) || defined(__aarch64__)
-#define OMNUM_LANEWISE(name) finz_##name
+#define OMNUM_LANEWISE(id, name, ulp) OMNUM_FROM_SLEEF(id, finz_##name, ulp)
 #else
-#define OMNUM_LANEWISE(name) cinz_##name
+#define OMNUM_LANEWISE(id, name, ulp) OMNUM_FROM_SLEEF(id, cinz_##name, ulp)
 #endif
 #endif
 
@@ -124,28 +124,26 @@ template <class T> bool all_finite(const T* x, int64_t n) {
   return !any_lane(even + odd != 0);
 }
 
-// SLEEF misses arccos(0.5), which is 60 degrees, by a little over half an ULP. And the others round to their operand when that is
-// tiny, which it can miss by just over 1 ULP.
-template <Op op, class T> Vector<T> exact_where_easy(Vector<T> result, Vector<T> x) {
-  if constexpr (op == Op::Arccos)
-    return x == T{0.5} ? Vector<T>{} + static_cast<T>(0x1.0c152382d7366p0) : result;
+// SLEEF is within 1 ULP, but misses the nearest number at some angles that a program may turn into whole degrees.
+template <Op op, class T> Vector<T> exact_at_easy_angles(Vector<T> result, Vector<T> x, Vector<T> y) {
+  const Vector<T> one = Vector<T>{} + 1;
+  const Vector<T> pi_over_4 = one * static_cast<T>(0x1.921fb54442d18p-1);
+  const auto odd = [&](Vector<T> operand, Vector<T> value) {
+    const Vector<T> mended = x == operand ? value : result;
+    return x == -operand ? -value : mended;
+  };
+  if constexpr (op == Op::Arccos) return x == T{0.5} ? one * static_cast<T>(0x1.0c152382d7366p0) : result;
+  if constexpr (op == Op::Arctan && sizeof(T) == 4) return odd(one, pi_over_4);
+  if constexpr (op == Op::Tan && sizeof(T) == 4) return odd(pi_over_4, one);
+  if constexpr (op == Op::Arctan2 && sizeof(T) == 4) return y > 0 ? odd(y, pi_over_4) : result;
+  return result;
+}
+
+// These round to their operand when that is tiny, which SLEEF can miss by just over 1 ULP.
+template <Op op, class T> Vector<T> exact_near_zero(Vector<T> result, Vector<T> x) {
   if constexpr (op != Op::Tanh && op != Op::Arcsinh && op != Op::Arctanh) return result;
   constexpr T kTiny = sizeof(T) == 4 ? 0x1p-13 : 0x1p-28;
   return (x < kTiny) & (x > -kTiny) ? x : result;
-}
-
-// A rough function of float64 has the nearest float32 for all but one operand in 2^26, as the C library's has. SLEEF's own
-// functions of float32 miss easy values such as arctan(1), and are no quicker.
-template <auto function, class... Singles> Vector<float> by_doubles(Singles... operands) {
-  using Half [[gnu::vector_size(kVectorBytes / 2)]] = float;
-  Half results[2];
-  for (int i = 0; i < 2; ++i) {
-    const auto widened = [&](const Vector<float>& x) {
-      return __builtin_convertvector(load<Half>(reinterpret_cast<const Half*>(&x) + i), Vector<double>);
-    };
-    results[i] = __builtin_convertvector(function(widened(operands)...), Half);
-  }
-  return load<Vector<float>>(results);
 }
 
 template <class T> const BorrowedLoop* find_borrowed(Op op) {
@@ -173,11 +171,12 @@ template <Op op, class T, auto function> unsigned map_vectors(T* results, const 
     if (!kIsPower<op>) return raised_faults();
   } else {
     for (int64_t i = 0; i < n; i += kLanes<T>) {
+      const auto x = load<Vector<T>>(a + i);
       if constexpr (kUnary<op>) {
-        const auto x = load<Vector<T>>(a + i);
-        store(results + i, exact_where_easy<op, T>(function(x), x));
+        store(results + i, exact_at_easy_angles<op, T>(exact_near_zero<op, T>(function(x), x), x, x));
       } else {
-        store(results + i, function(load<Vector<T>>(a + i), load<Vector<T>>(b + i)));
+        const auto y = load<Vector<T>>(b + i);
+        store(results + i, exact_at_easy_angles<op, T>(function(x, y), x, y));
       }
     }
   }
@@ -293,11 +292,6 @@ Loop find_vector_math(Op op, DType dtype) {
   case Op::id:                                                                            \
     return dtype == DType::F32 ? borrowed_or<Op::id, float, OMNUM_SLEEF_F32(name, ulp)>() \
                                : borrowed_or<Op::id, double, OMNUM_SLEEF_F64(name, ulp)>()
-#define OMNUM_BY_DOUBLES(id, name, ...)                                                             \
-  case Op::id:                                                                                      \
-    return dtype == DType::F32                                                                      \
-               ? borrowed_or<Op::id, float, &by_doubles<OMNUM_SLEEF_F64(name, u35), __VA_ARGS__>>() \
-               : borrowed_or<Op::id, double, OMNUM_SLEEF_F64(name, u10)>()
   switch (op) {
     OMNUM_FROM_SLEEF(Power, pow, u10);
     OMNUM_FROM_SLEEF(FloatPower, pow, u10);
@@ -309,13 +303,13 @@ Loop find_vector_math(Op op, DType dtype) {
     OMNUM_FROM_SLEEF(Log2, log2, u10);
     OMNUM_FROM_SLEEF(Log10, log10, u10);
     OMNUM_FROM_SLEEF(Log1p, log1p, u10);
-    OMNUM_FROM_SLEEF(Sin, OMNUM_LANEWISE(sin), u10);
-    OMNUM_FROM_SLEEF(Cos, OMNUM_LANEWISE(cos), u10);
-    OMNUM_BY_DOUBLES(Tan, OMNUM_LANEWISE(tan), Vector<float>);
-    OMNUM_BY_DOUBLES(Arcsin, asin, Vector<float>);
-    OMNUM_BY_DOUBLES(Arccos, acos, Vector<float>);
-    OMNUM_BY_DOUBLES(Arctan, atan, Vector<float>);
-    OMNUM_BY_DOUBLES(Arctan2, atan2, Vector<float>, Vector<float>);
+    OMNUM_LANEWISE(Sin, sin, u10);
+    OMNUM_LANEWISE(Cos, cos, u10);
+    OMNUM_LANEWISE(Tan, tan, u10);
+    OMNUM_FROM_SLEEF(Arcsin, asin, u10);
+    OMNUM_FROM_SLEEF(Arccos, acos, u10);
+    OMNUM_FROM_SLEEF(Arctan, atan, u10);
+    OMNUM_FROM_SLEEF(Arctan2, atan2, u10);
     OMNUM_FROM_SLEEF(Hypot, hypot, u05);
     OMNUM_FROM_SLEEF(Sinh, sinh, u10);
     OMNUM_FROM_SLEEF(Cosh, cosh, u10);
@@ -325,7 +319,6 @@ Loop find_vector_math(Op op, DType dtype) {
     OMNUM_FROM_SLEEF(Arctanh, atanh, u10);
     default: return nullptr;
   }
-#undef OMNUM_BY_DOUBLES
 #undef OMNUM_FROM_SLEEF
 }
 
@@ -343,9 +336,9 @@ Loop find_approximation(Op op, DType dtype) {
     OMNUM_FROM_SLEEF(Cbrt, cbrt, u35);
     OMNUM_FROM_SLEEF(Log, log, u35);
     OMNUM_FROM_SLEEF(Log2, log2, u35);
-    OMNUM_FROM_SLEEF(Sin, OMNUM_LANEWISE(sin), u35);
-    OMNUM_FROM_SLEEF(Cos, OMNUM_LANEWISE(cos), u35);
-    OMNUM_FROM_SLEEF(Tan, OMNUM_LANEWISE(tan), u35);
+    OMNUM_LANEWISE(Sin, sin, u35);
+    OMNUM_LANEWISE(Cos, cos, u35);
+    OMNUM_LANEWISE(Tan, tan, u35);
     OMNUM_FROM_SLEEF(Arcsin, asin, u35);
     OMNUM_FROM_SLEEF(Arccos, acos, u35);
     OMNUM_FROM_SLEEF(Arctan, atan, u35);
