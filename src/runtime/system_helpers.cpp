@@ -38,7 +38,7 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr milliseconds kLongestIdle{4000};
+constexpr milliseconds kLongestIdle{2000};
 // A helper that has the least priority may need longer than this to end, and is then left to it.
 constexpr milliseconds kLongestEnd{200};
 // How often a keeper that waits for its helper looks whether it is still wanted.

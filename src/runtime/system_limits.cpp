@@ -128,15 +128,28 @@ std::string kind_of_process(const std::string& id) {
 
 const pid_t kLoadingProcess = getpid();
 
-// A worker was forked, or was spawned by `multiprocessing`. The others are its parent's children of the same kind. So it
-// need not matter how they were started, nor whether the parent has imported omnum.
-int workers_side_by_side() {
-  const std::string parent = std::to_string(getppid());
-  const std::string command = text_of("/proc/self/cmdline");
-  const bool is_worker = getpid() != kLoadingProcess || command == text_of("/proc/" + parent + "/cmdline") ||
-                         command.find("from multiprocessing.") != std::string::npos;
-  if (!is_worker) return 1;
-  const std::string own_kind = kind_of_process("self");
+// Empty if it can't be told.
+std::string parent_of(const std::string& id) {
+  const std::string status = text_of("/proc/" + id + "/status");
+  std::string parent;
+  if (const std::size_t at = status.find("\nPPid:"); at != std::string::npos)
+    std::istringstream(status.substr(at + 6)) >> parent;
+  return parent;
+}
+
+bool is_worker(const std::string& id) {
+  const std::string command = text_of("/proc/" + id + "/cmdline");
+  return (id == "self" && getpid() != kLoadingProcess) ||
+         command.find("from multiprocessing.") != std::string::npos ||
+         (!command.empty() && command == text_of("/proc/" + parent_of(id) + "/cmdline"));
+}
+
+// The others are its parent's children of the same kind. So it need not matter how they were started, nor whether the
+// parent has imported omnum. That may be a worker too.
+int workers_beside(const std::string& id) {
+  if (!is_worker(id)) return 1;
+  const std::string parent = parent_of(id);
+  const std::string own_kind = kind_of_process(id);
   int count = 0;
   std::error_code error;
   for (fs::directory_iterator thread("/proc/" + parent + "/task", error), end; !error && thread != end;
@@ -144,7 +157,7 @@ int workers_side_by_side() {
     std::ifstream children(thread->path() / "children");
     for (std::string child; children >> child;) count += kind_of_process(child) == own_kind ? 1 : 0;
   }
-  return std::max(count, 1);
+  return std::min(std::max(count, 1) * workers_beside(parent), int{CPU_SETSIZE});
 }
 
 }  // namespace
@@ -185,12 +198,14 @@ std::optional<std::size_t> address_space_limit() {
 
 int usable_processors() { return count_within_quota(own_processors()); }
 
+bool is_worker() { return is_worker("self"); }
+
 int share_of_processors() {
   const cpu_set_t own = own_processors();
   // Whoever started them may have bound each to a part already. So it is the starter's processors that are divided.
   cpu_set_t all = affinity_of(getppid());
   CPU_OR(&all, &all, &own);
-  return std::clamp(count_within_quota(all) / local_ranks() / workers_side_by_side(), 1,
+  return std::clamp(count_within_quota(all) / local_ranks() / workers_beside("self"), 1,
                     count_within_quota(own));
 }
 

@@ -13,6 +13,9 @@ std::size_t usable_memory();
 // What `ulimit -v` or `ulimit -d` allows now, if either is set.
 std::optional<std::size_t> address_space_limit();
 
+// True if the process was forked, or was spawned by `multiprocessing`.
+bool is_worker();
+
 // The processors that the process may use now: its affinity, within its container's quota.
 int usable_processors();
 // Its share of those, if it is one of several workers or ranks. It may read a file for each of the others.

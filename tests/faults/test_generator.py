@@ -160,12 +160,13 @@ signals, ended = [], []
 signal.signal(signal.SIGCHLD, lambda *_: signals.append(1))
 reader, writer = os.pipe()
 if (worker := os.fork()) == 0:
-    os._exit(os.read(reader, 1)[0])
-(waiter := threading.Thread(target=lambda: ended.append(os.wait()))).start()
+    os.close(writer)
+    os._exit(sum(os.read(reader, 1)))
+(waiter := threading.Thread(target=lambda: ended.append(os.wait()), daemon=True)).start()
 heat()
 children = lambda: "".join(open(each).read() for each in glob.glob("/proc/self/task/*/children")).split()
 assert len(children()) == 2
-time.sleep(5)
+time.sleep(3)
 assert (children(), signals, ended) == ([str(worker)], [], [])
 os.write(writer, bytes([7]))
 waiter.join()
@@ -181,7 +182,7 @@ heat()
 assert os.listdir("/proc/self/fd") == before
 os.closerange(3, 256)
 files = [open(os.environ["OMNUM_CACHE_DIR"] + f"/{i}", "w+") for i in range(6)]
-for _ in range(100):
+for _ in range(1000):
     numpy.asarray(x * x - x / 3)
 _native.wait_for_background()
 assert [(file.write("kept"), file.seek(0), file.read())[2] for file in files] == ["kept"] * 6

@@ -106,6 +106,21 @@ def test_ranks_share_them_unless_the_user_has_chosen(on_host, variables, count):
     assert on_host(32, "print(count())", **variables) == str(count)
 
 
+def test_the_workers_of_workers_share_them_too(on_host):
+    program = """
+        import multiprocessing
+        context = multiprocessing.get_context("fork")
+        barrier = context.Barrier(4)
+        def job(depth):
+            workers = [context.Process(target=job, args=[depth - 1]) for _ in range(2 * bool(depth))]
+            [each.start() for each in workers], [each.join() for each in workers]
+            if depth == 0:
+                barrier.wait(), os.write(1, b"%d " % count()), barrier.wait()
+        job(2)
+    """
+    assert on_host(32, program) == "8 8 8 8"
+
+
 def test_threadpoolctl_limits_our_threads(on_host):
     program = """
         import threadpoolctl

@@ -13,6 +13,7 @@
 #include "runtime/disk_cache.h"
 #include "runtime/settings.h"
 #include "runtime/system.h"
+#include "runtime/system_limits.h"
 
 namespace omnum::cpu::jit {
 namespace {
@@ -122,6 +123,8 @@ class Compiler {
       compile(*function);
       background::checkpoint();
     }
+    // A worker is ended without its exit handlers, and would leave the generator for another process to reap.
+    if (system::is_worker()) close_if_idle();
   }
 
   std::mutex mutex_;
