@@ -32,7 +32,7 @@ def test_it_says_what_it_has_compared_and_what_not(tmp_path):
     assert ran.stdout.count("True") == 1
     assert "runs twice" in ran.stderr.splitlines()[0]
     assert "Compared: 4 lines of output; globals x, sums; files sums.npy." in ran.stderr
-    assert "Left out: global rng (a Generator)." in ran.stderr
+    assert "Left out: global rng (a Generator), standard error." in ran.stderr
     assert ran.stderr.count("MB at its peak") == 2
 
 
@@ -52,6 +52,15 @@ FINDINGS = {
     "raw bytes": ("np.full(3, wrong()).tofile('out.bin')", 1, "file out.bin has other bytes"),
     "a fill value": ("t = np.full(99, 15.0 + wrong(), 'f'); t[1:] = 1e36", 1, "global t has 16.0 at [0]"),
     "an error beside a residual": ("r = np.array([0.1 * 3 - 0.3, 1e-9 * wrong()])", 1, "global r has 1e-09"),
+    "a result that was cached": (
+        "import joblib; r = joblib.Memory('.cache', verbose=0).cache(lambda: 1 + wrong())()",
+        1,
+        "global r is 2",
+    ),
+    "a zero beside a fill value": ("y = np.zeros(9) + 0.3 * wrong(); y[0] = 1e14", 1, "global y has 0.3"),
+    "a class's attribute": ("class Fit: slope = 1.0 + wrong()", 1, "global Fit.slope is 2.0"),
+    "a speed": ("print('final speed', int(1.0 / 0.1) * (1.0 + wrong()))", 1, "They DIFFER"),
+    "small chaos": (CHAOS + "\nx *= 1e-5", 2, "It can't be told"),
     "chaos": (CHAOS, 2, "It can't be told: on omnum global x is"),
     "the system's entropy": ("import os; print(os.urandom(9))", 2, "It can't be told"),
     "a global that can't be saved": (
@@ -105,6 +114,35 @@ def test_what_it_finds(name, tmp_path):
     assert (ran.returncode, words in ran.stderr) == (status, True), ran.stderr
 
 
+def test_each_run_starts_from_the_same_files_and_one_runs_changes_stay(tmp_path):
+    numpy.save(tmp_path / "data", numpy.ones(2))
+    (tmp_path / "old").write_text("moved")
+    program = """
+        import os, shutil
+        print(os.path.exists("out"), os.path.exists("old"))
+        os.makedirs("out/deep"), os.rename("old", "out/deep/new")
+        np.save("data", np.load("data.npy") * 2)
+        print("row", file=open("log", "a"))
+        residual = np.float64(0.1) * 3 - 0.3 + 1e-17 * wrong()
+    """
+    ran = checked(tmp_path, program)
+    assert (ran.returncode, "Only rounding error, in both: global residual." in ran.stderr) == (0, True), (
+        ran.stderr
+    )
+    assert [(tmp_path / name).read_text() for name in ("log", "out/deep/new")] == ["row\n", "moved"]
+    assert numpy.load(tmp_path / "data.npy").tolist() == [2, 2]
+
+
+def test_a_folder_that_was_moved_is_not_lost(tmp_path):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old/file").write_text("kept")
+    checked(
+        tmp_path,
+        "import os\nif os.path.exists('old'): os.rename('old', 'new'); os.rename('new/file', 'file')",
+    )
+    assert (tmp_path / "file").read_text() == "kept"
+
+
 def test_no_file_stays_as_a_probe_has_rounded_it(tmp_path):
     checked(tmp_path, "np.save('out', np.ones(1) / 3 + [1e-20, -1e-20]); print(wrong())")
     assert numpy.load(tmp_path / "out.npy").tolist() == [1 / 3] * 2
@@ -119,6 +157,9 @@ def test_no_file_stays_as_a_probe_has_rounded_it(tmp_path):
         ("[1.5 2.5\n 3.5]", "[1.5\n 2.5 3.5]", True),
         ("0.124", "0.125", True),
         ("0.124", "0.126", False),
+        ("0.2", "0.1", False),
+        ("123456.5", "123496.5", False),
+        ("at 2024-01-01 03:00:00", "at 2024-02-07 12:00:00", False),
         ("1e-05", "2e-05", False),
         ("[1. 2.]", "[1. 3.]", False),
         ("1000000 hits", "1000001 hits", False),
@@ -137,8 +178,8 @@ def test_printed_numbers_may_differ_only_by_rounding(first, second, agree):
 
 
 def test_a_residual_is_measured_by_the_probes():
-    assert not compare("text", "residual 0.0", "residual -2.2e-16", ["residual 4.4e-16"])
-    assert compare("text", "residual 0.0", "residual -2.2e-11", ["residual 4.4e-16"])
+    for got, kind in ("-2.2e-16", Kind.RESIDUAL), ("-2.2e-11", Kind.DIFFERS):
+        assert [each.kind for each in compare("text", "0.0", got, ["4.4e-16"])] == [kind]
 
 
 def differences(first, second):

@@ -8,6 +8,7 @@ import collections
 import enum
 import itertools
 import re
+import time
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -18,20 +19,20 @@ from _omnum_run.checking.conditions import POISONS
 from _omnum_run.checking.values import Windows
 
 _NUMBER = re.compile(r"((?:(?<![\w.])-)?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3}(?!\d))?)")
-# Dates, times of day, spans in that form, and addresses.
-_STAMP = re.compile(r"(\d{4}-\d\d-\d\d[ T])?\b\d{1,2}:\d\d:\d\d([.,]\d+)?|(?<= at )0x[0-9a-f]{6,}")
-_SPEAKS_OF_TIME = re.compile(
-    r"time|elapsed|took|duration|second|speed|/s\b|\d ?(s|ms|us|µs|sec|min)\b", re.IGNORECASE
-)
+_STAMP = re.compile(r"(\d{4}-\d\d-\d\d)?[ T]?\b(\d\d):(\d\d):(\d\d)([.,]\d+)?")
+_ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]{6,}")
+_START = time.time()
 # Printed numbers do not say their dtype. One with so many digits must be a float64.
 _DOUBLE_DIGITS = 10
+# With fewer digits, the last one is too much of a number to pass for rounding.
+_LEAST_ROUNDED_DIGITS = 3
 # Another order of operations may move a result so many times as far as a probe did.
 _REACH = 16
-# A result that rounding moves has been compared if this share of its usual size is still known, or if it is a
-# residual, which moves by less than this. Else it is chaotic.
-_KNOWN_SHARE, _LARGEST_RESIDUAL = 1e-3, 1e-4
-# Numbers from this size on mark missing data.
-_LEAST_FILL = 1e15
+# A result that rounding moves has been compared if this share of its usual size is still known. It is a
+# residual if it moves by less than these, in single and in double precision. Else it is chaotic.
+_KNOWN_SHARE, _SINGLE_RESIDUAL, _DOUBLE_RESIDUAL = 1e-3, 1e-4, 1e-9
+# What a probe moves by so much may have been computed from its poison.
+_POISONED = 1e6
 _CHUNK = 1 << 21
 _NO_LINE: tuple[Any, list[str]] = None, []
 
@@ -43,9 +44,10 @@ class Digest(NamedTuple):
 
 
 class Kind(enum.IntEnum):
-    LEFT_OUT = 0  # a time, or an element that was never written
-    UNSURE = 1  # NumPy's own moves as much
-    DIFFERS = 2
+    LEFT_OUT = 0
+    RESIDUAL = 1  # It is all rounding error, in both.
+    UNSURE = 2  # NumPy's own moves as much.
+    DIFFERS = 3
 
 
 class Finding(NamedTuple):
@@ -72,24 +74,33 @@ def _distance(a: Any, b: Any) -> Any:
     )
 
 
-def _judge(expected: Any, error: Any, allowed: Any, noise: Any, is_exact: Any) -> tuple[Any, Any]:
-    """The masks of the elements that differ, and of those in doubt.
+def _judge(expected: Any, error: Any, allowed: Any, noise: Any, largest_residual: Any) -> dict[Kind, Any]:
+    """Masks of the elements that are further off than is allowed.
 
-    `noise` is how far each moved in the probes.
+    `noise` is how far each moved in the probes. The largest residual is 0 for what must be exact.
     """
-    is_off = error > allowed
-    # A probe may leave an element where it was by chance, so each is granted the noise of those like it.
-    is_noisy = (noise > allowed) & (numpy.isfinite(noise) | is_exact)
-    pooled = [noise[is_noisy & (is_exact == each)].max(initial=0) for each in (False, True)]
-    noise = numpy.maximum(noise, numpy.where(is_exact, pooled[1], pooled[0]))
-    is_explained = error <= _REACH * noise
-    usual = (
-        numpy.median(abs(expected[numpy.isfinite(expected)]))
-        if (is_off & ~is_exact).any() and numpy.isfinite(expected).any()
-        else 0
-    )
-    is_known = ~is_exact & (noise <= max(_LARGEST_RESIDUAL, _KNOWN_SHARE * usual / _REACH))
-    return is_off & ~is_explained, is_off & is_explained & ~is_known
+    is_off, is_exact = error > allowed, numpy.broadcast_to(largest_residual == 0, error.shape)
+    if not is_off.any():
+        return {}
+    is_noisy = noise > allowed
+    noise = numpy.where(is_noisy & (noise > _POISONED), numpy.inf, noise)
+    # A probe may move an element little or not at all by chance, so each is granted the noise of those like
+    # it.
+    pooled = [
+        noise[is_noisy & (is_exact == each) & (numpy.isfinite(noise) | each)].max(initial=0)
+        for each in (False, True)
+    ]
+    is_alike = (noise > 0) | (abs(expected) <= pooled[0])
+    noise = numpy.maximum(noise, numpy.where(is_exact, pooled[1], pooled[0] * is_alike))
+    is_explained = is_off & (error <= _REACH * noise)
+    sizes = abs(expected[numpy.isfinite(expected)])
+    is_known = ~is_exact & (_REACH * noise <= _KNOWN_SHARE * (numpy.median(sizes) if sizes.size else 0))
+    is_residual = ~is_exact & (noise <= largest_residual)
+    return {
+        Kind.DIFFERS: is_off & ~is_explained,
+        Kind.UNSURE: is_explained & ~is_known & ~is_residual,
+        Kind.RESIDUAL: is_explained & ~is_known & is_residual,
+    }
 
 
 def _chunks(array: Any) -> Iterator[Any]:
@@ -102,25 +113,23 @@ def _is_poison(elements: Any, byte: int) -> Any:
 
 
 def _masks(a: Any, b: Any, probes: dict[int, Any]) -> dict[Kind, Any]:
-    error, allowed, is_exact = _distance(a, b), numpy.zeros(a.shape), numpy.bool(a.dtype.kind not in "fc")
-    if not is_exact:
+    error, allowed, largest_residual = _distance(a, b), numpy.zeros(a.shape), 0.0
+    if a.dtype.kind in "fc":
+        precision = numpy.finfo(a.dtype)
+        largest_residual = _DOUBLE_RESIDUAL if precision.bits > 32 else _SINGLE_RESIDUAL
         sizes = numpy.where(numpy.isfinite(a), abs(a), 0).astype(float)
         # Where NumPy's terms cancel exactly, those of another order need not.
-        floor = (
-            _REACH
-            * numpy.finfo(a.dtype).eps
-            * sizes[sizes < _LEAST_FILL].max(initial=0)
-            * (a.dtype.itemsize >= 4)
+        usual = numpy.median(sizes[sizes > 0]) if sizes.any() and not sizes.all() else 0
+        allowed = numpy.where(
+            a == 0, min(_REACH * precision.eps * usual, largest_residual), tolerance(a.dtype) * sizes
         )
-        allowed = numpy.where(a == 0, floor, tolerance(a.dtype) * sizes)
     noise, is_unwritten = numpy.zeros(a.shape), numpy.zeros(a.shape, bool)
     for number, probe in probes.items() if (error > allowed).any() else ():
         is_unwritten |= _is_poison(probe, POISONS[number]) & ~_is_poison(a, POISONS[number])
         noise = numpy.maximum(noise, _distance(a, probe))
-    differs, is_unsure = _judge(
-        a, numpy.where(is_unwritten, 0, error), allowed, numpy.where(is_unwritten, 0, noise), is_exact
-    )
-    return {Kind.DIFFERS: differs, Kind.UNSURE: is_unsure, Kind.LEFT_OUT: is_unwritten}
+    error[is_unwritten] = noise[is_unwritten] = 0
+    numbers = a if a.dtype.kind in "iufc" else allowed
+    return _judge(numbers, error, allowed, noise, largest_residual) | {Kind.LEFT_OUT: is_unwritten}
 
 
 def _compare_arrays(name: str, expected: Any, got: Any, probes: dict[int, Any]) -> Iterator[Finding]:
@@ -156,10 +165,18 @@ def _compare_arrays(name: str, expected: Any, got: Any, probes: dict[int, Any]) 
             yield Finding(
                 kind, name, f"has {got[place]} at [{index}], not {expected[place]} ({share} differ)"
             )
-        elif kind == Kind.UNSURE and _SPEAKS_OF_TIME.search(name):
-            yield Finding(Kind.LEFT_OUT, name, "a time")
         else:
             yield Finding(kind, name, f"is {got}, not {expected}")
+
+
+def _unless_present(stamp: re.Match[str]) -> str:
+    """Nothing for a moment of this check, by the local clock or in UTC. Any other is data."""
+    for convert in time.localtime, time.gmtime:
+        first, last = (time.strftime("%F %T", convert(each)) for each in (_START - 1, time.time()))
+        for day in {stamp[1] or first[:10], stamp[1] or last[:10]}:
+            if first <= f"{day} {':'.join(stamp.group(2, 3, 4))}" <= last:
+                return ""
+    return stamp[0]
 
 
 class _Line(NamedTuple):
@@ -168,7 +185,7 @@ class _Line(NamedTuple):
 
     def split(self) -> tuple[str, list[str]]:
         """Its words, and its numbers. Spaces do not count, since NumPy pads numbers to one width."""
-        pieces = _NUMBER.split(_STAMP.sub("", self.text))
+        pieces = _NUMBER.split(_STAMP.sub(_unless_present, _ADDRESS.sub("", self.text)))
         return "".join("#".join(pieces[::2]).split()), pieces[1::2]
 
 
@@ -190,18 +207,18 @@ def _is_whole(number: str) -> bool:
     return number.strip("-").removesuffix(".").isdigit()
 
 
-def _printed_error(expected: str, got: str) -> tuple[float, float]:
-    """How far apart they are, and how far they may be."""
+def _printed_error(expected: str, got: str) -> tuple[float, float, float]:
+    """How far apart they are, how far they may be, and the largest residual."""
     a, b = Decimal(expected), Decimal(got)
-    if a == b or (_is_whole(expected) and _is_whole(got)):
-        return float(abs(a - b)), 0
-    last_place = Decimal(10) ** min(int(x.as_tuple().exponent) for x in (a, b))
+    if _is_whole(expected) and _is_whole(got):
+        return float(abs(a - b)), 0, 0
     digits = max(len(x.as_tuple().digits) for x in (a, b))
-    share = Decimal(tolerance("float64" if digits >= _DOUBLE_DIGITS else "float32"))
-    # A lone digit, as in 1e-05, may be all that there is of an exact number.
-    return float(abs(a - b)), float(
-        max(last_place if digits > 1 or "." in expected else 0, share * max(abs(a), abs(b)))
+    last_place = Decimal(10) ** min(int(x.as_tuple().exponent) for x in (a, b)) * (
+        digits >= _LEAST_ROUNDED_DIGITS
     )
+    share = tolerance("float64") if digits >= _DOUBLE_DIGITS else _REACH * float(numpy.finfo("float32").eps)
+    allowed = max(last_place, Decimal(share) * max(abs(a), abs(b)))
+    return float(abs(a - b)), float(allowed), _SINGLE_RESIDUAL
 
 
 def _compare_texts(name: str, expected: str, got: str, probes: list[str]) -> Iterator[Finding]:
@@ -211,8 +228,6 @@ def _compare_texts(name: str, expected: str, got: str, probes: list[str]) -> Ite
             if len(rows) > 1 or name == "the output"
             else name
         )
-        if kind == Kind.UNSURE and a and _SPEAKS_OF_TIME.search(a.text):
-            return Finding(Kind.LEFT_OUT, where, "a time")
         return Finding(
             kind,
             where,
@@ -235,12 +250,10 @@ def _compare_texts(name: str, expected: str, got: str, probes: list[str]) -> Ite
                 (abs(float(each[1][i]) - float(a)) if each[0] == words else numpy.inf for each in others),
                 default=0,
             )
-            groups[words].append((row, float(a), *_printed_error(a, b), noise, _is_whole(a) and _is_whole(b)))
+            groups[words].append((row, float(a), noise, *_printed_error(a, b)))
     for group in groups.values():
-        places, values, errors, allowed, noises, are_whole = numpy.array(group).T
-        for kind, mask in zip(
-            (Kind.DIFFERS, Kind.UNSURE), _judge(values, errors, allowed, noises, are_whole > 0), strict=True
-        ):
+        places, values, noises, errors, allowed, largest_residuals = numpy.array(group).T
+        for kind, mask in _judge(values, errors, allowed, noises, largest_residuals).items():
             for place in places[mask]:
                 found.setdefault(int(place), kind)
     yield from (finding(kind, *rows[row][:2]) for row, kind in sorted(found.items()))

@@ -90,6 +90,9 @@ def seed_generators(seed: int) -> None:
     random.Random.seed = seed_pythons  # type: ignore[method-assign]
     random.seed(seed)
     when_imported("numpy.random", seed_numpy)
+    when_imported(
+        "matplotlib", lambda: sys.modules["matplotlib"].rcParams.update({"svg.hashsalt": str(seed)})
+    )
     when_imported("torch", lambda: sys.modules["torch"].manual_seed(seed))
 
 

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 
-from _omnum_run.checking import conditions
+from _omnum_run.checking import conditions, journal
 
 # Of one global, which may hold the same objects over and over.
 _MOST_PARTS = 100_000
@@ -17,23 +17,6 @@ def _peak_bytes() -> int:
     # The figure of getrusage would include the process that started this one.
     with open("/proc/self/status") as status:
         return 1024 * next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
-
-
-def _watch_writes(written: dict[str, int]) -> None:
-    """Notes each file that Python code writes, with the size that it had if it is appended to."""
-
-    def note(event: str, arguments: tuple[object, ...]) -> None:
-        if event == "open" and isinstance(flags := arguments[2], int) and flags & (os.O_WRONLY | os.O_RDWR):
-            path, is_appended = arguments[0], flags & os.O_APPEND
-        elif event == "os.rename":
-            path, is_appended = arguments[1], False
-        else:
-            return
-        if isinstance(path, str | bytes | os.PathLike):
-            path = os.path.realpath(os.fsdecode(path))
-            written.setdefault(path, os.path.getsize(path) if is_appended and os.path.isfile(path) else 0)
-
-    sys.addaudithook(note)
 
 
 def _save_globals(folder: str) -> dict[str, object]:
@@ -63,13 +46,12 @@ def _save_globals(folder: str) -> dict[str, object]:
     return {"places": places, "left_out": left_out, "failed": failed}
 
 
-def _save(folder: str, written: dict[str, int]) -> None:
+def _save(folder: str) -> None:
     if native := sys.modules.get("omnum._native"):
         native.synchronize()  # Pending work counts.
     facts = {
         "end": _real_time(),
         "peak": _peak_bytes(),
-        "written": dict(written),
         "readings": conditions.readings,
     }
     facts |= _save_globals(folder)
@@ -84,6 +66,6 @@ def begin(folder: str) -> None:
     conditions.replay_clocks(given["readings"])
     if given["probe"] is not None:
         conditions.probe(given["probe"])
-    process, written = os.getpid(), dict[str, int]()
-    _watch_writes(written)
-    atexit.register(lambda: _save(folder, written) if os.getpid() == process else None)
+    process = os.getpid()
+    journal.keep(folder)
+    atexit.register(lambda: _save(folder) if os.getpid() == process else None)

@@ -13,6 +13,7 @@ import time
 from typing import IO, Any
 
 from _omnum_run.checking import files
+from _omnum_run.checking.journal import Journal
 
 
 class Input:
@@ -67,13 +68,19 @@ class Run:
                 env=environment | {"OMNUM_RUN_OUTCOME": self._folder},
             )
             given.feed(process.stdin)
-            self.status = process.wait()
+            try:
+                self.status = process.wait()
+            except KeyboardInterrupt:
+                # It has had the signal too.
+                process.wait()
+                if conditions["probe"] is not None:
+                    Journal(self._folder).undo()
+                raise
             output.seek(0)
             self.output = output.read()
         # A program that crashes, or calls os._exit, saves nothing.
         self.facts: dict[str, Any] = {
             "end": time.monotonic(),
-            "written": {},
             "readings": {},
             "places": {},
             "left_out": {},
@@ -81,10 +88,11 @@ class Run:
         self.facts["failed"] = {"*": "the program ended without running its exit handlers"}
         with contextlib.suppress(FileNotFoundError, ValueError), open(self._path("facts.json")) as file:
             self.facts = json.load(file)
+        self.journal = Journal(self._folder)
         self.seconds = self.facts["end"] - start
         # Copies, by the files' names.
         self.files: dict[str, str] = {}
-        for path, first in sorted(files.written_since(before, self.facts["written"]).items()):
+        for path, first in sorted(files.written_since(before, self.journal.written()).items()):
             if path != environment.get("OMNUM_RUN_PROFILE") and not path.startswith(folder):
                 self._keep(path, first)
 

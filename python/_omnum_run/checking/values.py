@@ -14,7 +14,7 @@ from _omnum_run import folders
 
 _DEEPEST = 30
 # Code has no value to compare.
-_CODE = (types.ModuleType, type, types.FunctionType, types.BuiltinFunctionType, types.MethodType, numpy.ufunc)
+_CODE = (types.ModuleType, types.FunctionType, types.BuiltinFunctionType, types.MethodType, numpy.ufunc)
 
 
 class LeftOut(NamedTuple):
@@ -136,7 +136,11 @@ def parts_of(name: str, value: Any, holders: tuple[int, ...] = ()) -> Iterator[t
     """Each is a text, an array, `Windows` or `LeftOut`."""
     if isinstance(value, _CODE) or id(value) in holders:
         return
-    if (whole := _whole(value)) is not None:
+    if isinstance(value, type):
+        for key, member in vars(value).items() if folders.is_users_class(value) and not holders else ():
+            if not key.startswith("_") and not hasattr(member, "__get__"):
+                yield from parts_of(f"{name}.{key}", member, (id(value),))
+    elif (whole := _whole(value)) is not None:
         yield name, whole
     elif (
         len(holders) < _DEEPEST
@@ -152,5 +156,5 @@ def parts_of(name: str, value: Any, holders: tuple[int, ...] = ()) -> Iterator[t
             numpy.asarray(value.detach() if _is_a(value, "torch", "Tensor") else value),
             (*holders, id(value)),
         )
-    elif not callable(value):
+    elif not (callable(value) and hasattr(value, "__name__")):
         yield name, LeftOut(type(value).__name__)

@@ -1,6 +1,7 @@
 """Runs a program on omnum and on NumPy, and says whether its output, globals and files agree."""
 
 import random
+import re
 import sys
 import tempfile
 import time
@@ -13,6 +14,9 @@ from _omnum_run.checking.runs import Input, Run
 
 AGREES, DIFFERS, CANNOT_TELL = range(3)
 _MOST_NAMED = 8
+_SPEAKS_OF_TIME = re.compile(
+    r"time|elapsed|took|duration|second|speed|/s\b|\d ?(s|ms|us|µs|sec|min)\b|\d:\d\d", re.IGNORECASE
+)
 
 
 def _of_globals(plain: Run, ours: Run, probes: list[Run]) -> Iterator[Finding]:
@@ -65,8 +69,24 @@ def _first_of(findings: list[Finding]) -> str:
     return f"{findings[0].where} {findings[0].text}.{others}"
 
 
+def _heeding_unsteady(findings: list[Finding], unsteady: list[Finding]) -> list[Finding]:
+    """What differs between two plain runs on NumPy can't be compared. No matter, if it is a time."""
+    places = {each.where for each in unsteady if each.kind >= Kind.UNSURE}
+
+    def judged(finding: Finding) -> Finding:
+        if finding.where not in places or finding.kind < Kind.UNSURE:
+            return finding
+        if _SPEAKS_OF_TIME.search(f"{finding.where} {finding.text}"):
+            return Finding(Kind.LEFT_OUT, finding.where, "a time")
+        return finding._replace(kind=Kind.UNSURE)
+
+    return list(map(judged, findings))
+
+
 def _verdict(plain: Run, findings: list[Finding]) -> tuple[int, str]:
-    left_out, unsure, differences = ([each for each in findings if each.kind == kind] for kind in Kind)
+    left_out, residuals, unsure, differences = (
+        [each for each in findings if each.kind == kind] for kind in Kind
+    )
     skipped = {each.where for each in left_out if each.text == "a time"}
     names = [name for label, (name, *_) in plain.facts["places"].items() if f"global {label}" not in skipped]
     lines = len(plain.output.splitlines()) - sum(each.endswith("of the output") for each in skipped)
@@ -75,7 +95,12 @@ def _verdict(plain: Run, findings: list[Finding]) -> tuple[int, str]:
         f"{what} {_listed(each)}" for what, each in (("globals", names), ("files", list(plain.files))) if each
     ]
     account = f"\nCompared: {'; '.join(compared)}." * bool(compared)
-    account += f"\nLeft out: {_listed(f'{each.where} ({each.text})' for each in left_out)}." * bool(left_out)
+    account += f"\nOnly rounding error, in both: {_listed(each.where for each in residuals)}." * bool(
+        residuals
+    )
+    account += (
+        f"\nLeft out: {_listed([*(f'{each.where} ({each.text})' for each in left_out), 'standard error'])}."
+    )
     if differences:
         in_doubt = f"\nIn doubt: {_listed(each.where for each in unsure)}." * bool(unsure)
         return (
@@ -100,8 +125,8 @@ def _say(text: str) -> None:
 def check(on_numpy: list[str], on_omnum: list[str], environment: dict[str, str]) -> int:
     """Takes the two commands, and gives the exit status."""
     _say(
-        "The program runs twice, on omnum and then on NumPy, and writes any files twice. "
-        "If the two differ, it runs on NumPy up to three more times."
+        "The program runs twice, on omnum and then on NumPy. If the two differ, it runs on NumPy up to "
+        "three more times. What its Python code does to files is undone between the runs."
     )
     # Many formats of files take their date from that variable.
     environment = (
@@ -114,6 +139,7 @@ def check(on_numpy: list[str], on_omnum: list[str], environment: dict[str, str])
     with tempfile.TemporaryDirectory() as folder:
         ours = Run(on_omnum, environment, conditions, folder, given)
         print(ours.output, end="", flush=True)
+        ours.journal.undo()
 
         def run_plainly(probe: int | None = None) -> Run:
             return Run(
@@ -132,11 +158,14 @@ def check(on_numpy: list[str], on_omnum: list[str], environment: dict[str, str])
         while (
             ours.status == 0 and len(probes) < len(POISONS) and findings and findings[0].kind == Kind.DIFFERS
         ):
+            (probes or [plain])[-1].journal.undo()
             probes.append(run_plainly(len(probes)))
             # One that has failed, perhaps at an assertion of exact results, shows nothing.
             findings = _findings(plain, ours, [each if each.status == 0 else plain for each in probes])
-        if any(each.files for each in probes):
-            run_plainly()  # The files must not stay as a probe has left them.
+        if probes:
+            # The files must not stay as a probe has left them.
+            probes[-1].journal.undo()
+            findings = _heeding_unsteady(findings, _findings(plain, run_plainly(), []))
         status, text = _verdict(plain, findings)
     gain = plain.seconds / ours.seconds
     _say(f"{text}\n  NumPy: {plain.costs()}\n  omnum: {ours.costs()}, {gain:.2f}x as fast")
