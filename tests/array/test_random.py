@@ -214,6 +214,17 @@ def test_a_copy_of_a_method_draws_from_the_copy_of_its_generator():
     assert_same(drawn(omnum), drawn(numpy))
 
 
+def test_a_generator_may_be_initialised_again():
+    def drawn(np, kind):
+        generator = getattr(np.random, kind)(np.random.PCG64(1) if kind == "Generator" else 1)
+        generator.random(300_000)
+        generator.__init__(np.random.PCG64(2))
+        return generator.random(300_000)
+
+    for kind in "Generator", "RandomState":
+        assert_same(drawn(omnum, kind), drawn(numpy, kind))
+
+
 def test_a_generator_is_freed_and_can_be_mocked():
     state = omnum.random.RandomState(0)
     state.rand(3)

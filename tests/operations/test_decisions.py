@@ -54,6 +54,14 @@ def test_the_same_matrices_of_a_stack_are_singular(size, offset, device):
             )
 
 
+@pytest.mark.parametrize("upper", [False, True])
+def test_the_same_matrices_have_no_root(upper):
+    stack = numpy.tile(numpy.eye(3), (400, 1, 1))
+    for factor in numpy.random.default_rng(0).integers(-99, 99, (100, 3, 2)):
+        stack[3] = factor @ factor.T
+        assert_same(*both(f"np.linalg.cholesky(a, upper={upper})", a=stack), zero_signs=False)
+
+
 def test_a_determinant_of_a_nan_warns_as_numpys_does():
     stack = singular_among_regular(3, 1)
     stack[1, 0, 0] = numpy.nan

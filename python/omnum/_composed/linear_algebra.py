@@ -31,6 +31,8 @@ _WIDEST_REPEATED = 16
 _LEAST_PART = 8192
 # NumPy's own, whatever a program patches.
 _NUMPYS = {name: getattr(numpy.linalg, name) for name in ("solve", "inv", "cholesky", "det", "slogdet")}
+# The routine finds an upper root as the lower one of the transpose. LAPACK rounds the two differently.
+_NUMPYS["cholesky of the transpose"] = lambda a: _NUMPYS["cholesky"](a.mT, upper=True).mT
 
 
 def _square(a: Any) -> Any:
@@ -67,8 +69,7 @@ def _on_stacks(name: str, kind: Factorisation, finish: _Finish, *stacks: Any) ->
     factors, status = factorise(kind, *stacks)
     if not status.any():
         return list(finish(factors))
-    doubtful = np.flatnonzero(status)
-    if 2 * len(doubtful) > len(status):
+    if len(status) == 1 or 2 * len(doubtful := np.flatnonzero(status)) > len(status):
         return None
     theirs = _NUMPYS[name](*(numpy.asarray(each[doubtful]) for each in stacks))
     factors[doubtful] = 1  # Our own for those must not warn.
@@ -169,7 +170,11 @@ def _inv(a: Any) -> Any:
 
 @composes("linalg.cholesky", pays_from=_PAYS_FROM, differs=True)
 def _cholesky(a: Any, /, *, upper: Any = False) -> Any:
-    root = _factorised("cholesky", Factorisation.CHOLESKY, _square(a).mT if upper else _square(a))
+    root = _factorised(
+        "cholesky" + " of the transpose" * bool(upper),
+        Factorisation.CHOLESKY,
+        _square(a).mT if upper else _square(a),
+    )
     return _finished(root.mT if upper and root is not None else root, ours(a))
 
 

@@ -126,6 +126,11 @@ def _agrees(make: Callable[[int], Any], name: str, draw: Draw) -> bool:
     return numpy.array(got).tobytes() == expected.tobytes() and _next_draws(ours) == _next_draws(numpys)
 
 
+@functools.cache
+def _kind_of_bits(make: Callable[[int], Any]) -> type:
+    return type(make(0)._bit_generator)
+
+
 def _copy_state(source: Any, target: Any) -> None:
     if isinstance(source, _RandomState):
         state: Any = _RandomState.get_state(source, legacy=False)
@@ -148,9 +153,7 @@ def _copy_of(generator: Any, make: Callable[[int], Any]) -> Iterator[Any]:
     except IndexError:
         copy = make(0)
     try:
-        # The global generator's bits can be replaced.
-        require(type(bits := generator._bit_generator) is type(copy._bit_generator))
-        with bits.lock:
+        with generator._bit_generator.lock:
             _copy_state(generator, copy)
             yield copy
             _copy_state(copy, generator)
@@ -177,6 +180,8 @@ def entry(generator: Any, name: str, draw: Draw, make: Callable[[int], Any]) -> 
     def large(size: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         count = math.prod(shape := checked_shape(size))
         require(shape and 0 < count < 2**40)
+        # The global generator's bits can be replaced, and a RandomState takes any.
+        require(type(generator._bit_generator) is _kind_of_bits(make))
         if _native.is_small((), count, least) or not _agrees(make, name, draw):
             return NUMPY_IS_QUICKER
         with _copy_of(generator, make) as plain:

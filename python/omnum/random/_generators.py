@@ -15,10 +15,22 @@ from omnum.random import _mt19937, _pcg64
 
 def _has_overrides(instance: Any, ours: type) -> bool:
     """Our quicker draws call no method, where NumPy's may."""
-    own = [vars(cls) for cls in type(instance).__mro__[: type(instance).__mro__.index(ours)]]
-    return bool(own) and any(
-        type(vars(ours).get(name)) is _Method for names in (*own, vars(instance)) for name in names
-    )
+    if type(instance) is ours:
+        return False
+    names = [
+        name for cls in type(instance).__mro__[: type(instance).__mro__.index(ours)] for name in vars(cls)
+    ]
+    # The methods that the instance merely keeps are bound to it.
+    names += [
+        name for name, value in vars(instance).items() if getattr(value, "__self__", None) is not instance
+    ]
+    return any(type(vars(ours).get(name)) is _Method for name in names)
+
+
+def _forget_methods(instance: Any, ours: type) -> None:
+    """Those that it keeps know its earlier bit generator."""
+    for name in [name for name in vars(instance) if type(vars(ours).get(name)) is _Method]:
+        del vars(instance)[name]
 
 
 class _Method:
@@ -33,14 +45,14 @@ class _Method:
         if instance is None:
             return self._numpys
         quicker = None
-        if not _has_overrides(instance, self._ours):
+        if is_plain := not _has_overrides(instance, self._ours):
             draws = _pcg64 if self._ours is Generator else _mt19937
             quicker = draws.method(instance, self._name)
         method = _native.make_function(
             self._numpys.__get__(instance, owner), self._label, _native.Role.WRITES, composed=quicker
         )
-        # In a user's subclass this may be a call through `super()`, which must not hide the override.
-        if owner is self._ours:
+        # Else this may be a call through `super()`, which must not hide the override.
+        if is_plain:
             vars(instance)[self._name] = method
         return method
 
@@ -67,9 +79,17 @@ class _Face(type):
 class Generator(numpy.random.Generator, metaclass=_Face):
     __doc__ = numpy.random.Generator.__doc__
 
+    def __init__(self, bit_generator: numpy.random.BitGenerator) -> None:
+        super().__init__(bit_generator)
+        _forget_methods(self, Generator)
+
 
 class RandomState(numpy.random.RandomState, metaclass=_Face):
     __doc__ = numpy.random.RandomState.__doc__
+
+    def __init__(self, seed: Any = None) -> None:
+        super().__init__(seed)
+        _forget_methods(self, RandomState)
 
 
 # Whoever replaces NumPy's replaces ours too, and may then call ours.
