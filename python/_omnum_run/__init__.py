@@ -14,10 +14,8 @@ def is_bad_setting(error: BaseException) -> bool:
 
 def may_test_types(source: bytes) -> bool:
     """A quick look at a module's text, so that few are parsed: see type_tests.py."""
-    words = b" ".join(source.split())
-    return b"is " in words and (
-        b"ndarray" in words or b"is type(" in words or b"is not type(" in words or b"= type(" in words
-    )
+    calls_type = source.count(b"type(") > source.count(b"astype(") + source.count(b"dtype(")
+    return calls_type or (b"ndarray" in source and b" is " in b" ".join(source.split()))
 
 
 def shorten_blas_spin() -> None:

@@ -1,11 +1,15 @@
 """The spellings of a test of an object's exact type by `is`."""
 
 import ast
+import builtins
+import itertools
 from collections.abc import Iterator
 from typing import TypeGuard
 
 # The type that NumPy would have. It names nothing, so rewritten code runs wherever it is sent.
 _APPARENT = "lambda kind: kind.__mro__[1] if kind.__class__.__module__ == 'omnum._array_type' else kind"
+_LIKE_IS = ("assertIs", "assertIsNot", "is_", "is_not")
+_LIKE_ISINSTANCE = ("isinstance", "issubclass", "assertIsInstance", "assertNotIsInstance")
 
 
 def _name_of(node: ast.AST) -> str | None:
@@ -32,8 +36,42 @@ def _assignments(tree: ast.AST) -> Iterator[tuple[str, ast.expr]]:
                 yield from ((name, value) for each, value in pairs if (name := _name_of(each)))
 
 
-def _tests(tree: ast.AST, marks: set[ast.AST], takes_two_types: bool) -> Iterator[tuple[ast.Compare, int]]:
-    """Each `is` with one of these mentions of ndarray on one side, by the place of its left operand.
+def _plain_python_in(tree: ast.AST) -> Iterator[ast.AST]:
+    """All nodes but those of functions that Numba or its like compiles, which never meet our type."""
+    nodes = [tree]
+    for node in nodes:
+        decorators = (part for each in getattr(node, "decorator_list", ()) for part in ast.walk(each))
+        if not any("jit" in (_name_of(part) or "") for part in decorators):
+            yield node
+            nodes += ast.iter_child_nodes(node)
+
+
+def _comparisons(node: ast.AST) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """By identity."""
+    if isinstance(node, ast.Compare):
+        pairs = itertools.pairwise([node.left, *node.comparators])
+        yield from (
+            pair for pair, test in zip(pairs, node.ops, strict=True) if isinstance(test, ast.Is | ast.IsNot)
+        )
+    elif isinstance(node, ast.Call) and len(node.args) >= 2 and _name_of(node.func) in _LIKE_IS:
+        yield node.args[0], node.args[1]
+
+
+def _may_be_any_type(node: ast.AST) -> bool:
+    """False for a constant, and for a name that is plainly one class's.
+
+    Such tests are common, and stay quick.
+    """
+    name = _name_of(node) or ""
+    return not (
+        isinstance(node, ast.Constant | ast.Starred)
+        or name.lstrip("_")[:1].isupper()
+        or name in vars(builtins)
+    )
+
+
+def _tested(tree: ast.AST, marks: set[ast.AST], takes_any_type: bool) -> set[ast.expr]:
+    """The expressions that are compared with one of these mentions of ndarray, or with an object's type.
 
     Names are followed without regard to scope: a needless rewrite changes nothing for any other value.
     """
@@ -48,20 +86,22 @@ def _tests(tree: ast.AST, marks: set[ast.AST], takes_two_types: bool) -> Iterato
 
     def is_type(node: ast.AST) -> bool:
         value = node.value if isinstance(node, ast.NamedExpr) else node
-        return takes_two_types and (_is_type_call(value) or _name_of(value) in types)
+        return takes_any_type and (_is_type_call(value) or _name_of(value) in types)
 
-    for node in ast.walk(tree):
-        if not isinstance(node, ast.Compare):
-            continue
-        operands = [node.left, *node.comparators]
-        for place, test in enumerate(node.ops):
-            pair = operands[place : place + 2]
-            if not isinstance(test, ast.Is | ast.IsNot) or any(
-                _name_of(each) == "Array" or isinstance(each, ast.Constant) for each in pair
+    found: set[ast.expr] = set()
+    for node in _plain_python_in(tree):
+        for pair in _comparisons(node):
+            has_mark = any(each in marks or _name_of(each) in aliases for each in pair)
+            if any(
+                _name_of(each) == "Array" or isinstance(each, ast.Constant | ast.Starred) for each in pair
             ):
                 continue
-            if all(map(is_type, pair)) or any(each in marks or _name_of(each) in aliases for each in pair):
-                yield node, place
+            if has_mark or (any(map(is_type, pair)) and all(map(_may_be_any_type, pair))):
+                found.update(pair)
+        # No ndarray is an instance of our type.
+        if isinstance(node, ast.Call) and _name_of(node.func) in _LIKE_ISINSTANCE:
+            found.update(filter(is_type, node.args[1:2]))
+    return found - marks
 
 
 def _apparent(operand: ast.expr) -> ast.expr:
@@ -72,18 +112,21 @@ def _apparent(operand: ast.expr) -> ast.expr:
 
 
 def rewrite(tree: ast.AST) -> bool:
-    """Gives NumPy's answer to tests against ndarray, and to those between the types of two objects.
+    """Gives NumPy's answer to tests against ndarray, and to those between an object's type and another.
 
     It changes the tree in place, with no recursion, and says whether it has.
     """
-    marks = {each for each in ast.walk(tree) if _name_of(each) == "ndarray"}
-    operands = {(node, place + side) for node, place in _tests(tree, marks, True) for side in (0, 1)}
-    for node, place in operands:
-        if place == 0 and node.left not in marks:
-            node.left = _apparent(node.left)
-        elif place > 0 and node.comparators[place - 1] not in marks:
-            node.comparators[place - 1] = _apparent(node.comparators[place - 1])
-    return bool(operands)
+    tested = _tested(tree, {each for each in ast.walk(tree) if _name_of(each) == "ndarray"}, True)
+
+    def changed(operand: ast.expr) -> ast.expr:
+        return _apparent(operand) if operand in tested else operand
+
+    for node in list(ast.walk(tree)) if tested else ():
+        if isinstance(node, ast.Compare):
+            node.left, node.comparators = changed(node.left), list(map(changed, node.comparators))
+        elif isinstance(node, ast.Call):
+            node.args = list(map(changed, node.args))
+    return bool(tested)
 
 
 def first_line_with_omnums(tree: ast.Module) -> int | None:
@@ -101,4 +144,4 @@ def first_line_with_omnums(tree: ast.Module) -> int | None:
         if _name_of(each) == "ndarray"
         and (_name_of(each.value) in modules if isinstance(each, ast.Attribute) else has_bare_name)
     }
-    return min((node.lineno for node, _ in _tests(tree, marks, False)), default=None)
+    return min((node.lineno for node in _tested(tree, marks, False)), default=None)

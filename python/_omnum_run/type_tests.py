@@ -33,10 +33,17 @@ _compile_plainly: Any = builtins.compile
 
 def compile_rewritten(source: Any, path: Any, mode: str = "exec", flags: int = 0, **options: Any) -> Any:
     """The source may be a tree."""
+    import copy
+
     from _omnum_run.type_test_syntax import rewrite
 
     try:
-        tree = _compile_plainly(source, path, mode, flags | _ONLY_AST, True)
+        is_tree = hasattr(source, "_fields")
+        tree = (
+            copy.deepcopy(source)
+            if is_tree
+            else _compile_plainly(source, path, mode, flags | _ONLY_AST, True)
+        )
         if rewrite(tree):
             return _compile_plainly(tree, path, mode, flags, True, **options)
     except RecursionError:
@@ -62,7 +69,13 @@ def _is_wanted(source: Any, path: Any, flags: int, caller: dict[str, Any]) -> bo
         return False
     if isinstance(source, str | bytes):
         return may_test_types(source if isinstance(source, bytes) else source.encode(errors="replace"))
-    return hasattr(source, "_fields")
+    ast = sys.modules.get("ast")
+    names = (
+        ({getattr(each, "id", None), getattr(each, "attr", None)} for each in ast.walk(source))
+        if ast and isinstance(source, ast.AST)
+        else ()
+    )
+    return any({"type", "ndarray"} & each for each in names)
 
 
 def _compile(

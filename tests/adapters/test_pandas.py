@@ -83,3 +83,15 @@ def test_adapters_import_no_library_and_can_be_turned_off():
 def test_an_adapter_that_cannot_attach_warns():
     result = run_python("import sys, types; sys.modules['pandas'] = types.ModuleType('pandas'); import omnum")
     assert result.stderr.count("could not adapt this version of pandas") == 1
+
+
+def test_a_list_in_a_cell_keeps_its_own_arrays():
+    x = omnum.arange(3.0)
+    rows = [x + 1, x]
+    for column in (
+        pandas.Series([rows, rows]),
+        pandas.Series([1]).map(lambda _: rows),
+        pandas.DataFrame([[rows]])[0],
+    ):
+        assert column.take([0]).to_json() == '{"0":[[1.0,2.0,3.0],[0.0,1.0,2.0]]}'
+        assert rows[1] is x

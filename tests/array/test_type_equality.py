@@ -1,6 +1,7 @@
 """With a plain import, our type passes for ndarray in any test but `is`."""
 
 import copy
+import copyreg
 import functools
 import pickle
 import sqlite3
@@ -37,6 +38,12 @@ def test_subclass_tests_views_and_construction():
 def test_the_type_keeps_its_identity_and_its_name():
     assert pickle.loads(pickle.dumps(omnum.Array)) is copy.deepcopy(omnum.Array) is omnum.Array
     assert (repr(omnum.Array), omnum.Array.__name__) == ("<class 'omnum.Array'>", "Array")
+
+
+def test_a_reducer_for_ndarrays_gets_one(monkeypatch):
+    monkeypatch.setitem(copyreg.dispatch_table, numpy.ndarray, None)
+    copyreg.pickle(numpy.ndarray, lambda a: (list, (numpy.ndarray.tolist(a),)))
+    assert pickle.loads(pickle.dumps(omnum.arange(2))) == [0, 1]
 
 
 def test_handlers_that_were_registered_for_ndarray(monkeypatch):

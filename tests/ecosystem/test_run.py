@@ -78,7 +78,7 @@ def test_it_runs_as_under_plain_python(start, opening, ending, script):
 
 
 TYPE_TESTS = """
-    import multiprocessing, numpy as np
+    import multiprocessing, unittest, numpy as np
     from numpy import ndarray as Plain
     KINDS, TABLE = {np.ndarray, list}, {np.ndarray: True}
     def answers(_=None):
@@ -89,6 +89,8 @@ TYPE_TESTS = """
         yes += [kind is np.ndarray, TABLE[type(x)], TABLE.get(kind), type(x) is type(host)]
         yes += [kind.__name__ == "ndarray", kind.__module__.startswith("numpy"), "numpy" in str(kind)]
         yes += [(lambda given: given is Plain)(kind), x is not np.ndarray]
+        yes += [type(x) is each for each in [type(host), x.__class__]] + [isinstance(host, type(x))]
+        unittest.TestCase().assertIs(type(x), np.ndarray)
         no = [type(x) is not np.ndarray, type(x) != Plain, type(x) not in KINDS, type([]) is np.ndarray]
         return all(yes) and not any(no), np.__name__
     if __name__ == "__main__":
@@ -134,7 +136,7 @@ def test_the_rewriting_leaves_other_code_alone(script):
         t = type(x)
         @numba.njit
         def total(a):
-            return sum([a[t] for t in range(len(a)) if t is not None])
+            return sum([a[t] for t in range(len(a)) if type(t) is type(t)])
         exec(compile("def f(a: Later): pass", "<text>", "exec"))
         print(table[np.ndarray], total(x), t is np.ndarray, ({" + ".join(["x"] * 900)})[0])
         assert pickle.loads(pickle.dumps(t)) is np.Array

@@ -144,7 +144,18 @@ def whatever_gives_arrays_later(module):
     module.append_to_attribute(problem, 5)
     assert list(map(id, problem.rows)) == [id(x), id(x), id(5)]
     assert is_deferred(x)
-    assert module.count_later(problem)() == 1
+    assert module.count_in_attributes([types.SimpleNamespace(field=0)] * 99 + [problem]) == 1
+    assert list(module.counts_of_results(lambda: x * 2)) == [module.closure()(x)] == [1]
+    assert module.count_in_iterable(iter(np.ones((3, 2)))) == 3
+    assert module.count_in_result(x.__neg__) == module.count_later(problem)() == 1
+
+    # A callback may recurse as deeply as ever, also one that was kept.
+    def descend(depth):
+        return depth and 1 + descend(depth - 1)
+
+    assert module.call(descend, 900) == 900
+    kept = module.count_later(descend)
+    assert (descend(900), kept is not None) == (900, True)
 
 
 def in_cython(module):

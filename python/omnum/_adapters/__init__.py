@@ -15,7 +15,8 @@ from omnum._adapters import _array_api_compat, _compiled, _protocols
 _ADAPTERS = {
     "pandas": "_pandas.attach",
     "numba": "_numba.attach",
-    "joblib": "_pickling.attach",
+    "pickle": "_pickling.attach",
+    "joblib": "_pickling.attach_joblib",
     "duckdb": "_duckdb.attach",
     "networkx": "_modules.attach_networkx",
     "sympy": "_modules.attach_sympy",

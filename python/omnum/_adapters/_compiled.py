@@ -2,11 +2,10 @@
 
 import collections
 import functools
-import itertools
 import os
 import sys
 from importlib.machinery import ExtensionFileLoader
-from types import GeneratorType, ModuleType, SimpleNamespace
+from types import GeneratorType, MappingProxyType, MethodWrapperType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy
@@ -20,30 +19,16 @@ _CARD_PROTOCOLS = (b"__cuda_array_interface__", b"__dlpack__")
 # Cython may compress the strings in which those would be found.
 _CARD_PACKAGES = frozenset(("cupy", "cuda", "cudf", "cuml", "pylibcudf"))
 
-_EMPTY: tuple[Any, ...] = [], (), collections.deque(), {}.values(), {}.items()
+_ORDERED = collections.OrderedDict[Any, Any]()
+_VIEWS: tuple[Any, ...] = {}.values(), {}.items(), _ORDERED.values(), _ORDERED.items()
+_REVERSIBLE: tuple[Any, ...] = [], (), collections.deque(), *_VIEWS
 # The standard library's types that pass on what the program has put in.
-_STANDARD_PROVIDERS = frozenset(
-    (
-        GeneratorType,
-        SimpleNamespace,
-        collections.deque,
-        collections.ChainMap,
-        collections.UserDict,
-        collections.UserList,
-        enumerate,
-        filter,
-        map,
-        zip,
-        itertools.chain,
-        itertools.cycle,
-        itertools.islice,
-        itertools.repeat,
-        type(functools.cache(len)),
-        *(type(make(items)) for make in (iter, reversed) for items in _EMPTY),
-        type({}.values()),
-        type({}.items()),
-    )
-)
+_STANDARD_PROVIDERS = frozenset((
+    GeneratorType, MappingProxyType, MethodWrapperType, SimpleNamespace, enumerate, filter, map, zip,
+    collections.ChainMap, collections.UserDict, collections.UserList, collections.deque,
+    type(functools.cache(len)), type(iter(numpy.empty(0))), type(iter(int, 0)), *map(type, _VIEWS),
+    *(type(make(items)) for make in (iter, reversed) for items in _REVERSIBLE),
+))  # fmt: skip
 
 _NUMPY = os.path.dirname(numpy.__file__) + os.sep
 _RANDOM = _NUMPY + "random" + os.sep
@@ -81,7 +66,7 @@ def _may_provide_arrays(cls: type) -> bool:
 
     A library's own classes hold ndarrays, unless that library uses omnum.
     """
-    if cls in _STANDARD_PROVIDERS or is_users_class(cls):
+    if cls in _STANDARD_PROVIDERS or cls.__module__ in ("itertools", "argparse") or is_users_class(cls):
         return True
     module = sys.modules.get(str(cls.__module__))
     if str(cls.__module__).partition(".")[0] == "omnum":
@@ -126,7 +111,6 @@ def install(is_on: bool) -> str:
     exec_module.__code__ = exec_module.__code__.replace(co_filename=load.__code__.co_filename)
     _native.set_library_policy(_bit_of, _reads_cards)
     _native.set_provider_policy(_may_provide_arrays)
-    _native.watch_cells()
     ExtensionFileLoader.exec_module = exec_module  # type: ignore[method-assign, assignment]
     # Modules of Python too, since OpenCV and others move their compiled functions into one.
     _intercept([module for name, module in sys.modules.copy().items() if _is_others(name)])

@@ -1,5 +1,6 @@
 """pandas: it must never store an Array, since its compiled code reads what it stores as an ndarray."""
 
+import functools
 import sys
 from typing import Any
 
@@ -13,9 +14,23 @@ def _converting(function: Any) -> Any:
     return _native.make_function(function, function.__name__, _native.Role.LENDS)
 
 
+def _converting_cells(method: Any) -> Any:
+    """For a method whose compiled code takes the columns out of the frame by itself."""
+
+    @functools.wraps(method)
+    def wrapper(frame: Any, /, *args: Any, **kwargs: Any) -> Any:
+        columns = [block.values for block in frame._mgr.blocks]
+        cells = [getattr(each, "sp_values", each) for each in columns if each.dtype.kind == "O"]
+        return _native.call_lending(cells, functools.partial(method, frame, *args, **kwargs))
+
+    return wrapper
+
+
 def attach() -> None:
     construction = sys.modules["pandas.core.construction"]
     for function in (construction.sanitize_array, construction.extract_array):
         replace_everywhere("pandas", function, _converting(function))
     pandas.Index.__new__ = staticmethod(_converting(pandas.Index.__new__))
     pandas.DataFrame.__init__ = _converting(pandas.DataFrame.__init__)
+    frame = pandas.core.generic.NDFrame
+    frame.to_json = _converting_cells(frame.to_json)

@@ -1,7 +1,8 @@
 // Whether an argument of foreign code is, or anywhere holds, something that must be converted or watched.
 //
 // A search looks at every item. A function that only glances at a large container, as a lookup does, would be slowed many
-// times over by that. So for such a function a search that found nothing stands until the census of arrays changes.
+// times over by that. So for such a function a search that found nothing stands until the census of arrays changes. And if
+// that changes between all its calls, its searches get only a twentieth of the program's time.
 #pragma once
 
 #include "binding/interop/exports.h"
@@ -14,14 +15,15 @@ inline bool is_container(PyObject* object) {
                              Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_DICT_SUBCLASS);
 }
 
-// True for an ndarray of objects that may hold an array of ours.
-bool has_cells_to_search(PyObject* object);
+// True for an ndarray of objects.
+inline bool has_cells(PyObject* object) {
+  return PyArray_CheckExact(object) && PyArray_TYPE(as_ndarray(object)) == NPY_OBJECT &&
+         PyArray_ISALIGNED(as_ndarray(object));
+}
 // The one that is at this place in C order.
 PyObject*& cell_at(PyArrayObject* cells, npy_intp place);
-
-// pandas passes its columns of strings to compiled code at every step. So this has NumPy tell us if an array of ours is
-// ever stored in a cell, and until then no large ndarray of objects is searched.
-void watch_cells();
+// Of a container, or of an ndarray.
+Py_ssize_t length_of(PyObject* holder);
 
 // By its type alone, and for an ndarray by its own fields. The types of containers are never settled.
 [[gnu::always_inline]] inline bool may_need_converting(PyObject* object) {
@@ -31,8 +33,8 @@ void watch_cells();
   return type == array_type || !is_settled(type);
 }
 
-// It runs no Python code.
-bool needs_converting(PyObject* object);
+// For what foreign code has fetched, which it may do for each item that it reads. It runs no Python code.
+bool result_needs_converting(PyObject* result);
 
 // The same for the arguments of one call of a function.
 class ArgumentSearch {
@@ -41,15 +43,15 @@ class ArgumentSearch {
 
   bool needs_converting(PyObject* argument);
 
-  // Around a call for which nothing was found, to learn whether the function only glances.
+  // Around the call, to learn whether the function only glances.
   void begin_call();
   void end_call() const;
 
  private:
-  bool search_unless_known(PyObject* object);
+  bool search(PyObject* object);
 
   const void* function_;
-  bool has_long_argument_ = false;
+  std::size_t most_items_ = 0;  // of one argument
   double start_ = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <unordered_set>
 
+#include "binding/boundary.h"
 #include "binding/interop/foreign_caller.h"
 #include "binding/interop/slots.h"
 #include "runtime/system.h"
@@ -26,6 +27,7 @@ constexpr Slot kAssignment = OMNUM_SLOT(as_mapping.mp_ass_subscript, BinaryStatu
 constexpr std::array kSlots{OMNUM_SLOT(ht_type.tp_call, Keywords),
                             OMNUM_SLOT(ht_type.tp_new, Keywords),
                             OMNUM_SLOT(ht_type.tp_init, BinaryStatus),
+                            OMNUM_SLOT(ht_type.tp_iternext, Nullary),
                             OMNUM_SLOT(ht_type.tp_richcompare, Unary),
                             OMNUM_SLOT(as_sequence.sq_contains, UnaryStatus),
                             kSubscript,
@@ -93,6 +95,27 @@ Signature signature_of(int flags) {
   if ((flags & METH_FASTCALL) != 0) return has_keywords ? Signature::Vectorcall : Signature::Fast;
   if (has_keywords) return Signature::Keywords;
   return (flags & METH_NOARGS) != 0 ? Signature::Nullary : Signature::Unary;
+}
+
+// The vectorcall of a builtin that has none, since it takes a tuple. It has no destructor to run: see `or_park`.
+PyObject* call_with_tuple(PyObject* builtin, PyObject* const* values, std::size_t flagged_count,
+                          PyObject* names) {
+  const Call call{values, static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count)), names};
+  PyObject* const tuple = PyTuple_New(static_cast<Py_ssize_t>(call.positional));
+  if (tuple == nullptr) return nullptr;
+  for (std::size_t i = 0; i < call.positional; ++i) items_of(tuple)[i] = Py_NewRef(values[i]);
+  PyObject* const keywords = call.keywords().empty() ? nullptr : PyDict_New();
+  bool is_ready = call.keywords().empty() || keywords != nullptr;
+  for (std::size_t i = 0; is_ready && i < call.keywords().size(); ++i)
+    is_ready = PyDict_SetItem(keywords, call.keywords()[i], values[call.positional + i]) == 0;
+  PyObject* result = nullptr;
+  if (is_ready && Py_EnterRecursiveCall(" while calling a Python object") == 0) {
+    result = PyCFunction_Type.tp_call(builtin, tuple, keywords);
+    Py_LeaveRecursiveCall();
+  }
+  Py_DECREF(tuple);
+  Py_XDECREF(keywords);
+  return result;
 }
 
 // The hash of a builtin follows its C function, so that stays, and its vectorcall changes instead.
@@ -223,27 +246,6 @@ class Walk {
 
 }  // namespace
 
-// It has no destructor to run: see `or_park`.
-PyObject* call_with_tuple(PyObject* builtin, PyObject* const* values, std::size_t flagged_count,
-                          PyObject* names) {
-  const Call call{values, static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count)), names};
-  PyObject* const tuple = PyTuple_New(static_cast<Py_ssize_t>(call.positional));
-  if (tuple == nullptr) return nullptr;
-  for (std::size_t i = 0; i < call.positional; ++i) items_of(tuple)[i] = Py_NewRef(values[i]);
-  PyObject* const keywords = call.keywords().empty() ? nullptr : PyDict_New();
-  bool is_ready = call.keywords().empty() || keywords != nullptr;
-  for (std::size_t i = 0; is_ready && i < call.keywords().size(); ++i)
-    is_ready = PyDict_SetItem(keywords, call.keywords()[i], values[call.positional + i]) == 0;
-  PyObject* result = nullptr;
-  if (is_ready && Py_EnterRecursiveCall(" while calling a Python object") == 0) {
-    result = PyCFunction_Type.tp_call(builtin, tuple, keywords);
-    Py_LeaveRecursiveCall();
-  }
-  Py_DECREF(tuple);
-  Py_XDECREF(keywords);
-  return result;
-}
-
 void intercept_module(nb::handle module) {
   if (PyModule_Check(module.ptr())) Walk().visit_module(module.ptr());
 }
@@ -260,6 +262,14 @@ void intercept_new_types() {
 }
 
 void intercept(nb::handle callable, const Library* library) { Walk().visit(callable.ptr(), library); }
+
+void intercept_new_function(PyObject* function) noexcept {
+  const nb::error_scope pending;
+  guarded_status([&] {
+    PyCFunction_Check(function) ? intercept_builtin(*reinterpret_cast<PyCFunctionObject*>(function), nullptr)
+                                : intercept_vectorcall(function);
+  });
+}
 
 void intercept_subscripts(PyTypeObject* type, const Library& library) {
   intercept_slot(type, {kSubscript.offset, Signature::Index}, library);

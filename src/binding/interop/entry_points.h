@@ -17,12 +17,11 @@ void intercept_new_types();
 // One function or descriptor, if its code is foreign; or whatever its code, as if that were in `library`.
 void intercept(nb::handle callable, const Library* library = nullptr);
 
+// One that foreign code has made as it ran, such as a closure. It has a `vectorcall`.
+void intercept_new_function(PyObject* function) noexcept;
+
 // Reading and assigning by a subscript, of which only the key is converted.
 void intercept_subscripts(PyTypeObject* type, const Library& library);
-
-// The vectorcall of a builtin that has none, since it takes a tuple.
-PyObject* call_with_tuple(PyObject* builtin, PyObject* const* values, std::size_t flagged_count,
-                          PyObject* names);
 
 // Has all calls of a builtin function from Python go to `vectorcall`.
 void redirect_builtin(nb::handle builtin, vectorcallfunc vectorcall);

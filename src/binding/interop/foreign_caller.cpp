@@ -24,12 +24,12 @@ const Library& unknown_library() {
 }  // namespace
 
 PyObject* for_foreign_code(PyObject* result) noexcept {
-  if (!may_need_converting(result) || !needs_converting(result)) return result;
+  if (!may_need_converting(result) || !result_needs_converting(result)) return result;
   return guarded([&] {
     const nb::object given = nb::steal(result);
     const Library* const library = foreign_caller.library;
     auto loan = std::make_unique<HostArguments>(library != nullptr ? *library : unknown_library());
-    nb::object passed = nb::borrow(loan->convert(result));
+    nb::object passed = nb::borrow(loan->convert(result, true));
     if (library != nullptr && foreign_caller.loans < kMostLoans && loan->has_changes()) {
       loans[foreign_caller.loans++] = loan.release();
     } else {

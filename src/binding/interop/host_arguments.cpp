@@ -24,9 +24,6 @@ bool is_namespace(PyObject* object) {
 }
 
 bool is_mutable(PyObject* object) { return PyList_Check(object) || PyDict_Check(object); }
-Py_ssize_t length_of(PyObject* container) {
-  return PyDict_Check(container) ? PyDict_GET_SIZE(container) : Py_SIZE(container);
-}
 
 // Gives each item of a container to `replacement`, and stores what that gives, unless it is the same. That may run Python
 // code or let other threads run, so nothing is assumed of the container from one item to the next.
@@ -127,11 +124,12 @@ void HostArguments::change_back(PyObject* container) try {
   return;  // The views that are left are on the same memory.
 }
 
-PyObject* HostArguments::convert(PyObject* argument) {
-  if (argument == nullptr || !may_need_converting(argument)) return argument;
-  // The callee may put one of the other arguments into it.
-  if (is_mutable(argument) && !needs_converting(argument))
-    return add(argument, nb::borrow(argument), kNone), argument;
+PyObject* HostArguments::convert(PyObject* argument, bool needs_converting) {
+  if (!needs_converting) {
+    // The callee may put one of the other arguments into it.
+    if (argument != nullptr && is_mutable(argument)) add(argument, nb::borrow(argument), kNone);
+    return argument;
+  }
   PyObject* const passed = converted(argument, kNone).ptr();
   while (!unconverted_.empty()) {
     const std::size_t part = unconverted_.back();
@@ -149,10 +147,14 @@ std::size_t HostArguments::add(nb::handle given, nb::object passed, std::size_t 
 // Whatever is made is held by its part. So that `is` holds, what is passed twice is converted once.
 nb::handle HostArguments::converted(nb::handle value, std::size_t holder) {
   PyObject* const raw = value.ptr();
-  const bool has_items = is_container(raw) || has_cells_to_search(raw);
+  const bool has_items = is_container(raw) || has_cells(raw);
   if (!has_items && (PyArray_CheckExact(raw) || PyMemoryView_Check(raw))) return note_lent(value), value;
   if (!has_items && !is_array(value) &&
       (!needs_watching(raw) || (holder != kNone && is_namespace(parts_[holder].given.ptr()))))
+    return value;
+  // One watch serves all the instances in a list.
+  if (!has_items && !is_array(value) && holder != kNone && !PyCallable_Check(raw) &&
+      std::exchange(last_watched_, Py_TYPE(raw)) == Py_TYPE(raw))
     return value;
   if (const std::size_t earlier = by_given_.find(parts_, &Part::given, raw); earlier != kNone)
     return parts_[earlier].passed;
@@ -228,11 +230,28 @@ void HostArguments::begin_call() {
   }
 }
 
+// What the callee has only put into its result is the program's, and is searched again when it is next passed.
+void HostArguments::discount_references_from(PyObject* result, int depth) {
+  const std::size_t part = by_passed_.find(parts_, &Part::passed, result);
+  if (part != kNone) {
+    ++parts_[part].references;
+  } else if (depth < 2 && Py_REFCNT(result) <= 1 + depth && (is_container(result) || has_cells(result))) {
+    replace_items(
+        result, [&](PyObject* item) { return discount_references_from(item, depth + 1), nb::handle(item); });
+  }
+}
+
 PyObject* HostArguments::end_call(PyObject* result) noexcept {
+  const auto has_grown = [](const Part& part) {
+    return !is_array(part.given) && Py_REFCNT(part.passed.ptr()) > part.references;
+  };
+  if (result != nullptr && std::ranges::any_of(parts_, has_grown)) discount_references_from(result, 0);
   // It may read them later, as DuckDB does a dict that it has registered. A holder comes before its items.
   for (Part& part : parts_) {
-    const Py_ssize_t more = Py_REFCNT(part.passed.ptr()) - part.references - (part.passed.is(result) ? 1 : 0);
-    part.is_kept = more > 0 || (part.holder != kNone && parts_[part.holder].is_kept);
+    const Part* const holder = part.holder != kNone ? &parts_[part.holder] : nullptr;
+    // What is in a cell is the program's, wherever the callee has stored it.
+    const bool is_in_cell = holder != nullptr && has_cells(holder->given.ptr());
+    part.is_kept = !is_in_cell && (has_grown(part) || (holder != nullptr && holder->is_kept));
   }
   if (result == nullptr) return nullptr;
   return guarded([&] {

@@ -20,8 +20,8 @@ class HostArguments {
   HostArguments& operator=(const HostArguments&) = delete;
   ~HostArguments();
 
-  // What to pass for an argument, which may be null. The reference is borrowed.
-  PyObject* convert(PyObject* argument);
+  // What to pass for an argument, which may be null, after a search of it. The reference is borrowed.
+  PyObject* convert(PyObject* argument, bool needs_converting);
 
   // Whether anything is to be changed back; and to leave all as it is.
   bool has_changes() const;
@@ -62,11 +62,13 @@ class HostArguments {
   void convert_in_place(std::size_t part);
   nb::handle as_given(PyObject* passed);
   void change_back(PyObject* container);
+  void discount_references_from(PyObject* result, int depth);
 
   const Library& library_;
   std::vector<Part> parts_;
   Index by_given_, by_passed_;
   std::vector<std::size_t> unconverted_;
+  const PyTypeObject* last_watched_ = nullptr;
   std::vector<nb::object> leases_;
 };
 

@@ -23,9 +23,29 @@ Py_ssize_t partials_function = 0;  // its offset
 void* not_an_iterator = nullptr;
 vectorcallfunc plain_vectorcall = nullptr;
 
+void set_vectorcall(PyObject* function, vectorcallfunc vectorcall) {
+#if PY_VERSION_HEX >= 0x030C0000
+  PyFunction_SetVectorcall(reinterpret_cast<PyFunctionObject*>(function), vectorcall);
+#else
+  reinterpret_cast<PyFunctionObject*>(function)->vectorcall = vectorcall;
+#endif
+}
+
+vectorcallfunc vectorcall_of(PyObject* function) {
+  return reinterpret_cast<PyFunctionObject*>(function)->vectorcall;
+}
+
+// Python calls a watched function on the C stack, which allows little recursion. So one that recurses is plain meanwhile.
 PyObject* call_python_function(PyObject* function, PyObject* const* values, std::size_t flagged_count,
                                PyObject* names) {
-  return for_caller(plain_vectorcall(function, values, flagged_count, names));
+  constexpr int kDeepest = 4;
+  thread_local int depth = 0;
+  const bool recurses = ++depth > kDeepest && !is_called_by_foreign_code();
+  if (recurses) set_vectorcall(function, plain_vectorcall);
+  PyObject* const result = plain_vectorcall(function, values, flagged_count, names);
+  if (recurses) set_vectorcall(function, call_python_function);
+  --depth;
+  return for_caller(result);
 }
 
 PyObject* callable_behind(PyObject* object) {
@@ -38,16 +58,6 @@ PyObject* callable_behind(PyObject* object) {
       return object;
     }
   }
-}
-
-void watch_function(PyObject* function) {
-  auto* const fields = reinterpret_cast<PyFunctionObject*>(function);
-  if (fields->vectorcall != plain_vectorcall) return;
-#if PY_VERSION_HEX >= 0x030C0000
-  PyFunction_SetVectorcall(fields, call_python_function);
-#else
-  fields->vectorcall = call_python_function;
-#endif
 }
 
 void settle_type(const PyTypeObject* type) {
@@ -72,12 +82,12 @@ bool is_watched(nb::handle type) {
   return verdict;
 }
 
-// Of the types that have temporary watches.
+// Of the functions and types that have temporary watches.
 struct Watched {
   int watches = 0;
   bool is_permanent = false;
 };
-std::unordered_map<PyObject*, Watched>& watched_types() {
+std::unordered_map<PyObject*, Watched>& all_watched() {
   static auto* const all = new std::unordered_map<PyObject*, Watched>;
   return *all;
 }
@@ -96,7 +106,7 @@ void set_slots(PyTypeObject* type, bool converts) {
 }  // namespace
 
 void set_provider_policy(nb::callable is_watched) {
-  plain_vectorcall = reinterpret_cast<PyFunctionObject*>(is_watched.ptr())->vectorcall;
+  plain_vectorcall = vectorcall_of(is_watched.ptr());
   policy = is_watched.release();
   partial_type = nb::getattr(nb::module_::import_("functools"), "partial").release();
   const nb::object member = partial_type.attr("func");
@@ -112,7 +122,7 @@ bool needs_watching(PyObject* object) {
   object = callable_behind(object);
   if (is_container(object) || PyMemoryView_Check(object)) return false;
   if (PyFunction_Check(object))
-    return reinterpret_cast<PyFunctionObject*>(object)->vectorcall == plain_vectorcall;
+    return vectorcall_of(object) == plain_vectorcall || all_watched().contains(object);
   const PyTypeObject* const type = Py_TYPE(object);
   if (is_settled(type)) return false;
   const auto found = verdicts().find(type->tp_version_tag);
@@ -123,33 +133,35 @@ bool needs_watching(PyObject* object) {
 
 Watch::Watch(nb::handle object) {
   const nb::object provider = nb::borrow(callable_behind(object.ptr()));
-  if (PyFunction_Check(provider.ptr())) {
-    watch_function(provider.ptr());
-  } else if (is_watched(provider.type())) {
-    // A type that converts already, with no watch, does so for good. It has merely been changed since.
-    void* const getter = reinterpret_cast<void*>(Py_TYPE(provider.ptr())->tp_getattro);
-    const Watched first{.is_permanent = behind_converting_trampoline(getter) != getter};
-    ++watched_types().try_emplace(provider.type().ptr(), first).first->second.watches;
-    type_ = nb::borrow(provider.type());
-    set_slots(Py_TYPE(provider.ptr()), true);
-  }
+  const bool is_function = PyFunction_Check(provider.ptr());
+  if (!is_function && !is_watched(provider.type())) return;
+  const nb::handle target = is_function ? nb::handle(provider) : provider.type();
+  // One that converts already, with no watch, does so for good. It has merely been changed since.
+  void* const getter = reinterpret_cast<void*>(Py_TYPE(provider.ptr())->tp_getattro);
+  const Watched first{.is_permanent = !is_function && behind_converting_trampoline(getter) != getter};
+  ++all_watched().try_emplace(target.ptr(), first).first->second.watches;
+  target_ = nb::borrow(target);
+  is_function ? set_vectorcall(target.ptr(), call_python_function) : set_slots(Py_TYPE(provider.ptr()), true);
 }
 
 void Watch::make_permanent() {
-  if (type_) watched_types().at(type_.ptr()).is_permanent = true;
+  if (target_) all_watched().at(target_.ptr()).is_permanent = true;
 }
 
 Watch::~Watch() {
-  if (!type_) return;
-  const auto found = watched_types().find(type_.ptr());
+  if (!target_) return;
+  const auto found = all_watched().find(target_.ptr());
   if (--found->second.watches > 0) return;
-  auto* const type = reinterpret_cast<PyTypeObject*>(type_.ptr());
-  if (found->second.is_permanent) {
-    if (type->tp_version_tag != 0) verdicts()[type->tp_version_tag] = false;
-  } else {
+  const bool is_permanent = found->second.is_permanent;
+  all_watched().erase(found);
+  auto* const type = reinterpret_cast<PyTypeObject*>(target_.ptr());
+  if (PyFunction_Check(target_.ptr())) {
+    if (!is_permanent) set_vectorcall(target_.ptr(), plain_vectorcall);
+  } else if (!is_permanent) {
     set_slots(type, false);
+  } else if (type->tp_version_tag != 0) {
+    verdicts()[type->tp_version_tag] = false;
   }
-  watched_types().erase(found);
 }
 
 }  // namespace omnum::binding

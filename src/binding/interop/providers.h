@@ -1,7 +1,7 @@
 // Objects from which foreign code can get arrays later: by calling them, by their attributes, or by iterating.
 //
-// None is wrapped, since libraries compare callbacks and test types. A Python function gets another `vectorcall`, for good.
-// A type gets other slots, which slows its attributes, so only while foreign code has one of its instances.
+// None is wrapped, since libraries compare callbacks and test types. A Python function gets another `vectorcall`, and any
+// other object's type gets other slots. That slows them, so it lasts only while foreign code has the object.
 #pragma once
 
 #include <array>
@@ -33,11 +33,11 @@ class Watch {
   ~Watch();
 
   // False if it has nothing to undo.
-  bool is_temporary() const { return type_.is_valid(); }
+  bool is_temporary() const { return target_.is_valid(); }
   void make_permanent();
 
  private:
-  nb::object type_;
+  nb::object target_;  // a function or a type
 };
 
 }  // namespace omnum::binding

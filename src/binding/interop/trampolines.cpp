@@ -8,6 +8,7 @@
 
 #include "binding/boundary.h"
 #include "binding/interop/container_search.h"
+#include "binding/interop/entry_points.h"
 #include "binding/interop/foreign_caller.h"
 #include "binding/interop/host_arguments.h"
 #include "execute/kept_pointers.h"
@@ -131,7 +132,12 @@ bool is_unsettled(const Entry& entry) {
 
 [[gnu::always_inline]] inline Word call_plainly(const Form& form, const Words& words, const Entry& entry) {
   const auto call = [&] { return entry.function(words[0], words[1], words[2], words[3], words[4]); };
-  return form.is_index ? call() : call_foreign_code(*entry.library, call);
+  if (form.is_index) return call();
+  const Word result = call_foreign_code(*entry.library, call);
+  if (!form.gives_status && result != 0 && Py_TYPE(as<PyObject>(result))->tp_vectorcall_offset > 0)
+      [[unlikely]]
+    intercept_new_function(as<PyObject>(result));
+  return result;
 }
 
 // The object whose method is called, if that may be an instance of a Python subclass. Else null.
@@ -141,25 +147,31 @@ bool is_unsettled(const Entry& entry) {
   return form.is_index || is_operand || self == nullptr || is_settled(Py_TYPE(self)) ? nullptr : self;
 }
 
-[[gnu::noinline]] Word call_converted(const Form& form, Words words, const Entry& entry) noexcept {
+[[gnu::noinline]] Word call_converted(const Form& form, Words words, const Entry& entry,
+                                      ArgumentSearch& search) noexcept {
   HostArguments arguments(*entry.library);
   std::vector<PyObject*> vector;
+  const auto convert = [&](PyObject* argument) {
+    return arguments.convert(argument, argument != nullptr && search.needs_converting(argument));
+  };
   const int status = guarded_status([&] {
     if (is_unsettled(entry)) schedule::settle_for(entry.bit);
     // Its compiled base may call its overrides at any time.
     if (PyObject* const self = unsettled_self(form, words); self != nullptr && needs_watching(self))
       Watch(self).make_permanent();
     for (std::size_t i = form.first; i < form.end; ++i)
-      words[i] = std::bit_cast<Word>(arguments.convert(as<PyObject>(words[i])));
+      words[i] = std::bit_cast<Word>(convert(as<PyObject>(words[i])));
     if (form.vector == 0) return;
     // The caller may have let the callee use the place before the first argument.
     vector.push_back(nullptr);
-    for (PyObject* argument : vector_of(form, words)) vector.push_back(arguments.convert(argument));
+    for (PyObject* argument : vector_of(form, words)) vector.push_back(convert(argument));
     words[form.vector] = std::bit_cast<Word>(vector.data() + 1);
   });
   if (status < 0) return form.gives_status ? ~Word{0} : 0;
   arguments.begin_call();
+  search.begin_call();
   const Word result = or_park([&] { return call_plainly(form, words, entry); });
+  search.end_call();
   if (form.gives_status) return arguments.end_call(nullptr), result;
   return std::bit_cast<Word>(arguments.end_call(as<PyObject>(result)));
 }
@@ -172,7 +184,7 @@ template <Signature signature> [[gnu::noinline]] Word enter_slowly(Word a, Word 
   PyObject* const self = unsettled_self(kForm, words);
   if (is_unsettled(*entry) || (self != nullptr && needs_watching(self)) ||
       any_argument(kForm, words, [&](PyObject* argument) { return search.needs_converting(argument); }))
-    return call_converted(kForm, words, *entry);
+    return call_converted(kForm, words, *entry, search);
   search.begin_call();
   const Word result = call_plainly(kForm, words, *entry);
   search.end_call();

@@ -111,3 +111,15 @@ cdef void* own_step = PyCFunction_GetFunction((<object>Counter()).step)
 # As Cython asks before each call of a `cpdef` method on a subclass.
 def is_overridden(counter):
     return PyCFunction_GetFunction(counter.step) != own_step
+
+
+def counts_of_results(function):
+    yield count_ndarrays(function())
+
+
+def count_in_attributes(holders):
+    return sum([count_ndarrays(each.field) for each in holders])
+
+
+def closure():
+    return lambda a: count_ndarrays(a)
