@@ -12,7 +12,7 @@ PyTypeObject* array_type = nullptr;
 std::uint64_t Census::fingerprint() const {
   std::uint64_t sum = 0;
   for (ArrayObject* each = newest; each != nullptr; each = each->older) {
-    const std::uint64_t mixed = (each->serial + 1) * 0x9E3779B97F4A7C15;
+    const std::uint64_t mixed = (std::uint64_t{each->serial} + 1) * 0x9E3779B97F4A7C15;
     sum += (mixed ^ mixed >> 29U) * static_cast<std::uint64_t>(Py_REFCNT(&each->header));
   }
   return sum;

@@ -17,20 +17,21 @@ struct ArrayObject {
   PyObject header;  // Python fills it in.
   PyObject* weak_references = nullptr;
   nb::object root;  // null in a root
-  Array array;
+  // The serial number, of all arrays made, fits into the padding at its end.
+  [[no_unique_address]] Array array;
+  std::uint32_t serial;
   // In a root whose memory is an ndarray's that others may hold. The buffer owns the reference.
   nb::handle foreign;
   std::unique_ptr<schedule::Export> sharing;
-  // Its place among all that live, and how many were made before it.
+  // Its place among all that live.
   ArrayObject *older, *newer;
-  std::uint64_t serial;
 };
 
 // All live arrays. The GIL guards it.
 struct Census {
   ArrayObject* newest = nullptr;
   std::size_t count = 0;
-  std::uint64_t made = 0;
+  std::uint32_t made = 0;
 
   // It changes when an array is made or gains a reference, unless that is undone. It visits each array.
   std::uint64_t fingerprint() const;
