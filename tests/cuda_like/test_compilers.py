@@ -146,12 +146,16 @@ STENCILS = """
         np.synchronize()
         kept = sum(np.roll(u, shift, axis) for axis in range(3) for shift in (1, -1)) - 6 * u
         np.synchronize()
+        u, v = (checks.on_host(numpy.ones((2048, 2048), code)) for _ in range(2))
+        v[1:-1, 1:-1] = u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] - 4 * u[1:-1, 1:-1]
+        np.synchronize()
 """
 
 
 def test_a_stencil_leaves_registers_for_five_groups(sources_of):
     sources = sources_of("cuda", STENCILS)
-    assert len(sources) == 6
+    assert len(sources) == 8
+    assert sum("kept" in source for source in sources) >= 2
     for source in sources:
         options = [*source.splitlines()[1].split()[1:], "--ptxas-options=-v"]
         options = [re.sub(r"(arch\w*=).*", r"\1sm_90", word) for word in options]

@@ -135,6 +135,8 @@ FAMILIES = {
         "np.where(a > 1, a, 7).astype('uint8')",
         "v[: v.size // 3 * 3].reshape(-1, 3) * v[:3]",
         "np.add(a[1:], a[:-1], out=a[1:])",
+        "a[2:, 1:-1] * a[:-2, 1:-1] + a[1:-1, 1:-1] - a[1:-1, 2:] * a[:-2, 2:]",
+        "np.roll(a, 1, 0) - np.roll(a, -1, 1) * np.roll(a, -1, 0) + a",
     ],
     "transpose": ["a + t.T", "a[: len(a) // 2 * 2].reshape(2, -1, a.shape[1]).transpose(0, 2, 1).copy()"],
     "reduction": [

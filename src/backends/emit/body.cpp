@@ -74,6 +74,10 @@ void Body::split(const std::string& position, Axes axes, const char* prefix) {
       index = format("({0} - above{1} * count{1})", rest, axis);
       rest = format("above{}", axis);
     }
+    if (axis == 0 && variant_.marches()) {
+      out_("Index i0 = {} * {};", index, kMarch);
+      continue;
+    }
     if (variant_.lanes == 1 || axis != variant_.along) {
       out_("const Index {}{} = {};", prefix, axis, index);
       continue;

@@ -58,6 +58,7 @@ class Planner {
     Variant& variant = launch_.variant = choose_variant(kernel, arguments, starts, target);
     if (variant.peels) counts_[variant.along] += variant.lanes - 1;
     if (variant.lanes > 1) counts_[variant.along] = divide_up(counts_[variant.along], variant.lanes);
+    if (variant.marches()) counts_[0] = divide_up(counts_[0], kMarch);
     if (variant.family == Variant::Transpose) {
       for (const std::size_t axis : {variant.along, variant.across})
         counts_[axis] = divide_up(counts_[axis], kTileSide);
@@ -101,7 +102,8 @@ class Planner {
       const bool is_cut = variant.family == Variant::Transpose
                               ? has_axis(axis_bit(variant.along) | axis_bit(variant.across), axis)
                               : variant.lanes > 1 && std::cmp_equal(axis, variant.along);
-      if (is_cut) all.push_back({"extent", axis, -1, index(arguments_.extents[axis])});
+      if (is_cut || (axis == 0 && variant.marches()))
+        all.push_back({"extent", axis, -1, index(arguments_.extents[axis])});
       const Axes kind = has_axis(kernel_.reduced, axis) ? kernel_.reduced : ~kernel_.reduced;
       if ((kind & all_axes(axis)) == 0) continue;  // The outermost takes what is left.
       const Divisor divisor(counts_[axis], variant.wide);

@@ -20,6 +20,10 @@ bool is_lean(const Kernel& kernel, const Variant& variant) {
     for (std::size_t i = 0; i < code[id].arity(); ++i) last_use[code[id].operands[i]] = id;
   }
   for (const Store& store : kernel.stores) last_use[store.value] = code.size();
+  for (std::size_t id = 0; id < code.size(); ++id) {
+    if (code[id].code == Code::Load && std::ranges::count(variant.ahead, code[id].slot) > 0)
+      last_use[id] = code.size();
+  }
   for (std::size_t now = 0; now < code.size(); ++now) {
     std::int64_t words = 0;
     for (std::size_t id = 0; id <= now; ++id) {
@@ -40,12 +44,39 @@ void write_point(Body& body, const Kernel& kernel) {
   for (const Store& store : kernel.stores) body.store(store);
 }
 
-void write_map(Writer& out, Body& body, const Kernel& kernel, const Variant& variant) {
+void write_march(Writer& out, Library& library, Body& body, const Kernel& kernel, const Variant& variant) {
+  std::vector<Register> load_of(variant.ahead.size());
+  std::vector<Register> kept;
+  for (std::size_t id = 0; id < kernel.code.size(); ++id) {
+    const Instruction& load = kernel.code[id];
+    if (load.code != Code::Load) continue;
+    load_of[load.slot] = static_cast<Register>(id);
+    if (variant.ahead[load.slot] < 0) continue;
+    kept.push_back(static_cast<Register>(id));
+    out("{} kept{};", library.name(body.type_of(kept.back())), id);
+  }
+  out("{");
+  body.block([&] {
+    body.define(kept);
+    for (const Register id : kept) out("kept{0} = v{0};", id);
+  });
+  // As a loop it would keep each access's address in registers too.
+  out("#pragma unroll");
+  out("for (int step = 0; step < {}; ++step, ++i0) {", kMarch);
+  body.block([&] {
+    out("if (i0 >= extent0) return;");
+    for (const Register id : kept) body.define_as(id, format("kept{}", id));
+    write_point(body, kernel);
+    for (const Register id : kept) out("kept{} = v{};", id, load_of[variant.ahead[kernel.code[id].slot]]);
+  });
+}
+
+void write_map(Writer& out, Library& library, Body& body, const Kernel& kernel, const Variant& variant) {
   out("const Index place = group * {} + item;", variant.group_size);
   out("if (place >= items) return;");
   body.split("place", ~Axes{0});
   if (variant.peels) body.peel();
-  write_point(body, kernel);
+  variant.marches() ? write_march(out, library, body, kernel, variant) : write_point(body, kernel);
 }
 
 // A follower's parameters hide the leader's.
@@ -59,7 +90,7 @@ void write_followers(Writer& out, Library& library, const Kernel& kernel, const 
   unpack(out, library, row, "row");
   out("const Index group = later - first_group;");
   Body body(out, library, kernel, follower);
-  write_map(out, body, kernel, follower.variant);
+  write_map(out, library, body, kernel, follower.variant);
   out("return;");
   out("}");
 }
@@ -82,7 +113,7 @@ void write_riders(Writer& out, Library& library, const Launch& launch) {
     name_parameters(out, library, launch.riders[i], i);
     out("const Index group = any_group - rider_group{};", i);
     Body body(out, library, kernel, launch.riders[i]);
-    write_map(out, body, kernel, launch.riders[i].variant);
+    write_map(out, library, body, kernel, launch.riders[i].variant);
     out("return;");
     out("}");
   }
@@ -154,7 +185,7 @@ std::string nest_source(const Kernel& kernel, const Launch& launch, const Dialec
     if (!launch.riders.empty()) write_riders(out, library, launch);
     if (!launch.followers.empty()) write_followers(out, library, kernel, launch.followers[0]);
     Body body(out, library, kernel, launch);
-    if (variant.family == Variant::Map) write_map(out, body, kernel, variant);
+    if (variant.family == Variant::Map) write_map(out, library, body, kernel, variant);
     if (variant.family == Variant::Transpose) write_transpose(out, library, body, kernel, variant);
     if (variant.family == Variant::Reduce) write_reduction(out, library, body, kernel, variant);
   }

@@ -13,6 +13,10 @@ constexpr int kMostWidening = 4;
 constexpr std::int64_t kLeastVectors = 16;
 // Instructions. A work-item of a wide group has only 64 registers.
 constexpr std::size_t kLongestForWideGroup = 32;
+// What a marching work-item keeps from one step to the next: 16 registers.
+constexpr std::int64_t kMostKeptBytes = 64;
+// With more vectors that must be shifted into place, a marching work-item spills from 48 registers on sm_90.
+constexpr std::int64_t kMostShiftedLoads = 5;
 
 class Chooser {
  public:
@@ -43,6 +47,7 @@ class Chooser {
       choose_lanes();
       variant_.aligned = target_.needs_alignment && variant_.lanes > 1 && is_aligned(starts);
       if (target_.needs_alignment && !variant_.aligned) choose_for_offsets();
+      if (!reduces && !target_.is_serial) choose_march();
     }
     return variant_;
   }
@@ -147,6 +152,43 @@ class Chooser {
         (!is_map && std::ranges::any_of(kernel_.stores, is_vector)))
       variant_.lanes = 1;
     variant_.peels = is_map && variant_.lanes > 1 && is_vector(kernel_.stores.back());
+  }
+
+  // The access that reads one index further along the outermost axis, or -1.
+  int ahead_of(std::size_t i) const {
+    const Access& own = accesses_[i];
+    const auto is_read = [&](std::size_t access) {
+      return std::ranges::any_of(kernel_.code, [&](const Instruction& each) {
+        return each.code == Code::Load && each.slot == access;
+      });
+    };
+    for (std::size_t j = 0; j < accesses_.size() && own.strides[0] != 0; ++j) {
+      if (accesses_[j].offset == own.offset + own.strides[0] && accesses_[j].strides == own.strides &&
+          kernel_.buffer_of_access[j] == kernel_.buffer_of_access[i] && uses_[j].dtype == uses_[i].dtype &&
+          is_read(i) && is_read(j))
+        return static_cast<int>(j);
+    }
+    return -1;
+  }
+
+  // A stencil's work-item marches along the outermost axis, and keeps in registers what it will read again.
+  void choose_march() {
+    const std::int64_t items = product(extents_) / variant_.lanes / kMarch;
+    if (variant_.along == 0 || extents_[0] < kMarch ||
+        items < std::min(target_.resident_items, kMarch * target_.least_specialised))
+      return;
+    // Each row's vectors must begin in the same columns.
+    if (variant_.peels && accesses_[kernel_.stores.back().access].strides[0] % variant_.lanes != 0) return;
+    const bool shifts = target_.needs_alignment && !variant_.aligned && variant_.lanes > 1;
+    if (shifts && std::ranges::count(kernel_.code, Code::Load, &Instruction::code) > kMostShiftedLoads)
+      return;
+    std::int64_t kept = 0;
+    for (std::size_t i = 0; i < accesses_.size(); ++i) {
+      if (variant_.ahead.emplace_back(ahead_of(i)) < 0) continue;
+      kept += size_of(uses_[i].dtype) * variant_.lanes;
+      if (kept > kMostKeptBytes) variant_.ahead.back() = -1;
+    }
+    if (kept == 0) variant_.ahead.clear();
   }
 
   bool is_aligned(std::span<const std::int64_t> starts) const {

@@ -12,6 +12,8 @@
 namespace omnum::emit {
 
 inline constexpr int kTileSide = 32;
+// A marching work-item goes through so many indices of the outermost axis.
+inline constexpr int kMarch = 4;
 
 // A product of so few floats is taken in NumPy's order. Longer ones are split, and scaled: see operations.cl.
 inline constexpr std::int64_t kLongestOrderedProduct = 32;
@@ -75,6 +77,8 @@ struct Variant {
   bool spills = false;     // the parameters are too many, and come in a buffer
   // For each access: the axes along which it may move, and those of `along` and `across` on which its stride is 1.
   std::vector<Axes> moves, units;
+  // If the nest marches, for each access: the one that reads now what it will read at the next outermost index, or -1.
+  std::vector<int> ahead;
   // A product's, whose accesses are a, b and out, and whose axes are their rows and columns. It has a bit for each
   // whose vectors may be moved whole.
   Tiling tiling;
@@ -85,6 +89,7 @@ struct Variant {
   std::vector<Rider> riders;
   bool is_chain = false;
 
+  bool marches() const { return !ahead.empty(); }
   bool has_scratch() const { return family == Reduce || family == Opaque; }
   bool operator==(const Variant&) const = default;
 };
