@@ -8,7 +8,7 @@ import numpy
 import pytest
 
 import omnum
-from omnum.random import _mt19937
+from omnum.random import _mt19937, _splicing
 from support.agreement import listed
 from support.compare import assert_same, outcome
 from support.engine import counting, settings
@@ -124,8 +124,8 @@ def test_large_draws_in_any_order_have_numpys_numbers_and_state(make, calls, thr
                 want, got = (eval(f"g.{call}", {"g": g, "n": n, "np": np}) for np, g in generators.items())
                 assert_same(got, want)
             assert got.flags.owndata or "float32" in call
-            is_native = make == "RandomState" and call.startswith("randint")
-            assert change["kernels"] > 0 or threads == 1 or is_native, call
+            is_sampler = call.startswith("randint" if make == "RandomState" else "standard_")
+            assert change["kernels"] > 0 or threads == 1 or is_sampler, call
             small = order.choice(["standard_normal(1)", "bytes(4)", "random(624)"])
             want, got = (eval(f"g.{small}", {"g": g}) for g in generators.values())
             assert_same(got, want)
@@ -260,3 +260,35 @@ def test_a_large_draw_is_one_stretch_of_the_stream(make):
             step(thread)
     halves = getattr(numpy.random, make)(0).standard_normal((2, count))
     assert {each.tobytes() for each in drawn} == {each.tobytes() for each in halves}
+
+
+SAMPLED = listed("""
+    beta(0.5, 0.5, n); beta(2, 3, size=(n // 4, 4)); binomial(1000, 0.001, n); gamma(0.3, scale=2, size=n)
+    hypergeometric(20, 30, 9, n); lognormal(size=n); noncentral_f(3, 4, 2, n); poisson(3, n); poisson(0, n)
+    standard_t(4, n); vonmises(0, 2, n); zipf(2, n)
+""")
+
+
+@pytest.mark.parametrize("make", ["default_rng", "RandomState"])
+@pytest.mark.parametrize(("threads", "discarded"), [(2, 1024), (7, 1024), (7, 1)])
+def test_any_distribution_on_threads_has_numpys_numbers_and_state(make, threads, discarded, monkeypatch):
+    """With one draw discarded, many threads are out of step."""
+    joins = []
+    draw_to = _splicing._draw_to
+    monkeypatch.setattr(_splicing, "_draw_to", lambda *each: joins.append(part := draw_to(*each)) or part)
+    for name, value in {"_DISCARDED": discarded, "_LEAST_PART_SECONDS": 1e-9, "_COPY_SECONDS": 0}.items():
+        monkeypatch.setattr(_splicing, name, value)
+    own = (
+        ["integers(0, 2**40, n)", "integers(9, size=n, dtype='int8')", "standard_normal(n, 'float32')"]
+        if make == "default_rng"
+        else ["randint(0, 2**40, n)", "randint(0, 9, n, 'int16')"]
+    )
+    generators = [getattr(np.random, make)(threads) for np in (numpy, omnum)]
+    for call in [*SAMPLED, *own, "poisson([3] * n)", "gamma(-1, 1, n)"]:
+        with settings(threads=threads):
+            for each in call, "standard_normal(1)", "bytes(4)":
+                want, got = (outcome(eval, f"g.{each}", {"g": g, "n": 280_000}) for g in generators)
+                assert got is want if isinstance(want, type) else numpy.array_equal(got, want), call
+    in_step = [is_joined for _, is_joined in joins]
+    assert len(in_step) > 10
+    assert not all(in_step) if discarded == 1 else numpy.mean(in_step) > 0.5

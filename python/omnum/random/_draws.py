@@ -12,6 +12,23 @@ from omnum import _native
 from omnum._composed.registry import NUMPY_IS_QUICKER, attempt, np, require
 from omnum._control import use
 from omnum.random._arguments import checked_shape
+from omnum.random._splicing import Sampler, spliced
+from omnum.random._states import Make, set_state, spare, state_of
+
+# The methods that draw each element by itself, with the position of their `size`. The arguments of the others
+# here are all extents.
+_SIZE_POSITIONS = {
+    name: position
+    for position, names in enumerate((
+        "random random_sample standard_cauchy standard_exponential standard_normal",
+        """chisquare choice exponential geometric logseries pareto poisson power rayleigh standard_gamma
+        standard_t weibull zipf""",
+        """beta binomial f gamma gumbel integers laplace logistic lognormal negative_binomial
+        noncentral_chisquare normal randint uniform vonmises wald""",
+        "hypergeometric noncentral_f triangular",
+    ))
+    for name in names.split()
+}  # fmt: skip
 
 # The last draws of a batch, among which the last one that is wanted is looked for first.
 _TAIL = 1 << 16
@@ -21,10 +38,6 @@ _BLOCK, _BLOCK_ON_GPU = 1 << 19, 1 << 23
 # NumPy's versions round a Bernoulli trial's threshold in different ways, which agree within this.
 _THRESHOLD_DOUBT = 1e-15
 
-_RandomState = numpy.random.RandomState
-# Plain generators that are not in use, by what made them. To seed one takes as long as a large draw.
-_spares: dict[Callable[[int], Any], list[Any]] = {}
-
 
 class Draw(NamedTuple):
     """One method.
@@ -33,7 +46,6 @@ class Draw(NamedTuple):
     """
 
     function: Callable[..., Any]
-    size_position: int | None  # None if all arguments are extents
     sample: tuple[Any, ...]  # arguments on which it is compared with NumPy's
     pays_from: int = 4  # as for a composed function
 
@@ -116,7 +128,7 @@ def _next_draws(generator: Any) -> list[float]:
 
 
 @functools.cache
-def _agrees(make: Callable[[int], Any], name: str, draw: Draw) -> bool:
+def _agrees(make: Make, name: str, draw: Draw) -> bool:
     """False if this NumPy has changed its stream, or its compiler has contracted a product and a sum."""
     ours, numpys = make(0), make(0)
     for generator in ours, numpys:
@@ -127,43 +139,40 @@ def _agrees(make: Callable[[int], Any], name: str, draw: Draw) -> bool:
 
 
 @functools.cache
-def _kind_of_bits(make: Callable[[int], Any]) -> type:
+def _kind_of_bits(make: Make) -> type:
     return type(make(0)._bit_generator)
 
 
-def _copy_state(source: Any, target: Any) -> None:
-    if isinstance(source, _RandomState):
-        state: Any = _RandomState.get_state(source, legacy=False)
-        state["state"]["key"] = state["state"]["key"].tolist()  # NumPy reads it an item at a time.
-        _RandomState.set_state(target, state)
-    else:
-        target.bit_generator.state = source.bit_generator.state
-
-
 @contextlib.contextmanager
-def _copy_of(generator: Any, make: Callable[[int], Any]) -> Iterator[Any]:
+def _copy_of(generator: Any, make: Make) -> Iterator[Any]:
     """The generator is locked meanwhile, and takes the copy's state unless there is an error.
 
     So a draw is one stretch of the stream, whatever other threads do, and NumPy can take over one that we
     refuse.
     """
-    spares = _spares.setdefault(make, [])
-    try:
-        copy = spares.pop()
-    except IndexError:
-        copy = make(0)
-    try:
-        with generator._bit_generator.lock:
-            _copy_state(generator, copy)
-            yield copy
-            _copy_state(copy, generator)
-    finally:
-        spares.append(copy)
+    with generator._bit_generator.lock, spare(make, state_of(generator)) as copy:
+        yield copy
+        set_state(generator, state_of(copy))
 
 
-def entry(generator: Any, name: str, draw: Draw, make: Callable[[int], Any]) -> Callable[..., Any]:
-    """What to try before the method of that name. `make` seeds a plain generator of the same kind."""
-    position, least = draw.size_position, draw.pays_from
+def _sampler(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Sampler:
+    """NumPy's method with these arguments, but for the size."""
+    position = _SIZE_POSITIONS[name]
+    before, after = arguments[:position], arguments[position + 1 :]
+    named = {key: value for key, value in options.items() if key != "size"}
+    # With an array for a parameter, a thread would have to know which elements it draws.
+    for value in (*before, *after, *named.values()):
+        require(value is None or numpy.isscalar(value) or isinstance(value, type | numpy.dtype), value)
+    if len(arguments) > position:
+        return lambda plain, count: getattr(plain, name)(*before, count, *after, **named)
+    return lambda plain, count: getattr(plain, name)(*before, size=count, **named)
+
+
+def entry(generator: Any, name: str, draw: Draw | None, make: Make) -> Callable[..., Any] | None:
+    """What to try before the method of that name: our own `draw`, and then NumPy's sampler on threads."""
+    if draw is None and name not in _SIZE_POSITIONS:
+        return None
+    position, least = _SIZE_POSITIONS.get(name), draw.pays_from if draw else 4
 
     def run(*arguments: Any, **options: Any) -> Any:
         size = (
@@ -182,13 +191,25 @@ def entry(generator: Any, name: str, draw: Draw, make: Callable[[int], Any]) -> 
         require(shape and 0 < count < 2**40)
         # The global generator's bits can be replaced, and a RandomState takes any.
         require(type(generator._bit_generator) is _kind_of_bits(make))
-        if _native.is_small((), count, least) or not _agrees(make, name, draw):
+        if _native.is_small((), count, least):
             return NUMPY_IS_QUICKER
+        if draw is not None and _agrees(make, name, draw):
+            drawn = attempt(own, (draw, shape, arguments, options), {}, False)
+            if drawn is not NotImplemented:
+                return drawn
+        require(position is not None and name != "choice")
+        sampler = _sampler(name, arguments, options)
         with _copy_of(generator, make) as plain:
-            return in_blocks(plain, shape, arguments, options)
+            # Narrower integers share a word within one call, so its draws can't be cut.
+            require(sampler(plain, 0).itemsize >= 4)
+            return spliced(sampler, plain, make, shape)
+
+    def own(draw: Draw, shape: tuple[int, ...], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        with _copy_of(generator, make) as plain:
+            return in_blocks(draw, plain, shape, arguments, options)
 
     def in_blocks(
-        plain: Any, shape: tuple[int, ...], arguments: tuple[Any, ...], options: dict[str, Any]
+        draw: Draw, plain: Any, shape: tuple[int, ...], arguments: tuple[Any, ...], options: dict[str, Any]
     ) -> Any:
         count, most = math.prod(shape), _BLOCK_ON_GPU if _native.is_bound_for_gpu() else _BLOCK
         if count <= most:

@@ -13,8 +13,7 @@ from omnum._composed.registry import COMPOSED, np, require
 from omnum.random import _draws
 from omnum.random._arguments import checked_shape
 from omnum.random._draws import Draw, number
-
-_STATE_WORDS = 624
+from omnum.random._states import MT19937_WORDS
 
 
 class _Stream:
@@ -23,8 +22,8 @@ class _Stream:
     def __init__(self, plain: Any, count: int) -> None:
         self._plain, self.state = plain, plain.get_state(legacy=False)
         self._start = self.state["state"]["pos"]
-        require(0 <= self._start <= _STATE_WORDS)
-        blocks = (self._start + count) // _STATE_WORDS + 1
+        require(0 <= self._start <= MT19937_WORDS)
+        blocks = (self._start + count) // MT19937_WORDS + 1
         self._raw = _native.mt19937(np.array(self.state["state"]["key"]), blocks)
         self._count = count
 
@@ -42,8 +41,8 @@ class _Stream:
 
     def advance(self, count: int, **changes: Any) -> None:
         end = self._start + count
-        block = max(end - 1, 0) // _STATE_WORDS * _STATE_WORDS
-        key = numpy.array(self._raw[block : block + _STATE_WORDS]).tolist()
+        block = max(end - 1, 0) // MT19937_WORDS * MT19937_WORDS
+        key = numpy.array(self._raw[block : block + MT19937_WORDS]).tolist()
         self._plain.set_state(self.state | {"state": {"key": key, "pos": end - block}} | changes)
 
 
@@ -136,18 +135,18 @@ def _binomial(plain: Any, n: Any, p: Any, size: Any = None) -> Any:
 
 
 DRAWS = {
-    "random": Draw(_random, 0, (999,)),
-    "random_sample": Draw(_random, 0, (999,)),
-    "rand": Draw(lambda plain, *shape: _random(plain, shape), None, (999,)),
-    "uniform": Draw(_uniform, 2, (0.3, 2.9, 999)),
-    "standard_normal": Draw(_standard_normal, 0, (998,)),
-    "randn": Draw(lambda plain, *shape: _standard_normal(plain, shape), None, (998,)),
-    "normal": Draw(_normal, 2, (0.3, 2.9, 998)),
-    "standard_exponential": Draw(_standard_exponential, 0, (999,)),
-    "exponential": Draw(_exponential, 1, (2.9, 999)),
-    "binomial": Draw(_binomial, 2, (1, 0.7, 999)),
-    "randint": Draw(_randint, 2, (-3, 97, 999)),
-    "choice": Draw(_choice, 1, (100, 999)),
+    "random": Draw(_random, (999,)),
+    "random_sample": Draw(_random, (999,)),
+    "rand": Draw(lambda plain, *shape: _random(plain, shape), (999,)),
+    "uniform": Draw(_uniform, (0.3, 2.9, 999)),
+    "standard_normal": Draw(_standard_normal, (998,)),
+    "randn": Draw(lambda plain, *shape: _standard_normal(plain, shape), (998,)),
+    "normal": Draw(_normal, (0.3, 2.9, 998)),
+    "standard_exponential": Draw(_standard_exponential, (999,)),
+    "exponential": Draw(_exponential, (2.9, 999)),
+    "binomial": Draw(_binomial, (1, 0.7, 999)),
+    "randint": Draw(_randint, (-3, 97, 999)),
+    "choice": Draw(_choice, (100, 999)),
 }
 _numpys_random_state = numpy.random.RandomState
 
@@ -163,9 +162,7 @@ def _native_draw_agrees(name: str) -> bool:
 
 
 def method(generator: Any, name: str) -> Callable[..., Any] | None:
-    if name not in DRAWS:
-        return None
-    entry = _draws.entry(generator, name, DRAWS[name], _numpys_random_state)
+    entry = _draws.entry(generator, name, DRAWS.get(name), _numpys_random_state)
     # The collector can't see what the native draw holds, and an instance of ours holds its methods.
     holder = generator if type(generator) is _numpys_random_state else weakref.proxy(generator)
     if (draw := _native.legacy_draw(holder, name)) and _native_draw_agrees(name):
@@ -174,6 +171,6 @@ def method(generator: Any, name: str) -> Callable[..., Any] | None:
 
 
 def serve_global_functions() -> None:
-    for name in DRAWS:
+    for name in numpy.random.mtrand.__all__:
         if entry := method(numpy.random.mtrand._rand, name):
             COMPOSED[f"random.{name}"] = entry

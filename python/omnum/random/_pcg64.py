@@ -124,7 +124,7 @@ def _standard(name: str, plain: Any, size: Any) -> Any:
         if found := _ziggurat.drawn(name, functools.partial(_outputs, before, gives_floats=False), count):
             bits.state = _after(before, found[1], False)
             return found[0].reshape(size)
-    return spliced(bits, name, count).reshape(size)
+    return spliced(getattr(numpy.random.Generator, name), plain, _numpys_default_rng, checked_shape(size))
 
 
 def _normal(plain: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
@@ -137,13 +137,13 @@ def _exponential(plain: Any, scale: Any = 1.0, size: Any = None) -> Any:
 
 
 _DRAWS = {
-    "integers": Draw(_integers, 2, (-3, 3 << 30, 999)),
-    "choice": Draw(_choice, 1, (100, 999)),
-    "binomial": Draw(_binomial, 2, (1, 0.7, 999)),
-    "standard_normal": Draw(functools.partial(_standard, "standard_normal"), 0, (999,), 8),
-    "standard_exponential": Draw(functools.partial(_standard, "standard_exponential"), 0, (999,), 8),
-    "normal": Draw(_normal, 2, (0.3, 2.9, 999), 8),
-    "exponential": Draw(_exponential, 1, (2.9, 999), 8),
+    "integers": Draw(_integers, (-3, 3 << 30, 999)),
+    "choice": Draw(_choice, (100, 999)),
+    "binomial": Draw(_binomial, (1, 0.7, 999)),
+    "standard_normal": Draw(functools.partial(_standard, "standard_normal"), (999,), 8),
+    "standard_exponential": Draw(functools.partial(_standard, "standard_exponential"), (999,), 8),
+    "normal": Draw(_normal, (0.3, 2.9, 999), 8),
+    "exponential": Draw(_exponential, (2.9, 999), 8),
 }
 _numpys_default_rng = numpy.random.default_rng
 
@@ -155,7 +155,7 @@ def method(generator: Any, name: str) -> Callable[..., Any] | None:
     if type(bits) is not numpy.random.PCG64:
         return None
     if function is None:
-        return _draws.entry(generator, name, _DRAWS[name], _numpys_default_rng) if name in _DRAWS else None
+        return _draws.entry(generator, name, _DRAWS.get(name), _numpys_default_rng)
     size_position = 0 if name == "random" else 2
 
     def entry(*arguments: Any, **options: Any) -> Any:
