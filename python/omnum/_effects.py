@@ -23,12 +23,12 @@ PURE = _names("""
     copy corrcoef correlate count_nonzero cov cross cumprod cumsum cumulative_prod cumulative_sum delete diag
     diagflat diff digitize dot dstack ediff1d einsum extract fix flatnonzero gradient histogram histogram2d
     histogram_bin_edges histogramdd hstack i0 imag inner insert interp intersect1d isclose iscomplex isin
-    isneginf isposinf isreal ix_ kron lexsort max mean median meshgrid min nan_to_num nanargmax nanargmin
-    nancumprod nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile nanstd nansum
-    nanvar nonzero outer packbits pad partition percentile poly polyadd polyder polydiv polyfit polyint
+    isneginf isposinf isreal ix_ kron lexsort max mean median meshgrid min minmax nan_to_num nanargmax
+    nanargmin nancumprod nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile nanstd
+    nansum nanvar nonzero outer packbits pad partition percentile poly polyadd polyder polydiv polyfit polyint
     polymul polysub polyval prod ptp quantile ravel ravel_multi_index real real_if_close repeat reshape resize
     roll roots round searchsorted select setdiff1d setxor1d sinc sort sort_complex stack std sum take
-    take_along_axis tensordot tile trace trapezoid tril trim_zeros triu union1d unique unique_all
+    take_along_axis tensordot tile top_k trace trapezoid tril trim_zeros triu union1d unique unique_all
     unique_counts unique_inverse unique_values unpackbits unravel_index unwrap vander var vdot vstack where
 """)
 PURE_MODULES = _names("numpy.linalg numpy.fft numpy.lib.scimath")

@@ -139,7 +139,7 @@ Op power_shortcut(DType dtype, Operands operands) {
 
 // The work that an operation comes down to. It may drop operands.
 schedule::Formula formula_for(const Context& context, Op op, DType dtype, Operands& operands) {
-  schedule::Formula formula{op, dtype, info(op).name};
+  schedule::Formula formula{op, dtype, info(op == Op::Inverse ? Op::Reciprocal : op).name};
   if (op != Op::Power) return formula;
   if (!is_inexact(dtype)) {
     // A narrower loop would wrap the exponent, perhaps to a negative one.

@@ -14,11 +14,16 @@
 #include <numpy/arrayobject.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace omnum::binding {
 
 namespace nb = nanobind;
+
+// By the version of its C interface, which 2.2 did not change.
+enum class NumPy : std::uint8_t { V2_1 = 0x13, V2_3 = 0x14, V2_6 = 0x17 };
+inline bool has_at_least(NumPy version) { return PyArray_RUNTIME_VERSION >= static_cast<int>(version); }
 
 // Takes a new reference from the C interface, where null means that an error is set.
 inline nb::object checked(PyObject* result) {

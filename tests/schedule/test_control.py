@@ -76,7 +76,7 @@ def test_fallbacks_are_counted_and_can_warn_or_raise():
 
 @pytest.mark.parametrize(
     ("environment", "threads"),
-    [({"OMP_NUM_THREADS": "3,1"}, 3), ({"OMP_NUM_THREADS": "3", "OMNUM_NUM_THREADS": "5"}, 5)],
+    [({"OMP_NUM_THREADS": "1,3"}, 1), ({"OMP_NUM_THREADS": "3", "OMNUM_NUM_THREADS": "5"}, 5)],
 )
 def test_the_number_of_threads(environment, threads):
     assert f'"threads": {threads},' in run_python("-m", "omnum", "info", "--json", **environment).stdout

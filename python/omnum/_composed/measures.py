@@ -68,3 +68,13 @@ def _array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> bool:
     return a.shape == b.shape and bool(
         ((a == b) | (np.isnan(a) & np.isnan(b)) if equal_nan else a == b).all()
     )
+
+
+if hasattr(numpy, "minmax"):
+
+    @composes("minmax")
+    def _minmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+        a = ours(a, "biuf")
+        # With their axes kept they stay pending, and so share a pass.
+        both = a.min(axis, keepdims=True), a.max(axis, keepdims=True)
+        return both if keepdims else tuple(each.squeeze(axis)[()] for each in both)

@@ -76,8 +76,12 @@ class _Converter:
         return array
 
 
-# NumPy's helpers that make ndarrays, or wrap a result as a subclass.
-_REPLACED = {"_array_converter": _Converter, "_makearray": lambda a: (ours(a), ours)}
+def _unwrap(*arguments: Any, signature: Any, axis: Any) -> Any:
+    return _names_of("numpy.lib._function_base_impl")["_unwrap_fallback"](*arguments, axis)
+
+
+# NumPy's helpers that make ndarrays, wrap a result as a subclass, or are compiled.
+_REPLACED = {"_array_converter": _Converter, "_makearray": lambda a: (ours(a), ours), "_unwrap": _unwrap}
 
 
 def _imported(*arguments: Any, **options: Any) -> Any:

@@ -172,6 +172,8 @@ $T $self($T a) {
   const $R ratio = is_flat ? a.y / a.x : a.x / a.y;
   return is_flat ? $C(1, -ratio) / (a.x + a.y * ratio) : $C(ratio, -1) / (a.x * ratio + a.y);
 }
+//: inverse : c
+$T $self($T a) { return a.x == 0 && a.y == 0 ? $C(1 / fabs(a.x), a.y / a.x) : @reciprocal(a); }
 
 //: sign : suf
 $T $self($T a) { return a > $0 ? $1 : a < $0 ? ($T)-1 : a == $0 ? $0 : a; }

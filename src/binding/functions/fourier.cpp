@@ -73,16 +73,16 @@ template <Variant variant> nb::object transform(Reader& read, const Call& call) 
   read_axes(read, variant.reach, given[1], given[2], a, request);
   const double exponent = exponent_of(read, given[3], variant.is_inverse != variant.is_hermitian);
   const Array* const target = read.optional_target(given[4]);
-  // NumPy ignores `out` in some of these.
-  read.require(
-      target == nullptr || !variant.is_inverse || !(variant.is_hermitian || variant.reach == Reach::Two),
-      given[4]);
+  // Before 2.6, NumPy ignores `out` in some of these.
+  const bool is_out_plain = target == nullptr || has_at_least(NumPy::V2_6);
+  read.require(is_out_plain || !variant.is_inverse || !(variant.is_hermitian || variant.reach == Reach::Two),
+               given[4]);
   const Context* const context = read.context();
   if (context == nullptr) return {};
 
   // And it gives `out` to each step, the last axis first, unless only the final one is real.
-  for (std::size_t i = 0;
-       target != nullptr && variant.kind != Transform::ToReal && i + 1 < request.axes.size(); ++i) {
+  for (std::size_t i = 0; !is_out_plain && variant.kind != Transform::ToReal && i + 1 < request.axes.size();
+       ++i) {
     if (request.lengths[i] != a.shape()[request.axes[i]])
       throw InvalidArgument("`out` does not fit each step");
   }

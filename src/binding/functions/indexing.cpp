@@ -12,8 +12,6 @@
 namespace omnum::binding {
 namespace {
 
-constexpr int kNumPy26 = 0x17;
-
 // With None for its axis, a function works on the flattened array.
 Array flat_if(const Context& context, const Array& array, bool is_flat) {
   return is_flat ? array::reshape(context, array, {-1}) : array;
@@ -73,7 +71,7 @@ template <Op op> nb::object at(Reader& read, const Call& call) {
   const Context* const context = read.context();
   if (context == nullptr) return {};
   // Before that version, a Python number counts here as an array of the default dtype.
-  if (values.weak && PyArray_RUNTIME_VERSION >= kNumPy26) {
+  if (values.weak && has_at_least(NumPy::V2_6)) {
     const std::optional<DType> loop = array::loop_dtype(op, {{target, values}}, {});
     if (!loop) return {};
     values = array::constant_of(*context, values, *loop);

@@ -14,8 +14,6 @@
 namespace omnum::binding {
 namespace {
 
-constexpr int kNumPy21 = 0x13, kNumPy23 = 0x14;
-
 // Beside floats, an integer of any size is just a float.
 bool is_huge_beside_floats(nb::handle input, std::span<PyObject* const> inputs) {
   const auto is_float_array = [](PyObject* other) {
@@ -27,7 +25,13 @@ bool is_huge_beside_floats(nb::handle input, std::span<PyObject* const> inputs) 
 
 bool rounds_integers_as_floats(Op op, DType dtype) {
   return (op == Op::Floor || op == Op::Ceil || op == Op::Trunc) && !is_inexact(dtype) &&
-         PyArray_RUNTIME_VERSION < kNumPy21;
+         !has_at_least(NumPy::V2_1);
+}
+
+// The operation that has the installed NumPy's meaning.
+Op as_installed(Op op, DType dtype) {
+  if (op == Op::Reciprocal && kind_of(dtype) == kComplex && has_at_least(NumPy::V2_6)) return Op::Inverse;
+  return op == Op::Positive && dtype == DType::Bool && has_at_least(NumPy::V2_6) ? Op::Absolute : op;
 }
 
 // A ufunc also takes the class of a dtype.
@@ -66,6 +70,7 @@ nb::object apply_ufunc(Reader& read, Op op, std::span<PyObject* const> inputs, n
   read.require(has_arrays || is_transcendental(op) || std::ranges::any_of(operands, is_complex));
   const Context* const context = read.context();
   if (context == nullptr) return {};
+  op = as_installed(op, dtype.value_or(operands[0].dtype()));
   dtype = array::loop_dtype(op, operands, dtype);
   if (!dtype || rounds_integers_as_floats(op, *dtype)) return {};
   if (!has_arrays) {
@@ -98,8 +103,8 @@ nb::object call_ufunc(Reader& read, Op op, const Call& call) {
   if (out && call.positional == arity && PyTuple_CheckExact(out.ptr()) && items_of(out).size() == 1)
     out = items_of(out)[0];
   // `out=...` asks for an array where the result would be a scalar.
-  const bool wants_array = out.is(Py_Ellipsis) && call.positional == arity && given[0].is(out) &&
-                           PyArray_RUNTIME_VERSION >= kNumPy23;
+  const bool wants_array =
+      out.is(Py_Ellipsis) && call.positional == arity && given[0].is(out) && has_at_least(NumPy::V2_3);
   if (wants_array) out = {};
   const Array* const mask = read.mask(given[2]);
   read.require(mask == nullptr || is_given(out), given[2]);

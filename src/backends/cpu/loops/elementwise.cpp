@@ -9,7 +9,7 @@ template <Op op> constexpr OpInfo kInfo = info(op);
 
 template <Op op, class T> constexpr bool derives_faults() {
   if constexpr (Imaginary<T>)
-    return op == Op::Divide || op == Op::Reciprocal || op == Op::Sqrt || op == Op::Exp;
+    return op == Op::Divide || op == Op::Reciprocal || op == Op::Inverse || op == Op::Sqrt || op == Op::Exp;
   if constexpr (Real<T>) return kInfo<op>.faults == Faults::Derived;
   return op == Op::FloorDivide || op == Op::Remainder || op == Op::Fmod;
 }

@@ -99,6 +99,10 @@ template <Imaginary T> inline T Reciprocal(T a) {
   const auto divisor = a.re * ratio + a.im;
   return {ratio / divisor, -1 / divisor};
 }
+template <Imaginary T> inline T Inverse(T a) {
+  if (a.re == 0 && a.im == 0) return {1 / libm::fabs(a.re), a.im / a.re};
+  return Reciprocal(a);
+}
 
 template <class T> inline T Conjugate(T a) {
   if constexpr (Imaginary<T>) a.im = -a.im;
