@@ -6,7 +6,7 @@
 #include "array/promotion.h"
 #include "backends/cpu/lines.h"
 #include "backends/cpu/loops.h"
-#include "backends/cpu/matrix_product.h"
+#include "backends/cpu/routines/matrix_product.h"
 #include "dispatch/call.h"
 #include "runtime/faults.h"
 

@@ -5,7 +5,7 @@
 
 #include "array/elementwise.h"
 #include "array/views.h"
-#include "backends/cpu/transform.h"
+#include "backends/cpu/routines/transform.h"
 #include "runtime/settings.h"
 
 namespace omnum::array {

@@ -1,7 +1,7 @@
 // Submitting lookups and routines.
 #include <algorithm>
 
-#include "backends/cpu/routines.h"
+#include "backends/cpu/routines/routines.h"
 #include "dispatch/call.h"
 #include "execute/evaluate.h"
 

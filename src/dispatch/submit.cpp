@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "backends/cpu/cpu_device.h"
-#include "backends/cpu/matrix_product.h"
+#include "backends/cpu/routines/matrix_product.h"
 #include "devices/registry.h"
 #include "dispatch/call.h"
 #include "eager/operations.h"

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "backends/cpu/cpu_device.h"
-#include "backends/cpu/routines.h"
+#include "backends/cpu/routines/routines.h"
 #include "eager/operations.h"
 #include "graph/buffer.h"
 #include "runtime/host_allocator.h"

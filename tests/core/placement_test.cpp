@@ -1,6 +1,6 @@
 // Where "auto" puts work, with the test device in the part of an RX 5700 XT on PCIe 3.
 #include "backends/cpu/eager.h"
-#include "backends/cpu/matrix_product.h"
+#include "backends/cpu/routines/matrix_product.h"
 #include "placement/ledger.h"
 #include "scheduler_fixture.h"
 

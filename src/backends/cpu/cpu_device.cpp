@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "backends/cpu/launch.h"
-#include "backends/cpu/routines.h"
+#include "backends/cpu/routines/routines.h"
+#include "backends/cpu/routines/transform.h"
 #include "backends/cpu/thread_pool.h"
-#include "backends/cpu/transform.h"
 #include "ir/error.h"
 #include "ir/listing.h"
 #include "runtime/host_allocator.h"

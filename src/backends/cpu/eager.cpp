@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <optional>
 
+#include "backends/cpu/interpreter/reducer.h"
 #include "backends/cpu/lines.h"
 #include "backends/cpu/loops.h"
-#include "backends/cpu/reducer.h"
 #include "runtime/faults.h"
 #include "runtime/host_allocator.h"
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "backends/cpu/sweep.h"
+#include "backends/cpu/pipelines/band_schedule.h"
 
 namespace omnum::cpu {
 

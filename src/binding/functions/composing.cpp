@@ -9,7 +9,7 @@
 #include "array/elementwise.h"
 #include "array/factorisations.h"
 #include "array/scan_sort.h"
-#include "backends/cpu/legacy_random.h"
+#include "backends/cpu/routines/legacy_random.h"
 #include "binding/array/array_object.h"
 #include "binding/boundary.h"
 #include "binding/functions/arguments.h"

@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "array/geometry.h"
-#include "backends/cpu/legacy_random.h"
+#include "backends/cpu/routines/legacy_random.h"
 #include "binding/functions/arguments.h"
 #include "graph/range_analysis.h"
 #include "runtime/settings.h"

@@ -3,7 +3,7 @@
 #include <array>
 #include <optional>
 
-#include "backends/cpu/transform.h"
+#include "backends/cpu/routines/transform.h"
 #include "binding/array/scalars.h"
 #include "runtime/host_allocator.h"
 

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "backends/cpu/borrowed_math.h"
-#include "backends/cpu/matrix_product.h"
-#include "backends/cpu/sort.h"
+#include "backends/cpu/routines/matrix_product.h"
+#include "backends/cpu/routines/sort.h"
 #include "binding/array/scalars.h"
 #include "binding/functions/ufuncs.h"
 

@@ -1,6 +1,6 @@
 // Sums down columns, a leaf of the SumTree at a time. A complex column is two real ones.
+#include "backends/cpu/interpreter/sum_tree.h"
 #include "backends/cpu/loops/isa.h"
-#include "backends/cpu/sum_tree.h"
 
 namespace omnum::cpu::OMNUM_ISA {
 namespace {

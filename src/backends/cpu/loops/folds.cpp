@@ -1,6 +1,6 @@
 // Reductions along rows, and searches for the least and the greatest.
+#include "backends/cpu/interpreter/sum_tree.h"
 #include "backends/cpu/loops/operations.h"
-#include "backends/cpu/sum_tree.h"
 
 namespace omnum::cpu::OMNUM_ISA {
 namespace {
