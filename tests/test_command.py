@@ -7,9 +7,10 @@ import numpy
 import pytest
 
 import omnum
-from omnum._cli import bandwidth, libraries, main, peers, sweep
-from omnum._cli.programs import PROGRAMS
-from omnum._cli.worker import Failure, Worker
+from omnum._bench import bandwidth, libraries, peers, sweep
+from omnum._bench.programs import PROGRAMS
+from omnum._bench.worker import Failure, Worker
+from omnum._cli import main
 from support.engine import run_python
 
 

@@ -194,7 +194,7 @@ def test_contiguous_kernels_load_sixteen_bytes_and_round_each_step(target, sourc
 
 @pytest.mark.parametrize("target", ["sm_90", "gfx1010"])
 def test_the_benchmarks_kernels_compile(target, sources_of):
-    program = """    from omnum._cli import kernels, timing
+    program = """    from omnum._bench import kernels, timing
     kernels.SIDE = 256
     list(kernels.compare(DEVICE, timing.Orders(runs=1, limit=60)))"""
     by_hand = [source for source in sources_of(vendor_of(target), program) if "get_global_id" in source]

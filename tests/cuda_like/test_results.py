@@ -187,7 +187,8 @@ def test_selftest_passes(stack, tmp_path):
 @pytest.mark.parametrize("stack", ["cuda", "hip"])
 def test_the_benchmarks_of_a_device_give_right_results(stack, tmp_path):
     program = """
-        from omnum._cli import kernels, main, sizes
+        from omnum._bench import kernels, sizes
+        from omnum._cli import main
         kernels.SIDE, kernels.STEPS, sizes.SIDES, sizes.CALLS = 256, 3, (9, 64), 2
         assert main(["bench", "kernels", "sizes", "--runs=1"]) == 0
     """

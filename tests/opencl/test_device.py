@@ -218,7 +218,8 @@ def test_selftest_passes_and_can_fail(tmp_path):
 
 def test_kernels_by_hand_agree_with_ours(tmp_path):
     program = """
-        from omnum._cli import kernels, main
+        from omnum._bench import kernels
+        from omnum._cli import main
         kernels.SIDE = 256
         assert main(["bench", "kernels", "--runs=1"]) == 0
     """

@@ -13,10 +13,11 @@ import numpy
 
 import omnum
 from omnum import _native
-from omnum._cli import automatic, bandwidth, costs, info, kernels, operations, peers, roofline, sizes, sweep
-from omnum._cli import science as science  # It adds programs.
-from omnum._cli.programs import PROGRAMS, Program
-from omnum._cli.timing import Orders, Row, Rows, difference, parts_of, random_inputs, verdict
+from omnum._bench import automatic, bandwidth, costs, kernels, operations, peers, sizes, sweep
+from omnum._bench import science as science  # It adds programs.
+from omnum._bench.programs import PROGRAMS, Program
+from omnum._bench.timing import Orders, Row, Rows, difference, parts_of, random_inputs, verdict
+from omnum._cli import info, roofline
 
 # The parts that run on one device at a time.
 _PARTS: dict[str, Any] = {

@@ -12,8 +12,8 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from omnum._cli.programs import PROGRAMS
-from omnum._cli.timing import Orders, Row, Rows, verdict
+from omnum._bench.programs import PROGRAMS
+from omnum._bench.timing import Orders, Row, Rows, verdict
 
 
 def _bench(device: str, cache: str, runs: int) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy
 
 from omnum import _native
-from omnum._cli import libraries, peers
-from omnum._cli.libraries import Library, Sample
-from omnum._cli.timing import Orders, Row, Rows, verdict
-from omnum._cli.worker import Failure, Worker
+from omnum._bench import libraries, peers
+from omnum._bench.libraries import Library, Sample
+from omnum._bench.timing import Orders, Row, Rows, verdict
+from omnum._bench.worker import Failure, Worker
 
 # Elements of each operand. On a GPU that is 256 MiB of float32, several times the largest cache.
 SIZE, SIZE_ELSEWHERE = 1 << 26, 1 << 20

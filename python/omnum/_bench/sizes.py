@@ -7,9 +7,9 @@ import numpy
 
 import omnum
 from omnum import _native
-from omnum._cli import kernels
-from omnum._cli.libraries import NUMPY, OMNUM
-from omnum._cli.timing import Orders, Rows, difference, random_inputs, time_in_place, verdict
+from omnum._bench import kernels
+from omnum._bench.libraries import NUMPY, OMNUM
+from omnum._bench.timing import Orders, Rows, difference, random_inputs, time_in_place, verdict
 
 SIDES = (32, 128, 512, 2048, 8192)
 LARGEST_PRODUCT = 4096

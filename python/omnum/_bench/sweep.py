@@ -10,7 +10,7 @@ import numpy
 
 import omnum
 from omnum import _native
-from omnum._cli.timing import Orders, Row, Rows, difference, verdict
+from omnum._bench.timing import Orders, Row, Rows, difference, verdict
 
 # Powers of ten, and both sides of the sizes from which some work, and then all work, is deferred.
 SIZES = (1, 10, 100, 1000, 3000, 10**4, 30_000, 40_000, 10**5, 10**6, 10**7, 10**8)

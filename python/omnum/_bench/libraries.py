@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy
 
 import omnum
-from omnum._cli import rewrites
-from omnum._cli.timing import difference, time_in_place
+from omnum._bench import rewrites
+from omnum._bench.timing import difference, time_in_place
 
 # About so many elements of a larger result are compared.
 _SAMPLED = 1 << 19

@@ -9,7 +9,7 @@ import numpy
 
 import omnum
 from omnum import _native
-from omnum._cli.timing import Orders, Rows, verdict
+from omnum._bench.timing import Orders, Rows, verdict
 from omnum.tensor import Tensor
 
 # On a GPU that is 256 MiB of float32, several times the largest cache.

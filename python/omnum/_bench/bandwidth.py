@@ -8,8 +8,8 @@ import numpy
 
 import omnum
 from omnum import _native
-from omnum._cli.libraries import NUMPY, OMNUM
-from omnum._cli.timing import Orders, Rows, difference, random_inputs, time_in_place, verdict
+from omnum._bench.libraries import NUMPY, OMNUM
+from omnum._bench.timing import Orders, Rows, difference, random_inputs, time_in_place, verdict
 
 SHAPE = (8192, 4096)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from omnum._cli.programs import program
+from omnum._bench.programs import program
 
 # Python loops over rows and slices.
 

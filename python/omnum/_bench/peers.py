@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator
 import numpy
 
 from omnum import _native
-from omnum._cli import libraries
-from omnum._cli import science as science  # It adds programs.
-from omnum._cli.libraries import NUMPY, Sample
-from omnum._cli.programs import PROGRAMS
-from omnum._cli.timing import Orders, Row, Rows, parts_of, random_inputs, verdict
-from omnum._cli.worker import Failure, Worker
+from omnum._bench import libraries
+from omnum._bench import science as science  # It adds programs.
+from omnum._bench.libraries import NUMPY, Sample
+from omnum._bench.programs import PROGRAMS
+from omnum._bench.timing import Orders, Row, Rows, parts_of, random_inputs, verdict
+from omnum._bench.worker import Failure, Worker
 
 # Other libraries contract and reassociate, which can move a few of Mandelbrot's points.
 _PEER_TOLERANCE = 1e-3

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from omnum import _native
-from omnum._cli.timing import Orders, Rows
+from omnum._bench.timing import Orders, Rows
 
 # For each of `_native.costs`: its label, its unit, and how many of those are in a second or a byte.
 _COSTS = {
