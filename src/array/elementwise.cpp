@@ -181,7 +181,7 @@ void apply_into(const Context& context, Op op, DType dtype, Operands operands, c
 Scalar apply_to_scalars(const Context& context, Op op, DType dtype, Operands operands) {
   const schedule::Formula formula = formula_for(context, op, dtype, operands);
   const DType arithmetic = arithmetic_dtype(formula.op, dtype);
-  const FpWarningMask watch{context.faults, formula.name};
+  const FpWarningMask fp_warning_mask{context.faults, formula.name};
   std::array<Scalar, kMaxArity> values;
   std::array<cpu::Line, kMaxArity> lines;
   for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -190,9 +190,9 @@ Scalar apply_to_scalars(const Context& context, Op op, DType dtype, Operands ope
   }
   Scalar result{{}, result_dtype(formula.op, arithmetic)};
   if (!cpu::apply_to_lines(formula.op, arithmetic, result.dtype, {lines.data(), operands.size()},
-                           {static_cast<std::byte*>(result.data()), 1}, 1, watch))
+                           {static_cast<std::byte*>(result.data()), 1}, 1, fp_warning_mask))
     throw Unsupported(std::string(formula.name) + " has no loop for these dtypes");
-  return cpu::convert(result, result_dtype(formula.op, dtype), watch);
+  return cpu::convert(result, result_dtype(formula.op, dtype), fp_warning_mask);
 }
 
 Array apply(const Context& context, Op op, std::initializer_list<Operand> operands) {

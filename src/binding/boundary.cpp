@@ -83,10 +83,13 @@ void release_unwanted() {
 
 void issue_reports() {
   for (const std::string& notice : take_notices()) warn(notice);
-  for (const FpWarningMask& watch : take_reported_faults()) {
-    if ((watch.faults & kDivideByZero) != 0) warn(std::string("divide by zero encountered in ") + watch.name);
-    if ((watch.faults & kOverflow) != 0) warn(std::string("overflow encountered in ") + watch.name);
-    if ((watch.faults & kInvalid) != 0) warn(std::string("invalid value encountered in ") + watch.name);
+  for (const FpWarningMask& fp_warning_mask : take_reported_faults()) {
+    if ((fp_warning_mask.faults & kDivideByZero) != 0)
+      warn(std::string("divide by zero encountered in ") + fp_warning_mask.name);
+    if ((fp_warning_mask.faults & kOverflow) != 0)
+      warn(std::string("overflow encountered in ") + fp_warning_mask.name);
+    if ((fp_warning_mask.faults & kInvalid) != 0)
+      warn(std::string("invalid value encountered in ") + fp_warning_mask.name);
   }
 }
 

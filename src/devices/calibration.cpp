@@ -46,7 +46,7 @@ struct Chain {
     return static_cast<Register>(kernel.code.size() - 1);
   }
   LoopNest on(Device& device) {
-    arguments.watches.resize(kernel.code.size());
+    arguments.fp_warning_masks.resize(kernel.code.size());
     return {device.program_for(kernel), arguments};
   }
   EventPtr launch(Device& device, std::vector<MemoryPtr> buffers, Events after = {}) {

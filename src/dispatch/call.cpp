@@ -56,7 +56,7 @@ std::unique_ptr<PendingOp> Call::work(PendingOp::Kind kind, DType dtype, const L
   work->kind = kind;
   work->dtype = dtype;
   work->layout = layout;
-  work->watch = {context_.faults, name};
+  work->fp_warning_mask = {context_.faults, name};
   work->origin = trace::origin();
   work->device = context_.device;
   work->has_default_device = context_.device != nullptr && !context_.force_deferred;
@@ -111,7 +111,7 @@ void Call::record(Buffer& buffer, std::unique_ptr<PendingOp> work) {
   if (is_eager_) {
     reach_on_host(lock_, buffer, Intent::Read, Reason::SmallWork);
   } else if (is_small_ && home_ == nullptr && buffer.node()->pending() != nullptr) {
-    finish_if_impatient(buffer);
+    evaluate_if_small_calls_pile_up(buffer);
   }
   enforce_caps(lock_);
 }
@@ -121,19 +121,19 @@ void Call::record(View& result, std::unique_ptr<PendingOp> work) {
   record(*result.buffer, std::move(work));
 }
 
-void Call::finish_if_impatient(Buffer& buffer) {
+void Call::evaluate_if_small_calls_pile_up(Buffer& buffer) {
   Node& recorded = *buffer.node();
   PendingOp& work = *recorded.pending();
   SmallVector<Node*, 8> goals;
-  bool is_impatient = false;
+  bool should_evaluate = false;
   const auto consider = [&](const Input& input) {
     if (!input.node) return;
     const bool is_pending = input.node->pending() != nullptr;
     const bool is_written = work.updates() && &input == work.inputs.data();
     if (!is_pending && !is_written) return;
-    is_impatient |= should_finish(*input.node, input.dtype, work.small_calls);
+    should_evaluate |= should_finish(*input.node, input.dtype, work.small_calls);
     // There is no kernel to join, and without a GPU no doubt where its memory should be.
-    is_impatient |= is_written && is_blank(*input.node) && !may_have_gpu(lock_);
+    should_evaluate |= is_written && is_blank(*input.node) && !may_have_gpu(lock_);
     if (is_pending && input.node->held()) goals.push_back(input.node.get());
   };
   std::ranges::for_each(work.inputs, consider);
@@ -141,7 +141,7 @@ void Call::finish_if_impatient(Buffer& buffer) {
       source != nullptr && !source->held() && source->pending() != nullptr)
     std::ranges::for_each(source->pending()->inputs, consider);
   goals.push_back(&recorded);
-  if (is_impatient) evaluate_if_possible(lock_, {goals.data(), goals.size()}, Reason::SmallWork);
+  if (should_evaluate) evaluate_if_possible(lock_, {goals.data(), goals.size()}, Reason::SmallWork);
 }
 
 void Call::finish_with_shared_memory(Buffer& buffer) {

@@ -42,7 +42,7 @@ class Call {
 
  private:
   std::byte* finish_operand(const View& view, Intent intent);
-  void finish_if_impatient(Buffer& buffer);
+  void evaluate_if_small_calls_pile_up(Buffer& buffer);
   void finish_with_shared_memory(Buffer& buffer);
 
   const Context& context_;

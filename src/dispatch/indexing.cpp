@@ -11,7 +11,7 @@ namespace {
 // The last of the views is written. It has a buffer only if the routine updates it.
 void submit(const Context& context, Routine routine, std::span<View> views, const char* name,
             Range offset_range = {0, 1}) {
-  routine.watch = {context.faults, name};
+  routine.fp_warning_mask = {context.faults, name};
   routine.operands.reserve(views.size());
   for (const View& view : views) routine.operands.push_back({view.layout, view.dtype, {0, 1}});
   routine.operands.back().offset_range = offset_range;

@@ -28,7 +28,7 @@ class Widening {
         work->layout.shape != Dims{picked})
       return false;
     if (!widened_.try_emplace(input.node.get()).second) return true;
-    can_fault_ |= work->kind == PendingOp::Map && work->watch.faults != 0;
+    can_fault_ |= work->kind == PendingOp::Map && work->fp_warning_mask.faults != 0;
     if (work->kind == PendingOp::Map) {
       return widened_.size() <= kMostNodes &&
              std::ranges::all_of(work->inputs, [&](const Input& each) { return can_widen(each, picked); });

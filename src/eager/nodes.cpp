@@ -80,7 +80,8 @@ class NodeRun {
     switch (work_.kind) {
       case PendingOp::Map:
         if (!cpu::can_apply_eagerly(work_.op, work_.operands, operands, work_.dtype)) return false;
-        cpu::apply_eagerly(work_.op, work_.operands, operands, allocate_in_place(), shape, work_.watch);
+        cpu::apply_eagerly(work_.op, work_.operands, operands, allocate_in_place(), shape,
+                           work_.fp_warning_mask);
         break;
       case PendingOp::Indices: {
         auto* const first = reinterpret_cast<std::int64_t*>(allocate().data);
@@ -92,10 +93,10 @@ class NodeRun {
       case PendingOp::Pieces: {
         const cpu::HostArray out = allocate();
         for (std::size_t i = 0; i < inputs_.size(); ++i)
-          copy_into(inputs_[i], out, work_.boxes[i].start, work_.boxes[i].shape, work_.watch);
+          copy_into(inputs_[i], out, work_.boxes[i].start, work_.boxes[i].shape, work_.fp_warning_mask);
         break;
       }
-      case PendingOp::Update: copy_into(inputs_[1], inputs_[0], {}, shape, work_.watch); break;
+      case PendingOp::Update: copy_into(inputs_[1], inputs_[0], {}, shape, work_.fp_warning_mask); break;
       case PendingOp::Lookup: cpu::look_up_eagerly(inputs_[0], inputs_[1], allocate(), shape); break;
       default: compute_routine();
     }
@@ -106,8 +107,9 @@ class NodeRun {
     Layout source{0, work_.layout.shape, work_.inputs[0].strides};
     for (const std::int64_t extent : work_.along) source.shape.push_back(extent);
     const Axes axes = all_axes(source.rank()) & ~all_axes(work_.layout.rank());
-    return reduce({work_.reduction, work_.operands, inputs_[0], source, axes, work_.layout, work_.watch},
-                  [this] { return allocate(); });
+    return reduce(
+        {work_.reduction, work_.operands, inputs_[0], source, axes, work_.layout, work_.fp_warning_mask},
+        [this] { return allocate(); });
   }
 
   void compute_routine() {

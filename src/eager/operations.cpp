@@ -54,7 +54,7 @@ void roll_from(std::size_t axis, const cpu::HostArray& in, const cpu::HostArray&
 }  // namespace
 
 bool reduce(const ReduceCall& call, const std::function<cpu::HostArray()>& allocate) {
-  auto [reduction, dtype, in, source, axes, result, watch] = call;
+  auto [reduction, dtype, in, source, axes, result, fp_warning_mask] = call;
   if (dtype == DType::F16) return false;
   const Layout rows = in_rows(source, axes, result);
   const std::int64_t size = rows.size();
@@ -62,7 +62,7 @@ bool reduce(const ReduceCall& call, const std::function<cpu::HostArray()>& alloc
   const bool is_packed = same_elements(rows, source);
   if (!is_packed && results >= kWideEnough && in.dtype == dtype &&
       same_elements(in_columns(rows, axes, results), source)) {
-    cpu::reduce_columns_eagerly(reduction, in, allocate(), size / results, results, watch);
+    cpu::reduce_columns_eagerly(reduction, in, allocate(), size / results, results, fp_warning_mask);
     return true;
   }
   MemoryPtr packed;
@@ -70,10 +70,10 @@ bool reduce(const ReduceCall& call, const std::function<cpu::HostArray()>& alloc
     if (size > kWorthTransposing && !has_axis(axes, axes_by_stride(source).back())) return false;
     packed = allocate_host(size * size_of(dtype));
     const cpu::HostArray copy{packed->address(), dtype, &rows.strides};
-    cpu::apply_eagerly(Op::Cast, dtype, {&in, 1}, copy, rows.shape, watch);
+    cpu::apply_eagerly(Op::Cast, dtype, {&in, 1}, copy, rows.shape, fp_warning_mask);
     in = copy;
   }
-  cpu::reduce_eagerly(reduction, in, allocate(), results, size / results, watch);
+  cpu::reduce_eagerly(reduction, in, allocate(), results, size / results, fp_warning_mask);
   return true;
 }
 
@@ -82,14 +82,14 @@ void roll(const cpu::HostArray& in, const cpu::HostArray& out, const Dims& shape
 }
 
 void copy_into(const cpu::HostArray& in, cpu::HostArray out, const Dims& start, const Dims& shape,
-               const FpWarningMask& watch) {
+               const FpWarningMask& fp_warning_mask) {
   for (std::size_t axis = 0; axis < start.size(); ++axis) out = moved(out, axis, start[axis]);
   // Most pieces are one run of bytes on both sides.
   std::int64_t run = in.dtype == out.dtype ? 1 : 0;
   for (std::size_t axis = shape.size(); axis-- > 0 && run > 0;)
     run = shape[axis] == 1 || ((*in.strides)[axis] == run && (*out.strides)[axis] == run) ? run * shape[axis]
                                                                                           : 0;
-  if (run == 0) return cpu::apply_eagerly(Op::Cast, out.dtype, {&in, 1}, out, shape, watch);
+  if (run == 0) return cpu::apply_eagerly(Op::Cast, out.dtype, {&in, 1}, out, shape, fp_warning_mask);
   std::memcpy(out.data, in.data, run * size_of(out.dtype));
 }
 

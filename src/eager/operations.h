@@ -14,7 +14,7 @@ struct ReduceCall {
   const Layout& layout;  // of the source
   Axes axes;
   const Layout& result;
-  FpWarningMask watch;
+  FpWarningMask fp_warning_mask;
 };
 
 // False if that takes a kernel, and then `allocate` has not been called for the result.
@@ -25,6 +25,6 @@ void roll(const cpu::HostArray& in, const cpu::HostArray& out, const Dims& shape
 
 // Casts `in` into the part of `out` that starts at index `start`.
 void copy_into(const cpu::HostArray& in, cpu::HostArray out, const Dims& start, const Dims& shape,
-               const FpWarningMask& watch);
+               const FpWarningMask& fp_warning_mask);
 
 }  // namespace omnum::eager

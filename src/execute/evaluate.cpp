@@ -49,8 +49,8 @@ std::vector<Node*> held_before(std::uint64_t id, bool is_optional) {
   for (Node* node = graph.oldest; node != nullptr && node->id() < id; node = node->pending()->newer) {
     const bool reads = std::ranges::any_of(node->pending()->inputs,
                                            [](const Input& input) { return input.node != nullptr; });
-    if (node->held() &&
-        (!is_optional || (!node->pending()->is_starved && (reads || graph.pending > node_cap()))))
+    if (node->held() && (!is_optional || (!node->pending()->waits_after_out_of_memory &&
+                                          (reads || graph.pending > node_cap()))))
       nodes.push_back(node);
   }
   return nodes;
@@ -67,16 +67,17 @@ bool is_within_long_expression() {
 }
 
 // Marks the job's outputs, and all that can't run before them.
-void starve(const Job& job) {
-  const auto is_starved = [](const Node* node) {
-    return node != nullptr && node->pending() != nullptr && node->pending()->is_starved;
+void wait_for_memory(const Job& job) {
+  const auto waits_after_out_of_memory = [](const Node* node) {
+    return node != nullptr && node->pending() != nullptr && node->pending()->waits_after_out_of_memory;
   };
-  job.for_each_output([](Node& output) { output.pending()->is_starved = true; });
+  job.for_each_output([](Node& output) { output.pending()->waits_after_out_of_memory = true; });
   for (Node* node = graph.oldest; node != nullptr; node = node->pending()->newer) {
     PendingOp& work = *node->pending();
-    work.is_starved |=
-        std::ranges::any_of(work.inputs, [&](const Input& input) { return is_starved(input.node.get()); }) ||
-        (work.updates() && std::ranges::any_of(work.inputs[0].node->readers(), is_starved));
+    work.waits_after_out_of_memory |=
+        std::ranges::any_of(
+            work.inputs, [&](const Input& input) { return waits_after_out_of_memory(input.node.get()); }) ||
+        (work.updates() && std::ranges::any_of(work.inputs[0].node->readers(), waits_after_out_of_memory));
   }
 }
 
@@ -86,7 +87,7 @@ class Evaluation final : public Evaluator {
   Evaluation(Lock& lock, std::span<Node* const> goals, Reason reason, bool is_optional)
       : Evaluator(lock, goals, goals.size() == 1 && (reason == Reason::Read || reason == Reason::Export)),
         reason_(reason) {
-    skips_starved_ = is_optional;
+    skips_waiting_ = is_optional;
     is_open_ended_ = reason == Reason::NodeCap;
   }
 
@@ -132,10 +133,10 @@ class Evaluation final : public Evaluator {
     } catch (const std::bad_alloc&) {
       // The job is tried again, once the pipeline has let go of its memory.
       if (pipelining_.has_work()) return false;
-      if (!skips_starved_ || is_void() || has_launched_) throw;
+      if (!skips_waiting_ || is_void() || has_launched_) throw;
       // A job that comes back is in the way of a goal that does not read it.
-      if (job.work().is_starved) drop_goals();
-      starve(job);
+      if (job.work().waits_after_out_of_memory) drop_goals();
+      wait_for_memory(job);
       return false;
     }
   }
@@ -232,7 +233,7 @@ class Evaluation final : public Evaluator {
 
     // Steps on the way to one result may be kept alive by older results that nobody has asked for yet.
     if (const std::vector<Node*> older =
-            has_excess() && !skips_starved_ ? held_before(id, true) : std::vector<Node*>{};
+            has_excess() && !skips_waiting_ ? held_before(id, true) : std::vector<Node*>{};
         !older.empty())
       Evaluation(lock_, older, reason_, true).finish();
     return !is_void();

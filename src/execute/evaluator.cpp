@@ -55,7 +55,8 @@ bool Evaluator::advance() {
   for (const std::weak_ptr<Node>& goal : goals) {
     // Its owners keep it alive for as long as the graph stays locked.
     Node* const node = goal.lock().get();
-    if (node != nullptr && node->pending() != nullptr && !(skips_starved_ && node->pending()->is_starved))
+    if (node != nullptr && node->pending() != nullptr &&
+        !(skips_waiting_ && node->pending()->waits_after_out_of_memory))
       pending_goals.push_back(node);
   }
   if (pending_goals.empty()) return false;

@@ -33,7 +33,7 @@ class Evaluator : public NonCopyable {
   void drop_goals() { work_->goals.clear(); }
 
   Lock& lock_;
-  bool skips_starved_ = false;
+  bool skips_waiting_ = false;
   bool is_open_ended_ = false;  // see Batch::collect
 
  private:

@@ -24,7 +24,7 @@ std::string label_of(const PendingOp& work) {
     case PendingOp::Update: return "assign";
     case PendingOp::Roll: return "roll";
     case PendingOp::Pieces: return "concatenate";
-    default: return work.watch.name;
+    default: return work.fp_warning_mask.name;
   }
 }
 

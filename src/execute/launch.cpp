@@ -84,7 +84,7 @@ void commit(const Job& job, std::span<Storage> fresh) {
   for (const auto& [vertex, is_whole] : job.step.recomputed) {
     PendingOp& work = *job.nodes[vertex]->pending();
     ++work.times_computed;
-    if (is_whole) work.watch.faults = 0;
+    if (is_whole) work.fp_warning_mask.faults = 0;
   }
   // Storing one output may free another's donor, so each first takes its storage while it is still pending.
   struct Stored {

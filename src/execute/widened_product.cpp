@@ -12,7 +12,7 @@ LoopNest cast_nest(Device& device, DType from, DType to, std::int64_t count,
       .stores = {{1, 1}},
       .buffer_of_access = {0, 1}};
   KernelArguments arguments{{count}, {{offsets[0], {1}}, {offsets[1], {1}}}};
-  arguments.watches.resize(kernel.code.size());
+  arguments.fp_warning_masks.resize(kernel.code.size());
   return {device.compile(kernel), std::move(arguments)};
 }
 
@@ -33,7 +33,7 @@ EventPtr multiply_widened(Device& device, Stream& stream, const MatrixProduct& p
     casts.push_back(stream.launch({&cast, 1}, {buffers[wide.size() - 1], wide.back()}, after));
   }
   LoopNest back = cast_nest(device, DType::F32, DType::F16, product.out.size(), {0, product.out.offset});
-  back.arguments.watches.back() = product.watch;
+  back.arguments.fp_warning_masks.back() = product.fp_warning_mask;
   // Until this last launch, a failure has written nothing but our own memory.
   return stream.launch({&back, 1}, {wide[2], buffers[2]}, {stream.run(as_routine(widened), wide, casts)});
 }

@@ -95,7 +95,7 @@ void Batch::add_readers_in_the_way() {
       if (!has_other_readers(*old)) continue;
       for (Node* reader : lasting_readers(*old, newest_goal_)) {
         if (!contains(*reader) && reader->bytes() * kMuchSmaller <= old->bytes() &&
-            !reader->pending()->is_starved)
+            !reader->pending()->waits_after_out_of_memory)
           add(*reader, Demand::Now);
       }
     }
@@ -108,7 +108,7 @@ bool Batch::is_cheap_sibling(const Node& node) const {
   SmallVector<const Node*, kSiblingReach> reached{&node};
   for (std::size_t i = 0; i < reached.size(); ++i) {
     const PendingOp& work = *reached[i]->pending();
-    if (work.is_opaque() || work.is_starved || reached.size() > kSiblingReach) return false;
+    if (work.is_opaque() || work.waits_after_out_of_memory || reached.size() > kSiblingReach) return false;
     for (const Input& input : work.inputs) {
       const Node* const from = input.node.get();
       if (from == nullptr) continue;

@@ -40,7 +40,7 @@ class Fuser {
     nest_.visits.reserve(kUsualNest);
     next_visit_.reserve(kUsualNest);
     nest_.kernel.code.reserve(kUsualNest);
-    nest_.arguments.watches.reserve(kUsualNest);
+    nest_.arguments.fp_warning_masks.reserve(kUsualNest);
     for (const Assignment& assignment : assignments) {
       assigned_ = assignment.source.vertex == assignment.output ? assignment.output : kNoVertex;
       const int source = visit(assignment.source, assignment.source.access);
@@ -48,7 +48,7 @@ class Fuser {
       const Operation& writer = graph[assignment.writer].work;
       const Layout& target = assignment.target.layout;
       nest_.stores.push_back({assignment.output,
-                              cast(nest_.visits[source].result, writer.dtype, writer.watch),
+                              cast(nest_.visits[source].result, writer.dtype, writer.fp_warning_mask),
                               {target.offset, target.strides},
                               assignment.target.binding});
     }
@@ -84,9 +84,9 @@ class Fuser {
 
   // Instructions
 
-  Register append(const Instruction& instruction, const FpWarningMask& watch = {}) {
+  Register append(const Instruction& instruction, const FpWarningMask& fp_warning_mask = {}) {
     nest_.kernel.code.push_back(instruction);
-    nest_.arguments.watches.push_back(watch);
+    nest_.arguments.fp_warning_masks.push_back(fp_warning_mask);
     return static_cast<Register>(nest_.kernel.code.size() - 1);
   }
 
@@ -113,7 +113,7 @@ class Fuser {
   }
 
   // A common subexpression is computed once.
-  Register emit(const Instruction& instruction, const FpWarningMask& watch) {
+  Register emit(const Instruction& instruction, const FpWarningMask& fp_warning_mask) {
     const std::vector<Instruction>& code = nest_.kernel.code;
     // An equal one would come after the operands that they share.
     std::size_t first = 0;
@@ -123,10 +123,11 @@ class Fuser {
     if (first == 0)
       first = *std::ranges::min_element(std::span(instruction.operands).first(instruction.arity()));
     for (std::size_t id = code.size(); id-- > first;) {
-      if (nest_.arguments.watches[id].faults == watch.faults && are_equal(code[id], instruction))
+      if (nest_.arguments.fp_warning_masks[id].faults == fp_warning_mask.faults &&
+          are_equal(code[id], instruction))
         return static_cast<Register>(id);
     }
-    return append(instruction, watch);
+    return append(instruction, fp_warning_mask);
   }
 
   Register emit_access(Code code, DType dtype, const AccessSource& source, const Access& access) {
@@ -143,11 +144,11 @@ class Fuser {
                    .slot = static_cast<std::uint16_t>(nest_.constants.size() - 1)});
   }
 
-  Register cast(Register value, DType to, const FpWarningMask& watch) {
+  Register cast(Register value, DType to, const FpWarningMask& fp_warning_mask) {
     const DType from = nest_.kernel.code[value].dtype;
     if (from == to) return value;
     return emit({.code = Code::Apply, .dtype = to, .op = Op::Cast, .operands = {value}},
-                cast_can_fault(from, to) ? watch : FpWarningMask{});
+                cast_can_fault(from, to) ? fp_warning_mask : FpWarningMask{});
   }
 
   // Vertices
@@ -279,18 +280,19 @@ class Fuser {
   }
 
   Register read(Visit& reader, std::size_t position, const Edge& input, const Access& access, DType as,
-                const FpWarningMask& watch) {
-    if (input.vertex == kNoVertex) return cast(constant(input), as, watch);
+                const FpWarningMask& fp_warning_mask) {
+    if (input.vertex == kNoVertex) return cast(constant(input), as, fp_warning_mask);
     const int source = visit(input, access);
     if (stopped_) return 0;
     if (std::ranges::find(reader.inputs, source) == reader.inputs.end()) reader.inputs[position] = source;
-    return cast(nest_.visits[source].result, as, watch);
+    return cast(nest_.visits[source].result, as, fp_warning_mask);
   }
 
   // For a vertex whose elements are those of one input.
   const char* forward(Visit& current, const Edge& input, const std::optional<Access>& access) {
     if (!access) return kIsNotAffine;
-    current.result = read(current, 0, input, *access, current.dtype, graph_[current.vertex].work.watch);
+    current.result =
+        read(current, 0, input, *access, current.dtype, graph_[current.vertex].work.fp_warning_mask);
     return nullptr;
   }
 
@@ -311,14 +313,15 @@ class Fuser {
     Instruction apply{.code = Code::Apply, .dtype = result_dtype(work.op, arithmetic), .op = work.op};
     for (std::size_t i = 0; i < vertex.inputs.size(); ++i) {
       const Register operand = read(current, i, vertex.inputs[i], accesses[i],
-                                    operand_dtype(work.op, work.operands, i), work.watch);
+                                    operand_dtype(work.op, work.operands, i), work.fp_warning_mask);
       if (stopped_) return nullptr;
-      apply.operands[i] = cast(operand, operand_dtype(work.op, arithmetic, i), work.watch);
+      apply.operands[i] = cast(operand, operand_dtype(work.op, arithmetic, i), work.fp_warning_mask);
     }
-    const Register result = work.op == Op::Cast
-                                ? apply.operands[0]
-                                : emit(apply, can_fault(work.op, arithmetic) ? work.watch : FpWarningMask{});
-    current.result = cast(result, work.dtype, work.watch);
+    const Register result =
+        work.op == Op::Cast
+            ? apply.operands[0]
+            : emit(apply, can_fault(work.op, arithmetic) ? work.fp_warning_mask : FpWarningMask{});
+    current.result = cast(result, work.dtype, work.fp_warning_mask);
     current.own_cost = cost_of(work.op, arithmetic, current.elements);
     return nullptr;
   }
@@ -393,7 +396,7 @@ class Fuser {
     std::copy_n(input.access.strides.begin() + work.layout.rank(), work.along.size(),
                 access->strides.begin() + std::countr_zero(nest_.kernel.reduced));
     const bool was_within = std::exchange(within_reduction_, true);
-    const Register element = read(current, 0, input, *access, work.operands, work.watch);
+    const Register element = read(current, 0, input, *access, work.operands, work.fp_warning_mask);
     within_reduction_ = was_within;
     if (stopped_) return nullptr;
     const Op op = combining_op(work.reduction);
@@ -401,9 +404,9 @@ class Fuser {
     const Instruction reduce{.code = Code::Reduce,
                              .dtype = gives_position(work.reduction) ? DType::I64 : arithmetic,
                              .reduction = work.reduction,
-                             .operands = {cast(element, arithmetic, work.watch)}};
-    current.result =
-        cast(emit(reduce, can_fault(op, arithmetic) ? work.watch : FpWarningMask{}), work.dtype, work.watch);
+                             .operands = {cast(element, arithmetic, work.fp_warning_mask)}};
+    current.result = cast(emit(reduce, can_fault(op, arithmetic) ? work.fp_warning_mask : FpWarningMask{}),
+                          work.dtype, work.fp_warning_mask);
     current.own_cost = cost_of(op, arithmetic, current.elements * product(work.along));
     return nullptr;
   }

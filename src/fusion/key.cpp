@@ -65,10 +65,10 @@ class Writer {
               work.inputs.size() * (1 + kMaxRank));
     put<OperationCode>(work);
     put(Sizes{static_cast<std::uint8_t>(rank), static_cast<std::uint8_t>(work.along.size()),
-              static_cast<std::uint8_t>(work.watch.faults),
+              static_cast<std::uint8_t>(work.fp_warning_mask.faults),
               static_cast<std::uint8_t>(std::min(work.times_computed, kMostCounted)),
               static_cast<std::uint32_t>(work.inputs.size())});
-    put(work.watch.name);
+    put(work.fp_warning_mask.name);
     put(work.device);
     put(work.layout.shape);
     put(work.layout.strides);
@@ -134,7 +134,7 @@ class Reader {
     static_cast<OperationCode&>(work) = take<OperationCode>();
     const auto sizes = take<Sizes>();
     work.times_computed = sizes.times_computed;
-    work.watch = {sizes.faults, take<const char*>()};
+    work.fp_warning_mask = {sizes.faults, take<const char*>()};
     work.device = take<Device*>();
     work.layout.shape = take_dims(sizes.rank);
     work.layout.strides = take_dims(sizes.rank);

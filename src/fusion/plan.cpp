@@ -280,7 +280,7 @@ class Planner {
     }
     for (const VertexId id : draft.computed) ++graph_[id].work.times_computed;
     for (const auto& [id, is_whole] : step.recomputed) {
-      if (is_whole) graph_[id].work.watch.faults = 0;
+      if (is_whole) graph_[id].work.fp_warning_mask.faults = 0;
     }
   }
 

@@ -27,14 +27,14 @@ PlannedNest without_dead_code(Nest& nest) {
   const std::size_t accesses = nest.sources.size() + nest.stores.size();
   planned.kernel.code.reserve(code.size());
   planned.kernel.buffer_of_access.reserve(accesses);
-  planned.arguments.watches.reserve(code.size());
+  planned.arguments.fp_warning_masks.reserve(code.size());
   planned.arguments.accesses.reserve(accesses);
   planned.sources.reserve(accesses);
   for (std::size_t id = 0; id < code.size(); ++id) {
     if (!is_used[id]) continue;
     renamed[id] = static_cast<Register>(planned.kernel.code.size());
     Instruction& instruction = planned.kernel.code.emplace_back(code[id]);
-    planned.arguments.watches.push_back(nest.arguments.watches[id]);
+    planned.arguments.fp_warning_masks.push_back(nest.arguments.fp_warning_masks[id]);
     for (std::size_t i = 0; i < instruction.arity(); ++i)
       instruction.operands[i] = renamed[instruction.operands[i]];
     if (instruction.code == Code::Constant) {

@@ -28,7 +28,7 @@ class LookupWriter {
  public:
   explicit LookupWriter(PlannedNest& nest) : nest_(nest) {
     const std::vector<Instruction> code = std::exchange(nest.kernel.code, {});
-    const std::vector<FpWarningMask> watches = std::exchange(nest.arguments.watches, {});
+    const std::vector<FpWarningMask> fp_warning_masks = std::exchange(nest.arguments.fp_warning_masks, {});
     std::vector<Register> renamed;
     for (Instruction instruction : code) {
       for (std::size_t i = 0; i < instruction.arity(); ++i)
@@ -37,15 +37,15 @@ class LookupWriter {
         instruction.code = Code::Lookup;
         instruction.operands = {take_wraps(instruction.slot)};
       }
-      renamed.push_back(append(instruction, watches[renamed.size()]));
+      renamed.push_back(append(instruction, fp_warning_masks[renamed.size()]));
     }
     for (Store& store : nest.kernel.stores) store.value = renamed[store.value];
   }
 
  private:
-  Register append(const Instruction& instruction, const FpWarningMask& watch = {}) {
+  Register append(const Instruction& instruction, const FpWarningMask& fp_warning_mask = {}) {
     nest_.kernel.code.push_back(instruction);
-    nest_.arguments.watches.push_back(watch);
+    nest_.arguments.fp_warning_masks.push_back(fp_warning_mask);
     return static_cast<Register>(nest_.kernel.code.size() - 1);
   }
   Register apply(Op op, const std::array<Register, kMaxArity>& operands) {

@@ -51,7 +51,7 @@ struct PendingOp : Operation {
   // The small calls that have been recorded behind it, or behind the nodes that led to it: see dispatch/policy.h.
   int small_calls = 0;
   // It ran out of memory when nobody had asked for it, so it waits until somebody does.
-  bool is_starved = false;
+  bool waits_after_out_of_memory = false;
   // Its device is only the default that OMNUM_DEVICE gave, so a run of small work may leave it.
   bool has_default_device = false;
 

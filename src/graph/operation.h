@@ -47,7 +47,7 @@ struct Operation : OperationCode {
   Layout layout;  // dense and ascending, except an Update's
   Dims along;     // a Reduce's reduced extents, or a Roll's shifts
   std::vector<Box> boxes;
-  FpWarningMask watch;
+  FpWarningMask fp_warning_mask;
   Device* device = nullptr;  // null lets the scheduler choose
   int times_computed = 0;    // within other nodes' kernels
 

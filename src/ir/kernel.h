@@ -112,7 +112,7 @@ struct KernelArguments {
   Dims extents;
   std::vector<Access> accesses;
   std::vector<Scalar> constants;
-  std::vector<FpWarningMask> watches;  // one for each instruction
+  std::vector<FpWarningMask> fp_warning_masks;  // one for each instruction
 };
 
 // A stack of matrix products: out[..., i, j] = sum of a[..., i, k] * b[..., k, j], all in one dtype.
@@ -120,7 +120,7 @@ struct KernelArguments {
 struct MatrixProduct {
   DType dtype = DType::F64;
   Layout a, b, out;
-  FpWarningMask watch;
+  FpWarningMask fp_warning_mask;
   bool fast_math = false;
 
   std::int64_t m() const { return out.shape[out.rank() - 2]; }

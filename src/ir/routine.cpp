@@ -5,7 +5,7 @@
 namespace omnum {
 namespace {
 
-const char* name_of(const MatrixProduct& product) { return product.watch.name; }
+const char* name_of(const MatrixProduct& product) { return product.fp_warning_mask.name; }
 const char* name_of(const Scatter& /*scatter*/) { return "scatter"; }
 const char* name_of(const Scan& /*scan*/) { return "scan"; }
 const char* name_of(const Sort& sort) { return sort.places.empty() ? "sort" : "select"; }
@@ -55,7 +55,7 @@ const char* Routine::name() const {
 
 Routine as_routine(const MatrixProduct& product) {
   const auto operand = [&](const Layout& layout) { return Routine::Operand{layout, product.dtype, {0, 1}}; };
-  return {product, {operand(product.a), operand(product.b), operand(product.out)}, product.watch};
+  return {product, {operand(product.a), operand(product.b), operand(product.out)}, product.fp_warning_mask};
 }
 
 }  // namespace omnum

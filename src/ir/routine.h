@@ -118,7 +118,7 @@ struct Routine {
 
   std::variant<MatrixProduct, Scatter, Scan, Sort, Compress, Pcg64, Twister, Transform, Factorisation> what;
   std::vector<Operand> operands;  // Only the last is written, and its buffer is no other's.
-  FpWarningMask watch;
+  FpWarningMask fp_warning_mask;
 
   // Of the elements that it works on.
   DType dtype() const {

@@ -18,14 +18,14 @@ void set_any_reports(bool now) {
 
 }  // namespace
 
-void report_faults(const FpWarningMask& watch, unsigned raised) {
-  const unsigned faults = watch.faults & raised;
+void report_faults(const FpWarningMask& fp_warning_mask, unsigned raised) {
+  const unsigned faults = fp_warning_mask.faults & raised;
   if (faults == 0) return;
   set_any_reports(true);
   // One entry a name, so the queue stays short even if nobody takes it.
-  const auto same = std::ranges::find(reported, std::string_view(watch.name), &FpWarningMask::name);
+  const auto same = std::ranges::find(reported, std::string_view(fp_warning_mask.name), &FpWarningMask::name);
   if (same == reported.end()) {
-    reported.push_back({faults, watch.name});
+    reported.push_back({faults, fp_warning_mask.name});
   } else {
     same->faults |= faults;
   }

@@ -61,7 +61,7 @@ namespace omnum {
 }
 
 // Queues a warning on this thread, for those of `raised` that are watched.
-void report_faults(const FpWarningMask& watch, unsigned raised);
+void report_faults(const FpWarningMask& fp_warning_mask, unsigned raised);
 
 // Queues a warning of any other kind.
 void report_notice(std::string text);

@@ -31,13 +31,13 @@ class DelayedStream final : public Stream {
   EventPtr launch(std::span<const LoopNest> given, std::vector<MemoryPtr> buffers, Events after) override {
     std::vector nests(given.begin(), given.end());
     // Like a GPU, it does not warn.
-    for (LoopNest& nest : nests) std::ranges::fill(nest.arguments.watches, FpWarningMask{});
+    for (LoopNest& nest : nests) std::ranges::fill(nest.arguments.fp_warning_masks, FpWarningMask{});
     return enqueue([=, this] { cpu_.launch(nests, buffers, {})->wait(); }, std::move(after));
   }
 
   EventPtr run(Routine routine, std::vector<MemoryPtr> buffers, Events after) override {
-    routine.watch = {};
-    if (auto* const product = std::get_if<MatrixProduct>(&routine.what)) product->watch = {};
+    routine.fp_warning_mask = {};
+    if (auto* const product = std::get_if<MatrixProduct>(&routine.what)) product->fp_warning_mask = {};
     return enqueue([=, this] { cpu_.run(routine, buffers, {})->wait(); }, std::move(after));
   }
 

@@ -76,7 +76,7 @@ unsigned run_watched(Loop loop, bool counts, void* out, const std::array<const v
 
 // False unless the nest is one line, for which there is one loop.
 bool run_as_line(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
-                 const Nest& nest, const FpWarningMask& watch) {
+                 const Nest& nest, const FpWarningMask& fp_warning_mask) {
   if (nest[1].extent != 1 || result_dtype(op, dtype) != out.dtype) return false;
   std::array<Line, kMaxArity> lines;
   for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -85,7 +85,7 @@ bool run_as_line(Op op, DType dtype, std::span<const HostArray> operands, const 
   }
   return apply_to_lines(op, op == Op::Cast ? operands[0].dtype : dtype, out.dtype,
                         {lines.data(), operands.size()}, {out.data, nest[0].strides[kOut]}, nest[0].extent,
-                        watch);
+                        fp_warning_mask);
 }
 
 // False unless the nest is a copy of one block, which is packed on one side.
@@ -102,7 +102,7 @@ bool run_as_block(Op op, const HostArray& from, const HostArray& out, const Nest
 // False unless the nest is one block, whose rows a loop can take where they lie. Reading the flags takes as long as a short
 // row does, so that is done once.
 bool run_as_rows(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
-                 const Nest& nest, const FpWarningMask& watch) {
+                 const Nest& nest, const FpWarningMask& fp_warning_mask) {
   const auto& [cols, col_strides] = nest[0];
   if (op == Op::Cast || nest.size() > 2 || cols < kLeastDirectRow || col_strides[kOut] != 1 ||
       result_dtype(op, dtype) != out.dtype)
@@ -122,12 +122,12 @@ bool run_as_rows(Op op, DType dtype, std::span<const HostArray> operands, const 
   const Loop loop = loops().elementwise(op, dtype, uniform);
   // A costly function takes a tail of its own in each call, and so short rows are better packed.
   if (loop == nullptr || (cols < kLongRow && info(op).cost > 1)) return false;
-  const bool counts = watch.faults != 0 && can_fault(op, dtype);
+  const bool counts = fp_warning_mask.faults != 0 && can_fault(op, dtype);
   if (counts) set_raised_faults(0);
   for (std::int64_t row = 0; row < nest[1].extent; ++row)
     loop(at[kOut] + row * steps[kOut], at[0] + row * steps[0], at[1] + row * steps[1], at[2] + row * steps[2],
          cols);
-  if (const unsigned faults = counts ? take_raised_faults() : 0) report_faults(watch, faults);
+  if (const unsigned faults = counts ? take_raised_faults() : 0) report_faults(fp_warning_mask, faults);
   return true;
 }
 
@@ -244,14 +244,15 @@ bool can_apply_eagerly(Op op, DType dtype, std::span<const HostArray> operands, 
 }
 
 void apply_eagerly(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
-                   const Dims& shape, const FpWarningMask& watch) {
+                   const Dims& shape, const FpWarningMask& fp_warning_mask) {
   const DType arithmetic = arithmetic_dtype(op, dtype);
   const Nest nest = nest_for(operands, out, shape);
-  if (run_as_line(op, arithmetic, operands, out, nest, watch)) return;
+  if (run_as_line(op, arithmetic, operands, out, nest, fp_warning_mask)) return;
   if (dtype == out.dtype && run_as_block(op, operands[0], out, nest)) return;
-  if (run_as_rows(op, arithmetic, operands, out, nest, watch)) return;
-  if (const unsigned faults = EagerRun(op, arithmetic, operands, out, nest, watch.faults != 0).run())
-    report_faults(watch, faults);
+  if (run_as_rows(op, arithmetic, operands, out, nest, fp_warning_mask)) return;
+  if (const unsigned faults =
+          EagerRun(op, arithmetic, operands, out, nest, fp_warning_mask.faults != 0).run())
+    report_faults(fp_warning_mask, faults);
 }
 
 void look_up_eagerly(const HostArray& offsets, const HostArray& table, const HostArray& out,
@@ -280,7 +281,7 @@ bool can_reduce_eagerly(Reduction reduction, DType from, DType to) {
 }
 
 void reduce_eagerly(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows,
-                    std::int64_t cols, const FpWarningMask& watch) {
+                    std::int64_t cols, const FpWarningMask& fp_warning_mask) {
   if (gives_position(reduction)) {
     const Searches search = loops().search(reduction, in.dtype);
     Tile values;
@@ -296,11 +297,11 @@ void reduce_eagerly(Reduction reduction, const HostArray& in, const HostArray& o
   if (is_sum) std::fill_n(out.data, rows * size_of(out.dtype), std::byte{0});
   set_raised_faults(0);
   loops().fold(reduction, in.dtype, out.dtype)(out.data, in.data, rows, cols, is_sum);
-  if (can_fault(combining_op(reduction), out.dtype)) report_faults(watch, take_raised_faults());
+  if (can_fault(combining_op(reduction), out.dtype)) report_faults(fp_warning_mask, take_raised_faults());
 }
 
 void reduce_columns_eagerly(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows,
-                            std::int64_t cols, const FpWarningMask& watch) {
+                            std::int64_t cols, const FpWarningMask& fp_warning_mask) {
   const std::int64_t bytes = size_of(in.dtype);
   // A sum needs no copy of its rows, and is quickest on all at once.
   const std::int64_t band = is_float_sum(reduction, in.dtype)
@@ -317,16 +318,16 @@ void reduce_columns_eagerly(Reduction reduction, const HostArray& in, const Host
   }
   reducer.finish(state->address(), {1, cols});
   std::copy_n(state->address() + reducer.result_offset(), cols * size_of(out.dtype), out.data);
-  if (can_fault(combining_op(reduction), out.dtype)) report_faults(watch, take_raised_faults());
+  if (can_fault(combining_op(reduction), out.dtype)) report_faults(fp_warning_mask, take_raised_faults());
 }
 
-Scalar convert(const Scalar& value, DType to, const FpWarningMask& watch) {
+Scalar convert(const Scalar& value, DType to, const FpWarningMask& fp_warning_mask) {
   if (value.dtype == to) return value;
   Scalar result{{}, to};
-  const bool counts = watch.faults != 0 && cast_can_fault(value.dtype, to);
+  const bool counts = fp_warning_mask.faults != 0 && cast_can_fault(value.dtype, to);
   const unsigned faults =
       run_watched(loops().cast(value.dtype, to), counts, result.data(), {value.data()}, 1);
-  if (faults != 0) report_faults(watch, faults);
+  if (faults != 0) report_faults(fp_warning_mask, faults);
   return result;
 }
 

@@ -14,8 +14,8 @@ template <class T> void make_room(std::vector<T>& items, std::size_t more) {
 }
 
 // Null if there is no memory for one. The nests need none to run in turn.
-std::unique_ptr<Sweep> sweep_of(std::span<const NestRun> runs) try {
-  return std::make_unique<Sweep>(runs);
+std::unique_ptr<BandSchedule> schedule_of(std::span<const NestRun> runs) try {
+  return std::make_unique<BandSchedule>(runs);
 } catch (const std::bad_alloc&) {
   return nullptr;
 }
@@ -75,17 +75,17 @@ bool Launch::is_wanted() const {
 }
 
 void Launch::run_next() {
-  if (!sweep_ && next_ < parts_.back().first_run) sweep_ = sweep_of(std::span(runs_).subspan(next_));
-  if (sweep_ && sweep_->size() > 0) {
-    sweep_->run();
-    const std::size_t first = std::exchange(next_, next_ + sweep_->size());
+  if (!schedule_ && next_ < parts_.back().first_run) schedule_ = schedule_of(std::span(runs_).subspan(next_));
+  if (schedule_ && schedule_->size() > 0) {
+    schedule_->run();
+    const std::size_t first = std::exchange(next_, next_ + schedule_->size());
     stats().pipelined += std::ranges::count_if(
         parts_, [&](const Part& part) { return first <= part.first_run && part.first_run < next_; });
   } else {
     runs_[next_].run(memory_->address());
     ++next_;
   }
-  sweep_ = nullptr;
+  schedule_ = nullptr;
 }
 
 void Launch::run() {

@@ -43,7 +43,7 @@ class Launch : public NonCopyable {
   MemoryPtr memory_;  // The nests that run in turn share it.
   std::size_t memory_bytes_ = 0;
   std::size_t next_ = 0;
-  std::unique_ptr<Sweep> sweep_;  // from the next run on
+  std::unique_ptr<BandSchedule> schedule_;  // from the next run on
 };
 
 }  // namespace omnum::cpu

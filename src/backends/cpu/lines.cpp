@@ -38,18 +38,18 @@ template <class T> StridedLoop find_strided(Op op) {
   }
 }
 
-template <class Run> bool watching(bool can_fault, const FpWarningMask& watch, const Run& run) {
-  const bool counts = can_fault && watch.faults != 0;
+template <class Run> bool watching(bool can_fault, const FpWarningMask& fp_warning_mask, const Run& run) {
+  const bool counts = can_fault && fp_warning_mask.faults != 0;
   if (counts) set_raised_faults(0);
   run();
-  if (const unsigned faults = counts ? take_raised_faults() : 0) report_faults(watch, faults);
+  if (const unsigned faults = counts ? take_raised_faults() : 0) report_faults(fp_warning_mask, faults);
   return true;
 }
 
 }  // namespace
 
 bool apply_to_lines(Op op, DType from, DType to, std::span<const Line> operands, Line out, std::int64_t n,
-                    const FpWarningMask& watch) {
+                    const FpWarningMask& fp_warning_mask) {
   if (op == Op::Cast && from == to && (out.stride == 1 || operands[0].stride == 1)) {
     if (out.data == operands[0].data) return n == 1 || out.stride == operands[0].stride;
     const bool packs = out.stride == 1;
@@ -69,12 +69,13 @@ bool apply_to_lines(Op op, DType from, DType to, std::span<const Line> operands,
     uniform = n == 1 ? 0 : uniform;
     if (op == Op::Cast && uniform != 0) return false;
     const Loop loop = op == Op::Cast ? loops().cast(from, to) : loops().elementwise(op, from, uniform);
-    return loop != nullptr && watching(op == Op::Cast ? cast_can_fault(from, to) : can_fault(op, from), watch,
-                                       [&] { loop(out.data, in[0], in[1], in[2], n); });
+    return loop != nullptr && watching(op == Op::Cast ? cast_can_fault(from, to) : can_fault(op, from),
+                                       fp_warning_mask, [&] { loop(out.data, in[0], in[1], in[2], n); });
   }
   if (from != to || (to != DType::F32 && to != DType::F64)) return false;
   const StridedLoop loop = to == DType::F32 ? find_strided<float>(op) : find_strided<double>(op);
-  return loop != nullptr && watching(true, watch, [&] { loop(out, operands.front(), operands.back(), n); });
+  return loop != nullptr &&
+         watching(true, fp_warning_mask, [&] { loop(out, operands.front(), operands.back(), n); });
 }
 
 bool contains(Line booleans, std::int64_t n, bool wanted) {

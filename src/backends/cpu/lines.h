@@ -17,7 +17,7 @@ struct Line {
 // out = op(operands), which have the dtype `from` and are not cast first. An operand may be `out` itself, but
 // may not overlap it otherwise. False, with nothing done, if no one loop does that.
 bool apply_to_lines(Op op, DType from, DType to, std::span<const Line> operands, Line out, std::int64_t n,
-                    const FpWarningMask& watch);
+                    const FpWarningMask& fp_warning_mask);
 
 // True if one of `n` booleans is `wanted`. It stops soon after the first.
 bool contains(Line booleans, std::int64_t n, bool wanted);

@@ -92,14 +92,14 @@ bool may_use_layout_only_views(const Call& call) {
 }  // namespace
 
 HostViews::~HostViews() {
-  for (const Loan& loan : loans_) {
+  for (const Loan& loan : views_) {
     loan.view.dec_ref();
     loan.array.dec_ref();
   }
 }
 
 nb::object HostViews::note(nb::handle array, nb::object view) {
-  loans_.push_back({array, view});
+  views_.push_back({array, view});
   array.inc_ref();
   view.inc_ref();
   return view;
@@ -107,8 +107,8 @@ nb::object HostViews::note(nb::handle array, nb::object view) {
 
 nb::object HostViews::lend(nb::handle value, Intent intent, int depth) {
   if (is_array(value)) {
-    for (std::size_t i = 0; i < std::min(loans_.size(), kMostCompared); ++i) {
-      if (loans_[i].array.is(value) && lease_of(loans_[i].view).memory) return nb::borrow(loans_[i].view);
+    for (std::size_t i = 0; i < std::min(views_.size(), kMostCompared); ++i) {
+      if (views_[i].array.is(value) && lease_of(views_[i].view).memory) return nb::borrow(views_[i].view);
     }
     if (array_of(value).buffer->shared_device() != nullptr) return lend_snapshot(value, intent);
     return note(value, host_view(value, intent));
@@ -129,11 +129,11 @@ nb::object HostViews::lend(nb::handle value, Intent intent, int depth) {
 
 // All views of a buffer get one snapshot, so that they still alias.
 nb::object HostViews::lend_snapshot(nb::handle array, Intent intent) {
-  const Loan* earlier = std::ranges::find_if(loans_, [&](const Loan& loan) {
+  const Loan* earlier = std::ranges::find_if(views_, [&](const Loan& loan) {
     return lease_of(loan.view).is_snapshot() && array_of(loan.array).buffer == array_of(array).buffer;
   });
   nb::object view =
-      earlier != loans_.end() ? host_view_beside(earlier->view, array) : host_view(array, intent);
+      earlier != views_.end() ? host_view_beside(earlier->view, array) : host_view(array, intent);
   if (intent == Intent::Write && array_of(array).writeable)
     PyArray_ENABLEFLAGS(as_ndarray(view), NPY_ARRAY_WRITEABLE);
   return note(array, std::move(view));
@@ -146,7 +146,7 @@ nb::object HostViews::lend_layout(nb::handle array) {
 }
 
 nb::object HostViews::take_back_ndarray(nb::object result, std::span<PyObject* const> given) {
-  for (const Loan& loan : loans_) {
+  for (const Loan& loan : views_) {
     if (result.is(loan.view)) return nb::borrow(loan.array);
   }
   const auto names_result = [&](PyObject* argument) {
@@ -154,7 +154,7 @@ nb::object HostViews::take_back_ndarray(nb::object result, std::span<PyObject* c
            (PyTuple_CheckExact(argument) && std::ranges::count(items_of(argument), result.ptr()) > 0);
   };
   const bool is_ours = can_import(result) && std::ranges::none_of(given, names_result);
-  for (const Loan& loan : loans_) {
+  for (const Loan& loan : views_) {
     if (!is_ours || PyArray_CHKFLAGS(as_ndarray(result), NPY_ARRAY_OWNDATA)) break;
     if (auto view = locate(result, object_of(loan.array).array.buffer, lease_of(loan.view).start)) {
       // A part of a read-only snapshot, such as `real` gives, stands for the array's own elements.
@@ -188,11 +188,11 @@ nb::object HostViews::take_back(nb::object result, std::span<PyObject* const> gi
 
 nb::object HostViews::as_given(nb::object result, nb::handle out) const {
   const auto is_out = [&](const Loan& loan) { return loan.array.is(out) && loan.view.is(result); };
-  return std::ranges::any_of(loans_, is_out) ? nb::borrow(out) : result;
+  return std::ranges::any_of(views_, is_out) ? nb::borrow(out) : result;
 }
 
 void HostViews::close() {
-  for (const Loan& loan : loans_) {
+  for (const Loan& loan : views_) {
     Lease& lease = lease_of(loan.view);
     if (lease.memory && lease.is_snapshot() && PyArray_ISWRITEABLE(as_ndarray(loan.view))) {
       lease.memory->write_back();
@@ -205,7 +205,7 @@ void HostViews::close() {
 }
 
 void HostViews::hand_out() {
-  for (const Loan& loan : loans_) {
+  for (const Loan& loan : views_) {
     if (auto& memory = lease_of(loan.view).memory) memory->hand_out();
   }
 }
@@ -213,7 +213,7 @@ void HostViews::hand_out() {
 nb::object fall_back(nb::handle function, const Call& call, const Fallback& how) {
   const bool may_write = how.role == Role::Writes || how.role == Role::Lends;
   const bool lends_layouts = how.role == Role::Views && may_use_layout_only_views(call);
-  HostViews loans;
+  HostViews host_views;
   const auto run = [&] {
     Arguments arguments;
     // Written arguments first: an array is lent once.
@@ -223,15 +223,15 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
           how.leading == Fallback::kAll || i < std::min(how.leading, call.positional) || call.positional == 0;
       if (lends_layouts && is_leading && i < call.positional && is_array(value) &&
           array_of(value).rank() > 0) {
-        arguments.add(loans.lend_layout(value));
+        arguments.add(host_views.lend_layout(value));
         continue;
       }
       Intent intent = Intent::Read;
       // Hazard: NumPy's write waits for pending readers.
       if (may_write && is_leading) intent = Intent::Write;
-      arguments.add(loans.lend(value, intent));
+      arguments.add(host_views.lend(value, intent));
     }
-    const bool does_work = !loans.empty() && how.role <= Role::Pure && how.refusal != Refusal::NotAsked;
+    const bool does_work = !host_views.empty() && how.role <= Role::Pure && how.refusal != Refusal::NotAsked;
     const bool counts = does_work && how.refusal != Refusal::Declined;
     delegated += does_work && !counts ? 1 : 0;
     // NumPy's own error comes first where it can, but a refused fallback must not have written.
@@ -250,13 +250,13 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
   };
   nb::object result;
   try {
-    result = loans.as_given(run(), how.out);
+    result = host_views.as_given(run(), how.out);
   } catch (const nb::python_error& error) {
     // Its message and its traceback may show the layout-only view, so NumPy raises it again. If it does not, a signal's handler did.
-    if (loans.has_layout_only_view() && error.matches(PyExc_Exception)) on_real_elements();
+    if (host_views.has_layout_only_view() && error.matches(PyExc_Exception)) on_real_elements();
     throw;
   }
-  if (loans.has_layout_only_view() || (!how.gives_ndarrays && how.role < Role::Shows)) {
+  if (host_views.has_layout_only_view() || (!how.gives_ndarrays && how.role < Role::Shows)) {
     const bool has_arrays = PyArray_Check(result.ptr()) || PyList_Check(result.ptr()) ||
                             (PyTuple_Check(result.ptr()) && may_hold_arrays(result));
     // A large ndarray that comes back as it was, as from `squeeze`, is worth more as ours than as itself.
@@ -265,10 +265,10 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
         PyArray_SIZE(as_ndarray(result)) >= std::max<std::int64_t>(settings().large_size, 1000);
     result = how.gives_ndarrays && has_arrays
                  ? nb::object()
-                 : loans.take_back(std::move(result), {call.values, adopts ? 0 : call.size()});
+                 : host_views.take_back(std::move(result), {call.values, adopts ? 0 : call.size()});
   }
   if (!result) return on_real_elements();
-  loans.close();
+  host_views.close();
   return result;
 }
 

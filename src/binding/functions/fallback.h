@@ -46,7 +46,7 @@ class HostViews : NonCopyable {
   // `value`, with host views for the Arrays in it. Only code that merely reads gets new lists.
   nb::object lend(nb::handle value, Intent intent, int depth = 0);
   nb::object lend_layout(nb::handle array);
-  bool empty() const { return loans_.empty(); }
+  bool empty() const { return views_.empty(); }
 
   // Arrays for the ndarrays in `result`, except those in `given`. Null if it shows what a layout-only view holds.
   nb::object take_back(nb::object result, std::span<PyObject* const> given, int depth = 0);
@@ -67,7 +67,7 @@ class HostViews : NonCopyable {
   nb::object lend_snapshot(nb::handle array, Intent intent);
   nb::object take_back_ndarray(nb::object result, std::span<PyObject* const> given);
 
-  SmallVector<Loan, 4> loans_;
+  SmallVector<Loan, 4> views_;
   bool has_layout_only_view_ = false;
 };
 

@@ -288,7 +288,7 @@ nb::object make_function(nb::handle original, nb::str name, Role role, std::size
   return result;
 }
 
-const Function* stand_in_for(nb::handle original) {
+const Function* wrapper_for(nb::handle original) {
   PyObject* const found = PyDict_GetItem(registry.ptr(), original.ptr());
   return found != nullptr && is_function(found) ? &function_of(found) : nullptr;
 }
@@ -324,7 +324,7 @@ PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* values, Py_ssize_t po
       raise(PyExc_TypeError, "__array_ufunc__ takes a ufunc, a method's name and their arguments");
     const Call call{values + 2, static_cast<std::size_t>(positional - 2), names};
     const bool is_plain = equals(values[1], "__call__");
-    if (const Function* known = stand_in_for(values[0])) {
+    if (const Function* known = wrapper_for(values[0])) {
       if (is_plain) return call_function(*known, call);
       const nb::object method = nb::getattr(nb::handle(&known->header), values[1]);
       if (is_function(method)) return call_function(function_of(method), call);
@@ -358,7 +358,7 @@ PyObject* array_function(PyObject* /*self*/, PyObject* const* values, Py_ssize_t
         PyList_SetSlice(all.ptr(), PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, checked(PyDict_Values(values[3])).ptr()));
     const Call call{items_of(all).data(), items_of(values[2]).size(),
                     items_of(keywords).empty() ? nullptr : keywords.ptr()};
-    const Function* const known = stand_in_for(values[0]);
+    const Function* const known = wrapper_for(values[0]);
     if (known != nullptr && !involves_others(values[1]) && caller_keeps_arrays())
       return call_function(*known, call);
     Fallback how = known != nullptr ? fallback_for(call, {}, known->role, known->inputs)
@@ -368,12 +368,12 @@ PyObject* array_function(PyObject* /*self*/, PyObject* const* values, Py_ssize_t
     if (!involves_others(values[1]))
       return fall_back(nb::getattr(values[0], "_implementation", values[0]), call, how);
     // Other types get their turn, and see ndarrays. With no Array in reach, a second dispatch would come back here.
-    HostViews loans;
-    const nb::object lent = loans.lend(checked(PyList_AsTuple(all.ptr())), Intent::Read);
-    if (loans.empty()) return nb::borrow(Py_NotImplemented);
-    loans.hand_out();
-    return loans.as_given(call_python(values[0], {items_of(lent).data(), call.positional, call.names}),
-                          how.out);
+    HostViews host_views;
+    const nb::object lent = host_views.lend(checked(PyList_AsTuple(all.ptr())), Intent::Read);
+    if (host_views.empty()) return nb::borrow(Py_NotImplemented);
+    host_views.hand_out();
+    return host_views.as_given(call_python(values[0], {items_of(lent).data(), call.positional, call.names}),
+                               how.out);
   });
 }
 

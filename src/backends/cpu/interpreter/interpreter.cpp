@@ -223,7 +223,7 @@ void Interpreter::run_compiled(const Step& step) {
 }
 
 void Interpreter::blame(Register value) {
-  const unsigned faults = take_raised_faults() & arguments_.watches[value].faults;
+  const unsigned faults = take_raised_faults() & arguments_.fp_warning_masks[value].faults;
   if ((faults & ~faults_[value].load(std::memory_order_relaxed)) != 0) faults_[value] |= faults;
 }
 

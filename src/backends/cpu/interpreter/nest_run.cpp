@@ -14,7 +14,7 @@ void report_faults(const LoopNest& nest, std::span<const std::atomic<unsigned>> 
   bool were_raised = false;
   for (std::size_t id = 0; id < faults.size(); ++id) {
     if (faults[id] == 0) continue;
-    omnum::report_faults(nest.arguments.watches[id], faults[id]);
+    omnum::report_faults(nest.arguments.fp_warning_masks[id], faults[id]);
     were_raised = true;
   }
   plan_of(nest).note_faults(were_raised);
@@ -25,7 +25,7 @@ NestRun::NestRun(const LoopNest& nest, std::span<std::byte* const> buffers)
 
 std::span<std::atomic<unsigned>> NestRun::faults() const {
   return {reinterpret_cast<std::atomic<unsigned>*>(memory_ + plan_.faults_offset),
-          nest_.arguments.watches.size()};
+          nest_.arguments.fp_warning_masks.size()};
 }
 
 Interpreter NestRun::interpreter(int worker) {

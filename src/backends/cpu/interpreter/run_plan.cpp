@@ -64,7 +64,7 @@ RunPlan::RunPlan(TilePlan plan, const LoopNest& nest)
   workers = static_cast<int>(std::min<std::int64_t>(chunks, threads));
   const std::size_t partials = parts > 1 ? tiles * parts * Interpreter::partial_bytes(tile_plan) : 0;
   faults_offset = whole_lines(workers * worker_bytes + partials);
-  memory_needed = faults_offset + whole_lines(nest.arguments.watches.size() * sizeof(unsigned));
+  memory_needed = faults_offset + whole_lines(nest.arguments.fp_warning_masks.size() * sizeof(unsigned));
 }
 
 }  // namespace omnum::cpu

@@ -36,7 +36,7 @@ std::vector<Place> locate(const Kernel& kernel, const KernelArguments& arguments
 std::optional<bool> decisive_element(const TilePlan& plan, const Kernel& kernel,
                                      const KernelArguments& arguments) {
   if (plan.reducers.size() != 1 || kernel.reduced != all_axes(kernel.rank) || kernel.stores.size() != 1 ||
-      std::ranges::any_of(arguments.watches, &FpWarningMask::faults))
+      std::ranges::any_of(arguments.fp_warning_masks, &FpWarningMask::faults))
     return std::nullopt;
   const Instruction& reduce = kernel.code[plan.reducer_values[0]];
   if (reduce.dtype != DType::Bool) return std::nullopt;
@@ -53,7 +53,7 @@ TilePlan plan_with(const CpuProgram& program, const KernelArguments& arguments, 
   plan.tiling = choose_tiling(program, arguments, moves, request);
   plan.ordered_axes = program.rounds_by_order ? kernel.reduced : 0;
   plan.tree = program.tree;
-  plan.is_watched = std::ranges::any_of(arguments.watches, &FpWarningMask::faults);
+  plan.is_watched = std::ranges::any_of(arguments.fp_warning_masks, &FpWarningMask::faults);
   plan.places = locate(kernel, arguments, plan.tiling);
   plan.slots.emplace_back();
 

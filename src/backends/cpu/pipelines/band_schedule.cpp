@@ -12,9 +12,9 @@
 namespace omnum::cpu {
 namespace {
 
-// Each plane of a lattice of 27 directions still gets its own strands.
+// Each plane of a lattice of 27 directions still gets its own footprints.
 constexpr std::int64_t kMostPlanes = 32;
-// A nest with fewer than this share of the largest one's points is minor, as a boundary is. It never ends a sweep.
+// A nest with fewer than this share of the largest one's points is minor, as a boundary is. It never ends a band schedule.
 constexpr std::int64_t kMinorShare = 16;
 // One wave's bytes stay in a core's L2 cache, and all that lies between the first stage and the last in its share of the
 // L3 cache.
@@ -22,9 +22,9 @@ constexpr std::int64_t kWaveBytes = 256 << 10;
 constexpr double kWindowBytes = 4 << 20;
 // A band with fewer points spends its time on setting up.
 constexpr std::int64_t kLeastBandPoints = 4096;
-// A stage that would leave out more of its indices begins the next sweep.
+// A stage that would leave out more of its indices begins the next band schedule.
 constexpr double kMostLeftOut = 0.2;
-// The number of slabs is chosen before the depth, for a sweep of so many of the largest nests.
+// The number of slabs is chosen before the depth, for a band schedule of so many of the largest nests.
 constexpr double kUsualDepth = 6;
 // Where an index is one element, bands end at multiples of this, so that vectors stay aligned.
 constexpr std::int64_t kAlignment = 64;
@@ -40,9 +40,9 @@ Range without(Range range, Range hole) {
 }
 
 // Part of `region` in which the stage touches nothing of `bytes`.
-Range avoiding(Range region, const Strand& strand, const ByteSet& bytes) {
-  for (const Range& each : bytes.intersecting(strand.bytes_of(region)))
-    region = without(region, strand.indices_touching(each));
+Range avoiding(Range region, const RowFootprint& footprint, const ByteSet& bytes) {
+  for (const Range& each : bytes.intersecting(footprint.bytes_of(region)))
+    region = without(region, footprint.indices_touching(each));
   return region;
 }
 
@@ -54,7 +54,8 @@ std::int64_t total_length(std::span<const Range> ranges) {
 
 }  // namespace
 
-Sweep::Sweep(std::span<const NestRun> runs) : is_forced_(settings().pipelines == Eagerness::Always) {
+BandSchedule::BandSchedule(std::span<const NestRun> runs)
+    : is_forced_(settings().pipelines == Eagerness::Always) {
   double cost = 0;
   double seconds = 0;
   for (const NestRun& run : runs) {
@@ -81,22 +82,22 @@ Sweep::Sweep(std::span<const NestRun> runs) : is_forced_(settings().pipelines ==
   for (Slab& slab : slabs_) find_fronts(slab);
   find_leftovers();
   for (const Stage& stage : stages_) {
-    faults_.emplace_back(stage.run->nest().arguments.watches.size());
+    faults_.emplace_back(stage.run->nest().arguments.fp_warning_masks.size());
     worker_bytes_ = std::max(worker_bytes_, stage.run->plan().worker_bytes);
   }
   memory_ = allocate_host(threads_ * worker_bytes_);
 }
 
-bool Sweep::is_major(std::int64_t points) const { return points * kMinorShare >= most_points_; }
+bool BandSchedule::is_major(std::int64_t points) const { return points * kMinorShare >= most_points_; }
 
 // One for each slab: the indices of its share that depend on nothing that runs elsewhere.
-std::vector<Range> Sweep::regions_of(const Stage& stage) const {
+std::vector<Range> BandSchedule::regions_of(const Stage& stage) const {
   const auto within = [&](const Slab& slab, Range region) {
-    for (const Strand& strand : stage.strands) {
+    for (const RowFootprint& footprint : stage.footprints) {
       // Hazard: a slab leaves out what would touch memory that an earlier stage writes elsewhere.
-      if (length(region) > 0) region = avoiding(region, strand, slab.left_writes);
+      if (length(region) > 0) region = avoiding(region, footprint, slab.left_writes);
       // Hazard: a slab leaves out what would overwrite memory that an earlier stage reads elsewhere.
-      if (strand.writes) region = avoiding(region, strand, slab.left_reads);
+      if (footprint.writes) region = avoiding(region, footprint, slab.left_reads);
     }
     return region;
   };
@@ -114,8 +115,8 @@ std::vector<Range> Sweep::regions_of(const Stage& stage) const {
   return regions;
 }
 
-// False if the stage should not be part of this sweep.
-bool Sweep::add(Stage stage) {
+// False if the stage should not be part of this band schedule.
+bool BandSchedule::add(Stage stage) {
   const std::vector<Range> regions = regions_of(stage);
   if (is_major(stage.points) && !is_forced_) {
     const auto extent = static_cast<double>(stage.extent);
@@ -130,33 +131,34 @@ bool Sweep::add(Stage stage) {
   for (std::size_t i = 0; i < slabs_.size(); ++i) {
     Slab& slab = slabs_[i];
     slab.regions.push_back(regions[i]);
-    for (const Strand& strand : stage.strands) {
+    for (const RowFootprint& footprint : stage.footprints) {
       for (const Range elsewhere : {Range{0, regions[i].begin}, Range{regions[i].end, stage.extent}})
-        (strand.writes ? slab.left_writes : slab.left_reads).add(strand.bytes_of(elsewhere));
+        (footprint.writes ? slab.left_writes : slab.left_reads).add(footprint.bytes_of(elsewhere));
     }
   }
-  for (const Strand& strand : stage.strands) touched_.add(strand.bytes_of(strand.indices));
+  for (const RowFootprint& footprint : stage.footprints) touched_.add(footprint.bytes_of(footprint.indices));
   stages_.push_back(std::move(stage));
   return true;
 }
 
-// Strands that overlap within the slab share a front. The last front is for those that touch nothing there.
-void Sweep::find_fronts(Slab& slab) const {
+// RowFootprints that overlap within the slab share a front. The last front is for those that touch nothing there.
+void BandSchedule::find_fronts(Slab& slab) const {
   std::vector<Range> reaches;
   for (std::size_t i = 0; i < stages_.size(); ++i) {
-    for (const Strand& strand : stages_[i].strands) reaches.push_back(strand.bytes_of(slab.regions[i]));
+    for (const RowFootprint& footprint : stages_[i].footprints)
+      reaches.push_back(footprint.bytes_of(slab.regions[i]));
   }
   ByteSet stretches;
   for (const Range& reach : reaches) stretches.add(reach);
   slab.fronts.resize(stretches.all().size() + 1);
   for (const Range& reach : reaches) {
-    slab.front_of_strand.push_back(length(reach) > 0
-                                       ? stretches.intersecting(reach).data() - stretches.all().data()
-                                       : stretches.all().size());
+    slab.front_of_footprint.push_back(length(reach) > 0
+                                          ? stretches.intersecting(reach).data() - stretches.all().data()
+                                          : stretches.all().size());
   }
 }
 
-void Sweep::find_leftovers() {
+void BandSchedule::find_leftovers() {
   for (std::size_t i = 0; i < stages_.size(); ++i) {
     const Stage& stage = stages_[i];
     const std::int64_t step = divide_up(kLeastBandPoints * stage.extent, stage.points);
@@ -173,7 +175,7 @@ void Sweep::find_leftovers() {
   }
 }
 
-void Sweep::run_band(std::size_t stage, Range indices, int worker) {
+void BandSchedule::run_band(std::size_t stage, Range indices, int worker) {
   const NestRun& run = *stages_[stage].run;
   Interpreter interpreter(run.plan().tile_plan, run.nest().arguments, run.buffers(),
                           memory_->address() + worker * worker_bytes_, faults_[stage]);
@@ -182,13 +184,13 @@ void Sweep::run_band(std::size_t stage, Range indices, int worker) {
 }
 
 // Takes each stage of a slab as far as its pace and the stages before it allow. False once all have ended.
-bool Sweep::run_wave(std::size_t index, std::int64_t wave, int worker) {
+bool BandSchedule::run_wave(std::size_t index, std::int64_t wave, int worker) {
   Slab& slab = slabs_[index];
   std::ranges::fill(slab.fronts, Front{INT64_MAX, INT64_MAX});
   const double progress = static_cast<double>(wave + 1) / static_cast<double>(waves_);
   bool is_left = false;
-  const std::size_t* fronts = slab.front_of_strand.data();
-  for (std::size_t i = 0; i < stages_.size(); fronts += stages_[i++].strands.size()) {
+  const std::size_t* fronts = slab.front_of_footprint.data();
+  for (std::size_t i = 0; i < stages_.size(); fronts += stages_[i++].footprints.size()) {
     const Stage& stage = stages_[i];
     Range& left = slab.regions[i];
     if (length(left) == 0) continue;
@@ -198,11 +200,11 @@ bool Sweep::run_wave(std::size_t index, std::int64_t wave, int worker) {
           share(stage.extent, std::ssize(slabs_), static_cast<std::int64_t>(index)).begin;
       end = std::min(end, first + static_cast<std::int64_t>(progress * static_cast<double>(stage.extent)));
     }
-    for (std::size_t s = 0; s < stage.strands.size(); ++s) {
-      const Strand& strand = stage.strands[s];
+    for (std::size_t s = 0; s < stage.footprints.size(); ++s) {
+      const RowFootprint& footprint = stage.footprints[s];
       const Front& front = slab.fronts[fronts[s]];
-      const Range early = strand.indices_touching(
-          {strand.writes ? std::min(front.read, front.write) : front.write, INT64_MAX});
+      const Range early = footprint.indices_touching(
+          {footprint.writes ? std::min(front.read, front.write) : front.write, INT64_MAX});
       // Hazard: a stage stays behind all that the earlier ones have still to do.
       if (early.end > left.begin) end = std::min(end, early.begin);
     }
@@ -211,10 +213,10 @@ bool Sweep::run_wave(std::size_t index, std::int64_t wave, int worker) {
       run_band(i, {left.begin, end}, worker);
       left.begin = end;
     }
-    for (std::size_t s = 0; s < stage.strands.size(); ++s) {
-      const Range bytes = stage.strands[s].bytes_of(left);
+    for (std::size_t s = 0; s < stage.footprints.size(); ++s) {
+      const Range bytes = stage.footprints[s].bytes_of(left);
       std::int64_t& lowest =
-          stage.strands[s].writes ? slab.fronts[fronts[s]].write : slab.fronts[fronts[s]].read;
+          stage.footprints[s].writes ? slab.fronts[fronts[s]].write : slab.fronts[fronts[s]].read;
       if (length(bytes) > 0) lowest = std::min(lowest, bytes.begin);
     }
     is_left |= length(left) > 0;
@@ -222,7 +224,7 @@ bool Sweep::run_wave(std::size_t index, std::int64_t wave, int worker) {
   return is_left;
 }
 
-void Sweep::run_leftovers() {
+void BandSchedule::run_leftovers() {
   for (std::span<const Leftover> rest = leftovers_; !rest.empty();) {
     const std::size_t stage = rest.front().stage;
     const auto count = std::ranges::upper_bound(rest, stage, {}, &Leftover::stage) - rest.begin();
@@ -235,7 +237,7 @@ void Sweep::run_leftovers() {
   }
 }
 
-void Sweep::run() {
+void BandSchedule::run() {
   while (true) {
     const std::int64_t count = std::min<std::int64_t>(threads_, std::ssize(slabs_) - slabs_done_);
     parallel_for(count, threads_, [&](std::int64_t i, int worker) {

@@ -16,10 +16,10 @@
 
 namespace omnum::cpu {
 
-class Sweep : public NonCopyable {
+class BandSchedule : public NonCopyable {
  public:
   // Of as many of the nests as pays, from the first on. It allocates all that it will need.
-  explicit Sweep(std::span<const NestRun> runs);
+  explicit BandSchedule(std::span<const NestRun> runs);
 
   // The nests that it takes. With none, the first should run by itself.
   std::size_t size() const { return stages_.size(); }
@@ -35,7 +35,7 @@ class Sweep : public NonCopyable {
   struct Slab {
     std::vector<Range> regions;       // by stage: the indices that are still to run here
     ByteSet left_reads, left_writes;  // by the indices that run elsewhere
-    std::vector<std::size_t> front_of_strand;
+    std::vector<std::size_t> front_of_footprint;
     std::vector<Front> fronts;
   };
   struct Leftover {

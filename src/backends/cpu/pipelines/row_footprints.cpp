@@ -54,24 +54,25 @@ Range inner_bytes(const Place& place, const Access& access, const Dims& extents,
   return bytes;
 }
 
-// The neighbours of a stencil make one strand.
-void add_strand(std::vector<Strand>& strands, Strand added) {
+// The neighbours of a stencil make one footprint.
+void add_footprint(std::vector<RowFootprint>& footprints, RowFootprint added) {
   if (added.stride < 0) {
     added.first.begin += (added.indices.end - added.indices.begin - 1) * added.stride;
     added.stride = 0;
   }
-  for (Strand& strand : strands) {
-    if (strand.indices != added.indices || strand.stride != added.stride || strand.writes != added.writes ||
-        !strand.first.intersects({added.first.begin - added.stride, added.first.end + added.stride}))
+  for (RowFootprint& footprint : footprints) {
+    if (footprint.indices != added.indices || footprint.stride != added.stride ||
+        footprint.writes != added.writes ||
+        !footprint.first.intersects({added.first.begin - added.stride, added.first.end + added.stride}))
       continue;
-    strand.first = {std::min(strand.first.begin, added.first.begin),
-                    std::max(strand.first.end, added.first.end)};
+    footprint.first = {std::min(footprint.first.begin, added.first.begin),
+                       std::max(footprint.first.end, added.first.end)};
     return;
   }
-  strands.push_back(added);
+  footprints.push_back(added);
 }
 
-void add_strands(Stage& stage, std::size_t index, bool writes) {
+void add_footprints(Stage& stage, std::size_t index, bool writes) {
   const KernelArguments& arguments = stage.run->nest().arguments;
   const Place& place = stage.run->plan().tile_plan.places[index];
   const Access& access = arguments.accesses[index];
@@ -80,7 +81,7 @@ void add_strands(Stage& stage, std::size_t index, bool writes) {
   const bool has_axis = stage.axis != Tiling::kNoAxis;
   const Range inner = inner_bytes(place, access, arguments.extents, has_axis ? stage.axis + 1 : 0);
   if (!has_axis)
-    return add_strand(stage.strands, {{0, 1}, {start + inner.begin, start + inner.end}, 0, writes});
+    return add_footprint(stage.footprints, {{0, 1}, {start + inner.begin, start + inner.end}, 0, writes});
 
   std::int64_t planes = 1;
   for (std::size_t axis = 0; axis < stage.axis; ++axis) planes *= arguments.extents[axis];
@@ -91,21 +92,21 @@ void add_strands(Stage& stage, std::size_t index, bool writes) {
       corner += offset_at(place, axis, rest % arguments.extents[axis]);
     for_each_stretch(place, stage.axis, stage.extent, [&](Range stretch) {
       const std::int64_t first = corner + offset_at(place, stage.axis, stretch.begin);
-      add_strand(stage.strands,
-                 {stretch, {first + inner.begin, first + inner.end}, place.strides[stage.axis], writes});
+      add_footprint(stage.footprints,
+                    {stretch, {first + inner.begin, first + inner.end}, place.strides[stage.axis], writes});
     });
   }
 }
 
 }  // namespace
 
-Range Strand::bytes_of(Range some) const {
+Range RowFootprint::bytes_of(Range some) const {
   const std::int64_t from = std::max(some.begin, indices.begin) - indices.begin;
   const std::int64_t to = std::min(some.end, indices.end) - indices.begin;
   return from < to ? Range{first.begin + from * stride, first.end + (to - 1) * stride} : Range{};
 }
 
-Range Strand::indices_touching(Range bytes) const {
+Range RowFootprint::indices_touching(Range bytes) const {
   const Range all = bytes_of(indices);
   if (!all.intersects(bytes)) return {};
   const std::int64_t from = bytes.begin < first.end ? 0 : (bytes.begin - first.end) / stride + 1;
@@ -120,9 +121,9 @@ Stage::Stage(const NestRun& run, std::int64_t most_planes)
   if (axis != Tiling::kNoAxis) extent = run.nest().arguments.extents[axis];
   const Kernel& kernel = program_of(run.nest()).kernel;
   for (const Instruction& instruction : kernel.code) {
-    if (instruction.reads_memory()) add_strands(*this, instruction.slot, false);
+    if (instruction.reads_memory()) add_footprints(*this, instruction.slot, false);
   }
-  for (const Store& store : kernel.stores) add_strands(*this, store.access, true);
+  for (const Store& store : kernel.stores) add_footprints(*this, store.access, true);
 }
 
 void ByteSet::add(Range bytes) {

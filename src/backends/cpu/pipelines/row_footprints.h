@@ -10,7 +10,7 @@
 namespace omnum::cpu {
 
 // An interval of bytes that moves through memory with the index. It may take in bytes that are not touched.
-struct Strand {
+struct RowFootprint {
   Range indices;        // for which it holds
   Range first;          // the addresses that the first of those touches
   std::int64_t stride;  // never negative
@@ -23,7 +23,7 @@ struct Strand {
 
 // A nest that a pipeline may run band by band.
 struct Stage {
-  // The axes outside the band axis have at most so many indices in all. Each of those planes has strands of its own.
+  // The axes outside the band axis have at most so many indices in all. Each of those planes has footprints of its own.
   Stage(const NestRun& run, std::int64_t most_planes);
 
   const NestRun* run;
@@ -31,7 +31,7 @@ struct Stage {
   std::size_t axis = Tiling::kNoAxis;
   std::int64_t extent = 1;
   std::int64_t points;
-  std::vector<Strand> strands;
+  std::vector<RowFootprint> footprints;
 };
 
 // Addresses, as intervals that are ascending and apart.

@@ -208,7 +208,7 @@ void multiply_on_host(const MatrixProduct& product, std::byte* a, std::byte* b, 
     multiply_matrices({product.dtype, stacked > 0 ? shape[walked] : 1, shape[stacked], product.a.shape.back(),
                        shape.back(), locate(a, product.a), locate(b, product.b), locate(out, product.out)});
   }
-  report_faults(product.watch, take_raised_faults());
+  report_faults(product.fp_warning_mask, take_raised_faults());
 }
 
 }  // namespace omnum::cpu

@@ -154,7 +154,7 @@ class Runner {
   }
 
   void report(Reduction reduction) const {
-    if (can_fault(combining_op(reduction), dtype_)) report_faults(routine_.watch, faults_);
+    if (can_fault(combining_op(reduction), dtype_)) report_faults(routine_.fp_warning_mask, faults_);
   }
 
   // True for a histogram: many integers that are added to few.

@@ -214,7 +214,7 @@ void transform_on_host(const Routine& routine, const std::byte* in, std::byte* o
                          .scale = is_first ? transform.scale : 1};
     faults |= StepRun(request, step, is_first ? given : result, result, batch).run();
   }
-  if (faults != 0) report_faults(routine.watch, faults);
+  if (faults != 0) report_faults(routine.fp_warning_mask, faults);
 }
 
 }  // namespace omnum::cpu
