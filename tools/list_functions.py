@@ -1,12 +1,12 @@
-"""Writes docs/functions.md from the tables that omnum itself dispatches by."""
+"""Writes docs/functions.md from the table that omnum itself dispatches by."""
 
 import importlib
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy
 
-from omnum import _array, _effects, _native
-from omnum._composed import COMPOSED
+from omnum import _effects, _table
 
 PAGE = Path(__file__).parents[1] / "docs/functions.md"
 OPENING = f"""\
@@ -16,13 +16,14 @@ OPENING = f"""\
 
 - **Native**: it is deferred, and runs on any device. The [reference](reference.md#what-is-native) lists the
   arguments that NumPy still serves.
+- **GPU**: it is native for arrays that are on a GPU. On the CPU, NumPy runs it, and is as quick.
+- **Threaded**: NumPy runs it on the host, with a stack of small matrices shared among threads.
 - **View**: it looks only at a layout, so it computes and moves nothing.
 - **Host**: it makes an array, or prints or saves one, which is no fallback.
 - **Other**: it does no work on arrays of numbers.
 - **Fallback**: NumPy runs it on the host.
 """
-KINDS = ("Native", "View", "Host", "Other", "Fallback")
-UFUNC_METHODS = ("reduce", "accumulate", "outer", "at", "reduceat")
+KINDS = ("Native", "GPU", "Threaded", "View", "Host", "Other", "Fallback")
 OTHER = """
     base_repr binary_repr broadcast_shapes busday_count busday_offset datetime_as_string datetime_data
     einsum_path format_float_positional format_float_scientific frompyfunc get_include get_printoptions
@@ -31,47 +32,39 @@ OTHER = """
 """
 
 
-def _is_native(key: str) -> bool:
-    return _native.has_native(key) or key in COMPOSED
-
-
-def _kind(key: str, role: _native.Role) -> str:
-    if _is_native(key):
+def kind_of(name: str, original: object) -> str:
+    row, last = _table.row(name, original), name.rpartition(".")[2]
+    if row.native:
         return "Native"
-    if key in OTHER.split():
+    if row.composed:
+        return {"ANY": "Native", "GPUS": "GPU", "HOST": "Threaded"}[row.composed.devices.name]
+    if last in OTHER.split():
         return "Other"
-    return {"VIEWS": "View", "CONVERTS": "Host", "SHOWS": "Host"}.get(role.name, "Fallback")
+    roles = {"VIEWS": "View", "CONVERTS": "Host", "SHOWS": "Host"}
+    return "Host" if last in _effects.UNCHANGED else roles.get(row.role.name, "Fallback")
 
 
-def _functions(module: str) -> dict[str, str]:
-    found = {}
-    for name, value in vars(importlib.import_module(module)).items():
-        if callable(value) and not isinstance(value, type) and not name.startswith("_") and name != "test":
-            key = value.__name__ if module == "numpy" else f"{module.removeprefix('numpy.')}.{name}"
-            found[name] = (
-                "Host" if name in _effects.UNCHANGED else _kind(key, _effects.role_of(module, name, value)[0])
-            )
-    return found
-
-
-def _methods() -> dict[str, str]:
-    names = [name for name, value in vars(numpy.ndarray).items() if callable(value) and name[0] != "_"]
-    dispatches = {name: _array.dispatch_of(name) for name in names if name not in ("setflags", "to_device")}
+def _members(owner: str, names: Mapping[str, object]) -> dict[str, str]:
     return {
-        name: "Native" if f"ndarray.{name}" in COMPOSED else _kind(*how[:2])
-        for name, how in dispatches.items()
+        name: kind_of(f"{owner}.{name}", value)
+        for name, value in names.items()
+        if callable(value) and not isinstance(value, type) and name[0] != "_"
+        if name not in ("test", "setflags", "to_device")
     }
 
 
+def _by_ufuncs(method: str) -> dict[str, str]:
+    ufuncs = {value.__name__: value for value in vars(numpy).values() if isinstance(value, numpy.ufunc)}
+    kinds = {name: kind_of(f"numpy.{name}.{method}", getattr(each, method)) for name, each in ufuncs.items()}
+    return {name: kind for name, kind in kinds.items() if kind != "Fallback"}
+
+
 def sections() -> dict[str, dict[str, str]]:
-    ufuncs = {value.__name__ for value in vars(numpy).values() if isinstance(value, numpy.ufunc)}
+    modules = ("numpy", "numpy.linalg", "numpy.fft")
     return {
-        **{module: _functions(module) for module in ("numpy", "numpy.linalg", "numpy.fft")},
-        "Methods of an array": _methods(),
-        **{
-            f"ufunc.{method}": {name: "Native" for name in ufuncs if _is_native(f"{name}.{method}")}
-            for method in UFUNC_METHODS
-        },
+        **{module: _members(module, vars(importlib.import_module(module))) for module in modules},
+        "Methods of an array": _members("numpy.ndarray", vars(numpy.ndarray)),
+        **{f"ufunc.{method}": _by_ufuncs(method) for method in _effects.UFUNC_METHODS},
     }
 
 

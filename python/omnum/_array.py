@@ -6,66 +6,8 @@ from typing import Any
 
 import numpy
 
-from omnum import _array_api, _gpu, _interchange, _native
-from omnum._composed import COMPOSED
-from omnum._effects import ANY_NUMBER
+from omnum import _array_api, _effects, _gpu, _interchange, _native, _table
 from omnum._native import Array, Role
-
-# By the number of positional arguments, the array included, that come before `out`.
-PURE_METHODS = {
-    **dict.fromkeys(("conj", "conjugate"), 1),
-    **dict.fromkeys(("all", "any", "argmax", "argmin", "choose", "dot", "max", "min", "round"), 2),
-    **dict.fromkeys(
-        ("clip", "compress", "cumprod", "cumsum", "mean", "prod", "std", "sum", "take", "var"), 3
-    ),
-    "trace": 5,
-    **dict.fromkeys(("argpartition", "argsort", "astype", "copy", "flatten", "nonzero", "ravel"), ANY_NUMBER),
-    **dict.fromkeys(("repeat", "reshape", "searchsorted", "__copy__", "__deepcopy__"), ANY_NUMBER),
-}
-_VIEW_METHODS = (
-    "diagonal",
-    "getfield",
-    "squeeze",
-    "swapaxes",
-    "transpose",
-    "view",
-)
-_SHOWING_METHODS = (
-    *("dump", "dumps", "item", "tobytes", "tofile", "tolist", "tostring"),
-    *("__array__", "__array_wrap__", "__dlpack__", "__reduce__", "__reduce_ex__"),
-    *(
-        "__bool__",
-        "__complex__",
-        "__float__",
-        "__index__",
-        "__int__",
-        "__contains__",
-        "__format__",
-        "__repr__",
-        "__str__",
-    ),
-)
-# The function of the same name has the method's parameters.
-_LIKE_FUNCTIONS = (
-    "all",
-    "any",
-    "argmax",
-    "argmin",
-    "argsort",
-    "cumprod",
-    "cumsum",
-    "dot",
-    "max",
-    "mean",
-    "min",
-    "nonzero",
-    "prod",
-    "ravel",
-    "std",
-    "sum",
-    "take",
-    "var",
-)
 
 
 class Flags(_native.Flags):
@@ -141,22 +83,8 @@ def _set_state(self: Array, state: Any) -> None:
     _native.replace_contents(self, adopted(restored))
 
 
-def dispatch_of(name: str) -> tuple[str, Role, int]:
-    """For a method: the name of its native code, its role, and for how many arguments that holds."""
-    native = name if name in _LIKE_FUNCTIONS else f"ndarray.{name}"
-    if name in PURE_METHODS:
-        return native, Role.PURE, PURE_METHODS[name]
-    if name in _VIEW_METHODS:
-        return native, Role.VIEWS, 1
-    return native, (Role.SHOWS if name in _SHOWING_METHODS else Role.WRITES), 1
-
-
 def _method(name: str) -> Any:
-    label = f"ndarray.{name}"
-    native, role, inputs = dispatch_of(name)
-    return _native.make_function(
-        getattr(numpy.ndarray, name), label, role, inputs, native, COMPOSED.get(label)
-    )
+    return _table.row(f"numpy.ndarray.{name}", method := getattr(numpy.ndarray, name)).wrapper(method)
 
 
 def _attribute(name: str, role: Role) -> property:
@@ -174,7 +102,7 @@ def _attribute(name: str, role: Role) -> property:
 
 def install() -> None:
     _native.set_flags_class(Flags)
-    divide = _native.make_function(divmod, "divmod", Role.PURE, 2, "", COMPOSED["divmod"])
+    divide = _table.row("numpy.divmod", numpy.divmod).wrapper(divmod)
     members: dict[str, Any] = {
         "__array_namespace__": _array_api.namespace,
         "setflags": _set_flags,
@@ -198,8 +126,7 @@ def install() -> None:
         "__rdivmod__": lambda self, other: divide(other, self),
     }
     for name, value in vars(numpy.ndarray).items():
-        is_listed = name in PURE_METHODS or name in _VIEW_METHODS or name in _SHOWING_METHODS
-        if name not in members and callable(value) and (is_listed or not name.startswith("_")):
+        if name not in members and callable(value) and (name in _effects.METHODS or not name.startswith("_")):
             members[name] = _method(name)
     for name, value in members.items():
         setattr(Array, name, value)

@@ -37,7 +37,7 @@ CONVERTS = _names("""
     arange array asanyarray asarray asarray_chkfinite ascontiguousarray asfortranarray empty empty_like
     from_dlpack frombuffer full full_like geomspace linspace logspace ones ones_like require zeros zeros_like
     bartlett blackman diag_indices fromfile fromiter fromregex fromstring genfromtxt
-    hamming hanning kaiser load loadtxt tril_indices triu_indices
+    hamming hanning kaiser load loadtxt tril_indices triu_indices mgrid ogrid r_ c_
 """)
 
 SHOWS = _names("""
@@ -57,6 +57,32 @@ VIEWS = dict.fromkeys(
     _names("atleast_1d atleast_2d atleast_3d broadcast_arrays common_type result_type"), ANY_NUMBER
 )
 
+# Of the methods of an array. With each, the number of positional arguments, the array included, for which it
+# holds.
+METHODS = {
+    name: effect
+    for effect, names in {
+        (Role.PURE, 1): "conj conjugate",
+        (Role.PURE, 2): "all any argmax argmin choose dot max min round",
+        (Role.PURE, 3): "clip compress cumprod cumsum mean prod std sum take var",
+        (Role.PURE, 5): "trace",
+        (Role.PURE, ANY_NUMBER): """argpartition argsort astype copy flatten nonzero ravel repeat reshape
+            searchsorted __copy__ __deepcopy__""",
+        (Role.VIEWS, 1): "diagonal getfield squeeze swapaxes transpose view",
+        (Role.SHOWS, 1): """dump dumps item tobytes tofile tolist tostring __array__ __array_wrap__ __dlpack__
+            __reduce__ __reduce_ex__ __bool__ __complex__ __float__ __index__ __int__ __contains__ __format__
+            __repr__ __str__""",
+    }.items()
+    for name in names.split()
+}
+UFUNC_METHODS = {
+    "reduce": (Role.PURE, 3),
+    "accumulate": (Role.PURE, 3),
+    "reduceat": (Role.PURE, 4),
+    "outer": (Role.PURE, 2),
+    "at": (Role.WRITES, 1),
+}
+
 # They work on an Array as it is, and need no wrapper.
 UNCHANGED = _names("isscalar iterable issubdtype isdtype promote_types geterr seterr geterrcall seterrcall")
 
@@ -70,8 +96,13 @@ def _inputs(function: Any) -> int:
     return next((i for i, name in enumerate(parameters) if name in WRITING_PARAMETERS), ANY_NUMBER)
 
 
-def role_of(module: str, name: str, function: Any) -> tuple[Role, int]:
+def role_of(qualified_name: str, function: Any) -> tuple[Role, int]:
     """The role, and the number of positional arguments for which it holds."""
+    module, _, name = qualified_name.rpartition(".")
+    if module == "numpy.ndarray":
+        return METHODS.get(name, (Role.WRITES, 1))
+    if isinstance(getattr(function, "__self__", None), numpy.ufunc):
+        return UFUNC_METHODS.get(name, (Role.WRITES, ANY_NUMBER))
     if isinstance(function, numpy.ufunc):
         return Role.PURE, function.nin
     if module in ("numpy", "numpy.lib.stride_tricks") and name in VIEWS:

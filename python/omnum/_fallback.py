@@ -7,7 +7,6 @@ from typing import Any
 import numpy
 
 from omnum import _native
-from omnum._composed import registry
 
 
 class FallbackWarning(UserWarning):
@@ -30,11 +29,7 @@ def _shown(key: int | str, value: Any) -> str:
 
 
 def _cause(arguments: dict[int | str, Any], refused: int | str | None) -> str:
-    """`refused` is the argument that native code could not take. A composed function's comes first."""
-    blamed = registry.take_blame()
-    found = (key for key, value in arguments.items() if blamed == id(value) or blamed == str(key))
-    key = next(found, refused)
-    return "" if key is None else f", because of argument {_shown(key, arguments[key])}"
+    return "" if refused is None else f", because of argument {_shown(refused, arguments[refused])}"
 
 
 def _warn(name: str, *call: Any) -> None:

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy
 
-from omnum import _effects, _native
-from omnum._composed import COMPOSED
+from omnum import _native, _table
 from omnum._control import use
 from omnum._disabled import DISABLED
 from omnum._native import Array
@@ -53,9 +52,8 @@ def attribute(name: str) -> Any:
         return original
     if not callable(original) or original not in _native.wrappers:
         raise AttributeError(f"module 'omnum' has no attribute {name!r}")
-    if not (
-        _native.has_native(original.__name__) or original.__name__ in COMPOSED or plain in _effects.VIEWS
-    ):
+    row = _table.row(f"numpy.{plain}", original)
+    if not (row.native or row.composed or row.role == _native.Role.VIEWS):
         raise AttributeError(f"omnum has no {name}: NumPy runs {plain}, on the CPU")
     return _on_gpu(plain, _native.wrappers[original])
 

@@ -88,10 +88,10 @@ def cuda_array_interface(self: Array, caller: FrameType | None = None) -> dict[s
 
 
 def from_dlpack(x: Any = None, /, *others: Any, device: Any = None, copy: Any = None, **options: Any) -> Any:
-    """Gives NotImplemented for an array on the host, which NumPy imports."""
+    """It refuses an array on the host, which NumPy imports."""
     kind = x.__dlpack_device__()[0] if hasattr(x, "__dlpack_device__") else None
     if others or options or kind not in _FAMILIES:
-        return NotImplemented
+        raise _native.Refused
     stream = _DEFAULT_STREAMS[_FAMILIES[kind]]
     try:
         capsule = x.__dlpack__(stream=stream, max_version=(1, 0))

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy
 
-from omnum import _effects, _native
-from omnum._composed import COMPOSED
+from omnum import _effects, _native, _table
 from omnum._disabled import DISABLED
-from omnum._native import Role
 
 _FUNCTION_TYPES = (
     types.FunctionType,
@@ -18,24 +16,13 @@ _FUNCTION_TYPES = (
     type(numpy.sum),
 )
 
-# With the number of positional arguments for which the role holds.
-_UFUNC_METHODS = {
-    "reduce": (Role.PURE, 3),
-    "accumulate": (Role.PURE, 3),
-    "reduceat": (Role.PURE, 4),
-    "outer": (Role.PURE, 2),
-    "at": (Role.WRITES, 1),
-}
-
 
 class _Grid:
     """`mgrid` and its kind, which are called by indexing."""
 
     def __init__(self, name: str, original: Any) -> None:
         self._original = original
-        self._index = _native.make_function(
-            original.__getitem__, name, Role.CONVERTS, composed=COMPOSED.get(name)
-        )
+        self._index = _table.row(f"numpy.{name}", original).wrapper(original.__getitem__)
         self.__doc__ = original.__doc__
 
     def __getitem__(self, key: Any) -> Any:
@@ -43,20 +30,12 @@ class _Grid:
 
 
 def _make(module: str, name: str, function: Any) -> Any:
-    role, inputs = _effects.role_of(module, name, function)
-    is_ufunc = isinstance(function, numpy.ufunc)
-    # An alias, such as `abs`, goes by the name of what it stands for.
-    native = function.__name__ if module == "numpy" or is_ufunc else ""
-    label = name if module == "numpy" else f"{module.removeprefix('numpy.')}.{name}"
-    key = native or label
-    result = _native.make_function(function, key, role, inputs, key, COMPOSED.get(key))
-    for method, (role, inputs) in _UFUNC_METHODS.items() if is_ufunc else ():
-        key = f"{native}.{method}"
-        composed = COMPOSED.get(key)
-        setattr(
-            result, method, _native.make_function(getattr(function, method), key, role, inputs, key, composed)
-        )
-    return result
+    row = _table.row(f"{module}.{name}", function)
+    wrapper = row.wrapper(function)
+    for method in _effects.UFUNC_METHODS if isinstance(function, numpy.ufunc) else ():
+        bound = getattr(function, method)
+        setattr(wrapper, method, _table.row(f"{row.name}.{method}", bound).wrapper(bound))
+    return wrapper
 
 
 def wrapper_for(module: str, name: str, value: Any) -> Any:

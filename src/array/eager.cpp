@@ -9,13 +9,14 @@
 #include "backends/cpu/routines/matrix_product.h"
 #include "dispatch/call.h"
 #include "runtime/faults.h"
+#include "runtime/policy.h"
 
 namespace omnum::array::eager {
 namespace {
 
 using Operands = std::span<const Operand>;
+using policy::Fusion;
 using schedule::Call;
-using schedule::Fusion;
 
 // So many booleans are scanned in the time that a few kernels take to start, if they are dense and if not.
 constexpr std::int64_t kDenseGlance = 1 << 20;
@@ -62,7 +63,7 @@ class Lines {
       fits_ = fits_ && (formula.op == Op::Cast || operand.array->dtype == formula.dtype) &&
               (&operand.array->layout == &model || are_alike(operand.array->layout, model));
     }
-    fits_ = fits_ && info(formula.op).typing != Typing::Scale && schedule::is_small(size_);
+    fits_ = fits_ && info(formula.op).typing != Typing::Scale && policy::is_small(size_);
   }
 
   bool fit() const { return fits_; }

@@ -6,7 +6,7 @@
 #include "array/elementwise.h"
 #include "array/views.h"
 #include "backends/cpu/routines/transform.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 
 namespace omnum::array {
 namespace {
@@ -42,7 +42,7 @@ class Transformer {
       return as_dtype(context_, along_each(array, Transform::ToReal, {axes[0]}), real);
     }
     const bool is_symmetric = request_.kind == Transform::Complex && kind_of(array.dtype) != kComplex &&
-                              array.size() >= settings().large_size && length_of(axes[0]) > 2;
+                              policy::is_large(array.size()) && length_of(axes[0]) > 2;
     array = along_each(array, is_symmetric ? Transform::FromReal : request_.kind, axes);
     return as_dtype(context_, is_symmetric ? with_mirror_image(array, axes) : array, complex_of(real));
   }
@@ -91,7 +91,7 @@ class Transformer {
   // A vendor's library does not scale, so that would take a pass more. As elementwise work on the input, it fuses with
   // whatever makes that.
   Array scaled_for_library(const Array& array, Transform& transform) const {
-    if (transform.scale == 1 || kind_of(array.dtype) != kComplex || array.size() < settings().large_size)
+    if (transform.scale == 1 || kind_of(array.dtype) != kComplex || !policy::is_large(array.size()))
       return array;
     const Device* const gpu = schedule::likely_gpu(context_);
     if (gpu == nullptr || !gpu->capabilities.has_pointers) return array;

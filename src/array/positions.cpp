@@ -6,9 +6,9 @@
 #include "array/reductions.h"
 #include "array/views.h"
 #include "backends/cpu/eager.h"
-#include "dispatch/policy.h"
 #include "graph/range_analysis.h"
 #include "ir/error.h"
+#include "runtime/policy.h"
 
 namespace omnum::array {
 namespace {
@@ -91,7 +91,7 @@ Picked::Picked(const Context& context, const Array& mask)
       shape_(mask.shape()),
       flat_(ravel(context, mask.dtype == DType::Bool ? mask : copy(context, mask, DType::Bool, Order::C))) {
   schedule::store(*flat_.buffer);
-  if (flat_.size() > 0 && schedule::is_small(flat_.size() / kQuickToCount, schedule::Fusion::PaysLittle) &&
+  if (flat_.size() > 0 && policy::is_small(flat_.size() / kQuickToCount, policy::Fusion::PaysLittle) &&
       schedule::is_on_host(*flat_.buffer)) {
     const schedule::Export memory(flat_.buffer, Intent::Read);
     cpu::reduce_eagerly(Reduction::Sum, {memory.address() + flat_.layout.offset, DType::Bool},
@@ -123,7 +123,7 @@ Array Picked::elements_of(const Array& array) const {
 }
 
 Context as_part_of(Context context, std::int64_t size) {
-  context.force_deferred |= !schedule::is_small(size, schedule::Fusion::PaysLittle);
+  context.force_deferred |= policy::is_large(size);
   return context;
 }
 

@@ -5,8 +5,8 @@
 #include "array/gather.h"
 #include "array/promotion.h"
 #include "backends/cpu/eager.h"
-#include "dispatch/policy.h"
 #include "ir/error.h"
+#include "runtime/policy.h"
 
 namespace omnum::array {
 namespace {
@@ -78,9 +78,8 @@ void scatter(const Context& context, const Array& target, Selection selection, c
 bool selects_densely(const Context& context, const Array& target, const Array& mask) {
   // Elements that others can reach are left alone unless they are picked.
   if (target.buffer->is_shared()) return false;
-  const bool is_ready = !schedule::is_small(target.size(), schedule::Fusion::PaysLittle) &&
-                        schedule::leaves_on_cpu(context) && schedule::is_on_host(*mask.buffer) &&
-                        schedule::is_on_host(*target.buffer);
+  const bool is_ready = policy::is_large(target.size()) && schedule::leaves_on_cpu(context) &&
+                        schedule::is_on_host(*mask.buffer) && schedule::is_on_host(*target.buffer);
   return !is_ready || !is_c_contiguous(mask.layout) || Picked(context, mask).count() * kSparse >= mask.size();
 }
 

@@ -7,10 +7,11 @@
 #include "backends/cpu/loops.h"
 #include "binding/array/scalars.h"
 #include "binding/array/slots.h"
-#include "binding/functions/composing.h"
+#include "binding/functions/composed.h"
 #include "binding/functions/function.h"
 #include "binding/functions/legacy_draws.h"
 #include "binding/functions/numpy_loops.h"
+#include "binding/functions/primitives.h"
 #include "binding/interop/interchange.h"
 #include "binding/interop/interop.h"
 #include "binding/tools/clocks.h"
@@ -95,7 +96,8 @@ NB_MODULE(_native, module) {
   bind_context(module);
   bind_fallback(module);
   bind_functions(module);
-  bind_composing(module);
+  bind_composed(module);
+  bind_primitives(module);
   bind_legacy_draws(module);
   bind_array(module);
   bind_interop(module);
@@ -113,7 +115,6 @@ NB_MODULE(_native, module) {
   bind_interchange(module);
   module.def("engine", engine);
   module.def("min_size", [] { return omnum::settings().min_size; });
-  module.def("large_size", [] { return omnum::settings().large_size; });
   module.def("synchronize", synchronize);
   bind_clocks(module);
   bind_threads(module);

@@ -8,7 +8,7 @@
 #include "execute/streams.h"
 #include "ir/error.h"
 #include "runtime/host_allocator.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 
 namespace omnum::schedule {
 namespace {
@@ -20,17 +20,26 @@ bool is_blank(Node& node) {
   return work->kind == PendingOp::Map && work->op == Op::Cast && !work->inputs[0].node;
 }
 
+// Counts one small call that has to wait for the node. The boundaries of a large array are worth waiting for, since they
+// join its kernel; so is the arithmetic on a small reduction. True once there have been more than those would make.
+bool should_finish(Node& node, DType dtype, int& small_calls) {
+  constexpr int kMostSmallCalls = 12;
+  if (PendingOp* const work = node.pending()) small_calls = std::max(small_calls, ++work->small_calls);
+  return small_calls > kMostSmallCalls || policy::is_middling(node.bytes() / size_of(dtype));
+}
+
 }  // namespace
 
 Call::Call(const Context& context, std::int64_t size, Fusion fusion)
     : context_(context),
-      is_eager_(is_small(size, fusion) && (!context.force_deferred || context.device == &cpu::device())),
-      is_small_(is_eager_ && is_small(size) && leaves_on_cpu(context)),
+      is_eager_(policy::is_small(size, fusion) &&
+                (!context.force_deferred || context.device == &cpu::device())),
+      is_small_(is_eager_ && policy::is_small(size) && leaves_on_cpu(context)),
       finishes_operands_(is_small_ || (fusion == Fusion::Impossible && leaves_on_cpu(context))) {}
 
 std::byte* Call::finish_operand(const View& view, Intent intent) {
   Node& node = *view.buffer->node();
-  if (node.pending() == nullptr || !is_middling(node.bytes() / size_of(view.dtype))) return nullptr;
+  if (node.pending() == nullptr || !policy::is_middling(node.bytes() / size_of(view.dtype))) return nullptr;
   const int times_unlocked = lock_.times_unlocked();
   evaluate_if_possible(lock_, {{&node}}, Reason::SmallWork);
   // Else the addresses of the operands before it may be stale.

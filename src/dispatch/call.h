@@ -1,14 +1,20 @@
 // One call into the scheduler: the rules that hold whatever its work is.
+//
+// Work that the policy calls small runs at once if its operands are ready on the host, and is else recorded. Small calls
+// must not chain on pending work without end, as those of a loop over rows would, so one of them runs what it waits for.
 #pragma once
 
 #include <memory>
 
 #include "backends/cpu/eager.h"
-#include "dispatch/policy.h"
+#include "dispatch/submit.h"
 #include "graph/lock.h"
 #include "graph/node.h"
+#include "runtime/policy.h"
 
 namespace omnum::schedule {
+
+using policy::Fusion;
 
 // Holds the graph's lock, so any view that may be the last of its buffer must outlive it.
 class Call {

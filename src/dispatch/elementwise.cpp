@@ -3,6 +3,7 @@
 #include <array>
 
 #include "dispatch/call.h"
+#include "runtime/policy.h"
 
 namespace omnum::schedule {
 namespace {
@@ -56,11 +57,11 @@ class Sources {
 
   void copy_small_shared(const Context& context, const Dims& shape) {
     const std::int64_t size = product(shape);
-    for (std::size_t i = 0; !is_small(size) && i < all_.size(); ++i) {
+    for (std::size_t i = 0; !policy::is_small(size) && i < all_.size(); ++i) {
       const Source& source = all_[i];
       if (source.view != nullptr && source.view->buffer->is_shared() &&
           footprint({0, source.strides}, shape, DType::U8) * kWorthCopying <= size &&
-          (!is_small(size, Fusion::PaysLittle) || likely_gpu(context) != nullptr)) {
+          (policy::is_large(size) || likely_gpu(context) != nullptr)) {
         replace_by_copy(context, i, shape);
       }
     }
@@ -218,7 +219,7 @@ void compute_into(const Context& context, const Formula& formula, std::span<cons
   const bool is_run = target.layout.rank() == 1 && target.layout.strides[0] == 1 &&
                       target.layout.size() * size_of(target.dtype) < target.buffer->bytes();
   const Fusion fusion = is_run ? Fusion::PaysLittle : sources.fusion(&target);
-  if (const bool may_be_eager = is_small(target.layout.size(), fusion);
+  if (const bool may_be_eager = policy::is_small(target.layout.size(), fusion);
       may_be_eager || target.buffer->is_shared())
     separate(context, sources, target, may_be_eager);
   sources.copy_small_shared(context, target.layout.shape);
@@ -239,7 +240,7 @@ void write_element(const Context& context, const BufferPtr& buffer, std::int64_t
   {
     // A copy of one number has no bits of a device's own, so no device is insisted on.
     const Lock lock;
-    if (std::byte* start = is_small(1) ? buffer->host_if_ready(Intent::Write) : nullptr) {
+    if (std::byte* start = policy::is_small(1) ? buffer->host_if_ready(Intent::Write) : nullptr) {
       value.store(start + offset * size_of(value.dtype));
       return;
     }

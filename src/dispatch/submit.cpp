@@ -15,7 +15,7 @@
 #include "placement/placement.h"
 #include "runtime/background.h"
 #include "runtime/host_allocator.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 
 namespace omnum::schedule {
 namespace {
@@ -60,7 +60,7 @@ bool sums_pieces(const View& source, DType dtype, Axes axes) {
   if (!std::has_single_bit(axes) || kind_of(dtype) != kFloat || dtype == DType::F16 || dtype != source.dtype)
     return false;
   const std::int64_t count = source.layout.shape[std::countr_zero(axes)];
-  if (count > kMostTerms || is_small(source.layout.size())) return false;
+  if (count > kMostTerms || policy::is_small(source.layout.size())) return false;
   const Lock lock;
   return has_pieces(*source.buffer->node(), count);
 }
@@ -132,7 +132,7 @@ View reduce(const Context& context, Reduction reduction, DType dtype, const View
       eager::reduce({reduction, dtype, in, source.layout, axes, layout, {context.faults, name}},
                     [&] { return call.allocate(result); }))
     return result;
-  if (!is_small(source.layout.size())) call.defer();
+  if (!policy::is_small(source.layout.size())) call.defer();
   auto work = call.work(PendingOp::Reduce, result.dtype, layout, name);
   work->reduction = reduction;
   work->operands = dtype;

@@ -20,7 +20,7 @@
 #include "placement/placement.h"
 #include "runtime/background.h"
 #include "runtime/faults.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 
 namespace omnum::schedule {
 namespace {
@@ -100,10 +100,10 @@ class Evaluation final : public Evaluator {
   // A plan costs as much as it saves in a few runs on arrays of nearly large size, and in more on smaller ones. So a
   // batch of small nodes runs unfused until it has come back that often. That also serves loops whose shapes change.
   bool run_unplanned(const Batch& batch, const Key* key) override {
-    const std::int64_t large = settings().large_size;
     std::int64_t largest = 0;
     for (const Node* node : batch.pending()) largest = std::max(largest, work_size(*node->pending()));
-    if (largest >= large || (key != nullptr && plan_cache::has_earned_plan(*key, largest, large)))
+    if (policy::is_large(largest) ||
+        (key != nullptr && plan_cache::has_earned_plan(*key, largest, policy::price_of_plan())))
       return false;
     return eager::run_nodes(batch.pending()) > 0;
   }

@@ -4,7 +4,7 @@
 
 #include "devices/registry.h"
 #include "placement/cost_model.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 
 namespace omnum::schedule {
 namespace {
@@ -20,7 +20,7 @@ bool suits_pipeline(const Job& job, const Placement& placement) {
 }  // namespace
 
 void Pipelining::begin_with(const Job& job, const Placement& placement) {
-  if (job.step.size >= settings().large_size && suits_pipeline(job, placement))
+  if (policy::is_large(job.step.size) && suits_pipeline(job, placement))
     pipeline_ = host_device().new_pipeline(effort_of(job).traffic);
 }
 

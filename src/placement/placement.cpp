@@ -12,7 +12,7 @@
 #include "placement/cost_model.h"
 #include "placement/ledger.h"
 #include "runtime/background.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 #include "runtime/thread_count.h"
 
 namespace omnum::schedule {
@@ -292,7 +292,7 @@ Placement place(const Locked& lock, const Job& job, bool for_host, bool is_rehea
     return {host_device(), "there is no GPU"};
   const Effort effort = effort_of(job);
   if (requested != nullptr) {
-    const bool is_small = effort.size < settings().min_size;
+    const bool is_small = policy::is_small(effort.size);
     count_small_uses(job, is_small);
     if (is_small && job.work().has_default_device &&
         repays_fetching(job.root().small_uses / kPatienceOnCard, bytes_away(job)))

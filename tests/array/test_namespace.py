@@ -8,7 +8,7 @@ import numpy
 import pytest
 
 import omnum
-from omnum import _array, _effects
+from omnum import _effects
 from omnum._native import Role
 from support.compare import assert_same, outcome
 from support.engine import run_python
@@ -112,12 +112,16 @@ def trial_arguments():
 
 
 def pure_callables():
-    yield from (getattr(numpy.ndarray, name) for name in _array.PURE_METHODS if not name.startswith("_"))
+    yield from (
+        getattr(numpy.ndarray, name)
+        for name, (role, _) in _effects.METHODS.items()
+        if role == Role.PURE and name[0] != "_"
+    )
     for module in (numpy, numpy.linalg, numpy.fft, numpy.emath):
         for name in module.__all__:
             function = getattr(module, name)
             is_function = callable(function) and not isinstance(function, type | numpy.ufunc)
-            if is_function and _effects.role_of(module.__name__, name, function)[0] == Role.PURE:
+            if is_function and _effects.role_of(f"{module.__name__}.{name}", function)[0] == Role.PURE:
                 yield function
 
 
@@ -131,7 +135,7 @@ def test_the_pure_functions_do_not_write():
     for function in pure_callables():
         name = function.__name__
         if function.__qualname__.startswith("ndarray"):
-            inputs = _array.PURE_METHODS[name]
+            inputs = _effects.METHODS[name][1]
         else:
             inputs = _effects._inputs(function)
         accepted = 0
@@ -150,7 +154,7 @@ def test_the_table_knows_where_each_function_takes_its_output():
         if isinstance(signature, type):
             continue
         is_method = function.__qualname__.startswith("ndarray")
-        inputs = _array.PURE_METHODS[function.__name__] if is_method else _effects._inputs(function)
+        inputs = _effects.METHODS[function.__name__][1] if is_method else _effects._inputs(function)
         positional = [p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
         assert not {"out", "overwrite_input", "inplace"} & set(positional[:inputs]), function
 

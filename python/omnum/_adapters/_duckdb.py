@@ -8,7 +8,7 @@ from typing import Any
 import numpy
 
 from omnum import _native
-from omnum._composed.registry import has_array
+from omnum._composed.registry import Composed, has_array
 from omnum._native import Array
 
 _QUERIES = ("sql", "query", "from_query", "execute", "executemany", "table")
@@ -39,12 +39,12 @@ def _adapted(query: Any) -> Any:
         }
         tables = {name: table for name, value in values.items() if (table := _converted(value)) is not None}
         if not tables:
-            return NotImplemented
+            raise _native.Refused
         variables |= tables | {"_call": (query, arguments, options)}
         return eval("_call[0](*_call[1], **_call[2])", caller.f_globals, variables)
 
     # It has no frame of its own, so DuckDB still finds the caller's other variables.
-    return _native.make_function(query, query.__name__, _native.Role.LENDS, composed=among_ndarrays)
+    return _native.make_function(query, query.__name__, _native.Role.LENDS, composed=Composed(among_ndarrays))
 
 
 def attach() -> None:

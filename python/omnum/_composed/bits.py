@@ -4,7 +4,14 @@ from typing import Any
 
 import numpy
 
-from omnum._composed.registry import ONLY_OFF_THE_CPU, checked_axis, composes, np, ours, require
+from omnum._composed.registry import (
+    Devices,
+    checked_axis,
+    composes,
+    np,
+    ours,
+    require,
+)
 
 
 def _lines(a: Any, axis: Any) -> tuple[Any, int]:
@@ -21,7 +28,7 @@ def _shifts(bitorder: Any) -> Any:
     return 7 - shifts if bitorder == "big" else shifts
 
 
-@composes("packbits", pays_from=ONLY_OFF_THE_CPU)
+@composes("packbits", devices=Devices.GPUS)
 def _packbits(a: Any, /, axis: Any = None, bitorder: Any = "big") -> Any:
     lines, axis = _lines(ours(a, "biu"), axis)
     outer = lines.shape[:-1]
@@ -30,7 +37,7 @@ def _packbits(a: Any, /, axis: Any = None, bitorder: Any = "big") -> Any:
     return np.ascontiguousarray(np.moveaxis(packed, -1, axis))
 
 
-@composes("unpackbits", pays_from=ONLY_OFF_THE_CPU)
+@composes("unpackbits", devices=Devices.GPUS)
 def _unpackbits(a: Any, /, axis: Any = None, *, bitorder: Any = "big") -> Any:
     require(ours(a).dtype == "uint8", a)
     lines, axis = _lines(ours(a), axis)
@@ -43,7 +50,7 @@ def _wide_floats(x: Any) -> Any:
     return ours(x)
 
 
-@composes("frexp", pays_from=ONLY_OFF_THE_CPU)
+@composes("frexp", devices=Devices.GPUS)
 def _frexp(x: Any, /, *, out: None = None) -> Any:
     require(out is None, out)
     x = _wide_floats(x)
@@ -56,7 +63,7 @@ def _frexp(x: Any, /, *, out: None = None) -> Any:
     return np.ldexp(x, -exponent), exponent
 
 
-@composes("spacing", pays_from=ONLY_OFF_THE_CPU)
+@composes("spacing", devices=Devices.GPUS)
 def _spacing(x: Any, /) -> Any:
     x = _wide_floats(x)
     outwards = np.where(x < 0, x.dtype.type(-numpy.inf), x.dtype.type(numpy.inf))

@@ -5,7 +5,12 @@ from typing import Any
 
 import numpy
 
-from omnum._composed.registry import composes, np, ours, require
+from omnum._composed.registry import (
+    composes,
+    np,
+    ours,
+    require,
+)
 
 
 def _joined(like: Any, real: Any, imag: Any) -> Any:
@@ -19,7 +24,7 @@ def _parts(z: Any) -> tuple[Any, Any]:
     return z.real, z.imag
 
 
-@composes("log", differs=True)
+@composes("log", bits_differ_from_numpy=True)
 def _log(z: Any, /) -> Any:
     x, y = _parts(z)
     limits = numpy.finfo(x.dtype)
@@ -33,7 +38,7 @@ def _log(z: Any, /) -> Any:
 
 
 def _register(name: str, parts: Callable[[Any, Any], tuple[Any, Any]]) -> None:
-    @composes(name, differs=True)
+    @composes(name, bits_differ_from_numpy=True)
     def function(z: Any, /) -> Any:
         x, y = _parts(z)
         growing, waving = (x, y) if name.endswith("h") else (y, x)
@@ -60,7 +65,7 @@ _register("tanh", _tanh)
 _register("tan", lambda x, y: _tanh(y, x)[::-1])
 
 
-@composes("power", differs=True)
+@composes("power", bits_differ_from_numpy=True)
 def _power(base: Any, exponent: Any, /) -> Any:
     """As NumPy has it: small whole exponents by products, and others by the logarithm."""
     require(ours(base, "fc").ndim > 0 or ours(exponent).ndim > 0)

@@ -153,7 +153,7 @@ def _extents(inputs: list[str], shapes: Any) -> dict[str, int]:
     "einsum",
     size=lambda subscripts, *operands, **_: _steps(subscripts, *[x.shape for x in operands]),
     pays_from=16,
-    differs=True,
+    bits_differ_from_numpy=True,
 )
 def _einsum(subscripts: Any, /, *given: Any, optimize: Any = False) -> Any:
     operands = list(map(ours, given))

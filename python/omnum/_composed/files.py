@@ -5,7 +5,11 @@ from typing import Any
 
 import numpy
 
-from omnum._composed.registry import COMPOSED, np
+from omnum._composed.registry import (
+    COMPOSED,
+    Composed,
+    np,
+)
 
 _numpys_load = numpy.load
 _OPENED_BY_US = "_gives_omnum_arrays"
@@ -36,4 +40,4 @@ def _load(*arguments: Any, **options: Any) -> Any:
     return _adopted(loaded)
 
 
-COMPOSED["load"] = _load
+COMPOSED["numpy.load"] = Composed(_load)

@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from omnum._composed.registry import checked_axis, composes, np, ours, require
+from omnum._composed.registry import (
+    checked_axis,
+    composes,
+    np,
+    ours,
+    require,
+)
 
 
 def _index_along(shape: tuple[int, ...], indices: Any, axis: Any) -> tuple[Any, ...]:

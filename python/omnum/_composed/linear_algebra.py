@@ -13,7 +13,16 @@ import numpy
 
 from omnum import _native
 from omnum._composed import blocked
-from omnum._composed.registry import MOST_COPIED, NUMPY_IS_QUICKER, composes, is_expanded, np, ours, require
+from omnum._composed.registry import (
+    MOST_COPIED,
+    Declined,
+    Devices,
+    composes,
+    is_expanded,
+    np,
+    ours,
+    require,
+)
 from omnum._native import Factorisation
 from omnum._threads import in_threads
 
@@ -133,7 +142,9 @@ def _factorised(name: str, kind: Factorisation, *operands: Any) -> Any:
 
 
 def _finished(result: Any, *given: Any) -> Any:
-    return NUMPY_IS_QUICKER if result is None else result.astype(_result_dtype(*given), "C", copy=False)
+    if result is None:
+        raise Declined
+    return result.astype(_result_dtype(*given), "C", copy=False)
 
 
 def _solutions(a: Any, sides: Any) -> Any:
@@ -154,7 +165,7 @@ def _solutions(a: Any, sides: Any) -> Any:
     return solutions.reshape(columns.shape).transpose(sorted(range(rank + 2), key=order.__getitem__)).copy()
 
 
-@composes("linalg.solve", pays_from=_PAYS_FROM, differs=True)
+@composes("linalg.solve", pays_from=_PAYS_FROM, bits_differ_from_numpy=True)
 def _solve(a: Any, b: Any) -> Any:
     a, b = _square(a), ours(b)
     sides = b[:, None] if b.ndim == 1 else b
@@ -163,12 +174,12 @@ def _solve(a: Any, b: Any) -> Any:
     return _finished(solutions[..., 0] if solutions is not None and b.ndim == 1 else solutions, a, b)
 
 
-@composes("linalg.inv", pays_from=_PAYS_FROM, differs=True)
+@composes("linalg.inv", pays_from=_PAYS_FROM, bits_differ_from_numpy=True)
 def _inv(a: Any) -> Any:
     return _finished(_factorised("inv", Factorisation.SOLVE, a := _square(a)), a)
 
 
-@composes("linalg.cholesky", pays_from=_PAYS_FROM, differs=True)
+@composes("linalg.cholesky", pays_from=_PAYS_FROM, bits_differ_from_numpy=True)
 def _cholesky(a: Any, /, *, upper: Any = False) -> Any:
     root = _factorised(
         "cholesky" + " of the transpose" * bool(upper),
@@ -196,10 +207,10 @@ def _scalar_if_single(values: Any, dtype: Any) -> Any:
     return values if values.ndim else values[()]
 
 
-@composes("linalg.slogdet", pays_from=_PAYS_FROM, differs=True)
+@composes("linalg.slogdet", pays_from=_PAYS_FROM, bits_differ_from_numpy=True)
 def _slogdet(a: Any) -> Any:
     if (parts := _computed("slogdet", Factorisation.PIVOTS, _sign_and_logarithm, a := _square(a))) is None:
-        return NUMPY_IS_QUICKER
+        raise Declined
     dtype = _result_dtype(a)
     return _slogdet_result()(
         _scalar_if_single(parts[0], dtype), _scalar_if_single(parts[1], numpy.finfo(dtype).dtype)
@@ -211,10 +222,10 @@ def _slogdet_result() -> Any:
     return type(numpy.linalg.slogdet([[1.0]]))
 
 
-@composes("linalg.det", pays_from=_PAYS_FROM, differs=True)
+@composes("linalg.det", pays_from=_PAYS_FROM, bits_differ_from_numpy=True)
 def _det(a: Any) -> Any:
     if (parts := _computed("det", Factorisation.PIVOTS, _determinant, a := _square(a))) is None:
-        return NUMPY_IS_QUICKER
+        raise Declined
     return _scalar_if_single(parts[0], _result_dtype(a))
 
 
@@ -233,7 +244,13 @@ def _register_spread(name: str) -> None:
     function = getattr(numpy.linalg, name)
     on_host = _native.make_function(functools.partial(_in_parts, function), name, _native.Role.CONVERTS)
 
-    @composes(f"linalg.{name}", pays_from=1 / 2, differs=True, records=False)
+    @composes(
+        f"linalg.{name}",
+        pays_from=1 / 2,
+        devices=Devices.HOST,
+        bits_differ_from_numpy=True,
+        force_deferred=False,
+    )
     def spread(a: Any, /, *arguments: Any, **options: Any) -> Any:
         """A stack is shared among threads, which each run NumPy's own code."""
         require(ours(a).ndim > 2 and _native.is_on_cpu((a,)), a)
@@ -245,7 +262,7 @@ def _register_spread(name: str) -> None:
             or not _is_in_c_order(a)
             or "raw" in (*arguments, *options.values())
         ):
-            return NUMPY_IS_QUICKER
+            raise Declined
         return on_host(threads, a, *arguments, **options)
 
 

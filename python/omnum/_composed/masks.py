@@ -6,8 +6,14 @@ from typing import Any
 
 import numpy
 
-from omnum._composed.registry import checked_axis, composes, np, ours, require
-from omnum._native import Array
+from omnum._composed.registry import (
+    checked_axis,
+    composes,
+    np,
+    ours,
+    require,
+)
+from omnum._native import Array, Growth
 
 # Each is read at every element.
 _MOST_CHOICES = 8
@@ -82,7 +88,7 @@ def _checked(positions: Any, length: int, mode: Any) -> Any:
     return positions
 
 
-@composes("put", "ndarray.put", size=lambda a, ind, *_, **__: ind.size, grows=False)
+@composes("put", "ndarray.put", size=lambda a, ind, *_, **__: ind.size, growth=Growth.LARGEST)
 def _put(a: Any, ind: Any, v: Any, /, mode: Any = "raise") -> None:
     values, positions = _values_for(a, v), ours(ind, "iu").reshape(-1)
     require(a.flags.c_contiguous)

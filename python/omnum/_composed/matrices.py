@@ -4,8 +4,15 @@ from typing import Any
 
 import numpy
 
-from omnum._composed.registry import ONLY_OFF_THE_CPU, composes, integer, np, ours, require
-from omnum._native import Array
+from omnum._composed.registry import (
+    Devices,
+    composes,
+    integer,
+    np,
+    ours,
+    require,
+)
+from omnum._native import Array, Growth
 
 
 def _diagonal_of(matrix: Any, k: int) -> Any:
@@ -19,26 +26,26 @@ def _area(N: Any, M: Any = None, *_: Any, **__: Any) -> int:
     return integer(N) * integer(N if M is None else M)
 
 
-@composes("eye", size=_area, pays_from=ONLY_OFF_THE_CPU, creates=True)
+@composes("eye", size=_area, devices=Devices.GPUS, growth=Growth.SQUARE)
 def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
     matrix = ours(np.zeros((N, N if M is None else M), dtype))
     _diagonal_of(matrix, integer(k))[...] = 1
     return matrix
 
 
-@composes("identity", size=lambda n, dtype=None: _area(n), pays_from=ONLY_OFF_THE_CPU, creates=True)
+@composes("identity", size=lambda n, dtype=None: _area(n), devices=Devices.GPUS, growth=Growth.SQUARE)
 def _identity(n: Any, dtype: Any = None) -> Any:
     return _eye(n, dtype=dtype)
 
 
-@composes("tri", size=_area, pays_from=4, creates=True)
+@composes("tri", size=_area, pays_from=4, growth=Growth.SQUARE)
 def _tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
     require(abs(integer(k)) < 2**31, k)
     rows, cols = np.arange(integer(N)), np.arange(integer(N if M is None else M))
     return (rows[:, None] + int(k) >= cols).astype(dtype, copy=False)
 
 
-@composes("diagflat", size=lambda v, k=0: v.size**2, pays_from=ONLY_OFF_THE_CPU)
+@composes("diagflat", size=lambda v, k=0: v.size**2, devices=Devices.GPUS)
 def _diagflat(v: Any, k: Any = 0) -> Any:
     values = ours(v).reshape(-1)
     matrix = np.zeros((len(values) + abs(integer(k)),) * 2, values.dtype)
@@ -60,7 +67,7 @@ def _fill_diagonal(a: Any, val: Any) -> None:
     diagonal[...] = val
 
 
-@composes("vander", pays_from=ONLY_OFF_THE_CPU)
+@composes("vander", devices=Devices.GPUS)
 def _vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
     x = ours(x)
     count = len(x) if N is None else integer(N)

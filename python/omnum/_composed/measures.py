@@ -8,6 +8,7 @@ import numpy
 from omnum._composed.registry import (
     checked_axes,
     composes,
+    forward,
     np,
     ours,
     require,
@@ -25,7 +26,7 @@ def _vector_norm(x: Any, order: float, axes: tuple[int, ...]) -> Any:
     return (abs(x) ** order).sum(axes, keepdims=True) ** (1 / order)
 
 
-@composes("linalg.norm", pays_from=8, differs=True)
+@composes("linalg.norm", pays_from=8, bits_differ_from_numpy=True)
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
     x = ours(x)
     require(x.size > 0 and x.ndim > 0 and x.dtype != "float16")
@@ -39,7 +40,7 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> A
         result = _vector_norm(x, ord, axes)
     else:
         # The others need singular values.
-        require(abs(ord) in (1, math.inf))
+        require(ord in (1, -1, math.inf, -math.inf), ord)
         summed, searched = axes if abs(ord) == 1 else axes[::-1]
         result = _vector_norm(_vector_norm(x, 1, (summed,)), ord * math.inf, (searched,))
     return result if keepdims else result.squeeze(axes)[()]
@@ -59,7 +60,7 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any 
 
 @composes("allclose")
 def _allclose(*arguments: Any, **options: Any) -> bool:
-    return bool(_isclose(*arguments, **options).all())
+    return bool(forward(_isclose, arguments, options).all())
 
 
 @composes("array_equal", pays_from=8)

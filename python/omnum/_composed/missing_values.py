@@ -6,8 +6,9 @@ from typing import Any
 import numpy
 
 from omnum._composed.registry import (
-    NUMPY_IS_QUICKER,
+    Declined,
     composes,
+    forward,
     is_ready_on_host,
     np,
     ours,
@@ -21,7 +22,7 @@ def _replaced(a: Any, value: float) -> Any:
 
 
 def _with_identity(name: str, identity: int) -> None:
-    @composes("nan" + name, differs=name == "sum")
+    @composes("nan" + name, bits_differ_from_numpy=name == "sum")
     def skip(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
         require_only(options, "keepdims")
         return getattr(np, name)(_replaced(ours(a), identity), axis, dtype, **options)
@@ -31,7 +32,7 @@ def _extreme(name: str, worst: float) -> None:
     @composes("nan" + name)
     def skip(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
         if not name.startswith("arg") and is_ready_on_host(a):
-            return NUMPY_IS_QUICKER
+            raise Declined
         a = ours(a, "biuf")
         result = getattr(np, name)(_replaced(a, worst), axis, keepdims=keepdims)
         # Only a line that gives this can be all NaN.
@@ -56,7 +57,7 @@ def _average(terms: Any, a: Any, axis: Any, dtype: Any, keepdims: Any, ddof: Any
     return (total / count).astype(total.dtype)
 
 
-@composes("nanmean", pays_from=2, differs=True)
+@composes("nanmean", pays_from=2, bits_differ_from_numpy=True)
 def _nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
     a = ours(a)
     if a.dtype.kind not in "fc":
@@ -64,7 +65,7 @@ def _nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = Fal
     return _average(a, a, axis, dtype, keepdims)
 
 
-@composes("nanvar", pays_from=2, differs=True)
+@composes("nanvar", pays_from=2, bits_differ_from_numpy=True)
 def _nanvar(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
     a = ours(a, "biuf")
     if a.dtype.kind != "f":
@@ -73,9 +74,9 @@ def _nanvar(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepd
     return _average(deviations * deviations, a, axis, dtype, keepdims, ddof)
 
 
-@composes("nanstd", pays_from=2, differs=True)
+@composes("nanstd", pays_from=2, bits_differ_from_numpy=True)
 def _nanstd(*arguments: Any, **options: Any) -> Any:
-    variance = _nanvar(*arguments, **options)
+    variance = forward(_nanvar, arguments, options)
     # NumPy casts the root back to an integer `dtype`, or refuses to.
     require(variance.dtype.kind in "fc")
     return np.sqrt(variance)

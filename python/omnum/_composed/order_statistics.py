@@ -9,7 +9,7 @@ import numpy
 
 from omnum import _native
 from omnum._composed.registry import (
-    NUMPY_IS_QUICKER,
+    Declined,
     checked_axis,
     composes,
     integer,
@@ -57,28 +57,27 @@ def _lines(a: Any, axis: Any) -> tuple[Any, int]:
     return (ours(a).reshape(-1), 0) if axis is None else (ours(a), checked_axis(axis, ours(a).ndim))
 
 
-@composes("partition", differs=True)
+@composes("partition", bits_differ_from_numpy=True)
 def _partition(a: Any, kth: Any, axis: Any = -1) -> Any:
     a, axis = _lines(a, axis)
     if not _is_ours(a):
-        return NUMPY_IS_QUICKER
+        raise Declined
     return _native.select(a, axis, _places(a, kth, axis), _wanted() == Wanted.PLACES)
 
 
-@composes("ndarray.partition", differs=True)
-def _partition_in_place(a: Any, kth: Any, axis: Any = -1) -> Any:
-    if (partitioned := _partition(a, kth, integer(axis))) is NUMPY_IS_QUICKER:
-        return NUMPY_IS_QUICKER
-    a[...] = partitioned
-    return None
+@composes("ndarray.partition", bits_differ_from_numpy=True)
+def _partition_in_place(a: Any, kth: Any, axis: Any = -1) -> None:
+    a[...] = _partition(a, kth, integer(axis))
 
 
-@composes("argpartition", "ndarray.argpartition", differs=True)
+@composes("argpartition", "ndarray.argpartition", bits_differ_from_numpy=True)
 def _argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
     """A sorted line is partitioned at every place."""
     a, axis = _lines(a, axis)
     _places(a, kth, axis)
-    return np.argsort(a, axis) if _is_ours(a) else NUMPY_IS_QUICKER
+    if not _is_ours(a):
+        raise Declined
+    return np.argsort(a, axis)
 
 
 def _ragged_quantiles(a: Any, q: Any, axis: int) -> Any:
@@ -107,7 +106,7 @@ def _in_numpys_order(quantiles: Any, given: dict[str, Any]) -> Any:
 
 
 def _register_skipping(name: str, whole: int | None) -> None:
-    @composes("nan" + name, differs=True, records=False)
+    @composes("nan" + name, bits_differ_from_numpy=True, force_deferred=False)
     def skip(a: Any, *arguments: Any, **options: Any) -> Any:
         """`whole` is the `q` that stands for all of the data, if the function has one."""
         require_only(options, "q", "axis", "method")

@@ -6,10 +6,11 @@ import numpy
 
 from omnum import _native
 from omnum._composed.registry import (
-    NUMPY_IS_QUICKER,
+    Declined,
     along,
     checked_axis,
     composes,
+    forward,
     np,
     ours,
     require,
@@ -40,7 +41,7 @@ def _register(name: str, identity: Any, functions: tuple[str, ...]) -> None:
         ufunc, a = getattr(np, name), ours(a, "biuf" if identity is None else "biufc")
         require(a.size > 0 and a.dtype != "float16")
         if "where" not in partial and _native.is_small((a,), -1, _INITIAL_PAYS_FROM, True):
-            return NUMPY_IS_QUICKER
+            raise Declined
         # NumPy checks the arguments and converts the initial value, on no elements.
         initial = {"initial": partial["initial"]} if "initial" in partial else {}
         start = getattr(numpy, name).reduce(numpy.empty(0, a.dtype), 0, dtype, **initial)
@@ -52,12 +53,12 @@ def _register(name: str, identity: Any, functions: tuple[str, ...]) -> None:
         total = ufunc.reduce(a, axis, dtype, keepdims=keepdims)
         return ufunc(start, total) if initial else total
 
-    @composes(f"{name}.reduce", differs=True)
+    @composes(f"{name}.reduce", bits_differ_from_numpy=True)
     def method(array: Any, axis: Any = 0, *others: Any, **options: Any) -> Any:
         require(len(others) <= 1)
         return reduce(array, axis, *others, **options)
 
-    @composes(*functions, f"ndarray.{functions[0]}", differs=True)
+    @composes(*functions, f"ndarray.{functions[0]}", bits_differ_from_numpy=True)
     def function(a: Any, axis: Any = None, **options: Any) -> Any:
         require("dtype" not in options or name in ("add", "multiply"))
         require("initial" not in options or not name.startswith("logical"))
@@ -77,13 +78,13 @@ def _as_floats(a: Any, kinds: str) -> Any:
     return a if a.dtype.kind in "fc" else a.astype(float)
 
 
-@composes("mean", "ndarray.mean", differs=True)
+@composes("mean", "ndarray.mean", bits_differ_from_numpy=True)
 def _mean(a: Any, axis: Any = None, *, keepdims: Any = False, where: Any) -> Any:
     a = _as_floats(a, "biufc")
     return _masked_mean(a, _mask_for(a, where), axis, keepdims)
 
 
-@composes("var", "ndarray.var", differs=True)
+@composes("var", "ndarray.var", bits_differ_from_numpy=True)
 def _var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False, where: Any) -> Any:
     a = _as_floats(a, "biuf")
     mask = _mask_for(a, where)
@@ -91,9 +92,9 @@ def _var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False, wher
     return _masked_mean(deviations * deviations, mask, axis, keepdims, ddof)
 
 
-@composes("std", "ndarray.std", differs=True)
+@composes("std", "ndarray.std", bits_differ_from_numpy=True)
 def _std(*arguments: Any, **options: Any) -> Any:
-    return np.sqrt(_var(*arguments, **options))
+    return np.sqrt(forward(_var, arguments, options))
 
 
 def _reduce_stretches(ufunc: Any, a: Any, starts: Any, axis: int) -> Any:
@@ -110,7 +111,7 @@ def _reduce_stretches(ufunc: Any, a: Any, starts: Any, axis: int) -> Any:
 
 
 def _register_reduceat(name: str) -> None:
-    @composes(f"{name}.reduceat", pays_from=4, differs=True)
+    @composes(f"{name}.reduceat", pays_from=4, bits_differ_from_numpy=True)
     def reduceat(array: Any, indices: Any, axis: Any = 0) -> Any:
         """Stretches of one length are the rows of a reshaped array."""
         ufunc, a, starts = getattr(np, name), ours(array, "biuf"), ours(indices, "i")
@@ -125,7 +126,9 @@ def _register_reduceat(name: str) -> None:
         first, last, count = int(starts[0]), int(starts[-1]), starts.size - 1
         step = (last - first) // count
         if not (0 <= first < last < a.shape[axis] and (starts[1:] - starts[:-1] == step).all()):
-            return NUMPY_IS_QUICKER if _native.is_on_cpu((a,)) else _reduce_stretches(ufunc, a, starts, axis)
+            if _native.is_on_cpu((a,)):
+                raise Declined
+            return _reduce_stretches(ufunc, a, starts, axis)
         rows = a[along(axis, slice(first, last))].reshape(*a.shape[:axis], count, step, *a.shape[axis + 1 :])
         rest = ufunc.reduce(a[along(axis, slice(last, None))], axis, keepdims=True)
         return np.concatenate([ufunc.reduce(rows, axis + 1), rest], axis)

@@ -14,7 +14,14 @@ import numpy
 
 from omnum import _native
 from omnum._composed.order_statistics import Wanted, wanted
-from omnum._composed.registry import ONLY_OFF_THE_CPU, composes, leaves, np, ours, require
+from omnum._composed.registry import (
+    Devices,
+    composes,
+    leaves,
+    np,
+    ours,
+    require,
+)
 from omnum._native import Array
 
 # By the multiple of the large size from which each pays: see `composes`.
@@ -34,8 +41,8 @@ _NAMES = {
     16: "ediff1d fix linalg.outer linalg.tensordot",
     32: "delete ptp",
     64: "insert",
-    ONLY_OFF_THE_CPU: "resize linalg.multi_dot linalg.trace",
 }
+_ONLY_FOR_GPUS = "resize linalg.multi_dot linalg.trace"
 _ABSENT = object()
 _PLAIN_TYPES = (
     Array,
@@ -157,10 +164,13 @@ def _wanted_by(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -
     return Wanted.ANY_ORDER if len(arguments) > 3 or options.get("overwrite_input") else Wanted.PLACES
 
 
-def _register(name: str, original: Any, pays_from: int) -> None:
+def _register(name: str, **how: Any) -> None:
+    home = numpy.linalg if name.startswith("linalg.") else numpy
+    if (original := vars(home).get(name.removeprefix("linalg."))) is None:
+        return
     implementation = functools.cache(lambda: _rebound(getattr(original, "_implementation", original)))
 
-    @composes(name, pays_from=pays_from, differs=True, records=False)
+    @composes(name, bits_differ_from_numpy=True, force_deferred=False, **how)
     def run(*arguments: Any, out: Any = _ABSENT, **options: Any) -> Any:
         options |= {} if out is _ABSENT else {"out": out}
         for value in leaves((*arguments, *options.values())):
@@ -174,6 +184,6 @@ def _register(name: str, original: Any, pays_from: int) -> None:
 
 for _pays_from, _text in _NAMES.items():
     for _name in _text.split():
-        _home = numpy.linalg if _name.startswith("linalg.") else numpy
-        if _original := vars(_home).get(_name.removeprefix("linalg.")):
-            _register(_name, _original, _pays_from)
+        _register(_name, pays_from=_pays_from)
+for _name in _ONLY_FOR_GPUS.split():
+    _register(_name, devices=Devices.GPUS)

@@ -1,31 +1,59 @@
-"""The table of composed functions, and what they share.
+"""The composed functions, by their qualified names, and what they share.
 
-An entry gives NotImplemented to have NumPy run a call as a fallback, which is also how NumPy's own errors
-are raised. It gives NUMPY_IS_QUICKER for a call that it could run: that is a choice, and no fallback.
+One raises `Refused` to have NumPy run a call as a fallback, and `Declined` where NumPy is quicker. Any other
+error is a bug of ours and shows, unless NumPy too raises for that call: then the program gets NumPy's error.
 """
 
+import dataclasses
+import enum
 import functools
-import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import numpy
 
 from omnum import _native
-from omnum._native import Array
+from omnum._native import Array, Growth
+from omnum._native import Declined as Declined
+from omnum._native import Refused as Refused
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-COMPOSED: dict[str, Callable[..., Any]] = {}
-NUMPY_IS_QUICKER = ...
-# For `pays_from`: on the CPU, NumPy is as quick at any size.
-ONLY_OFF_THE_CPU = 2**30
+
+class Devices(enum.Enum):
+    """Where a composed function takes NumPy's place."""
+
+    ANY = enum.auto()
+    GPUS = enum.auto()  # On the CPU, NumPy is as quick at any size.
+    HOST = enum.auto()  # It runs NumPy's own code, on several threads.
+
+
+@dataclasses.dataclass(frozen=True)
+class Composed:
+    """What src/binding/functions/composed.cpp needs to decide on a call, and to make it."""
+
+    run: Callable[..., Any]
+    growth: Growth = Growth.ANY
+    # The work of a call, in elements. Without it, or where it is negative, that is the largest array's size.
+    estimate: Callable[..., float] | None = None
+    # The multiple of the large size at which it overtook NumPy, on two cores and stored arrays.
+    pays_from: float = 1
+    # In rounding, or in an unspecified order.
+    bits_differ_from_numpy: bool = False
+    # Even its small steps are recorded, so that they fuse.
+    force_deferred: bool = False
+    devices: Devices = Devices.ANY
+    # It is tried first, at any size, and gives NotImplemented for what it leaves.
+    compiled: Callable[..., Any] | None = None
+
+
+COMPOSED: dict[str, Composed] = {}
 
 # Of an expanded view, so many elements are copied at a time.
 MOST_COPIED = 1 << 20
 
-# A call that does not fit the composed function's signature is a TypeError too.
-_BAD_ARGUMENTS = (TypeError, ValueError, IndexError, OverflowError)
+# What bad arguments lead to.
+_ERRORS = (TypeError, ValueError, IndexError, OverflowError, AttributeError, ZeroDivisionError)
 _PLAIN_TYPES = (numpy.ndarray, list, tuple, bool, int, float, complex)
 
 
@@ -43,29 +71,15 @@ class _Wrappers:
 np: Any = _Wrappers()
 
 
-# What the latest refusal was about, for a fallback's warning: a keyword, or the id of an argument.
-_blamed: str | int | None = None
-
-
-def take_blame() -> str | int | None:
-    global _blamed
-    blamed, _blamed = _blamed, None
-    return blamed
-
-
 def require(condition: Any, about: Any = None) -> None:
     """`about` is the argument that a warning should name."""
-    global _blamed
     if not condition:
-        _blamed = None if about is None else id(about)
-        raise ValueError("this call is left to NumPy")
+        raise Refused(about)
 
 
 def require_only(options: dict[str, Any], *keywords: str) -> None:
-    global _blamed
-    for keyword in options.keys() - keywords:
-        _blamed = keyword
-        raise TypeError(f"a call with {keyword}= is left to NumPy")
+    for keyword in options:
+        require(keyword in keywords, keyword)
 
 
 def ours(value: Any, kinds: str = "biufc") -> Any:
@@ -99,27 +113,56 @@ def along(axis: int, entry: Any) -> tuple[Any, ...]:
     return (*[slice(None)] * axis, entry)
 
 
-def _is_refusal(error: BaseException) -> bool:
-    """False if it passed through the program's own code, such as a signal's handler."""
+def forward(function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Passes on the program's arguments. It refuses those that do not fit the function's signature."""
+    try:
+        return function(*arguments, **options)
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:
+            raise
+    require_only(options, *_keywords_of(function, options))
+    raise Refused
+
+
+def _keywords_of(function: Any, default: Iterable[str] = ()) -> Iterable[str]:
+    code = getattr(function, "__code__", None)
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else default
+
+
+def _is_the_programs(error: BaseException) -> bool:
+    """True if it passed through the program's own code, such as a callback or a signal's handler."""
     step = error.__traceback__
     while step and step.tb_frame.f_globals.get("__name__", "").partition(".")[0] in ("omnum", "numpy"):
         step = step.tb_next
-    return step is None
+    return step is not None
 
 
-def attempt(
-    function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any], records: bool = True
-) -> Any:
-    try:
-        return (
-            _native.call_recorded(function, arguments, options)
-            if records
-            else function(*arguments, **options)
-        )
-    except _BAD_ARGUMENTS as error:
-        if _is_refusal(error):
-            return NotImplemented
-        raise
+def judged(function: Callable[..., Any]) -> Callable[..., Any]:
+    """With NumPy to judge whether an error is the arguments' fault."""
+
+    def run(*arguments: Any, **options: Any) -> Any:
+        try:
+            return forward(function, arguments, options)
+        except _ERRORS as error:
+            if _is_the_programs(error):
+                raise
+            raise Refused from error
+
+    return run
+
+
+def estimating(size: Callable[..., float]) -> Callable[..., float]:
+    """`size` need only know the usual arguments."""
+
+    def estimate(*arguments: Any, **options: Any) -> float:
+        try:
+            return min(size(*arguments, **options), 2**62)
+        except (*_ERRORS, Refused) as error:
+            if _is_the_programs(error):
+                raise
+            return -1
+
+    return estimate
 
 
 @functools.cache
@@ -133,25 +176,19 @@ def _takes_out(name: str) -> bool:
     return code is not None and "out" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
 
-def _completed(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    """With `out=`, and with a refusal that names any keyword that it lacks."""
-    code = function.__code__
-    keywords = code.co_varnames[code.co_posonlyargcount : code.co_argcount + code.co_kwonlyargcount]
-
+def _with_out(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     def run(*arguments: Any, **options: Any) -> Any:
-        out = options.pop("out", None) if "out" not in keywords and _takes_out(name) else None
+        out = options.pop("out", None) if options and _takes_out(name) else None
         out = out[0] if type(out) is tuple and len(out) == 1 else out
         require(out is None or type(out) is Array, out)
-        if not code.co_flags & inspect.CO_VARKEYWORDS:
-            require_only(options, *keywords)
-        result = function(*arguments, **options)
-        if out is None or result is NotImplemented or result is NUMPY_IS_QUICKER:
+        result = forward(function, arguments, options)
+        if out is None:
             return result
-        require(result.shape == out.shape and result.dtype == out.dtype, out)
+        require(not isinstance(result, tuple) and (result.shape, result.dtype) == (out.shape, out.dtype), out)
         out[...] = result
         return out
 
-    return run
+    return function if "out" in _keywords_of(function) else run
 
 
 def leaves(values: Any, depth: int = 4) -> tuple[Any, ...]:
@@ -181,45 +218,27 @@ def is_ready_on_host(*arrays: Any) -> bool:
 
 def composes(
     *names: str,
-    size: Callable[..., int] | None = None,
-    grows: bool = True,
+    package: str = "numpy",
+    size: Callable[..., float] | None = None,
+    growth: Growth | None = None,
     pays_from: float = 1,
-    differs: bool = False,
-    records: bool = True,
-    creates: bool = False,
+    bits_differ_from_numpy: bool = False,
+    force_deferred: bool = True,
+    devices: Devices = Devices.ANY,
 ) -> Callable[[Function], Function]:
-    """Registers a function for large work. `size` measures that from the arguments, if no array does.
-    Unless the work `grows`, that is at most the size of the largest array.
-
-    `pays_from` is the multiple of the large size at which it overtook NumPy, on two cores and stored arrays.
-    If it `differs` from NumPy's in rounding or in an unspecified order, which of the two runs must not depend
-    on whether the arrays are pending. If it `records`, even its small work is deferred. If it `creates`, it
-    makes a matrix from numbers alone.
-    """
+    """Registers a function under those names of the package. `Composed` explains the options."""
 
     def register(function: Function) -> Function:
-        with_keywords = _completed(function, names[0])
-
-        def entry(*arguments: Any, **options: Any) -> Any:
-            given = (*arguments, *options.values()) if options else arguments
-            given = leaves(given) if list in map(type, given) or tuple in map(type, given) else given
-            # Work on NumPy's own arrays could not be deferred, so it is ours only if a device is asked for.
-            if not creates and not has_array(given) and _native.is_small((), 0, 1):
-                return NotImplemented
-            try:
-                work = min(size(*arguments, **options), 2**62) if size else -1
-            except (*_BAD_ARGUMENTS, AttributeError) as error:
-                if not _is_refusal(error):
-                    raise
-                work = -1
-            if _native.is_small(given, work, pays_from, differs):
-                return NUMPY_IS_QUICKER
-            return attempt(with_keywords if options else function, arguments, options, records)
-
-        # So the binding leaves out this call where all is plainly small.
-        growth = _native.Growth.PRODUCT if size and grows else _native.Growth.LARGEST
-        vars(entry).update(growth=_native.Growth.SQUARE if creates else growth, pays_from=pays_from)
-        COMPOSED.update(dict.fromkeys(names, entry))
+        composed = Composed(
+            judged(_with_out(function, names[0])),
+            (Growth.PRODUCT if size else Growth.LARGEST) if growth is None else growth,
+            size and estimating(size),
+            2**30 if devices == Devices.GPUS else pays_from,
+            bits_differ_from_numpy,
+            force_deferred,
+            devices,
+        )
+        COMPOSED.update({f"{package}.{name}": composed for name in names})
         return function
 
     return register

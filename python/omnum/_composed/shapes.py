@@ -7,7 +7,7 @@ import numpy
 
 from omnum import _native
 from omnum._composed.registry import (
-    NUMPY_IS_QUICKER,
+    Declined,
     along,
     checked_axis,
     composes,
@@ -28,7 +28,7 @@ def _counts(reps: Any) -> tuple[int, ...]:
 def _tile(a: Any, /, reps: Any) -> Any:
     a, counts = ours(a), _counts(reps)
     if a.size == 0:
-        return NUMPY_IS_QUICKER
+        raise Declined
     if set(counts) <= {1}:
         return np.copy(a[(*[None] * (len(counts) - a.ndim), ...)])
     rank = max(len(counts), a.ndim)
@@ -48,7 +48,7 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
         spread = np.broadcast_to(a[along(axis + 1, None)], (*before, int(repeats), *after))
         return spread.copy().reshape(*before[:-1], before[-1] * int(repeats), *after)
     if _native.is_on_cpu((a, repeats)):
-        return NUMPY_IS_QUICKER
+        raise Declined
     repeats = ours(repeats, "biu")
     require(repeats.ndim < 2 and numpy.can_cast(repeats.dtype, "int64") and repeats.min() >= 0)
     ends = np.cumsum(np.broadcast_to(repeats, a.shape[axis]), dtype="int64")
@@ -93,7 +93,7 @@ def _trim_zeros(filt: Any, trim: Any = "fb") -> Any:
     require(trim in ("f", "b", "fb"), trim)
     is_kept = filt != 0
     if not is_kept.any():
-        return NUMPY_IS_QUICKER
+        raise Declined
     start = int(is_kept.argmax()) if "f" in trim else 0
     return filt[start : len(filt) - (int(is_kept[::-1].argmax()) if "b" in trim else 0)]
 

@@ -4,14 +4,21 @@ from typing import Any
 
 import numpy
 
-from omnum._composed.registry import NUMPY_IS_QUICKER, composes, np, ours, require
+from omnum._composed.registry import (
+    Declined,
+    composes,
+    np,
+    ours,
+    require,
+)
 from omnum._composed.sorted_data import count_before
+from omnum._native import Growth
 
 # With more, NumPy's call of the BLAS for each element is as quick.
 _MOST_TAPS = 128
 
 
-@composes("interp", size=lambda x, *_, **__: x.size, grows=False, records=False)
+@composes("interp", size=lambda x, *_, **__: x.size, growth=Growth.LARGEST, force_deferred=False)
 def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
     x, knots, values = (ours(each, "biuf").astype(float, copy=False) for each in (x, xp, fp))
     require(
@@ -42,7 +49,7 @@ def _filtered(signal: Any, taps: Any, mode: Any) -> Any:
     """Each element is the product of the taps with a window of the signal, which has zeros around it."""
     count = len(taps)
     if count > min(_MOST_TAPS, len(signal)):
-        return NUMPY_IS_QUICKER
+        raise Declined
     margins = {"valid": (0, 0), "same": (count // 2, (count - 1) // 2), "full": (count - 1, count - 1)}
     weights = numpy.array(taps)
     require(mode in margins and numpy.isfinite(weights).all())
@@ -57,13 +64,13 @@ def _steps(a: Any, v: Any, *_: Any, **__: Any) -> int:
     return len(a) * len(v)
 
 
-@composes("convolve", size=_steps, pays_from=32, differs=True)
+@composes("convolve", size=_steps, pays_from=32, bits_differ_from_numpy=True)
 def _convolve(a: Any, v: Any, mode: Any = "full") -> Any:
     signal, taps = sorted(_operands(a, v), key=len, reverse=True)
     return _filtered(signal, taps[::-1], mode)
 
 
-@composes("correlate", size=_steps, pays_from=32, differs=True)
+@composes("correlate", size=_steps, pays_from=32, bits_differ_from_numpy=True)
 def _correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
     signal, taps = _operands(a, v)
     return _filtered(signal, taps.conj(), mode)

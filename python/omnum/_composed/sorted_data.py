@@ -7,7 +7,15 @@ from typing import Any
 import numpy
 
 from omnum import _native
-from omnum._composed.registry import NUMPY_IS_QUICKER, composes, integer, np, ours, require
+from omnum._composed.registry import (
+    Declined,
+    composes,
+    integer,
+    np,
+    ours,
+    require,
+)
+from omnum._native import Growth
 
 _HISTOGRAM_BLOCK = 1 << 19
 # So few members of a set are each compared with every element.
@@ -37,12 +45,15 @@ def count_before(table: Any, keys: Any, side: str) -> Any:
 
 
 @composes(
-    "searchsorted", "ndarray.searchsorted", size=lambda a, v, *_, **__: getattr(v, "size", 1), grows=False
+    "searchsorted",
+    "ndarray.searchsorted",
+    size=lambda a, v, *_, **__: getattr(v, "size", 1),
+    growth=Growth.LARGEST,
 )
 def _searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
     a, v = ours(a, "biuf"), ours(v, "biuf")
-    if v.size < _native.large_size() and _native.is_on_cpu((a, v)):
-        return NUMPY_IS_QUICKER
+    if not _native.repays(v.size, 1) and _native.is_on_cpu((a, v)):
+        raise Declined
     require(a.ndim == 1 and side in ("left", "right"))
     if sorter is not None:
         sorter = ours(sorter, "iu")
@@ -65,9 +76,9 @@ def _unique(
 ) -> Any:
     ar = ours(ar, "biuf")
     require(axis is None and ar.size > 0)
-    # It counts short integers, or hashes them.
-    if ar.itemsize <= 2 and _native.is_on_cpu((ar,)) and _native.large_size() > 0:
-        return NUMPY_IS_QUICKER
+    # NumPy counts short integers, or hashes them. It gets no call if even empty work is to be ours.
+    if ar.itemsize <= 2 and _native.is_on_cpu((ar,)) and not _native.repays(0, 1):
+        raise Declined
     flat = ar.reshape(-1)
     if ar.dtype.kind == "i" and not (return_index or return_inverse):
         low = flat.min()
@@ -103,7 +114,7 @@ def _unique(
     return tuple(results) if len(results) > 1 else results[0]
 
 
-@composes("isin", size=lambda element, *_, **__: element.size, grows=False, records=False)
+@composes("isin", size=lambda element, *_, **__: element.size, growth=Growth.LARGEST, force_deferred=False)
 def _isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False) -> Any:
     a, members = ours(element, "biuf"), ours(test_elements, "biuf").reshape(-1)
     dtype = numpy.promote_types(a.dtype, members.dtype)
@@ -145,7 +156,7 @@ def _even_bins(a: Any, edges: Any, first: Any, last: Any) -> Any:
     return np.clip(guess - (a < edges[guess]) + (a >= edges[1:][guess]), 0, count - 1)
 
 
-@composes("histogram", pays_from=2, differs=True)
+@composes("histogram", pays_from=2, bits_differ_from_numpy=True)
 def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
     a = ours(a, "iuf")
     require(a.size > 0 and a.dtype != "float16")

@@ -5,8 +5,14 @@ from typing import Any
 
 import numpy
 
-from omnum import _native
-from omnum._composed.registry import COMPOSED, checked_axis, composes, np, ours, require
+from omnum._composed.registry import (
+    checked_axis,
+    composes,
+    np,
+    ours,
+    require,
+)
+from omnum._native import Growth
 
 
 def _register_shift(name: str, direction: int) -> None:
@@ -19,15 +25,11 @@ def _register_shift(name: str, direction: int) -> None:
         return np.roll(x, tuple(direction * (x.shape[axis] // 2) for axis in found), found)
 
 
-def _frequencies(numbers: Callable[[int], Any]) -> Callable[..., Any]:
-    def frequencies(n: Any = None, d: Any = 1.0, *others: Any, **options: Any) -> Any:
-        is_plain = type(n) is int and 0 < n < 2**53 and type(d) in (int, float, numpy.float64) and d != 0
-        if not is_plain or others or options or _native.is_small((), n, 1):
-            return NotImplemented
+def _register_frequencies(name: str, numbers: Callable[[int], Any]) -> None:
+    @composes(name, size=lambda n, *_, **__: n, growth=Growth.DRAW, force_deferred=False)
+    def frequencies(n: Any, d: Any = 1.0) -> Any:
+        require(type(n) is int and 0 < n < 2**53 and type(d) in (int, float, numpy.float64) and d != 0)
         return numbers(n) * (1.0 / (n * d))
-
-    vars(frequencies)["growth"] = _native.Growth.DRAW
-    return frequencies
 
 
 def _signed(n: int) -> Any:
@@ -37,5 +39,5 @@ def _signed(n: int) -> Any:
 
 _register_shift("fft.fftshift", 1)
 _register_shift("fft.ifftshift", -1)
-COMPOSED["fft.fftfreq"] = _frequencies(_signed)
-COMPOSED["fft.rfftfreq"] = _frequencies(lambda n: np.arange(n // 2 + 1))
+_register_frequencies("fft.fftfreq", _signed)
+_register_frequencies("fft.rfftfreq", lambda n: np.arange(n // 2 + 1))

@@ -5,7 +5,16 @@ from typing import Any
 import numpy
 
 from omnum import _native
-from omnum._composed.registry import NUMPY_IS_QUICKER, along, checked_axes, composes, np, ours, require
+from omnum._composed.registry import (
+    Declined,
+    Devices,
+    along,
+    checked_axes,
+    composes,
+    np,
+    ours,
+    require,
+)
 
 # They are associative and commutative. With each, the kinds that it takes.
 _REDUCIBLE = {
@@ -41,11 +50,11 @@ def _halved(ufunc: Any, a: Any, axis: int) -> Any:
 
 
 def _reduce(name: str, kinds: str) -> None:
-    @composes(f"{name}.reduce")
+    # On the CPU, one pass on one thread beats a pass for each halving.
+    @composes(f"{name}.reduce", devices=Devices.GPUS)
     def reduce(array: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
-        # One pass on one thread beats a pass for each halving.
         if _native.is_on_cpu((array,)):
-            return NUMPY_IS_QUICKER
+            raise Declined
         a = ours(array, kinds)
         axes = checked_axes(axis, a.ndim)
         require(a.size > 0 and a.dtype != "float16")

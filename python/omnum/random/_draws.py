@@ -9,8 +9,18 @@ from typing import Any, NamedTuple
 import numpy
 
 from omnum import _native
-from omnum._composed.registry import NUMPY_IS_QUICKER, attempt, np, require
+from omnum._composed.registry import (
+    Composed,
+    Declined,
+    Refused,
+    estimating,
+    forward,
+    judged,
+    np,
+    require,
+)
 from omnum._control import use
+from omnum._native import Growth
 from omnum.random._arguments import checked_shape
 from omnum.random._splicing import Sampler, spliced
 from omnum.random._states import Make, set_state, spare, state_of
@@ -157,81 +167,78 @@ def _copy_of(generator: Any, make: Make) -> Iterator[Any]:
 
 def _sampler(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Sampler:
     """NumPy's method with these arguments, but for the size."""
-    position = _SIZE_POSITIONS[name]
-    before, after = arguments[:position], arguments[position + 1 :]
-    named = {key: value for key, value in options.items() if key != "size"}
+    given, named = _resized(name, arguments, options, None)
     # With an array for a parameter, a thread would have to know which elements it draws.
-    for value in (*before, *after, *named.values()):
+    for value in (*given, *named.values()):
         require(value is None or numpy.isscalar(value) or isinstance(value, type | numpy.dtype), value)
-    if len(arguments) > position:
-        return lambda plain, count: getattr(plain, name)(*before, count, *after, **named)
-    return lambda plain, count: getattr(plain, name)(*before, size=count, **named)
+
+    def sample(plain: Any, size: Any) -> Any:
+        given, named = _resized(name, arguments, options, size)
+        return getattr(plain, name)(*given, **named)
+
+    return sample
 
 
-def entry(generator: Any, name: str, draw: Draw | None, make: Make) -> Callable[..., Any] | None:
+def entry(generator: Any, name: str, draw: Draw | None, make: Make) -> Composed | None:
     """What to try before the method of that name: our own `draw`, and then NumPy's sampler on threads."""
     if draw is None and name not in _SIZE_POSITIONS:
         return None
-    position, least = _SIZE_POSITIONS.get(name), draw.pays_from if draw else 4
 
     def run(*arguments: Any, **options: Any) -> Any:
-        size = (
-            arguments
-            if position is None
-            else arguments[position]
-            if len(arguments) > position
-            else options.get("size")
-        )
-        if size is None or (type(size) is int and size < least * _native.large_size()):
-            return NUMPY_IS_QUICKER
-        return attempt(large, (size, arguments, options), {}, records=False)
-
-    def large(size: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        count = math.prod(shape := checked_shape(size))
-        require(shape and 0 < count < 2**40)
+        if (size := size_of(name, arguments, options)) is None:
+            raise Declined
+        require((shape := checked_shape(size)) and 0 < math.prod(shape) < 2**40)
         # The global generator's bits can be replaced, and a RandomState takes any.
         require(type(generator._bit_generator) is _kind_of_bits(make))
-        if _native.is_small((), count, least):
-            return NUMPY_IS_QUICKER
         if draw is not None and _agrees(make, name, draw):
-            drawn = attempt(own, (draw, shape, arguments, options), {}, False)
-            if drawn is not NotImplemented:
-                return drawn
-        require(position is not None and name != "choice")
+            with contextlib.suppress(Refused), _copy_of(generator, make) as plain:
+                return _in_blocks(name, draw, plain, shape, arguments, options)
+        require(name in _SIZE_POSITIONS and name != "choice")
         sampler = _sampler(name, arguments, options)
         with _copy_of(generator, make) as plain:
             # Narrower integers share a word within one call, so its draws can't be cut.
             require(sampler(plain, 0).itemsize >= 4)
             return spliced(sampler, plain, make, shape)
 
-    def own(draw: Draw, shape: tuple[int, ...], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        with _copy_of(generator, make) as plain:
-            return in_blocks(draw, plain, shape, arguments, options)
+    return composed(name, run, draw.pays_from if draw else 4)
 
-    def in_blocks(
-        draw: Draw, plain: Any, shape: tuple[int, ...], arguments: tuple[Any, ...], options: dict[str, Any]
-    ) -> Any:
-        count, most = math.prod(shape), _BLOCK_ON_GPU if _native.is_bound_for_gpu() else _BLOCK
-        if count <= most:
-            drawn = draw.function(plain, *arguments, **options)
-            # NumPy's result is no view. The copy fuses with the work before it.
-            return drawn if drawn.flags.owndata else drawn.copy()
-        for start in range(0, count, most):
-            given, named = resized(arguments, options, min(most, count - start))
-            block = draw.function(plain, *given, **named)
-            if start == 0:
-                drawn = np.empty(shape, block.dtype)
-            drawn.reshape(-1)[start : start + most] = block
-            del block
-            _native.store(drawn)
-        return drawn
 
-    def resized(arguments: tuple[Any, ...], options: dict[str, Any], size: int) -> tuple[Any, Any]:
-        if position is None:
-            return (size,), options
-        if len(arguments) > position:
-            return (*arguments[:position], size, *arguments[position + 1 :]), options
-        return arguments, options | {"size": size}
+def size_of(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    if (position := _SIZE_POSITIONS.get(name)) is None:
+        return arguments
+    return arguments[position] if len(arguments) > position else options.get("size")
 
-    vars(run)["growth"] = _native.Growth.DRAW
-    return run
+
+def composed(name: str, run: Callable[..., Any], pays_from: float, force_deferred: bool = False) -> Composed:
+    def count(*arguments: Any, **options: Any) -> int:
+        size = size_of(name, arguments, options)
+        return -1 if size is None else size if type(size) is int else math.prod(checked_shape(size))
+
+    return Composed(judged(run), Growth.DRAW, estimating(count), pays_from, force_deferred=force_deferred)
+
+
+def _in_blocks(
+    name: str, draw: Draw, plain: Any, shape: tuple[int, ...], arguments: tuple[Any, ...], options: Any
+) -> Any:
+    count, most = math.prod(shape), _BLOCK_ON_GPU if _native.is_bound_for_gpu() else _BLOCK
+    if count <= most:
+        drawn = forward(draw.function, (plain, *arguments), options)
+        # NumPy's result is no view. The copy fuses with the work before it.
+        return drawn if drawn.flags.owndata else drawn.copy()
+    for start in range(0, count, most):
+        given, named = _resized(name, arguments, options, min(most, count - start))
+        block = forward(draw.function, (plain, *given), named)
+        if start == 0:
+            drawn = np.empty(shape, block.dtype)
+        drawn.reshape(-1)[start : start + most] = block
+        del block
+        _native.store(drawn)
+    return drawn
+
+
+def _resized(name: str, arguments: tuple[Any, ...], options: dict[str, Any], size: Any) -> tuple[Any, Any]:
+    if (position := _SIZE_POSITIONS.get(name)) is None:
+        return (size,), options
+    if len(arguments) > position:
+        return (*arguments[:position], size, *arguments[position + 1 :]), options
+    return arguments, options | {"size": size}

@@ -1,15 +1,20 @@
 """The legacy functions and `RandomState`. The recurrence is a routine, and all that follows it is fused."""
 
+import dataclasses
 import functools
 import math
 import weakref
-from collections.abc import Callable
 from typing import Any
 
 import numpy
 
 from omnum import _native
-from omnum._composed.registry import COMPOSED, np, require
+from omnum._composed.registry import (
+    COMPOSED,
+    Composed,
+    np,
+    require,
+)
 from omnum.random import _draws
 from omnum.random._arguments import checked_shape
 from omnum.random._draws import Draw, number
@@ -161,16 +166,16 @@ def _native_draw_agrees(name: str) -> bool:
     return got is not NotImplemented and got.tobytes() == expected.tobytes() and ours.rand() == numpys.rand()
 
 
-def method(generator: Any, name: str) -> Callable[..., Any] | None:
+def method(generator: Any, name: str) -> Composed | None:
     entry = _draws.entry(generator, name, DRAWS.get(name), _numpys_random_state)
     # The collector can't see what the native draw holds, and an instance of ours holds its methods.
     holder = generator if type(generator) is _numpys_random_state else weakref.proxy(generator)
-    if (draw := _native.legacy_draw(holder, name)) and _native_draw_agrees(name):
-        vars(entry)["quick"] = draw
+    if entry and (draw := _native.legacy_draw(holder, name)) and _native_draw_agrees(name):
+        return dataclasses.replace(entry, compiled=draw)
     return entry
 
 
 def serve_global_functions() -> None:
     for name in numpy.random.mtrand.__all__:
         if entry := method(numpy.random.mtrand._rand, name):
-            COMPOSED[f"random.{name}"] = entry
+            COMPOSED[f"numpy.random.{name}"] = entry

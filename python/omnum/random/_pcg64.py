@@ -2,13 +2,18 @@
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy
 
 from omnum import _native
-from omnum._composed.registry import NUMPY_IS_QUICKER, attempt, np, ours, require
+from omnum._composed.registry import (
+    Composed,
+    Declined,
+    np,
+    ours,
+    require,
+)
 from omnum._native import Array
 from omnum.random import _draws, _ziggurat
 from omnum.random._arguments import checked_shape, float_dtype
@@ -64,8 +69,7 @@ def _draw(bits: numpy.random.PCG64, count: int, is_single: bool) -> Any:
 def _random(bits: Any, size: Any = None, dtype: Any = numpy.float64, out: Any = None) -> Any:
     shape = checked_shape(ours(out).shape if size is None else size)
     dtype = float_dtype(dtype)
-    if _native.is_small((out,), math.prod(shape), _PAYS_FROM):
-        return NUMPY_IS_QUICKER
+    require(shape and 0 not in shape)
     if out is not None:
         require(type(out) is Array and (out.shape, out.dtype) == (shape, dtype) and out.flags.carray)
     drawn = _draw(bits, math.prod(shape), dtype == "float32").reshape(shape)
@@ -83,8 +87,8 @@ def _uniform(bits: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> An
     low, high = (float(x) if type(x) in (int, float) else ours(x, "biuf").astype(float) for x in (low, high))
     bounds = numpy.broadcast_shapes(numpy.shape(low), numpy.shape(high))
     shape = bounds if size is None else checked_shape(size)
-    if _native.is_small((low, high), math.prod(shape), _PAYS_FROM) or not (shape and _rounds_twice()):
-        return NUMPY_IS_QUICKER
+    if not (shape and _rounds_twice()):
+        raise Declined
     span = high - low
     require(numpy.broadcast_shapes(bounds, shape) == shape and np.all(np.isfinite(span) & (span >= 0)))
     return np.ascontiguousarray(low + span * _draw(bits, math.prod(shape), False).reshape(shape))
@@ -119,7 +123,7 @@ def _binomial(plain: Any, n: Any, p: Any, size: Any = None) -> Any:
 
 def _standard(name: str, plain: Any, size: Any) -> Any:
     count, bits = math.prod(checked_shape(size)), plain.bit_generator
-    if _native.is_bound_for_gpu() and count >= _LEAST_FOR_GPU_ZIGGURAT * _native.large_size():
+    if _native.is_bound_for_gpu() and _native.repays(count, _LEAST_FOR_GPU_ZIGGURAT):
         before = bits.state
         if found := _ziggurat.drawn(name, functools.partial(_outputs, before, gives_floats=False), count):
             bits.state = _after(before, found[1], False)
@@ -148,7 +152,7 @@ _DRAWS = {
 _numpys_default_rng = numpy.random.default_rng
 
 
-def method(generator: Any, name: str) -> Callable[..., Any] | None:
+def method(generator: Any, name: str) -> Composed | None:
     """What to try before the generator's method of that name."""
     function = {"random": _random, "uniform": _uniform}.get(name)
     bits = generator.bit_generator
@@ -156,13 +160,4 @@ def method(generator: Any, name: str) -> Callable[..., Any] | None:
         return None
     if function is None:
         return _draws.entry(generator, name, _DRAWS.get(name), _numpys_default_rng)
-    size_position = 0 if name == "random" else 2
-
-    def entry(*arguments: Any, **options: Any) -> Any:
-        size = arguments[size_position] if len(arguments) > size_position else options.get("size")
-        if type(size) is int and 0 <= size < 2**62 and _native.is_small(arguments, size, _PAYS_FROM):
-            return NUMPY_IS_QUICKER
-        return attempt(function, (bits, *arguments), options)
-
-    vars(entry)["growth"] = _native.Growth.DRAW
-    return entry
+    return _draws.composed(name, functools.partial(function, bits), _PAYS_FROM, force_deferred=True)

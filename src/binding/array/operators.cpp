@@ -4,7 +4,7 @@
 #include "binding/array/slots.h"
 #include "binding/functions/function.h"
 #include "binding/functions/ufuncs.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 
 namespace omnum::binding {
 namespace {
@@ -58,7 +58,7 @@ Op power_operation(nb::handle base, nb::handle exponent) {
 
 bool is_large_and_complex(nb::handle base) {
   return is_array(base) && kind_of(object_of(base).array.dtype) == kComplex &&
-         object_of(base).array.size() >= settings().large_size;
+         policy::is_large(object_of(base).array.size());
 }
 
 template <bool in_place> PyObject* power(PyObject* a, PyObject* b, PyObject* modulus) {

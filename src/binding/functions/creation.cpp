@@ -11,7 +11,7 @@
 #include "binding/array/scalars.h"
 #include "binding/functions/arguments.h"
 #include "binding/functions/literals.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 #include "runtime/system_limits.h"
 
 namespace omnum::binding {
@@ -115,9 +115,8 @@ nb::object arange(Reader& read, const Call& call) {
   if (!stop || !is_number(start) || !is_number(stop) || !is_number(step) || nb::cast<double>(step) == 0)
     return {};
   const double count = std::ceil(nb::cast<double>((stop - start) / step));
-  const std::int64_t least =
-      std::max<std::int64_t>(current_context(false).force_deferred ? 0 : settings().large_size, 3);
-  if (!(count >= static_cast<double>(least) && count < 0x1p50)) return {};
+  if (!(count >= 3 && count < 0x1p50)) return {};
+  if (!policy::repays(count, 1) && !current_context(false).force_deferred) return {};
 
   const bool is_whole = PyLong_Check(start.ptr()) && PyLong_Check(stop.ptr()) && PyLong_Check(step.ptr());
   const DType dtype = read.dtype(given[3]).value_or(is_whole ? DType::I64 : DType::F64);

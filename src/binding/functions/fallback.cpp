@@ -6,7 +6,7 @@
 #include "binding/interop/imports.h"
 #include "binding/interop/structured.h"
 #include "binding/tools/line_timer.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 #include "runtime/trace.h"
 
 namespace omnum::binding {
@@ -16,6 +16,9 @@ namespace {
 constexpr int kMaxDepth = 8;
 // An array given twice is lent once, so that `is` holds. A long list of arrays is not searched.
 constexpr std::size_t kMostCompared = 8;
+
+// A program may test a smaller ndarray by identity, whatever the thresholds are.
+constexpr std::int64_t kLeastAdopted = 1000;
 
 std::int64_t fallbacks = 0, delegated = 0;
 nb::handle observer;
@@ -239,6 +242,10 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
     if (counts && reports_first) report(call, how);
     const double start = does_work && trace::is_on ? trace::now() : 0;
     nb::object result = call_python(function, {arguments.data(), call.positional, call.names});
+    if (how.error) {
+      PyErr_SetObject(how.error.type().ptr(), how.error.ptr());
+      throw nb::python_error();
+    }
     if (start != 0)
       trace::add(
           {.kind = counts ? "fallback" : "delegated", .name = nb::str(how.name).c_str(), .start = start});
@@ -260,9 +267,9 @@ nb::object fall_back(nb::handle function, const Call& call, const Fallback& how)
     const bool has_arrays = PyArray_Check(result.ptr()) || PyList_Check(result.ptr()) ||
                             (PyTuple_Check(result.ptr()) && may_hold_arrays(result));
     // A large ndarray that comes back as it was, as from `squeeze`, is worth more as ours than as itself.
-    const bool adopts =
-        how.role == Role::Views && PyArray_Check(result.ptr()) &&
-        PyArray_SIZE(as_ndarray(result)) >= std::max<std::int64_t>(settings().large_size, 1000);
+    const bool adopts = how.role == Role::Views && PyArray_Check(result.ptr()) &&
+                        policy::is_large(PyArray_SIZE(as_ndarray(result))) &&
+                        PyArray_SIZE(as_ndarray(result)) >= kLeastAdopted;
     result = how.gives_ndarrays && has_arrays
                  ? nb::object()
                  : host_views.take_back(std::move(result), {call.values, adopts ? 0 : call.size()});

@@ -81,6 +81,7 @@ struct Fallback {
   std::size_t leading = kAll;
   nb::handle out;      // null if there is none
   nb::handle culprit;  // see Reader. It is only compared.
+  nb::handle error;    // ours, to raise if NumPy has none: see Referral
 };
 
 // Counts it, and heeds OMNUM_FALLBACK, if there was an Array among the arguments.

@@ -3,11 +3,12 @@
 #include <nanobind/stl/string_view.h>
 
 #include <algorithm>
+#include <memory>
 
-#include "binding/functions/composing.h"
+#include "binding/functions/composed.h"
 #include "binding/functions/ufuncs.h"
 #include "binding/interop/foreign_caller.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 
 namespace omnum::binding {
 namespace {
@@ -20,12 +21,8 @@ struct Function {
   PyObject* original;
   PyObject* implementation;  // What the original calls if no argument overrides it. It may be the original.
   PyObject* name;
-  // Python code that is tried first, or null. It gives NotImplemented to refuse, and Ellipsis if NumPy is quicker.
-  PyObject* composed;
-  // Compiled code that comes before even that, at any size, or null. It refuses in the same way.
-  PyObject* quick;
-  Growth growth;  // of the composed function's work
-  double pays_from;
+  PyObject* description;  // of the composed function, or null
+  std::optional<Composed> composed;
   Native native;
   std::optional<Op> op;
   Role role;
@@ -89,9 +86,9 @@ nb::object array_on_card(nb::handle object) {
 // Such arguments alone make no work that is worth a call into Python: most are draws of a random number.
 bool is_small_number(PyObject* value) {
   constexpr std::int64_t kSmall = 64;
-  if (PyLong_CheckExact(value))
-    return integer_of(value).value_or(kSmall) < std::min(kSmall, settings().large_size);
-  return PyFloat_Check(value);
+  if (!PyLong_CheckExact(value)) return PyFloat_Check(value);
+  const std::int64_t number = integer_of(value).value_or(kSmall);
+  return number < kSmall && !policy::is_large(number);
 }
 
 // The top-level packages that know our type, and get it from NumPy's functions too. It is never dropped.
@@ -119,10 +116,10 @@ nb::object call_with_first(const Function& self, const Call& call, nb::handle fi
   return call_function(self, {values.data(), call.positional, call.names});
 }
 
-nb::object call_function(const Function& self, const Call& call) {
-  if (self.quick != nullptr) {
-    if (nb::object result = call_python(self.quick, call); !result.is(Py_NotImplemented)) return result;
-  }
+// Null if there is none, or it refuses.
+nb::object call_native(const Function& self, const Call& call, Referral& referral) {
+  if (!self.op && self.native == nullptr)
+    return self.composed ? self.composed->call_compiled(call) : nb::object();
   // NumPy is quicker on numbers alone, but a number must round as an element of an array does.
   const auto is_number = [](PyObject* value) {
     return PyFloat_CheckExact(value) || PyLong_CheckExact(value) || Py_IS_TYPE(value, &PyDoubleArrType_Type);
@@ -134,49 +131,44 @@ nb::object call_function(const Function& self, const Call& call) {
     }
     if (!is_transcendental(*self.op)) return call_python(self.original, call);
   }
-  Refusal refusal = Refusal::Unsupported;
-  nb::handle culprit;
-  if (self.op || self.native != nullptr) {
-    Reader read(refusal);
-    if (nb::object result = attempt(
-            refusal, [&] { return self.op ? call_ufunc(read, *self.op, call) : self.native(read, call); }))
-      return result;
-    culprit = read.culprit();
-  }
-  if (std::all_of(call.values, call.values + call.size(), is_small_number))
-    return call_on_numbers(self, call);
-  const std::optional<double> small_work = plainly_small_work(call, self.growth, self.pays_from);
-  if (small_work) {
-    refusal =
-        *small_work < static_cast<double>(settings().large_size) ? Refusal::NotAsked : Refusal::Declined;
-  } else if (self.composed != nullptr) {
-    if (nb::object result = call_python(self.composed, call); result.is(Py_Ellipsis)) {
-      refusal = Refusal::Declined;
-    } else if (!result.is(Py_NotImplemented)) {
-      return result;
-    }
-  }
+  Reader read(referral.refusal);
+  nb::object result = attempt(
+      referral.refusal, [&] { return self.op ? call_ufunc(read, *self.op, call) : self.native(read, call); });
+  if (!result) referral.culprit = nb::borrow(read.culprit());
+  return result;
+}
+
+nb::object call_numpy(const Function& self, const Call& call, const Referral& referral) {
+  const bool converts = self.role == Role::Converts && call.positional > 0;
   if (self.role == Role::Converts && names_a_device(call)) {
     return call_python(nb::module_::import_("omnum._gpu")
                            .attr("taking_device")(nb::handle(const_cast<PyObject*>(&self.header))),
                        call);
   }
-  if (const nb::object array =
-          self.role == Role::Converts && call.positional > 0 ? array_on_card(call.values[0]) : nb::object())
+  if (const nb::object array = converts ? array_on_card(call.values[0]) : nb::object())
     return call_with_first(self, call, array);
   Fallback how = fallback_for(call, self.name, self.role, self.inputs);
-  how.refusal = refusal;
-  how.culprit = culprit;
+  how.refusal = referral.refusal;
+  how.culprit = referral.culprit;
+  how.error = referral.error;
   try {
     // Our arrays go to NumPy as plain ndarrays, so its search for overrides would find none.
-    return fall_back(small_work ? self.implementation : self.original, call, how);
+    return fall_back(referral.is_plain ? self.implementation : self.original, call, how);
   } catch (const nb::python_error& error) {
-    const nb::object array = self.role == Role::Converts && call.positional > 0
-                                 ? array_behind(call.values[0], error)
-                                 : nb::object();
+    const nb::object array = converts ? array_behind(call.values[0], error) : nb::object();
     if (!array) throw;
     return call_with_first(self, call, array);
   }
+}
+
+// A row's native code, then its composed function, and then NumPy.
+nb::object call_function(const Function& self, const Call& call) {
+  Referral referral;
+  if (nb::object result = call_native(self, call, referral)) return result;
+  if (std::all_of(call.values, call.values + call.size(), is_small_number))
+    return call_on_numbers(self, call);
+  if (nb::object result = self.composed ? self.composed->call(call, referral) : nb::object()) return result;
+  return call_numpy(self, call, referral);
 }
 
 PyObject* vectorcall(PyObject* self, PyObject* const* values, std::size_t flagged_count, PyObject* names) {
@@ -223,8 +215,8 @@ PyObject* reduce(PyObject* self, PyObject* /*protocol*/) {
 
 int traverse(PyObject* self, visitproc visit, void* arg) {
   const Function& function = function_of(self);
-  for (PyObject* held : {function.attributes, function.original, function.implementation, function.composed,
-                         function.quick, reinterpret_cast<PyObject*>(Py_TYPE(self))})
+  for (PyObject* held : {function.attributes, function.original, function.implementation,
+                         function.description, reinterpret_cast<PyObject*>(Py_TYPE(self))})
     Py_VISIT(held);
   return 0;
 }
@@ -233,8 +225,8 @@ void deallocate(PyObject* self) {
   PyObject_GC_UnTrack(self);
   const Function& function = function_of(self);
   if (function.weak_references != nullptr) PyObject_ClearWeakRefs(self);
-  for (PyObject* held : {function.attributes, function.original, function.implementation, function.name,
-                         function.composed, function.quick})
+  for (PyObject* held :
+       {function.attributes, function.original, function.implementation, function.name, function.description})
     Py_XDECREF(held);
   free_instance(self);
 }
@@ -276,11 +268,11 @@ nb::object make_function(nb::handle original, nb::str name, Role role, std::size
   self.original = original.inc_ref().ptr();
   self.implementation = nb::getattr(original, "_implementation", original).release().ptr();
   self.name = name.release().ptr();
-  self.composed = composed.is_none() ? nullptr : composed.inc_ref().ptr();
-  const nb::object quick = nb::getattr(composed, "quick", nb::none());
-  self.quick = quick.is_none() ? nullptr : quick.inc_ref().ptr();
-  self.growth = nb::cast<Growth>(nb::getattr(composed, "growth", nb::cast(Growth::Unknown)));
-  self.pays_from = nb::cast<double>(nb::getattr(composed, "pays_from", nb::int_(1)));
+  std::construct_at(&self.composed);
+  if (!composed.is_none()) {
+    self.description = composed.inc_ref().ptr();
+    self.composed.emplace(composed);
+  }
   self.native = find_native(native);
   self.op = self.native == nullptr ? op_named(native) : std::nullopt;
   self.role = role;
@@ -333,7 +325,7 @@ PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* values, Py_ssize_t po
     if (!is_plain) name = nb::str("{}.{}").format(name, nb::handle(values[1]));
     const auto is_large = [](PyObject* value) {
       return is_array(value) && object_of(value).array.rank() > 0 &&
-             object_of(value).array.size() >= settings().large_size;
+             policy::is_large(object_of(value).array.size());
     };
     const bool may_spread =
         is_plain && names == nullptr && std::any_of(call.values, call.values + call.size(), is_large);

@@ -10,7 +10,7 @@
 #include "backends/cpu/routines/legacy_random.h"
 #include "binding/functions/arguments.h"
 #include "graph/range_analysis.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 
 #include <numpy/random/bitgen.h>
 
@@ -80,7 +80,7 @@ template <class T, class Fill> nb::object draw(Generator& generator, const std::
   const schedule::Export memory(result.buffer, Intent::Write);
   const bool has_drawn = generator.with_state([&](cpu::Mt19937& state) {
     const auto run = [&] { fill(state, std::span(reinterpret_cast<T*>(memory.address()), count)); };
-    count < settings().large_size ? run() : schedule::embedder().while_blocked(run);
+    !policy::is_large(count) ? run() : schedule::embedder().while_blocked(run);
   });
   return has_drawn ? wrap(result) : nb::object();
 }
@@ -93,7 +93,7 @@ nb::object units(Generator& generator, Reader& read, const std::optional<Dims>& 
                  double span = 1) {
   if (read.is_refused()) return {};
   if (shape) array::check_shape(*shape);
-  if (shape && product(*shape) >= kFusedFrom * settings().large_size) return {};
+  if (shape && policy::is_large(product(*shape) / kFusedFrom)) return {};
   return draw<double>(generator, shape, [&](cpu::Mt19937& state, std::span<double> out) {
     cpu::draw_units(state, out);
     if (low == 0 && span == 1) return;
@@ -106,7 +106,7 @@ nb::object integers(Generator& generator, Reader& read, std::int64_t low, std::i
   const __int128 most = __int128{high} - low - 1;
   if (read.is_refused() || most < 1 || most > __int128{UINT32_MAX}) return {};
   if (shape) array::check_shape(*shape);
-  if (shape && product(*shape) >= kFusedFrom * settings().large_size &&
+  if (shape && policy::is_large(product(*shape) / kFusedFrom) &&
       schedule::likely_gpu(current_context(false)) != nullptr)
     return {};
   nb::object result =
@@ -114,7 +114,7 @@ nb::object integers(Generator& generator, Reader& read, std::int64_t low, std::i
         cpu::draw_integers(state, low, static_cast<std::uint32_t>(most), out);
       });
   // They are often indices, which then need no check.
-  if (result && shape && product(*shape) >= settings().min_size)
+  if (result && shape && !policy::is_small(product(*shape)))
     schedule::declare_range(array_of(result), {low, high - 1});
   return result;
 }

@@ -8,7 +8,7 @@
 #include "binding/array/scalars.h"
 #include "binding/functions/arguments.h"
 #include "runtime/faults.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 
 #define NO_IMPORT_UFUNC
 #include <numpy/ufuncobject.h>
@@ -26,9 +26,8 @@ std::span<PyObject* const> small_operands(const Call& call, std::size_t count) {
   const std::span operands(call.values, call.size());
   const auto is_small = [&](PyObject* each) {
     return is_array(each) && array_of(each).dtype == array_of(operands[0]).dtype &&
-           array_of(each).size() > 0 &&
-           array_of(each).size() < std::min(kMostElements + 1, settings().min_size) &&
-           schedule::is_on_host(*array_of(each).buffer);
+           array_of(each).size() > 0 && array_of(each).size() <= kMostElements &&
+           policy::is_small(array_of(each).size()) && schedule::is_on_host(*array_of(each).buffer);
   };
   if (call.positional != count || call.size() != count || !std::ranges::all_of(operands, is_small)) return {};
   const Context context = current_context(true);

@@ -10,7 +10,7 @@
 #include "binding/interop/foreign_caller.h"
 #include "binding/interop/imports.h"
 #include "binding/interop/structured.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 
 namespace omnum::binding {
 namespace {
@@ -66,7 +66,7 @@ FastMethod plain_dot = nullptr;
 
 PyObject* dot(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
   if (count != 1 || names != nullptr || !is_array(values[0]) ||
-      array_of(values[0]).size() < settings().large_size || !can_import(self))
+      !policy::is_large(array_of(values[0]).size()) || !can_import(self))
     return plain_dot(self, values, count, names);
   return guarded([&] { return import_ndarray(nb::borrow(self)).attr("dot")(nb::handle(values[0])); });
 }

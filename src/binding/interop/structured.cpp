@@ -4,7 +4,7 @@
 #include <array>
 
 #include "binding/functions/function.h"
-#include "runtime/settings.h"
+#include "runtime/policy.h"
 
 namespace omnum::binding {
 namespace {
@@ -15,7 +15,7 @@ std::size_t times_noted = 0;
 
 bool is_large_and_structured(nb::handle ndarray) {
   return PyArray_CheckExact(ndarray.ptr()) && PyDataType_HASFIELDS(PyArray_DESCR(as_ndarray(ndarray))) &&
-         PyArray_SIZE(as_ndarray(ndarray)) >= settings().large_size;
+         policy::is_large(PyArray_SIZE(as_ndarray(ndarray)));
 }
 
 PyObject* dtype_object(nb::handle ndarray) {

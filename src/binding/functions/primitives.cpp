@@ -1,4 +1,4 @@
-#include "binding/functions/composing.h"
+#include "binding/functions/primitives.h"
 
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
@@ -16,37 +16,9 @@
 #include "binding/functions/context.h"
 #include "ir/error.h"
 #include "placement/placement.h"
-#include "runtime/settings.h"
 
 namespace omnum::binding {
 namespace {
-
-template <class Test> bool all_arrays(const nb::tuple& arguments, const Test& test) {
-  return std::ranges::all_of(items_of(arguments),
-                             [&](PyObject* item) { return !is_array(item) || test(array_of(item)); });
-}
-
-bool is_computed_on_cpu(const Array& array) { return schedule::device_of(*array.buffer).name() == "cpu"; }
-
-// A negative size is that of the largest array. On the CPU, work is small up to `factor` times the usual limit.
-bool is_small(const nb::tuple& arguments, std::int64_t size, double factor, bool may_be_pending) {
-  const Context context = current_context(true);
-  if (context.strict) return true;
-  const bool may_stay = schedule::leaves_on_cpu(context);
-  const auto limit = static_cast<std::int64_t>(
-      std::min(static_cast<double>(settings().large_size) * (may_stay ? factor : 1), 0x1p62));
-  if (size >= limit || (context.force_deferred && !may_stay)) return false;
-  return all_arrays(arguments, [&](const Array& array) {
-    return (size >= 0 || array.size() < limit) &&
-           (schedule::is_on_host(*array.buffer) || (may_be_pending && is_computed_on_cpu(array)));
-  });
-}
-
-bool is_on_cpu(const nb::tuple& arguments) {
-  const Context context = current_context(false);
-  return context.device != nullptr ? schedule::leaves_on_cpu(context)
-                                   : all_arrays(arguments, is_computed_on_cpu);
-}
 
 // True if a device was asked for.
 bool repays_staying(nb::handle object, double operations, double launches) {
@@ -55,11 +27,6 @@ bool repays_staying(nb::handle object, double operations, double launches) {
   const Device& device = schedule::device_of(buffer);
   const schedule::Lock lock;
   return buffer.home != nullptr || schedule::repays_staying(device, operations, launches, buffer.bytes());
-}
-
-nb::object call_recorded(nb::handle function, const nb::tuple& arguments, const nb::dict& options) {
-  const Recording recording;
-  return checked(or_park([&] { return PyObject_Call(function.ptr(), arguments.ptr(), options.ptr()); }));
 }
 
 template <class Make> nb::object made(const Make& make) {
@@ -145,52 +112,10 @@ void take_libm_logs(nb::handle object) {
 
 }  // namespace
 
-std::optional<double> plainly_small_work(const Call& call, Growth growth, double pays_from) {
-  if (growth == Growth::Unknown) return std::nullopt;
-  double bound = 1;
-  bool has_arrays = growth == Growth::Draw || growth == Growth::Square;
-  const auto grow = [&](std::int64_t size) {
-    const auto factor = static_cast<double>(std::max<std::int64_t>(size, 1));
-    bound = growth != Growth::Largest ? bound * factor : std::max(bound, factor);
-  };
-  for (PyObject* const& argument : std::span(call.values, call.size())) {
-    const bool is_open =
-        PyTuple_CheckExact(argument) || (PyList_CheckExact(argument) && growth == Growth::Largest);
-    for (PyObject* item :
-         is_open ? std::span<PyObject* const>(items_of(argument)) : std::span(&argument, 1)) {
-      if (is_array(item)) {
-        if (!schedule::is_on_host(*array_of(item).buffer)) return std::nullopt;
-        grow(array_of(item).size());
-        has_arrays |= item == argument || growth == Growth::Largest;
-      } else if (PyLong_CheckExact(item)) {
-        if (growth != Growth::Largest) grow(integer_of(item).value_or(INT64_MAX));
-      } else if (item != Py_None && !PyBool_Check(item) && !PyFloat_Check(item) && !PyUnicode_Check(item)) {
-        return std::nullopt;
-      }
-    }
-  }
-  if (growth == Growth::Square) bound *= bound;
-  const auto large = static_cast<double>(settings().large_size);
-  if (!has_arrays || bound >= large * pays_from) return std::nullopt;
-  const Context context = current_context(false);
-  const bool is_small = schedule::leaves_on_cpu(context) || (bound < large && !context.force_deferred);
-  return is_small ? std::optional(bound) : std::nullopt;
-}
-
-void bind_composing(nb::module_& module) {
+void bind_primitives(nb::module_& module) {
   using nb::arg;
-  nb::enum_<Growth>(module, "Growth")
-      .value("UNKNOWN", Growth::Unknown)
-      .value("LARGEST", Growth::Largest)
-      .value("PRODUCT", Growth::Product)
-      .value("DRAW", Growth::Draw)
-      .value("SQUARE", Growth::Square);
-  module.def("is_small", is_small, arg("arguments"), arg("size"), arg("factor"),
-             arg("may_be_pending") = false);
-  module.def("is_on_cpu", is_on_cpu);
   module.def("is_bound_for_gpu", [] { return schedule::likely_gpu(current_context(false)) != nullptr; });
   module.def("repays_staying", repays_staying);
-  module.def("call_recorded", call_recorded);
   module.def("select", select);
   module.def("argsort_with_any_ties", argsort_with_any_ties);
   nb::enum_<Factorisation::Kind>(module, "Factorisation")

@@ -1,0 +1,32 @@
+// The only code that compares an amount of work with a threshold. There are two, in elements:
+//
+// - Under the least size, work is small. Recording it would cost more than fusing it saves, so it runs at once.
+// - Under the large size, work that has little to gain by fusion still runs at once: a fill, a product, a routine, a reduction of
+//   stored elements, a write to a run of a vector, and work on memory that others can reach, which could not wait anyway.
+//   A function that is composed of others is NumPy's up to a multiple of this size, which its row gives.
+#pragma once
+
+#include "runtime/settings.h"
+
+namespace omnum::policy {
+
+enum class Fusion : std::uint8_t { Pays, PaysLittle, Impossible };
+
+inline bool is_small(std::int64_t size, Fusion fusion = Fusion::Pays) {
+  return size < (fusion == Fusion::Pays ? settings().min_size : settings().large_size);
+}
+
+inline bool is_large(std::int64_t size) { return !is_small(size, Fusion::PaysLittle); }
+
+// Work that is measured by an estimate, which may be beyond any integer.
+inline bool repays(double work, double pays_from) {
+  return work >= static_cast<double>(settings().large_size) * pays_from;
+}
+
+// A pending array of such a size is computed as soon as a call that can't fuse with it, or a small one, meets it.
+inline bool is_middling(std::int64_t size) { return !is_small(size) && !is_large(size); }
+
+// A plan costs as much as it saves on so many elements, in one run or in several.
+inline std::int64_t price_of_plan() { return settings().large_size; }
+
+}  // namespace omnum::policy
