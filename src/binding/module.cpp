@@ -5,7 +5,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "backends/cpu/loops.h"
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 #include "binding/array/slots.h"
 #include "binding/functions/composed.h"
 #include "binding/functions/function.h"

@@ -1,7 +1,7 @@
 // The type omnum.Array: its attributes and its exports. The Python package adds ndarray's other methods.
 #include "array/views.h"
 #include "binding/array/flags.h"
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 #include "binding/array/slots.h"
 #include "binding/functions/function.h"
 #include "binding/interop/exports.h"

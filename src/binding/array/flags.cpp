@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "binding/array/array_object.h"
+#include "binding/object/array_object.h"
 
 namespace omnum::binding {
 namespace {

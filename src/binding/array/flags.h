@@ -1,7 +1,7 @@
 // The base of `Array.flags`, with the flags that programs read in their loops. The Python package adds the others.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

@@ -3,8 +3,8 @@
 #include "array/elementwise.h"
 #include "array/gather.h"
 #include "array/scatter.h"
-#include "binding/array/index.h"
-#include "binding/array/scalars.h"
+#include "binding/functions/index.h"
+#include "binding/object/scalars.h"
 #include "binding/array/slots.h"
 
 namespace omnum::binding {

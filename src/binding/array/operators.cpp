@@ -1,6 +1,6 @@
 // Python's operators. Where native code refuses, the same operator runs on host views, so that other types
 // get the turn that an ndarray would give them.
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 #include "binding/array/slots.h"
 #include "binding/functions/function.h"
 #include "binding/functions/ufuncs.h"

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 #include "binding/interop/imports.h"
 
 namespace omnum::binding {

@@ -11,7 +11,7 @@
 
 #include "array/geometry.h"
 #include "array/reductions.h"
-#include "binding/array/array_object.h"
+#include "binding/object/array_object.h"
 #include "binding/functions/context.h"
 #include "binding/functions/fallback.h"
 

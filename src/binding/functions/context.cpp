@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "binding/boundary.h"
+#include "binding/object/boundary.h"
 #include "devices/registry.h"
 #include "runtime/settings.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "array/array.h"
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

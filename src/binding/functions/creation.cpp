@@ -8,7 +8,7 @@
 #include "array/masked.h"
 #include "array/promotion.h"
 #include "backends/cpu/eager.h"
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 #include "binding/functions/arguments.h"
 #include "binding/functions/literals.h"
 #include "runtime/policy.h"

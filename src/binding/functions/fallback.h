@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "binding/array/array_object.h"
-#include "binding/boundary.h"
+#include "binding/object/array_object.h"
+#include "binding/object/boundary.h"
 
 namespace omnum::binding {
 

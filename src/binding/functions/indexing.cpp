@@ -5,7 +5,7 @@
 #include "array/promotion.h"
 #include "array/scan_sort.h"
 #include "array/scatter.h"
-#include "binding/array/index.h"
+#include "binding/functions/index.h"
 #include "binding/functions/arguments.h"
 #include "binding/functions/ufuncs.h"
 

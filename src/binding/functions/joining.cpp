@@ -3,7 +3,7 @@
 
 #include "array/creation.h"
 #include "array/views.h"
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 #include "binding/functions/ufuncs.h"
 
 namespace omnum::binding {

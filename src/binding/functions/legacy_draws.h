@@ -1,7 +1,7 @@
 // The commonest methods of a `RandomState`, straight on its MT19937. NumPy takes microseconds to read their arguments.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

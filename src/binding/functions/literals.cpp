@@ -1,6 +1,6 @@
 #include "binding/functions/literals.h"
 
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 #include "binding/functions/arguments.h"
 #include "dispatch/small_buffer_cache.h"
 #include "runtime/host_allocator.h"

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "binding/array/array_object.h"
+#include "binding/object/array_object.h"
 
 namespace omnum::binding {
 

@@ -2,7 +2,7 @@
 #include "array/elementwise.h"
 #include "array/products.h"
 #include "array/views.h"
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 #include "binding/functions/ufuncs.h"
 
 namespace omnum::binding {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "backends/cpu/routines/transform.h"
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 #include "runtime/host_allocator.h"
 
 #define NO_IMPORT_UFUNC

@@ -5,7 +5,7 @@
 #include "backends/cpu/borrowed_math.h"
 #include "backends/cpu/routines/matrix_product.h"
 #include "backends/cpu/routines/sort.h"
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 #include "binding/functions/ufuncs.h"
 
 #define NO_IMPORT_UFUNC

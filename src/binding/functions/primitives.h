@@ -1,7 +1,7 @@
 // What the functions that are composed in Python need of the core.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

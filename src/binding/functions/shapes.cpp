@@ -4,7 +4,7 @@
 #include "array/joining.h"
 #include "array/promotion.h"
 #include "array/views.h"
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 #include "binding/functions/ufuncs.h"
 
 namespace omnum::binding {

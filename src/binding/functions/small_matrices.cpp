@@ -5,7 +5,7 @@
 #include "array/elementwise.h"
 #include "array/products.h"
 #include "array/reductions.h"
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 #include "binding/functions/arguments.h"
 #include "runtime/faults.h"
 #include "runtime/policy.h"

@@ -9,7 +9,7 @@
 #include "array/masked.h"
 #include "array/promotion.h"
 #include "backends/cpu/loops.h"
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 
 namespace omnum::binding {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "binding/boundary.h"
+#include "binding/object/boundary.h"
 #include "binding/interop/foreign_caller.h"
 #include "binding/interop/slots.h"
 #include "runtime/system.h"

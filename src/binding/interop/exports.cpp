@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "binding/array/scalars.h"
-#include "binding/boundary.h"
+#include "binding/object/scalars.h"
+#include "binding/object/boundary.h"
 #include "runtime/host_allocator.h"
 
 namespace omnum::binding {

@@ -1,7 +1,7 @@
 // Our arrays as NumPy's, without a copy.
 #pragma once
 
-#include "binding/array/array_object.h"
+#include "binding/object/array_object.h"
 
 namespace omnum::binding {
 

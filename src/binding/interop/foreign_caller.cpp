@@ -3,7 +3,7 @@
 #include <array>
 #include <memory>
 
-#include "binding/boundary.h"
+#include "binding/object/boundary.h"
 #include "binding/interop/container_search.h"
 #include "binding/interop/host_arguments.h"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "binding/boundary.h"
+#include "binding/object/boundary.h"
 #include "binding/interop/entry_points.h"
 #include "binding/interop/exports.h"
 #include "binding/interop/foreign_caller.h"

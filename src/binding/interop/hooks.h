@@ -2,7 +2,7 @@
 // a cost, that nothing on our own type could prevent.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "binding/boundary.h"
+#include "binding/object/boundary.h"
 #include "binding/interop/container_search.h"
 #include "execute/device_export.h"
 #include "execute/kept_pointers.h"

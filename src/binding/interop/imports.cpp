@@ -3,8 +3,8 @@
 #include <bit>
 #include <cstring>
 
-#include "binding/array/scalars.h"
-#include "binding/boundary.h"
+#include "binding/object/scalars.h"
+#include "binding/object/boundary.h"
 #include "binding/interop/exports.h"
 #include "dispatch/small_buffer_cache.h"
 

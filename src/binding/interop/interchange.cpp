@@ -7,8 +7,8 @@
 #include <bit>
 
 #include "array/geometry.h"
-#include "binding/array/scalars.h"
-#include "binding/boundary.h"
+#include "binding/object/scalars.h"
+#include "binding/object/boundary.h"
 #include "binding/interop/dlpack.h"
 #include "binding/interop/imports.h"
 #include "devices/registry.h"

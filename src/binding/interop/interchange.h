@@ -1,7 +1,7 @@
 // Arrays in a card's memory, to and from other libraries. python/omnum/_interchange.py speaks the protocols.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

@@ -7,7 +7,7 @@
 //   hooks           the few places at which NumPy and the interpreter themselves are intercepted
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

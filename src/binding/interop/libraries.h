@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 #include "graph/buffer.h"
 
 namespace omnum::binding {

@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

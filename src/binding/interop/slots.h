@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

@@ -1,7 +1,7 @@
 // The numeric fields of structured arrays. The arrays stay NumPy's, but the program gets their large fields as ours.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "binding/boundary.h"
+#include "binding/object/boundary.h"
 #include "binding/interop/container_search.h"
 #include "binding/interop/entry_points.h"
 #include "binding/interop/foreign_caller.h"

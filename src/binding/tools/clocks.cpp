@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "binding/boundary.h"
+#include "binding/object/boundary.h"
 #include "binding/interop/entry_points.h"
 #include "dispatch/submit.h"
 #include "graph/lock.h"

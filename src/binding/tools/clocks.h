@@ -1,7 +1,7 @@
 // Has the clocks of Python's `time` module wait for pending work, so that the times which a program prints are true.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

@@ -8,8 +8,8 @@
 
 #include "array/geometry.h"
 #include "backends/cpu/jit/compiler.h"
-#include "binding/array/array_object.h"
-#include "binding/boundary.h"
+#include "binding/object/array_object.h"
+#include "binding/object/boundary.h"
 #include "binding/functions/context.h"
 #include "devices/calibration.h"
 #include "devices/registry.h"

@@ -1,7 +1,7 @@
 // Devices, their memory and the cache on disk, as Python sees them.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "binding/boundary.h"
+#include "binding/object/boundary.h"
 #include "binding/tools/places.h"
 #include "runtime/stats.h"
 

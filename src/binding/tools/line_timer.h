@@ -1,7 +1,7 @@
 // Wall time by the line of the program, for the thread that opened a profile. It is what the spans of runtime/trace.h leave.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

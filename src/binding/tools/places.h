@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 #include "runtime/trace.h"
 
 namespace omnum::binding {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "binding/array/array_object.h"
+#include "binding/object/array_object.h"
 #include "binding/tools/line_timer.h"
 #include "binding/tools/places.h"
 #include "dispatch/submit.h"

@@ -4,9 +4,9 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "binding/array/array_object.h"
-#include "binding/array/scalars.h"
-#include "binding/boundary.h"
+#include "binding/object/array_object.h"
+#include "binding/object/scalars.h"
+#include "binding/object/boundary.h"
 #include "binding/functions/context.h"
 #include "execute/device_export.h"
 #include "tensor/native_loan.h"

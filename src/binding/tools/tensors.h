@@ -1,7 +1,7 @@
 // What omnum.tensor, omnum.Kernel and omnum.native are built on.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

@@ -1,7 +1,7 @@
 // For tests, which would otherwise need a process for each setting. Only a build with OMNUM_TEST_HOOKS has them.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

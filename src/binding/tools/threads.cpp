@@ -1,7 +1,7 @@
 #include "binding/tools/threads.h"
 
 #include "backends/cpu/thread_pool.h"
-#include "binding/boundary.h"
+#include "binding/object/boundary.h"
 #include "runtime/system_limits.h"
 
 // threadpoolctl tells this library from others of the same name by a symbol.

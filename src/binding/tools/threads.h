@@ -1,7 +1,7 @@
 // What Python's side needs to keep to the process's share of the processors.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

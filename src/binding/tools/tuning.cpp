@@ -5,8 +5,8 @@
 #include <nanobind/stl/string.h>
 
 #include "backends/gpu/tuning_file.h"
-#include "binding/array/scalars.h"
-#include "binding/boundary.h"
+#include "binding/object/scalars.h"
+#include "binding/object/boundary.h"
 #include "devices/calibration.h"
 #include "devices/product_trial.h"
 #include "graph/lock.h"

@@ -1,7 +1,7 @@
 // What omnum.tune is built on.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

@@ -1,8 +1,8 @@
-#include "binding/array/array_object.h"
+#include "binding/object/array_object.h"
 
 #include "array/views.h"
-#include "binding/array/scalars.h"
-#include "binding/boundary.h"
+#include "binding/object/scalars.h"
+#include "binding/object/boundary.h"
 #include "dispatch/small_buffer_cache.h"
 
 namespace omnum::binding {

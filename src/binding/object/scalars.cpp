@@ -1,4 +1,4 @@
-#include "binding/array/scalars.h"
+#include "binding/object/scalars.h"
 
 #include <numpy/arrayscalars.h>
 

@@ -1,4 +1,4 @@
-#include "binding/array/index.h"
+#include "binding/functions/index.h"
 
 #include <array>
 

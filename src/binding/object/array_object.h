@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "array/array.h"
-#include "binding/python.h"
+#include "binding/object/python.h"
 
 namespace omnum::binding {
 

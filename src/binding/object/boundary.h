@@ -1,7 +1,7 @@
 // Where control passes between Python and the core.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/object/python.h"
 #include "runtime/faults.h"
 #include "runtime/trace.h"
 

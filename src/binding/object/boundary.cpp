@@ -1,11 +1,11 @@
-#include "binding/boundary.h"
+#include "binding/object/boundary.h"
 
 #include <atomic>
 #include <chrono>
 #include <memory>
 #include <thread>
 
-#include "binding/array/array_object.h"
+#include "binding/object/array_object.h"
 #include "graph/lock.h"
 #include "ir/error.h"
 #include "runtime/faults.h"
