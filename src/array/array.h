@@ -9,11 +9,11 @@
 
 namespace omnum::array {
 
-using schedule::Context;
+using dispatch::Context;
 
-struct Array : schedule::View {
+struct Array : View {
   Array() {}  // NOLINT(modernize-use-equals-default): then `Array()` would zero the unused axes.
-  Array(schedule::View view, bool can_write = true) : View(std::move(view)), writeable(can_write) {}
+  Array(View view, bool can_write = true) : View(std::move(view)), writeable(can_write) {}
 
   const Dims& shape() const { return layout.shape; }
   std::size_t rank() const { return layout.rank(); }

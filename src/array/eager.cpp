@@ -15,8 +15,8 @@ namespace omnum::array::eager {
 namespace {
 
 using Operands = std::span<const Operand>;
+using dispatch::Call;
 using policy::Fusion;
-using schedule::Call;
 
 // So many booleans are scanned in the time that a few kernels take to start, if they are dense and if not.
 constexpr std::int64_t kDenseGlance = 1 << 20;
@@ -55,7 +55,7 @@ cpu::Line line_of(Call& call, const Array& array, Intent intent = Intent::Read) 
 // The operands of one loop along `model`.
 class Lines {
  public:
-  Lines(const schedule::Formula& formula, Operands operands, const Layout& model)
+  Lines(const dispatch::Formula& formula, Operands operands, const Layout& model)
       : formula_(formula), operands_(operands), size_(model.size()) {
     fits_ = size_ > 0 && formula.dtype != DType::F16 && formula.op != Op::Where && is_line(model);
     for (const Operand& operand : operands) {
@@ -90,7 +90,7 @@ class Lines {
   }
 
  private:
-  const schedule::Formula& formula_;
+  const dispatch::Formula& formula_;
   Operands operands_;
   std::int64_t size_;
   bool fits_;
@@ -128,7 +128,7 @@ std::optional<Array> pick(const Context& context, const Array& array, const Arra
   if (mask.shape() != array.shape()) return std::nullopt;
   const bool is_dense = is_c_contiguous(mask.layout) && is_c_contiguous(array.layout);
   if (!is_dense && (mask.rank() > 2 || mask.size() > kFewToWalk)) return std::nullopt;
-  std::optional<Array> result(schedule::new_view(array.dtype, {0, {0}, {1}}));
+  std::optional<Array> result(dispatch::new_view(array.dtype, {0, {0}, {1}}));
   Call call(context, mask.size(), Fusion::Impossible);
   const std::byte* const values = line_of(call, array).data;
   const std::byte* const chosen = line_of(call, mask).data;
@@ -187,7 +187,7 @@ std::optional<Array> take_rows(const Context& context, const Array& array, const
     return std::nullopt;
   const std::int64_t count = indices.size();
   const std::int64_t width = has_rows ? array.shape()[1] : 1;
-  std::optional<Array> result(schedule::new_view(
+  std::optional<Array> result(dispatch::new_view(
       array.dtype, has_rows ? Layout{0, {count, width}, {width, 1}} : Layout{0, {count}, {1}}));
   Call call(context, count * width, Fusion::PaysLittle);
   const std::byte* const table = line_of(call, array).data;
@@ -202,7 +202,7 @@ std::optional<Array> take_rows(const Context& context, const Array& array, const
 
 }  // namespace
 
-std::optional<Array> compute(const Context& context, const schedule::Formula& formula, Operands operands) {
+std::optional<Array> compute(const Context& context, const dispatch::Formula& formula, Operands operands) {
   std::optional<Array> result;
   const Array* const model =
       operands.front().array != nullptr ? operands.front().array : operands.back().array;
@@ -221,7 +221,7 @@ std::optional<Array> compute(const Context& context, const schedule::Formula& fo
   return result;
 }
 
-bool compute_into(const Context& context, const schedule::Formula& formula, Operands operands,
+bool compute_into(const Context& context, const dispatch::Formula& formula, Operands operands,
                   const Array& target) {
   if (operands.size() > 2 || result_dtype(formula.op, formula.dtype) != target.dtype) return false;
   Lines lines(formula, operands, target.layout);
@@ -237,8 +237,8 @@ bool compute_into(const Context& context, const schedule::Formula& formula, Oper
 }
 
 std::optional<Array> full(const Context& context, const Layout& layout, const Scalar& value) {
-  std::optional<Array> result(schedule::new_view(value.dtype, layout));
-  Call call(context, layout.size(), schedule::leaves_on_cpu(context) ? Fusion::PaysLittle : Fusion::Pays);
+  std::optional<Array> result(dispatch::new_view(value.dtype, layout));
+  Call call(context, layout.size(), dispatch::leaves_on_cpu(context) ? Fusion::PaysLittle : Fusion::Pays);
   if (!call.is_eager()) return std::nullopt;
   cpu::loops().gather(value.dtype)(call.allocate(*result).data, value.data(), {1, layout.size(), 0, 0});
   return result;
@@ -246,7 +246,7 @@ std::optional<Array> full(const Context& context, const Layout& layout, const Sc
 
 std::optional<Array> range(const Context& context, std::int64_t first, std::int64_t step,
                            std::int64_t count) {
-  std::optional<Array> result(schedule::new_view(DType::I64, {0, {count}, {1}}));
+  std::optional<Array> result(dispatch::new_view(DType::I64, {0, {count}, {1}}));
   Call call(context, count);
   if (!call.is_eager()) return std::nullopt;
   auto* const out = reinterpret_cast<std::int64_t*>(call.allocate(*result).data);
@@ -273,7 +273,7 @@ std::optional<Array> multiply(const Context& context, const Array& a, const Arra
   const std::int64_t k = b.shape()[0];
   // A column times a row is elementwise work, which a BLAS has no quick way for.
   if (std::max({m, n, k}) >= std::int64_t{1} << 20 || (k == 1 && m * n > kFewToWalk)) return std::nullopt;
-  std::optional<Array> result(schedule::new_view(a.dtype, {}));
+  std::optional<Array> result(dispatch::new_view(a.dtype, {}));
   if (a.rank() + b.rank() == 3) result->layout = {0, {m * n}, {1}};
   if (a.rank() + b.rank() == 4) result->layout = {0, {m, n}, {n, 1}};
   Call call(context, m * n * k / kProductSpeed, Fusion::Impossible);
@@ -291,7 +291,7 @@ std::optional<Array> multiply(const Context& context, const Array& a, const Arra
 
 std::optional<Array> search(const Context& context, Reduction reduction, const Array& array) {
   if (array.dtype == DType::F16 || array.size() == 0 || !is_c_contiguous(array.layout)) return std::nullopt;
-  std::optional<Array> result(schedule::new_view(DType::I64, {}));
+  std::optional<Array> result(dispatch::new_view(DType::I64, {}));
   if (array.dtype == DType::Bool) {
     Call call(context, 1);
     call.leave_operands_pending();

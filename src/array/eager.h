@@ -9,9 +9,9 @@
 
 namespace omnum::array::eager {
 
-std::optional<Array> compute(const Context& context, const schedule::Formula& formula,
+std::optional<Array> compute(const Context& context, const dispatch::Formula& formula,
                              std::span<const Operand> operands);
-bool compute_into(const Context& context, const schedule::Formula& formula, std::span<const Operand> operands,
+bool compute_into(const Context& context, const dispatch::Formula& formula, std::span<const Operand> operands,
                   const Array& target);
 
 // `layout` is dense.

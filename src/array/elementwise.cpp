@@ -33,24 +33,24 @@ class Sources {
     }
   }
 
-  std::span<const schedule::Source> all() const { return {sources_.data(), count_}; }
+  std::span<const dispatch::Source> all() const { return {sources_.data(), count_}; }
 
   Layout result_layout(const Dims& shape) const {
     if (shape.size() == 1) return {0, shape, {shape[0] == 0 ? 0 : 1}};
-    const auto is_by_rows = [](const schedule::Source& source) {
+    const auto is_by_rows = [](const dispatch::Source& source) {
       return source.view == nullptr || std::abs(source.strides[0]) >= std::abs(source.strides[1]);
     };
     if (shape.size() == 2 && product(shape) > 0 && std::ranges::all_of(all(), is_by_rows))
       return {0, shape, {shape[1], 1}};
     SmallVector<const Dims*, kMaxArity> strides;
-    for (const schedule::Source& source : all()) {
+    for (const dispatch::Source& source : all()) {
       if (source.view != nullptr) strides.push_back(&source.strides);
     }
     return dense_layout(shape, iteration_order(shape.size(), {strides.data(), strides.size()}));
   }
 
  private:
-  std::array<schedule::Source, kMaxArity> sources_;
+  std::array<dispatch::Source, kMaxArity> sources_;
   std::size_t count_;
 };
 
@@ -62,20 +62,20 @@ Dims broadcast_shape(Operands operands) {
   return shape;
 }
 
-Array compute(const Context& context, const schedule::Formula& formula, Operands operands) {
+Array compute(const Context& context, const dispatch::Formula& formula, Operands operands) {
   if (std::optional<Array> result = eager::compute(context, formula, operands)) return std::move(*result);
   const Dims shape = broadcast_shape(operands);
   const Sources sources(context, formula.op, formula.dtype, operands, shape);
-  return schedule::compute(context, formula, sources.all(), sources.result_layout(shape));
+  return dispatch::compute(context, formula, sources.all(), sources.result_layout(shape));
 }
 
-void compute_into(const Context& context, const schedule::Formula& formula, Operands operands,
+void compute_into(const Context& context, const dispatch::Formula& formula, Operands operands,
                   const Array& target) {
   if (!target.writeable) throw InvalidArgument("the target is read-only");
   if (eager::compute_into(context, formula, operands, target)) return;
   if (!is_nested(target.layout)) throw Unsupported("the target may name an element twice");
   const Sources sources(context, formula.op, formula.dtype, operands, target.shape());
-  schedule::compute_into(context, formula, sources.all(), target);
+  dispatch::compute_into(context, formula, sources.all(), target);
 }
 
 // What a comparison gives when its first operand is the smaller, or the larger.
@@ -138,8 +138,8 @@ Op power_shortcut(DType dtype, Operands operands) {
 }
 
 // The work that an operation comes down to. It may drop operands.
-schedule::Formula formula_for(const Context& context, Op op, DType dtype, Operands& operands) {
-  schedule::Formula formula{op, dtype, info(op == Op::Inverse ? Op::Reciprocal : op).name};
+dispatch::Formula formula_for(const Context& context, Op op, DType dtype, Operands& operands) {
+  dispatch::Formula formula{op, dtype, info(op == Op::Inverse ? Op::Reciprocal : op).name};
   if (op != Op::Power) return formula;
   if (!is_inexact(dtype)) {
     // A narrower loop would wrap the exponent, perhaps to a negative one.
@@ -160,7 +160,7 @@ Array apply(const Context& context, Op op, DType dtype, Operands operands) {
     if (std::optional<Array> result = compare_exactly(context, op, dtype, operands))
       return std::move(*result);
   }
-  const schedule::Formula formula = formula_for(context, op, dtype, operands);
+  const dispatch::Formula formula = formula_for(context, op, dtype, operands);
   return compute(context, formula, operands);
 }
 
@@ -174,12 +174,12 @@ void apply_into(const Context& context, Op op, DType dtype, Operands operands, c
       return compute_into(context, {Op::Cast, target.dtype, "cast"}, {{*result}}, target);
     }
   }
-  const schedule::Formula formula = formula_for(context, op, dtype, operands);
+  const dispatch::Formula formula = formula_for(context, op, dtype, operands);
   compute_into(context, formula, operands, target);
 }
 
 Scalar apply_to_scalars(const Context& context, Op op, DType dtype, Operands operands) {
-  const schedule::Formula formula = formula_for(context, op, dtype, operands);
+  const dispatch::Formula formula = formula_for(context, op, dtype, operands);
   const DType arithmetic = arithmetic_dtype(formula.op, dtype);
   const FpWarningMask fp_warning_mask{context.faults, formula.name};
   std::array<Scalar, kMaxArity> values;
@@ -215,7 +215,7 @@ Array clip(const Context& context, const Operand& value, const Operand& low, con
   const Layout layout = Sources(context, Op::Cast, dtype, operands, shape).result_layout(shape);
   const Array raised = apply(context, Op::Maximum, dtype, Operands(operands).first(2));
   const Sources sources(context, Op::Minimum, dtype, {{raised, high}}, shape);
-  return schedule::compute(context, {Op::Minimum, dtype, "clip"}, sources.all(), layout);
+  return dispatch::compute(context, {Op::Minimum, dtype, "clip"}, sources.all(), layout);
 }
 
 Array copy(const Context& context, const Array& source, DType dtype, Order order) {
@@ -223,8 +223,8 @@ Array copy(const Context& context, const Array& source, DType dtype, Order order
     if (std::optional<Array> result = eager::compute(context, {Op::Cast, dtype, "cast"}, {{source}}))
       return std::move(*result);
   }
-  const schedule::Source only{&source, source.layout.strides, {}};
-  return schedule::compute(context, {Op::Cast, dtype, "cast"}, {&only, 1}, layout_like(source.layout, order));
+  const dispatch::Source only{&source, source.layout.strides, {}};
+  return dispatch::compute(context, {Op::Cast, dtype, "cast"}, {&only, 1}, layout_like(source.layout, order));
 }
 
 Array as_dtype(const Context& context, const Array& source, DType dtype) {

@@ -31,8 +31,8 @@ std::vector<Array> factorise(const Context& context, Factorisation::Kind kind, c
 
   const Layout whole = c_layout({what.result_offset(3)});
   const Array all = sides != nullptr
-                        ? schedule::run(context, {what}, {matrices, *sides}, matrices.dtype, whole)
-                        : schedule::run(context, {what}, {matrices}, matrices.dtype, whole);
+                        ? dispatch::run(context, {what}, {matrices, *sides}, matrices.dtype, whole)
+                        : dispatch::run(context, {what}, {matrices}, matrices.dtype, whole);
   std::vector<Array> results;
   for (const Dims& shape : result_shapes(what)) {
     Layout layout = c_layout(shape);

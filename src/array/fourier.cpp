@@ -81,7 +81,7 @@ class Transformer {
       array = scaled_for_library(array, transform);
       const Array lines = reshape(context_, array.viewed_as(permuted(array.layout, order_)),
                                   {step.outer, array.shape()[first], step.inner});
-      array = schedule::run(context_, {transform}, {lines},
+      array = dispatch::run(context_, {transform}, {lines},
                             kind == Transform::ToReal ? stored_ : complex_of(stored_),
                             dense_layout(shape, order_), request_.name);
     }
@@ -93,7 +93,7 @@ class Transformer {
   Array scaled_for_library(const Array& array, Transform& transform) const {
     if (transform.scale == 1 || kind_of(array.dtype) != kComplex || !policy::is_large(array.size()))
       return array;
-    const Device* const gpu = schedule::likely_gpu(context_);
+    const Device* const gpu = dispatch::likely_gpu(context_);
     if (gpu == nullptr || !gpu->capabilities.has_pointers) return array;
     Context quiet = context_;
     quiet.faults = 0;
@@ -117,10 +117,10 @@ class Transformer {
     }
     Array image = half.viewed_as(reversed);
     if (axes.size() > 1)
-      image = schedule::roll(context_, image, shifts, dense_layout(reversed.shape, order_));
-    const std::array<schedule::Piece, 2> pieces{
+      image = dispatch::roll(context_, image, shifts, dense_layout(reversed.shape, order_));
+    const std::array<dispatch::Piece, 2> pieces{
         {{half, Dims(shape.size())}, {apply(context_, Op::Conjugate, {image}), start}}};
-    return schedule::assemble(context_, half.dtype, pieces, dense_layout(shape, order_));
+    return dispatch::assemble(context_, half.dtype, pieces, dense_layout(shape, order_));
   }
 
   const Context& context_;

@@ -35,7 +35,7 @@ Layout numpy_layout(const Selection& selection, std::span<const Array> arrays) {
 Array look_up(const Context& context, const Array& array, const Selection& selection, const Layout& layout) {
   const Layout& picks = selection.offsets.layout;
   const Layout& rest = selection.rest;
-  return schedule::look_up(
+  return dispatch::look_up(
       context,
       selection.offsets.viewed_as(
           {picks.offset, layout.shape, selection.merged(picks.strides, Dims(rest.rank()))}),

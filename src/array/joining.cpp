@@ -13,7 +13,7 @@ Array concatenate(const Context& context, std::span<const Array> parts, std::int
   const std::size_t axis = checked_axis(given_axis, parts[0].rank());
   Dims shape = parts[0].shape();
   Dims start(shape.size());
-  std::vector<schedule::Piece> pieces;
+  std::vector<dispatch::Piece> pieces;
   pieces.reserve(parts.size());
   for (const Array& part : parts) {
     if (part.rank() == shape.size()) shape[axis] = part.shape()[axis];
@@ -26,7 +26,7 @@ Array concatenate(const Context& context, std::span<const Array> parts, std::int
     check_shape(shape);
   }
   const std::vector<Operand> operands(parts.begin(), parts.end());
-  return schedule::assemble(context, promote(operands), pieces, joined_layout(shape, parts));
+  return dispatch::assemble(context, promote(operands), pieces, joined_layout(shape, parts));
 }
 
 Array stack(const Context& context, std::span<const Array> parts, std::int64_t axis) {
@@ -43,13 +43,13 @@ Array from_rows(const Context& context, std::span<const Array* const> rows) {
   Dims shape = rows[0]->shape();
   shape.insert(0, std::ssize(rows));
   check_shape(shape);
-  std::vector<schedule::Piece> pieces(rows.size());
+  std::vector<dispatch::Piece> pieces(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
     pieces[i].view = {rows[i]->buffer, with_new_axis(rows[i]->layout, 0), rows[i]->dtype};
     pieces[i].start.resize(shape.size());
     pieces[i].start[0] = static_cast<std::int64_t>(i);
   }
-  return schedule::assemble(context, rows[0]->dtype, pieces, c_layout(shape));
+  return dispatch::assemble(context, rows[0]->dtype, pieces, c_layout(shape));
 }
 
 Array roll(const Context& context, const Array& array, const Dims& shifts) {
@@ -58,7 +58,7 @@ Array roll(const Context& context, const Array& array, const Dims& shifts) {
     const std::int64_t extent = array.shape()[axis];
     within[axis] = (shifts[axis] % extent + extent) % extent;
   }
-  return schedule::roll(context, array, within, layout_like(array.layout, Order::Keep));
+  return dispatch::roll(context, array, within, layout_like(array.layout, Order::Keep));
 }
 
 }  // namespace omnum::array

@@ -13,8 +13,6 @@
 namespace omnum::array {
 namespace {
 
-using schedule::Interval;
-
 // Up to here a plain loop is quicker than a reduction.
 constexpr std::int64_t kFew = 256;
 // A mask is counted in less time than a kernel takes to start, up to so many times the size of small work.
@@ -29,16 +27,16 @@ __int128 extreme(const Context& context, Reduction reduction, const Array& integ
 // The greatest is exact, and so is a negative least.
 Interval measured(const Context& context, const Array& integers) {
   if (integers.dtype == DType::I64 && integers.size() <= kFew && is_c_contiguous(integers.layout) &&
-      schedule::is_on_host(*integers.buffer)) {
-    const schedule::Export memory(integers.buffer, Intent::Read);
+      is_on_host(*integers.buffer)) {
+    const execute::Export memory(integers.buffer, Intent::Read);
     const auto* const first =
         reinterpret_cast<const std::int64_t*>(memory.address()) + integers.layout.offset;
     const auto [least, greatest] = std::ranges::minmax(std::span(first, integers.size()));
     return {least, greatest};
   }
   // Computed again, perhaps on another device, an index that came of a float could differ.
-  schedule::store(*integers.buffer);
-  return schedule::measure_range(integers, [&]() -> Interval {
+  execute::store(*integers.buffer);
+  return measure_range(integers, [&]() -> Interval {
     // Read as unsigned, a negative one is the greatest: one pass serves where there is none.
     Array bits = integers;
     if (is_signed(bits.dtype)) bits.dtype = static_cast<DType>(index_of(bits.dtype) + 1);
@@ -66,7 +64,7 @@ Positions checked_positions(const Context& context, const Array& integers, std::
             {0, extent}};
   }
   const Interval allowed{-extent, extent - 1};
-  Interval bounds = schedule::known_range(integers);
+  Interval bounds = known_range(integers);
   if (!bounds.within(allowed)) bounds = measured(context, integers);
   if (!bounds.within(allowed))
     throw InvalidArgument("an index is out of bounds for size " + std::to_string(extent));
@@ -80,7 +78,7 @@ Positions checked_positions(const Context& context, const Array& integers, std::
 
 std::int64_t extent_for(const Context& context, const Array& integers, std::int64_t at_least) {
   check_kind(integers);
-  if (integers.size() == 0 || schedule::known_range(integers).within({0, at_least - 1})) return at_least;
+  if (integers.size() == 0 || known_range(integers).within({0, at_least - 1})) return at_least;
   const Interval bounds = measured(context, integers);
   if (!bounds.within({0, INT64_MAX - 1})) throw InvalidArgument("no extent holds these positions");
   return std::max(at_least, static_cast<std::int64_t>(bounds.greatest) + 1);
@@ -90,10 +88,10 @@ Picked::Picked(const Context& context, const Array& mask)
     : context_(context),
       shape_(mask.shape()),
       flat_(ravel(context, mask.dtype == DType::Bool ? mask : copy(context, mask, DType::Bool, Order::C))) {
-  schedule::store(*flat_.buffer);
+  execute::store(*flat_.buffer);
   if (flat_.size() > 0 && policy::is_small(flat_.size() / kQuickToCount, policy::Fusion::PaysLittle) &&
-      schedule::is_on_host(*flat_.buffer)) {
-    const schedule::Export memory(flat_.buffer, Intent::Read);
+      is_on_host(*flat_.buffer)) {
+    const execute::Export memory(flat_.buffer, Intent::Read);
     cpu::reduce_eagerly(Reduction::Sum, {memory.address() + flat_.layout.offset, DType::Bool},
                         {reinterpret_cast<std::byte*>(&count_), DType::I64}, 1, flat_.size(), {});
   } else {
@@ -102,9 +100,9 @@ Picked::Picked(const Context& context, const Array& mask)
 }
 
 Array Picked::flat_positions() const {
-  Array result = schedule::run(context_, {Compress{flat_.size(), count_, true}}, {flat_}, DType::I64,
+  Array result = dispatch::run(context_, {Compress{flat_.size(), count_, true}}, {flat_}, DType::I64,
                                c_layout({count_}));
-  if (count_ > 0) schedule::declare_range(result, {0, flat_.size() - 1});
+  if (count_ > 0) declare_range(result, {0, flat_.size() - 1});
   return result;
 }
 
@@ -118,7 +116,7 @@ std::vector<Array> Picked::positions() const {
 }
 
 Array Picked::elements_of(const Array& array) const {
-  return schedule::run(context_, {Compress{flat_.size(), count_, false}}, {flat_, ravel(context_, array)},
+  return dispatch::run(context_, {Compress{flat_.size(), count_, false}}, {flat_, ravel(context_, array)},
                        array.dtype, c_layout({count_}));
 }
 

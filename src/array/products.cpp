@@ -67,7 +67,7 @@ bool is_dear_to_cast(const Array& matrices, DType arithmetic, std::int64_t uses)
 }
 
 bool suits_float16_library(const Context& context, std::int64_t m, std::int64_t k, std::int64_t n) {
-  const Device* const gpu = schedule::likely_gpu(context);
+  const Device* const gpu = dispatch::likely_gpu(context);
   return gpu != nullptr && gpu->capabilities.multiplies_float16 && std::min({m, k, n}) > kThin &&
          m * n > kLongVector / k;
 }
@@ -79,15 +79,15 @@ Array sum_of_terms(const Context& context, const Array& a, const Array& b, DType
   const Array terms = apply(
       context, Op::Multiply, dtype,
       {{a.viewed_as(with_new_axis(a.layout, summed + 1)), b.viewed_as(with_new_axis(b.layout, summed - 1))}});
-  return schedule::reduce(context, Reduction::Sum, dtype, terms, axis_bit(summed), layout, name);
+  return dispatch::reduce(context, Reduction::Sum, dtype, terms, axis_bit(summed), layout, name);
 }
 
 // Columns times rows, as elementwise work, which fuses. A sum starts from +0, so no result is -0.
 Array single_terms(const Context& context, const Array& a, const Array& b, const Layout& layout,
                    const char* name) {
-  const std::array<schedule::Source, 2> sources{{{&a, broadcast_strides(a.layout, layout.shape), {}},
+  const std::array<dispatch::Source, 2> sources{{{&a, broadcast_strides(a.layout, layout.shape), {}},
                                                  {&b, broadcast_strides(b.layout, layout.shape), {}}}};
-  const Array terms = schedule::compute(context, {Op::Multiply, a.dtype, name}, sources, layout);
+  const Array terms = dispatch::compute(context, {Op::Multiply, a.dtype, name}, sources, layout);
   return apply(context, Op::Add, a.dtype, {{terms, Scalar{{}, a.dtype}}});
 }
 
@@ -118,7 +118,7 @@ Array multiply_stacks(const Context& context, const Array& left, const Array& ri
   if (a.shape().back() == 1 && kind_of(dtype) == kFloat)
     return as_dtype(context, single_terms(context, a, b, layout, name), dtype);
   if (is_summed) return sum_of_terms(context, a, b, dtype, layout, name);
-  return as_dtype(context, schedule::multiply(context, a, b, layout, name), dtype);
+  return as_dtype(context, dispatch::multiply(context, a, b, layout, name), dtype);
 }
 
 // A vector is a row on the left and a column on the right.
@@ -126,10 +126,10 @@ Array multiply(const Context& context, const Array& a, const Array& b, const cha
   if (a.rank() == 0 || b.rank() == 0) throw InvalidArgument(std::string(name) + " does not take scalars");
   if (a.rank() == 1 && a.shape() == b.shape() && a.size() >= kLongVector &&
       kind_of(promote(a.dtype, b.dtype)) == kFloat && promote(a.dtype, b.dtype) != DType::F16) {
-    const std::array<schedule::Source, 2> sources{{{&a, a.layout.strides, {}}, {&b, b.layout.strides, {}}}};
-    const Array terms = schedule::compute(context, {Op::Multiply, promote(a.dtype, b.dtype), name}, sources,
+    const std::array<dispatch::Source, 2> sources{{{&a, a.layout.strides, {}}, {&b, b.layout.strides, {}}}};
+    const Array terms = dispatch::compute(context, {Op::Multiply, promote(a.dtype, b.dtype), name}, sources,
                                           c_layout(a.shape()));
-    return schedule::reduce(context, Reduction::Sum, terms.dtype, terms, 1, {}, name);
+    return dispatch::reduce(context, Reduction::Sum, terms.dtype, terms, 1, {}, name);
   }
   if (std::optional<Array> result = eager::multiply(context, a, b, name)) return std::move(*result);
   Array result = multiply_stacks(context, a.rank() > 1 ? a : a.viewed_as(with_new_axis(a.layout, 0)),

@@ -93,13 +93,13 @@ Array reduce(const Context& context, Reduction reduction, const Array& array, Ov
   if (array.size() == 0)
     return with_kept_axes(full(context, layout, cpu::convert(Scalar::of(!is_sum), result)), over);
   if (count > 1)
-    return with_kept_axes(schedule::reduce(context, reduction, result, array, over.axes, layout), over);
+    return with_kept_axes(dispatch::reduce(context, reduction, result, array, over.axes, layout), over);
   // A sum starts from +0, so it is never -0.
-  const std::array<schedule::Source, 2> sources{
+  const std::array<dispatch::Source, 2> sources{
       {{&array, without_axes(array.layout, over.axes).strides, {}}, {nullptr, {}, {{}, result}}}};
   const Op op = is_sum ? Op::Add : Op::Cast;
   return with_kept_axes(
-      schedule::compute(context, {op, result, "reduce"}, std::span(sources).first(info(op).arity), layout),
+      dispatch::compute(context, {op, result, "reduce"}, std::span(sources).first(info(op).arity), layout),
       over);
 }
 
@@ -114,7 +114,7 @@ Array search(const Context& context, Reduction reduction, const Array& array, Ov
   if (count == 0) throw InvalidArgument("no elements have a least or a greatest");
   const Layout layout = c_layout(without_axes(array.layout, over.axes).shape);
   if (count == 1 || layout.size() == 0) return with_kept_axes(full(context, layout, {{}, DType::I64}), over);
-  return with_kept_axes(schedule::reduce(context, reduction, array.dtype, array, over.axes, layout), over);
+  return with_kept_axes(dispatch::reduce(context, reduction, array.dtype, array, over.axes, layout), over);
 }
 
 Array any(const Context& context, const Array& array, Over over) { return test(context, array, over, true); }

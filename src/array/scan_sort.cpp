@@ -13,8 +13,8 @@ Array laid_out(const Context& context, const Array& array, DType dtype, const La
   if (array.dtype == dtype &&
       same_elements(array.layout, {array.layout.offset, layout.shape, layout.strides}))
     return array;
-  const schedule::Source only{&array, array.layout.strides, {}};
-  return schedule::compute(context, {Op::Cast, dtype, "cast"}, {&only, 1}, layout);
+  const dispatch::Source only{&array, array.layout.strides, {}};
+  return dispatch::compute(context, {Op::Cast, dtype, "cast"}, {&only, 1}, layout);
 }
 
 }  // namespace
@@ -31,7 +31,7 @@ Array scan(const Context& context, Reduction reduction, const Array& array, std:
     what.inner = what.length == 1 ? array.size() : layout.strides[along];
     what.outer = array.size() / what.length / what.inner;
   }
-  return schedule::run(context, {what}, {laid_out(context, array, result, layout)}, result, layout);
+  return dispatch::run(context, {what}, {laid_out(context, array, result, layout)}, result, layout);
 }
 
 Array sort(const Context& context, const Array& array, std::int64_t axis, Sort how) {
@@ -49,9 +49,9 @@ Array sort(const Context& context, const Array& array, std::int64_t axis, Sort h
   const Layout layout = dense_layout(array.shape(), order);
   how.length = array.shape()[along];
   how.rows = how.length == 0 ? 0 : array.size() / how.length;
-  Array result = schedule::run(context, {how}, {laid_out(context, array, array.dtype, layout)},
+  Array result = dispatch::run(context, {how}, {laid_out(context, array, array.dtype, layout)},
                                how.gives_positions ? DType::I64 : array.dtype, layout);
-  if (how.gives_positions && how.length > 0) schedule::declare_range(result, {0, how.length - 1});
+  if (how.gives_positions && how.length > 0) declare_range(result, {0, how.length - 1});
   return result;
 }
 

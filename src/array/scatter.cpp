@@ -47,7 +47,7 @@ void reduce_to_rows(const Context& context, Selection& selection) {
       return;
     }
     selection.offsets.layout = with_new_axis(selection.offsets.layout, selection.offsets.rank());
-    add_steps(inner, selection, {schedule::indices(inner, rest.shape[0]), {0, rest.shape[0]}},
+    add_steps(inner, selection, {dispatch::indices(inner, rest.shape[0]), {0, rest.shape[0]}},
               rest.strides[0]);
     rest = without_axis(rest, 0);
   }
@@ -62,7 +62,7 @@ void scatter(const Context& context, const Array& target, Selection selection, c
   reduce_to_rows(context, selection);
   what.rows = selection.offsets.size();
   what.cols = selection.rest.size();
-  std::vector<schedule::View> operands;
+  std::vector<View> operands;
   operands.reserve(3);
   operands.push_back(ravel(context, apart_from(context, selection.offsets, target)));
   if (values.array != nullptr) {
@@ -71,15 +71,15 @@ void scatter(const Context& context, const Array& target, Selection selection, c
     what.constant = values.scalar;
   }
   operands.push_back(target.viewed_as(selection.rest));
-  schedule::scatter(context, what, operands, selection.offset_range);
+  dispatch::scatter(context, what, operands, selection.offset_range);
 }
 
 // True if the mask is better used as a condition, which fuses, than as positions.
 bool selects_densely(const Context& context, const Array& target, const Array& mask) {
   // Elements that others can reach are left alone unless they are picked.
   if (target.buffer->is_shared()) return false;
-  const bool is_ready = policy::is_large(target.size()) && schedule::leaves_on_cpu(context) &&
-                        schedule::is_on_host(*mask.buffer) && schedule::is_on_host(*target.buffer);
+  const bool is_ready = policy::is_large(target.size()) && dispatch::leaves_on_cpu(context) &&
+                        is_on_host(*mask.buffer) && is_on_host(*target.buffer);
   return !is_ready || !is_c_contiguous(mask.layout) || Picked(context, mask).count() * kSparse >= mask.size();
 }
 
@@ -140,7 +140,7 @@ void assign_at(const Context& context, const Array& target, const Index& index, 
     if (index.entries.size() == 1 && mask.rank() == target.rank() && array.rank() > 1)
       throw InvalidArgument("a full mask takes at most one axis of values");
     if (index.entries.size() == 1 && array.buffer &&
-        schedule::assign_where_picked(context, target, mask, array))
+        dispatch::assign_where_picked(context, target, mask, array))
       return;
     const std::size_t after = sliced.layout.rank() - sliced.first_axes[0] - mask.rank();
     if (array.rank() <= after && selects_densely(context, target, mask)) {

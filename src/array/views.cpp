@@ -151,7 +151,7 @@ Array complex_part(const Array& array, int part) {
 }
 
 Scalar item(const Array& array) {
-  return schedule::read_element(*array.buffer, array.dtype, array.layout.offset);
+  return execute::read_element(*array.buffer, array.dtype, array.layout.offset);
 }
 
 }  // namespace omnum::array

@@ -5,7 +5,6 @@
 #include <nanobind/stl/string_view.h>
 
 #include "backends/cpu/loops.h"
-#include "binding/object/scalars.h"
 #include "binding/array/slots.h"
 #include "binding/functions/composed.h"
 #include "binding/functions/function.h"
@@ -14,6 +13,7 @@
 #include "binding/functions/primitives.h"
 #include "binding/interop/interchange.h"
 #include "binding/interop/interop.h"
+#include "binding/object/scalars.h"
 #include "binding/tools/clocks.h"
 #include "binding/tools/devices.h"
 #include "binding/tools/profiling.h"
@@ -33,11 +33,11 @@ namespace {
 nb::dict counters() {
   nb::dict kernels;
   nb::dict products;
-  for (const schedule::DeviceEntry& entry : schedule::device_entries(false)) {
+  for (const devices::DeviceEntry& entry : devices::device_entries(false)) {
     const Device& device = *entry.device;
     kernels[device.name().c_str()] = device.kernels_launched.load();
     const auto by_method = [&] {
-      const schedule::Lock lock;
+      const Lock lock;
       return device.products_launched;
     };
     for (const auto& [method, count] : by_method()) products[(device.name() + " " + method).c_str()] = count;
@@ -78,7 +78,7 @@ nb::dict engine() {
 
 void synchronize() {
   const CallTimer timer;
-  schedule::synchronize();
+  dispatch::synchronize();
   settle();
 }
 
@@ -118,7 +118,7 @@ NB_MODULE(_native, module) {
   module.def("synchronize", synchronize);
   bind_clocks(module);
   bind_threads(module);
-  module.def("prepare_for_exit", omnum::schedule::prepare_for_exit);
+  module.def("prepare_for_exit", omnum::dispatch::prepare_for_exit);
   module.def("pause_background", omnum::background::pause);
   module.def("resume_background", omnum::background::resume);
 }

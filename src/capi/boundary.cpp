@@ -64,9 +64,9 @@ Device& device_in(const char* name) {
   Device& device = tensor::device_named(&given(name, "the device"));
   // A driver that is unloaded under a running kernel crashes. Handlers run last to first, so ours must be registered
   // after the driver's own.
-  const schedule::Lock lock;
+  const Lock lock;
   static auto& seen = *new std::unordered_set<const Device*>;
-  if (seen.insert(&device).second) std::atexit([] { guarded(schedule::prepare_for_exit); });
+  if (seen.insert(&device).second) std::atexit([] { guarded(dispatch::prepare_for_exit); });
   return device;
 }
 

@@ -24,7 +24,7 @@ struct om_array : omnum::capi::Counted {
 };
 
 struct om_stream : omnum::capi::Counted {
-  omnum::schedule::StreamPtr stream;
+  omnum::execute::StreamPtr stream;
 };
 // NOLINTEND(readability-identifier-naming)
 

@@ -16,7 +16,7 @@ using std::int64_t;
 
 // NOLINTBEGIN(readability-identifier-naming): the C header names them.
 struct om_event : Counted {
-  schedule::UserEvent event;
+  execute::UserEvent event;
 };
 
 struct om_kernel : Counted {
@@ -33,14 +33,14 @@ namespace {
 // A card is named once.
 std::vector<Device*> usable_devices() {
   std::vector<Device*> devices;
-  for (const schedule::DeviceEntry& entry : schedule::device_entries(true)) {
+  for (const devices::DeviceEntry& entry : devices::device_entries(true)) {
     if (entry.problem.empty() && entry.twin == nullptr) devices.push_back(entry.device);
   }
   return devices;
 }
 
 tensor::UserStream& named(om_stream* stream) { return *given(stream, "the stream").stream; }
-const schedule::UserEvent& event_in(const om_event* event) { return given(event, "an event").event; }
+const execute::UserEvent& event_in(const om_event* event) { return given(event, "an event").event; }
 
 }  // namespace
 
@@ -61,12 +61,12 @@ om_status om_device_description(const char* device, const char** description) {
   return giving(description, [&] {
     static auto& kept = *new std::set<std::string>;
     const std::string text = device_in(device).description();
-    const schedule::Lock lock;
+    const Lock lock;
     return kept.insert(text).first->c_str();
   });
 }
 
-om_status om_synchronize() { return guarded(schedule::synchronize); }
+om_status om_synchronize() { return guarded(dispatch::synchronize); }
 
 om_status om_stream_create(const char* device, om_stream** out) {
   return giving(out, [&] {
@@ -93,7 +93,7 @@ om_status om_stream_wait(om_stream* stream, const om_event* event) {
 om_status om_event_record(const char* device, om_stream* stream, om_event** out) {
   return giving(out, [&] {
     return new om_event{
-        {}, stream != nullptr ? named(stream).record() : schedule::record_event(device_in(device))};
+        {}, stream != nullptr ? named(stream).record() : execute::record_event(device_in(device))};
   });
 }
 

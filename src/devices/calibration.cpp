@@ -14,7 +14,7 @@
 #include "runtime/host_allocator.h"
 #include "runtime/trace.h"
 
-namespace omnum::schedule {
+namespace omnum::devices {
 namespace {
 
 // More than a processor's caches hold, and little enough for any card.
@@ -290,4 +290,4 @@ double product_rate_of(Device& device, std::size_t precision) {
                       [&] { return measure_products(device, dtype); });
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::devices

@@ -5,7 +5,7 @@
 
 #include "runtime/device.h"
 
-namespace omnum::schedule {
+namespace omnum::devices {
 
 // Throws if a small kernel does not give the right bits. Nothing else may be using the device.
 void check_device(Device& device);
@@ -36,4 +36,4 @@ double device_seconds(Device& device, int runs, const std::function<EventPtr(Eve
 // Memory of the device's that holds the bytes. It is `host` itself where the device uses that.
 MemoryPtr send(Device& device, const MemoryPtr& host, std::int64_t bytes);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::devices

@@ -3,18 +3,18 @@
 
 #include "fusion/job.h"
 
-namespace omnum::schedule {
+namespace omnum::devices {
 
 // Gives a copy of the nest's arguments its offsets and constants.
-void bind(const PlannedNest& planned, const Bindings& bindings, KernelArguments& arguments);
+void bind(const fusion::PlannedNest& planned, const fusion::Bindings& bindings, KernelArguments& arguments);
 
 // With the job's offsets and constants, which last until the graph is unlocked.
-DeviceCode& code_for(const Job& job, Device& device);
+fusion::DeviceCode& code_for(const fusion::Job& job, Device& device);
 
 // "compiled" or "interpreted", as the step would now run. Empty on a GPU, and for a product or a routine.
-const char* tier_of(const Step& step, const Device& device);
+const char* tier_of(const fusion::Step& step, const Device& device);
 
 // What the job's launch would first have to compile: see Device::precompile.
-Events precompile(const Job& job, Device& device);
+Events precompile(const fusion::Job& job, Device& device);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::devices

@@ -10,7 +10,7 @@
 #include "runtime/faults.h"
 #include "runtime/host_allocator.h"
 
-namespace omnum::schedule {
+namespace omnum::devices {
 namespace {
 
 MemoryPtr copy_of(std::span<const std::byte> bytes, Device& device) {
@@ -117,4 +117,4 @@ double ProductTrial::seconds(const std::string& method, int products) {
   return device_seconds(device_, products, [&](const Events& after) { return enqueue(method, after); });
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::devices

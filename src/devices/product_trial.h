@@ -8,7 +8,7 @@
 #include "backends/emit/target.h"
 #include "runtime/device.h"
 
-namespace omnum::schedule {
+namespace omnum::devices {
 
 // A method is given by its text. The CPU has "library", and "library block=N", which takes squares of the result in turn.
 class ProductTrial {
@@ -42,4 +42,4 @@ class ProductTrial {
   std::vector<MemoryPtr> buffers_;
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum::devices

@@ -15,7 +15,7 @@
 #include "runtime/faults.h"
 #include "runtime/system.h"
 
-namespace omnum::schedule {
+namespace omnum::devices {
 namespace {
 
 struct BackEnd {
@@ -257,4 +257,4 @@ std::vector<Device*> open_devices(const Locked& /*lock*/) {
   return devices;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::devices

@@ -9,11 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/lock.h"
 #include "runtime/device.h"
 
-namespace omnum::schedule {
-
-struct Locked;
+namespace omnum::devices {
 
 struct DeviceEntry {
   Device* device = nullptr;  // It lasts as long as the process.
@@ -56,4 +55,4 @@ bool is_starting_driver();
 std::vector<DeviceEntry> usable_gpus(const Locked& lock);
 std::vector<Device*> open_devices(const Locked& lock);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::devices

@@ -11,7 +11,7 @@
 #include "runtime/system.h"
 #include "runtime/trace.h"
 
-namespace omnum::schedule {
+namespace omnum::devices {
 namespace {
 
 // Seconds between two looks at whether the program has started a driver.
@@ -135,4 +135,4 @@ bool leaves_drivers_to_others(const Locked& /*lock*/) {
 
 bool is_starting_up(const Locked& /*lock*/) { return startup().tasks > 0; }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::devices

@@ -6,7 +6,7 @@
 
 #include "graph/lock.h"
 
-namespace omnum::schedule {
+namespace omnum::devices {
 
 // False if it is sure that "auto" will have none.
 bool may_have_gpu(const Locked& lock);
@@ -23,4 +23,4 @@ bool leaves_drivers_to_others(const Locked& lock);
 // True while "auto" is opening or measuring a GPU.
 bool is_starting_up(const Locked& lock);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::devices

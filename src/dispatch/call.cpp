@@ -10,7 +10,7 @@
 #include "runtime/host_allocator.h"
 #include "runtime/policy.h"
 
-namespace omnum::schedule {
+namespace omnum::dispatch {
 namespace {
 
 // True for the contents that `zeros` or `empty` gives.
@@ -41,7 +41,7 @@ std::byte* Call::finish_operand(const View& view, Intent intent) {
   Node& node = *view.buffer->node();
   if (node.pending() == nullptr || !policy::is_middling(node.bytes() / size_of(view.dtype))) return nullptr;
   const int times_unlocked = lock_.times_unlocked();
-  evaluate_if_possible(lock_, {{&node}}, Reason::SmallWork);
+  execute::evaluate_if_possible(lock_, {{&node}}, Reason::SmallWork);
   // Else the addresses of the operands before it may be stale.
   return lock_.times_unlocked() == times_unlocked ? view.buffer->host_if_ready(intent) : nullptr;
 }
@@ -78,7 +78,7 @@ void Call::note_use(const View& view) {
   // Hazard: shared memory is not deferred over.
   if (view.buffer->is_shared()) shared_.push_back(view.buffer.get());
   // Hazard: a library that may have kept an address sees pending work done.
-  if (view.buffer->lent_to != 0) note_unsettled(lock_, *view.buffer);
+  if (view.buffer->lent_to != 0) execute::note_unsettled(lock_, *view.buffer);
   if (home_ == nullptr) home_ = view.buffer->home;
 }
 
@@ -118,11 +118,11 @@ void Call::record(Buffer& buffer, std::unique_ptr<PendingOp> work) {
   buffer.set_node(make_recycled<Node>(buffer.bytes(), std::move(work)));
   if (touches_shared_memory()) finish_with_shared_memory(buffer);
   if (is_eager_) {
-    reach_on_host(lock_, buffer, Intent::Read, Reason::SmallWork);
+    execute::reach_on_host(lock_, buffer, Intent::Read, Reason::SmallWork);
   } else if (is_small_ && home_ == nullptr && buffer.node()->pending() != nullptr) {
     evaluate_if_small_calls_pile_up(buffer);
   }
-  enforce_caps(lock_);
+  execute::enforce_caps(lock_);
 }
 
 void Call::record(View& result, std::unique_ptr<PendingOp> work) {
@@ -142,7 +142,7 @@ void Call::evaluate_if_small_calls_pile_up(Buffer& buffer) {
     if (!is_pending && !is_written) return;
     should_evaluate |= should_finish(*input.node, input.dtype, work.small_calls);
     // There is no kernel to join, and without a GPU no doubt where its memory should be.
-    should_evaluate |= is_written && is_blank(*input.node) && !may_have_gpu(lock_);
+    should_evaluate |= is_written && is_blank(*input.node) && !devices::may_have_gpu(lock_);
     if (is_pending && input.node->held()) goals.push_back(input.node.get());
   };
   std::ranges::for_each(work.inputs, consider);
@@ -150,7 +150,7 @@ void Call::evaluate_if_small_calls_pile_up(Buffer& buffer) {
       source != nullptr && !source->held() && source->pending() != nullptr)
     std::ranges::for_each(source->pending()->inputs, consider);
   goals.push_back(&recorded);
-  if (should_evaluate) evaluate_if_possible(lock_, {goals.data(), goals.size()}, Reason::SmallWork);
+  if (should_evaluate) execute::evaluate_if_possible(lock_, {goals.data(), goals.size()}, Reason::SmallWork);
 }
 
 void Call::finish_with_shared_memory(Buffer& buffer) {
@@ -158,11 +158,11 @@ void Call::finish_with_shared_memory(Buffer& buffer) {
   try {
     for (const Buffer* shared : shared_) {
       try {
-        hand_back(lock_, *shared);
+        execute::hand_back(lock_, *shared);
       } catch (const std::bad_alloc&) {
         // If only the download has failed, a later one would undo what others write meanwhile. So it is tried again.
         if (buffer.node()->pending() != nullptr) throw;
-        hand_back(lock_, *shared);
+        execute::hand_back(lock_, *shared);
       }
     }
   } catch (...) {
@@ -178,4 +178,4 @@ void Call::finish_with_shared_memory(Buffer& buffer) {
   }
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::dispatch

@@ -12,7 +12,7 @@
 #include "graph/node.h"
 #include "runtime/policy.h"
 
-namespace omnum::schedule {
+namespace omnum::dispatch {
 
 using policy::Fusion;
 
@@ -62,4 +62,4 @@ class Call {
 // A view that has no buffer yet.
 inline View new_view(DType dtype, const Layout& layout) { return {nullptr, layout, dtype}; }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::dispatch

@@ -5,7 +5,7 @@
 #include "dispatch/call.h"
 #include "runtime/policy.h"
 
-namespace omnum::schedule {
+namespace omnum::dispatch {
 namespace {
 
 // A shared operand this much smaller than the work is copied, so that the work can still wait and fuse.
@@ -250,4 +250,4 @@ void write_element(const Context& context, const BufferPtr& buffer, std::int64_t
                {buffer, {offset, {}, {}}, value.dtype});
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::dispatch

@@ -6,7 +6,7 @@
 #include "dispatch/call.h"
 #include "execute/host_access.h"
 
-namespace omnum::schedule {
+namespace omnum::dispatch {
 namespace {
 
 // With a sparser mask, working on the picked elements alone is quicker.
@@ -127,7 +127,7 @@ bool assign_where_picked(const Context& context, const View& target, const View&
       !is_c_contiguous(target.layout) || !is_c_contiguous(mask.layout) ||
       mask.layout.shape != target.layout.shape)
     return false;
-  store(*mask.buffer);  // Else it would have to be, to be counted.
+  execute::store(*mask.buffer);  // Else it would have to be, to be counted.
   const Layout layout = c_layout(target.layout.shape);
   Call call(context, size);
   call.defer();
@@ -149,4 +149,4 @@ bool assign_where_picked(const Context& context, const View& target, const View&
   return true;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::dispatch

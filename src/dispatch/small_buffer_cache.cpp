@@ -7,7 +7,7 @@
 #include "graph/node.h"
 #include "runtime/host_allocator.h"
 
-namespace omnum::schedule {
+namespace omnum::dispatch {
 namespace {
 
 // With eight sizes to each power of two, the classes hold under a megabyte.
@@ -74,4 +74,4 @@ void SmallBufferCache::offer(BufferPtr& buffer) noexcept {
   size_class.buffers[size_class.count++] = std::move(buffer);
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::dispatch

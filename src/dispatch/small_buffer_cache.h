@@ -4,7 +4,7 @@
 #include "graph/buffer.h"
 #include "graph/lock.h"
 
-namespace omnum::schedule {
+namespace omnum::dispatch {
 
 class SmallBufferCache {
  public:
@@ -14,4 +14,4 @@ class SmallBufferCache {
   static void offer(BufferPtr& buffer) noexcept;
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum::dispatch

@@ -17,7 +17,7 @@
 #include "runtime/host_allocator.h"
 #include "runtime/policy.h"
 
-namespace omnum::schedule {
+namespace omnum::dispatch {
 namespace {
 
 // A kernel has a buffer and a nest for each piece. More are joined in groups first.
@@ -96,7 +96,7 @@ bool leaves_on_cpu(const Context& context) {
   return context.device == nullptr || context.device == &cpu::device();
 }
 
-Device* likely_gpu(const Context& context) { return likely_gpu(Lock(), context.device); }
+Device* likely_gpu(const Context& context) { return placement::likely_gpu(Lock(), context.device); }
 
 View allocate(const Context& context, DType dtype, const Layout& layout) {
   View result = new_view(dtype, layout);
@@ -208,7 +208,7 @@ View multiply(const Context& context, const View& a, const View& b, const Layout
   if (layout.size() == 0) return allocate(context, a.dtype, layout);
   View result = new_view(a.dtype, layout);
   const MatrixProduct product{a.dtype, a.layout, b.layout, layout, {context.faults, name}, context.fast_math};
-  Call call(context, work_size(product), Fusion::Impossible);
+  Call call(context, placement::work_size(product), Fusion::Impossible);
   std::byte* const left = call.on_host(a, a.layout.strides, Intent::Read).data;
   std::byte* const right = call.on_host(b, b.layout.strides, Intent::Read).data;
   if (call.is_eager()) {
@@ -231,13 +231,13 @@ View copy_to(Context context, Device& device, const View& source, const Layout& 
   View result = compute(context, {Op::Cast, source.dtype, "cast"}, {&only, 1}, layout);
   Lock lock;
   result.buffer->home = &device == &cpu::device() ? nullptr : &device;
-  evaluate(lock, *result.buffer->node(), Reason::Read);
+  execute::evaluate(lock, *result.buffer->node(), Reason::Read);
   return result;
 }
 
 void submit_all() {
   Lock lock;
-  evaluate_all(lock, Reason::Synchronize);
+  execute::evaluate_all(lock, Reason::Synchronize);
 }
 
 void synchronize() {
@@ -246,8 +246,8 @@ void synchronize() {
 }
 
 void wait_for_devices() {
-  const std::vector<Device*> devices = open_devices(Lock());
-  const GpuTimer timer(Lock{});
+  const std::vector<Device*> devices = devices::open_devices(Lock());
+  const placement::GpuTimer timer(Lock{});
   wait_attentively([&] {
     for (Device* device : devices) device->synchronize();
   });
@@ -255,7 +255,7 @@ void wait_for_devices() {
 
 void prepare_for_exit() {
   embedder().while_blocked(background::stop);
-  const std::vector<Device*> devices = open_devices(Lock());
+  const std::vector<Device*> devices = devices::open_devices(Lock());
   embedder().while_blocked([&] {
     for (Device* device : devices)
       device == &cpu::device() ? device->synchronize_side_streams() : device->synchronize();
@@ -265,7 +265,7 @@ void prepare_for_exit() {
 void release_memory() {
   wait_for_devices();
   const Lock lock;
-  for (Device* device : open_devices(lock)) {
+  for (Device* device : devices::open_devices(lock)) {
     for (Node* value : resident_nodes()) {
       if (!value->storage().is_on(device)) value->storage().vacate(*device);
     }
@@ -273,4 +273,4 @@ void release_memory() {
   }
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::dispatch

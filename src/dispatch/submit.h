@@ -8,15 +8,15 @@
 
 #include "execute/host_access.h"
 
-namespace omnum::schedule {
+namespace omnum::dispatch {
 
 // What the caller has asked of all its operations.
 struct Context {
   Device* device = nullptr;  // null lets the scheduler choose
   bool fast_math = false;
-  unsigned faults = 0;           // to warn of
-  bool force_deferred = false;   // even small work is recorded, and runs on the device
-  UserStream* stream = nullptr;  // null for the device's default
+  unsigned faults = 0;                    // to warn of
+  bool force_deferred = false;            // even small work is recorded, and runs on the device
+  execute::UserStream* stream = nullptr;  // null for the device's default
 };
 
 // A view, broadcast by `strides` to the shape of the work, or else a constant.
@@ -100,4 +100,4 @@ void prepare_for_exit();
 // Gives back the memory that pools and outdated copies hold.
 void release_memory();
 
-}  // namespace omnum::schedule
+}  // namespace omnum::dispatch

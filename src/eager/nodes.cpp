@@ -11,10 +11,6 @@
 namespace omnum::eager {
 namespace {
 
-using schedule::Input;
-using schedule::Node;
-using schedule::PendingOp;
-
 class NodeRun {
  public:
   explicit NodeRun(Node& node) : node_(node), work_(*node.pending()) {}
@@ -24,7 +20,7 @@ class NodeRun {
       return false;
     if (!reach_inputs() || !compute()) return false;
     Node* const old = work_.updates() ? work_.inputs[0].node.get() : donor_;
-    schedule::Buffer* const anchored = old != nullptr ? old->anchor_of() : nullptr;
+    Buffer* const anchored = old != nullptr ? old->anchor_of() : nullptr;
     node_.store(old != nullptr ? std::move(old->storage()) : Storage(node_.bytes(), std::move(memory_)));
     if (anchored != nullptr) anchored->set_anchor(node_.shared_from_this());
     return true;

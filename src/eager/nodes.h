@@ -8,6 +8,6 @@
 namespace omnum::eager {
 
 // Stores the nodes in turn, until one needs a kernel or another device, or lacks memory. Returns how many it stored.
-std::size_t run_nodes(std::span<schedule::Node* const> nodes);
+std::size_t run_nodes(std::span<Node* const> nodes);
 
 }  // namespace omnum::eager

@@ -9,14 +9,14 @@
 #include "runtime/lazy_event.h"
 #include "runtime/storage.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 class Arguments {
  public:
   explicit Arguments(std::size_t count) { uses_.reserve(count); }
 
   void append(Storage& storage, Intent intent,
-              TouchedBytes touched = {ByteRanges::all(), ByteRanges::all()}) {
+              fusion::TouchedBytes touched = {ByteRanges::all(), ByteRanges::all()}) {
     uses_.push_back({&storage, intent, std::move(touched)});
   }
 
@@ -48,9 +48,9 @@ class Arguments {
   struct Use {
     Storage* storage;
     Intent intent;
-    TouchedBytes touched;
+    fusion::TouchedBytes touched;
   };
   std::vector<Use, RecyclingAllocator<Use>> uses_;
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

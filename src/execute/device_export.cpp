@@ -5,7 +5,7 @@
 #include "graph/node.h"
 #include "ir/error.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 namespace {
 
 class Loan final : public NonCopyable {
@@ -72,4 +72,4 @@ BufferPtr adopt_on(Device& device, MemoryPtr memory, std::int64_t bytes) {
   return buffer;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

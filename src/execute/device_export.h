@@ -6,7 +6,7 @@
 
 #include "graph/buffer.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 // The device on which other libraries may be given the buffer, or null. The program must have named it: were it our
 // choice, what they get would differ from run to run.
@@ -33,4 +33,4 @@ class DeviceExport : public NonCopyable {
 // A buffer on another library's memory.
 BufferPtr adopt_on(Device& device, MemoryPtr memory, std::int64_t bytes);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

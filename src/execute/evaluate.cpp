@@ -22,13 +22,13 @@
 #include "runtime/faults.h"
 #include "runtime/policy.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 namespace {
 
 const bool kPrepared = prepare_for_forks();
 
 // One batch, and some nodes after it: by then the program has dropped the names of the batch's temporaries.
-std::size_t node_cap() { return expected_batch() + 2 * kBatchMargin; }
+std::size_t node_cap() { return fusion::expected_batch() + 2 * fusion::kBatchMargin; }
 
 // With more names than this on the oldest batch's intermediates, the program is in the middle of a long expression.
 constexpr int kFewNames = 16;
@@ -58,16 +58,18 @@ std::vector<Node*> held_before(std::uint64_t id, bool is_optional) {
 
 // True if the oldest batch would store many values only because they still have names, which may soon be gone.
 bool is_within_long_expression() {
-  if (graph.pending > kLongestBatch + 2 * kBatchMargin || graph.pending <= kUsualBatch) return false;
+  if (graph.pending > fusion::kLongestBatch + 2 * fusion::kBatchMargin ||
+      graph.pending <= fusion::kUsualBatch)
+    return false;
   int names = 0;
   const Node* node = graph.oldest;
-  for (std::size_t i = 0; i < kUsualBatch && names <= kFewNames; ++i, node = node->pending()->newer)
+  for (std::size_t i = 0; i < fusion::kUsualBatch && names <= kFewNames; ++i, node = node->pending()->newer)
     names += node->held() && !node->readers().empty() && node->pending()->can_be_fused() ? 1 : 0;
   return names > kFewNames;
 }
 
 // Marks the job's outputs, and all that can't run before them.
-void wait_for_memory(const Job& job) {
+void wait_for_memory(const fusion::Job& job) {
   const auto waits_after_out_of_memory = [](const Node* node) {
     return node != nullptr && node->pending() != nullptr && node->pending()->waits_after_out_of_memory;
   };
@@ -99,28 +101,32 @@ class Evaluation final : public Evaluator {
  private:
   // A plan costs as much as it saves in a few runs on arrays of nearly large size, and in more on smaller ones. So a
   // batch of small nodes runs unfused until it has come back that often. That also serves loops whose shapes change.
-  bool run_unplanned(const Batch& batch, const Key* key) override {
+  bool run_unplanned(const fusion::Batch& batch, const fusion::Key* key) override {
     std::int64_t largest = 0;
-    for (const Node* node : batch.pending()) largest = std::max(largest, work_size(*node->pending()));
+    for (const Node* node : batch.pending())
+      largest = std::max(largest, placement::work_size(*node->pending()));
     if (policy::is_large(largest) ||
-        (key != nullptr && plan_cache::has_earned_plan(*key, largest, policy::price_of_plan())))
+        (key != nullptr && fusion::plan_cache::has_earned_plan(*key, largest, policy::price_of_plan())))
       return false;
     return eager::run_nodes(batch.pending()) > 0;
   }
 
-  plan_cache::PlanPtr new_plan(const Key& key) override { return plan_cache::make(key); }
+  fusion::plan_cache::PlanPtr new_plan(const fusion::Key& key) override {
+    return fusion::plan_cache::make(key);
+  }
 
-  bool run(const Job& job, bool is_last) override {
+  bool run(const fusion::Job& job, bool is_last) override {
     version_ = graph.version;
     if (std::exchange(has_waited_, false)) lock_.check_interrupt();
     if (is_void()) return false;
     const bool for_host = is_last && (reason_ == Reason::Export || reason_ == Reason::SharedMemory);
-    const Placement placement =
-        job.root().id() == refused_ ? Placement{host_device(), ""} : place(lock_, job, for_host);
+    const placement::Placement placement = job.root().id() == refused_
+                                               ? placement::Placement{devices::host_device(), ""}
+                                               : placement::place(lock_, job, for_host);
     const trace::Blame blame(job.work().origin);
     if (pipelining_.pipeline() != nullptr && !pipelining_.can_take(job, placement)) end_plan();
     if (is_void()) return false;
-    const GpuTimer timer(lock_, placement.is_automatic);
+    const placement::GpuTimer timer(lock_, placement.is_automatic);
     try {
       if (placement.fetches_all) {
         Events downloads;  // The job waits for them.
@@ -128,8 +134,8 @@ class Evaluation final : public Evaluator {
       }
       if (pipelining_.pipeline() == nullptr && reason_ != Reason::SharedMemory)
         pipelining_.begin_with(job, placement);
-      return &placement.device == &host_device() ? launch_and_wait(job, placement)
-                                                 : run_on_gpu(job, placement);
+      return &placement.device == &devices::host_device() ? launch_and_wait(job, placement)
+                                                          : run_on_gpu(job, placement);
     } catch (const std::bad_alloc&) {
       // The job is tried again, once the pipeline has let go of its memory.
       if (pipelining_.has_work()) return false;
@@ -151,11 +157,11 @@ class Evaluation final : public Evaluator {
 
   // Compiling and uploading may take a second, in which the program's other threads go on. False if the CPU should not
   // wait for the compiler.
-  bool prepare(const Job& job, const Placement& placement) {
+  bool prepare(const fusion::Job& job, const placement::Placement& placement) {
     Device& device = placement.device;
-    DeviceCode& code = code_for(job, device);
+    fusion::DeviceCode& code = devices::code_for(job, device);
     Events compiles;
-    const auto ask = [&] { compiles = precompile(job, device); };
+    const auto ask = [&] { compiles = devices::precompile(job, device); };
     if (!code.is_compiled) {
       lock_.block_in(ask);
     } else if (placement.only_if_compiled && job.work().routine) {
@@ -165,10 +171,10 @@ class Evaluation final : public Evaluator {
     lock_.wait(compiles, reason_);
     code.is_compiled = true;
     for (std::size_t i = 0; i < job.step.buffers.size() && !is_void() && !job.work().stream; ++i) {
-      const VertexId vertex = job.step.buffers[i].input;
-      Node* const input = vertex != kNoVertex ? job.nodes[vertex] : nullptr;
+      const fusion::VertexId vertex = job.step.buffers[i].input;
+      Node* const input = vertex != fusion::kNoVertex ? job.nodes[vertex] : nullptr;
       if (input == nullptr || input->bytes() < kSlowUploadBytes || input->storage().is_on(&device)) continue;
-      const ByteRanges needed = touched_bytes(job, i).needed;
+      const ByteRanges needed = fusion::touched_bytes(job, i).needed;
       if (input->storage().missing_bytes(&device, needed) < kSlowUploadBytes) continue;
       input->touch();
       lock_.block_in([&] {
@@ -180,7 +186,7 @@ class Evaluation final : public Evaluator {
   }
 
   // A job that the device refuses becomes the CPU's.
-  bool run_on_gpu(const Job& job, const Placement& placement) {
+  bool run_on_gpu(const fusion::Job& job, const placement::Placement& placement) {
     Device& device = placement.device;
     const std::uint64_t id = job.root().id();
     has_launched_ = false;
@@ -188,7 +194,7 @@ class Evaluation final : public Evaluator {
       if (prepare(job, placement)) return !is_void() && launch_and_wait(job, placement);
     } catch (const std::bad_alloc&) {
       if (has_launched_) throw;
-      if (is_void() || make_room(lock_, device, job)) return false;
+      if (is_void() || placement::make_room(lock_, device, job)) return false;
     } catch (const Unsupported&) {
       if (has_launched_) throw;
     } catch (const Unavailable& error) {
@@ -197,10 +203,10 @@ class Evaluation final : public Evaluator {
                     " could not run a kernel, which runs on the CPU instead: " + error.what());
     }
     refused_ = id;
-    return !is_void() && launch_and_wait(job, {host_device(), ""});
+    return !is_void() && launch_and_wait(job, {devices::host_device(), ""});
   }
 
-  bool launch_and_wait(const Job& job, const Placement& placement) {
+  bool launch_and_wait(const fusion::Job& job, const placement::Placement& placement) {
     Device& device = placement.device;
     const double start = placement.usual_seconds > 0 ? trace::now() : 0;
     const StreamPtr stream = job.work().stream;
@@ -215,7 +221,7 @@ class Evaluation final : public Evaluator {
     const bool is_pipelined = event && pipelining_.pipeline() != nullptr;
     has_waited_ |= event && !is_pipelined;
     version_ = graph.version;
-    if (span) span->tier = tier_of(job.step, device);
+    if (span) span->tier = devices::tier_of(job.step, device);
 
     if (is_pipelined) {
       pipelining_.note(std::move(event), placement, job.step.size, std::exchange(span, std::nullopt));
@@ -225,11 +231,12 @@ class Evaluation final : public Evaluator {
       stream->note(lock_, event, bytes);
     } else if (event && device.uses_host_memory()) {
       // Work in flight holds its host memory, so such a device may run only one kernel behind.
-      if (&device != &host_device()) event = std::exchange(device.last_launch, event).lock();
+      if (&device != &devices::host_device()) event = std::exchange(device.last_launch, event).lock();
       if (event) lock_.wait({event}, reason_);
     }
     if (span && device.kernels_launched != before) trace::add(*std::move(span));
-    if (start > 0 && !stream && !is_pipelined) note_cpu_seconds(lock_, placement, trace::now() - start);
+    if (start > 0 && !stream && !is_pipelined)
+      placement::note_cpu_seconds(lock_, placement, trace::now() - start);
 
     // Steps on the way to one result may be kept alive by older results that nobody has asked for yet.
     if (const std::vector<Node*> older =
@@ -276,16 +283,16 @@ void enforce_caps(Lock& lock) {
   if (graph.pending <= node_cap()) {
     next_look = 0;
   } else if (graph.pending > next_look && is_within_long_expression()) {
-    next_look = graph.pending + kBatchMargin / 2;
+    next_look = graph.pending + fusion::kBatchMargin / 2;
   } else if (graph.pending > next_look) {
     next_look = 0;
     count_run(Reason::NodeCap);
     Evaluation oldest(lock, held_before(UINT64_MAX, true), Reason::NodeCap, true);
-    while (graph.pending > node_cap() - kBatchMargin / 2 && oldest.advance() &&
+    while (graph.pending > node_cap() - fusion::kBatchMargin / 2 && oldest.advance() &&
            !is_within_long_expression()) {
     }
   }
   if (has_excess()) evaluate_if_possible(lock, held_before(UINT64_MAX, true), Reason::MemoryCap);
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

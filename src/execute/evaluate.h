@@ -6,7 +6,7 @@
 #include "graph/lock.h"
 #include "graph/node.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 // Stores the goals, with what they depend on and what `Batch` adds. Work on the CPU's default stream has ended when this
 // returns; other devices have been given theirs. After a throw, whatever was not launched is still pending.
@@ -23,4 +23,4 @@ void evaluate_all(Lock& lock, Reason reason);
 // Runs the oldest work if the graph has grown too long, or keeps too much memory alive.
 void enforce_caps(Lock& lock);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -8,23 +8,23 @@
 #include "placement/placement.h"
 #include "runtime/system.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 namespace {
 
 // A level of fusion takes over 1 KB of stack, and a launch needs some more beside.
 constexpr std::size_t kStackPerLevel = 4 << 10;
 
-PlanningOptions options_for(const Locked& lock, const Batch& batch) {
+fusion::PlanningOptions options_for(const Locked& lock, const fusion::Batch& batch) {
   // An Update needs two levels to reach its operands.
-  PlanningOptions options{.max_depth = static_cast<std::uint16_t>(std::clamp<std::size_t>(
-                              system::stack_left() / kStackPerLevel, 2, kMaxFusionDepth)),
-                          .cpu = &host_device()};
+  fusion::PlanningOptions options{.max_depth = static_cast<std::uint16_t>(std::clamp<std::size_t>(
+                                      system::stack_left() / kStackPerLevel, 2, fusion::kMaxFusionDepth)),
+                                  .cpu = &devices::host_device()};
   for (const Node* node : batch.pending()) {
     const PendingOp& work = *node->pending();
     if (work.kind != Operation::Reduce) continue;
-    const Device* const likely = likely_gpu(lock, work.device);
+    const Device* const likely = placement::likely_gpu(lock, work.device);
     options.reduces_on_gpu |= likely != nullptr && likely->capabilities.is_gpu;
-    options.may_have_gpu = options.may_have_gpu || (work.device == nullptr && may_have_gpu(lock));
+    options.may_have_gpu = options.may_have_gpu || (work.device == nullptr && devices::may_have_gpu(lock));
   }
   return options;
 }
@@ -61,19 +61,19 @@ bool Evaluator::advance() {
   }
   if (pending_goals.empty()) return false;
 
-  const bool is_for_gpu = likely_gpu(lock_, pending_goals.back()->pending()->device) != nullptr;
+  const bool is_for_gpu = placement::likely_gpu(lock_, pending_goals.back()->pending()->device) != nullptr;
   batch.collect(pending_goals, takes_siblings_, is_open_ended_, is_for_gpu);
   if (batch.pending().size() == 1 && run_unplanned(batch, nullptr)) return true;
   key.describe(batch, options_for(lock_, batch));
-  plan_cache::PlanPtr plan = plan_cache::find(key);
+  fusion::plan_cache::PlanPtr plan = fusion::plan_cache::find(key);
   if (!plan && run_unplanned(batch, &key)) return true;
   if (!plan) plan = new_plan(key);
-  for (const Step& step : plan->steps) {
-    const bool is_last = &step == &plan->steps.back() && batch.demand_of(step.root) == Demand::Now;
+  for (const fusion::Step& step : plan->steps) {
+    const bool is_last = &step == &plan->steps.back() && batch.demand_of(step.root) == fusion::Demand::Now;
     if (!run({step, batch.nodes(), key.bindings}, is_last)) break;
   }
   end_plan();
   return true;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -9,7 +9,7 @@
 #include "fusion/key.h"
 #include "graph/lock.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 class Evaluator : public NonCopyable {
  public:
@@ -22,13 +22,13 @@ class Evaluator : public NonCopyable {
  protected:
   // Each must store the job's outputs, or else change what stood in the way of that. It gives false if the graph has
   // changed in any other way, which voids the rest of the plan.
-  virtual bool run(const Job& job, bool is_last) = 0;
+  virtual bool run(const fusion::Job& job, bool is_last) = 0;
   // Comes after the last step of a plan that `run` is given.
   virtual void end_plan() {}
   // A chance to do a batch, or some of it, without a plan. `key` is null for a batch of one node.
-  virtual bool run_unplanned(const Batch& /*batch*/, const Key* /*key*/) { return false; }
+  virtual bool run_unplanned(const fusion::Batch& /*batch*/, const fusion::Key* /*key*/) { return false; }
 
-  virtual std::shared_ptr<const FusionPlan> new_plan(const Key& key) = 0;
+  virtual std::shared_ptr<const fusion::FusionPlan> new_plan(const fusion::Key& key) = 0;
 
   void drop_goals() { work_->goals.clear(); }
 
@@ -41,8 +41,8 @@ class Evaluator : public NonCopyable {
   struct Workspace {
     std::vector<std::weak_ptr<Node>> goals;
     std::vector<Node*> pending_goals;
-    Batch batch;
-    Key key;
+    fusion::Batch batch;
+    fusion::Key key;
     std::unique_ptr<Workspace> next;
   };
   static std::unique_ptr<Workspace>& idle_workspaces();
@@ -51,4 +51,4 @@ class Evaluator : public NonCopyable {
   bool takes_siblings_;
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -11,7 +11,7 @@
 #include "placement/cost_model.h"
 #include "placement/placement.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 namespace {
 
 std::string label_of(const PendingOp& work) {
@@ -31,7 +31,7 @@ std::string label_of(const PendingOp& work) {
 // In additions. A load or a store counts as one.
 double cost_of(const PendingOp& work) {
   const int each = 1 + (work.kind == PendingOp::Map ? info(work.op).cost : 1);
-  return static_cast<double>(work_size(work)) * each;
+  return static_cast<double>(placement::work_size(work)) * each;
 }
 
 // Copies of all pending nodes, since those beside the one in question decide what is stored.
@@ -75,13 +75,13 @@ class GraphCopy {
   std::map<const Node*, NodePtr> copies_;
 };
 
-std::string source_of(const Job& job, Device& device) {
+std::string source_of(const fusion::Job& job, Device& device) {
   if (job.work().routine) return device.source_of(*job.work().routine);
   std::string source;
-  for (const PlannedNest& nest :
-       device.capabilities.has_wrapped_loads ? job.step.nests : without_wraps(job.step.nests)) {
+  for (const fusion::PlannedNest& nest :
+       device.capabilities.has_wrapped_loads ? job.step.nests : fusion::without_wraps(job.step.nests)) {
     KernelArguments arguments = nest.arguments;
-    bind(nest, job.bindings, arguments);
+    devices::bind(nest, job.bindings, arguments);
     source += device.source_of(nest.kernel, arguments);
   }
   return source;
@@ -95,21 +95,23 @@ class Rehearsal final : public Evaluator {
   std::vector<PlannedKernel> kernels;
 
  private:
-  std::shared_ptr<const FusionPlan> new_plan(const Key& key) override {
-    return std::make_shared<FusionPlan>(make_plan(Subgraph(key.words(), key.bindings)));
+  std::shared_ptr<const fusion::FusionPlan> new_plan(const fusion::Key& key) override {
+    return std::make_shared<fusion::FusionPlan>(
+        fusion::make_plan(fusion::Subgraph(key.words(), key.bindings)));
   }
 
-  bool run(const Job& job, bool is_last) override {
-    const Placement placement = place(lock_, job, is_last, true);
+  bool run(const fusion::Job& job, bool is_last) override {
+    const placement::Placement placement = placement::place(lock_, job, is_last, true);
     Device& device = placement.device;
     const trace::Span span = describe(job, device);
     kernels.push_back({span.name, span.device, placement.why, job.step.why, source_of(job, device),
-                       effort_of(job).size, span.bytes, tier_of(job.step, device)});
+                       placement::effort_of(job).size, span.bytes, devices::tier_of(job.step, device)});
     std::vector<Storage> fresh;
-    for (const PlannedBuffer& buffer : job.step.buffers) {
-      if (buffer.output == kNoVertex) continue;
-      Storage& storage = buffer.input != kNoVertex ? job.nodes[buffer.input]->storage()
-                                                   : fresh.emplace_back(job.nodes[buffer.output]->bytes());
+    for (const fusion::PlannedBuffer& buffer : job.step.buffers) {
+      if (buffer.output == fusion::kNoVertex) continue;
+      Storage& storage = buffer.input != fusion::kNoVertex
+                             ? job.nodes[buffer.input]->storage()
+                             : fresh.emplace_back(job.nodes[buffer.output]->bytes());
       storage.note_use(&device, Intent::Write, nullptr);
     }
     commit(job, fresh);
@@ -119,13 +121,13 @@ class Rehearsal final : public Evaluator {
 
 }  // namespace
 
-trace::Span describe(const Job& job, const Device& device) {
+trace::Span describe(const fusion::Job& job, const Device& device) {
   trace::Span span{.kind = "kernel",
                    .device = device.name(),
-                   .bytes = static_cast<std::int64_t>(effort_of(job).traffic),
+                   .bytes = static_cast<std::int64_t>(placement::effort_of(job).traffic),
                    .origin = job.work().origin};
   std::vector<std::string> labels;
-  for (const VertexId vertex : job.step.computed) {
+  for (const fusion::VertexId vertex : job.step.computed) {
     const PendingOp& work = *job.nodes[vertex]->pending();
     if (const std::string label = label_of(work); std::ranges::count(labels, label) == 0) {
       span.name += (labels.empty() ? "" : ", ") + label;
@@ -148,4 +150,4 @@ std::vector<PlannedKernel> explain(const Buffer& buffer) {
   return std::move(rehearsal.kernels);
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

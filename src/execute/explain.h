@@ -8,10 +8,10 @@
 #include "graph/buffer.h"
 #include "runtime/trace.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 // A job that is about to be launched: its operations, the bytes that it moves in memory, and its places in the program.
-trace::Span describe(const Job& job, const Device& device);
+trace::Span describe(const fusion::Job& job, const Device& device);
 
 struct PlannedKernel {
   std::string operations, device, why, why_it_ends, source;
@@ -22,4 +22,4 @@ struct PlannedKernel {
 // The kernels that reading the buffer would run, in order. It plans on a copy of the graph, and runs nothing.
 std::vector<PlannedKernel> explain(const Buffer& buffer);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -7,11 +7,11 @@
 #include "runtime/host_allocator.h"
 #include "runtime/system.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 namespace {
 
 // A driver forks only to run a helper program, and may do it under our own locks.
-bool is_drivers_fork() { return is_starting_driver() || background::is_this_thread(); }
+bool is_drivers_fork() { return devices::is_starting_driver() || background::is_this_thread(); }
 
 // What the program itself has put on a device stays there.
 void fetch_placed_values() {
@@ -28,14 +28,14 @@ void fetch_placed_values() {
 void before_fork() {
   if (is_drivers_fork()) return;
   background::pause();
-  opening_mutex().lock();
+  devices::opening_mutex().lock();
   graph_mutex.lock();
   try {
     fetch_placed_values();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a child that reads the rest is told.
   }
   try {
-    for (Device* device : open_devices(Locked{})) device->synchronize();
+    for (Device* device : devices::open_devices(Locked{})) device->synchronize();
   } catch (const std::exception&) {
     return;  // Whoever reads that device's results is told.
   }
@@ -44,7 +44,7 @@ void before_fork() {
 template <void (*go_on)()> void after_fork() {
   if (is_drivers_fork()) return;
   graph_mutex.unlock();
-  opening_mutex().unlock();
+  devices::opening_mutex().unlock();
   go_on();
 }
 
@@ -57,4 +57,4 @@ bool prepare_for_forks() noexcept {
   return true;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -2,9 +2,9 @@
 // and the host has whatever "auto" had put on a GPU.
 #pragma once
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 // Registers the handlers.
 bool prepare_for_forks() noexcept;
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

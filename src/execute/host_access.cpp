@@ -8,7 +8,7 @@
 #include "placement/placement.h"
 #include "runtime/host_allocator.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 namespace {
 
 // A smaller buffer crosses the bus in about the time of a round trip.
@@ -77,7 +77,7 @@ std::byte* reach_on_host(Lock& lock, const Buffer& buffer, Intent intent, Reason
                      reason == Reason::Export && !part.is_all() ? Reason::Read : reason))
       continue;
     Events after;
-    const GpuTimer timer(lock, !buffer.node()->storage().is_on(nullptr));
+    const placement::GpuTimer timer(lock, !buffer.node()->storage().is_on(nullptr));
     buffer.node()->storage().acquire(nullptr, intent, after, part);
     lock.wait(after, reason);
   }
@@ -102,7 +102,8 @@ void hand_back(Lock& lock, const Buffer& buffer) {
     settle_on(lock, buffer, *device, Reason::SharedMemory);
   } else {
     reach_on_host(lock, buffer, Intent::Write, Reason::SharedMemory, buffer.exported());
-    ledger(lock).note_host_use(*buffer.node(), Intent::Write, buffer.exported().count(buffer.bytes()));
+    placement::ledger(lock).note_host_use(*buffer.node(), Intent::Write,
+                                          buffer.exported().count(buffer.bytes()));
   }
 }
 
@@ -129,7 +130,7 @@ Export::Export(BufferPtr buffer, Intent intent, ByteRanges part)
   buffer_->address_ = address;
   if (buffer_->extras_) buffer_->extras_->shared_device = nullptr;
   if (part_.is_all()) buffer_->node()->seconds_lost = 0;
-  ledger(lock).note_host_use(*buffer_->node(), intent, part_.count(buffer_->bytes()));
+  placement::ledger(lock).note_host_use(*buffer_->node(), intent, part_.count(buffer_->bytes()));
   note_part();
   ++buffer_->sharers_;
 }
@@ -185,10 +186,10 @@ Device& device_of(const Buffer& buffer) {
       named != nullptr &&
       (buffer.node()->pending() != nullptr || !named->uses_host_memory() || buffer.home != nullptr))
     return *named;
-  while (buffer.node()->pending() != nullptr && may_have_gpu(lock))
+  while (buffer.node()->pending() != nullptr && devices::may_have_gpu(lock))
     evaluate(lock, *buffer.node(), Reason::Read);
   Device* const residence = buffer.node()->storage().residence();
-  return residence != nullptr ? *residence : host_device();
+  return residence != nullptr ? *residence : devices::host_device();
 }
 
 bool is_lost(const Buffer& buffer) {
@@ -211,20 +212,20 @@ Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset) {
   while (true) {
     if (const std::byte* address = buffer.host_if_ready(Intent::Read)) {
       if (buffer.has_node() && buffer.node()->shadow.is_away)
-        ledger(lock).note_element_read(*buffer.node(), bytes.begin, kNeighbourhood);
+        placement::ledger(lock).note_element_read(*buffer.node(), bytes.begin, kNeighbourhood);
       return Scalar::load(dtype, address + bytes.begin);
     }
     Node& node = version_with(*buffer.node(), dtype, offset);
     if (run_blockers(lock, node, Intent::Read, Reason::Read)) continue;
     Storage& storage = node.storage();
     Events after;
-    const GpuTimer timer(lock, !storage.is_on(nullptr));
+    const placement::GpuTimer timer(lock, !storage.is_on(nullptr));
     const bool is_first = node.small_uses++ == 0 || buffer.is_shared();
     if (const MemoryPtr alone = is_first ? storage.fetch_part(bytes, after) : nullptr) {
       lock.wait(after);
       return Scalar::load(dtype, alone->address());
     }
-    if (!buffer.is_shared() && repays_fetching(node.small_uses, node.bytes())) {
+    if (!buffer.is_shared() && placement::repays_fetching(node.small_uses, node.bytes())) {
       return Scalar::load(dtype, reach_on_host(lock, buffer, Intent::Read, Reason::Read) + bytes.begin);
     }
     if (const std::byte* address = storage.host_if_ready(Intent::Read, ByteRanges(bytes)))
@@ -235,4 +236,4 @@ Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset) {
   }
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -3,7 +3,7 @@
 
 #include "graph/buffer.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 // Runs and waits for all that stands in the way of `Buffer::host_if_ready`.
 std::byte* reach_on_host(Lock& lock, const Buffer& buffer, Intent intent, Reason reason,
@@ -59,4 +59,4 @@ bool is_lost(const Buffer& buffer);
 // `offset` counts elements of `dtype`.
 Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -5,7 +5,7 @@
 
 #include "execute/host_access.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 namespace {
 
 struct Unsettled {
@@ -68,4 +68,4 @@ void settle_for(Libraries libraries) {
   }
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -9,7 +9,7 @@
 #include "graph/buffer.h"
 #include "graph/lock.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 // Call it while the buffer is exported.
 void note_lent(Buffer& buffer, Libraries libraries);
@@ -23,4 +23,4 @@ inline constinit std::atomic<Libraries> unsettled_libraries{0};
 // Runs the pending readers and writers of all that was lent to them, and leaves the contents at the address that they had.
 void settle_for(Libraries libraries);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

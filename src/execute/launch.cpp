@@ -9,14 +9,14 @@
 #include "graph/buffer.h"
 #include "runtime/host_allocator.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 namespace {
 
 // One for each buffer of the job that is new.
 using Storages = std::vector<Storage, RecyclingAllocator<Storage>>;
 
 // Fresh pages are zero already, and those that are never touched never take memory.
-bool store_untouched_zeros(const Job& job) {
+bool store_untouched_zeros(const fusion::Job& job) {
   const PendingOp& work = job.work();
   const bool is_zeros = work.kind == PendingOp::Map && work.op == Op::Cast && !work.inputs[0].node &&
                         work.inputs[0].constant.all_bits_zero() && job.step.buffers.size() == 1;
@@ -27,19 +27,19 @@ bool store_untouched_zeros(const Job& job) {
   return true;
 }
 
-Intent intent_of(const PlannedBuffer& buffer) {
-  return buffer.output != kNoVertex ? Intent::Write : Intent::Read;
+Intent intent_of(const fusion::PlannedBuffer& buffer) {
+  return buffer.output != fusion::kNoVertex ? Intent::Write : Intent::Read;
 }
 
 // A brief kernel takes less time than its events would. False unless its buffers are idle on the host.
-bool run_now(const Job& job, const DeviceCode& code, Storages& fresh) {
+bool run_now(const fusion::Job& job, const fusion::DeviceCode& code, Storages& fresh) {
   SmallVector<std::byte*, 16> addresses;
-  for (Storage* next = fresh.data(); const PlannedBuffer& buffer : job.step.buffers) {
-    if (buffer.input == kNoVertex) {
+  for (Storage* next = fresh.data(); const fusion::PlannedBuffer& buffer : job.step.buffers) {
+    if (buffer.input == fusion::kNoVertex) {
       const std::int64_t bytes = job.nodes[buffer.output]->bytes();
       *next = Storage(bytes, allocate_host(bytes));
     }
-    Storage& storage = buffer.input != kNoVertex ? job.nodes[buffer.input]->storage() : *next++;
+    Storage& storage = buffer.input != fusion::kNoVertex ? job.nodes[buffer.input]->storage() : *next++;
     addresses.push_back(storage.host_if_ready(intent_of(buffer)));
     if (addresses.back() == nullptr) return false;
   }
@@ -56,16 +56,17 @@ EventPtr run(Device& device, Stream& stream, const Routine& routine, std::vector
   return multiply_widened(device, stream, *routine.product(), buffers, after);
 }
 
-EventPtr enqueue(const Job& job, const DeviceCode& code, Storages& fresh, Pipeline* pipeline) {
+EventPtr enqueue(const fusion::Job& job, const fusion::DeviceCode& code, Storages& fresh,
+                 Pipeline* pipeline) {
   Arguments arguments(job.step.buffers.size());
-  for (Storage* next = fresh.data(); const PlannedBuffer& buffer : job.step.buffers) {
-    Storage& storage = buffer.input != kNoVertex ? job.nodes[buffer.input]->storage() : *next++;
+  for (Storage* next = fresh.data(); const fusion::PlannedBuffer& buffer : job.step.buffers) {
+    Storage& storage = buffer.input != fusion::kNoVertex ? job.nodes[buffer.input]->storage() : *next++;
     const Intent intent = intent_of(buffer);
-    if (buffer.input == kNoVertex ||
+    if (buffer.input == fusion::kNoVertex ||
         (intent == Intent::Read ? storage.is_on(code.device) : storage.is_only_on(code.device))) {
       arguments.append(storage, intent);
     } else {
-      arguments.append(storage, intent, touched_bytes(job, &buffer - job.step.buffers.data()));
+      arguments.append(storage, intent, fusion::touched_bytes(job, &buffer - job.step.buffers.data()));
     }
   }
   const PendingOp& work = job.work();
@@ -79,7 +80,7 @@ EventPtr enqueue(const Job& job, const DeviceCode& code, Storages& fresh, Pipeli
 
 }  // namespace
 
-void commit(const Job& job, std::span<Storage> fresh) {
+void commit(const fusion::Job& job, std::span<Storage> fresh) {
   // A node that stays pending has had its say: computing it again must not warn again.
   for (const auto& [vertex, is_whole] : job.step.recomputed) {
     PendingOp& work = *job.nodes[vertex]->pending();
@@ -88,14 +89,14 @@ void commit(const Job& job, std::span<Storage> fresh) {
   }
   // Storing one output may free another's donor, so each first takes its storage while it is still pending.
   struct Stored {
-    VertexId vertex;
+    fusion::VertexId vertex;
     Buffer* anchored;
   };
   SmallVector<Stored, 8> outputs;
-  for (Storage* next = fresh.data(); const PlannedBuffer& buffer : job.step.buffers) {
-    if (buffer.output == kNoVertex) continue;
+  for (Storage* next = fresh.data(); const fusion::PlannedBuffer& buffer : job.step.buffers) {
+    if (buffer.output == fusion::kNoVertex) continue;
     Node& output = *job.nodes[buffer.output];
-    Node* const donor = buffer.input != kNoVertex ? job.nodes[buffer.input] : nullptr;
+    Node* const donor = buffer.input != fusion::kNoVertex ? job.nodes[buffer.input] : nullptr;
     output.storage() = std::move(donor != nullptr ? donor->storage() : *next++);
     output.was_reused = buffer.is_side;
     outputs.push_back({buffer.output, donor != nullptr ? donor->anchor_of() : nullptr});
@@ -110,21 +111,21 @@ void commit(const Job& job, std::span<Storage> fresh) {
   }
 }
 
-EventPtr launch(const Job& job, Device& device, Pipeline* pipeline) {
+EventPtr launch(const fusion::Job& job, Device& device, Pipeline* pipeline) {
   std::int64_t new_bytes = 0;
   Storages fresh;
-  for (const PlannedBuffer& buffer : job.step.buffers) {
-    for (const VertexId vertex : {buffer.input, buffer.output}) {
-      if (vertex != kNoVertex && !device.uses_host_memory()) job.nodes[vertex]->touch();
+  for (const fusion::PlannedBuffer& buffer : job.step.buffers) {
+    for (const fusion::VertexId vertex : {buffer.input, buffer.output}) {
+      if (vertex != fusion::kNoVertex && !device.uses_host_memory()) job.nodes[vertex]->touch();
     }
-    if (buffer.input != kNoVertex) continue;
+    if (buffer.input != fusion::kNoVertex) continue;
     const std::int64_t bytes = job.nodes[buffer.output]->bytes();
     fresh.emplace_back(bytes, pipeline != nullptr ? pipeline->spare(bytes) : nullptr);
     new_bytes += bytes;
   }
   EventPtr event;
-  if (&device != &host_device() || !store_untouched_zeros(job)) {
-    const DeviceCode& code = code_for(job, device);
+  if (&device != &devices::host_device() || !store_untouched_zeros(job)) {
+    const fusion::DeviceCode& code = devices::code_for(job, device);
     if (!code.is_brief || job.work().stream || pipeline != nullptr || !run_now(job, code, fresh))
       event = enqueue(job, code, fresh, pipeline);
     commit(job, fresh);
@@ -133,4 +134,4 @@ EventPtr launch(const Job& job, Device& device, Pipeline* pipeline) {
   return event;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -3,13 +3,13 @@
 
 #include "fusion/job.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 // All that can fail comes before the graph is changed, so after a throw the work is still pending.
 // The event is null if the work has ended.
-EventPtr launch(const Job& job, Device& device, Pipeline* pipeline = nullptr);
+EventPtr launch(const fusion::Job& job, Device& device, Pipeline* pipeline = nullptr);
 
 // The change of the graph alone. `fresh` has one for each buffer of the step that is new.
-void commit(const Job& job, std::span<Storage> fresh);
+void commit(const fusion::Job& job, std::span<Storage> fresh);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -8,7 +8,7 @@
 #include "placement/placement.h"
 #include "runtime/trace.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 class Pipelining {
  public:
@@ -17,17 +17,18 @@ class Pipelining {
   bool has_work() const { return last_ != nullptr; }
 
   // Starts a pipeline, if the job is large enough for one.
-  void begin_with(const Job& job, const Placement& placement);
+  void begin_with(const fusion::Job& job, const placement::Placement& placement);
   // False if the pipeline has to end before the job.
-  bool can_take(const Job& job, const Placement& placement) const;
-  void note(EventPtr event, const Placement& placement, std::int64_t size, std::optional<trace::Span> span);
+  bool can_take(const fusion::Job& job, const placement::Placement& placement) const;
+  void note(EventPtr event, const placement::Placement& placement, std::int64_t size,
+            std::optional<trace::Span> span);
 
   // Waits for all that it has taken. Their time is shared out by their sizes.
   void finish(Lock& lock, Reason reason);
 
  private:
   struct Taken {
-    Placement placement;
+    placement::Placement placement;
     std::int64_t size;
     std::optional<trace::Span> span;
   };
@@ -38,4 +39,4 @@ class Pipelining {
   std::int64_t size_ = 0;
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -5,7 +5,7 @@
 #include "devices/registry.h"
 #include "runtime/lazy_event.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 namespace {
 
 // Results that have been dropped can't be reused before their work has ended.
@@ -94,7 +94,7 @@ void UserStream::close() {
 }
 
 UserEvent UserStream::record() {
-  Device& clock = device_ != nullptr ? *device_ : host_device();
+  Device& clock = device_ != nullptr ? *device_ : devices::host_device();
   check_serves(clock);
   Lock lock;
   UserEvent event{&clock, on(lock, clock).mark(unfinished())};
@@ -103,7 +103,7 @@ UserEvent UserStream::record() {
 }
 
 void UserStream::wait_for(const UserEvent& event) {
-  check_serves(device_ != nullptr ? *device_ : host_device());
+  check_serves(device_ != nullptr ? *device_ : devices::host_device());
   Lock lock;
   std::erase_if(awaited_, [](const EventPtr& each) { return each->done(); });
   awaited_.push_back(event.mark->event);
@@ -120,8 +120,8 @@ UserEvent record_event(Device& device) {
   const Lock lock;
   UserEvent event{&device, device.default_stream().mark({})};
   // The CPU's default stream has finished its work when a call returns.
-  if (&device == &host_device()) event.mark->event->wait();
+  if (&device == &devices::host_device()) event.mark->event->wait();
   return event;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

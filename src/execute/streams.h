@@ -8,7 +8,7 @@
 #include "graph/lock.h"
 #include "runtime/device.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 struct UserEvent {
   Device* device;  // whose clock it is on
@@ -63,4 +63,4 @@ using StreamPtr = std::shared_ptr<UserStream>;
 // On a device's default stream.
 UserEvent record_event(Device& device);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -11,7 +11,7 @@
 #include "runtime/host_allocator.h"
 #include "runtime/trace.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 namespace {
 
 // Each evaluation unlocks the graph, so all are looked at again until none needs one.
@@ -38,15 +38,15 @@ Stream& queue_of(const Locked& lock, UserStream* stream, Device& device) {
 
 Device& home_of(Buffer& buffer) {
   const Lock lock;
-  if (!std::exchange(buffer.is_tensor, true) && buffer.named_device() != &host_device())
+  if (!std::exchange(buffer.is_tensor, true) && buffer.named_device() != &devices::host_device())
     buffer.home = buffer.named_device();
-  return buffer.home != nullptr ? *buffer.home : host_device();
+  return buffer.home != nullptr ? *buffer.home : devices::host_device();
 }
 
 void launch_as_tensor(Buffer& buffer, Device& device, UserStream* stream) {
   Lock lock;
   buffer.is_tensor = true;
-  buffer.home = &device == &host_device() ? nullptr : &device;
+  buffer.home = &device == &devices::host_device() ? nullptr : &device;
   buffer.set_stream(stream != nullptr ? stream->shared_from_this() : nullptr);
   make_ready(lock, {{{&buffer, false}}});
 }
@@ -82,7 +82,7 @@ BufferPtr transfer(const BufferPtr& source, Device& to, UserStream* stream) {
 
   // The host has a part in the other copies, which a stream leaves to its thread.
   if (stream != nullptr) {
-    if (!is_upload) stream->on(lock, host_device()).mark({event});
+    if (!is_upload) stream->on(lock, devices::host_device()).mark({event});
     stream->note(lock, event, bytes);
   } else if (!is_upload) {
     lock.wait({event});
@@ -118,4 +118,4 @@ void launch_foreign(const std::string& name, Device& device, UserStream* stream,
   }
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

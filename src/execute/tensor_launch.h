@@ -7,7 +7,7 @@
 #include "execute/streams.h"
 #include "graph/buffer.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 // A tensor's. Any other buffer becomes one where the program has put it, or else on the host.
 Device& home_of(Buffer& buffer);
@@ -29,4 +29,4 @@ using Enqueue = std::function<EventPtr(Stream&, std::vector<MemoryPtr>, Events)>
 void launch_foreign(const std::string& name, Device& device, UserStream* stream,
                     std::span<const BufferUse> uses, const Enqueue& enqueue);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -1,6 +1,6 @@
 #include "execute/widened_product.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 namespace {
 
 // Of so many elements, from an offset in buffer 0 to one in buffer 1.
@@ -38,4 +38,4 @@ EventPtr multiply_widened(Device& device, Stream& stream, const MatrixProduct& p
   return stream.launch({&back, 1}, {wide[2], buffers[2]}, {stream.run(as_routine(widened), wide, casts)});
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

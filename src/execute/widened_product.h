@@ -3,10 +3,10 @@
 
 #include "runtime/device.h"
 
-namespace omnum::schedule {
+namespace omnum::execute {
 
 // As `Stream::run`. The operands are cast to float32, and the result back.
 EventPtr multiply_widened(Device& device, Stream& stream, const MatrixProduct& product,
                           const std::vector<MemoryPtr>& buffers, const Events& after);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::execute

@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 namespace {
 
 // Siblings are looked for among so many nodes on each side of the goal, and may depend on as many.
@@ -224,4 +224,4 @@ void Batch::finish(bool is_open_ended) {
   for (VertexId vertex = 0; Node* node : nodes_) node->mark = {walk_, vertex++, 0};
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

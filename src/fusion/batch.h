@@ -9,7 +9,7 @@
 #include "fusion/subgraph.h"
 #include "graph/node.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 // It is valid until the graph is unlocked or changed.
 class Batch {
@@ -69,4 +69,4 @@ inline constexpr std::size_t kBatchMargin = 80;
 // The nodes of the next batch: those of a step if the last one was that, and else kUsualBatch.
 std::size_t expected_batch();
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -4,7 +4,7 @@
 #include "fusion/materialize.h"
 #include "ir/error.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 namespace {
 
 // Of one assignment. Concatenations along three axes, each of three pieces, make 27.
@@ -289,4 +289,4 @@ Draft draft_launch(const Subgraph& graph, std::vector<VertexId> roots) {
   return draft;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -6,7 +6,7 @@
 
 #include "fusion/fuse.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 struct Output {
   VertexId vertex = kNoVertex;
@@ -45,4 +45,4 @@ bool pieces_share_loops(const Operation& work);
 // `roots` are ascending. One root alone is never impossible.
 Draft draft_launch(const Subgraph& graph, std::vector<VertexId> roots);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

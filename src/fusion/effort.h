@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 struct Effort {
   std::int64_t size = 0;  // in elements, as a call measures its work
@@ -28,4 +28,4 @@ struct Effort {
   bool is_scalar_on_cpu = false;  // It would use one lane of one core.
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -7,7 +7,7 @@
 
 #include "fusion/materialize.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 namespace {
 
 // Past these, a kernel is cut in two. GPUs limit arguments, and processors track only so many streams.
@@ -483,4 +483,4 @@ Nest fuse(const Subgraph& graph, std::span<const VertexId> roots, std::span<cons
   return Fuser(graph, roots, assignments, may_cut).take();
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

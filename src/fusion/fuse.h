@@ -9,7 +9,7 @@
 #include "fusion/guards.h"
 #include "fusion/index_maps.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 // One vertex, seen through one access in the nest. It was either loaded or computed.
 struct Visit {
@@ -80,4 +80,4 @@ Nest fuse(const Subgraph& graph, std::span<const VertexId> roots, std::span<cons
 // Bounds the recursion of `fuse`, and that of the back ends over its kernel.
 inline constexpr std::size_t kMaxFusionDepth = 120;
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 void Guards::keep_distance(const Bindings& bindings, Binding a, Binding b) {
   if (a != b) distances_.push_back({a, b, bindings.offsets[a] - bindings.offsets[b]});
@@ -53,4 +53,4 @@ std::size_t Guards::bytes() const {
   return distances_.size() * sizeof(Distance) + disjoint_.size() * sizeof(Disjoint);
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -5,7 +5,7 @@
 
 #include "fusion/subgraph.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 // Some elements of a vertex, which move with an offset of the bindings.
 struct BoundLayout {
@@ -44,4 +44,4 @@ class Guards {
   std::vector<std::pair<Binding, Binding>> equal_constants_;
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

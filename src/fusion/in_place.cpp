@@ -1,6 +1,6 @@
 #include "fusion/in_place.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 namespace {
 
 // The store that writes each element at the very point of the loop that reads it, if there is one.
@@ -65,4 +65,4 @@ void choose_donors(const Subgraph& graph, Draft& draft) {
   }
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

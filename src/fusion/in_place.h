@@ -3,7 +3,7 @@
 
 #include "fusion/draft.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 // True if writing the output over `input` could change an element before the launch has read it. Else it adds the
 // guards that keep this so.
@@ -13,4 +13,4 @@ bool would_clobber(const Subgraph& graph, Draft& draft, const Output& output, Ve
 // `x += 1` needs no second array.
 void choose_donors(const Subgraph& graph, Draft& draft);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

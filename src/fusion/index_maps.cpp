@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 namespace {
 
 // Two rolls along each of three axes make 27 affine pieces.
@@ -215,4 +215,4 @@ std::optional<Frame> frame_of(const Layout& view, std::int64_t buffer_elements) 
   return frame;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -6,7 +6,7 @@
 
 #include "graph/operation.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 // Where to cut a loop, so that each side reads a single piece of an array.
 struct Cut {
@@ -46,4 +46,4 @@ struct Frame {
 // Nothing if they make no box, as when the view runs backwards.
 std::optional<Frame> frame_of(const Layout& view, std::int64_t buffer_elements);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -6,7 +6,7 @@
 #include "fusion/plan.h"
 #include "graph/node.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 struct Job {
   const Step& step;
@@ -28,4 +28,4 @@ struct Job {
   }
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

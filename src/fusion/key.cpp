@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 namespace {
 
 using Word = std::uint64_t;
@@ -213,4 +213,4 @@ Subgraph::Subgraph(std::span<const Word> key, Bindings values) : bindings(std::m
   }
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

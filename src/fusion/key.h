@@ -6,7 +6,7 @@
 
 #include "fusion/batch.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 struct Key {
   // Keeps the memory of the lists.
@@ -20,4 +20,4 @@ struct Key {
   Bindings bindings;
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 namespace {
 
 bool is_intermediate(const Vertex& vertex) {
@@ -47,4 +47,4 @@ std::vector<VertexId> frontier_at(const Subgraph& graph, VertexId position) {
   return frontier;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -5,7 +5,7 @@
 
 #include "fusion/subgraph.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 // For each pending vertex, the bytes of the intermediates that NumPy would have while it computed that.
 std::vector<std::int64_t> bytes_live_in_numpy(const Subgraph& graph);
@@ -17,4 +17,4 @@ std::int64_t bytes_live_in_plan(const Subgraph& graph);
 // they are stored, the plan has no more than NumPy has there.
 std::vector<VertexId> frontier_at(const Subgraph& graph, VertexId position);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 namespace {
 
 // Writing to new memory moves each byte twice: in, and out again.
@@ -231,4 +231,4 @@ void choose_side_outputs(const Subgraph& graph, Draft& draft) {
   for (Nest& nest : draft.nests) chooser.consider(nest);
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -3,7 +3,7 @@
 
 #include "fusion/draft.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 // Costs are in bytes of memory traffic.
 // An addition on a tile in the L1 cache takes as long as moving an eighth of its bytes from memory.
@@ -28,4 +28,4 @@ bool is_whole(const Subgraph& graph, const Nest& nest, const Visit& visit);
 // computes whole must be materialized first instead.
 void choose_side_outputs(const Subgraph& graph, Draft& draft);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -10,7 +10,7 @@
 #include "fusion/step.h"
 #include "ir/error.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 namespace {
 
 // A kernel writes no more arrays than a processor tracks streams.
@@ -345,4 +345,4 @@ FusionPlan make_plan(Subgraph graph, const Outline& earlier) {
   return plan_within(*untouched, graph, in_numpy, free_bytes);
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

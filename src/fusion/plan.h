@@ -9,7 +9,7 @@
 #include "fusion/effort.h"
 #include "fusion/fuse.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 // A nest whose offsets and constants are still to be bound.
 struct PlannedNest {
@@ -91,4 +91,4 @@ std::uint64_t likeness_of(const Subgraph& graph);
 // With the outline of a batch that is alike, it follows that for as long as the launches are sound, and searches only then.
 FusionPlan make_plan(Subgraph graph, const Outline& earlier = {});
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -5,7 +5,7 @@
 #include <list>
 #include <unordered_map>
 
-namespace omnum::schedule::plan_cache {
+namespace omnum::fusion::plan_cache {
 namespace {
 
 // The plans of some hundred long batches, or of some thousand short ones.
@@ -133,4 +133,4 @@ std::size_t bytes() { return cache().bytes; }
 
 void clear() { cache() = {}; }
 
-}  // namespace omnum::schedule::plan_cache
+}  // namespace omnum::fusion::plan_cache

@@ -6,7 +6,7 @@
 #include "fusion/key.h"
 #include "fusion/plan.h"
 
-namespace omnum::schedule::plan_cache {
+namespace omnum::fusion::plan_cache {
 
 using PlanPtr = std::shared_ptr<const FusionPlan>;
 
@@ -23,4 +23,4 @@ bool has_earned_plan(const Key& key, std::int64_t work, std::int64_t price);
 std::size_t bytes();
 void clear();
 
-}  // namespace omnum::schedule::plan_cache
+}  // namespace omnum::fusion::plan_cache

@@ -1,6 +1,6 @@
 #include "fusion/step.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 namespace {
 
 // The buffer that holds a stored vertex, which may be an earlier nest's output.
@@ -109,4 +109,4 @@ void add_to_step(const Subgraph& graph, Draft& draft, Step& step) {
   step.nests[first].follows = first > 0;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 namespace {
 
@@ -54,4 +54,4 @@ void Subgraph::store(std::span<const VertexId> stored) {
   }
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -8,7 +8,7 @@
 
 #include "graph/operation.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 // The pending vertices come first, oldest first, and then the stored ones that they read.
 using VertexId = std::int32_t;
@@ -87,4 +87,4 @@ struct Subgraph {
   PlanningOptions options;
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -1,6 +1,6 @@
 #include "fusion/touched_bytes.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 namespace {
 
 void add_nest(TouchedBytes& touched, const PlannedNest& nest, const Bindings& bindings, std::size_t buffer) {
@@ -58,4 +58,4 @@ std::int64_t missing_bytes(const Job& job, const Device* device) {
   return total;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -6,7 +6,7 @@
 #include "fusion/job.h"
 #include "runtime/byte_ranges.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 // An access counts as all from its lowest element to its highest.
 struct TouchedBytes {
@@ -23,4 +23,4 @@ void for_each_missing(const Job& job, const Device* device,
                       const std::function<void(Node&, std::int64_t)>& visit);
 std::int64_t missing_bytes(const Job& job, const Device* device);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

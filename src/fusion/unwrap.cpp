@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 namespace {
 
 // A roll along three axes, read on both sides, makes 27.
@@ -133,4 +133,4 @@ std::vector<PlannedNest> without_wraps(const std::vector<PlannedNest>& nests) {
   return done;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

@@ -3,10 +3,10 @@
 
 #include "fusion/plan.h"
 
-namespace omnum::schedule {
+namespace omnum::fusion {
 
 // A loop is cut at its wraps, so that the large piece keeps its vector loads. A wrap along a reduced axis, or one that
 // would make too many nests, becomes a lookup.
 std::vector<PlannedNest> without_wraps(const std::vector<PlannedNest>& nests);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::fusion

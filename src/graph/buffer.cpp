@@ -5,7 +5,7 @@
 #include "graph/node.h"
 #include "runtime/host_allocator.h"
 
-namespace omnum::schedule {
+namespace omnum {
 namespace {
 
 template <std::size_t capacity> struct TinyBuffer : Buffer {
@@ -66,7 +66,7 @@ void Buffer::set_anchor(NodePtr node) {
   if (anchor) anchor->set_anchor_of(this);
 }
 
-void Buffer::set_stream(std::shared_ptr<UserStream> stream) {
+void Buffer::set_stream(std::shared_ptr<execute::UserStream> stream) {
   if (stream || extras_) extras().stream = std::move(stream);
 }
 
@@ -109,4 +109,4 @@ bool is_on_host(const Buffer& buffer) {
   return buffer.home == nullptr && buffer.host_if_ready(Intent::Read) != nullptr;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum

@@ -11,10 +11,17 @@
 #include "ir/scalar.h"
 #include "runtime/storage.h"
 
-namespace omnum::schedule {
+namespace omnum {
 
 class Node;
+namespace execute {
+class DeviceExport;
+class Export;
 class UserStream;
+}  // namespace execute
+namespace dispatch {
+class SmallBufferCache;
+}
 
 // A set of foreign libraries, a bit for each: see execute/kept_pointers.h.
 using Libraries = std::uint64_t;
@@ -57,8 +64,8 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   void set_anchor(std::shared_ptr<Node> node);
 
   // The stream on which a tensor was last written, if the program named one.
-  std::shared_ptr<UserStream> stream() const { return extras_ ? extras_->stream : nullptr; }
-  void set_stream(std::shared_ptr<UserStream> stream);
+  std::shared_ptr<execute::UserStream> stream() const { return extras_ ? extras_->stream : nullptr; }
+  void set_stream(std::shared_ptr<execute::UserStream> stream);
 
   // The host's bytes if they can be used this instant, else null.
   std::byte* host_if_ready(Intent intent) const;
@@ -80,15 +87,15 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   bool is_tensor = false;
 
  private:
-  friend class Export;
-  friend class DeviceExport;
-  friend class SmallBufferCache;
+  friend class execute::Export;
+  friend class execute::DeviceExport;
+  friend class dispatch::SmallBufferCache;
   static constexpr int kForever = 1 << 30;
 
   // What few buffers have.
   struct Extras {
     std::shared_ptr<Node> anchor;
-    std::shared_ptr<UserStream> stream;
+    std::shared_ptr<execute::UserStream> stream;
     Device* shared_device = nullptr;
     ByteRanges exported = ByteRanges::all();
     std::shared_ptr<NonCopyable> permanent_loan;
@@ -120,4 +127,4 @@ BufferPtr adopt(MemoryPtr memory, std::int64_t bytes);
 // True if reading it takes no work and no copy, and the program has not put it elsewhere.
 bool is_on_host(const Buffer& buffer);
 
-}  // namespace omnum::schedule
+}  // namespace omnum

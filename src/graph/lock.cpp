@@ -5,7 +5,7 @@
 
 #include "runtime/pause.h"
 
-namespace omnum::schedule {
+namespace omnum {
 
 Embedder& embedder() {
   static Embedder hooks;
@@ -76,4 +76,4 @@ void Lock::block_in(const std::function<void()>& action) {
 
 void Lock::check_interrupt() { unlocked(embedder().check_interrupt); }
 
-}  // namespace omnum::schedule
+}  // namespace omnum

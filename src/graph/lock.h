@@ -8,7 +8,7 @@
 #include "runtime/device.h"
 #include "runtime/stats.h"
 
-namespace omnum::schedule {
+namespace omnum {
 
 // How a language binding takes part in waits. Both are called with the graph unlocked.
 struct Embedder {
@@ -60,4 +60,4 @@ class Lock : public Locked {
   std::unique_lock<GraphMutex> lock_{graph_mutex};
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum

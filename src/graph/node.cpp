@@ -4,7 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
-namespace omnum::schedule {
+namespace omnum {
 namespace {
 
 struct Lists {
@@ -143,4 +143,4 @@ std::vector<Node*> lasting_readers(const Node& node, std::uint64_t limit) {
   return found;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum

@@ -19,11 +19,13 @@
 #include "runtime/storage.h"
 #include "runtime/trace.h"
 
-namespace omnum::schedule {
+namespace omnum {
 
 class Buffer;
 class Node;
+namespace execute {
 class UserStream;
+}
 struct KnownRange;
 using NodePtr = std::shared_ptr<Node>;
 
@@ -46,7 +48,7 @@ struct PendingOp : Operation {
   std::shared_ptr<const Routine> routine;
 
   trace::Origin origin = 0;
-  std::shared_ptr<UserStream> stream;
+  std::shared_ptr<execute::UserStream> stream;
   const Buffer* target = nullptr;  // whose next version this is. It may be gone, so it is only compared.
   // The small calls that have been recorded behind it, or behind the nodes that led to it: see dispatch/policy.h.
   int small_calls = 0;
@@ -148,4 +150,4 @@ const std::list<Node*>& resident_nodes();
 // `limit` read is passed over for its readers, so that it stays fused.
 std::vector<Node*> lasting_readers(const Node& node, std::uint64_t limit = UINT64_MAX);
 
-}  // namespace omnum::schedule
+}  // namespace omnum

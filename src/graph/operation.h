@@ -7,7 +7,7 @@
 #include "ir/kernel.h"
 #include "runtime/device.h"
 
-namespace omnum::schedule {
+namespace omnum {
 
 // Part of an array: `shape` elements from index `start`.
 struct Box {
@@ -62,4 +62,4 @@ struct Operation : OperationCode {
   }
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum

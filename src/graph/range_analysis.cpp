@@ -5,7 +5,7 @@
 #include "graph/lock.h"
 #include "graph/node.h"
 
-namespace omnum::schedule {
+namespace omnum {
 namespace {
 
 constexpr int kMaxDepth = 8;
@@ -117,4 +117,4 @@ void declare_range(const View& whole, const Interval& interval) {
       std::make_shared<KnownRange>(KnownRange{whole.dtype, std::nullopt, interval});
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum

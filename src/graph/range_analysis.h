@@ -6,7 +6,7 @@
 
 #include "graph/buffer.h"
 
-namespace omnum::schedule {
+namespace omnum {
 
 // Closed. It holds any integer dtype's.
 struct Interval {
@@ -31,4 +31,4 @@ Interval measure_range(const View& view, const std::function<Interval()>& measur
 // Caches the range of a new result, whose maker knows it.
 void declare_range(const View& whole, const Interval& interval);
 
-}  // namespace omnum::schedule
+}  // namespace omnum

@@ -7,7 +7,7 @@
 #include <memory>
 #include <utility>
 
-namespace omnum::schedule {
+namespace omnum {
 
 namespace recycling {
 
@@ -67,4 +67,4 @@ template <class T, class... Arguments> std::shared_ptr<T> make_recycled(Argument
   return std::allocate_shared<T>(RecyclingAllocator<T>(), std::forward<Arguments>(arguments)...);
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace omnum::schedule {
+namespace omnum::placement {
 namespace {
 
 // An element at a random place costs a part of its line besides.
@@ -15,12 +15,12 @@ constexpr double kAdditionsPerButterfly = 2.5;
 
 std::size_t precision_of(DType dtype) { return size_of(real_of(dtype)) == 8 ? 1 : 0; }
 
-void note_dtype(Effort& effort, DType dtype) {
+void note_dtype(fusion::Effort& effort, DType dtype) {
   effort.uses_float64 |= real_of(dtype) == DType::F64;
   effort.uses_float32 |= real_of(dtype) == DType::F32;
 }
 
-void add_nest(Effort& effort, const PlannedNest& nest) {
+void add_nest(fusion::Effort& effort, const fusion::PlannedNest& nest) {
   const Kernel& kernel = nest.kernel;
   const Dims& extents = nest.arguments.extents;
   effort.size += product(extents);
@@ -44,7 +44,7 @@ void add_nest(Effort& effort, const PlannedNest& nest) {
 }
 
 // A stencil reads its input many times, but from the cache.
-double bytes_read(const Job& job) {
+double bytes_read(const fusion::Job& job) {
   std::vector<std::int64_t> bytes(job.step.buffers.size());
   for (const auto& [kernel, arguments, sources, constants, follows] : job.step.nests) {
     for (const Instruction& load : kernel.code) {
@@ -54,14 +54,14 @@ double bytes_read(const Job& job) {
     }
   }
   std::int64_t total = 0;
-  for (std::size_t i = 0; const PlannedBuffer& buffer : job.step.buffers)
+  for (std::size_t i = 0; const fusion::PlannedBuffer& buffer : job.step.buffers)
     total += std::min(bytes[i++], job.nodes[std::max(buffer.input, buffer.output)]->bytes());
   return static_cast<double>(total);
 }
 
 // What each routine costs besides one pass over its operands.
 struct RoutineCost {
-  Effort& effort;
+  fusion::Effort& effort;
   const Routine& routine;
 
   void operator()(const MatrixProduct& product) const {
@@ -115,7 +115,7 @@ struct RoutineCost {
   void operator()(const Twister& /*generator*/) const { effort.launches = 8; }
 };
 
-void add_routine(Effort& effort, const Routine& routine) {
+void add_routine(fusion::Effort& effort, const Routine& routine) {
   effort.size = routine.size();
   effort.launches = 2;
   effort.structure = routine.what.index() * kDTypeCount + index_of(routine.dtype());
@@ -136,27 +136,29 @@ std::int64_t work_size(const PendingOp& work) {
 }
 
 // A routine's details are no part of its plan's key, so only the effort of nests is kept.
-Effort effort_of(const Job& job) {
+fusion::Effort effort_of(const fusion::Job& job) {
   if (job.step.effort) return *job.step.effort;
-  Effort effort;
+  fusion::Effort effort;
   if (job.work().routine) add_routine(effort, *job.work().routine);
-  for (const PlannedNest& nest : job.step.nests) add_nest(effort, nest);
+  for (const fusion::PlannedNest& nest : job.step.nests) add_nest(effort, nest);
   // Thin nests share one launch more, and so do the parts of a reduction.
-  const auto adds_launch = [](const PlannedNest& nest) { return nest.follows || nest.kernel.reduced != 0; };
+  const auto adds_launch = [](const fusion::PlannedNest& nest) {
+    return nest.follows || nest.kernel.reduced != 0;
+  };
   if (std::ranges::any_of(job.step.nests, adds_launch)) ++effort.launches;
   effort.traffic += bytes_read(job);
-  for (const PlannedBuffer& buffer : job.step.buffers) {
+  for (const fusion::PlannedBuffer& buffer : job.step.buffers) {
     const std::int64_t bytes = job.nodes[std::max(buffer.input, buffer.output)]->bytes();
     effort.largest_buffer = std::max(effort.largest_buffer, bytes);
     effort.total_bytes += bytes;
-    if (buffer.input == kNoVertex) effort.new_bytes += bytes;
-    if (buffer.output != kNoVertex) effort.output_bytes += bytes;
+    if (buffer.input == fusion::kNoVertex) effort.new_bytes += bytes;
+    if (buffer.output != fusion::kNoVertex) effort.output_bytes += bytes;
   }
   if (!job.work().routine) job.step.effort = effort;
   return effort;
 }
 
-bool can_run(const Device& device, const Effort& effort) {
+bool can_run(const Device& device, const fusion::Effort& effort) {
   const Capabilities& can = device.capabilities;
   return device.is_usable() && (can.has_float64 || !effort.uses_float64) &&
          effort.largest_buffer <= can.largest_allocation &&
@@ -170,7 +172,7 @@ DeviceRates ordinary_cpu(int threads) {
           .products = {50e9 * threads, 25e9 * threads}};
 }
 
-double running_seconds(const DeviceRates& rates, const Effort& effort) {
+double running_seconds(const DeviceRates& rates, const fusion::Effort& effort) {
   double arithmetic = 0;
   for (std::size_t i = 0; i < 2; ++i) {
     arithmetic += effort.arithmetic[i] / rates.arithmetic[i];
@@ -185,4 +187,4 @@ double transfer_seconds(const Device& device, std::int64_t bytes) {
   return device.rates->transfer_seconds + static_cast<double>(bytes) / device.rates->transfer_bandwidth;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::placement

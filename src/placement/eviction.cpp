@@ -4,9 +4,9 @@
 
 #include "placement/cost_model.h"
 
-namespace omnum::schedule {
+namespace omnum::placement {
 
-bool make_room(Lock& lock, Device& device, const Job& job) {
+bool make_room(Lock& lock, Device& device, const fusion::Job& job) {
   if (device.uses_host_memory()) return false;
   std::int64_t wanted = effort_of(job).new_bytes - (device.capabilities.memory - device.memory_use().used);
   std::unordered_set<const Node*> inputs;
@@ -32,4 +32,4 @@ bool make_room(Lock& lock, Device& device, const Job& job) {
   return !leaving.empty();
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::placement

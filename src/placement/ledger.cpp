@@ -8,7 +8,7 @@
 #include "runtime/background.h"
 #include "runtime/trace.h"
 
-namespace omnum::schedule {
+namespace omnum::placement {
 namespace {
 
 // A loop's first steps on a card load kernels and allocate, for up to about so long.
@@ -81,7 +81,7 @@ void Ledger::note_gain(double seconds) {
 
 // Where a test has given the CPU's rates, no clock may sway a choice.
 GpuTimer::GpuTimer(const Locked& lock, bool counts) {
-  if (!counts || ledger(lock).card() == nullptr || is_timing || host_device().rates) return;
+  if (!counts || ledger(lock).card() == nullptr || is_timing || devices::host_device().rates) return;
   is_timing = true;
   start_ = trace::now();
 }
@@ -92,4 +92,4 @@ GpuTimer::~GpuTimer() {
   unentered_seconds += trace::now() - start_;
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::placement

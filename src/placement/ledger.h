@@ -12,7 +12,7 @@
 #include "graph/lock.h"
 #include "graph/node.h"
 
-namespace omnum::schedule {
+namespace omnum::placement {
 
 // Under the graph's lock.
 class Ledger {
@@ -65,4 +65,4 @@ class GpuTimer {
   double start_ = 0;
 };
 
-}  // namespace omnum::schedule
+}  // namespace omnum::placement

@@ -15,7 +15,7 @@
 #include "runtime/policy.h"
 #include "runtime/thread_count.h"
 
-namespace omnum::schedule {
+namespace omnum::placement {
 namespace {
 
 // Work that takes one core less is light: it takes about as long as a launch, wherever it runs.
@@ -61,11 +61,13 @@ History& history() {
 double patience_before_compiling() { return thread_count() > 5 ? 0.02 : 5.0 / thread_count(); }
 
 Placement coming_home() {
-  return {.device = host_device(), .why = "a run of small work brings its data home", .fetches_all = true};
+  return {.device = devices::host_device(),
+          .why = "a run of small work brings its data home",
+          .fetches_all = true};
 }
 
 // Unasked, we take no device that would give other bits than NumPy's.
-bool suits(const Device& device, const Effort& effort, bool fast_math) {
+bool suits(const Device& device, const fusion::Effort& effort, bool fast_math) {
   const Capabilities& can = device.capabilities;
   const bool is_exact =
       (can.has_subnormals || !effort.uses_float32) && (can.has_exact_division || !effort.divides_float32);
@@ -73,7 +75,7 @@ bool suits(const Device& device, const Effort& effort, bool fast_math) {
 }
 
 // Of the job's whole inputs.
-std::int64_t bytes_away(const Job& job) {
+std::int64_t bytes_away(const fusion::Job& job) {
   std::int64_t bytes = 0;
   job.for_each_input([&](Node& input) { bytes += input.storage().missing_bytes(nullptr); });
   return bytes;
@@ -82,7 +84,7 @@ std::int64_t bytes_away(const Job& job) {
 // Others may write it, so it is uploaded at each use.
 bool is_volatile(const Node& node) { return node.anchor_of() != nullptr && node.anchor_of()->is_shared(); }
 
-void count_small_uses(const Job& job, bool is_small) {
+void count_small_uses(const fusion::Job& job, bool is_small) {
   std::int64_t uses = 0;
   job.for_each_input([&](Node& input) {
     // A run goes on once its data is home, or the work that was recorded meanwhile would take it back.
@@ -95,23 +97,23 @@ void count_small_uses(const Job& job, bool is_small) {
 }
 
 // Where the fewest bytes are missing, until a run of light work would have repaid bringing them home.
-Placement place_light(const Job& job, const Effort& effort, bool is_loop_on_card) {
+Placement place_light(const fusion::Job& job, const fusion::Effort& effort, bool is_loop_on_card) {
   const std::int64_t away = bytes_away(job);
   if (repays_fetching(job.root().small_uses / (is_loop_on_card ? kPatienceOnCard : 1), away))
     return coming_home();
-  Device* best = &host_device();
+  Device* best = &devices::host_device();
   // A download makes the host wait, and an upload does not. The card's next kernel would want the result, too.
-  std::int64_t least = missing_bytes(job, best);
+  std::int64_t least = fusion::missing_bytes(job, best);
   if (least > 0 || is_loop_on_card) least += kBytesPerTrip;
   job.for_each_input([&](Node& input) {
     Device* const there = input.storage().residence();
     if (there != nullptr && there != best && suits(*there, effort, job.work().fast_math) &&
-        missing_bytes(job, there) < least) {
+        fusion::missing_bytes(job, there) < least) {
       best = there;
-      least = missing_bytes(job, there);
+      least = fusion::missing_bytes(job, there);
     }
   });
-  const bool is_gpu = best != &host_device();
+  const bool is_gpu = best != &devices::host_device();
   return {.device = *best,
           .why = kStaysWithData,
           .only_if_compiled =
@@ -132,7 +134,8 @@ struct Quote {
 
 class Choice {
  public:
-  Choice(const Locked& lock, const Job& job, const Effort& effort, bool for_host, bool is_rehearsal)
+  Choice(const Locked& lock, const fusion::Job& job, const fusion::Effort& effort, bool for_host,
+         bool is_rehearsal)
       : lock_(lock),
         job_(job),
         effort_(effort),
@@ -142,15 +145,18 @@ class Choice {
         ledger_(is_rehearsal ? rehearsed_ : ledger(lock)),
         key_(effort.structure * 64 + std::bit_width(static_cast<std::uint64_t>(effort.size))),
         kind_(history().kinds[key_]),
-        usual_seconds_(running_seconds(host_device().rates.value_or(ordinary_cpu(thread_count())), effort) *
-                       (effort.is_scalar_on_cpu ? kLanes * thread_count() : 1)),
-        cpu_seconds_(usual_seconds_ * (kind_.slowness > 0 && !host_device().rates ? kind_.slowness : 1)) {}
+        usual_seconds_(
+            running_seconds(devices::host_device().rates.value_or(ordinary_cpu(thread_count())), effort) *
+            (effort.is_scalar_on_cpu ? kLanes * thread_count() : 1)),
+        cpu_seconds_(usual_seconds_ *
+                     (kind_.slowness > 0 && !devices::host_device().rates ? kind_.slowness : 1)) {}
 
   Placement make() {
     const bool is_worth_opening = history().cpu_seconds + cpu_seconds_ >= kWorthOpening;
     std::optional<std::size_t> products;
     if (effort_.products[0] + effort_.products[1] > 0) products = effort_.products[0] > 0 ? 0 : 1;
-    const std::vector<Device*> gpus = ready_gpus(lock_, products, is_worth_opening && !is_rehearsal_);
+    const std::vector<Device*> gpus =
+        devices::ready_gpus(lock_, products, is_worth_opening && !is_rehearsal_);
     std::optional<Quote> best;
     for (Device* gpu : gpus) {
       if (!gpu->rates || !suits(*gpu, effort_, job_.work().fast_math)) continue;
@@ -160,9 +166,9 @@ class Choice {
     ledger_.note_gain(0);
     if (best) return ledger_.card() != nullptr ? within_loop_on_card(*best) : within_loop_on_cpu(*best);
     if (!gpus.empty()) return stay("no GPU can give NumPy's result");
-    if (leaves_drivers_to_others(lock_))
+    if (devices::leaves_drivers_to_others(lock_))
       return stay("another GPU library is loaded, and has not started the driver");
-    return stay(is_starting_up(lock_) || is_worth_opening
+    return stay(devices::is_starting_up(lock_) || is_worth_opening
                     ? "no GPU is ready yet"
                     : "the program has not yet worked enough to repay opening a driver");
   }
@@ -172,10 +178,10 @@ class Choice {
     Quote quote{&card, cpu_seconds_,
                 std::max(running_seconds(rates, effort_), effort_.collisions * kSecondsPerCollision)};
     if (for_host_) quote.on_card += transfer_seconds(card, job_.root().bytes());
-    for_each_missing(job_, &card, [&](Node& input, std::int64_t bytes) {
+    fusion::for_each_missing(job_, &card, [&](Node& input, std::int64_t bytes) {
       (is_volatile(input) ? quote.on_card : quote.sending) += transfer_seconds(card, bytes);
     });
-    for_each_missing(job_, nullptr, [&](Node& /*input*/, std::int64_t bytes) {
+    fusion::for_each_missing(job_, nullptr, [&](Node& /*input*/, std::int64_t bytes) {
       quote.fetching += transfer_seconds(card, bytes);
     });
     if (quote.fetching == 0 && !for_host_) quote.returning = transfer_seconds(card, effort_.output_bytes);
@@ -183,7 +189,7 @@ class Choice {
   }
 
   Placement stay(const char* why) const {
-    return {.device = host_device(), .why = why, .kind = key_, .usual_seconds = usual_seconds_};
+    return {.device = devices::host_device(), .why = why, .kind = key_, .usual_seconds = usual_seconds_};
   }
 
   static bool repays_compiling(const Quote& quote) {
@@ -241,7 +247,7 @@ class Choice {
   double supposed_saving(const Quote& quote) const {
     // The host's read enters its own cost.
     double saving = quote.saving() + (for_host_ ? transfer_seconds(*quote.card, job_.root().bytes()) : 0);
-    for_each_missing(job_, quote.card, [&](Node& input, std::int64_t bytes) {
+    fusion::for_each_missing(job_, quote.card, [&](Node& input, std::int64_t bytes) {
       if (is_volatile(input) || ledger_.would_be_on_card(input)) return;
       saving -= transfer_seconds(*quote.card, bytes);
       if (2 * bytes >= input.bytes()) ledger_.suppose_on_card(input, false);
@@ -255,7 +261,7 @@ class Choice {
   bool look_after_compiling(const Quote& quote) {
     if (is_rehearsal_) return true;
     History& all = history();
-    if (!kind_.compiles) kind_.compiles = precompile(job_, *quote.card);
+    if (!kind_.compiles) kind_.compiles = devices::precompile(job_, *quote.card);
     std::erase_if(*kind_.compiles, [](const EventPtr& event) { return event->done(); });
     const std::uint64_t met_before = std::exchange(kind_.last_met, ++all.jobs);
     all.unspent_savings = std::max(all.unspent_savings + quote.saving(), 0.0);
@@ -272,8 +278,8 @@ class Choice {
   }
 
   const Locked& lock_;
-  const Job& job_;
-  const Effort& effort_;
+  const fusion::Job& job_;
+  const fusion::Effort& effort_;
   bool for_host_, is_rehearsal_;
   Ledger rehearsed_;
   Ledger& ledger_;
@@ -284,13 +290,13 @@ class Choice {
 
 }  // namespace
 
-Placement place(const Locked& lock, const Job& job, bool for_host, bool is_rehearsal) {
+Placement place(const Locked& lock, const fusion::Job& job, bool for_host, bool is_rehearsal) {
   constexpr const char* kAsked = "the program named it";
   Device* const requested = job.work().device;
-  if (requested == &host_device()) return {host_device(), kAsked};
-  if (requested == nullptr && !may_have_gpu(lock) && bytes_away(job) == 0)
-    return {host_device(), "there is no GPU"};
-  const Effort effort = effort_of(job);
+  if (requested == &devices::host_device()) return {devices::host_device(), kAsked};
+  if (requested == nullptr && !devices::may_have_gpu(lock) && bytes_away(job) == 0)
+    return {devices::host_device(), "there is no GPU"};
+  const fusion::Effort effort = effort_of(job);
   if (requested != nullptr) {
     const bool is_small = policy::is_small(effort.size);
     count_small_uses(job, is_small);
@@ -298,10 +304,10 @@ Placement place(const Locked& lock, const Job& job, bool for_host, bool is_rehea
         repays_fetching(job.root().small_uses / kPatienceOnCard, bytes_away(job)))
       return coming_home();
     if (can_run(*requested, effort)) return {*requested, kAsked};
-    return {host_device(), "the device that the program named lacks the dtype or the memory"};
+    return {devices::host_device(), "the device that the program named lacks the dtype or the memory"};
   }
   const bool is_light = running_seconds(ordinary_cpu(1), effort) < kLightSeconds;
-  if (is_light && bytes_away(job) == 0) return {host_device(), kStaysWithData};
+  if (is_light && bytes_away(job) == 0) return {devices::host_device(), kStaysWithData};
   count_small_uses(job, is_light);
   if (is_light) return place_light(job, effort, ledger(lock).card() != nullptr);
   if (history().kinds.size() >= kMostKinds) history().kinds.clear();
@@ -309,7 +315,7 @@ Placement place(const Locked& lock, const Job& job, bool for_host, bool is_rehea
 }
 
 Device* likely_gpu(const Locked& lock, Device* named) {
-  if (named != nullptr) return named != &host_device() ? named : nullptr;
+  if (named != nullptr) return named != &devices::host_device() ? named : nullptr;
   Device* const card = ledger(lock).card();
   return card != nullptr && card->is_usable() ? card : nullptr;
 }
@@ -334,4 +340,4 @@ bool repays_staying(const Device& gpu, double operations, double launches, std::
          operations / ordinary_cpu(thread_count()).products[1] + 2 * transfer_seconds(gpu, bytes);
 }
 
-}  // namespace omnum::schedule
+}  // namespace omnum::placement

@@ -4,7 +4,7 @@
 #include "fusion/job.h"
 #include "graph/lock.h"
 
-namespace omnum::schedule {
+namespace omnum::placement {
 
 struct Placement {
   Device& device;
@@ -23,7 +23,7 @@ struct Placement {
 // The device that the work was recorded for, or under "auto" the one that suits its loop: see ledger.h.
 // `for_host` says that the result is to be read there. The inputs and the outputs learn what staying has cost.
 // A rehearsal changes no later choice.
-Placement place(const Locked& lock, const Job& job, bool for_host, bool is_rehearsal = false);
+Placement place(const Locked& lock, const fusion::Job& job, bool for_host, bool is_rehearsal = false);
 
 // The GPU that is named, or with null the one that the present loop runs on; else null. It is for work that is best
 // recorded in another form for a GPU. Either form must run on any device.
@@ -38,4 +38,4 @@ bool repays_fetching(std::int64_t trips, std::int64_t bytes);
 // products in float64, and the data would cross the bus both ways.
 bool repays_staying(const Device& gpu, double operations, double launches, std::int64_t bytes);
 
-}  // namespace omnum::schedule
+}  // namespace omnum::placement

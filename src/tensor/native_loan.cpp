@@ -8,7 +8,7 @@
 
 namespace omnum::tensor {
 
-NativeLoan::NativeLoan(const schedule::View& view, Device& device) : device_(device) {
+NativeLoan::NativeLoan(const View& view, Device& device) : device_(device) {
   struct Exported final : Memory {
     explicit Exported(std::byte* address) { address_ = address; }
     bool is_foreign() const override { return true; }

@@ -15,7 +15,7 @@ namespace omnum::tensor {
 // A view's memory as a device's driver names it, for as long as this lives. When it ends, it waits for the device.
 class NativeLoan : public NonCopyable {
  public:
-  NativeLoan(const schedule::View& view, Device& device);
+  NativeLoan(const View& view, Device& device);
   ~NativeLoan() override;
 
   // A cl_mem, or a pointer; and the byte in that at which the view's first element lies.
@@ -24,8 +24,8 @@ class NativeLoan : public NonCopyable {
 
  private:
   Device& device_;
-  std::optional<schedule::Export> on_host_;
-  std::optional<schedule::DeviceExport> on_device_;
+  std::optional<execute::Export> on_host_;
+  std::optional<execute::DeviceExport> on_device_;
   std::shared_ptr<gpu::Place> place_;
 };
 

@@ -46,7 +46,7 @@ struct Step {
 
   // All that has been recorded for the result becomes one kernel, if it can.
   Array launch(Array result) const {
-    schedule::launch_as_tensor(*result.buffer, *context.device, context.stream);
+    execute::launch_as_tensor(*result.buffer, *context.device, context.stream);
     return result;
   }
 

@@ -17,15 +17,15 @@
 namespace omnum::tensor {
 
 Device& device_named(std::string_view name) {
-  Device* const device = schedule::find_device(name);
+  Device* const device = devices::find_device(name);
   if (device == nullptr) throw InvalidArgument("'auto' is no place: name a device");
   return *device;
 }
 
-Device& device_of(const Array& tensor) { return schedule::home_of(*tensor.buffer); }
+Device& device_of(const Array& tensor) { return execute::home_of(*tensor.buffer); }
 
-schedule::StreamPtr stream_of(const Array& tensor) {
-  const schedule::Lock lock;
+execute::StreamPtr stream_of(const Array& tensor) {
+  const Lock lock;
   return tensor.buffer->stream();
 }
 
@@ -47,7 +47,7 @@ Scalar number_as(const Operand& number, DType dtype) {
 Array empty(Device& device, DType dtype, const Dims& shape) {
   array::check_shape(shape);
   const Step step(device, nullptr);
-  return step.launch(schedule::allocate(step.context, dtype, c_layout(shape)));
+  return step.launch(dispatch::allocate(step.context, dtype, c_layout(shape)));
 }
 
 Array full(Device& device, DType dtype, const Dims& shape, const Operand& value, UserStream* stream) {
@@ -72,8 +72,7 @@ Array from_host(Device& device, DType dtype, const Dims& shape, const void* elem
   const std::int64_t bytes = product(shape) * size_of(dtype);
   MemoryPtr memory = allocate_host(bytes);
   if (bytes > 0) std::memcpy(memory->address(), elements, bytes);
-  return to(schedule::View{schedule::adopt(std::move(memory), bytes), c_layout(shape), dtype}, device,
-            stream);
+  return to(View{adopt(std::move(memory), bytes), c_layout(shape), dtype}, device, stream);
 }
 
 void to_host(const Array& tensor, void* elements) {
@@ -81,7 +80,7 @@ void to_host(const Array& tensor, void* elements) {
   const bool is_whole =
       is_c_contiguous(tensor.layout) && covers(tensor.layout, tensor.buffer->bytes() / size_of(tensor.dtype));
   const Array dense = is_whole ? tensor : copy(tensor, tensor.dtype, nullptr);
-  const schedule::Export on_host(dense.buffer, Intent::Read);
+  const execute::Export on_host(dense.buffer, Intent::Read);
   std::memcpy(elements, on_host.address(), dense.size() * size_of(dense.dtype));
 }
 
@@ -97,8 +96,8 @@ Array to(const Array& tensor, Device& device, UserStream* stream) {
   const Array dense = is_whole ? tensor
                                : copy(tensor, tensor.dtype,
                                       stream != nullptr && stream->device() == &device ? nullptr : stream);
-  Array result = schedule::View{schedule::transfer(dense.buffer, device, stream), dense.layout, dense.dtype};
-  schedule::launch_as_tensor(*result.buffer, device, stream);
+  Array result = View{execute::transfer(dense.buffer, device, stream), dense.layout, dense.dtype};
+  execute::launch_as_tensor(*result.buffer, device, stream);
   return result;
 }
 

@@ -17,12 +17,12 @@ namespace omnum::tensor {
 
 using array::Array;
 using array::Operand;
-using schedule::UserStream;
+using execute::UserStream;
 
-// "auto" is no place. Throws as schedule::find_device does.
+// "auto" is no place. Throws as devices::find_device does.
 Device& device_named(std::string_view name);
 Device& device_of(const Array& tensor);
-schedule::StreamPtr stream_of(const Array& tensor);
+execute::StreamPtr stream_of(const Array& tensor);
 
 Array empty(Device& device, DType dtype, const Dims& shape);
 Array full(Device& device, DType dtype, const Dims& shape, const Operand& value, UserStream* stream);

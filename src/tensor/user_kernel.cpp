@@ -54,8 +54,8 @@ Device& UserKernel::choose_device(std::span<const Operand> arguments, const Laun
   Device* device = how.stream != nullptr ? how.stream->device() : nullptr;
   for (const Operand& argument : arguments) {
     if (argument.array == nullptr) continue;
-    const schedule::Lock lock;
-    const schedule::Buffer& buffer = *argument.array->buffer;
+    const Lock lock;
+    const Buffer& buffer = *argument.array->buffer;
     Device* const own = buffer.home == nullptr && buffer.is_tensor ? &cpu::device() : buffer.home;
     if (own != nullptr && device != nullptr && own != device) throw device_mismatch(device, own);
     if (own != nullptr) device = own;
@@ -104,7 +104,7 @@ void UserKernel::check_array(const UserParameter& parameter, std::optional<DType
 }
 
 gpu::Module UserKernel::module_for(Device& device, const emit::TypeChoices& types, bool fast_math) {
-  const schedule::Lock lock;
+  const Lock lock;
   gpu::Module& module = modules_[{&device, types, fast_math}];
   if (module.kernel) return module;
   gpu::GpuStream& stream = *gpu::stream_of(device);
@@ -125,7 +125,7 @@ void UserKernel::launch(std::span<const Operand> arguments, const Launch& how) {
   const emit::TypeChoices types = choose_types(arguments);
 
   std::vector<gpu::UserArgument> values;
-  std::vector<schedule::BufferUse> uses;
+  std::vector<execute::BufferUse> uses;
   for (const UserParameter& parameter : parameters) {
     const Operand& argument = arguments[values.size()];
     std::optional<DType> dtype = parameter.is_generic ? types.at(parameter.type) : parameter.dtype;
@@ -144,7 +144,7 @@ void UserKernel::launch(std::span<const Operand> arguments, const Launch& how) {
     }
     const Array& array = *argument.array;
     check_array(parameter, dtype, array);
-    auto use = std::ranges::find(uses, array.buffer.get(), &schedule::BufferUse::buffer);
+    auto use = std::ranges::find(uses, array.buffer.get(), &execute::BufferUse::buffer);
     if (use == uses.end()) use = uses.insert(use, {array.buffer.get(), false});
     use->written |= !parameter.is_const;
     const std::int64_t size = size_of(array.dtype);
@@ -162,11 +162,11 @@ void UserKernel::launch(std::span<const Operand> arguments, const Launch& how) {
                                  name(), module.largest_group, product(how.group)));
   }
   if (product(how.grid) == 0) return;
-  schedule::launch_foreign(name(), device, how.stream, uses,
-                           [&](Stream& stream, std::vector<MemoryPtr> buffers, const Events& after) {
-                             return dynamic_cast<gpu::GpuStream&>(stream).run_module(
-                                 module, values, grid, std::move(buffers), after);
-                           });
+  execute::launch_foreign(name(), device, how.stream, uses,
+                          [&](Stream& stream, std::vector<MemoryPtr> buffers, const Events& after) {
+                            return dynamic_cast<gpu::GpuStream&>(stream).run_module(
+                                module, values, grid, std::move(buffers), after);
+                          });
 }
 
 }  // namespace omnum::tensor

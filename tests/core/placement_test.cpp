@@ -24,7 +24,7 @@ class Placement : public Schedule {
   void SetUp() override {
     card.capabilities.is_gpu = true;
     card.rates = kCard;
-    ledger(schedule::Lock()) = {};
+    ledger(Lock()) = {};
     cpu::device().rates = kProcessor;
   }
   void TearDown() override { card.capabilities = {}; }
@@ -81,7 +81,7 @@ TEST_F(Placement, AStencilThatTheHostReadsAtEachStepStaysThere) {
   const std::int64_t uploaded = stats().bytes_to_device;
   for (int step = 0; step < 100; ++step) {
     relax(u);
-    const schedule::Export read(u.buffer, Intent::Read);
+    const execute::Export read(u.buffer, Intent::Read);
   }
   EXPECT_EQ(stats().bytes_to_device, uploaded);
 }
@@ -96,7 +96,7 @@ TEST_F(Placement, MuchWorkOnFewElementsMoves) {
 }
 
 TEST_F(Placement, AMoveThatLosesIsUndoneAndTheNextMustPromiseMore) {
-  schedule::Ledger account;
+  placement::Ledger account;
   account.move_to(card);
   account.note_gain(-0.01);
   EXPECT_EQ(account.card(), &card);

@@ -67,8 +67,8 @@ TEST_F(Planner, ASteadyStepMakesNoPlanAndAHandfulOfAllocations) {
 
 TEST_F(Planner, TheCacheOfPlansIsBounded) {
   {
-    const schedule::Lock lock;
-    schedule::plan_cache::clear();
+    const Lock lock;
+    fusion::plan_cache::clear();
   }
   // Small, but recorded and planned all the same.
   context.device = &delayed_device();
@@ -80,9 +80,9 @@ TEST_F(Planner, TheCacheOfPlansIsBounded) {
     Array part = x.viewed_as({0, {size}, {1}});
     for (int i = 0; i < 60; ++i) part = plus(part, number(1));
     at(part, 0);
-    const schedule::Lock lock;
-    has_shrunk = schedule::plan_cache::bytes() <= most;
-    most = std::max(most, schedule::plan_cache::bytes());
+    const Lock lock;
+    has_shrunk = fusion::plan_cache::bytes() <= most;
+    most = std::max(most, fusion::plan_cache::bytes());
   }
   EXPECT_TRUE(has_shrunk);
   EXPECT_LE(most, 16U << 20U);

@@ -19,8 +19,8 @@ inline constexpr std::int64_t kSize = 1 << 17;
 
 inline Device& delayed_device() {
   static Device* const device = [] {
-    schedule::add_device(std::unique_ptr<Device>(omnum_make_delayed_device(&cpu::device())));
-    return schedule::find_device("test");
+    devices::add_device(std::unique_ptr<Device>(omnum_make_delayed_device(&cpu::device())));
+    return devices::find_device("test");
   }();
   return *device;
 }

@@ -1,11 +1,11 @@
 // The type omnum.Array: its attributes and its exports. The Python package adds ndarray's other methods.
 #include "array/views.h"
 #include "binding/array/flags.h"
-#include "binding/object/scalars.h"
 #include "binding/array/slots.h"
 #include "binding/functions/function.h"
 #include "binding/interop/exports.h"
 #include "binding/interop/imports.h"
+#include "binding/object/scalars.h"
 
 namespace omnum::binding {
 namespace {

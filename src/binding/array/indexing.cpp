@@ -3,9 +3,9 @@
 #include "array/elementwise.h"
 #include "array/gather.h"
 #include "array/scatter.h"
+#include "binding/array/slots.h"
 #include "binding/functions/index.h"
 #include "binding/object/scalars.h"
-#include "binding/array/slots.h"
 
 namespace omnum::binding {
 namespace {
@@ -98,7 +98,7 @@ PyObject* get_item(PyObject* self, PyObject* index) {
   return guarded([&] {
     const Array& a = object_of(self).array;
     if (const auto offset = element_at(a.layout, index))
-      return to_numpy(schedule::read_element(*a.buffer, a.dtype, *offset));
+      return to_numpy(execute::read_element(*a.buffer, a.dtype, *offset));
     if (nb::object view = plain_view(self, index)) return view;
     Refusal refusal = Refusal::Unsupported;
     const nb::object view = attempt(refusal, [&] {
@@ -125,7 +125,7 @@ nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle valu
   const std::optional<array::Operand> scalar = scalar_operand(value);
   const std::optional<std::int64_t> offset = element_at(a.layout, index);
   if (offset && scalar) {
-    schedule::write_element(current_context(false), a.buffer, *offset, as_element(*scalar, value, a.dtype));
+    dispatch::write_element(current_context(false), a.buffer, *offset, as_element(*scalar, value, a.dtype));
     return nb::none();
   }
   // NumPy has rules of its own for an array that is stored in one element.
@@ -174,7 +174,7 @@ bool assign_double(const Array& a, PyObject* index, PyObject* value) {
   if (!is_double(value) || a.dtype != DType::F64 || !a.writeable) return false;
   const std::optional<std::int64_t> offset = element_at(a.layout, index);
   if (offset)
-    schedule::write_element(current_context(false), a.buffer, *offset, Scalar::of(PyFloat_AS_DOUBLE(value)));
+    dispatch::write_element(current_context(false), a.buffer, *offset, Scalar::of(PyFloat_AS_DOUBLE(value)));
   return offset.has_value();
 }
 
@@ -210,7 +210,7 @@ PyObject* sequence_item(PyObject* self, Py_ssize_t i) {
   return guarded([&] {
     const Array& a = object_of(self).array;
     const std::int64_t offset = a.layout.offset + i * a.layout.strides[0];
-    if (a.rank() == 1) return to_numpy(schedule::read_element(*a.buffer, a.dtype, offset));
+    if (a.rank() == 1) return to_numpy(execute::read_element(*a.buffer, a.dtype, offset));
     return wrap(a.viewed_as(array::without_axis({offset, a.shape(), a.layout.strides}, 0)), self);
   });
 }

@@ -1,9 +1,9 @@
 // Python's operators. Where native code refuses, the same operator runs on host views, so that other types
 // get the turn that an ndarray would give them.
-#include "binding/object/scalars.h"
 #include "binding/array/slots.h"
 #include "binding/functions/function.h"
 #include "binding/functions/ufuncs.h"
+#include "binding/object/scalars.h"
 #include "runtime/policy.h"
 
 namespace omnum::binding {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "binding/object/scalars.h"
 #include "binding/interop/imports.h"
+#include "binding/object/scalars.h"
 
 namespace omnum::binding {
 namespace {

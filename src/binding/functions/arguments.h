@@ -11,9 +11,9 @@
 
 #include "array/geometry.h"
 #include "array/reductions.h"
-#include "binding/object/array_object.h"
 #include "binding/functions/context.h"
 #include "binding/functions/fallback.h"
+#include "binding/object/array_object.h"
 
 namespace omnum::binding {
 

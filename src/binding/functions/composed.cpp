@@ -28,9 +28,9 @@ struct Survey {
       has_arrays = true;
       largest = std::max(largest, static_cast<double>(array.size()));
       grow(array.size());
-      if (schedule::is_on_host(*array.buffer)) return;
+      if (is_on_host(*array.buffer)) return;
       is_ready = false;
-      is_on_cpu &= schedule::device_of(*array.buffer).name() == "cpu";
+      is_on_cpu &= execute::device_of(*array.buffer).name() == "cpu";
     } else if (PyLong_CheckExact(value)) {
       if (growth != Growth::Largest) grow(integer_of(value).value_or(INT64_MAX));
     } else if (is_list_or_tuple(value) && depth < kDeepest) {
@@ -59,7 +59,7 @@ struct Survey {
 
 // On the CPU, NumPy is quicker up to `pays_from` times the large size. On another device, work that is not small stays there.
 bool is_numpy_quicker(const Context& context, double work, double pays_from, bool is_at_hand) {
-  const bool may_stay = schedule::leaves_on_cpu(context);
+  const bool may_stay = dispatch::leaves_on_cpu(context);
   return context.strict || (is_at_hand && !policy::repays(work, may_stay ? pays_from : 1) &&
                             (may_stay || !context.force_deferred));
 }
@@ -73,7 +73,7 @@ bool is_small(const nb::tuple& arguments, double size, double pays_from, bool ma
 
 bool is_on_cpu(const nb::tuple& arguments) {
   const Context context = current_context(false);
-  return context.device != nullptr ? schedule::leaves_on_cpu(context)
+  return context.device != nullptr ? dispatch::leaves_on_cpu(context)
                                    : Survey(items_of(arguments), Growth::Largest).is_on_cpu;
 }
 

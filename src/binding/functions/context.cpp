@@ -44,7 +44,7 @@ nb::object value_of(nb::handle variable) {
 
 Device* default_device() {
   try {
-    if (!all.default_device) all.default_device = schedule::find_device(settings().device);
+    if (!all.default_device) all.default_device = devices::find_device(settings().device);
   } catch (const InvalidArgument& error) {
     throw Unavailable(std::string("OMNUM_DEVICE: ") + error.what());
   }
@@ -92,7 +92,7 @@ void bind_context(nb::module_& module) {
   module.def("device_handle", [](std::string_view name) {
     // A device that is left out now is warned of now, even if the name then has no other.
     const nb::object handle =
-        nb::steal(guarded([&] { return checked(PyLong_FromVoidPtr(schedule::find_device(name))); }));
+        nb::steal(guarded([&] { return checked(PyLong_FromVoidPtr(devices::find_device(name))); }));
     if (handle) return handle;
     const nb::python_error error;
     settle();

@@ -8,9 +8,9 @@
 #include "array/masked.h"
 #include "array/promotion.h"
 #include "backends/cpu/eager.h"
-#include "binding/object/scalars.h"
 #include "binding/functions/arguments.h"
 #include "binding/functions/literals.h"
+#include "binding/object/scalars.h"
 #include "runtime/policy.h"
 #include "runtime/system_limits.h"
 
@@ -38,7 +38,7 @@ nb::object create(Reader& read, Filling filling, const Layout& layout, std::opti
   read.require(fits_memory(layout.size(), dtype) && !drops_imaginary(value.dtype(), dtype));
   const Context* const context = read.context(cast_can_fault(value.dtype(), dtype));
   if (context == nullptr) return {};
-  if (filling == Filling::Nothing) return wrap(schedule::allocate(*context, dtype, layout));
+  if (filling == Filling::Nothing) return wrap(dispatch::allocate(*context, dtype, layout));
   if (value.array == nullptr)
     return wrap(array::full(*context, layout, array::constant_of(*context, value, dtype)));
   const Array result = array::full(*context, layout, {{}, dtype});
@@ -80,7 +80,7 @@ template <Filling filling> nb::object like(Reader& read, const Call& call) {
   }
   // It will be used beside its model, so it is made where that is.
   std::optional<Recording> recording;
-  if (model.buffer && !schedule::is_on_host(*model.buffer)) recording.emplace();
+  if (model.buffer && !is_on_host(*model.buffer)) recording.emplace();
   return create(read, filling, layout, read.dtype(given[kShift + 1]).value_or(model.dtype), given[1]);
 }
 

@@ -5,8 +5,8 @@
 #include "array/promotion.h"
 #include "array/scan_sort.h"
 #include "array/scatter.h"
-#include "binding/functions/index.h"
 #include "binding/functions/arguments.h"
+#include "binding/functions/index.h"
 #include "binding/functions/ufuncs.h"
 
 namespace omnum::binding {
@@ -18,7 +18,7 @@ Array flat_if(const Context& context, const Array& array, bool is_flat) {
 }
 
 bool stays_on_host(const Context& context, const Array& array) {
-  return schedule::leaves_on_cpu(context) && schedule::device_of(*array.buffer).uses_host_memory();
+  return dispatch::leaves_on_cpu(context) && execute::device_of(*array.buffer).uses_host_memory();
 }
 
 // A routine has new memory for its result. NumPy sorts and scans in place, and for so large an array that counts for more
@@ -129,7 +129,7 @@ template <Sorter sorter> nb::object sort(Reader& read, const Call& call) {
   const Layout layout =
       array::layout_like(source.layout, sorter == Sorter::Copy ? array::Order::Keep : array::Order::C);
   if (same_elements(layout, sorted.layout)) return wrap(sorted.viewed_as(layout));
-  const Array result = schedule::allocate(*context, sorted.dtype, layout);
+  const Array result = dispatch::allocate(*context, sorted.dtype, layout);
   array::assign(*context, result, sorted);
   return wrap(result);
 }

@@ -3,8 +3,8 @@
 
 #include "array/creation.h"
 #include "array/views.h"
-#include "binding/object/scalars.h"
 #include "binding/functions/ufuncs.h"
+#include "binding/object/scalars.h"
 
 namespace omnum::binding {
 namespace {

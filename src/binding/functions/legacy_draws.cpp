@@ -75,12 +75,12 @@ template <class T, class Fill> nb::object draw(Generator& generator, const std::
   array::check_shape(*shape);
   const std::int64_t count = product(*shape);
   if (shape->empty() || count == 0) return {};
-  const Array result = schedule::allocate(current_context(false),
+  const Array result = dispatch::allocate(current_context(false),
                                           std::is_integral_v<T> ? DType::I64 : DType::F64, c_layout(*shape));
-  const schedule::Export memory(result.buffer, Intent::Write);
+  const execute::Export memory(result.buffer, Intent::Write);
   const bool has_drawn = generator.with_state([&](cpu::Mt19937& state) {
     const auto run = [&] { fill(state, std::span(reinterpret_cast<T*>(memory.address()), count)); };
-    !policy::is_large(count) ? run() : schedule::embedder().while_blocked(run);
+    !policy::is_large(count) ? run() : embedder().while_blocked(run);
   });
   return has_drawn ? wrap(result) : nb::object();
 }
@@ -107,15 +107,14 @@ nb::object integers(Generator& generator, Reader& read, std::int64_t low, std::i
   if (read.is_refused() || most < 1 || most > __int128{UINT32_MAX}) return {};
   if (shape) array::check_shape(*shape);
   if (shape && policy::is_large(product(*shape) / kFusedFrom) &&
-      schedule::likely_gpu(current_context(false)) != nullptr)
+      dispatch::likely_gpu(current_context(false)) != nullptr)
     return {};
   nb::object result =
       draw<std::int64_t>(generator, shape, [&](cpu::Mt19937& state, std::span<std::int64_t> out) {
         cpu::draw_integers(state, low, static_cast<std::uint32_t>(most), out);
       });
   // They are often indices, which then need no check.
-  if (result && shape && !policy::is_small(product(*shape)))
-    schedule::declare_range(array_of(result), {low, high - 1});
+  if (result && shape && !policy::is_small(product(*shape))) declare_range(array_of(result), {low, high - 1});
   return result;
 }
 

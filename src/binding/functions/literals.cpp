@@ -1,7 +1,7 @@
 #include "binding/functions/literals.h"
 
-#include "binding/object/scalars.h"
 #include "binding/functions/arguments.h"
+#include "binding/object/scalars.h"
 #include "dispatch/small_buffer_cache.h"
 #include "runtime/host_allocator.h"
 
@@ -56,7 +56,7 @@ nb::object array_from_numbers(nb::handle sequence, std::optional<DType> dtype) {
     return {};
   Array array({nullptr, c_layout(shape), dtype.value_or(has_floats ? DType::F64 : DType::I64)});
   std::byte* const start =
-      schedule::SmallBufferCache::take(schedule::Lock(), array.buffer, static_cast<std::int64_t>(bytes));
+      dispatch::SmallBufferCache::take(Lock(), array.buffer, static_cast<std::int64_t>(bytes));
   if (array.dtype == DType::F64) {
     auto* out = reinterpret_cast<double*>(start);
     fill(sequence, shape.size(), out);

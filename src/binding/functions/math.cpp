@@ -2,8 +2,8 @@
 #include "array/elementwise.h"
 #include "array/products.h"
 #include "array/views.h"
-#include "binding/object/scalars.h"
 #include "binding/functions/ufuncs.h"
+#include "binding/object/scalars.h"
 
 namespace omnum::binding {
 namespace {

@@ -5,8 +5,8 @@
 #include "backends/cpu/borrowed_math.h"
 #include "backends/cpu/routines/matrix_product.h"
 #include "backends/cpu/routines/sort.h"
-#include "binding/object/scalars.h"
 #include "binding/functions/ufuncs.h"
+#include "binding/object/scalars.h"
 
 #define NO_IMPORT_UFUNC
 #include <numpy/ufuncobject.h>

@@ -10,10 +10,10 @@
 #include "array/factorisations.h"
 #include "array/scan_sort.h"
 #include "backends/cpu/routines/legacy_random.h"
-#include "binding/object/array_object.h"
-#include "binding/object/boundary.h"
 #include "binding/functions/arguments.h"
 #include "binding/functions/context.h"
+#include "binding/object/array_object.h"
+#include "binding/object/boundary.h"
 #include "ir/error.h"
 #include "placement/placement.h"
 
@@ -22,11 +22,11 @@ namespace {
 
 // True if a device was asked for.
 bool repays_staying(nb::handle object, double operations, double launches) {
-  const schedule::Buffer& buffer = *array_of(checked_array(object)).buffer;
+  const Buffer& buffer = *array_of(checked_array(object)).buffer;
   if (current_context(false).device != nullptr) return true;
-  const Device& device = schedule::device_of(buffer);
-  const schedule::Lock lock;
-  return buffer.home != nullptr || schedule::repays_staying(device, operations, launches, buffer.bytes());
+  const Device& device = execute::device_of(buffer);
+  const Lock lock;
+  return buffer.home != nullptr || placement::repays_staying(device, operations, launches, buffer.bytes());
 }
 
 template <class Make> nb::object made(const Make& make) {
@@ -49,7 +49,7 @@ nb::object pcg64(Halves state, Halves increment, std::int64_t count, bool gives_
   return made([&](const Context& context) {
     const auto wide = [](Halves halves) { return Wide{halves.second} << 64U | halves.first; };
     array::check_shape({count});
-    return schedule::run(context, {Pcg64{wide(state), wide(increment), count}}, {},
+    return dispatch::run(context, {Pcg64{wide(state), wide(increment), count}}, {},
                          gives_floats ? DType::F64 : DType::U64, c_layout({count}));
   });
 }
@@ -61,7 +61,7 @@ nb::object mt19937(nb::handle state, std::int64_t blocks) {
         !is_c_contiguous(first.layout) || blocks < 1)
       throw InvalidArgument("that is no state of MT19937");
     array::check_shape({blocks, Twister::kWords});
-    return schedule::run(context, {Twister{blocks}}, {first}, DType::U32,
+    return dispatch::run(context, {Twister{blocks}}, {first}, DType::U32,
                          c_layout({blocks * Twister::kWords}));
   });
 }
@@ -101,8 +101,8 @@ void take_libm_logs(nb::handle object) {
     const Array& array = array_of(checked_array(object));
     if (array.dtype != DType::F64 || !is_c_contiguous(array.layout) || !array.writeable)
       throw InvalidArgument("the array must be contiguous and writeable, and of float64");
-    const schedule::Export memory(array.buffer, Intent::Write);
-    schedule::embedder().while_blocked([&] {
+    const execute::Export memory(array.buffer, Intent::Write);
+    embedder().while_blocked([&] {
       cpu::take_libm_logs({reinterpret_cast<double*>(memory.address()) + array.layout.offset,
                            static_cast<std::size_t>(array.size())});
     });
@@ -114,7 +114,7 @@ void take_libm_logs(nb::handle object) {
 
 void bind_primitives(nb::module_& module) {
   using nb::arg;
-  module.def("is_bound_for_gpu", [] { return schedule::likely_gpu(current_context(false)) != nullptr; });
+  module.def("is_bound_for_gpu", [] { return dispatch::likely_gpu(current_context(false)) != nullptr; });
   module.def("repays_staying", repays_staying);
   module.def("select", select);
   module.def("argsort_with_any_ties", argsort_with_any_ties);

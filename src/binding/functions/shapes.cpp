@@ -4,8 +4,8 @@
 #include "array/joining.h"
 #include "array/promotion.h"
 #include "array/views.h"
-#include "binding/object/scalars.h"
 #include "binding/functions/ufuncs.h"
+#include "binding/object/scalars.h"
 
 namespace omnum::binding {
 namespace {

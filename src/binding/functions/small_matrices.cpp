@@ -5,8 +5,8 @@
 #include "array/elementwise.h"
 #include "array/products.h"
 #include "array/reductions.h"
-#include "binding/object/scalars.h"
 #include "binding/functions/arguments.h"
+#include "binding/object/scalars.h"
 #include "runtime/faults.h"
 #include "runtime/policy.h"
 
@@ -27,7 +27,7 @@ std::span<PyObject* const> small_operands(const Call& call, std::size_t count) {
   const auto is_small = [&](PyObject* each) {
     return is_array(each) && array_of(each).dtype == array_of(operands[0]).dtype &&
            array_of(each).size() > 0 && array_of(each).size() <= kMostElements &&
-           policy::is_small(array_of(each).size()) && schedule::is_on_host(*array_of(each).buffer);
+           policy::is_small(array_of(each).size()) && is_on_host(*array_of(each).buffer);
   };
   if (call.positional != count || call.size() != count || !std::ranges::all_of(operands, is_small)) return {};
   const Context context = current_context(true);
@@ -48,14 +48,14 @@ nb::object run(Loop loop, std::span<PyObject* const> operands, const Dims& shape
   std::ptrdiff_t chosen = 0;
   while (chosen < ufunc.ntypes && ufunc.types[chosen * ufunc.nargs] != descr_of(dtype)->type_num) ++chosen;
   if (chosen == ufunc.ntypes) return {};
-  Array result = schedule::allocate({}, dtype, c_layout(shape));
+  Array result = dispatch::allocate({}, dtype, c_layout(shape));
   {
-    std::array<std::optional<schedule::Export>, 3> memory;
+    std::array<std::optional<execute::Export>, 3> memory;
     SmallVector<char*, 3> starts;
     SmallVector<npy_intp, 9> strides(operands.size() + 1);
     for (std::size_t i = 0; i <= operands.size(); ++i) {
       const Array& each = i < operands.size() ? array_of(operands[i]) : result;
-      const schedule::Export& exported =
+      const execute::Export& exported =
           memory[i].emplace(each.buffer, i < operands.size() ? Intent::Read : Intent::Write);
       starts.push_back(reinterpret_cast<char*>(exported.address()) + each.layout.offset * size_of(dtype));
       for (const std::int64_t stride : each.layout.strides) strides.push_back(stride * size_of(dtype));

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "binding/object/boundary.h"
 #include "binding/interop/foreign_caller.h"
 #include "binding/interop/slots.h"
+#include "binding/object/boundary.h"
 #include "runtime/system.h"
 
 namespace omnum::binding {

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "binding/object/scalars.h"
 #include "binding/object/boundary.h"
+#include "binding/object/scalars.h"
 #include "runtime/host_allocator.h"
 
 namespace omnum::binding {
@@ -70,7 +70,7 @@ nb::object host_view(nb::handle array, Intent intent) {
   nb::object lease = new_lease(array);
   const Array& own = array_of(array);
   as_lease(lease).start =
-      as_lease(lease).memory.emplace(own.buffer, intent, schedule::reachable_through(own)).address();
+      as_lease(lease).memory.emplace(own.buffer, intent, execute::reachable_through(own)).address();
   return view_on(std::move(lease), array_of(array));
 }
 
@@ -85,8 +85,8 @@ nb::object host_view_beside(nb::handle view, nb::handle array) {
 }
 
 nb::object host_or_layout_only_view(nb::handle array) {
-  const schedule::Buffer& buffer = *array_of(array).buffer;
-  if (schedule::is_on_host(buffer)) return host_view(array, Intent::Read);
+  const Buffer& buffer = *array_of(array).buffer;
+  if (is_on_host(buffer)) return host_view(array, Intent::Read);
   nb::object lease = new_lease(array);
   as_lease(lease).zeros = reserve_zeros(buffer.bytes());
   as_lease(lease).start = as_lease(lease).zeros->address();

@@ -27,7 +27,7 @@ struct Lease {
   PyObject header;
   nb::object root;
   std::byte* start;
-  std::optional<schedule::Export> memory;  // nothing for a layout-only view
+  std::optional<execute::Export> memory;  // nothing for a layout-only view
   MemoryPtr zeros;
 
   bool is_snapshot() const { return memory && memory->is_snapshot(); }

@@ -3,9 +3,9 @@
 #include <array>
 #include <memory>
 
-#include "binding/object/boundary.h"
 #include "binding/interop/container_search.h"
 #include "binding/interop/host_arguments.h"
+#include "binding/object/boundary.h"
 
 namespace omnum::binding {
 namespace {

@@ -4,12 +4,12 @@
 #include <array>
 #include <utility>
 
-#include "binding/object/boundary.h"
 #include "binding/interop/entry_points.h"
 #include "binding/interop/exports.h"
 #include "binding/interop/foreign_caller.h"
 #include "binding/interop/imports.h"
 #include "binding/interop/structured.h"
+#include "binding/object/boundary.h"
 #include "runtime/policy.h"
 
 namespace omnum::binding {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include "binding/object/boundary.h"
 #include "binding/interop/container_search.h"
+#include "binding/object/boundary.h"
 #include "execute/device_export.h"
 #include "execute/kept_pointers.h"
 
@@ -169,7 +169,7 @@ nb::handle HostArguments::converted(nb::handle value, std::size_t holder) {
 }
 
 nb::object HostArguments::view_of(nb::handle array) {
-  if (schedule::lending_device(*array_of(array).buffer) != nullptr && library_.reads_cards())
+  if (execute::lending_device(*array_of(array).buffer) != nullptr && library_.reads_cards())
     return nb::borrow(array);
   nb::object view =
       library_.intent == Intent::Write ? handed_out_view(array) : host_view(array, Intent::Read);
@@ -181,7 +181,7 @@ void HostArguments::note_lent(nb::handle view) {
   Lease* const lease = library_.bit != 0 ? lease_behind(view.ptr()) : nullptr;
   if (lease == nullptr || !lease->memory) return;
   lease->memory->hand_out();
-  schedule::note_lent(*lease->memory->buffer(), library_.bit);
+  execute::note_lent(*lease->memory->buffer(), library_.bit);
   leases_.push_back(nb::borrow(&lease->header));
 }
 

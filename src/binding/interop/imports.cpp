@@ -3,9 +3,9 @@
 #include <bit>
 #include <cstring>
 
-#include "binding/object/scalars.h"
-#include "binding/object/boundary.h"
 #include "binding/interop/exports.h"
+#include "binding/object/boundary.h"
+#include "binding/object/scalars.h"
 #include "dispatch/small_buffer_cache.h"
 
 namespace omnum::binding {
@@ -47,16 +47,16 @@ nb::object import_alone(nb::object ndarray) {
   const std::int64_t bytes = (span.end - span.begin) * size;
   array.layout.offset = -span.begin;
   if (bytes > 0 && bytes <= kMostCopiedBytes && is_abandoned(ndarray.ptr())) {
-    std::memcpy(schedule::SmallBufferCache::take(schedule::Lock(), array.buffer, bytes), start, bytes);
+    std::memcpy(dispatch::SmallBufferCache::take(Lock(), array.buffer, bytes), start, bytes);
     return wrap(std::move(array));
   }
-  array.buffer = schedule::adopt(foreign_memory(std::move(ndarray), start), bytes);
+  array.buffer = adopt(foreign_memory(std::move(ndarray), start), bytes);
   nb::object result = wrap(std::move(array));
   ArrayObject& root = object_of(result);
   root.foreign = foreign;
   claim_if_abandoned(root);
   if (!root.foreign) return result;
-  root.sharing = std::make_unique<schedule::Export>(root.array.buffer, Intent::Write);
+  root.sharing = std::make_unique<execute::Export>(root.array.buffer, Intent::Write);
   root.sharing->hand_out();
   return result;
 }
@@ -90,12 +90,12 @@ nb::object import_ndarray(nb::object ndarray) {
     return import_alone(std::move(ndarray));
   // The base is the root, so that the memory becomes ours when a temporary's view was all that held it.
   const nb::object root = import_alone(nb::borrow(base));
-  const schedule::BufferPtr& buffer = object_of(root).array.buffer;
+  const BufferPtr& buffer = object_of(root).array.buffer;
   std::optional<Array> view = locate(ndarray, buffer, buffer->shared_address());
   return view ? wrap(std::move(*view), root) : import_alone(std::move(ndarray));
 }
 
-std::optional<Array> locate(nb::handle ndarray, const schedule::BufferPtr& buffer, const std::byte* start) {
+std::optional<Array> locate(nb::handle ndarray, const BufferPtr& buffer, const std::byte* start) {
   const auto distance =
       static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(PyArray_DATA(as_ndarray(ndarray))) -
                                 reinterpret_cast<std::uintptr_t>(start));

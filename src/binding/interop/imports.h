@@ -17,6 +17,6 @@ bool can_import(nb::handle object);
 nb::object import_ndarray(nb::object ndarray);
 
 // The ndarray as a view of `buffer`, whose bytes are at `start`. Nothing if it lies elsewhere.
-std::optional<Array> locate(nb::handle ndarray, const schedule::BufferPtr& buffer, const std::byte* start);
+std::optional<Array> locate(nb::handle ndarray, const BufferPtr& buffer, const std::byte* start);
 
 }  // namespace omnum::binding

@@ -7,10 +7,10 @@
 #include <bit>
 
 #include "array/geometry.h"
-#include "binding/object/scalars.h"
-#include "binding/object/boundary.h"
 #include "binding/interop/dlpack.h"
 #include "binding/interop/imports.h"
+#include "binding/object/boundary.h"
+#include "binding/object/scalars.h"
 #include "devices/registry.h"
 #include "execute/device_export.h"
 
@@ -32,7 +32,7 @@ dlpack::DLDataType type_of(DType dtype) {
   return {dtype == DType::Bool ? dlpack::kDLBool : code, static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
-std::byte* first_element(const Array& array, const schedule::DeviceExport& lent) {
+std::byte* first_element(const Array& array, const execute::DeviceExport& lent) {
   return array.size() == 0 ? nullptr : lent.address() + array.layout.offset * size_of(array.dtype);
 }
 
@@ -49,12 +49,12 @@ template <class Managed> nb::object capsule_of(Managed* managed) {
 // It holds nothing of Python's, so any thread may delete it.
 template <class Managed> struct Lent {
   Layout layout;
-  schedule::DeviceExport memory;
+  execute::DeviceExport memory;
   Managed managed{};
 };
 
 template <class Managed> nb::object to_capsule(const Array& array, dlpack::DLDevice device, bool is_copy) {
-  std::unique_ptr<Lent<Managed>> lent(new Lent<Managed>{array.layout, schedule::DeviceExport(array.buffer)});
+  std::unique_ptr<Lent<Managed>> lent(new Lent<Managed>{array.layout, execute::DeviceExport(array.buffer)});
   Managed& managed = lent->managed;
   managed.dl_tensor = {.data = first_element(array, lent->memory),
                        .device = device,
@@ -77,7 +77,7 @@ nb::object import_memory(Device& device, nb::object owner, std::byte* first, Arr
   array::check_shape(array.shape());
   const std::int64_t size = size_of(array.dtype);
   if (array.size() == 0)
-    return wrap(schedule::allocate({.device = &device}, array.dtype, c_layout(array.shape())));
+    return wrap(dispatch::allocate({.device = &device}, array.dtype, c_layout(array.shape())));
   // A kernel would fault, and take every library's work on the card with it.
   if (std::bit_cast<std::uintptr_t>(first) % size != 0)
     raise(PyExc_BufferError, "the array's elements are not aligned");
@@ -85,8 +85,8 @@ nb::object import_memory(Device& device, nb::object owner, std::byte* first, Arr
   if (!device.owns(first + span.begin * size) || !device.owns(first + (span.end - 1) * size))
     raise(PyExc_BufferError, ("the array's memory is not on " + device.name()).c_str());
   array.layout.offset = -span.begin;
-  array.buffer = schedule::adopt_on(device, foreign_memory(std::move(owner), first + span.begin * size),
-                                    (span.end - span.begin) * size);
+  array.buffer = execute::adopt_on(device, foreign_memory(std::move(owner), first + span.begin * size),
+                                   (span.end - span.begin) * size);
   return wrap(std::move(array));
 }
 
@@ -111,7 +111,7 @@ template <class Managed> nb::object from_capsule(nb::handle capsule) {
   array.layout = c_layout(Dims(tensor.shape, tensor.shape + tensor.ndim));
   if (tensor.strides != nullptr) array.layout.strides = Dims(tensor.strides, tensor.strides + tensor.ndim);
   Device& device =
-      *schedule::find_device((type == dlpack::kDLROCM ? "hip:" : "cuda:") + std::to_string(number));
+      *devices::find_device((type == dlpack::kDLROCM ? "hip:" : "cuda:") + std::to_string(number));
 
   nb::object owner = capsule_of(managed);
   PyCapsule_SetName(capsule.ptr(), kUsed<Managed>);
@@ -131,7 +131,7 @@ nb::object from_pointer(const std::string& device, nb::handle owner, std::uintpt
   if (strides) array.layout.strides = Dims(strides->data(), strides->data() + strides->size());
   if (array.layout.strides.size() != shape.size())
     raise(PyExc_ValueError, "there must be one stride for each axis");
-  return import_memory(*schedule::find_device(device), nb::borrow(owner), std::bit_cast<std::byte*>(address),
+  return import_memory(*devices::find_device(device), nb::borrow(owner), std::bit_cast<std::byte*>(address),
                        std::move(array));
 }
 
@@ -139,12 +139,12 @@ nb::object from_pointer(const std::string& device, nb::handle owner, std::uintpt
 
 void bind_interchange(nb::module_& module) {
   module.def("lending_device", [](nb::handle array) {
-    const Device* const device = schedule::lending_device(*array_of(checked_array(array)).buffer);
+    const Device* const device = execute::lending_device(*array_of(checked_array(array)).buffer);
     return device != nullptr ? device->name() : "";
   });
   module.def("lend_pointer", [](nb::handle object) {
     const Array& array = array_of(checked_array(object));
-    schedule::DeviceExport lent(array.buffer);
+    execute::DeviceExport lent(array.buffer);
     lent.make_permanent();
     return std::bit_cast<std::uintptr_t>(first_element(array, lent));
   });
@@ -162,7 +162,7 @@ void bind_interchange(nb::module_& module) {
     return from_capsule<DLManagedTensorVersioned>(capsule);
   });
   module.def("device_owns", [](const std::string& device, std::uintptr_t address) {
-    return schedule::find_device(device)->owns(std::bit_cast<void*>(address));
+    return devices::find_device(device)->owns(std::bit_cast<void*>(address));
   });
   using nb::arg;
   module.def("from_pointer", from_pointer, arg(), arg(), arg(), arg(), arg(), arg().none(), arg());

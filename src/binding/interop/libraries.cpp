@@ -29,7 +29,7 @@ Mapping classify(const system::LoadedObject& object) {
       mapping.contains(reinterpret_cast<const void*>(&classify)))
     return mapping;
   if (const nb::object bit = bit_policy(decoded(object.path)); !bit.is_none())
-    mapping.library = std::make_unique<Library>(Library{object.path, nb::cast<schedule::Libraries>(bit)});
+    mapping.library = std::make_unique<Library>(Library{object.path, nb::cast<Libraries>(bit)});
   return mapping;
 }
 

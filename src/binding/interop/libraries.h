@@ -12,7 +12,7 @@ namespace omnum::binding {
 struct Library {
   std::string path;
   // Its bit if it may keep the address of an array after a call, and else 0: see execute/kept_pointers.h.
-  schedule::Libraries bit = 0;
+  Libraries bit = 0;
   Intent intent = Intent::Write;
 
   // True if it takes arrays that are on a card as they are, by DLPack or `__cuda_array_interface__`.

@@ -6,11 +6,11 @@
 #include <map>
 #include <utility>
 
-#include "binding/object/boundary.h"
 #include "binding/interop/container_search.h"
 #include "binding/interop/entry_points.h"
 #include "binding/interop/foreign_caller.h"
 #include "binding/interop/host_arguments.h"
+#include "binding/object/boundary.h"
 #include "execute/kept_pointers.h"
 
 namespace omnum::binding {
@@ -24,7 +24,7 @@ struct alignas(32) Entry {
   Word (*enter)(Word, Word, Word, Word, Word, const Entry*);
   Word (*function)(Word, Word, Word, Word, Word);
   const Library* library;
-  schedule::Libraries bit;
+  Libraries bit;
 };
 static_assert(sizeof(Entry) == 32);
 
@@ -127,7 +127,7 @@ template <class Test> [[gnu::always_inline]] inline bool any_argument(const Form
 }
 
 bool is_unsettled(const Entry& entry) {
-  return (schedule::unsettled_libraries.load(std::memory_order_relaxed) & entry.bit) != 0;
+  return (execute::unsettled_libraries.load(std::memory_order_relaxed) & entry.bit) != 0;
 }
 
 [[gnu::always_inline]] inline Word call_plainly(const Form& form, const Words& words, const Entry& entry) {
@@ -155,7 +155,7 @@ bool is_unsettled(const Entry& entry) {
     return arguments.convert(argument, argument != nullptr && search.needs_converting(argument));
   };
   const int status = guarded_status([&] {
-    if (is_unsettled(entry)) schedule::settle_for(entry.bit);
+    if (is_unsettled(entry)) execute::settle_for(entry.bit);
     // Its compiled base may call its overrides at any time.
     if (PyObject* const self = unsettled_self(form, words); self != nullptr && needs_watching(self))
       Watch(self).make_permanent();

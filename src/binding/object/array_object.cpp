@@ -1,8 +1,8 @@
 #include "binding/object/array_object.h"
 
 #include "array/views.h"
-#include "binding/object/scalars.h"
 #include "binding/object/boundary.h"
+#include "binding/object/scalars.h"
 #include "dispatch/small_buffer_cache.h"
 
 namespace omnum::binding {
@@ -54,7 +54,7 @@ nb::object wrap(Array&& array, nb::handle source) {
 nb::object wrap_result(Array array) {
   if (array.rank() > 0) return wrap(std::move(array));
   const Scalar only = array::item(array);
-  schedule::SmallBufferCache::offer(array.buffer);
+  dispatch::SmallBufferCache::offer(array.buffer);
   return to_numpy(only);
 }
 
@@ -64,7 +64,7 @@ void deallocate_array(PyObject* self) {
   if (object.older != nullptr) object.older->newer = object.newer;
   --census.count;
   if (object_of(self).weak_references != nullptr) PyObject_ClearWeakRefs(self);
-  schedule::SmallBufferCache::offer(object_of(self).array.buffer);
+  dispatch::SmallBufferCache::offer(object_of(self).array.buffer);
   std::destroy_at(&object_of(self));
   free_instance(self);
   release_now();

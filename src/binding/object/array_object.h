@@ -22,7 +22,7 @@ struct ArrayObject {
   std::uint32_t serial;
   // In a root whose memory is an ndarray's that others may hold. The buffer owns the reference.
   nb::handle foreign;
-  std::unique_ptr<schedule::Export> sharing;
+  std::unique_ptr<execute::Export> sharing;
   // Its place among all that live.
   ArrayObject *older, *newer;
 };

@@ -63,9 +63,9 @@ void embed_scheduler(nb::module_& module) {
   module.attr("CompileError") = nb::handle(compile_error);
   module.def("set_loss_describer", [](nb::callable describe) { describe_losses = describe.release().ptr(); });
   module.def("is_lost", [](nb::handle array) {
-    return schedule::is_lost(*object_of(checked_array(array)).array.buffer);
+    return execute::is_lost(*object_of(checked_array(array)).array.buffer);
   });
-  schedule::embedder() = {without_gil, [] { check_status(PyErr_CheckSignals()); }};
+  embedder() = {without_gil, [] { check_status(PyErr_CheckSignals()); }};
 }
 
 void release_later(PyObject* reference) {

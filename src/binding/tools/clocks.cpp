@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "binding/object/boundary.h"
 #include "binding/interop/entry_points.h"
+#include "binding/object/boundary.h"
 #include "dispatch/submit.h"
 #include "graph/lock.h"
 #include "graph/node.h"
@@ -27,11 +27,11 @@ nb::handle should_wait;
 // False for a caller that reads the clock in a tight loop, with nothing new to wait for.
 bool may_have_work() {
   static std::uint64_t version_seen = 0;
-  const schedule::Lock lock;
-  return std::exchange(version_seen, schedule::graph.version) != schedule::graph.version;
+  const Lock lock;
+  return std::exchange(version_seen, graph.version) != graph.version;
 }
 
-void wait_for_work() try { schedule::synchronize(); } catch (const std::bad_alloc&) {
+void wait_for_work() try { dispatch::synchronize(); } catch (const std::bad_alloc&) {
   return;  // It is raised by a read that needs the result.
 }
 

@@ -8,9 +8,9 @@
 
 #include "array/geometry.h"
 #include "backends/cpu/jit/compiler.h"
+#include "binding/functions/context.h"
 #include "binding/object/array_object.h"
 #include "binding/object/boundary.h"
-#include "binding/functions/context.h"
 #include "devices/calibration.h"
 #include "devices/registry.h"
 #include "devices/startup.h"
@@ -23,7 +23,7 @@
 namespace omnum::binding {
 namespace {
 
-nb::dict describe(const schedule::DeviceEntry& entry) {
+nb::dict describe(const devices::DeviceEntry& entry) {
   Device& device = *entry.device;
   const Capabilities& can = device.capabilities;
   nb::dict facts;
@@ -45,14 +45,14 @@ nb::dict describe(const schedule::DeviceEntry& entry) {
 
 nb::dict devices(bool search) {
   nb::dict all;
-  for (const schedule::DeviceEntry& entry : schedule::device_entries(search))
+  for (const devices::DeviceEntry& entry : devices::device_entries(search))
     all[entry.device->name().c_str()] = describe(entry);
   return all;
 }
 
 nb::dict missing_back_ends() {
   nb::dict all;
-  for (const auto& [name, family, advice] : schedule::missing_back_ends()) all[name.c_str()] = advice;
+  for (const auto& [name, family, advice] : devices::missing_back_ends()) all[name.c_str()] = advice;
   return all;
 }
 
@@ -63,17 +63,17 @@ nb::object to_device(nb::handle object, const std::string& name) {
   const Device* const home = source.buffer->home;
   if (home == &device) return nb::borrow(object);
   if (home == nullptr && name == "cpu") {
-    const schedule::Export fetched(source.buffer, Intent::Write);
+    const execute::Export fetched(source.buffer, Intent::Write);
     return nb::borrow(object);
   }
-  return wrap(schedule::copy_to(current_context(false), device, source,
+  return wrap(dispatch::copy_to(current_context(false), device, source,
                                 array::layout_like(source.layout, array::Order::Keep)));
 }
 
 nb::dict costs(const std::string& name) {
   Device& device = tensor::device_named(name);
-  schedule::DeviceCosts measured;
-  schedule::embedder().while_blocked([&] { measured = schedule::measure_costs(device); });
+  devices::DeviceCosts measured;
+  embedder().while_blocked([&] { measured = devices::measure_costs(device); });
   nb::dict figures;
   figures["launch_seconds"] = measured.rates.launch_seconds;
   figures["wait_seconds"] = measured.wait_seconds;
@@ -106,7 +106,7 @@ std::vector<std::string> strings_of(const std::vector<nb::bytes>& words) {
 
 template <std::string (Device::*library)()> std::string library_of(const std::string& name) {
   Device& device = tensor::device_named(name);
-  const schedule::Lock lock;
+  const Lock lock;
   return (device.*library)();
 }
 
@@ -117,13 +117,13 @@ void bind_devices(nb::module_& module) {
   module.def("missing_back_ends", missing_back_ends);
   module.def("device_name", [](const std::string& name) { return tensor::device_named(name).name(); });
   module.def("device_of", [](nb::handle array) {
-    return schedule::device_of(*array_of(checked_array(array)).buffer).name();
+    return execute::device_of(*array_of(checked_array(array)).buffer).name();
   });
   module.def("to_device", to_device);
   module.def("costs", costs);
-  module.def("note_other_gpu_library", [] { schedule::note_other_gpu_library(schedule::Lock()); });
-  module.def("submit", schedule::submit_all);
-  module.def("release_memory", schedule::release_memory);
+  module.def("note_other_gpu_library", [] { devices::note_other_gpu_library(Lock()); });
+  module.def("submit", dispatch::submit_all);
+  module.def("release_memory", dispatch::release_memory);
   module.def("cache_facts", cache_facts);
   module.def("clear_cache", [] { disk_cache::shrink_to(0); });
   module.def("product_library", library_of<&Device::product_library>);

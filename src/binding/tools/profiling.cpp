@@ -47,7 +47,7 @@ void set_tracing(bool is_on, const std::vector<nb::bytes>& libraries) {
 
 nb::list explain(nb::handle array) {
   nb::list kernels;
-  for (const schedule::PlannedKernel& each : schedule::explain(*array_of(checked_array(array)).buffer))
+  for (const execute::PlannedKernel& each : execute::explain(*array_of(checked_array(array)).buffer))
     kernels.append(nb::make_tuple(each.operations, each.device, each.why, each.elements, each.bytes,
                                   each.source, each.why_it_ends, each.tier));
   return kernels;
@@ -61,7 +61,7 @@ void bind_profiling(nb::module_& module) {
   module.def("take_line_times", take_line_times);
   module.def("take_spans", take_spans);
   module.def("explain", explain);
-  module.def("store", [](nb::handle array) { schedule::store(*array_of(checked_array(array)).buffer); });
+  module.def("store", [](nb::handle array) { execute::store(*array_of(checked_array(array)).buffer); });
 }
 
 }  // namespace omnum::binding

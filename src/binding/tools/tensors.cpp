@@ -4,10 +4,10 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "binding/object/array_object.h"
-#include "binding/object/scalars.h"
-#include "binding/object/boundary.h"
 #include "binding/functions/context.h"
+#include "binding/object/array_object.h"
+#include "binding/object/boundary.h"
+#include "binding/object/scalars.h"
 #include "execute/device_export.h"
 #include "tensor/native_loan.h"
 #include "tensor/user_kernel.h"
@@ -15,16 +15,16 @@
 namespace omnum::binding {
 namespace {
 
-using schedule::UserEvent;
+using execute::UserEvent;
 using tensor::Operand;
 using Extents = std::vector<std::int64_t>;
 
 // The core's own pointer, and none that nanobind has made: the last one may go without the GIL.
 struct StreamObject {
-  schedule::StreamPtr stream;
+  execute::StreamPtr stream;
 };
 
-schedule::UserStream* stream_in(nb::handle object) {
+execute::UserStream* stream_in(nb::handle object) {
   return object.is_none() ? nullptr : nb::cast<StreamObject&>(object).stream.get();
 }
 
@@ -78,10 +78,10 @@ void bind_streams(nb::module_& module) {
       .def("wait_for", [](StreamObject& self, const UserEvent& event) { self.stream->wait_for(event); });
   module.def("new_stream", [](const std::string& device) {
     return StreamObject{
-        std::make_shared<schedule::UserStream>(device.empty() ? nullptr : &tensor::device_named(device))};
+        std::make_shared<execute::UserStream>(device.empty() ? nullptr : &tensor::device_named(device))};
   });
   module.def("record_event",
-             [](const std::string& device) { return schedule::record_event(tensor::device_named(device)); });
+             [](const std::string& device) { return execute::record_event(tensor::device_named(device)); });
 }
 
 void bind_operations(nb::module_& module) {

@@ -15,8 +15,8 @@ namespace {
 
 // A cached plan has the loops and the number of threads that there were when it was made.
 void forget_plans() {
-  const schedule::Lock lock;
-  schedule::plan_cache::clear();
+  const Lock lock;
+  fusion::plan_cache::clear();
 }
 
 }  // namespace
@@ -47,11 +47,11 @@ void bind_test_hooks(nb::module_& module) {
     cpu::jit::target_for_tests() = name.empty() ? "" : cpu::jit::target_named(name)->name;
     forget_plans();
   });
-  module.def("wait_for_background", [] { schedule::embedder().while_blocked(background::wait_until_idle); });
+  module.def("wait_for_background", [] { embedder().while_blocked(background::wait_until_idle); });
   module.def("add_device", [](std::uintptr_t factory) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): ctypes gives addresses as integers.
     const auto make = reinterpret_cast<Device* (*)(Device*)>(factory);
-    schedule::add_device(std::unique_ptr<Device>(make(&schedule::host_device())));
+    devices::add_device(std::unique_ptr<Device>(make(&devices::host_device())));
   });
 }
 

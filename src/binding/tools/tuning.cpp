@@ -5,8 +5,8 @@
 #include <nanobind/stl/string.h>
 
 #include "backends/gpu/tuning_file.h"
-#include "binding/object/scalars.h"
 #include "binding/object/boundary.h"
+#include "binding/object/scalars.h"
 #include "devices/calibration.h"
 #include "devices/product_trial.h"
 #include "graph/lock.h"
@@ -16,13 +16,13 @@
 namespace omnum::binding {
 namespace {
 
-using schedule::ProductTrial;
+using devices::ProductTrial;
 
 // With the graph locked, and other Python threads running.
 template <class Work> auto on_device(const Work& work) {
   std::optional<decltype(work())> result;
-  schedule::embedder().while_blocked([&] {
-    const schedule::Lock lock;
+  embedder().while_blocked([&] {
+    const Lock lock;
     result.emplace(work());
   });
   settle();
@@ -110,7 +110,7 @@ void bind_tuning(nb::module_& module) {
   module.def("roofline", [](const std::string& name, const ProductTrial& trial) {
     Device& device = tensor::device_named(name);
     const auto [multiply_adds, bytes] =
-        on_device([&] { return schedule::measure_roofline(device, real_of(trial.product().dtype)); });
+        on_device([&] { return devices::measure_roofline(device, real_of(trial.product().dtype)); });
     return std::pair{multiply_adds, bytes};
   });
   module.def("physical_memory", system::physical_memory);
