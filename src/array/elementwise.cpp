@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include "array/eager.h"
 #include "array/promotion.h"
@@ -103,6 +104,32 @@ std::optional<Array> compare_exactly(const Context& context, Op op, DType dtype,
   return std::nullopt;
 }
 
+// In the precision of the arithmetic, as NumPy works it out.
+template <class T> Scalar angle_factor(bool to_radians) {
+  const T factor = to_radians ? std::numbers::pi_v<T> / 180 : 180 / std::numbers::pi_v<T>;
+  return Scalar::load(sizeof(T) == 4 ? DType::F32 : DType::F64, &factor);
+}
+
+// An operation that is several others. Nothing if it is one.
+std::optional<Array> apply_in_steps(const Context& context, Op op, DType dtype, Operands operands) {
+  if (info(op).typing == Typing::Compare) return compare_exactly(context, op, dtype, operands);
+  if (!is_derived(op) || op == Op::FloatPower || op == Op::Fabs) return std::nullopt;
+  const auto step = [&](Op each, DType loop, std::initializer_list<Operand> inputs) {
+    return compute(context, {each, loop, info(op).name}, inputs);
+  };
+  const Array x = operands[0].array != nullptr ? as_dtype(context, *operands[0].array, dtype)
+                                               : step(Op::Cast, dtype, {operands[0]});
+  if (op == Op::Heaviside) {
+    const Scalar zero{{}, dtype};
+    const Array elsewhere = step(Op::Maximum, dtype, {step(Op::Sign, dtype, {x}), zero});
+    return step(Op::Where, dtype, {step(Op::Equal, dtype, {x, zero}), operands[1], elsewhere});
+  }
+  const auto factor = dtype == DType::F64 ? angle_factor<double> : angle_factor<float>;
+  const Array scaled =
+      step(Op::Multiply, arithmetic_dtype(op, dtype), {x, factor(op == Op::Deg2rad || op == Op::Radians)});
+  return scaled.dtype == dtype ? scaled : step(Op::Cast, dtype, {scaled});
+}
+
 void check_exponent(const Context& context, const Operand& exponent) {
   if (!is_signed(exponent.dtype())) return;
   const Scalar least =
@@ -140,6 +167,7 @@ Op power_shortcut(DType dtype, Operands operands) {
 // The work that an operation comes down to. It may drop operands.
 dispatch::Formula formula_for(const Context& context, Op op, DType dtype, Operands& operands) {
   dispatch::Formula formula{op, dtype, info(op == Op::Inverse ? Op::Reciprocal : op).name};
+  if (op == Op::FloatPower || op == Op::Fabs) formula.op = op == Op::Fabs ? Op::Absolute : Op::Power;
   if (op != Op::Power) return formula;
   if (!is_inexact(dtype)) {
     // A narrower loop would wrap the exponent, perhaps to a negative one.
@@ -156,10 +184,7 @@ dispatch::Formula formula_for(const Context& context, Op op, DType dtype, Operan
 }  // namespace
 
 Array apply(const Context& context, Op op, DType dtype, Operands operands) {
-  if (info(op).typing == Typing::Compare) {
-    if (std::optional<Array> result = compare_exactly(context, op, dtype, operands))
-      return std::move(*result);
-  }
+  if (std::optional<Array> result = apply_in_steps(context, op, dtype, operands)) return std::move(*result);
   const dispatch::Formula formula = formula_for(context, op, dtype, operands);
   return compute(context, formula, operands);
 }
@@ -169,11 +194,8 @@ void apply_into(const Context& context, Op op, DType dtype, Operands operands, c
     throw InvalidArgument(std::string(info(op).name) + " can't store its result as " +
                           std::string(name_of(target.dtype)));
   }
-  if (info(op).typing == Typing::Compare) {
-    if (const std::optional<Array> result = compare_exactly(context, op, dtype, operands)) {
-      return compute_into(context, {Op::Cast, target.dtype, "cast"}, {{*result}}, target);
-    }
-  }
+  if (const std::optional<Array> result = apply_in_steps(context, op, dtype, operands))
+    return compute_into(context, {Op::Cast, target.dtype, "cast"}, {{*result}}, target);
   const dispatch::Formula formula = formula_for(context, op, dtype, operands);
   compute_into(context, formula, operands, target);
 }

@@ -64,6 +64,8 @@ inline constexpr std::size_t kMaxArity = 3;
 
 constexpr const OpInfo& info(Op op) { return kOps[static_cast<std::size_t>(op)]; }
 
+constexpr bool is_derived(Op op) { return op >= Op::FloatPower; }
+
 constexpr std::optional<Op> op_named(std::string_view name) {
   for (std::size_t i = 0; i < kOpCount; ++i) {
     if (name == kOps[i].name) return static_cast<Op>(i);

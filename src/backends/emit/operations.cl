@@ -148,7 +148,7 @@ $T $self($T a) { return -a; }
 $T $self($T a) { return $C(a.x, -a.y); }
 //: absolute : s
 $T $self($T a) { return a < $0 ? @negative(a) : a; }
-//: absolute=fabs fabs floor ceil trunc rint : f
+//: absolute=fabs floor ceil trunc rint : f
 $T $self($T a) { return $fn(a); }
 //: rint : c
 $T $self($T a) { return $C(rint(a.x), rint(a.y)); }
@@ -185,8 +185,6 @@ $T $self($T a) {
   if (isinf(length)) return $C(0, copysign($(1.0), a.y));
   return length == 0 ? $0 : a / length;
 }
-//: heaviside : f
-$T $self($T a, $T b) { return a > $0 ? $1 : a < $0 ? $0 : a == $0 ? b : a; }
 
 // Integer division. Dividing by zero gives zero, and the lowest value by -1 gives itself.
 
@@ -270,7 +268,7 @@ $T $self($T a) { return native_$fn(a); }
 // beside a huge angle, and pow of a subnormal or to a huge power.
 //: sin cos tan : f scalar32
 $T $self($T a) { return $fn(a); }
-//: power=pow float_power=pow : f scalar
+//: power=pow : f scalar
 $T $self($T a, $T b) { return $fn(a, b); }
 
 //: sqrt cbrt exp exp2 expm1 log log2 log10 log1p sinh cosh tanh : f
@@ -312,10 +310,6 @@ $T $self($T a, $T b) { return ldexp(a, convert_int$N(clamp(b, $(-9999.0), $(9999
 $T $self($T a, $T b) { return a == b ? a + $(0.693147180559945309417) : @maximum(a, b) + @log1p(@exp(-fabs(a - b))); }
 //: logaddexp2 : f
 $T $self($T a, $T b) { return a == b ? a + $1 : @maximum(a, b) + $(1.442695040888963407360) * @log1p(@exp2(-fabs(a - b))); }
-//: deg2rad radians : f
-$T $self($T a) { return a * ($(3.141592653589793238463) / 180); }
-//: rad2deg degrees : f
-$T $self($T a) { return a * (180 / $(3.141592653589793238463)); }
 
 //: sqrt : c
 $T $self($T a) {

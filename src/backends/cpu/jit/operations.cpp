@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numbers>
 #include <vector>
 
 #include "ir/error.h"
@@ -64,8 +63,6 @@ unsigned compiled_kinds(Op op) {
     case Op::Divide:
     case Op::Reciprocal:
     case Op::Sqrt:
-    case Op::Fabs:
-    case Op::Heaviside:
     case Op::IsNan:
     case Op::IsInf:
     case Op::IsFinite:
@@ -74,17 +71,9 @@ unsigned compiled_kinds(Op op) {
     case Op::Ceil:
     case Op::Trunc:
     case Op::Rint:
-    case Op::Copysign:
-    case Op::Deg2rad:
-    case Op::Radians:
-    case Op::Rad2deg:
-    case Op::Degrees: return kFloat;
+    case Op::Copysign: return kFloat;
     default: return 0;
   }
-}
-
-template <class T> double angle_factor(bool to_radians) {
-  return to_radians ? std::numbers::pi_v<T> / 180 : 180 / std::numbers::pi_v<T>;
 }
 
 }  // namespace
@@ -263,11 +252,6 @@ Value Operations::on_reals(Op op, const Value& a, const Value& b) {
     const Value wins = compare_reals(predicate, a, b);
     return b_.select(b_.binary("or", wins, is_nan(or_nan)), a, b);
   };
-  const auto scaled = [&](bool to_radians) {
-    const double factor =
-        a.type.bits == 32 ? angle_factor<float>(to_radians) : angle_factor<double>(to_radians);
-    return rounded("fmul", {a, real(a.type, factor)});
-  };
   if (const Comparison* const how = comparison(op)) return compare_reals(how->if_real, a, b);
   switch (op) {
     case Op::Add: return rounded("fadd", {a, b});
@@ -280,15 +264,11 @@ Value Operations::on_reals(Op op, const Value& a, const Value& b) {
     case Op::Negative: return negate(a);
     case Op::Positive:
     case Op::Conjugate: return a;
-    case Op::Absolute:
-    case Op::Fabs: return b_.intrinsic("fabs", {a});
+    case Op::Absolute: return b_.intrinsic("fabs", {a});
     case Op::Copysign: return b_.intrinsic("copysign", {a, b});
-    case Op::Sign:
-    case Op::Heaviside: {
-      const Value below = op == Op::Sign ? real(a.type, -1) : zero;
-      const Value signed_one = b_.select(compare_reals("ogt", a, zero), one, below);
-      const Value unless_nan =
-          b_.select(compare_reals("oeq", a, zero), op == Op::Sign ? zero : b, signed_one);
+    case Op::Sign: {
+      const Value signed_one = b_.select(compare_reals("ogt", a, zero), one, real(a.type, -1));
+      const Value unless_nan = b_.select(compare_reals("oeq", a, zero), zero, signed_one);
       return b_.select(is_nan(a), a, unless_nan);
     }
     case Op::Maximum: return first_if("oge", a);
@@ -306,10 +286,6 @@ Value Operations::on_reals(Op op, const Value& a, const Value& b) {
     case Op::Ceil:
     case Op::Trunc:
     case Op::Rint: return b_.intrinsic(info(op).name, {a});
-    case Op::Deg2rad:
-    case Op::Radians: return scaled(true);
-    case Op::Rad2deg:
-    case Op::Degrees: return scaled(false);
     default: throw InternalError("the JIT lacks an operation on floats");
   }
 }

@@ -108,8 +108,8 @@ Loop find_elementwise(Op op, DType dtype, Uniform uniform) {
   case Op::id: return find<Op::id>(dtype, uniform);
 #include "ir/ops.def"
 #undef OP
+    default: return nullptr;
   }
-  return nullptr;
 }
 
 }  // namespace omnum::cpu::OMNUM_ISA

@@ -125,7 +125,6 @@ template <Real T> inline T Absolute(Complex<T> a) {
   const T length = larger * libm::sqrt(1 + ratio * ratio);
   return is_inf(a) ? kInfinity<T> : length;
 }
-template <Real T> inline T Fabs(T a) { return libm::fabs(a); }
 
 template <Integer T> inline T Sign(T a) { return static_cast<T>(T{a > 0} - T{Less(a, T{0})}); }
 template <Real T> inline T Sign(T a) { return is_nan(a) ? a : T(a > 0) - T(a < 0); }
@@ -138,7 +137,6 @@ template <Real T> inline Complex<T> Sign(Complex<T> a) {
   return {a.re / length, a.im / length};
 }
 
-template <Real T> inline T Heaviside(T a, T at_zero) { return is_nan(a) ? a : (a == 0 ? at_zero : T(a > 0)); }
 
 // Integer division. Dividing by zero gives zero, and the lowest value by -1 gives itself.
 
@@ -211,7 +209,6 @@ template <Integer T> inline T Power(T base, T exponent) {
 }
 template <Real T> inline T Power(T a, T b) { return libm::pow(a, b); }
 template <Real T> inline T SmallPower(T a, T b) { return libm::pow(a, b); }
-template <Real T> inline T FloatPower(T a, T b) { return libm::pow(a, b); }
 
 template <Integer T> inline auto magnitude(T a) { return static_cast<std::make_unsigned_t<T>>(Absolute(a)); }
 template <Integer T> inline T Gcd(T a, T b) {
@@ -310,12 +307,6 @@ template <Real T> inline T Logaddexp2(T a, T b) {
          static_cast<T>(1.442695040888963407360) * libm::log1p(libm::exp2(-libm::fabs(a - b)));
 }
 
-template <Real T> inline constexpr T kPi = static_cast<T>(3.141592653589793238463);
-template <Real T> inline T Deg2rad(T a) { return a * (kPi<T> / 180); }
-template <Real T> inline T Rad2deg(T a) { return a * (180 / kPi<T>); }
-template <Real T> inline T Radians(T a) { return Deg2rad(a); }
-template <Real T> inline T Degrees(T a) { return Rad2deg(a); }
-
 // These have loops of their own, and are declared only to let the table below name every operation.
 template <class... T> void Cast(T...);
 template <class... T> void Where(T...);
@@ -334,6 +325,7 @@ template <Op> struct Operation;
       return operations::id(args...);                                           \
     }                                                                           \
   };
+#define OMNUM_ONLY_PRIMITIVES
 #include "ir/ops.def"
 #undef OP
 
@@ -341,7 +333,7 @@ template <Op> struct Operation;
 template <Op op> inline constexpr bool kHasOnlyPoles =
     op == Op::Log || op == Op::Log2 || op == Op::Log10 || op == Op::Log1p || op == Op::Arctanh;
 template <Op op> inline constexpr bool kIsPower =
-    op == Op::Power || op == Op::FloatPower || op == Op::SmallPower;
+    op == Op::Power || op == Op::SmallPower;
 
 // The faults that NumPy reports for this result. A unary operation passes its operand twice.
 template <Op op, class T> inline unsigned derive_faults(T result, T a, T b) {

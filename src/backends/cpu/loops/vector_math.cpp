@@ -64,7 +64,6 @@ template <Op op, class T> bool may_be_early_overflow(T result, T a, T b) {
     case Op::Arcsinh:
     case Op::Hypot: return true;
     case Op::Power:
-    case Op::FloatPower:
       return is_inf(result) & (a != 0) & ((b < 0) | (binary_exponent(libm::fabs(a)) * b <= kMaxExponent<T>));
     default: return false;
   }
@@ -294,7 +293,6 @@ Loop find_vector_math(Op op, DType dtype) {
                                : borrowed_or<Op::id, double, OMNUM_SLEEF_F64(name, ulp)>()
   switch (op) {
     OMNUM_FROM_SLEEF(Power, pow, u10);
-    OMNUM_FROM_SLEEF(FloatPower, pow, u10);
     OMNUM_FROM_SLEEF(Cbrt, cbrt, u10);
     OMNUM_FROM_SLEEF(Exp, exp, u10);
     OMNUM_FROM_SLEEF(Exp2, exp2, u10);
