@@ -89,6 +89,7 @@ template <Variant variant> nb::object transform(Reader& read, const Call& call) 
   double points = 1;
   for (const std::int64_t length : request.lengths) points *= static_cast<double>(length);
   if (exponent > 0) request.scale = 1 / (exponent == 1 ? points : std::sqrt(points));
+  register_numpy_fft();
   request.widens = numpy_widens_unscaled_transforms() && exponent == 0 && !context->fast_math;
   const auto conjugate_if = [&](bool condition, const Array& x) {
     return condition && kind_of(x.dtype) == kComplex ? array::apply(*context, Op::Conjugate, {x}) : x;

@@ -4,11 +4,8 @@
 #include <optional>
 
 #include "backends/cpu/routines/transform.h"
-#include "binding/object/scalars.h"
+#include "binding/functions/numpy_loops.h"
 #include "runtime/host_allocator.h"
-
-#define NO_IMPORT_UFUNC
-#include <numpy/ufuncobject.h>
 
 namespace omnum::binding {
 namespace {
@@ -17,11 +14,7 @@ enum Loop : std::uint8_t { kForward, kInverse, kFromEven, kFromOdd, kToReal };
 constexpr std::array kLoopNames{"fft", "ifft", "rfft_n_even", "rfft_n_odd", "irfft"};
 
 // Each takes lines, a scale and the results, and needs no GIL. The first of a pair is for float32.
-struct InnerLoop {
-  PyUFuncGenericFunction function = nullptr;
-  void* data = nullptr;
-};
-std::array<std::array<InnerLoop, 2>, kLoopNames.size()> loops;
+std::array<std::array<cpu::BorrowedLoop, 2>, kLoopNames.size()> loops;
 
 class NumPyPlan final : public cpu::FftPlan {
  public:
@@ -40,15 +33,13 @@ class NumPyPlan final : public cpu::FftPlan {
     const npy_intp in_bytes = size_of(precision) * (kind == Transform::FromReal ? 1 : 2);
     const npy_intp out_bytes = size_of(precision) * (kind == Transform::ToReal ? 1 : 2);
     const auto single = static_cast<float>(batch.scale);
-    Scalar scale = precision == DType::F32 ? Scalar::load(precision, &single) : Scalar::of(batch.scale);
-    std::array operands{reinterpret_cast<char*>(batch.in.data), static_cast<char*>(scale.data()),
-                        reinterpret_cast<char*>(batch.out.data)};
+    const Scalar scale = precision == DType::F32 ? Scalar::load(precision, &single) : Scalar::of(batch.scale);
+    const std::array<const void*, 3> operands{batch.in.data, scale.data(), batch.out.data};
     const std::array<npy_intp, 3> extents{batch.count, batch.given,
                                           kind == Transform::FromReal ? length / 2 + 1 : length};
     const std::array<npy_intp, 5> strides{batch.in.step * in_bytes, 0, batch.out.step * out_bytes,
                                           batch.in.stride * in_bytes, batch.out.stride * out_bytes};
-    const InnerLoop& inner = loops[loop][precision == DType::F32 ? 0 : 1];
-    inner.function(operands.data(), extents.data(), strides.data(), inner.data);
+    loops[loop][precision == DType::F32 ? 0 : 1](operands.data(), extents.data(), strides.data());
     if (kind == Transform::FromReal && batch.is_inverse)
       precision == DType::F32 ? conjugate<float>(batch, extents[2]) : conjugate<double>(batch, extents[2]);
   }
@@ -68,15 +59,11 @@ class NumPyPlan final : public cpu::FftPlan {
 }  // namespace
 
 void register_numpy_fft() {
+  if (loops.back()[1].function != nullptr) return;
   const nb::module_ module = nb::module_::import_("numpy.fft._pocketfft_umath");
   for (std::size_t i = 0; i < kLoopNames.size(); ++i) {
-    const auto& ufunc = *reinterpret_cast<PyUFuncObject*>(nb::object(module.attr(kLoopNames[i])).ptr());
-    for (std::ptrdiff_t each = 0; each < ufunc.ntypes; ++each) {
-      const char scale = ufunc.types[3 * each + 1];
-      if (scale == NPY_FLOAT || scale == NPY_DOUBLE)
-        loops[i][scale == NPY_FLOAT ? 0 : 1] = {ufunc.functions[each],
-                                                ufunc.data != nullptr ? ufunc.data[each] : nullptr};
-    }
+    const nb::object ufunc = module.attr(kLoopNames[i]);
+    loops[i] = {inner_loop(ufunc, DType::F32, 1), inner_loop(ufunc, DType::F64, 1)};
   }
   static constexpr cpu::FftLibrary kLibrary{
       "NumPy's loops", false,
@@ -87,7 +74,6 @@ void register_numpy_fft() {
 bool numpy_widens_unscaled_transforms() {
   static std::optional<bool> widens;
   if (widens) return *widens;
-  register_numpy_fft();
   const nb::module_ numpy = nb::module_::import_("numpy");
   const nb::object transform = nb::module_::import_("numpy.fft._pocketfft").attr("rfft");
   const nb::object sample = numpy.attr("sqrt")(numpy.attr("arange")(64.0)).attr("astype")("float32");

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "backends/cpu/borrowed_math.h"
 #include "backends/cpu/routines/matrix_product.h"
 #include "backends/cpu/routines/sort.h"
 #include "binding/functions/ufuncs.h"
@@ -15,22 +14,16 @@ namespace omnum::binding {
 namespace {
 
 // The inner loops of numpy.matmul. They pick the BLAS routine for a shape, and need no GIL.
-struct InnerLoop {
-  PyUFuncGenericFunction function = nullptr;
-  void* data = nullptr;
-};
-std::array<InnerLoop, kDTypeCount> loops;
+std::array<cpu::BorrowedLoop, kDTypeCount> loops;
 
 void multiply(const cpu::ProductCall& call) {
-  const auto bytes = [](const cpu::Matrices& matrices) { return reinterpret_cast<char*>(matrices.data); };
-  std::array operands{bytes(call.a), bytes(call.b), bytes(call.out)};
+  const std::array<const void*, 3> operands{call.a.data, call.b.data, call.out.data};
   const std::array<npy_intp, 4> extents{call.count, call.m, call.k, call.n};
   std::array<npy_intp, 9> strides{call.a.stack_stride, call.b.stack_stride, call.out.stack_stride,
                                   call.a.row_stride,   call.a.col_stride,   call.b.row_stride,
                                   call.b.col_stride,   call.out.row_stride, call.out.col_stride};
   for (npy_intp& stride : strides) stride *= size_of(call.dtype);
-  const InnerLoop& loop = loops[index_of(call.dtype)];
-  loop.function(operands.data(), extents.data(), strides.data(), loop.data);
+  loops[index_of(call.dtype)](operands.data(), extents.data(), strides.data());
 }
 
 // For numbers they need no GIL, and no array.
@@ -57,6 +50,16 @@ int numpys_vector_bytes(Op op, DType dtype, std::string_view target) {
 
 }  // namespace
 
+cpu::BorrowedLoop inner_loop(nb::handle ufunc, DType dtype, int position) {
+  if (!ufunc.type().is(nb::module_::import_("numpy").attr("ufunc"))) return {};
+  const auto& raw = *reinterpret_cast<PyUFuncObject*>(ufunc.ptr());
+  for (std::ptrdiff_t i = 0; i < raw.ntypes; ++i) {
+    if (raw.types[raw.nargs * i + position] == descr_of(dtype)->type_num)
+      return {raw.functions[i], raw.data != nullptr ? raw.data[i] : nullptr};
+  }
+  return {};
+}
+
 void register_numpy_sort() {
   for (std::size_t i = 0; i < kDTypeCount; ++i) {
     const PyArray_ArrFuncs& functions = *PyDataType_GetArrFuncs(descr_of(static_cast<DType>(i)));
@@ -73,35 +76,20 @@ void register_numpy_math() {
       nb::getattr(nb::module_::import_("numpy._core._multiarray_umath"), "__cpu_targets_info__", nb::dict());
   const auto entry = [](nb::handle table, const char* key) { return table.attr("get")(key, nb::dict()); };
   for (auto op = Op::Cast; op <= Op::Arctanh; op = static_cast<Op>(static_cast<int>(op) + 1)) {
-    const nb::object function = is_transcendental(op) ? nb::object(numpy.attr(info(op).name)) : nb::none();
-    if (!function.type().is(numpy.attr("ufunc"))) continue;
-    const auto& ufunc = *reinterpret_cast<PyUFuncObject*>(function.ptr());
+    if (!is_transcendental(op)) continue;
     for (const DType dtype : {DType::F32, DType::F64}) {
-      const std::string types(ufunc.nargs, descr_of(dtype)->type);
+      const std::string types(info(op).arity + 1, descr_of(dtype)->type);
       const nb::str target(entry(entry(entry(targets, info(op).name), types.c_str()), "current"));
-      const int vector_bytes = numpys_vector_bytes(op, dtype, target.c_str());
-      // The first of that dtype is the one that NumPy runs.
-      for (std::ptrdiff_t i = ufunc.ntypes; i-- > 0;) {
-        if (ufunc.types[ufunc.nargs * i] == descr_of(dtype)->type_num)
-          cpu::borrowed_loop(op, dtype) = {ufunc.functions[i],
-                                           ufunc.data != nullptr ? ufunc.data[i] : nullptr, vector_bytes};
-      }
+      cpu::BorrowedLoop& loop = cpu::borrowed_loop(op, dtype) = inner_loop(numpy.attr(info(op).name), dtype);
+      loop.vector_bytes = numpys_vector_bytes(op, dtype, target.c_str());
     }
   }
 }
 
 bool register_numpy_blas() {
-  const nb::module_ numpy = nb::module_::import_("numpy");
-  const nb::object matmul = numpy.attr("matmul");
-  if (!matmul.type().is(numpy.attr("ufunc"))) return false;
-  const auto& ufunc = *reinterpret_cast<PyUFuncObject*>(matmul.ptr());
   for (const DType dtype : {DType::F32, DType::F64, DType::C64, DType::C128}) {
-    InnerLoop& loop = loops[index_of(dtype)];
-    for (std::ptrdiff_t i = 0; i < ufunc.ntypes; ++i) {
-      if (ufunc.types[3 * i] == descr_of(dtype)->type_num)
-        loop = {ufunc.functions[i], ufunc.data != nullptr ? ufunc.data[i] : nullptr};
-    }
-    if (loop.function == nullptr) return false;
+    loops[index_of(dtype)] = inner_loop(nb::module_::import_("numpy").attr("matmul"), dtype);
+    if (loops[index_of(dtype)].function == nullptr) return false;
   }
   cpu::register_blas(multiply);
   return true;

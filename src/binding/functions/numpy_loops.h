@@ -1,7 +1,13 @@
 // Those of NumPy's inner loops that the CPU engine calls.
 #pragma once
 
+#include "backends/cpu/borrowed_loop.h"
+#include "binding/object/python.h"
+
 namespace omnum::binding {
+
+// The loop that a ufunc runs where its operand at that position has that dtype. Its function is null if there is none.
+cpu::BorrowedLoop inner_loop(nb::handle ufunc, DType dtype, int position = 0);
 
 // A second BLAS would bring a second pool of threads.
 // False if NumPy's matmul does not show its loops. The core then uses its own.

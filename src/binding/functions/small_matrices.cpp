@@ -6,12 +6,9 @@
 #include "array/products.h"
 #include "array/reductions.h"
 #include "binding/functions/arguments.h"
-#include "binding/object/scalars.h"
+#include "binding/functions/numpy_loops.h"
 #include "runtime/faults.h"
 #include "runtime/policy.h"
-
-#define NO_IMPORT_UFUNC
-#include <numpy/ufuncobject.h>
 
 namespace omnum::binding {
 namespace {
@@ -34,37 +31,36 @@ std::span<PyObject* const> small_operands(const Call& call, std::size_t count) {
   return context.strict || context.force_deferred ? operands.first(0) : operands;
 }
 
-const PyUFuncObject& gufunc(Loop loop) {
-  static std::array<nb::handle, kLoopNames.size()> found;
-  if (!found[loop])
-    found[loop] = nb::getattr(nb::module_::import_("numpy.linalg._umath_linalg"), kLoopNames[loop]).release();
-  return *reinterpret_cast<PyUFuncObject*>(found[loop].ptr());
+// For float64 or complex128.
+const cpu::BorrowedLoop& loop_for(Loop loop, DType dtype) {
+  static std::array<std::array<cpu::BorrowedLoop, 2>, kLoopNames.size()> all;
+  cpu::BorrowedLoop& found = all[loop][dtype == DType::F64 ? 0 : 1];
+  if (found.function == nullptr)
+    found = inner_loop(nb::module_::import_("numpy.linalg._umath_linalg").attr(kLoopNames[loop]), dtype);
+  return found;
 }
 
-// Null if the loop raises a flag, which is how it tells of a singular matrix. NumPy then has its say.
+// Null if the loop raises a flag, which is how it tells of a singular matrix. NumPy then raises its error.
 nb::object run(Loop loop, std::span<PyObject* const> operands, const Dims& shape) {
   const DType dtype = array_of(operands[0]).dtype;
-  const PyUFuncObject& ufunc = gufunc(loop);
-  std::ptrdiff_t chosen = 0;
-  while (chosen < ufunc.ntypes && ufunc.types[chosen * ufunc.nargs] != descr_of(dtype)->type_num) ++chosen;
-  if (chosen == ufunc.ntypes) return {};
+  const cpu::BorrowedLoop& inner = loop_for(loop, dtype);
+  if (inner.function == nullptr) return {};
   Array result = dispatch::allocate({}, dtype, c_layout(shape));
   {
     std::array<std::optional<execute::Export>, 3> memory;
-    SmallVector<char*, 3> starts;
+    SmallVector<const void*, 3> starts;
     SmallVector<npy_intp, 9> strides(operands.size() + 1);
     for (std::size_t i = 0; i <= operands.size(); ++i) {
       const Array& each = i < operands.size() ? array_of(operands[i]) : result;
       const execute::Export& exported =
           memory[i].emplace(each.buffer, i < operands.size() ? Intent::Read : Intent::Write);
-      starts.push_back(reinterpret_cast<char*>(exported.address()) + each.layout.offset * size_of(dtype));
+      starts.push_back(exported.address() + each.layout.offset * size_of(dtype));
       for (const std::int64_t stride : each.layout.strides) strides.push_back(stride * size_of(dtype));
     }
     const std::array<npy_intp, 3> extents{1, array_of(operands[0]).shape()[0],
                                           shape.empty() ? 0 : shape.back()};
     set_raised_faults(0);
-    ufunc.functions[chosen](starts.data(), extents.data(), strides.data(),
-                            ufunc.data != nullptr ? ufunc.data[chosen] : nullptr);
+    inner(starts.data(), extents.data(), strides.data());
     if (PyErr_Occurred() != nullptr) throw nb::python_error();
     if (std::fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW) != 0)
       return std::feclearexcept(FE_ALL_EXCEPT), nb::object();

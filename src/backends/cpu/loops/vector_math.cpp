@@ -2,7 +2,7 @@
 // Without SLEEF, the C library's loops serve.
 #include <utility>
 
-#include "backends/cpu/borrowed_math.h"
+#include "backends/cpu/borrowed_loop.h"
 #include "backends/cpu/loops/operations.h"
 #include "runtime/faults.h"
 
@@ -160,11 +160,10 @@ template <auto function> constexpr bool kIsBorrowed = requires { std::nullptr_t{
 // `n` is a whole number of vectors, and `results` is apart from the operands, or NumPy might take another path.
 template <Op op, class T, auto function> unsigned map_vectors(T* results, const T* a, const T* b, int64_t n) {
   if constexpr (kIsBorrowed<function>) {
-    const T* operands[]{a, kUnary<op> ? results : b, results};
+    const void* operands[]{a, kUnary<op> ? results : b, results};
     const std::intptr_t count = n;
     const std::intptr_t strides[]{sizeof(T), sizeof(T), sizeof(T)};
-    const BorrowedLoop& loop = *find_borrowed<T>(op);
-    loop.function(reinterpret_cast<char**>(const_cast<T**>(operands)), &count, strides, loop.data);
+    (*find_borrowed<T>(op))(operands, &count, strides);
     collect_library_faults();
     // NumPy's warnings come from the flags, so ours can. But its vector code for powers raises some in passing.
     if (!kIsPower<op>) return raised_faults();

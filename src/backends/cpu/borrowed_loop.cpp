@@ -1,4 +1,4 @@
-#include "backends/cpu/borrowed_math.h"
+#include "backends/cpu/borrowed_loop.h"
 
 #include <array>
 
