@@ -1,5 +1,5 @@
 # Defines omnum_add_fft, which builds the CPU's Fourier transforms from ducc0's headers. pip fetches their source archive,
-# from whichever index it is set to use. Without it, NumPy's own loops serve.
+# from whichever index it is set to use. If it is turned off, NumPy's own loops serve.
 
 set(OMNUM_DUCC_DIR "" CACHE PATH "The folder that holds ducc0/fft/fft.h, in place of a download")
 option(OMNUM_DUCC "Build the Fourier transforms of ducc0" ON)
@@ -31,14 +31,16 @@ elseif(OMNUM_DUCC AND NOT EXISTS "${ducc_headers}/ducc0/fft/fft.h")
   if(EXISTS "${folder}/ducc0-${ducc_version}.tar.gz")
     file(ARCHIVE_EXTRACT INPUT "${folder}/ducc0-${ducc_version}.tar.gz" DESTINATION "${folder}")
     omnum_unpack_ducc("${folder}/ducc0-${ducc_version}/src" "${ducc_headers}")
-  else()
-    message(WARNING "ducc0 could not be fetched, so Fourier transforms will use NumPy's loops")
   endif()
+endif()
+if(OMNUM_DUCC AND NOT EXISTS "${ducc_headers}/ducc0/fft/fft.h")
+  message(FATAL_ERROR "The headers of ducc0 ${ducc_version} could not be fetched, and OMNUM_DUCC_DIR names none. To build "
+          "without them, which makes Fourier transforms slower, give pip -Ccmake.define.OMNUM_DUCC=OFF.")
 endif()
 
 # The arguments after the instruction set's name are its compiler options.
 function(omnum_add_fft isa)
-  if(NOT OMNUM_DUCC OR NOT EXISTS "${ducc_headers}/ducc0/fft/fft.h")
+  if(NOT OMNUM_DUCC)
     return()
   endif()
   add_library(omnum_fft_${isa} MODULE src/backends/cpu/fft/ducc.cpp)

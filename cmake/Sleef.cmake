@@ -1,4 +1,4 @@
-# Defines omnum_sleef and OMNUM_MATH_LIBRARY: the system's SLEEF, else a pinned download, else libm alone.
+# Defines omnum_sleef and OMNUM_MATH_LIBRARY: the system's SLEEF, else a pinned download.
 
 set(OMNUM_SLEEF "auto" CACHE STRING "Where SLEEF comes from: auto, system, download or off")
 set(OMNUM_SLEEF_URL "https://github.com/shibatch/sleef/archive/refs/tags/3.9.0.tar.gz"
@@ -6,7 +6,7 @@ set(OMNUM_SLEEF_URL "https://github.com/shibatch/sleef/archive/refs/tags/3.9.0.t
 set(OMNUM_SLEEF_SHA256 "af60856abac08a3b5e72a8d156dd71fec1f7ac23de8ee67793f45f9edcdf0908"
     CACHE STRING "The hash of that archive")
 
-# Built now and apart from our own tree, so that any failure can still end on libm.
+# Built now and apart from our own tree, so that its options and warnings stay its own.
 function(omnum_build_sleef prefix)
   set(archive "${prefix}/source.tar.gz")
   file(DOWNLOAD "${OMNUM_SLEEF_URL}" "${archive}" STATUS status INACTIVITY_TIMEOUT 15 TIMEOUT 120)
@@ -58,8 +58,11 @@ if(NOT OMNUM_SLEEF STREQUAL "off" AND SLEEF_INCLUDE_DIR AND SLEEF_LIBRARY)
   target_include_directories(omnum_sleef SYSTEM INTERFACE "${SLEEF_INCLUDE_DIR}")
   target_link_libraries(omnum_sleef INTERFACE "${SLEEF_LIBRARY}")
   target_compile_definitions(omnum_sleef INTERFACE OMNUM_HAVE_SLEEF)
-else()
+elseif(OMNUM_SLEEF STREQUAL "off")
   set(OMNUM_MATH_LIBRARY "libm")
+else()
+  message(FATAL_ERROR "SLEEF was not found, and could not be downloaded and built. Install it (libsleef-dev), or build "
+          "with -DOMNUM_SLEEF=off (under pip, -Ccmake.define.OMNUM_SLEEF=off), which makes exp, sin and the like slower.")
 endif()
 message(STATUS "Transcendental functions: ${OMNUM_MATH_LIBRARY}")
 

@@ -8,21 +8,9 @@ from support.engine import ROOT, run_python
 
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```" in page.read_text()]
 
-# These build omnum, which the tests cannot do while they run on it. Each is run by that script instead.
-BUILDS = {
-    "tools/bench": ".ci/run",
-    "tools/test": ".ci/run",
-    "pip install": "tools/release-check",
-    "cmake -S . -B build/c": "tools/release-check",
-}
-
-
-def run_command(line):
-    if line.startswith("omnum "):
-        run_python("-m", *shlex.split(line, comments=True))
-    else:
-        (start,) = (start for start in BUILDS if line.startswith(start))
-        assert start in (ROOT / BUILDS[start]).read_text()
+# These build omnum, which the tests can't do while they run on it. .ci/run runs the first two, and
+# `tools/release-check packages` takes the others from the manual.
+BUILDS = ("tools/bench", "tools/test", "pip install .", "cmake -S . -B build/c")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -38,7 +26,8 @@ def test_every_block_of_code_runs(page, tmp_path, monkeypatch):
                 (tmp_path / name[1]).write_text(code)
         elif language == "sh":
             for line in code.splitlines():
-                run_command(line)
+                if not line.startswith(BUILDS):
+                    run_python("-m", *shlex.split(line, comments=True))
         elif language == "ipython":
             (tmp_path / "cell.ipy").write_text(code)
             assert "Wall time" in run_python("-m", "IPython", "cell.ipy", IPYTHONDIR=str(tmp_path)).stdout

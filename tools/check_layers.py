@@ -1,4 +1,4 @@
-"""Checks that each folder of src includes only what its layer may: see docs/architecture.md."""
+"""Checks that each folder of src includes only what its layer may, and that thresholds stay in the policy."""
 
 import re
 import sys
@@ -22,6 +22,11 @@ LAYERS = [
     "array",
     "tensor",
     "capi",
+    "binding/object",
+    "binding/interop",
+    "binding/functions",
+    "binding/array",
+    "binding/tools",
     "binding",
 ]
 # These reach a back end only through `Device`. The planner asks no device, and takes no lock.
@@ -32,23 +37,34 @@ FORBIDDEN = {
     "execute": ("backends/",),
     # Work that runs at once calls the CPU's loops, and no other back end's.
     **dict.fromkeys(
-        ("eager", "dispatch", "array"),
+        ("eager", "dispatch"),
         tuple(f"backends/{each.name}/" for each in (SOURCE / "backends").iterdir() if each.name != "cpu"),
     ),
+    "array": ("backends/",),
     "binding": ("capi/",),
 }
+THRESHOLD = re.compile(r"\b(min|large)_size\b")
+# Beside the policy, these read the thresholds from the environment, show them, and let tests set them.
+MAY_NAME_THRESHOLDS = ("runtime/policy.h", "runtime/settings.", "binding/module.cpp", "binding/tools/test_hooks.cpp")
+
+
+def layer_of(name: str) -> str | None:
+    return next((layer for layer in LAYERS if name.startswith(f"{layer}/")), None)
 
 
 def violations(path: Path) -> list[str]:
-    layer = path.relative_to(SOURCE).parts[0]
-    if layer not in LAYERS:
-        return [f"{path}: {layer} is no layer"]
-    above = tuple(f"{each}/" for each in LAYERS[LAYERS.index(layer) + 1 :])
-    return [
+    name, text = path.relative_to(SOURCE).as_posix(), path.read_text()
+    if (layer := layer_of(name)) is None:
+        return [f"{path} is in no layer"]
+    above = LAYERS[LAYERS.index(layer) + 1 :]
+    found = [
         f"{path}: {layer} may not include {included}"
-        for included in re.findall(r'^#include "(.*)"', path.read_text(), re.MULTILINE)
-        if included.startswith(above + FORBIDDEN.get(layer, ()))
+        for included in re.findall(r'^#include "(.*)"', text, re.MULTILINE)
+        if layer_of(included) in above or included.startswith(FORBIDDEN.get(layer.partition("/")[0], ()))
     ]
+    if THRESHOLD.search(text) and not name.startswith(MAY_NAME_THRESHOLDS):
+        found.append(f"{path}: only runtime/policy.h compares a size with a threshold")
+    return found
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ EventPtr enqueue(const fusion::Job& job, const fusion::DeviceCode& code, Storage
 }  // namespace
 
 void commit(const fusion::Job& job, std::span<Storage> fresh) {
-  // A node that stays pending has had its say: computing it again must not warn again.
+  // A node that stays pending loses its warning mask, so that recomputing it does not warn twice.
   for (const auto& [vertex, is_whole] : job.step.recomputed) {
     PendingOp& work = *job.nodes[vertex]->pending();
     ++work.times_computed;

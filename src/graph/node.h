@@ -50,7 +50,7 @@ struct PendingOp : Operation {
   trace::Origin origin = 0;
   std::shared_ptr<execute::UserStream> stream;
   const Buffer* target = nullptr;  // whose next version this is. It may be gone, so it is only compared.
-  // The small calls that have been recorded behind it, or behind the nodes that led to it: see dispatch/policy.h.
+  // The small calls that have been recorded behind it, or behind the nodes that led to it: see dispatch/call.h.
   int small_calls = 0;
   // It ran out of memory when nobody had asked for it, so it waits until somebody does.
   bool waits_after_out_of_memory = false;

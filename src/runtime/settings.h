@@ -26,7 +26,7 @@ struct Settings {
   int threads = 1;              // The most that there can be. Plans are made for so many.
   ThreadChoice thread_choice = ThreadChoice::Share;
   std::int64_t min_size = 0;    // OMNUM_MIN_SIZE: work on fewer elements runs at once
-  std::int64_t large_size = 0;  // The same for work that has little to gain by fusion: see dispatch/policy.h.
+  std::int64_t large_size = 0;  // The same for work that has little to gain by fusion: see policy.h.
   std::optional<std::int64_t> memory_limit;  // OMNUM_MEMORY_LIMIT
   std::string cache_directory;  // OMNUM_CACHE_DIR, else in the user's cache directory; empty if there is none
   std::int64_t cache_limit = 0;  // OMNUM_CACHE_LIMIT

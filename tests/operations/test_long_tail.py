@@ -83,7 +83,7 @@ def test_it_has_numpys_values(program):
             expected, got = results(program, dtype, order)
         assert not isinstance(expected, type)
         assert_same(without_layout(got), without_layout(expected), zero_signs=False)
-        assert change["fallbacks"] == 0 or order == "F"
+        assert change["fallbacks"] == 0, (dtype, order)
 
 
 @pytest.mark.parametrize("program", listed(ROUNDED), ids=lambda text: text[:40])

@@ -146,4 +146,7 @@ def test_warnings_are_numpys(ufunc):
             if ufunc.__name__.startswith(("logaddexp", "power")) and not numpy.isfinite(scalars).all():
                 want = outcome(faults_of, numpy.float_power, *operands) if ufunc is numpy.power else set()
             got = outcome(faults_of, getattr(omnum, ufunc.__name__), *map(omnum.array, operands))
-            assert got == want or got is omnum.FallbackError, scalars
+            if got is omnum.FallbackError and not isinstance(want, type):
+                assert is_left_to_numpy(ufunc, outcome(ufunc, *operands), operands), scalars
+            else:
+                assert got == want, scalars

@@ -5,7 +5,7 @@
 #include "binding/interop/exports.h"
 #include "binding/interop/imports.h"
 #include "binding/interop/structured.h"
-#include "binding/tools/line_timer.h"
+#include "binding/object/own_objects.h"
 #include "runtime/policy.h"
 #include "runtime/trace.h"
 
@@ -76,7 +76,7 @@ bool is_plain(nb::handle value, int depth = 0) {
 
 bool is_being_debugged() {
   if (const Py_tracefunc tracer = PyThreadState_Get()->c_tracefunc;
-      tracer != nullptr && !is_line_timer(tracer))
+      tracer != nullptr && tracer != line_tracer)
     return true;
   // From Python 3.12 on, a debugger may use sys.monitoring instead, as its tool 0.
   static const nb::handle get_tool =

@@ -8,6 +8,7 @@
 #include "binding/functions/composed.h"
 #include "binding/functions/ufuncs.h"
 #include "binding/interop/foreign_caller.h"
+#include "binding/object/own_objects.h"
 #include "runtime/policy.h"
 
 namespace omnum::binding {
@@ -29,8 +30,6 @@ struct Function {
   std::size_t inputs;  // The role holds for so many positional arguments.
 };
 
-// Only the second binds when it is a class's attribute, as some of NumPy's callables do.
-std::array<PyTypeObject*, 2> types;
 // From NumPy's own functions to their wrappers.
 nb::handle registry;
 
@@ -261,7 +260,7 @@ PyTypeObject* create_type(bool binds) {
 nb::object make_function(nb::handle original, nb::str name, Role role, std::size_t inputs,
                          std::string_view native, nb::handle composed) {
   const bool binds = Py_TYPE(original.ptr())->tp_descr_get != nullptr && !PyMethod_Check(original.ptr());
-  PyTypeObject* const type = types[binds ? 1 : 0];
+  PyTypeObject* const type = function_types[binds ? 1 : 0];
   nb::object result = checked(type->tp_alloc(type, 0));
   Function& self = function_of(result);
   self.vectorcall = vectorcall;
@@ -294,8 +293,6 @@ bool involves_others(nb::handle types_involved) {
 }
 
 }  // namespace
-
-bool is_function(nb::handle object) { return std::ranges::count(types, Py_TYPE(object.ptr())) > 0; }
 
 nb::object wrapper_named(const char* name) {
   return nb::module_::import_("omnum._composed.registry").attr("np").attr(name);
@@ -377,7 +374,7 @@ void bind_functions(nb::module_& module) {
     check_status(PyDict_SetItem(raw->tp_dict, name.ptr(), method.ptr()));
     PyType_Modified(raw);
   });
-  types = {create_type(false), create_type(true)};
+  function_types = {create_type(false), create_type(true)};
   module.attr("wrappers") = registry = nb::dict().release();
   using nb::arg;
   module.def("make_function", make_function, arg("original"), arg("name"), arg("role"),

@@ -5,7 +5,6 @@
 
 namespace omnum::binding {
 
-bool is_function(nb::handle object);
 // Of the function that NumPy has under that name.
 nb::object wrapper_named(const char* name);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "binding/functions/function.h"
+#include "binding/object/own_objects.h"
 #include "runtime/policy.h"
 
 namespace omnum::binding {

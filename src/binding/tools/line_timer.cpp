@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "binding/object/boundary.h"
+#include "binding/object/own_objects.h"
 #include "binding/tools/places.h"
 #include "runtime/stats.h"
 
@@ -142,16 +143,14 @@ void start_line_timer() {
   is_timed = true;
   timer().since = trace::now();
   timer().stay = {.line = origin_of(PyEval_GetFrame()), .spans_before = trace::seconds_in_spans()};
-  PyEval_SetTrace(trace_event, nullptr);
+  PyEval_SetTrace(line_tracer = trace_event, nullptr);
 }
 
 void stop_line_timer() {
   if (!std::exchange(is_timed, false)) return;
-  if (is_line_timer(PyThreadState_Get()->c_tracefunc)) PyEval_SetTrace(nullptr, nullptr);
+  if (PyThreadState_Get()->c_tracefunc == trace_event) PyEval_SetTrace(nullptr, nullptr);
   checked(PyDataMem_SetHandler(std::exchange(timer().allocator, {}).ptr()));
 }
-
-bool is_line_timer(Py_tracefunc tracer) { return tracer == trace_event; }
 
 nb::list take_line_times() {
   if (is_timed) move_to(timer().stay.line);

@@ -8,7 +8,6 @@ namespace omnum::binding {
 // It does nothing under a debugger or another tracer.
 void start_line_timer();
 void stop_line_timer();
-bool is_line_timer(Py_tracefunc tracer);
 
 // For each line since the last call: its place, how often it began, and its seconds in Python, in our calls, in NumPy on
 // large arrays, and in our calls that moved data.

@@ -1,0 +1,19 @@
+// What the upper layers of the binding make, for the lower ones that must know it when they see it.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "binding/object/python.h"
+
+namespace omnum::binding {
+
+// Of the wrappers of NumPy's functions. Only the second binds when it is a class's attribute, as some callables do.
+inline constinit std::array<PyTypeObject*, 2> function_types{};
+
+inline bool is_function(nb::handle object) { return std::ranges::count(function_types, Py_TYPE(object.ptr())) > 0; }
+
+// The profiler's trace function, once it has run. It is no debugger.
+inline constinit Py_tracefunc line_tracer = nullptr;
+
+}  // namespace omnum::binding
