@@ -15,9 +15,6 @@ struct Array : View {
   Array() {}  // NOLINT(modernize-use-equals-default): then `Array()` would zero the unused axes.
   Array(View view, bool can_write = true) : View(std::move(view)), writeable(can_write) {}
 
-  const Dims& shape() const { return layout.shape; }
-  std::size_t rank() const { return layout.rank(); }
-  std::int64_t size() const { return layout.size(); }
   // Other elements of the same buffer.
   Array viewed_as(Layout other) const { return {{buffer, std::move(other), dtype}, writeable}; }
 

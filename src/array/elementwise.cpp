@@ -5,78 +5,27 @@
 #include <cmath>
 #include <numbers>
 
-#include "array/eager.h"
 #include "array/promotion.h"
 #include "array/reductions.h"
+#include "array/signature.h"
 #include "array/views.h"
-#include "backends/cpu/eager.h"
-#include "backends/cpu/lines.h"
+#include "eager/scalars.h"
 
 namespace omnum::array {
 namespace {
 
 using Operands = std::span<const Operand>;
 
-// Operands as the scheduler takes them: broadcast to one shape, with the constants converted.
-class Sources {
- public:
-  Sources(const Context& context, Op op, DType dtype, Operands operands, const Dims& shape)
-      : count_(operands.size()) {
-    for (std::size_t i = 0; i < count_; ++i) {
-      sources_[i].view = operands[i].array;
-      if (operands[i].array != nullptr) {
-        const Layout& layout = operands[i].array->layout;
-        const bool is_as_it_is = layout.shape == shape && std::ranges::count(shape, 1) == 0;
-        sources_[i].strides = is_as_it_is ? layout.strides : broadcast_strides(layout, shape);
-      } else {
-        sources_[i].constant = constant_of(context, operands[i], operand_dtype(op, dtype, i));
-      }
-    }
-  }
-
-  std::span<const dispatch::Source> all() const { return {sources_.data(), count_}; }
-
-  Layout result_layout(const Dims& shape) const {
-    if (shape.size() == 1) return {0, shape, {shape[0] == 0 ? 0 : 1}};
-    const auto is_by_rows = [](const dispatch::Source& source) {
-      return source.view == nullptr || std::abs(source.strides[0]) >= std::abs(source.strides[1]);
-    };
-    if (shape.size() == 2 && product(shape) > 0 && std::ranges::all_of(all(), is_by_rows))
-      return {0, shape, {shape[1], 1}};
-    SmallVector<const Dims*, kMaxArity> strides;
-    for (const dispatch::Source& source : all()) {
-      if (source.view != nullptr) strides.push_back(&source.strides);
-    }
-    return dense_layout(shape, iteration_order(shape.size(), {strides.data(), strides.size()}));
-  }
-
- private:
-  std::array<dispatch::Source, kMaxArity> sources_;
-  std::size_t count_;
-};
-
-Dims broadcast_shape(Operands operands) {
-  Dims shape;
-  for (const Operand& operand : operands) {
-    if (operand.array != nullptr) broadcast_with(shape, operand.array->shape());
-  }
-  return shape;
+Array compute(const Context& context, const dispatch::Formula& formula, Operands operands,
+              std::optional<Order> order = {}) {
+  const Signature signature(context, formula, operands, nullptr, order);
+  return dispatch::compute(context, formula, signature.sources(), signature.result_layout(), signature.loop());
 }
 
-Array compute(const Context& context, const dispatch::Formula& formula, Operands operands) {
-  if (std::optional<Array> result = eager::compute(context, formula, operands)) return std::move(*result);
-  const Dims shape = broadcast_shape(operands);
-  const Sources sources(context, formula.op, formula.dtype, operands, shape);
-  return dispatch::compute(context, formula, sources.all(), sources.result_layout(shape));
-}
-
-void compute_into(const Context& context, const dispatch::Formula& formula, Operands operands,
-                  const Array& target) {
+void compute_into(const Context& context, const dispatch::Formula& formula, Operands operands, const Array& target) {
   if (!target.writeable) throw InvalidArgument("the target is read-only");
-  if (eager::compute_into(context, formula, operands, target)) return;
-  if (!is_nested(target.layout)) throw Unsupported("the target may name an element twice");
-  const Sources sources(context, formula.op, formula.dtype, operands, target.shape());
-  dispatch::compute_into(context, formula, sources.all(), target);
+  const Signature signature(context, formula, operands, &target);
+  dispatch::compute_into(context, formula, signature.sources(), target, signature.loop());
 }
 
 // What a comparison gives when its first operand is the smaller, or the larger.
@@ -151,7 +100,7 @@ std::optional<Scalar> lone_exponent(const Operand& base, const Operand& exponent
 Op power_shortcut(DType dtype, Operands operands) {
   const std::optional<Scalar> exponent = lone_exponent(operands[0], operands[1]);
   if (!exponent) return Op::Power;
-  const auto value = cpu::convert(cpu::convert(*exponent, dtype), DType::F64).as<double>();
+  const auto value = eager::convert(eager::convert(*exponent, dtype), DType::F64).as<double>();
   if (value == 2) return Op::Square;
   if (value == 1) return Op::Positive;
   if (value == 0.5) return Op::Sqrt;
@@ -202,19 +151,9 @@ void apply_into(const Context& context, Op op, DType dtype, Operands operands, c
 
 Scalar apply_to_scalars(const Context& context, Op op, DType dtype, Operands operands) {
   const dispatch::Formula formula = formula_for(context, op, dtype, operands);
-  const DType arithmetic = arithmetic_dtype(formula.op, dtype);
-  const FpWarningMask fp_warning_mask{context.faults, formula.name};
   std::array<Scalar, kMaxArity> values;
-  std::array<cpu::Line, kMaxArity> lines;
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    values[i] = cpu::convert(constant_of(context, operands[i], dtype), arithmetic);
-    lines[i] = {static_cast<std::byte*>(values[i].data()), 1};
-  }
-  Scalar result{{}, result_dtype(formula.op, arithmetic)};
-  if (!cpu::apply_to_lines(formula.op, arithmetic, result.dtype, {lines.data(), operands.size()},
-                           {static_cast<std::byte*>(result.data()), 1}, 1, fp_warning_mask))
-    throw Unsupported(std::string(formula.name) + " has no loop for these dtypes");
-  return cpu::convert(result, result_dtype(formula.op, dtype), fp_warning_mask);
+  for (std::size_t i = 0; i < operands.size(); ++i) values[i] = constant_of(context, operands[i], dtype);
+  return eager::apply_to_scalars(formula.op, dtype, {values.data(), operands.size()}, {context.faults, formula.name});
 }
 
 Array apply(const Context& context, Op op, std::initializer_list<Operand> operands) {
@@ -233,20 +172,15 @@ Array clip(const Context& context, const Operand& value, const Operand& low, con
   const std::array operands{value, low, high};
   const DType dtype = promote(operands);
   if (kind_of(dtype) == kComplex) throw Unsupported("clip has no loop for complex numbers");
-  const Dims shape = broadcast_shape(operands);
-  const Layout layout = Sources(context, Op::Cast, dtype, operands, shape).result_layout(shape);
   const Array raised = apply(context, Op::Maximum, dtype, Operands(operands).first(2));
-  const Sources sources(context, Op::Minimum, dtype, {{raised, high}}, shape);
-  return dispatch::compute(context, {Op::Minimum, dtype, "clip"}, sources.all(), layout);
+  // All three operands choose the result's order.
+  const Signature whole(context, {Op::Cast, dtype}, operands);
+  const dispatch::Formula formula{Op::Minimum, dtype, "clip"};
+  return dispatch::compute(context, formula, Signature(context, formula, {{raised, high}}).sources(), whole.result_layout());
 }
 
 Array copy(const Context& context, const Array& source, DType dtype, Order order) {
-  if (source.rank() == 1 || order == Order::Keep || (order == Order::C && is_c_contiguous(source.layout))) {
-    if (std::optional<Array> result = eager::compute(context, {Op::Cast, dtype, "cast"}, {{source}}))
-      return std::move(*result);
-  }
-  const dispatch::Source only{&source, source.layout.strides, {}};
-  return dispatch::compute(context, {Op::Cast, dtype, "cast"}, {&only, 1}, layout_like(source.layout, order));
+  return compute(context, {Op::Cast, dtype, "cast"}, {{source}}, order);
 }
 
 Array as_dtype(const Context& context, const Array& source, DType dtype) {

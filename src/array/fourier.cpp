@@ -5,7 +5,6 @@
 
 #include "array/elementwise.h"
 #include "array/views.h"
-#include "backends/cpu/routines/transform.h"
 #include "runtime/policy.h"
 
 namespace omnum::array {
@@ -30,7 +29,7 @@ class Transformer {
         scale_(request.scale),
         stored_(real_of(array.dtype) == DType::F32 ? DType::F32 : DType::F64),
         precision_(request.widens ? DType::F64 : stored_) {
-    if (!cpu::fft_library()->widens) stored_ = precision_;
+    if (!dispatch::transforms_widen()) stored_ = precision_;
   }
 
   Array run(Array array) {

@@ -1,6 +1,6 @@
 #include "array/gather.h"
 
-#include "array/eager.h"
+#include "dispatch/shortcuts.h"
 #include "array/geometry.h"
 #include "array/joining.h"
 #include "ir/error.h"
@@ -47,7 +47,7 @@ Array look_up(const Context& context, const Array& array, const Selection& selec
 
 Array gather(const Context& context, const Array& array, const Index& index) {
   if (index.entries.size() == 1) {
-    if (std::optional<Array> result = eager::gather(context, array, index.arrays[0]))
+    if (std::optional<Array> result = dispatch::shortcuts::gather(context, array, index.arrays[0]))
       return std::move(*result);
   }
   const Sliced sliced = slice(array.layout, index);

@@ -5,7 +5,7 @@
 #include "array/elementwise.h"
 #include "array/geometry.h"
 #include "array/promotion.h"
-#include "backends/cpu/eager.h"
+#include "eager/scalars.h"
 
 namespace omnum::array {
 namespace {
@@ -22,7 +22,7 @@ void check_shapes(std::span<const Operand> operands, const Array& target, const 
 
 // The operand where the mask is true, and elsewhere a number on which `op` can't fault.
 Array defused(const Context& context, Op op, const Operand& operand, const Array& mask) {
-  const Scalar harmless = cpu::convert(Scalar::of(op != Op::Arctanh), operand.dtype());
+  const Scalar harmless = eager::convert(Scalar::of(op != Op::Arctanh), operand.dtype());
   return where(context, mask, operand, harmless);
 }
 

@@ -5,7 +5,8 @@
 #include "array/elementwise.h"
 #include "array/reductions.h"
 #include "array/views.h"
-#include "backends/cpu/eager.h"
+#include "dispatch/shortcuts.h"
+#include "eager/scalars.h"
 #include "graph/range_analysis.h"
 #include "ir/error.h"
 #include "runtime/policy.h"
@@ -15,13 +16,11 @@ namespace {
 
 // Up to here a plain loop is quicker than a reduction.
 constexpr std::int64_t kFew = 256;
-// A mask is counted in less time than a kernel takes to start, up to so many times the size of small work.
-constexpr std::int64_t kQuickToCount = 32;
 
 __int128 extreme(const Context& context, Reduction reduction, const Array& integers) {
   const Scalar found = item(reduce(context, reduction, integers, {all_axes(integers.rank())}));
-  if (is_signed(found.dtype)) return cpu::convert(found, DType::I64).as<std::int64_t>();
-  return cpu::convert(found, DType::U64).as<std::uint64_t>();
+  if (is_signed(found.dtype)) return eager::convert(found, DType::I64).as<std::int64_t>();
+  return eager::convert(found, DType::U64).as<std::uint64_t>();
 }
 
 // The greatest is exact, and so is a negative least.
@@ -89,14 +88,8 @@ Picked::Picked(const Context& context, const Array& mask)
       shape_(mask.shape()),
       flat_(ravel(context, mask.dtype == DType::Bool ? mask : copy(context, mask, DType::Bool, Order::C))) {
   execute::store(*flat_.buffer);
-  if (flat_.size() > 0 && policy::is_small(flat_.size() / kQuickToCount, policy::Fusion::PaysLittle) &&
-      is_on_host(*flat_.buffer)) {
-    const execute::Export memory(flat_.buffer, Intent::Read);
-    cpu::reduce_eagerly(Reduction::Sum, {memory.address() + flat_.layout.offset, DType::Bool},
-                        {reinterpret_cast<std::byte*>(&count_), DType::I64}, 1, flat_.size(), {});
-  } else {
-    count_ = item(count_nonzero(context, flat_, {1})).as<std::int64_t>();
-  }
+  const std::optional<std::int64_t> quick = dispatch::shortcuts::count(flat_);
+  count_ = quick ? *quick : item(count_nonzero(context, flat_, {1})).as<std::int64_t>();
 }
 
 Array Picked::flat_positions() const {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cpu/eager.h"
+#include "eager/scalars.h"
 
 namespace omnum::array {
 namespace {
@@ -108,13 +108,13 @@ std::optional<DType> loop_dtype(Op op, std::span<const Operand> operands, std::o
 }
 
 bool is_negative(const Scalar& integer) {
-  return is_signed(integer.dtype) && cpu::convert(integer, DType::I64).as<std::int64_t>() < 0;
+  return is_signed(integer.dtype) && eager::convert(integer, DType::I64).as<std::int64_t>() < 0;
 }
 
 bool fits(const Operand& operand, DType to) {
   if (!operand.weak || kind_of(operand.dtype()) != kInteger || kind_of(to) != kInteger) return true;
-  const Scalar narrowed = cpu::convert(operand.scalar, to);
-  return cpu::convert(narrowed, operand.dtype()) == operand.scalar &&
+  const Scalar narrowed = eager::convert(operand.scalar, to);
+  return eager::convert(narrowed, operand.dtype()) == operand.scalar &&
          is_negative(narrowed) == is_negative(operand.scalar);
 }
 
@@ -124,7 +124,7 @@ Scalar constant_of(const Context& context, const Operand& operand, DType to) {
     throw InvalidArgument("an integer is out of bounds for " + std::string(name_of(to)));
   // A Python integer becomes a Python float first.
   const bool by_double = operand.weak && !is_inexact(operand.dtype()) && is_inexact(to);
-  return cpu::convert(by_double ? cpu::convert(operand.scalar, DType::F64) : operand.scalar, to,
+  return eager::convert(by_double ? eager::convert(operand.scalar, DType::F64) : operand.scalar, to,
                       {context.faults, "cast"});
 }
 

@@ -3,11 +3,11 @@
 #include <bit>
 
 #include "array/creation.h"
-#include "array/eager.h"
+#include "dispatch/shortcuts.h"
 #include "array/elementwise.h"
 #include "array/promotion.h"
 #include "array/views.h"
-#include "backends/cpu/eager.h"
+#include "eager/scalars.h"
 
 namespace omnum::array {
 namespace {
@@ -67,7 +67,7 @@ Array squared_length(const Context& context, const Array& array) {
 // `any` is decided by a true element, and `all` by a false one.
 Array test(const Context& context, const Array& array, Over over, bool decisive) {
   if (over.axes == all_axes(array.rank())) {
-    if (const std::optional<bool> found = eager::contains(context, array, decisive))
+    if (const std::optional<bool> found = dispatch::shortcuts::contains(context, array, decisive))
       return with_kept_axes(full(context, {}, Scalar::of(*found == decisive)), over);
   }
   if (array.size() == 0)
@@ -91,7 +91,7 @@ Array reduce(const Context& context, Reduction reduction, const Array& array, Ov
   if (count == 0 && !is_sum && reduction != Reduction::Product)
     throw InvalidArgument("no elements have a least or a greatest");
   if (array.size() == 0)
-    return with_kept_axes(full(context, layout, cpu::convert(Scalar::of(!is_sum), result)), over);
+    return with_kept_axes(full(context, layout, eager::convert(Scalar::of(!is_sum), result)), over);
   if (count > 1)
     return with_kept_axes(dispatch::reduce(context, reduction, result, array, over.axes, layout), over);
   // A sum starts from +0, so it is never -0.
@@ -105,7 +105,7 @@ Array reduce(const Context& context, Reduction reduction, const Array& array, Ov
 
 Array search(const Context& context, Reduction reduction, const Array& array, Over over) {
   if (over.axes == all_axes(array.rank())) {
-    if (std::optional<Array> result = eager::search(context, reduction, array))
+    if (std::optional<Array> result = dispatch::shortcuts::search(context, reduction, array))
       return with_kept_axes(std::move(*result), over);
   }
   if (std::popcount(over.axes) > 1)

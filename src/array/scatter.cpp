@@ -4,7 +4,8 @@
 #include "array/elementwise.h"
 #include "array/gather.h"
 #include "array/promotion.h"
-#include "backends/cpu/eager.h"
+#include "dispatch/overlap.h"
+#include "eager/scalars.h"
 #include "ir/error.h"
 #include "runtime/policy.h"
 
@@ -20,9 +21,7 @@ void check_target(const Array& target) {
 }
 
 Array apart_from(const Context& context, const Array& array, const Array& target) {
-  const bool may_alias =
-      array.buffer == target.buffer || (array.buffer->is_shared() && target.buffer->is_shared());
-  return may_alias ? copy(context, array, array.dtype, Order::C) : array;
+  return dispatch::may_share_memory(array, target) ? copy(context, array, array.dtype, Order::C) : array;
 }
 
 // The values for the selection's shape, with the offsets' axes first.
@@ -90,8 +89,8 @@ bool can_narrow(Op op, DType target, DType loop, const Operand& values) {
   if (!is_inexact(target)) return is_sum || (values.array == nullptr && fits({values.scalar, true}, target));
   // The sum of two float32 is the same whether or not it is first rounded to float64.
   return !is_sum ||
-         (values.array == nullptr && cpu::convert(cpu::convert(values.scalar, target), loop).bits ==
-                                         cpu::convert(values.scalar, loop).bits);
+         (values.array == nullptr && eager::convert(eager::convert(values.scalar, target), loop).bits ==
+                                         eager::convert(values.scalar, loop).bits);
 }
 
 // The values are taken in `dtype`.
@@ -100,10 +99,10 @@ void combine(const Context& context, Op op, const Array& target, const Index& in
   Array array;
   Operand same = values;
   if (values.array == nullptr && op != Op::Subtract && dtype == target.dtype) {
-    same.scalar = cpu::convert(values.scalar, dtype);
+    same.scalar = eager::convert(values.scalar, dtype);
   } else {
     array = values.array != nullptr ? as_dtype(context, *values.array, dtype)
-                                    : full(context, {}, cpu::convert(values.scalar, dtype));
+                                    : full(context, {}, eager::convert(values.scalar, dtype));
     if (op == Op::Subtract) array = apply(context, Op::Negative, {array});
     same = array;
   }

@@ -32,7 +32,7 @@ bool should_finish(Node& node, DType dtype, int& small_calls) {
 
 Call::Call(const Context& context, std::int64_t size, Fusion fusion)
     : context_(context),
-      is_eager_(policy::is_small(size, fusion) &&
+      is_eager_(policy::is_small(size, context.is_read_at_once ? Fusion::Impossible : fusion) &&
                 (!context.force_deferred || context.device == &cpu::device())),
       is_small_(is_eager_ && policy::is_small(size) && leaves_on_cpu(context)),
       finishes_operands_(is_small_ || (fusion == Fusion::Impossible && leaves_on_cpu(context))) {}

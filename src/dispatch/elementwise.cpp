@@ -1,8 +1,10 @@
 // Submitting elementwise work and writes.
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "dispatch/call.h"
+#include "dispatch/overlap.h"
 #include "runtime/policy.h"
 
 namespace omnum::dispatch {
@@ -22,6 +24,7 @@ class Sources {
   ~Sources() = default;
 
   std::span<const Source> all() const { return all_; }
+  bool are_as_given() const { return !own_; }
 
   // Work on shared memory ends within its call, so nothing later can fuse with it.
   Fusion fusion(const View* target) const {
@@ -55,8 +58,7 @@ class Sources {
     replace(i, std::move(copy), strides);
   }
 
-  void copy_small_shared(const Context& context, const Dims& shape) {
-    const std::int64_t size = product(shape);
+  void copy_small_shared(const Context& context, const Dims& shape, std::int64_t size) {
     for (std::size_t i = 0; !policy::is_small(size) && i < all_.size(); ++i) {
       const Source& source = all_[i];
       if (source.view != nullptr && source.view->buffer->is_shared() &&
@@ -76,41 +78,15 @@ class Sources {
   std::unique_ptr<Own> own_;
 };
 
-enum class Aliasing : std::uint8_t { None, Exact, Partial };
-
-// Two buffers can be the same memory only if both are shared.
-Aliasing aliasing(const Source& source, const View& target) {
-  if (source.view == nullptr) return Aliasing::None;
-  const Buffer& from = *source.view->buffer;
-  const Buffer& to = *target.buffer;
-  if (&from != &to && !(from.is_shared() && to.is_shared())) return Aliasing::None;
-  const auto address = [](const Buffer& buffer) {
-    return reinterpret_cast<std::intptr_t>(buffer.shared_address());
-  };
-  const std::int64_t distance = &from == &to ? 0 : address(from) - address(to);
-  const std::int64_t size = size_of(source.view->dtype);
-  Layout read{source.view->layout.offset, target.layout.shape, source.strides};
-  if (size != size_of(target.dtype) || distance % size != 0) {
-    const Range a = reach(read);
-    const Range b = reach(target.layout);
-    const bool meet = Range{a.begin * size + distance, a.end * size + distance}.intersects(
-        {b.begin * size_of(target.dtype), b.end * size_of(target.dtype)});
-    return meet ? Aliasing::Partial : Aliasing::None;
-  }
-  read.offset += distance / size;
-  if (same_elements(read, target.layout)) return Aliasing::Exact;
-  return may_overlap(read, target.layout) ? Aliasing::Partial : Aliasing::None;
-}
-
 // The graph keeps versions of one buffer apart. It knows nothing of two buffers on one memory, and work
 // that runs at once passes it by.
 void separate(const Context& context, Sources& sources, const View& target, bool may_be_eager) {
   for (std::size_t i = 0; i < sources.all().size(); ++i) {
     const Source& source = sources.all()[i];
-    const Aliasing found = aliasing(source, target);
-    if (found == Aliasing::None) continue;
+    const Overlap found = overlap_of(source, target);
+    if (found == Overlap::None) continue;
     const bool same_buffer = source.view->buffer == target.buffer;
-    if (found == Aliasing::Exact) {
+    if (found == Overlap::Exact) {
       if (!same_buffer)
         sources.replace(i, {target.buffer, target.layout, source.view->dtype}, target.layout.strides);
       continue;
@@ -132,6 +108,29 @@ std::span<const cpu::HostArray> on_host(Call& call, std::span<const Source> sour
                                        : cpu::HostArray{constant, source.constant.dtype, nullptr};
   }
   return {arrays.data(), sources.size()};
+}
+
+// The caller's loop, if it has a place for one, holds only for the strides that it gave.
+void run_at_once(const Context& context, const Formula& formula, std::span<const cpu::HostArray> operands,
+                 const cpu::HostArray& out, const Dims& shape, KeptLoop* kept) {
+  const FpWarningMask fp_warning_mask{context.faults, formula.name};
+  if (kept == nullptr) return cpu::apply_eagerly(formula.op, formula.dtype, operands, out, shape, fp_warning_mask);
+  if (!*kept || !(*kept)->is_current()) kept->emplace(formula.op, formula.dtype, operands, out, shape);
+  if (shape.size() == 1) (*kept)->set_length(shape[0]);
+  (*kept)->run(operands, out, fp_warning_mask);
+}
+
+// A dense block that moves within its buffer needs no copy between, at any size. False unless it is that, and ready.
+bool move_within_buffer(const Context& context, const Source& source, const View& target) {
+  if (source.view->buffer != target.buffer || !leaves_on_cpu(context) || !is_c_contiguous(target.layout) ||
+      !same_elements({target.layout.offset, target.shape(), source.strides}, target.layout))
+    return false;
+  Call call(context, 1);
+  call.leave_operands_pending();
+  const std::byte* const from = call.on_host(*source.view, source.strides, Intent::Read).data;
+  std::byte* const to = call.on_host(target, target.layout.strides, Intent::Write).data;
+  if (call.is_eager()) std::memmove(to, from, target.size() * size_of(target.dtype));
+  return call.is_eager();
 }
 
 std::unique_ptr<PendingOp> map_work(Call& call, const Formula& formula, std::span<const Source> sources,
@@ -188,18 +187,18 @@ void record_write(Call& call, const Formula& formula, std::span<const Source> so
 }  // namespace
 
 View compute(const Context& context, const Formula& formula, std::span<const Source> given,
-             const Layout& layout) {
+             const Layout& layout, KeptLoop* kept) {
   const DType dtype = result_dtype(formula.op, formula.dtype);
-  if (layout.size() == 0) return allocate(context, dtype, layout);
+  const std::int64_t size = layout.size();
+  if (size == 0) return allocate(context, dtype, layout);
   View result = new_view(dtype, layout);
   Sources sources(given);
-  sources.copy_small_shared(context, layout.shape);
-  Call call(context, layout.size(), sources.fusion(nullptr));
+  sources.copy_small_shared(context, layout.shape, size);
+  Call call(context, size, sources.fusion(nullptr));
   HostArrays arrays;
   const auto operands = on_host(call, sources.all(), arrays);
   if (call.is_eager() && cpu::can_apply_eagerly(formula.op, formula.dtype, operands, dtype)) {
-    cpu::apply_eagerly(formula.op, formula.dtype, operands, call.allocate(result), layout.shape,
-                       {context.faults, formula.name});
+    run_at_once(context, formula, operands, call.allocate(result), layout.shape, sources.are_as_given() ? kept : nullptr);
   } else {
     call.record(result, map_work(call, formula, sources.all(), layout));
   }
@@ -207,29 +206,30 @@ View compute(const Context& context, const Formula& formula, std::span<const Sou
 }
 
 void compute_into(const Context& context, const Formula& formula, std::span<const Source> given,
-                  const View& target) {
-  if (target.layout.size() == 0) return;
-  // `a[s] += v` ends by assigning a[s] to itself.
-  if (formula.op == Op::Cast && aliasing(given[0], target) == Aliasing::Exact &&
-      given[0].view->dtype == target.dtype && formula.dtype == target.dtype) {
-    return;
+                  const View& target, KeptLoop* kept) {
+  const std::int64_t size = target.size();
+  if (size == 0) return;
+  if (formula.op == Op::Cast && given[0].view != nullptr && given[0].view->dtype == target.dtype &&
+      formula.dtype == target.dtype) {
+    // `a[s] += v` ends by assigning a[s] to itself.
+    const Overlap overlap = overlap_of(given[0], target);
+    if (overlap == Overlap::Exact || (overlap == Overlap::Partial && move_within_buffer(context, given[0], target))) return;
   }
   Sources sources(given);
   // A run of a vector is written in loops that soon read it again.
   const bool is_run = target.layout.rank() == 1 && target.layout.strides[0] == 1 &&
-                      target.layout.size() * size_of(target.dtype) < target.buffer->bytes();
+                      size * size_of(target.dtype) < target.buffer->bytes();
   const Fusion fusion = is_run ? Fusion::PaysLittle : sources.fusion(&target);
-  if (const bool may_be_eager = policy::is_small(target.layout.size(), fusion);
+  if (const bool may_be_eager = policy::is_small(size, fusion);
       may_be_eager || target.buffer->is_shared())
     separate(context, sources, target, may_be_eager);
-  sources.copy_small_shared(context, target.layout.shape);
-  Call call(context, target.layout.size(), fusion);
+  sources.copy_small_shared(context, target.shape(), size);
+  Call call(context, size, fusion);
   HostArrays arrays;
   const auto operands = on_host(call, sources.all(), arrays);
   const cpu::HostArray out = call.on_host(target, target.layout.strides, Intent::Write);
   if (call.is_eager() && cpu::can_apply_eagerly(formula.op, formula.dtype, operands, target.dtype)) {
-    cpu::apply_eagerly(formula.op, formula.dtype, operands, out, target.layout.shape,
-                       {context.faults, formula.name});
+    run_at_once(context, formula, operands, out, target.shape(), sources.are_as_given() ? kept : nullptr);
   } else {
     record_write(call, formula, sources.all(), target);
   }

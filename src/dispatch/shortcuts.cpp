@@ -1,23 +1,18 @@
-#include "array/eager.h"
+#include "dispatch/shortcuts.h"
 
 #include <algorithm>
 #include <array>
 
-#include "array/promotion.h"
-#include "backends/cpu/lines.h"
-#include "backends/cpu/loops.h"
 #include "backends/cpu/routines/matrix_product.h"
 #include "dispatch/call.h"
+#include "dispatch/overlap.h"
 #include "runtime/faults.h"
-#include "runtime/policy.h"
 
-namespace omnum::array::eager {
+namespace omnum::dispatch::shortcuts {
 namespace {
 
-using Operands = std::span<const Operand>;
-using dispatch::Call;
-using policy::Fusion;
-
+// A mask is counted in less time than a kernel takes to start, up to so many times the size of small work.
+constexpr std::int64_t kQuickToCount = 32;
 // So many booleans are scanned in the time that a few kernels take to start, if they are dense and if not.
 constexpr std::int64_t kDenseGlance = 1 << 20;
 constexpr std::int64_t kStridedGlance = 1 << 14;
@@ -43,80 +38,45 @@ bool is_line(const Layout& layout) {
   return layout.rank() == 1 || is_as_new(layout, true) || is_as_new(layout, false) || layout.size() == 1;
 }
 
-bool are_alike(const Layout& a, const Layout& b) {
-  return a.shape == b.shape && (a.rank() == 1 || a.strides == b.strides || a.size() == 1);
-}
+// The stride counts elements. A scalar has none.
+struct Line {
+  std::byte* data = nullptr;
+  std::int64_t stride = 0;
+};
 
-cpu::Line line_of(Call& call, const Array& array, Intent intent = Intent::Read) {
+Line line_of(Call& call, const View& array, Intent intent = Intent::Read) {
   return {call.on_host(array, array.layout.strides, intent).data,
           array.rank() == 1 ? array.layout.strides[0] : 1};
 }
 
-// The operands of one loop along `model`.
-class Lines {
- public:
-  Lines(const dispatch::Formula& formula, Operands operands, const Layout& model)
-      : formula_(formula), operands_(operands), size_(model.size()) {
-    fits_ = size_ > 0 && formula.dtype != DType::F16 && formula.op != Op::Where && is_line(model);
-    for (const Operand& operand : operands) {
-      if (operand.array == nullptr) continue;
-      fits_ = fits_ && (formula.op == Op::Cast || operand.array->dtype == formula.dtype) &&
-              (&operand.array->layout == &model || are_alike(operand.array->layout, model));
-    }
-    fits_ = fits_ && info(formula.op).typing != Typing::Scale && policy::is_small(size_);
+// The first of `n` booleans that is `wanted`, or else `n`. It stops soon after that one.
+std::int64_t find(Line booleans, std::int64_t n, bool wanted) {
+  constexpr std::int64_t kFew = 64;
+  constexpr std::int64_t kLongestBlock = 16 << 10;
+  const cpu::Fold fold = cpu::loops().fold(wanted ? Reduction::Max : Reduction::Min, DType::Bool, DType::Bool);
+  const auto is_wanted = [&](std::byte each) { return (each != std::byte{0}) == wanted; };
+  // The blocks grow until one has it, and then shrink around it.
+  std::int64_t done = 0;
+  for (std::int64_t block = 16 * kFew, longest = kLongestBlock; booleans.stride == 1 && done < n && block > kFew;) {
+    std::byte found{};
+    fold(&found, booleans.data + done, 1, std::min(block, n - done), false);
+    if (is_wanted(found)) longest = block / 4;
+    if (!is_wanted(found)) done = std::min(done + block, n);
+    block = std::min(2 * block, longest);
   }
-
-  bool fit() const { return fits_; }
-  std::int64_t size() const { return size_; }
-
-  // False if one is not ready.
-  bool reach(const Context& context, Call& call) {
-    for (std::size_t i = 0; i < operands_.size(); ++i) {
-      if (operands_[i].array != nullptr) {
-        lines_[i] = line_of(call, *operands_[i].array);
-      } else {
-        constants_[i] = constant_of(context, operands_[i], formula_.dtype);
-        lines_[i] = {static_cast<std::byte*>(constants_[i].data()), 0};
-      }
-    }
-    return call.is_eager();
-  }
-
-  bool run(const Context& context, cpu::Line out) const {
-    const DType from = operands_[0].array != nullptr ? operands_[0].array->dtype : formula_.dtype;
-    return cpu::apply_to_lines(formula_.op, from, result_dtype(formula_.op, formula_.dtype),
-                               {lines_.data(), operands_.size()}, out, size_,
-                               {context.faults, formula_.name});
-  }
-
- private:
-  const dispatch::Formula& formula_;
-  Operands operands_;
-  std::int64_t size_;
-  bool fits_;
-  std::array<cpu::Line, 2> lines_;
-  std::array<Scalar, 2> constants_;
-};
-
-bool may_share_memory(const Array& a, const Array& b) {
-  return a.buffer == b.buffer || (a.buffer->is_shared() && b.buffer->is_shared());
-}
-
-bool may_clobber(const Array& target, const Array& source) {
-  if (target.buffer != source.buffer) return may_share_memory(target, source);
-  return source.dtype != target.dtype ||
-         (!same_elements(source.layout, target.layout) && may_overlap(source.layout, target.layout));
+  while (done < n && !is_wanted(booleans.data[done * booleans.stride])) ++done;
+  return done;
 }
 
 // Calls `visit` with each element of a vector or a matrix that the mask picks.
 template <class Visit>
-void for_each_picked(const Array& array, const std::byte* values, const Array& mask, const std::byte* chosen,
+void for_each_picked(const View& array, const std::byte* values, const View& mask, const std::byte* chosen,
                      const Visit& visit) {
   const std::int64_t bytes = size_of(array.dtype);
   const std::int64_t rows = array.rank() == 2 ? array.shape()[0] : 1;
   for (std::int64_t r = 0; r < rows; ++r) {
     for (std::int64_t c = 0; c < array.shape().back(); ++c) {
-      const auto offset = [&](const Array& each) {
+      const auto offset = [&](const View& each) {
         return r * each.layout.strides[0] + c * each.layout.strides.back();
       };
       if (chosen[offset(mask)] != std::byte{0}) visit(values + offset(array) * bytes);
@@ -124,11 +84,11 @@ void for_each_picked(const Array& array, const std::byte* values, const Array& m
   }
 }
 
-std::optional<Array> pick(const Context& context, const Array& array, const Array& mask) {
+std::optional<View> pick(const Context& context, const View& array, const View& mask) {
   if (mask.shape() != array.shape()) return std::nullopt;
   const bool is_dense = is_c_contiguous(mask.layout) && is_c_contiguous(array.layout);
   if (!is_dense && (mask.rank() > 2 || mask.size() > kFewToWalk)) return std::nullopt;
-  std::optional<Array> result(dispatch::new_view(array.dtype, {0, {0}, {1}}));
+  std::optional<View> result(new_view(array.dtype, {0, {0}, {1}}));
   Call call(context, mask.size(), Fusion::Impossible);
   const std::byte* const values = line_of(call, array).data;
   const std::byte* const chosen = line_of(call, mask).data;
@@ -157,7 +117,7 @@ std::optional<Array> pick(const Context& context, const Array& array, const Arra
 
 using Offsets = std::array<std::int64_t, kFewPositions>;
 
-template <class Index> bool convert(Offsets& offsets, std::int64_t count, cpu::Line indices,
+template <class Index> bool convert(Offsets& offsets, std::int64_t count, Line indices,
                                     std::int64_t extent, std::int64_t stride) {
   for (std::int64_t i = 0; i < count; ++i) {
     const std::int64_t index = reinterpret_cast<const Index*>(indices.data)[i * indices.stride];
@@ -167,27 +127,27 @@ template <class Index> bool convert(Offsets& offsets, std::int64_t count, cpu::L
   return true;
 }
 
-bool are_usual_indices(const Array& indices) {
+bool are_usual_indices(const View& indices) {
   return (indices.dtype == DType::I64 || indices.dtype == DType::I32 || indices.dtype == DType::U32) &&
          indices.rank() == 1 && indices.size() <= kFewPositions;
 }
 
 // Along the first axis of `layout`. False if they are not ready, or one is out of range.
-bool find_offsets(Call& call, Offsets& offsets, const Array& indices, const Layout& layout) {
-  const cpu::Line line = line_of(call, indices);
+bool find_offsets(Call& call, Offsets& offsets, const View& indices, const Layout& layout) {
+  const Line line = line_of(call, indices);
   auto* of_dtype = convert<std::int64_t>;
   if (indices.dtype == DType::I32) of_dtype = convert<std::int32_t>;
   if (indices.dtype == DType::U32) of_dtype = convert<std::uint32_t>;
   return call.is_eager() && of_dtype(offsets, indices.size(), line, layout.shape[0], layout.strides[0]);
 }
 
-std::optional<Array> take_rows(const Context& context, const Array& array, const Array& indices) {
+std::optional<View> take_rows(const Context& context, const View& array, const View& indices) {
   const bool has_rows = array.rank() == 2;
   if (!are_usual_indices(indices) || array.rank() > 2 || (has_rows && !is_as_new(array.layout, true)))
     return std::nullopt;
   const std::int64_t count = indices.size();
   const std::int64_t width = has_rows ? array.shape()[1] : 1;
-  std::optional<Array> result(dispatch::new_view(
+  std::optional<View> result(new_view(
       array.dtype, has_rows ? Layout{0, {count, width}, {width, 1}} : Layout{0, {count}, {1}}));
   Call call(context, count * width, Fusion::PaysLittle);
   const std::byte* const table = line_of(call, array).data;
@@ -202,51 +162,17 @@ std::optional<Array> take_rows(const Context& context, const Array& array, const
 
 }  // namespace
 
-std::optional<Array> compute(const Context& context, const dispatch::Formula& formula, Operands operands) {
-  std::optional<Array> result;
-  const Array* const model =
-      operands.front().array != nullptr ? operands.front().array : operands.back().array;
-  if (model == nullptr || operands.size() > 2) return result;
-  Lines lines(formula, operands, model->layout);
-  if (!lines.fit()) return result;
-  result.emplace().dtype = result_dtype(formula.op, formula.dtype);
-  result->layout.shape = model->shape();
-  result->layout.strides = model->layout.strides;
-  if (model->rank() == 1 || lines.size() == 1) std::ranges::fill(result->layout.strides, 1);
-  const auto run = [&] {
-    Call call(context, lines.size());
-    return lines.reach(context, call) && lines.run(context, {call.allocate(*result).data, 1});
-  };
-  if (!run()) result.reset();
-  return result;
-}
-
-bool compute_into(const Context& context, const dispatch::Formula& formula, Operands operands,
-                  const Array& target) {
-  if (operands.size() > 2 || result_dtype(formula.op, formula.dtype) != target.dtype) return false;
-  Lines lines(formula, operands, target.layout);
-  if (!lines.fit() || (target.rank() == 1 && target.layout.strides[0] == 0)) return false;
-  for (const Operand& operand : operands) {
-    // Hazard: an eager line does not overtake its own reads.
-    if (operand.array != nullptr && may_clobber(target, *operand.array)) return false;
-  }
-  Call call(context, lines.size());
-  if (!lines.reach(context, call)) return false;
-  const cpu::Line out = line_of(call, target, Intent::Write);
-  return call.is_eager() && lines.run(context, out);
-}
-
-std::optional<Array> full(const Context& context, const Layout& layout, const Scalar& value) {
-  std::optional<Array> result(dispatch::new_view(value.dtype, layout));
-  Call call(context, layout.size(), dispatch::leaves_on_cpu(context) ? Fusion::PaysLittle : Fusion::Pays);
+std::optional<View> full(const Context& context, const Layout& layout, const Scalar& value) {
+  std::optional<View> result(new_view(value.dtype, layout));
+  Call call(context, layout.size(), leaves_on_cpu(context) ? Fusion::PaysLittle : Fusion::Pays);
   if (!call.is_eager()) return std::nullopt;
   cpu::loops().gather(value.dtype)(call.allocate(*result).data, value.data(), {1, layout.size(), 0, 0});
   return result;
 }
 
-std::optional<Array> range(const Context& context, std::int64_t first, std::int64_t step,
+std::optional<View> range(const Context& context, std::int64_t first, std::int64_t step,
                            std::int64_t count) {
-  std::optional<Array> result(dispatch::new_view(DType::I64, {0, {count}, {1}}));
+  std::optional<View> result(new_view(DType::I64, {0, {count}, {1}}));
   Call call(context, count);
   if (!call.is_eager()) return std::nullopt;
   auto* const out = reinterpret_cast<std::int64_t*>(call.allocate(*result).data);
@@ -254,14 +180,14 @@ std::optional<Array> range(const Context& context, std::int64_t first, std::int6
   return result;
 }
 
-std::optional<Array> multiply(const Context& context, const Array& a, const Array& b, const char* name) {
+std::optional<View> multiply(const Context& context, const View& a, const View& b, const char* name) {
   // Other strides may be worth a copy, for the BLAS.
-  const auto suits = [&](const Array& operand) {
+  const auto suits = [&](const View& operand) {
     return operand.dtype == a.dtype && operand.size() > 0 &&
            (operand.rank() == 1 ||
             (operand.rank() == 2 && (a.rank() + b.rank() == 3 || is_line(operand.layout))));
   };
-  const auto is_long_and_reversed = [](const Array& operand) {
+  const auto is_long_and_reversed = [](const View& operand) {
     return operand.rank() == 1 && operand.layout.strides[0] < 0 && operand.size() > kFewToWalk;
   };
   if (is_long_and_reversed(a) || is_long_and_reversed(b)) return std::nullopt;
@@ -273,7 +199,7 @@ std::optional<Array> multiply(const Context& context, const Array& a, const Arra
   const std::int64_t k = b.shape()[0];
   // A column times a row is elementwise work, which a BLAS has no quick way for.
   if (std::max({m, n, k}) >= std::int64_t{1} << 20 || (k == 1 && m * n > kFewToWalk)) return std::nullopt;
-  std::optional<Array> result(dispatch::new_view(a.dtype, {}));
+  std::optional<View> result(new_view(a.dtype, {}));
   if (a.rank() + b.rank() == 3) result->layout = {0, {m * n}, {1}};
   if (a.rank() + b.rank() == 4) result->layout = {0, {m, n}, {n, 1}};
   Call call(context, m * n * k / kProductSpeed, Fusion::Impossible);
@@ -289,16 +215,16 @@ std::optional<Array> multiply(const Context& context, const Array& a, const Arra
   return result;
 }
 
-std::optional<Array> search(const Context& context, Reduction reduction, const Array& array) {
+std::optional<View> search(const Context& context, Reduction reduction, const View& array) {
   if (array.dtype == DType::F16 || array.size() == 0 || !is_c_contiguous(array.layout)) return std::nullopt;
-  std::optional<Array> result(dispatch::new_view(DType::I64, {}));
+  std::optional<View> result(new_view(DType::I64, {}));
   if (array.dtype == DType::Bool) {
     Call call(context, 1);
     call.leave_operands_pending();
-    const std::byte* const first = line_of(call, array).data;
+    std::byte* const first = line_of(call, array).data;
     const std::int64_t seen = std::min(array.size(), kDenseGlance);
     const std::int64_t found =
-        call.is_eager() ? cpu::find(first, seen, reduction == Reduction::ArgMax) : seen;
+        call.is_eager() ? find({first, 1}, seen, reduction == Reduction::ArgMax) : seen;
     if (found < seen) {
       Scalar::of(found).store(call.allocate(*result).data);
       return result;
@@ -313,36 +239,47 @@ std::optional<Array> search(const Context& context, Reduction reduction, const A
   return result;
 }
 
-std::optional<bool> contains(const Context& context, const Array& mask, bool wanted) {
+std::optional<bool> contains(const Context& context, const View& mask, bool wanted) {
   const std::int64_t size = mask.size();
   if (mask.dtype != DType::Bool || size == 0 || mask.rank() == 0) return std::nullopt;
   const bool is_whole = is_line(mask.layout);
   Call call(context, 1);
   call.leave_operands_pending();
-  const cpu::Line line{line_of(call, mask).data,
+  const Line line{line_of(call, mask).data,
                        is_whole && mask.rank() > 1 ? 1 : mask.layout.strides.back()};
   if (!call.is_eager()) return std::nullopt;
   const std::int64_t seen =
       std::min(is_whole ? size : mask.shape().back(), line.stride == 1 ? kDenseGlance : kStridedGlance);
-  if (cpu::contains(line, seen, wanted)) return true;
+  if (find(line, seen, wanted) < seen) return true;
   return seen == size ? std::optional(false) : std::nullopt;
 }
 
-std::optional<Array> gather(const Context& context, const Array& array, const Array& index) {
+std::optional<std::int64_t> count(const View& mask) {
+  const Context anywhere;
+  Call call(anywhere, mask.size() / kQuickToCount, Fusion::PaysLittle);
+  call.leave_operands_pending();
+  const std::byte* const first = line_of(call, mask).data;
+  if (!call.is_eager() || mask.size() == 0) return std::nullopt;
+  std::int64_t total = 0;
+  cpu::loops().fold(Reduction::Sum, DType::Bool, DType::I64)(&total, first, 1, mask.size(), false);
+  return total;
+}
+
+std::optional<View> gather(const Context& context, const View& array, const View& index) {
   if (array.rank() == 0 || array.size() == 0 || index.size() == 0) return std::nullopt;
   return index.dtype == DType::Bool ? pick(context, array, index) : take_rows(context, array, index);
 }
 
-bool assign_at(const Context& context, const Array& target, const Array& index, const Operand& values) {
+bool assign_at(const Context& context, const View& target, const View& index, const Source& values) {
   const bool is_mask = index.dtype == DType::Bool && index.rank() > 0 && index.size() <= kFewPositions &&
                        index.shape() == target.shape() && is_c_contiguous(index.layout) &&
                        is_c_contiguous(target.layout);
   if (!(is_mask || (target.rank() == 1 && are_usual_indices(index))) || index.size() == 0 ||
-      values.dtype() != target.dtype)
+      (values.view != nullptr ? values.view->dtype : values.constant.dtype) != target.dtype)
     return false;
-  if (values.array != nullptr && (values.array->rank() != 1 || values.array->size() == 0)) return false;
+  if (values.view != nullptr && (values.view->rank() != 1 || values.view->size() == 0)) return false;
   // Hazard: an eager scatter does not overtake its own reads.
-  if (values.array != nullptr && may_share_memory(target, *values.array)) return false;
+  if (values.view != nullptr && may_share_memory(target, *values.view)) return false;
   Call call(context, index.size(), Fusion::PaysLittle);
   Offsets offsets;
   std::int64_t count = index.size();
@@ -356,14 +293,14 @@ bool assign_at(const Context& context, const Array& target, const Array& index, 
   } else if (!find_offsets(call, offsets, index, target.layout)) {
     return false;
   }
-  Scalar constant = values.scalar;
-  if (values.array != nullptr && values.array->size() != count) return false;
-  const cpu::Line from = values.array != nullptr ? line_of(call, *values.array)
-                                                 : cpu::Line{static_cast<std::byte*>(constant.data()), 0};
+  Scalar constant = values.constant;
+  if (values.view != nullptr && values.view->size() != count) return false;
+  const Line from = values.view != nullptr ? line_of(call, *values.view)
+                                                 : Line{static_cast<std::byte*>(constant.data()), 0};
   std::byte* const to = line_of(call, target, Intent::Write).data;
   if (!call.is_eager()) return false;
   cpu::loops().replacement(target.dtype)(to, 1, offsets.data(), from.data, {count, 1, from.stride, 0});
   return true;
 }
 
-}  // namespace omnum::array::eager
+}  // namespace omnum::dispatch::shortcuts

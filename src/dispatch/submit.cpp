@@ -7,6 +7,7 @@
 
 #include "backends/cpu/cpu_device.h"
 #include "backends/cpu/routines/matrix_product.h"
+#include "backends/cpu/routines/transform.h"
 #include "devices/registry.h"
 #include "dispatch/call.h"
 #include "eager/operations.h"
@@ -97,6 +98,8 @@ bool leaves_on_cpu(const Context& context) {
 }
 
 Device* likely_gpu(const Context& context) { return placement::likely_gpu(Lock(), context.device); }
+
+bool transforms_widen() { return cpu::fft_library()->widens; }
 
 View allocate(const Context& context, DType dtype, const Layout& layout) {
   View result = new_view(dtype, layout);

@@ -4,8 +4,10 @@
 // A result's layout is dense and ascending.
 #pragma once
 
+#include <optional>
 #include <span>
 
+#include "backends/cpu/eager.h"
 #include "execute/host_access.h"
 
 namespace omnum::dispatch {
@@ -15,6 +17,7 @@ struct Context {
   Device* device = nullptr;  // null lets the scheduler choose
   bool fast_math = false;
   unsigned faults = 0;                    // to warn of
+  bool is_read_at_once = false;  // so nothing could fuse with it
   bool force_deferred = false;            // even small work is recorded, and runs on the device
   execute::UserStream* stream = nullptr;  // null for the device's default
 };
@@ -33,11 +36,17 @@ struct Formula {
   const char* name;
 };
 
+// A place for the loop of eager work, for a caller that comes again with the same formula, dtypes and strides.
+using KeptLoop = std::optional<cpu::EagerMap>;
+
 // False if it names another device.
 bool leaves_on_cpu(const Context& context);
 
 // The GPU on which its next large work will most likely run, or null for the CPU.
 Device* likely_gpu(const Context& context);
+
+// True if the CPU's transforms can take single precision and compute in double, with no cast before.
+bool transforms_widen();
 
 // Contents undefined.
 View allocate(const Context& context, DType dtype, const Layout& layout);
@@ -46,11 +55,11 @@ View allocate(const Context& context, DType dtype, const Layout& layout);
 View indices(const Context& context, std::int64_t count);
 
 View compute(const Context& context, const Formula& formula, std::span<const Source> given,
-             const Layout& layout);
+             const Layout& layout, KeptLoop* kept = nullptr);
 
 // As if the result were computed first, then cast and copied to the target.
 void compute_into(const Context& context, const Formula& formula, std::span<const Source> given,
-                  const View& target);
+                  const View& target, KeptLoop* kept = nullptr);
 
 // `target[mask] = values`, as one pass over the target, if the values are elementwise work on what the same mask picks
 // from arrays of the target's shape. Else it does nothing, and gives false.

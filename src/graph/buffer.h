@@ -119,6 +119,10 @@ struct View {
   BufferPtr buffer;
   Layout layout;
   DType dtype = DType::Bool;
+
+  const Dims& shape() const { return layout.shape; }
+  std::size_t rank() const { return layout.rank(); }
+  std::int64_t size() const { return layout.size(); }
 };
 
 // A buffer whose contents are in `memory`. If others can reach that, keep an Export of the buffer.

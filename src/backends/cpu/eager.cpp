@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <optional>
+#include <functional>
 
 #include "backends/cpu/interpreter/reducer.h"
-#include "backends/cpu/lines.h"
-#include "backends/cpu/loops.h"
 #include "runtime/faults.h"
 #include "runtime/host_allocator.h"
 
@@ -27,12 +25,8 @@ struct alignas(64) Tile {
   std::byte bytes[kTile * sizeof(Complex<double>)];
 };
 
-// One axis, with the stride of each operand and then the output's.
-struct Axis {
-  std::int64_t extent;
-  std::array<std::int64_t, kMaxArity + 1> strides;
-};
-using Nest = SmallVector<Axis, 4>;
+using Axis = EagerAxis;
+using Nest = SmallVector<Axis, 3>;
 
 // The axes in the output's memory order, innermost first, merged where they can be; at least two.
 Nest nest_for(std::span<const HostArray> operands, const HostArray& out, const Dims& shape) {
@@ -74,61 +68,36 @@ unsigned run_watched(Loop loop, bool counts, void* out, const std::array<const v
   return counts ? take_raised_faults() : 0;
 }
 
-// False unless the nest is one line, for which there is one loop.
-bool run_as_line(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
-                 const Nest& nest, const FpWarningMask& fp_warning_mask) {
-  if (nest[1].extent != 1 || result_dtype(op, dtype) != out.dtype) return false;
-  std::array<Line, kMaxArity> lines;
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (op != Op::Cast && operands[i].dtype != operand_dtype(op, dtype, i)) return false;
-    lines[i] = {operands[i].data, nest[0].strides[i]};
-  }
-  return apply_to_lines(op, op == Op::Cast ? operands[0].dtype : dtype, out.dtype,
-                        {lines.data(), operands.size()}, {out.data, nest[0].strides[kOut]}, nest[0].extent,
-                        fp_warning_mask);
+Block block_of(const Nest& nest, std::size_t operand) {
+  return {nest[1].extent, nest[0].extent, nest[1].strides[operand], nest[0].strides[operand]};
 }
 
-// False unless the nest is a copy of one block, which is packed on one side.
-bool run_as_block(Op op, const HostArray& from, const HostArray& out, const Nest& nest) {
-  if (op != Op::Cast || from.dtype != out.dtype || nest.size() > 2) return false;
-  const auto block = [&](std::size_t i) {
-    return Block{nest[1].extent, nest[0].extent, nest[1].strides[i], nest[0].strides[i]};
-  };
-  if (is_packed(block(kOut))) return loops().gather(out.dtype)(out.data, from.data, block(0)), true;
-  if (is_packed(block(0))) return loops().scatter(out.dtype)(out.data, from.data, block(kOut)), true;
-  return false;
+// For an operation that costs less than packing its operands would.
+template <class T, class Function>
+void strided(std::byte* out, const std::byte* a, const std::byte* b, const Axis& axis) {
+  const auto [n, strides] = axis;
+  auto* to = reinterpret_cast<T*>(out);
+  const auto* left = reinterpret_cast<const T*>(a);
+  const auto* right = reinterpret_cast<const T*>(b);
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < n; ++i, to += strides[kOut], left += strides[0], right += strides[1]) {
+    *to = Function{}(*left, *right);
+    asm("" : "+r"(left));  // Keeps the loop scalar.
+  }
 }
 
-// False unless the nest is one block, whose rows a loop can take where they lie. Reading the flags takes as long as a short
-// row does, so that is done once.
-bool run_as_rows(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
-                 const Nest& nest, const FpWarningMask& fp_warning_mask) {
-  const auto& [cols, col_strides] = nest[0];
-  if (op == Op::Cast || nest.size() > 2 || cols < kLeastDirectRow || col_strides[kOut] != 1 ||
-      result_dtype(op, dtype) != out.dtype)
-    return false;
-  Uniform uniform = 0;
-  std::array<std::byte*, kMaxArity + 1> at{};
-  std::array<std::int64_t, kMaxArity + 1> steps{};
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (operands[i].dtype != operand_dtype(op, dtype, i) || (col_strides[i] != 0 && col_strides[i] != 1))
-      return false;
-    uniform |= col_strides[i] == 0 ? 1U << i : 0;
-    at[i] = operands[i].data;
-    steps[i] = nest[1].strides[i] * size_of(operands[i].dtype);
+struct First {
+  template <class T> T operator()(T first, T /*second*/) const { return first; }
+};
+
+template <class T> auto find_strided(Op op) -> decltype(&strided<T, First>) {
+  switch (op) {
+    case Op::Cast: return strided<T, First>;
+    case Op::Add: return strided<T, std::plus<>>;
+    case Op::Subtract: return strided<T, std::minus<>>;
+    case Op::Multiply: return strided<T, std::multiplies<>>;
+    default: return nullptr;
   }
-  at[kOut] = out.data;
-  steps[kOut] = nest[1].strides[kOut] * size_of(out.dtype);
-  const Loop loop = loops().elementwise(op, dtype, uniform);
-  // A costly function takes a tail of its own in each call, and so short rows are better packed.
-  if (loop == nullptr || (cols < kLongRow && info(op).cost > 1)) return false;
-  const bool counts = fp_warning_mask.faults != 0 && can_fault(op, dtype);
-  if (counts) set_raised_faults(0);
-  for (std::int64_t row = 0; row < nest[1].extent; ++row)
-    loop(at[kOut] + row * steps[kOut], at[0] + row * steps[0], at[1] + row * steps[1], at[2] + row * steps[2],
-         cols);
-  if (const unsigned faults = counts ? take_raised_faults() : 0) report_faults(fp_warning_mask, faults);
-  return true;
 }
 
 class EagerRun {
@@ -184,20 +153,20 @@ class EagerRun {
   }
 
   void run_tile(const Offsets& offsets, std::int64_t rows, std::int64_t cols) {
-    const auto block_of = [&](std::size_t i) {
+    const auto tile_of = [&](std::size_t i) {
       return is_uniform(i) ? Block{1, 1, 0, 0} : Block{rows, cols, nest_[1].strides[i], nest_[0].strides[i]};
     };
-    const Block block = block_of(kOut);
+    const Block block = tile_of(kOut);
     std::byte* const out = out_.data + offsets[kOut] * size_of(out_.dtype);
     if (op_ == Op::Cast && operands_[0].dtype == out_.dtype && result_ == out_.dtype && is_packed(block)) {
-      return loops().gather(dtype_)(out, operands_[0].data + offsets[0] * size_of(dtype_), block_of(0));
+      return loops().gather(dtype_)(out, operands_[0].data + offsets[0] * size_of(dtype_), tile_of(0));
     }
     std::array<Tile, kMaxArity> inputs;
     Tile spare;
     std::array<const void*, kMaxArity> in{};
     for (std::size_t i = 0; i < operands_.size(); ++i) {
       const DType from = operands_[i].dtype;
-      const Block source = block_of(i);
+      const Block source = tile_of(i);
       in[i] = operands_[i].data + offsets[i] * size_of(from);
       if (!is_packed(source)) {
         Tile* packed = needs_cast(i) ? &spare : &inputs[i];
@@ -243,24 +212,73 @@ bool can_apply_eagerly(Op op, DType dtype, std::span<const HostArray> operands, 
   return out == result_dtype(op, dtype) && std::ranges::all_of(operands, is_exact);
 }
 
-void apply_eagerly(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
-                   const Dims& shape, const FpWarningMask& fp_warning_mask) {
-  const DType arithmetic = arithmetic_dtype(op, dtype);
-  const Nest nest = nest_for(operands, out, shape);
-  if (run_as_line(op, arithmetic, operands, out, nest, fp_warning_mask)) return;
-  if (dtype == out.dtype && run_as_block(op, operands[0], out, nest)) return;
-  if (run_as_rows(op, arithmetic, operands, out, nest, fp_warning_mask)) return;
-  if (const unsigned faults =
-          EagerRun(op, arithmetic, operands, out, nest, fp_warning_mask.faults != 0).run())
-    report_faults(fp_warning_mask, faults);
+EagerMap::EagerMap(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out, const Dims& shape)
+    : op_(op),
+      dtype_(arithmetic_dtype(op, dtype)),
+      can_fault_(op == Op::Cast ? cast_can_fault(operands[0].dtype, dtype) : can_fault(op, dtype_)),
+      nest_(nest_for(operands, out, shape)) {
+  way_ = choose_way(operands, out.dtype);
+}
+
+EagerMap::Way EagerMap::choose_way(std::span<const HostArray> operands, DType out) {
+  if (nest_.size() > 2 || result_dtype(op_, dtype_) != out) return Way::Tiles;
+  const auto& [cols, strides] = nest_[0];
+  const DType from = op_ == Op::Cast ? operands[0].dtype : dtype_;
+  if (op_ == Op::Cast && from == out) {
+    if (is_packed(block_of(nest_, kOut))) return move_ = loops_->gather(out), Way::Gather;
+    if (is_packed(block_of(nest_, 0))) return move_ = loops_->scatter(out), Way::Scatter;
+  }
+  Uniform uniform = 0;
+  bool is_dense = cols == 1 || strides[kOut] == 1;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].dtype != operand_dtype(op_, from, i)) return Way::Tiles;
+    uniform |= cols > 1 && strides[i] == 0 ? 1U << i : 0;
+    is_dense &= strides[i] == 0 || strides[i] == 1;
+  }
+  const bool is_line = nest_[1].extent == 1;
+  // A costly function takes a tail of its own in each call, and so short rows are better packed.
+  if (is_dense && (is_line || cols >= (info(op_).cost > 1 ? kLongRow : kLeastDirectRow))) {
+    if (op_ != Op::Cast) loop_ = loops_->elementwise(op_, dtype_, uniform);
+    if (op_ == Op::Cast && uniform == 0) loop_ = loops_->cast(from, out);
+    return loop_ != nullptr ? Way::Rows : Way::Tiles;
+  }
+  if (is_line && from == out && out == DType::F32) strided_ = find_strided<float>(op_);
+  if (is_line && from == out && out == DType::F64) strided_ = find_strided<double>(op_);
+  return strided_ != nullptr ? Way::Strided : Way::Tiles;
+}
+
+void EagerMap::run(std::span<const HostArray> operands, const HostArray& out,
+                   const FpWarningMask& fp_warning_mask) const {
+  const HostArray& a = operands.front();
+  const HostArray& b = operands[operands.size() > 1 ? 1 : 0];
+  const HostArray& c = operands.back();
+  if (way_ == Way::Gather || way_ == Way::Scatter) {
+    if (out.data != a.data) move_(out.data, a.data, block_of(nest_, way_ == Way::Gather ? 0 : kOut));
+    return;
+  }
+  unsigned faults = 0;
+  if (way_ == Way::Tiles) {
+    faults = EagerRun(op_, dtype_, operands, out, nest_, fp_warning_mask.faults != 0).run();
+  } else {
+    // Reading the flags takes as long as a short row does, so that is done once.
+    const bool counts = can_fault_ && fp_warning_mask.faults != 0;
+    if (counts) set_raised_faults(0);
+    way_ == Way::Rows ? loop_(out.data, a.data, b.data, c.data, nest_[0].extent)
+                      : strided_(out.data, a.data, b.data, nest_[0]);
+    for (std::int64_t row = 1; row < nest_[1].extent; ++row) {
+      const auto at = [&](const HostArray& array, std::size_t i) {
+        return array.data + row * nest_[1].strides[i] * size_of(array.dtype);
+      };
+      loop_(at(out, kOut), at(a, 0), at(b, 1), at(c, 2), nest_[0].extent);
+    }
+    faults = counts ? take_raised_faults() : 0;
+  }
+  if (faults != 0) report_faults(fp_warning_mask, faults);
 }
 
 void look_up_eagerly(const HostArray& offsets, const HostArray& table, const HostArray& out,
                      const Dims& shape) {
   const Nest nest = nest_for({{offsets, table}}, out, shape);
-  const auto block = [&](std::size_t i) {
-    return Block{nest[1].extent, nest[0].extent, nest[1].strides[i], nest[0].strides[i]};
-  };
   std::int64_t blocks = 1;
   for (std::size_t axis = 2; axis < nest.size(); ++axis) blocks *= nest[axis].extent;
   const std::int64_t size = size_of(out.dtype);
@@ -271,8 +289,8 @@ void look_up_eagerly(const HostArray& offsets, const HostArray& table, const Hos
       for (std::size_t k = 0; k < 2; ++k) at[k] += rest % nest[axis].extent * nest[axis].strides[k];
     }
     loops().lookup(out.dtype)(out.data + i * nest[0].extent * nest[1].extent * size,
-                              table.data + at[1] * size, block(1),
-                              reinterpret_cast<const std::int64_t*>(offsets.data) + at[0], block(0));
+                              table.data + at[1] * size, block_of(nest, 1),
+                              reinterpret_cast<const std::int64_t*>(offsets.data) + at[0], block_of(nest, 0));
   }
 }
 

@@ -1,10 +1,12 @@
 // Small work, run on the calling thread with the engine's loops and without its planning.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
+#include "backends/cpu/loops.h"
 #include "ir/kernel.h"
 
 namespace omnum::cpu {
@@ -19,9 +21,48 @@ struct HostArray {
 // False if an operand must be rounded to float16 first, or the result cast twice: only a kernel does that.
 bool can_apply_eagerly(Op op, DType dtype, std::span<const HostArray> operands, DType out);
 
-// out = op(operands cast to `dtype`). An operand may be `out` itself, but may not overlap it otherwise.
-void apply_eagerly(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
-                   const Dims& shape, const FpWarningMask& fp_warning_mask);
+// One axis of elementwise work, with the stride of each operand and then the output's.
+struct EagerAxis {
+  std::int64_t extent;
+  std::array<std::int64_t, kMaxArity + 1> strides;
+};
+
+// out = op(operands cast to `dtype`), worked out once for any arrays that have these dtypes and strides.
+class EagerMap {
+ public:
+  EagerMap(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out, const Dims& shape);
+
+  // False once another instruction set has been chosen.
+  bool is_current() const { return loops_ == &loops(); }
+  // For one that was made for vectors. Neither length may be 1.
+  void set_length(std::int64_t length) { nest_[0].extent = length; }
+
+  // An operand may be `out` itself, but may not overlap it otherwise.
+  void run(std::span<const HostArray> operands, const HostArray& out, const FpWarningMask& fp_warning_mask) const;
+
+ private:
+  // The quickest first: a copy that is packed on one side, a loop on each row where it lies, scalar code on one strided
+  // line, or packing and casting by tiles.
+  enum class Way : std::uint8_t { Gather, Scatter, Rows, Strided, Tiles };
+  using StridedLoop = void (*)(std::byte* out, const std::byte* a, const std::byte* b, const EagerAxis& axis);
+
+  Way choose_way(std::span<const HostArray> operands, DType out);
+
+  const Loops* loops_ = &loops();
+  Op op_;
+  DType dtype_;
+  bool can_fault_;
+  Way way_;
+  Loop loop_ = nullptr;
+  Move move_ = nullptr;
+  StridedLoop strided_ = nullptr;
+  SmallVector<EagerAxis, 3> nest_;
+};
+
+inline void apply_eagerly(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
+                          const Dims& shape, const FpWarningMask& fp_warning_mask) {
+  EagerMap(op, dtype, operands, out, shape).run(operands, out, fp_warning_mask);
+}
 
 // Each element of `out`, which is dense, is the one that lies its offset past that of `table`.
 void look_up_eagerly(const HostArray& offsets, const HostArray& table, const HostArray& out,

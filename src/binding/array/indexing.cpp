@@ -1,5 +1,5 @@
 // `a[index]`, read and written.
-#include "array/eager.h"
+#include "dispatch/shortcuts.h"
 #include "array/elementwise.h"
 #include "array/gather.h"
 #include "array/scatter.h"
@@ -42,7 +42,7 @@ nb::object gather(Refusal& refusal, PyObject* self, PyObject* index) {
   }
   if (is_array(index)) {
     if (std::optional<Array> result =
-            array::eager::gather(current_context(false), array_of(self), array_of(index)))
+            dispatch::shortcuts::gather(current_context(false), array_of(self), array_of(index)))
       return wrap(std::move(*result));
   }
   const AdvancedIndex advanced(read, index);
@@ -133,9 +133,9 @@ nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle valu
     return {};
   if (is_array(index) &&
       (scalar ? scalar->dtype() == a.dtype || is_integer_for_floats(*scalar, a.dtype) : is_array(value))) {
-    const array::Operand values =
-        scalar ? array::Operand(as_element(*scalar, value, a.dtype)) : array_of(value);
-    if (array::eager::assign_at(current_context(false), a, array_of(index), values)) return nb::none();
+    const dispatch::Source values = scalar ? dispatch::Source{nullptr, {}, as_element(*scalar, value, a.dtype)}
+                                           : dispatch::Source{&array_of(value)};
+    if (dispatch::shortcuts::assign_at(current_context(false), a, array_of(index), values)) return nb::none();
   }
   std::optional<Layout> layout = view_at(a.layout, index);
   std::optional<AdvancedIndex> advanced;

@@ -2,12 +2,12 @@
 #include <cmath>
 
 #include "array/creation.h"
-#include "array/eager.h"
+#include "dispatch/shortcuts.h"
 #include "array/elementwise.h"
 #include "array/joining.h"
 #include "array/masked.h"
 #include "array/promotion.h"
-#include "backends/cpu/eager.h"
+#include "eager/scalars.h"
 #include "binding/functions/arguments.h"
 #include "binding/functions/literals.h"
 #include "binding/object/scalars.h"
@@ -98,7 +98,7 @@ nb::object small_range(const Call& call) {
   const auto [start, stop, step] = values;
   if ((stop - start) * step <= 0) return {};
   const std::int64_t count = divide_up(std::abs(stop - start), std::abs(step));
-  std::optional<Array> result = array::eager::range(current_context(false), start, step, count);
+  std::optional<Array> result = dispatch::shortcuts::range(current_context(false), start, step, count);
   return result ? wrap(std::move(*result)) : nb::object();
 }
 
