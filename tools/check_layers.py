@@ -45,7 +45,12 @@ FORBIDDEN = {
 }
 THRESHOLD = re.compile(r"\b(min|large)_size\b")
 # Beside the policy, these read the thresholds from the environment, show them, and let tests set them.
-MAY_NAME_THRESHOLDS = ("runtime/policy.h", "runtime/settings.", "binding/module.cpp", "binding/tools/test_hooks.cpp")
+MAY_NAME_THRESHOLDS = (
+    "runtime/policy.h",
+    "runtime/settings.",
+    "binding/module.cpp",
+    "binding/tools/test_hooks.cpp",
+)
 
 
 def layer_of(name: str) -> str | None:

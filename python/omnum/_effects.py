@@ -70,7 +70,7 @@ METHODS = {
             searchsorted __copy__ __deepcopy__""",
         (Role.VIEWS, 1): "diagonal getfield squeeze swapaxes transpose view",
         (Role.SHOWS, 1): """dump dumps item tobytes tofile tolist tostring __array__ __array_wrap__ __dlpack__
-            __reduce__ __reduce_ex__ __bool__ __complex__ __float__ __index__ __int__ __contains__ __format__
+            __reduce__ __reduce_ex__ __bool__ __complex__ __float__ __index__ __int__ __format__
             __repr__ __str__""",
     }.items()
     for name in names.split()

@@ -19,10 +19,12 @@ using Operands = std::span<const Operand>;
 Array compute(const Context& context, const dispatch::Formula& formula, Operands operands,
               std::optional<Order> order = {}) {
   const Signature signature(context, formula, operands, nullptr, order);
-  return dispatch::compute(context, formula, signature.sources(), signature.result_layout(), signature.loop());
+  return dispatch::compute(context, formula, signature.sources(), signature.result_layout(),
+                           signature.loop());
 }
 
-void compute_into(const Context& context, const dispatch::Formula& formula, Operands operands, const Array& target) {
+void compute_into(const Context& context, const dispatch::Formula& formula, Operands operands,
+                  const Array& target) {
   if (!target.writeable) throw InvalidArgument("the target is read-only");
   const Signature signature(context, formula, operands, &target);
   dispatch::compute_into(context, formula, signature.sources(), target, signature.loop());
@@ -153,7 +155,8 @@ Scalar apply_to_scalars(const Context& context, Op op, DType dtype, Operands ope
   const dispatch::Formula formula = formula_for(context, op, dtype, operands);
   std::array<Scalar, kMaxArity> values;
   for (std::size_t i = 0; i < operands.size(); ++i) values[i] = constant_of(context, operands[i], dtype);
-  return eager::apply_to_scalars(formula.op, dtype, {values.data(), operands.size()}, {context.faults, formula.name});
+  return eager::apply_to_scalars(formula.op, dtype, {values.data(), operands.size()},
+                                 {context.faults, formula.name});
 }
 
 Array apply(const Context& context, Op op, std::initializer_list<Operand> operands) {
@@ -176,7 +179,8 @@ Array clip(const Context& context, const Operand& value, const Operand& low, con
   // All three operands choose the result's order.
   const Signature whole(context, {Op::Cast, dtype}, operands);
   const dispatch::Formula formula{Op::Minimum, dtype, "clip"};
-  return dispatch::compute(context, formula, Signature(context, formula, {{raised, high}}).sources(), whole.result_layout());
+  return dispatch::compute(context, formula, Signature(context, formula, {{raised, high}}).sources(),
+                           whole.result_layout());
 }
 
 Array copy(const Context& context, const Array& source, DType dtype, Order order) {

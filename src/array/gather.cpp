@@ -1,8 +1,8 @@
 #include "array/gather.h"
 
-#include "dispatch/shortcuts.h"
 #include "array/geometry.h"
 #include "array/joining.h"
+#include "dispatch/shortcuts.h"
 #include "ir/error.h"
 
 namespace omnum::array {

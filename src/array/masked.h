@@ -1,4 +1,4 @@
-// Writes under NumPy's `where=`. Each is one pass over the target, which keeps its elements where the mask is false.
+// Writes under NumPy's `where=`. Unless the mask picks few elements, each is one pass over the target.
 #pragma once
 
 #include <span>

@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "array/creation.h"
-#include "dispatch/shortcuts.h"
 #include "array/elementwise.h"
 #include "array/promotion.h"
 #include "array/views.h"
+#include "dispatch/shortcuts.h"
 
 namespace omnum::array {
 namespace {
@@ -131,7 +131,8 @@ Array multiply(const Context& context, const Array& a, const Array& b, const cha
                                           c_layout(a.shape()));
     return dispatch::reduce(context, Reduction::Sum, terms.dtype, terms, 1, {}, name);
   }
-  if (std::optional<Array> result = dispatch::shortcuts::multiply(context, a, b, name)) return std::move(*result);
+  if (std::optional<Array> result = dispatch::shortcuts::multiply(context, a, b, name))
+    return std::move(*result);
   Array result = multiply_stacks(context, a.rank() > 1 ? a : a.viewed_as(with_new_axis(a.layout, 0)),
                                  b.rank() > 1 ? b : b.viewed_as(with_new_axis(b.layout, 1)), name);
   if (a.rank() == 1) result.layout = without_axis(result.layout, result.rank() - 2);

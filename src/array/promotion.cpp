@@ -125,7 +125,7 @@ Scalar constant_of(const Context& context, const Operand& operand, DType to) {
   // A Python integer becomes a Python float first.
   const bool by_double = operand.weak && !is_inexact(operand.dtype()) && is_inexact(to);
   return eager::convert(by_double ? eager::convert(operand.scalar, DType::F64) : operand.scalar, to,
-                      {context.faults, "cast"});
+                        {context.faults, "cast"});
 }
 
 }  // namespace omnum::array

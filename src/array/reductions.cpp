@@ -3,10 +3,10 @@
 #include <bit>
 
 #include "array/creation.h"
-#include "dispatch/shortcuts.h"
 #include "array/elementwise.h"
 #include "array/promotion.h"
 #include "array/views.h"
+#include "dispatch/shortcuts.h"
 #include "eager/scalars.h"
 
 namespace omnum::array {

@@ -45,8 +45,8 @@ Signature::Entry* Signature::hold(const Key& key) {
   return entry;
 }
 
-Signature::Signature(const Context& context, const dispatch::Formula& formula, std::span<const Operand> operands,
-                     const Array* target, std::optional<Order> order)
+Signature::Signature(const Context& context, const dispatch::Formula& formula,
+                     std::span<const Operand> operands, const Array* target, std::optional<Order> order)
     : count_(operands.size()) {
   std::array<const Array*, kMaxArity + 1> all{target};
   for (std::size_t i = 0; i < count_; ++i) all[i + 1] = operands[i].array;
@@ -78,7 +78,8 @@ Signature::Signature(const Context& context, const dispatch::Formula& formula, s
 }
 
 void Signature::derive(std::span<const Operand> operands, const Array* target, std::optional<Order> order) {
-  if (target != nullptr && !is_nested(target->layout)) throw Unsupported("the target may name an element twice");
+  if (target != nullptr && !is_nested(target->layout))
+    throw Unsupported("the target may name an element twice");
   const Dims shape = target != nullptr ? target->shape() : broadcast_shape(operands);
   SmallVector<const Dims*, kMaxArity> voters;
   for (std::size_t i = 0; i < count_; ++i) {

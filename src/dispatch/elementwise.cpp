@@ -114,7 +114,8 @@ std::span<const cpu::HostArray> on_host(Call& call, std::span<const Source> sour
 void run_at_once(const Context& context, const Formula& formula, std::span<const cpu::HostArray> operands,
                  const cpu::HostArray& out, const Dims& shape, KeptLoop* kept) {
   const FpWarningMask fp_warning_mask{context.faults, formula.name};
-  if (kept == nullptr) return cpu::apply_eagerly(formula.op, formula.dtype, operands, out, shape, fp_warning_mask);
+  if (kept == nullptr)
+    return cpu::apply_eagerly(formula.op, formula.dtype, operands, out, shape, fp_warning_mask);
   if (!*kept || !(*kept)->is_current()) kept->emplace(formula.op, formula.dtype, operands, out, shape);
   if (shape.size() == 1) (*kept)->set_length(shape[0]);
   (*kept)->run(operands, out, fp_warning_mask);
@@ -198,7 +199,8 @@ View compute(const Context& context, const Formula& formula, std::span<const Sou
   HostArrays arrays;
   const auto operands = on_host(call, sources.all(), arrays);
   if (call.is_eager() && cpu::can_apply_eagerly(formula.op, formula.dtype, operands, dtype)) {
-    run_at_once(context, formula, operands, call.allocate(result), layout.shape, sources.are_as_given() ? kept : nullptr);
+    run_at_once(context, formula, operands, call.allocate(result), layout.shape,
+                sources.are_as_given() ? kept : nullptr);
   } else {
     call.record(result, map_work(call, formula, sources.all(), layout));
   }
@@ -213,15 +215,16 @@ void compute_into(const Context& context, const Formula& formula, std::span<cons
       formula.dtype == target.dtype) {
     // `a[s] += v` ends by assigning a[s] to itself.
     const Overlap overlap = overlap_of(given[0], target);
-    if (overlap == Overlap::Exact || (overlap == Overlap::Partial && move_within_buffer(context, given[0], target))) return;
+    if (overlap == Overlap::Exact ||
+        (overlap == Overlap::Partial && move_within_buffer(context, given[0], target)))
+      return;
   }
   Sources sources(given);
   // A run of a vector is written in loops that soon read it again.
   const bool is_run = target.layout.rank() == 1 && target.layout.strides[0] == 1 &&
                       size * size_of(target.dtype) < target.buffer->bytes();
   const Fusion fusion = is_run ? Fusion::PaysLittle : sources.fusion(&target);
-  if (const bool may_be_eager = policy::is_small(size, fusion);
-      may_be_eager || target.buffer->is_shared())
+  if (const bool may_be_eager = policy::is_small(size, fusion); may_be_eager || target.buffer->is_shared())
     separate(context, sources, target, may_be_eager);
   sources.copy_small_shared(context, target.shape(), size);
   Call call(context, size, fusion);

@@ -24,8 +24,8 @@ void submit(const Context& context, Routine routine, std::span<View> views, cons
     std::byte* const first = call.on_host(view, view.layout.strides, intent).data;
     starts.push_back(first != nullptr ? first - view.layout.offset * size_of(view.dtype) : nullptr);
   };
-  for (const View& input : inputs) execute::reach_on_host(input, Intent::Read);
-  if (routine.updates()) execute::reach_on_host(result, Intent::Write);
+  for (const View& input : inputs) reach_on_host(input, Intent::Read);
+  if (routine.updates()) reach_on_host(result, Intent::Write);
   if (call.is_eager()) {
     if (!routine.updates()) starts.push_back(call.allocate(result).data);
     return cpu::run_on_host(routine, {starts.data(), starts.size()});

@@ -8,7 +8,8 @@ Overlap overlap_of(const Source& source, const View& target) {
   const auto address = [](const View& view) {
     return reinterpret_cast<std::intptr_t>(view.buffer->shared_address());
   };
-  const std::int64_t distance = source.view->buffer == target.buffer ? 0 : address(*source.view) - address(target);
+  const std::int64_t distance =
+      source.view->buffer == target.buffer ? 0 : address(*source.view) - address(target);
   const std::int64_t size = size_of(source.view->dtype);
   Layout read{source.view->layout.offset, target.shape(), source.strides};
   if (size != size_of(target.dtype) || distance % size != 0) {

@@ -53,11 +53,13 @@ Line line_of(Call& call, const View& array, Intent intent = Intent::Read) {
 std::int64_t find(Line booleans, std::int64_t n, bool wanted) {
   constexpr std::int64_t kFew = 64;
   constexpr std::int64_t kLongestBlock = 16 << 10;
-  const cpu::Fold fold = cpu::loops().fold(wanted ? Reduction::Max : Reduction::Min, DType::Bool, DType::Bool);
+  const cpu::Fold fold =
+      cpu::loops().fold(wanted ? Reduction::Max : Reduction::Min, DType::Bool, DType::Bool);
   const auto is_wanted = [&](std::byte each) { return (each != std::byte{0}) == wanted; };
   // The blocks grow until one has it, and then shrink around it.
   std::int64_t done = 0;
-  for (std::int64_t block = 16 * kFew, longest = kLongestBlock; booleans.stride == 1 && done < n && block > kFew;) {
+  for (std::int64_t block = 16 * kFew, longest = kLongestBlock;
+       booleans.stride == 1 && done < n && block > kFew;) {
     std::byte found{};
     fold(&found, booleans.data + done, 1, std::min(block, n - done), false);
     if (is_wanted(found)) longest = block / 4;
@@ -117,8 +119,8 @@ std::optional<View> pick(const Context& context, const View& array, const View& 
 
 using Offsets = std::array<std::int64_t, kFewPositions>;
 
-template <class Index> bool convert(Offsets& offsets, std::int64_t count, Line indices,
-                                    std::int64_t extent, std::int64_t stride) {
+template <class Index> bool convert(Offsets& offsets, std::int64_t count, Line indices, std::int64_t extent,
+                                    std::int64_t stride) {
   for (std::int64_t i = 0; i < count; ++i) {
     const std::int64_t index = reinterpret_cast<const Index*>(indices.data)[i * indices.stride];
     if (index < -extent || index >= extent) return false;
@@ -147,8 +149,8 @@ std::optional<View> take_rows(const Context& context, const View& array, const V
     return std::nullopt;
   const std::int64_t count = indices.size();
   const std::int64_t width = has_rows ? array.shape()[1] : 1;
-  std::optional<View> result(new_view(
-      array.dtype, has_rows ? Layout{0, {count, width}, {width, 1}} : Layout{0, {count}, {1}}));
+  std::optional<View> result(
+      new_view(array.dtype, has_rows ? Layout{0, {count, width}, {width, 1}} : Layout{0, {count}, {1}}));
   Call call(context, count * width, Fusion::PaysLittle);
   const std::byte* const table = line_of(call, array).data;
   Offsets offsets;
@@ -170,8 +172,7 @@ std::optional<View> full(const Context& context, const Layout& layout, const Sca
   return result;
 }
 
-std::optional<View> range(const Context& context, std::int64_t first, std::int64_t step,
-                           std::int64_t count) {
+std::optional<View> range(const Context& context, std::int64_t first, std::int64_t step, std::int64_t count) {
   std::optional<View> result(new_view(DType::I64, {0, {count}, {1}}));
   Call call(context, count);
   if (!call.is_eager()) return std::nullopt;
@@ -245,8 +246,7 @@ std::optional<bool> contains(const Context& context, const View& mask, bool want
   const bool is_whole = is_line(mask.layout);
   Call call(context, 1);
   call.leave_operands_pending();
-  const Line line{line_of(call, mask).data,
-                       is_whole && mask.rank() > 1 ? 1 : mask.layout.strides.back()};
+  const Line line{line_of(call, mask).data, is_whole && mask.rank() > 1 ? 1 : mask.layout.strides.back()};
   if (!call.is_eager()) return std::nullopt;
   const std::int64_t seen =
       std::min(is_whole ? size : mask.shape().back(), line.stride == 1 ? kDenseGlance : kStridedGlance);
@@ -296,7 +296,7 @@ bool assign_at(const Context& context, const View& target, const View& index, co
   Scalar constant = values.constant;
   if (values.view != nullptr && values.view->size() != count) return false;
   const Line from = values.view != nullptr ? line_of(call, *values.view)
-                                                 : Line{static_cast<std::byte*>(constant.data()), 0};
+                                           : Line{static_cast<std::byte*>(constant.data()), 0};
   std::byte* const to = line_of(call, target, Intent::Write).data;
   if (!call.is_eager()) return false;
   cpu::loops().replacement(target.dtype)(to, 1, offsets.data(), from.data, {count, 1, from.stride, 0});

@@ -42,42 +42,32 @@ View record_pieces(const Context& context, DType dtype, std::span<const Piece> p
   return result;
 }
 
-// True if the node is elementwise work on a concatenation of so many pieces.
-bool has_pieces(const Node& node, std::int64_t count, int depth = 0) {
-  constexpr int kDeepest = 3;
-  const PendingOp* const work = node.pending();
-  if (work == nullptr) return false;
-  if (work->kind == PendingOp::Pieces) return std::ssize(work->boxes) == count;
-  return work->kind == PendingOp::Map && depth < kDeepest &&
-         std::ranges::any_of(
-             work->inputs,
-             [&](const Input& input) { return input.node && has_pieces(*input.node, count, depth + 1); });
-}
-
-// A kernel can't reduce across the pieces of a concatenation, as in `dstack((x, y)).sum(2)`. But it can add them up, and
-// so few are summed in that order anyway.
-bool sums_pieces(const View& source, DType dtype, Axes axes) {
-  constexpr std::int64_t kMostTerms = 4;
-  if (!std::has_single_bit(axes) || kind_of(dtype) != kFloat || dtype == DType::F16 || dtype != source.dtype)
+// A short reduction is elementwise work on its slices, which fuses with all around it, even across the pieces of a
+// `stack`. So few elements are combined in that order anyway.
+bool is_worth_unrolling(Reduction reduction, DType dtype, const View& source, Axes axes) {
+  constexpr std::int64_t kMostUnrolled = 4;
+  if (!std::has_single_bit(axes) || source.shape()[std::countr_zero(axes)] > kMostUnrolled ||
+      gives_position(reduction) || dtype == DType::F16 || kind_of(dtype) == kComplex ||
+      policy::is_small(source.size()))
     return false;
-  const std::int64_t count = source.layout.shape[std::countr_zero(axes)];
-  if (count > kMostTerms || policy::is_small(source.layout.size())) return false;
   const Lock lock;
-  return has_pieces(*source.buffer->node(), count);
+  return source.buffer->has_node() && source.buffer->node()->pending() != nullptr;
 }
 
-View sum_of_slices(const Context& context, const View& source, std::size_t axis, const Layout& layout,
-                   const char* name) {
+View unrolled(const Context& context, const Formula& formula, const View& source, std::size_t axis,
+              const Layout& layout) {
   View slice{source.buffer, {source.layout.offset, layout.shape, source.layout.strides}, source.dtype};
   slice.layout.strides.erase(axis);
-  View sum;
-  for (std::int64_t i = 0; i < source.layout.shape[axis];
-       ++i, slice.layout.offset += source.layout.strides[axis]) {
-    const Source so_far = i == 0 ? Source{nullptr, {}, {{}, source.dtype}} : Source{&sum, layout.strides, {}};
-    sum = compute(context, {Op::Add, source.dtype, name}, {{so_far, {&slice, slice.layout.strides, {}}}},
-                  layout);
+  const Source next{&slice, slice.layout.strides, {}};
+  // A sum starts from +0, so it is never -0.
+  View result = formula.op == Op::Add
+                    ? compute(context, formula, {{{nullptr, {}, {{}, formula.dtype}}, next}}, layout)
+                    : compute(context, {Op::Cast, formula.dtype, formula.name}, {&next, 1}, layout);
+  for (std::int64_t i = 1; i < source.shape()[axis]; ++i) {
+    slice.layout.offset += source.layout.strides[axis];
+    result = compute(context, formula, {{{&result, layout.strides, {}}, next}}, layout);
   }
-  return sum;
+  return result;
 }
 
 // The pieces follow each other along one axis.
@@ -126,8 +116,8 @@ View indices(const Context& context, std::int64_t count) {
 
 View reduce(const Context& context, Reduction reduction, DType dtype, const View& source, Axes axes,
             const Layout& layout, const char* name) {
-  if (reduction == Reduction::Sum && sums_pieces(source, dtype, axes))
-    return sum_of_slices(context, source, std::countr_zero(axes), layout, name);
+  if (is_worth_unrolling(reduction, dtype, source, axes))
+    return unrolled(context, {combining_op(reduction), dtype, name}, source, std::countr_zero(axes), layout);
   View result = new_view(gives_position(reduction) ? DType::I64 : dtype, layout);
   Call call(context, source.layout.size(), Fusion::PaysLittle);
   const cpu::HostArray in = call.on_host(source, source.layout.strides, Intent::Read);
@@ -211,7 +201,7 @@ View multiply(const Context& context, const View& a, const View& b, const Layout
   if (layout.size() == 0) return allocate(context, a.dtype, layout);
   View result = new_view(a.dtype, layout);
   const MatrixProduct product{a.dtype, a.layout, b.layout, layout, {context.faults, name}, context.fast_math};
-  Call call(context, placement::work_size(product), Fusion::Impossible);
+  Call call(context, work_size(product), Fusion::Impossible);
   std::byte* const left = call.on_host(a, a.layout.strides, Intent::Read).data;
   std::byte* const right = call.on_host(b, b.layout.strides, Intent::Read).data;
   if (call.is_eager()) {

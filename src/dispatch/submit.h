@@ -17,7 +17,7 @@ struct Context {
   Device* device = nullptr;  // null lets the scheduler choose
   bool fast_math = false;
   unsigned faults = 0;                    // to warn of
-  bool is_read_at_once = false;  // so nothing could fuse with it
+  bool is_read_at_once = false;           // so nothing could fuse with it
   bool force_deferred = false;            // even small work is recorded, and runs on the device
   execute::UserStream* stream = nullptr;  // null for the device's default
 };

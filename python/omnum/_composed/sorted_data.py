@@ -22,6 +22,33 @@ _HISTOGRAM_BLOCK = 1 << 19
 _MOST_COMPARED = 12
 # Integers are counted, not sorted, if there are so many for each in their range.
 _LEAST_REPEATS = 4
+# Buckets cost as much as three steps of a search, and to fill one as much as a few keys' searches.
+_LEAST_BUCKETED, _KEYS_PER_BUCKETED, _LEAST_NARROWING = 32, 8, 16
+
+
+def _windows(table: Any, keys: Any) -> tuple[Any, int] | None:
+    """Where each key's search may start, and the entries that it must then cover, if those are far fewer.
+
+    Keys and entries are put into even buckets by one rising formula, so only a key's own bucket is in doubt.
+    """
+    if not _LEAST_BUCKETED <= len(table) <= keys.size // _KEYS_PER_BUCKETED or not _native.is_on_cpu(
+        (table, keys)
+    ):
+        return None
+    entries, last = numpy.array(table).astype(float), 2 * len(table)
+    with numpy.errstate(all="ignore"):
+        low, scale = entries[0], last / (entries[-1] - entries[0])
+        if not (0 < scale < numpy.inf and (entries[1:] >= entries[:-1]).all()):
+            return None
+        filled = numpy.bincount(
+            numpy.minimum((entries - low) * scale, last).astype("int64"), minlength=last + 1
+        )
+        if (width := int(filled.max())) * _LEAST_NARROWING > len(table):
+            return None
+        # NaNs sort last.
+        buckets = np.maximum(np.fmin((keys.astype(float, copy=False) - low) * scale, last), 0).astype("int64")
+    starts = np.take(np.array(filled.cumsum() - filled), buckets, mode="clip")
+    return np.clip(starts, 0, len(table) - width), width
 
 
 def count_before(table: Any, keys: Any, side: str) -> Any:
@@ -35,8 +62,7 @@ def count_before(table: Any, keys: Any, side: str) -> Any:
             return plain
         return plain | (is_last if is_right else is_last & (entries == entries))
 
-    left = len(table)
-    count = np.zeros(keys.shape, "int64")
+    count, left = _windows(table, keys) or (np.zeros(keys.shape, "int64"), len(table))
     while left > 0:
         step = max(left // 2, 1)
         count = count + precedes(table[step - 1 :][count]) * step

@@ -12,7 +12,8 @@ struct BorrowedLoop {
   // Always inlined, so that no build for one instruction set shares it with another.
   [[gnu::always_inline]] void operator()(const void* const* operands, const std::intptr_t* extents,
                                          const std::intptr_t* strides) const {
-    function(static_cast<char**>(const_cast<void*>(static_cast<const void*>(operands))), extents, strides, data);
+    function(static_cast<char**>(const_cast<void*>(static_cast<const void*>(operands))), extents, strides,
+             data);
   }
 
   void (*function)(char** operands, const std::intptr_t* extents, const std::intptr_t* strides,

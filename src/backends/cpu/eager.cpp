@@ -212,7 +212,8 @@ bool can_apply_eagerly(Op op, DType dtype, std::span<const HostArray> operands, 
   return out == result_dtype(op, dtype) && std::ranges::all_of(operands, is_exact);
 }
 
-EagerMap::EagerMap(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out, const Dims& shape)
+EagerMap::EagerMap(Op op, DType dtype, std::span<const HostArray> operands, const HostArray& out,
+                   const Dims& shape)
     : op_(op),
       dtype_(arithmetic_dtype(op, dtype)),
       can_fault_(op == Op::Cast ? cast_can_fault(operands[0].dtype, dtype) : can_fault(op, dtype_)),

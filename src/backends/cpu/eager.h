@@ -38,7 +38,8 @@ class EagerMap {
   void set_length(std::int64_t length) { nest_[0].extent = length; }
 
   // An operand may be `out` itself, but may not overlap it otherwise.
-  void run(std::span<const HostArray> operands, const HostArray& out, const FpWarningMask& fp_warning_mask) const;
+  void run(std::span<const HostArray> operands, const HostArray& out,
+           const FpWarningMask& fp_warning_mask) const;
 
  private:
   // The quickest first: a copy that is packed on one side, a loop on each row where it lies, scalar code on one strided

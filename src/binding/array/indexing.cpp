@@ -1,11 +1,11 @@
 // `a[index]`, read and written.
-#include "dispatch/shortcuts.h"
 #include "array/elementwise.h"
 #include "array/gather.h"
 #include "array/scatter.h"
 #include "binding/array/slots.h"
 #include "binding/functions/index.h"
 #include "binding/object/scalars.h"
+#include "dispatch/shortcuts.h"
 
 namespace omnum::binding {
 namespace {
@@ -133,8 +133,9 @@ nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle valu
     return {};
   if (is_array(index) &&
       (scalar ? scalar->dtype() == a.dtype || is_integer_for_floats(*scalar, a.dtype) : is_array(value))) {
-    const dispatch::Source values = scalar ? dispatch::Source{nullptr, {}, as_element(*scalar, value, a.dtype)}
-                                           : dispatch::Source{&array_of(value)};
+    const dispatch::Source values = scalar
+                                        ? dispatch::Source{nullptr, {}, as_element(*scalar, value, a.dtype)}
+                                        : dispatch::Source{&array_of(value)};
     if (dispatch::shortcuts::assign_at(current_context(false), a, array_of(index), values)) return nb::none();
   }
   std::optional<Layout> layout = view_at(a.layout, index);

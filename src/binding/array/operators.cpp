@@ -1,5 +1,9 @@
 // Python's operators. Where native code refuses, the same operator runs on host views, so that other types
 // get the turn that an ndarray would give them.
+#include "array/elementwise.h"
+#include "array/promotion.h"
+#include "array/reductions.h"
+#include "array/views.h"
 #include "binding/array/slots.h"
 #include "binding/functions/function.h"
 #include "binding/functions/ufuncs.h"
@@ -91,6 +95,23 @@ PyObject* compare(PyObject* a, PyObject* b, int how) {
   return apply_operator(kComparisons[how].first, kComparisons[how].second, {{a, b}}, false);
 }
 
+// `value in a` is `(a == value).any()`.
+int contains(PyObject* self, PyObject* value) {
+  const nb::object found = nb::steal(run_operator("contains", {{self, value}}, false, [&](Reader& read) {
+    const std::array operands{array::Operand(array_of(self)), read.operand(value)};
+    const Context* const given = read.context();
+    const std::optional<DType> dtype =
+        given != nullptr ? array::loop_dtype(Op::Equal, operands) : std::nullopt;
+    if (!dtype) return nb::object();
+    Context context = *given;
+    context.is_read_at_once = true;
+    const Array equal = array::apply(context, Op::Equal, *dtype, operands);
+    return nb::object(
+        nb::bool_(array::item(array::any(context, equal, {all_axes(equal.rank())})).as<bool>()));
+  }));
+  return found ? PyObject_IsTrue(found.ptr()) : -1;
+}
+
 }  // namespace
 
 Slots operator_slots() {
@@ -126,6 +147,7 @@ Slots operator_slots() {
       slot(Py_nb_matrix_multiply, matmul<false>),
       slot(Py_nb_inplace_matrix_multiply, matmul<true>),
       slot(Py_tp_richcompare, compare),
+      slot(Py_sq_contains, contains),
   };
 }
 

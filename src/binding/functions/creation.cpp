@@ -2,15 +2,15 @@
 #include <cmath>
 
 #include "array/creation.h"
-#include "dispatch/shortcuts.h"
 #include "array/elementwise.h"
 #include "array/joining.h"
 #include "array/masked.h"
 #include "array/promotion.h"
-#include "eager/scalars.h"
 #include "binding/functions/arguments.h"
 #include "binding/functions/literals.h"
 #include "binding/object/scalars.h"
+#include "dispatch/shortcuts.h"
+#include "eager/scalars.h"
 #include "runtime/policy.h"
 #include "runtime/system_limits.h"
 

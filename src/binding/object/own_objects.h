@@ -11,7 +11,9 @@ namespace omnum::binding {
 // Of the wrappers of NumPy's functions. Only the second binds when it is a class's attribute, as some callables do.
 inline constinit std::array<PyTypeObject*, 2> function_types{};
 
-inline bool is_function(nb::handle object) { return std::ranges::count(function_types, Py_TYPE(object.ptr())) > 0; }
+inline bool is_function(nb::handle object) {
+  return std::ranges::count(function_types, Py_TYPE(object.ptr())) > 0;
+}
 
 // The profiler's trace function, once it has run. It is no debugger.
 inline constinit Py_tracefunc line_tracer = nullptr;

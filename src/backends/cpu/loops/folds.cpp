@@ -170,6 +170,10 @@ template <class T, class V> int64_t find_first(const T* x, int64_t n, V wanted) 
   if constexpr (Real<T> || Integer<T>) {
     while (i + kLanes<T> < n && !any_lane(load<Vector<T>>(x + i) == wanted)) i += kLanes<T>;
   }
+  if constexpr (std::is_same_v<T, Boolean>) {
+    const auto is_zero = [&](int64_t at) { return load<Vector<std::uint8_t>>(x + at) == 0; };
+    while (i + kVectorBytes < n && !any_lane(wanted ? ~is_zero(i) : is_zero(i))) i += kVectorBytes;
+  }
   while (i + 1 < n && !operations::Equal(value_of(x[i]), wanted)) ++i;
   return i;
 }
@@ -180,6 +184,16 @@ void search_along_rows(Leaders best, const void* in, int64_t rows, int64_t cols,
   auto* leaders = static_cast<T*>(best.values);
   const auto* x = static_cast<const T*>(in);
   for (int64_t r = 0; r < rows; ++r, x += cols) {
+    if constexpr (std::is_same_v<T, Boolean>) {
+      // No element can beat the first that is true, or false.
+      constexpr bool kBest = op == Op::Maximum;
+      if (carry && value_of(leaders[r]) == kBest) continue;
+      const int64_t found = find_first(x, cols, kBest);
+      if (carry && value_of(x[found]) != kBest) continue;
+      leaders[r] = element_of(value_of(x[found]));
+      best.positions[r] = first + (value_of(x[found]) == kBest ? found : 0);
+      continue;
+    }
     // Only the best block is read a second time, for the position.
     const auto length_from = [&](int64_t start) { return cols - start < kBlock ? cols - start : kBlock; };
     auto top = reduce_row<op>(x, length_from(0));

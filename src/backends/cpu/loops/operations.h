@@ -137,7 +137,6 @@ template <Real T> inline Complex<T> Sign(Complex<T> a) {
   return {a.re / length, a.im / length};
 }
 
-
 // Integer division. Dividing by zero gives zero, and the lowest value by -1 gives itself.
 
 template <Integer T> inline T quotient(T a, T b) {
@@ -332,8 +331,7 @@ template <Op> struct Operation;
 // The first never overflow, and the second have a pole where the base is zero. Any other has one where its last operand is.
 template <Op op> inline constexpr bool kHasOnlyPoles =
     op == Op::Log || op == Op::Log2 || op == Op::Log10 || op == Op::Log1p || op == Op::Arctanh;
-template <Op op> inline constexpr bool kIsPower =
-    op == Op::Power || op == Op::SmallPower;
+template <Op op> inline constexpr bool kIsPower = op == Op::Power || op == Op::SmallPower;
 
 // The faults that NumPy reports for this result. A unary operation passes its operand twice.
 template <Op op, class T> inline unsigned derive_faults(T result, T a, T b) {

@@ -12,6 +12,17 @@ namespace {
 constexpr std::int64_t kSorted = 96;
 constexpr std::int64_t kMostSamples = 255;
 
+// It is false at once for most data, and for a NaN. Blocks let it be vectorised.
+template <class T> bool is_ascending(const T* row, std::int64_t length) {
+  constexpr std::int64_t kBlock = 32;
+  T falls = 0;
+  for (std::int64_t first = 1; first < length && falls == 0; first += kBlock) {
+    for (std::int64_t i = first; i < std::min(first + kBlock, length); ++i)
+      falls = row[i - 1] <= row[i] ? falls : 1;
+  }
+  return falls == 0;
+}
+
 // Quickselect, with each pivot aimed just past the wanted places, as by Floyd and Rivest (1975).
 template <class T> class Selector {
  public:
@@ -67,6 +78,7 @@ template <class T> class Selector {
     places = {std::ranges::lower_bound(places, part.begin), std::ranges::lower_bound(places, part.end)};
     if (places.empty()) return true;
     const std::int64_t length = part.end - part.begin;
+    if (is_ascending(row_ + part.begin, length)) return true;
     if (length <= kSorted * std::ssize(places) || patience == 0) return sort(row_ + part.begin, length);
     // A quantile asks for the last place, to see if there is a NaN.
     if (places.back() == part.end - 1) {
@@ -96,6 +108,13 @@ template <class T> class Selector {
 };
 
 }  // namespace
+
+bool is_in_order(DType dtype, const std::byte* row, std::int64_t length) {
+  return with_type(dtype, [&]<class T>(std::type_identity<T>) {
+    if constexpr (std::is_arithmetic_v<T>) return is_ascending(reinterpret_cast<const T*>(row), length);
+    return false;
+  });
+}
 
 bool select_in_part(DType dtype, std::byte* row, Range part, std::span<const std::int64_t> places,
                     RowSort sort) {

@@ -14,4 +14,7 @@ inline bool can_select(DType dtype) { return size_of(dtype) >= 4 && kind_of(dtyp
 bool select_in_part(DType dtype, std::byte* row, Range part, std::span<const std::int64_t> places,
                     RowSort sort);
 
+// True for a row of numbers that is sorted or constant, and so has each element in its place.
+bool is_in_order(DType dtype, const std::byte* row, std::int64_t length);
+
 }  // namespace omnum::cpu

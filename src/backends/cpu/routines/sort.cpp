@@ -145,6 +145,8 @@ bool order_row(const Sort& sort, DType dtype, const std::byte* in, std::byte* ou
 void register_sort(RowSort sort) { row_sort = sort; }
 
 void sort_on_host(const Sort& sort, DType dtype, const std::byte* in, std::byte* out) {
+  if (sort.rows == 1 && !sort.places.empty() && !sort.gives_positions && is_in_order(dtype, in, sort.length))
+    return static_cast<void>(std::memcpy(out, in, sort.length * size_of(dtype)));
   const int threads = threads_for(sort.rows * sort.length);
   // Small integers are sorted by their digits, in less time than splitting takes.
   const bool splits = sort.rows == 1 && threads > 1 && size_of(dtype) >= 4 && kind_of(dtype) != kComplex;
