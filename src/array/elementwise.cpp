@@ -19,8 +19,10 @@ using Operands = std::span<const Operand>;
 Array compute(const Context& context, const dispatch::Formula& formula, Operands operands,
               std::optional<Order> order = {}) {
   const Signature signature(context, formula, operands, nullptr, order);
-  return dispatch::compute(context, formula, signature.sources(), signature.result_layout(),
-                           signature.loop());
+  Array result;
+  result.layout = signature.result_layout();
+  dispatch::compute(context, formula, signature.sources(), result, signature.loop());
+  return result;
 }
 
 void compute_into(const Context& context, const dispatch::Formula& formula, Operands operands,

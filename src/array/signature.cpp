@@ -13,14 +13,20 @@ constexpr int kHashBits = 9;
 // In a key it stands for the length of vectors, so that a loop whose lengths change, as over a triangle, still has hits.
 constexpr std::int64_t kAnyLength = -1;
 
-// The greatest length, if there are only vectors and scalars, and it is over 1. Else 0.
-std::int64_t length_of_vectors(std::span<const Array* const> arrays) {
-  std::int64_t length = 0;
-  for (const Array* array : arrays) {
-    if (array != nullptr && array->rank() > 1) return 0;
-    if (array != nullptr && array->rank() == 1) length = std::max(length, array->shape()[0]);
+template <class Enum> std::int64_t number(Enum each) { return static_cast<std::int64_t>(each); }
+
+// Gives the words of an array's part of a key to `take`, until that returns false. A vector of that `length` has any.
+[[gnu::always_inline]] inline bool spell(const Array* array, std::int64_t length, const auto& take) {
+  if (array == nullptr) return take(-1);
+  const std::size_t rank = array->rank();
+  if (!take(number(array->dtype) | number(rank) << 8)) return false;
+  if (rank == 1)
+    return take(array->layout.strides[0]) &&
+           take(array->shape()[0] == length ? kAnyLength : array->shape()[0]);
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (!take(array->layout.strides[axis]) || !take(array->shape()[axis])) return false;
   }
-  return length > 1 ? length : 0;
+  return true;
 }
 
 }  // namespace
@@ -33,10 +39,8 @@ Dims broadcast_shape(std::span<const Operand> operands) {
   return shape;
 }
 
-Signature::Entry* Signature::hold(const Key& key) {
+[[gnu::always_inline]] inline Signature::Entry* Signature::hold(std::uint64_t hash) {
   static constinit std::array<std::atomic<Entry*>, 1 << kHashBits> cache{};
-  std::uint64_t hash = 0;
-  for (const std::int64_t word : key) hash = std::rotl(hash, 11) + word;
   std::atomic<Entry*>& slot = cache[hash * 0x9E3779B97F4A7C15 >> (64 - kHashBits)];
   Entry* found = slot.load(std::memory_order_acquire);
   if (found != nullptr) return found->is_held.exchange(true, std::memory_order_acquire) ? new Entry : found;
@@ -48,29 +52,36 @@ Signature::Entry* Signature::hold(const Key& key) {
 Signature::Signature(const Context& context, const dispatch::Formula& formula,
                      std::span<const Operand> operands, const Array* target, std::optional<Order> order)
     : count_(operands.size()) {
-  std::array<const Array*, kMaxArity + 1> all{target};
-  for (std::size_t i = 0; i < count_; ++i) all[i + 1] = operands[i].array;
-  const std::span arrays(all.data(), count_ + 1);
-  const std::int64_t length = length_of_vectors(arrays);
-  const auto number = [](auto each) { return static_cast<std::int64_t>(each); };
-  Key key;
-  key.push_back(number(formula.op) | number(formula.dtype) << 8 | (order ? number(*order) + 1 : 0) << 16);
-  for (const Array* array : arrays) {
-    key.push_back(array != nullptr ? 1 | number(array->dtype) << 8 | number(array->rank()) << 16 : 0);
-    for (std::size_t axis = 0; array != nullptr && axis < array->rank(); ++axis) {
-      key.push_back(length > 0 && array->shape()[axis] == length ? kAnyLength : array->shape()[axis]);
-      key.push_back(array->layout.strides[axis]);
-    }
-  }
-  entry_.reset(hold(key));
-  if (entry_->key != key) {
-    entry_->key.resize(0);
+  const Array* const first =
+      target != nullptr ? target : (operands[0].array != nullptr ? operands[0] : operands.back()).array;
+  // Beside a matrix, a vector's length is bound to one of its extents.
+  bool has_matrix = false;
+  for (const Operand& operand : operands) has_matrix |= operand.array != nullptr && operand.array->rank() > 1;
+  const bool is_vector = first != nullptr && !has_matrix && first->rank() == 1 && first->shape()[0] > 1;
+  const std::int64_t length = is_vector ? first->shape()[0] : kAnyLength;
+  // The key is stored only on a miss: to write it and read it back would take longer than all the rest.
+  const auto spell_key = [&](const auto& take) __attribute__((always_inline)) {
+    bool goes_on = take(number(formula.op) | number(formula.dtype) << 8 | number(operands.size()) << 16 |
+                        (order ? number(*order) + 1 : 0) << 24) &&
+                   spell(target, length, take);
+    for (const Operand& operand : operands) goes_on = goes_on && spell(operand.array, length, take);
+    return goes_on;
+  };
+  std::uint64_t hash = 0;
+  spell_key([&](std::int64_t word) { return hash = std::rotl(hash, 11) + word, true; });
+  Entry* const entry = hold(hash);
+  entry_.reset(entry);
+  const std::int64_t* next = entry->key.data();
+  if (entry->key.empty() || !spell_key([&](std::int64_t word) { return *next++ == word; })) {
+    entry->key.resize(0);
     derive(operands, target, order);
-    entry_->key = key;
+    Key key;
+    spell_key([&](std::int64_t word) { return key.push_back(word), true; });
+    entry->key = std::move(key);
   }
-  if (length > 0 && target == nullptr) entry_->result.shape[0] = length;
-  for (std::size_t i = 0; i < count_; ++i) {
-    dispatch::Source& source = entry_->sources[i];
+  if (is_vector && target == nullptr) entry->result.shape[0] = length;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    dispatch::Source& source = entry->sources[i];
     source.view = operands[i].array;
     if (source.view == nullptr)
       source.constant = constant_of(context, operands[i], operand_dtype(formula.op, formula.dtype, i));

@@ -41,7 +41,7 @@ class Signature {
     }
   };
 
-  static Entry* hold(const Key& key);
+  static Entry* hold(std::uint64_t hash);
   void derive(std::span<const Operand> operands, const Array* target, std::optional<Order> order);
 
   std::unique_ptr<Entry, Release> entry_;

@@ -188,11 +188,18 @@ void record_write(Call& call, const Formula& formula, std::span<const Source> so
 }  // namespace
 
 View compute(const Context& context, const Formula& formula, std::span<const Source> given,
-             const Layout& layout, KeptLoop* kept) {
-  const DType dtype = result_dtype(formula.op, formula.dtype);
+             const Layout& layout) {
+  View result = new_view(formula.dtype, layout);
+  compute(context, formula, given, result, nullptr);
+  return result;
+}
+
+void compute(const Context& context, const Formula& formula, std::span<const Source> given, View& result,
+             KeptLoop* kept) {
+  const DType dtype = result.dtype = result_dtype(formula.op, formula.dtype);
+  const Layout& layout = result.layout;
   const std::int64_t size = layout.size();
-  if (size == 0) return allocate(context, dtype, layout);
-  View result = new_view(dtype, layout);
+  if (size == 0) return static_cast<void>(result = allocate(context, dtype, layout));
   Sources sources(given);
   sources.copy_small_shared(context, layout.shape, size);
   Call call(context, size, sources.fusion(nullptr));
@@ -204,7 +211,6 @@ View compute(const Context& context, const Formula& formula, std::span<const Sou
   } else {
     call.record(result, map_work(call, formula, sources.all(), layout));
   }
-  return result;
 }
 
 void compute_into(const Context& context, const Formula& formula, std::span<const Source> given,

@@ -55,7 +55,10 @@ View allocate(const Context& context, DType dtype, const Layout& layout);
 View indices(const Context& context, std::int64_t count);
 
 View compute(const Context& context, const Formula& formula, std::span<const Source> given,
-             const Layout& layout, KeptLoop* kept = nullptr);
+             const Layout& layout);
+// The same for a result that has its layout, and gets its dtype and its buffer.
+void compute(const Context& context, const Formula& formula, std::span<const Source> given, View& result,
+             KeptLoop* kept);
 
 // As if the result were computed first, then cast and copied to the target.
 void compute_into(const Context& context, const Formula& formula, std::span<const Source> given,

@@ -54,8 +54,9 @@ Device* default_device() {
 void refresh_fault_policy() {
   nb::object errstate = value_of(all.errstate_variable);
   const nb::object filters =
-      all.get_filters ? all.get_filters()
-                      : nb::borrow(PyDict_GetItem(all.warnings_namespace.ptr(), all.filters_name.ptr()));
+      all.get_filters
+          ? all.get_filters()
+          : nb::borrow(PyDict_GetItemWithError(all.warnings_namespace.ptr(), all.filters_name.ptr()));
   const bool is_list = filters && PyList_CheckExact(filters.ptr());
   if (is_list && errstate.is(all.errstate) && all.filters &&
       std::ranges::equal(items_of(filters), items_of(all.filters)))
@@ -103,6 +104,8 @@ void bind_context(nb::module_& module) {
     return nb::getattr(nb::module_::import_(where), name).release();
   };
   all.errstate_variable = lookup("numpy._core.umath", "_extobj_contextvar");
+  // Python remembers the value of a variable only once it is set, here to what it was.
+  checked(PyContextVar_Set(all.errstate_variable.ptr(), value_of(all.errstate_variable).ptr()));
   all.warnings_namespace = lookup("warnings", "__dict__");
   all.filters_name = checked(PyUnicode_InternFromString("filters")).release();
   if (nb::bool_(nb::getattr(nb::module_::import_("sys").attr("flags"), "context_aware_warnings", nb::none())))
