@@ -1,5 +1,6 @@
 #include "array/masked.h"
 
+#include <algorithm>
 #include <array>
 
 #include "array/elementwise.h"
@@ -39,9 +40,14 @@ bool apply_to_few(const Context& context, Op op, DType dtype, std::span<const Op
   // In additions: to find, fetch and store a picked element; and to pass over any.
   constexpr std::int64_t kPickCost = 64, kPassCost = 2;
   const std::int64_t cost = info(op).cost;
-  // To count a pending mask would end its fusion, which is all that a cheap operation costs.
-  if (policy::is_small(target.size()) || target.size() < 2 || dispatch::likely_gpu(context) != nullptr ||
-      (cost < kPickCost / 4 && !is_on_host(*mask.buffer)))
+  if (policy::is_small(target.size()) || target.size() < 2 || dispatch::likely_gpu(context) != nullptr)
+    return false;
+  // To count a pending mask ends the fusion around it, which costs more than a cheap operation does.
+  const auto is_stored = [](const Operand& each) {
+    return each.array == nullptr || is_on_host(*each.array->buffer);
+  };
+  if (cost < kPickCost / 4 && !is_stored(mask) &&
+      !(is_stored(target) && std::ranges::all_of(operands, is_stored)))
     return false;
   const auto spread = [&](const Array& array) {
     return array.viewed_as(

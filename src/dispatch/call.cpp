@@ -37,6 +37,11 @@ Call::Call(const Context& context, std::int64_t size, Fusion fusion)
       is_small_(is_eager_ && policy::is_small(size) && leaves_on_cpu(context)),
       finishes_operands_(is_small_ || (fusion == Fusion::Impossible && leaves_on_cpu(context))) {}
 
+void Call::hurry_if_results_are_read_at_once(std::int64_t size, Op op) {
+  is_eager_ = graph.pending == 0 && !context_.force_deferred && leaves_on_cpu(context_) &&
+              policy::lone_work.take_credit(size, info(op).cost);
+}
+
 std::byte* Call::finish_operand(const View& view, Intent intent) {
   Node& node = *view.buffer->node();
   if (node.pending() == nullptr || !policy::is_middling(node.bytes() / size_of(view.dtype))) return nullptr;

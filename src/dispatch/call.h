@@ -26,6 +26,8 @@ class Call {
   bool is_eager() const { return is_eager_; }
   // For work that counts as small only if its operands are ready, and else fuses with them.
   void leave_operands_pending() { finishes_operands_ = false; }
+  // For elementwise work, before its operands are asked for: see policy::LoneWork.
+  void hurry_if_results_are_read_at_once(std::int64_t size, Op op);
   void defer() { is_eager_ = false; }
   cpu::HostArray on_host(const View& view, const Dims& strides, Intent intent);
   // Gives a new view its buffer, with memory.

@@ -203,6 +203,7 @@ void compute(const Context& context, const Formula& formula, std::span<const Sou
   Sources sources(given);
   sources.copy_small_shared(context, layout.shape, size);
   Call call(context, size, sources.fusion(nullptr));
+  if (!call.is_eager()) call.hurry_if_results_are_read_at_once(size, formula.op);
   HostArrays arrays;
   const auto operands = on_host(call, sources.all(), arrays);
   if (call.is_eager() && cpu::can_apply_eagerly(formula.op, formula.dtype, operands, dtype)) {

@@ -42,8 +42,18 @@ View record_pieces(const Context& context, DType dtype, std::span<const Piece> p
   return result;
 }
 
-// A short reduction is elementwise work on its slices, which fuses with all around it, even across the pieces of a
-// `stack`. So few elements are combined in that order anyway.
+// True if the node is elementwise work on a concatenation.
+bool has_pieces(const Node& node, int depth = 3) {
+  const PendingOp* const work = node.pending();
+  if (work == nullptr || work->kind != PendingOp::Map)
+    return work != nullptr && work->kind == PendingOp::Pieces;
+  return depth > 0 && std::ranges::any_of(work->inputs, [&](const Input& input) {
+           return input.node && has_pieces(*input.node, depth - 1);
+         });
+}
+
+// A short reduction is elementwise work on its slices, which fuses with all around it. So few elements are combined in
+// that order anyway. Dense rows are left to the kernels, which unroll them with whole loads, unless they cross pieces.
 bool is_worth_unrolling(Reduction reduction, DType dtype, const View& source, Axes axes) {
   constexpr std::int64_t kMostUnrolled = 4;
   if (!std::has_single_bit(axes) || source.shape()[std::countr_zero(axes)] > kMostUnrolled ||
@@ -51,7 +61,8 @@ bool is_worth_unrolling(Reduction reduction, DType dtype, const View& source, Ax
       policy::is_small(source.size()))
     return false;
   const Lock lock;
-  return source.buffer->has_node() && source.buffer->node()->pending() != nullptr;
+  if (!source.buffer->has_node() || source.buffer->node()->pending() == nullptr) return false;
+  return source.layout.strides[std::countr_zero(axes)] != 1 || has_pieces(*source.buffer->node());
 }
 
 View unrolled(const Context& context, const Formula& formula, const View& source, std::size_t axis,
@@ -236,6 +247,9 @@ void submit_all() {
 void synchronize() {
   submit_all();
   wait_for_devices();
+  // What follows may be another phase of the program.
+  const Lock lock;
+  policy::lone_work = {};
 }
 
 void wait_for_devices() {

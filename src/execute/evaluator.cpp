@@ -6,6 +6,7 @@
 #include "devices/startup.h"
 #include "fusion/plan_cache.h"
 #include "placement/placement.h"
+#include "runtime/policy.h"
 #include "runtime/system.h"
 
 namespace omnum::execute {
@@ -63,6 +64,8 @@ bool Evaluator::advance() {
 
   const bool is_for_gpu = placement::likely_gpu(lock_, pending_goals.back()->pending()->device) != nullptr;
   batch.collect(pending_goals, takes_siblings_, is_open_ended_, is_for_gpu);
+  policy::lone_work.note_batch(batch.pending().size() == 1 && !is_for_gpu &&
+                               batch.pending()[0]->pending()->kind == Operation::Map);
   if (batch.pending().size() == 1 && run_unplanned(batch, nullptr)) return true;
   key.describe(batch, options_for(lock_, batch));
   fusion::plan_cache::PlanPtr plan = fusion::plan_cache::find(key);

@@ -6,6 +6,8 @@
 //   A function that is composed of others is NumPy's up to a multiple of this size, which its row gives.
 #pragma once
 
+#include <algorithm>
+
 #include "runtime/settings.h"
 
 namespace omnum::policy {
@@ -25,6 +27,27 @@ inline bool repays(double work, double pays_from) {
 
 // A pending array of such a size is computed as soon as a call that can't fuse with it, or a small one, meets it.
 inline bool is_middling(std::int64_t size) { return !is_small(size) && !is_large(size); }
+
+// Recording gains nothing for a program that reads each result at once. After some operations have each been computed
+// alone, the next few of middling size run within their calls. Then one is recorded again, to see if that still holds.
+class LoneWork {
+ public:
+  void note_batch(bool is_one_operation) {
+    streak_ = is_one_operation ? std::min(streak_ + 1, kLongestStreak) : 0;
+    credit_ = streak_ >= kLeastStreak ? 2 * streak_ : 0;
+  }
+  // `cost` is that of one element, in additions. The cheapest work gains nothing from threads until it is larger.
+  bool take_credit(std::int64_t size, int cost) {
+    return credit_ > 0 && !is_large(cost == 1 ? size / 2 : size) && credit_-- > 0;
+  }
+
+ private:
+  static constexpr int kLeastStreak = 8, kLongestStreak = 16;
+
+  int streak_ = 0, credit_ = 0;
+};
+// The graph's lock guards it.
+inline constinit LoneWork lone_work;
 
 // A plan costs as much as it saves on so many elements, in one run or in several.
 inline std::int64_t price_of_plan() { return settings().large_size; }

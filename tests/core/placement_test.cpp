@@ -24,7 +24,7 @@ class Placement : public Schedule {
   void SetUp() override {
     card.capabilities.is_gpu = true;
     card.rates = kCard;
-    ledger(Lock()) = {};
+    placement::ledger(Lock()) = {};
     cpu::device().rates = kProcessor;
   }
   void TearDown() override { card.capabilities = {}; }

@@ -119,6 +119,25 @@ template <class U> class Divider {
     return static_cast<U>(high + static_cast<U>(static_cast<U>(dividend - high) >> 1U)) >> (bits_ - 1);
   }
 
+#if defined(__AVX2__)
+  // Compilers widen each lane to multiply it. Taking the even lanes and then the odd ones is three times as quick.
+  Vector<U> quotient(Vector<U> dividends) const
+    requires(sizeof(U) == 4)
+  {
+    using Pairs = Vector<std::uint64_t>;
+    const auto times_factor = [&](Pairs low_halves) {
+#if defined(__AVX512F__)
+      return Pairs(_mm512_maskz_mul_epu32(0xFF, __m512i(low_halves), __m512i(Pairs{} + factor_)));
+#else
+      return Pairs(__builtin_ia32_pmuludq256(Vector<int>(low_halves), Vector<int>(Pairs{} + factor_)));
+#endif
+    };
+    const auto high = Vector<U>(times_factor(Pairs(dividends)) >> 32U |
+                                (times_factor(Pairs(dividends) >> 32U) & ~0xFFFFFFFFULL));
+    return (high + ((dividends - high) >> 1U)) >> (bits_ - 1);
+  }
+#endif
+
  private:
   using Wide = unsigned __int128;
   using Double = std::conditional_t<sizeof(U) == 8, Wide,
@@ -149,8 +168,18 @@ template <Op op, class T> void divide(void* out, const void* first, const void* 
   }
   const Divider<U> divider(magnitude);
   const auto each = [&](auto flips) {
+    int64_t done = 0;
+    if constexpr (sizeof(T) == 4 && kVectorBytes > 16) {
+      for (; done + kLanes<T> <= n; done += kLanes<T>) {
+        const auto x = load<Vector<T>>(dividends + done);
+        const auto bits = Vector<U>(x);
+        const auto sign = std::is_signed_v<T> ? Vector<U>(flips ? x > 0 : x < 0) : Vector<U>{};
+        const Vector<U> quotients = divider.quotient((flips ? -bits : bits) ^ sign) ^ sign;
+        store(results + done, op == Op::FloorDivide ? quotients : bits - quotients * static_cast<U>(divisor));
+      }
+    }
     OMNUM_INDEPENDENT
-    for (int64_t i = 0; i < n; ++i) {
+    for (int64_t i = done; i < n; ++i) {
       const T x = dividends[i];
       const bool is_below = flips ? x > 0 : std::is_signed_v<T> && static_cast<std::make_signed_t<T>>(x) < 0;
       const U sign = is_below ? ~U{0} : 0;
