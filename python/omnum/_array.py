@@ -68,6 +68,8 @@ def _resize(self: Array, *shape: Any, refcheck: bool = True) -> None:
         return contents
 
     contents = adopted(resized)
+    if contents.shape == self.shape:
+        return
     if contents.size == self.size and self.flags.c_contiguous:
         self.shape = contents.shape
     else:

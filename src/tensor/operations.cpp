@@ -68,7 +68,10 @@ constexpr Composite kComposites[] = {
 };
 
 // The others have rules for their operands that only our own callers keep.
-bool is_public(Op op) { return op != Op::Cast && op != Op::SmallPower && op < Op::PhiloxLow; }
+bool is_public(Op op) {
+  return op != Op::Cast && op != Op::SmallPower && op != Op::Inverse &&
+         (op < Op::PhiloxLow || is_derived(op));
+}
 
 }  // namespace
 

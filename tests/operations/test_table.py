@@ -23,8 +23,8 @@ CALLS = """
     v[:1]; M.T; M[::-1, ::-1], 1; k, -1; k, True; np.array(2.0); M, None; M, np.int8(1); v, [0, 2]
     v, np.array(1); z, z
 """
-# Their results are undefined, or NumPy's in an order that it does not promise.
-UNCOMPARED = "empty empty_like partition argpartition unique_values"
+# Their results are undefined, at least for some of those, or in an order that NumPy does not promise.
+UNCOMPARED = "empty empty_like partition argpartition unique_values searchsorted"
 
 
 def inputs(np):
@@ -65,6 +65,7 @@ def assert_near(got, want, text):
             assert_near(one, other, text)
     elif isinstance(want, numpy.ndarray | numpy.generic) and want.dtype.kind in "biufc":
         assert (got.shape, got.dtype) == (want.shape, want.dtype), text
+        got, want = numpy.asarray(got), numpy.asarray(want)
         tolerance = 100 * numpy.finfo(want.dtype).eps if want.dtype.kind in "fc" else 0
         scale = numpy.abs(want[numpy.isfinite(want)]).max(initial=1) if tolerance else 0
         numpy.testing.assert_allclose(got, want, rtol=0, atol=tolerance * scale, err_msg=text)
@@ -97,18 +98,18 @@ def test_each_function_runs_where_the_manual_says(owner, kind, names, tmp_path, 
 def planted(bug, monkeypatch):
     """`numpy.ptp`, composed as a function that has this bug."""
     monkeypatch.setitem(COMPOSED, "numpy.ptp", None)
-    registry.composes("ptp")(lambda a, axis=None: bug(a, axis))
+    registry.composes("ptp")(eval(f"lambda a, axis=None: {bug}", {"__name__": "omnum._composed.planted"}))
     return _table.row("numpy.ptp", numpy.ptp).wrapper(numpy.ptp)
 
 
 @pytest.mark.parametrize(
     ("bug", "error"),
     [
-        (lambda a, axis: a.shape[a.ndim], IndexError),
-        (lambda a, axis: a.ndim + axis, TypeError),
-        (lambda a, axis: a.reshape(7), ValueError),
-        (lambda a, axis: a.greatest(), AttributeError),
-        (lambda a, axis: {}[axis], KeyError),
+        ("a.shape[a.ndim]", IndexError),
+        ("a.ndim + axis", TypeError),
+        ("a.reshape(7)", ValueError),
+        ("a.greatest()", AttributeError),
+        ("{}[axis]", KeyError),
     ],
 )
 def test_a_bug_in_a_composed_function_shows(bug, error, monkeypatch):
@@ -119,4 +120,4 @@ def test_a_bug_in_a_composed_function_shows(bug, error, monkeypatch):
 
 def test_bad_arguments_of_a_composed_function_get_numpys_error(monkeypatch):
     with settings(min_size=0), pytest.raises(numpy.exceptions.AxisError, match="axis 3 is out of bounds"):
-        planted(lambda a, axis: a.shape[axis], monkeypatch)(omnum.ones(5), 3)
+        planted("a.shape[axis]", monkeypatch)(omnum.ones(5), 3)

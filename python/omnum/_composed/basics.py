@@ -72,7 +72,7 @@ def _linspace(start: Any, stop: Any, /, num: Any = 50, endpoint: Any = True, *, 
     points = np.arange(0, num - 1 if endpoint else num, dtype=float) * step + float(start)
     if endpoint:
         points = np.concatenate((points, [float(stop)]))
-    return points.astype(dtype, copy=False)
+    return points.astype(numpy.dtype(dtype), copy=False)
 
 
 COMPOSED["numpy.from_dlpack"] = Composed(_interchange.from_dlpack)

@@ -162,6 +162,10 @@ void bind_composed(nb::module_& module) {
       .value("SQUARE", Growth::Square);
   module.def("is_small", is_small, arg("arguments"), arg("size"), arg("pays_from"),
              arg("may_be_pending") = false);
+  module.def("call_recorded", [](nb::handle function, const nb::tuple& arguments, const nb::dict& options) {
+    const Recording recording;
+    return checked(or_park([&] { return PyObject_Call(function.ptr(), arguments.ptr(), options.ptr()); }));
+  });
   module.def("repays", policy::repays);
   module.def("is_on_cpu", is_on_cpu);
 }
