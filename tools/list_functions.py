@@ -41,7 +41,8 @@ def kind_of(name: str, original: object) -> str:
     if last in OTHER.split():
         return "Other"
     roles = {"VIEWS": "View", "CONVERTS": "Host", "SHOWS": "Host"}
-    return "Host" if last in _effects.UNCHANGED else roles.get(row.role.name, "Fallback")
+    is_made_anew = last in _effects.UNCHANGED or name == "numpy.ndarray.resize"
+    return "Host" if is_made_anew else roles.get(row.role.name, "Fallback")
 
 
 def _members(owner: str, names: Mapping[str, object]) -> dict[str, str]:
