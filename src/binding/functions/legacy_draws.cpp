@@ -1,11 +1,11 @@
-#include "binding/functions/legacy_draws.h"
-
+// The commonest methods of a `RandomState`, straight on its MT19937. NumPy takes microseconds to read their arguments.
 #include <nanobind/stl/string_view.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
+#include "binding/object/parts.h"
 #include "array/geometry.h"
 #include "backends/cpu/routines/legacy_random.h"
 #include "binding/functions/arguments.h"

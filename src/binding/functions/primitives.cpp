@@ -1,11 +1,11 @@
-#include "binding/functions/primitives.h"
-
+// What the functions that are composed in Python need of the core.
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
+#include "binding/object/parts.h"
 #include "array/elementwise.h"
 #include "array/factorisations.h"
 #include "array/scan_sort.h"

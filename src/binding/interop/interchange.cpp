@@ -1,11 +1,11 @@
-#include "binding/interop/interchange.h"
-
+// Arrays in a card's memory, to and from other libraries. python/omnum/_interchange.py speaks the protocols.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <bit>
 
+#include "binding/object/parts.h"
 #include "array/geometry.h"
 #include "binding/interop/dlpack.h"
 #include "binding/interop/imports.h"

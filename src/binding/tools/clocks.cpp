@@ -1,8 +1,8 @@
-#include "binding/tools/clocks.h"
-
+// Has the clocks of Python's `time` module wait for pending work, so that the times which a program prints are true.
 #include <algorithm>
 #include <array>
 
+#include "binding/object/parts.h"
 #include "binding/interop/entry_points.h"
 #include "binding/object/boundary.h"
 #include "dispatch/submit.h"

@@ -1,11 +1,11 @@
-#include "binding/tools/devices.h"
-
+// Devices, their memory and the cache on disk, as Python sees them.
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
+#include "binding/object/parts.h"
 #include "array/geometry.h"
 #include "backends/cpu/jit/compiler.h"
 #include "binding/functions/context.h"

@@ -1,10 +1,10 @@
-#include "binding/tools/profiling.h"
-
+// What omnum.rates and omnum.explain are built on.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
+#include "binding/object/parts.h"
 #include "binding/object/array_object.h"
 #include "binding/tools/line_timer.h"
 #include "binding/tools/places.h"

@@ -1,9 +1,9 @@
-#include "binding/tools/tensors.h"
-
+// What omnum.tensor, omnum.Kernel and omnum.native are built on.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "binding/object/parts.h"
 #include "binding/functions/context.h"
 #include "binding/object/array_object.h"
 #include "binding/object/boundary.h"

@@ -1,5 +1,5 @@
-#include "binding/tools/threads.h"
-
+// What Python's side needs to keep to the process's share of the processors.
+#include "binding/object/parts.h"
 #include "backends/cpu/thread_pool.h"
 #include "binding/object/boundary.h"
 #include "runtime/system_limits.h"

@@ -1,9 +1,9 @@
-#include "binding/tools/tuning.h"
-
+// What omnum.tune is built on.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
+#include "binding/object/parts.h"
 #include "backends/gpu/tuning_file.h"
 #include "binding/object/boundary.h"
 #include "binding/object/scalars.h"
