@@ -2,6 +2,7 @@ import dataclasses
 import json
 import os
 import signal
+import sys
 
 import numpy
 import pytest
@@ -93,12 +94,17 @@ def test_rows_are_printed_as_they_are_measured_and_ctrl_c_keeps_them(capsys, mon
 
 
 @pytest.mark.parametrize("size", [3000, 10_000, 100_000])
-def test_the_sweep_computes_each_result_that_it_times(size):
+def test_the_sweep_computes_each_result_that_it_times(size, monkeypatch):
     a = omnum.array(numpy.ones((size // 100, 100), "float32"))
-    loop = sweep._loop_on_omnum("a + b", [a, a, None])
-    runs = sum(omnum.stats()["runs"].values())
-    loop(a, a, None, 10)
-    assert sum(omnum.stats()["runs"].values()) - runs >= 10
+    submit, is_computed = omnum._native.submit, []
+
+    def checked_submit():
+        submit()
+        is_computed.append(not omnum.explain(sys._getframe(1).f_locals["result"]).kernels)
+
+    monkeypatch.setattr(omnum._native, "submit", checked_submit)
+    sweep._loop_on_omnum("a + b", [a, a, None])(a, a, None, 10)
+    assert is_computed == [True] * 10
 
 
 def test_the_sweep_and_its_chart(capsys, monkeypatch, tmp_path):

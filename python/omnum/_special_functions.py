@@ -16,13 +16,15 @@ _NAMES = """
     gamma gammainc gammaincc gammaln i0 i0e i1 i1e j0 j1 k0 k0e k1 k1e kl_div log_expit log_ndtr logit ndtr
     ndtri psi rel_entr rgamma sindg spence wofz xlog1py xlogy y0 y1
 """
-# Elements. A new thread may wait half a millisecond for a core of its own.
-_LEAST_PART = 196_608
+# In multiples of the large size. A new thread may wait half a millisecond for a core of its own.
+_LEAST_PART = 6
 
 
 def _in_parts(ufunc: Any, *operands: Any) -> Any:
     arrays = [each for each in operands if type(each) is numpy.ndarray and each.ndim > 0]
-    threads = min(_native.thread_count(), arrays[0].size // _LEAST_PART)
+    threads = sum(
+        _native.repays(arrays[0].size, _LEAST_PART * (n + 1)) for n in range(_native.thread_count())
+    )
     if (
         threads < 2
         or len(operands) != ufunc.nin

@@ -20,7 +20,7 @@ COMPOSED = [
 ]
 SPECTRAL = ["fft/tests/test_pocketfft", "fft/tests/test_helper", "linalg/tests/test_linalg"]
 LEAST_SHARE = 0.99
-# The version on which each known failure must still fail, unless it is marked with another.
+# The version on which each known failure must still fail, if it has that test.
 LISTED_FOR = "2.4."
 
 
@@ -81,7 +81,8 @@ def test_numpys_own_tests_pass(modules, min_size, device, tmp_path):
     assert not unlisted, "\n".join(f"{name}: {why[:200]!r}" for name, why in unlisted.items())
     if min_size == "0" and not device and numpy.__version__.startswith(LISTED_FOR):
         names = [name.split("[")[0] for name in failed]
-        mended = [p for p in patterns if not p.startswith("2.0: ") and not fnmatch.filter(names, p)]
+        ran = [f"{case.get('classname')}.{case.get('name')}".split("[")[0] for case in cases]
+        mended = [p for p in patterns if fnmatch.filter(ran, p) and not fnmatch.filter(names, p)]
         assert not mended, f"These now pass, so take them out of known_failures.txt: {mended}"
     assert len(cases) > (500 if device else 5000)
     # On a device only linalg's and fft's tests run, among which the same failures are a larger share.

@@ -83,7 +83,7 @@ def test_it_has_numpys_values(program):
             expected, got = results(program, dtype, order)
         assert not isinstance(expected, type)
         assert_same(without_layout(got), without_layout(expected), zero_signs=False)
-        needs_c_order = "reduceat" in program or "fill_diagonal" in program
+        needs_c_order = "reduceat(a" in program or "fill_diagonal" in program
         assert change["fallbacks"] == (needs_c_order and order == "F"), (dtype, order)
 
 

@@ -22,6 +22,7 @@ CALLS = """
     M, K, 1.0, 0; k, (3, 3); (k, k), (3, 3); M, 1; T; T, M; np.sum, 0, M; np.sum, M, 0; v, v, 1; v[:0]
     v[:1]; M.T; M[::-1, ::-1], 1; k, -1; k, True; np.array(2.0); M, None; M, np.int8(1); v, [0, 2]
     v, np.array(1); z, z
+    v, 1.5, 'f8'
 """
 # Their results are undefined, at least for some of those, or in an order that NumPy does not promise.
 UNCOMPARED = "empty empty_like partition argpartition unique_values searchsorted"

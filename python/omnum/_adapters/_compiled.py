@@ -118,7 +118,7 @@ def install(is_on: bool) -> str:
     _native.watch_ndarray_addresses()
     _native.convert_ndarray_indices()
     _native.take_ndarray_products()
-    _native.shorten_scalar_arithmetic()
+    _native.shorten_arithmetic()
     return (
         "gets ndarrays"
         if _native.has_trampolines

@@ -84,6 +84,18 @@ template <Filling filling> nb::object like(Reader& read, const Call& call) {
   return create(read, filling, layout, read.dtype(given[kShift + 1]).value_or(model.dtype), given[1]);
 }
 
+// A small one. NumPy's own is Python, and takes five times as long.
+nb::object identity(Reader& /*read*/, const Call& call) {
+  constexpr std::int64_t kLargest = 64;
+  const std::int64_t n =
+      call.size() == 1 && call.positional == 1 ? integer_of(call.values[0]).value_or(0) : 0;
+  const Context context = current_context(false);
+  if (n < 1 || n > kLargest || !policy::is_small(n * n) || context.force_deferred) return {};
+  const Array result = array::full(context, c_layout({n, n}), Scalar::of(0.0));
+  array::assign(context, result.viewed_as({0, {n}, {n + 1}}), Scalar::of(1.0));
+  return wrap(result);
+}
+
 // For one to three Python integers of which no product overflows. Else null.
 nb::object small_range(const Call& call) {
   constexpr std::int64_t kMost = 1 << 30;
@@ -125,12 +137,8 @@ nb::object arange(Reader& read, const Call& call) {
   const Context* const context = read.context(false);
   if (context == nullptr) return {};
   const auto combine = [&](Op op, const Scalar& a, const Scalar& b) {
-    std::array<Scalar, 3> values{a, b, Scalar{{}, dtype}};
-    const auto at = [&](std::size_t i) {
-      return cpu::HostArray{static_cast<std::byte*>(values[i].data()), dtype};
-    };
-    cpu::apply_eagerly(op, dtype, {{at(0), at(1)}}, at(2), {}, {});
-    return values[2];
+    std::array values{a, b};
+    return eager::apply_to_scalars(op, dtype, values, {});
   };
   const Scalar first = pack(start, dtype);
   const Scalar second = pack(start + step, dtype);
@@ -287,6 +295,8 @@ constexpr NamedNative kNatives[] = {
     {"zeros_like", like<Filling::Zeros>},
     {"ones_like", like<Filling::Ones>},
     {"full_like", like<Filling::Given>},
+    {"eye", identity},
+    {"identity", identity},
     {"arange", arange},
     {"array", array_function},
     {"asarray", asarray},

@@ -135,11 +135,26 @@ template <int type_number, binaryfunc PyNumberMethods::* slot> void leave_to_our
   });
 }
 
-template <int... type_numbers> void leave_to_our_operators() {
-  (leave_to_our_operator<type_numbers, &PyNumberMethods::nb_add>(), ...);
-  (leave_to_our_operator<type_numbers, &PyNumberMethods::nb_subtract>(), ...);
-  (leave_to_our_operator<type_numbers, &PyNumberMethods::nb_multiply>(), ...);
-  (leave_to_our_operator<type_numbers, &PyNumberMethods::nb_true_divide>(), ...);
+// The same for an ndarray and a matrix, but for no other subclass, which may want its turn.
+template <binaryfunc PyNumberMethods::* slot> void leave_arrays_to_our_operator() {
+  static auto* const matrix =
+      reinterpret_cast<PyTypeObject*>(nb::getattr(nb::module_::import_("numpy"), "matrix").ptr());
+  static const binaryfunc plain = PyArray_Type.tp_as_number->*slot;
+  const binaryfunc shortened = [](PyObject* left, PyObject* right) {
+    const bool is_ours = is_array(right) && (PyArray_CheckExact(left) || Py_IS_TYPE(left, matrix));
+    return is_ours ? Py_NewRef(Py_NotImplemented) : plain(left, right);
+  };
+  for (PyTypeObject* type : {&PyArray_Type, matrix}) {
+    if (type->tp_as_number->*slot == plain) type->tp_as_number->*slot = shortened;
+  }
+}
+
+template <binaryfunc PyNumberMethods::*... slots> void leave_to_our_operators() {
+  (leave_to_our_operator<NPY_FLOAT64, slots>(), ...);
+  (leave_to_our_operator<NPY_FLOAT32, slots>(), ...);
+  (leave_to_our_operator<NPY_INT64, slots>(), ...);
+  (leave_to_our_operator<NPY_COMPLEX128, slots>(), ...);
+  (leave_arrays_to_our_operator<slots>(), ...);
 }
 
 }  // namespace
@@ -175,8 +190,9 @@ void let_type_pass_for_ndarray() {
   if (plain_issubclass != nullptr) redirect_builtin(builtin, is_subclass);
 }
 
-void shorten_scalar_arithmetic() {
-  leave_to_our_operators<NPY_FLOAT64, NPY_FLOAT32, NPY_INT64, NPY_COMPLEX128>();
+void shorten_arithmetic() {
+  leave_to_our_operators<&PyNumberMethods::nb_add, &PyNumberMethods::nb_subtract,
+                         &PyNumberMethods::nb_multiply, &PyNumberMethods::nb_true_divide>();
 }
 
 void watch_new_classes(nb::tuple names, nb::callable adapt) {

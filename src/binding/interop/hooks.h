@@ -20,9 +20,9 @@ void take_ndarray_products();
 // `issubclass(type(x), ndarray)` and `host.view(type(x))` go by the C type, past our type's metaclass.
 void let_type_pass_for_ndarray();
 
-// NumPy's commonest scalars leave their arithmetic with one of our arrays to the array's own operator. They would reach it
+// ndarrays and NumPy's commonest scalars leave their arithmetic with one of our arrays to its own operator. They would reach it
 // anyway through the ufunc's dispatch, which takes a microsecond: three times as long as `dt * u` on a small array.
-void shorten_scalar_arithmetic();
+void shorten_arithmetic();
 
 // Calls `adapt` with each class that a `class` statement makes from now on, if it defines one of the tuple's names.
 void watch_new_classes(nb::tuple names, nb::callable adapt);
