@@ -34,10 +34,10 @@ OTHER = """
 
 def kind_of(name: str, original: object) -> str:
     row, last = _table.row(name, original), name.rpartition(".")[2]
-    if row.native:
-        return "Native"
     if row.composed:
         return {"ANY": "Native", "GPUS": "GPU", "HOST": "Threaded"}[row.composed.devices.name]
+    if row.native:
+        return "Native"
     if last in OTHER.split():
         return "Other"
     roles = {"VIEWS": "View", "CONVERTS": "Host", "SHOWS": "Host"}

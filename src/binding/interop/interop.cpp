@@ -34,7 +34,7 @@ void bind_interop(nb::module_& module) {
   module.def("watch_ndarray_addresses", watch_ndarray_addresses);
   module.def("convert_ndarray_indices", convert_ndarray_indices);
   module.def("take_ndarray_products", take_ndarray_products);
-  module.def("shorten_arithmetic", shorten_scalar_arithmetic);
+  module.def("shorten_arithmetic", shorten_arithmetic);
   module.def("let_type_pass_for_ndarray", let_type_pass_for_ndarray);
   module.def("watch_new_classes", watch_new_classes);
 }
