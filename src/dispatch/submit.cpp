@@ -60,6 +60,8 @@ bool is_worth_unrolling(Reduction reduction, DType dtype, const View& source, Ax
       gives_position(reduction) || dtype == DType::F16 || kind_of(dtype) == kComplex ||
       policy::is_small(source.size()))
     return false;
+  // Which of two zeros is the greater depends on the order in which they meet.
+  if (is_inexact(dtype) && (reduction == Reduction::Min || reduction == Reduction::Max)) return false;
   const Lock lock;
   if (!source.buffer->has_node() || source.buffer->node()->pending() == nullptr) return false;
   return source.layout.strides[std::countr_zero(axes)] != 1 || has_pieces(*source.buffer->node());
