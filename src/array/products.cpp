@@ -121,16 +121,22 @@ Array multiply_stacks(const Context& context, const Array& left, const Array& ri
   return as_dtype(context, dispatch::multiply(context, a, b, layout, name), dtype);
 }
 
+// Of long arrays of floats that have one shape. It fuses with the work that makes them.
+Array sum_of_products(const Context& context, const Array& a, const Array& b, const char* name) {
+  if (std::optional<Array> result = dispatch::shortcuts::sum_of_products(context, a, b))
+    return std::move(*result);
+  const std::array<dispatch::Source, 2> sources{{{&a, a.layout.strides, {}}, {&b, b.layout.strides, {}}}};
+  const Array terms = dispatch::compute(context, {Op::Multiply, promote(a.dtype, b.dtype), name}, sources,
+                                        c_layout(a.shape()));
+  return dispatch::reduce(context, Reduction::Sum, terms.dtype, terms, all_axes(a.rank()), {}, name);
+}
+
 // A vector is a row on the left and a column on the right.
 Array multiply(const Context& context, const Array& a, const Array& b, const char* name) {
   if (a.rank() == 0 || b.rank() == 0) throw InvalidArgument(std::string(name) + " does not take scalars");
   if (a.rank() == 1 && a.shape() == b.shape() && a.size() >= kLongVector &&
-      kind_of(promote(a.dtype, b.dtype)) == kFloat && promote(a.dtype, b.dtype) != DType::F16) {
-    const std::array<dispatch::Source, 2> sources{{{&a, a.layout.strides, {}}, {&b, b.layout.strides, {}}}};
-    const Array terms = dispatch::compute(context, {Op::Multiply, promote(a.dtype, b.dtype), name}, sources,
-                                          c_layout(a.shape()));
-    return dispatch::reduce(context, Reduction::Sum, terms.dtype, terms, 1, {}, name);
-  }
+      kind_of(promote(a.dtype, b.dtype)) == kFloat && promote(a.dtype, b.dtype) != DType::F16)
+    return sum_of_products(context, a, b, name);
   if (std::optional<Array> result = dispatch::shortcuts::multiply(context, a, b, name))
     return std::move(*result);
   Array result = multiply_stacks(context, a.rank() > 1 ? a : a.viewed_as(with_new_axis(a.layout, 0)),
@@ -162,6 +168,12 @@ Array dot(const Context& context, const Array& a, const Array& b) {
   Dims shape = rows;
   for (const std::int64_t extent : cols) shape.push_back(extent);
   return reshape(context, flat, shape);
+}
+
+Array sum_of_squares(const Context& context, const Array& array) {
+  if (array.size() >= kLongVector) return sum_of_products(context, array, array, "dot");
+  const Array flat = ravel(context, array);
+  return dot(context, flat, flat);
 }
 
 Array tensordot(const Context& context, const Array& a, const Dims& of_a, const Array& b, const Dims& of_b) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "backends/cpu/routines/matrix_product.h"
 #include "dispatch/call.h"
@@ -213,6 +214,25 @@ std::optional<View> multiply(const Context& context, const View& a, const View& 
   set_raised_faults(0);
   cpu::multiply_matrices({a.dtype, 1, m, k, n, left, right, {call.allocate(*result).data, 0, n, 1}});
   if (const unsigned faults = take_raised_faults()) report_faults({context.faults, name}, faults);
+  return result;
+}
+
+std::optional<View> sum_of_products(const Context& context, const View& a, const View& b) {
+  // It holds the graph's lock for a millisecond at most. Past that size, memory sets a kernel's pace too.
+  constexpr std::int64_t kTimesLarge = 128;
+  if (a.dtype != b.dtype || !is_c_contiguous(a.layout) || !is_c_contiguous(b.layout) ||
+      likely_gpu(context) != nullptr)
+    return std::nullopt;
+  std::optional<View> result(new_view(a.dtype, {}));
+  Call call(context, a.size() / kTimesLarge, Fusion::PaysLittle);
+  call.leave_operands_pending();
+  const cpu::HostArray left = call.on_host(a, a.layout.strides, Intent::Read);
+  const cpu::HostArray right = call.on_host(b, b.layout.strides, Intent::Read);
+  if (!call.is_eager()) return std::nullopt;
+  const Scalar sum = cpu::sum_of_products(left, right, a.size());
+  // Each fault leaves a sum that is not finite, and the kernel then gives its warning.
+  if (!std::isfinite(cpu::convert(sum, DType::F64).as<double>())) return std::nullopt;
+  sum.store(call.allocate(*result).data);
   return result;
 }
 

@@ -16,6 +16,9 @@ std::optional<View> range(const Context& context, std::int64_t first, std::int64
 // Of vectors and matrices of floats.
 std::optional<View> multiply(const Context& context, const View& a, const View& b, const char* name);
 
+// Of contiguous arrays of one size, with the bits of the kernel that would store each tile of products and add it up.
+std::optional<View> sum_of_products(const Context& context, const View& a, const View& b);
+
 // Over all elements.
 std::optional<View> search(const Context& context, Reduction reduction, const View& array);
 // Whether a mask has that element. A large one is only glanced at, which settles most.

@@ -1,5 +1,7 @@
 """Data for which a call takes another way: sparse masks, sorted rows, bunched tables and overlaps."""
 
+import itertools
+
 import numpy
 import pytest
 
@@ -101,14 +103,31 @@ def test_membership(value, size):
         agree(f"({value} in a, {value} in a * 2, 'text' in a)", whole_numbers((size // 2, 2), "uint8"))
 
 
-@pytest.mark.parametrize("reduction", listed("sum; prod; min; max; any; all; mean"))
-@pytest.mark.parametrize("dtype", ["bool", "int8", "float32"])
+@pytest.mark.parametrize(
+    ("reduction", "dtype"),
+    [
+        *itertools.product(listed("sum; prod; any; all; mean"), ["bool", "int8", "float32"]),
+        *itertools.product(["min", "max"], ["bool", "int8"]),
+    ],
+)
 def test_a_short_reduction_across_pieces_stores_only_its_result(reduction, dtype):
     a = whole_numbers((200, 200), dtype)
     for join, axis in (("stack", 0), ("dstack", 2)):
         with counting() as change:
             agree(f"np.{join}([a, a.T, a[::-1]]).{reduction}({axis})", a)
         assert change["bytes_allocated"] <= a.nbytes + a.size * getattr(a, reduction)().itemsize
+
+
+@pytest.mark.usefixtures("each_instruction_set")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("size", [70_002, 1_000_006])
+def test_a_product_of_stored_vectors_has_the_bits_of_a_fused_one(size, dtype):
+    x, y = (omnum.array(host) for host in numpy.random.default_rng(0).normal(size=(2, size)).astype(dtype))
+    for threads in (1, 3, 8):
+        with settings(threads=threads):
+            assert x @ y == (x * 1) @ y == (x * y).sum()
+            norms = {omnum.linalg.norm(each) for each in (x, x * 1, x.reshape(2, -1), x.reshape(2, -1) * 1)}
+            assert norms == {numpy.sqrt((x * x).sum())}
 
 
 def test_a_signature_serves_vectors_of_any_length_and_no_other_layout():

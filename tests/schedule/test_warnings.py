@@ -108,3 +108,13 @@ def test_a_negative_power_of_integers_raises_at_the_call_and_writes_nothing():
     with pytest.raises(ValueError, match="negative"):
         x **= SIZE - 2 - np.arange(SIZE)
     assert (x == 2).all()
+
+
+def test_an_overflow_in_any_part_of_a_long_product_warns():
+    for place in (0, 500_000, -1):
+        host = numpy.ones(1_000_000)
+        host[place] = 1e200
+        x = np.array(host)
+        with recording() as caught:
+            assert np.linalg.norm(x) == numpy.inf
+        assert messages(caught) == ["overflow encountered in dot"]

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdlib>
 #include <functional>
 
 #include "backends/cpu/interpreter/reducer.h"
+#include "backends/cpu/thread_pool.h"
 #include "runtime/faults.h"
 #include "runtime/host_allocator.h"
 
@@ -338,6 +340,31 @@ void reduce_columns_eagerly(Reduction reduction, const HostArray& in, const Host
   reducer.finish(state->address(), {1, cols});
   std::copy_n(state->address() + reducer.result_offset(), cols * size_of(out.dtype), out.data);
   if (can_fault(combining_op(reduction), out.dtype)) report_faults(fp_warning_mask, take_raised_faults());
+}
+
+Scalar sum_of_products(const HostArray& a, const HostArray& b, std::int64_t length) {
+  // A part takes some 10 microseconds.
+  constexpr std::int64_t kPartBytes = 256 << 10, kMostParts = 64;
+  constexpr double kPartSeconds = 10e-6;
+  const std::int64_t bytes = size_of(a.dtype);
+  const std::int64_t worth = std::max<std::int64_t>(length * bytes / kPartBytes, 1);
+  const auto parts = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::min(worth, kMostParts)));
+  std::array<Scalar, kMostParts> sums;
+  const auto add_up = [&](std::int64_t part, int /*worker*/) {
+    const auto [begin, end] = subtree(SumTree::of(false), length, parts, part);
+    loops().sum_of_products(a.dtype)(sums[part].data(), a.data + begin * bytes, b.data + begin * bytes,
+                                     nullptr, end - begin);
+  };
+  parallel_for(parts, static_cast<int>(parts), add_up, kPartSeconds * static_cast<double>(worth));
+  const Loop add = loops().elementwise(Op::Add, a.dtype, 0);
+  for (std::int64_t step = 1; step < parts; step *= 2) {
+    for (std::int64_t i = 0; i < parts; i += 2 * step)
+      add(sums[i].data(), sums[i].data(), sums[i + step].data(), nullptr, 1);
+  }
+  // A sum starts from +0, so it is never -0.
+  Scalar total{{}, a.dtype};
+  add(total.data(), total.data(), sums[0].data(), nullptr, 1);
+  return total;
 }
 
 Scalar convert(const Scalar& value, DType to, const FpWarningMask& fp_warning_mask) {

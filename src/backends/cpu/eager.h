@@ -80,6 +80,9 @@ void reduce_eagerly(Reduction reduction, const HostArray& in, const HostArray& o
 void reduce_columns_eagerly(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows,
                             std::int64_t cols, const FpWarningMask& fp_warning_mask);
 
+// Of contiguous float32 or float64, with a kernel's bits. Unlike the others it takes threads, and gives no warning.
+Scalar sum_of_products(const HostArray& a, const HostArray& b, std::int64_t length);
+
 Scalar convert(const Scalar& value, DType to, const FpWarningMask& fp_warning_mask = {});
 
 }  // namespace omnum::cpu

@@ -86,6 +86,8 @@ struct Loops {
   Move (*scatter)(DType dtype);
   // `from` and `to` differ only to count booleans.
   Fold (*fold)(Reduction reduction, DType from, DType to);
+  // For float32 and float64. Its one result has the bits of a fold of the rounded products.
+  Loop (*sum_of_products)(DType dtype);
   LeafSum (*leaf_sum)(DType dtype);
   Searches (*search)(Reduction reduction, DType dtype);
   Lookup (*lookup)(DType dtype);

@@ -97,14 +97,14 @@ nb::object lengths(Reader& read, const Call& call) {
 
 nb::object norm(Reader& read, const Call& call) {
   if (call.size() > 1) return lengths(read, call);
-  const auto operands = small_operands(call, 1);
-  if (operands.empty()) return {};
-  const Array& x = array_of(operands[0]);
-  if (x.rank() != 1 || x.layout.strides[0] != 1 || (x.dtype != DType::F32 && x.dtype != DType::F64))
+  if (call.positional != 1 || !is_array(call.values[0])) return {};
+  const Array& x = array_of(call.values[0]);
+  if (x.size() == 0 || !is_c_contiguous(x.layout) || (x.dtype != DType::F32 && x.dtype != DType::F64))
     return {};
   const Context* const context = read.context();
-  return context != nullptr ? wrap_result(array::apply(*context, Op::Sqrt, {array::dot(*context, x, x)}))
-                            : nb::object();
+  return context != nullptr
+             ? wrap_result(array::apply(*context, Op::Sqrt, {array::sum_of_squares(*context, x)}))
+             : nb::object();
 }
 
 constexpr NamedNative kNatives[] = {

@@ -7,21 +7,33 @@ namespace {
 
 using operations::Add;
 
+// Two rows, which are read as their product.
+template <class T> struct Products {
+  const T *a, *b;
+
+  T operator[](int64_t i) const { return a[i] * b[i]; }
+  Products operator+(int64_t i) const { return {a + i, b + i}; }
+};
+template <class V, class T> [[gnu::always_inline]] inline V lanes_at(const T* x) { return load<V>(x); }
+template <class V, class T> [[gnu::always_inline]] inline V lanes_at(Products<T> x) {
+  return load<V>(x.a) * load<V>(x.b);
+}
+
 // The sum of a contiguous row, in the order of the SumTree.
-template <class T, class Part> struct Pairwise {
+template <class T, class Part, class Row = const T*> struct Pairwise {
   static constexpr SumTree kTree = SumTree::of(Imaginary<T>);
   static constexpr int64_t kStep = kTree.lanes;
 
-  [[gnu::always_inline]] static T block(const T* x, int64_t n) {
+  [[gnu::always_inline]] static T block(Row x, int64_t n) {
     T sum = x[0];
     int64_t i = 1;
     if (n >= kStep) {
       using Four = Vector<Part, 4 * sizeof(Part)>;
-      Four low = load<Four>(x);
-      Four high = load<Four>(x + kStep / 2);
+      Four low = lanes_at<Four>(x);
+      Four high = lanes_at<Four>(x + kStep / 2);
       for (i = kStep; i + kStep <= n; i += kStep) {
-        low += load<Four>(x + i);
-        high += load<Four>(x + i + kStep / 2);
+        low += lanes_at<Four>(x + i);
+        high += lanes_at<Four>(x + i + kStep / 2);
       }
       if constexpr (Imaginary<T>) {
         sum = {(low[0] + low[2]) + (high[0] + high[2]), (low[1] + low[3]) + (high[1] + high[3])};
@@ -35,13 +47,13 @@ template <class T, class Part> struct Pairwise {
     return sum;
   }
 
-  static T halves(const T* x, int64_t n) {
+  static T halves(Row x, int64_t n) {
     const int64_t half = kTree.first_half(n);
     const T first = of(x, half);  // Named, or the halves might be read last to first, against the prefetcher.
     return Add(first, of(x + half, n - half));
   }
 
-  [[gnu::always_inline]] static T of(const T* x, int64_t n) {
+  [[gnu::always_inline]] static T of(Row x, int64_t n) {
     return n <= kTree.longest_leaf() ? block(x, n) : halves(x, n);
   }
 };
@@ -131,6 +143,12 @@ template <Op op, class T> void fold(void* out, const void* in, int64_t rows, int
       results[r] = element_of(Operation<op>::apply(value_of(results[r]), reduce_row<op>(x, cols)));
     }
   }
+}
+
+template <class T> void sum_of_products(void* out, const void* a, const void* b, const void* /*third*/,
+                                        int64_t n) {
+  *static_cast<T*>(out) =
+      Pairwise<T, T, Products<T>>::of({static_cast<const T*>(a), static_cast<const T*>(b)}, n);
 }
 
 void count_true(void* out, const void* in, int64_t rows, int64_t cols, bool carry) {
@@ -248,6 +266,10 @@ Fold find_fold(Reduction reduction, DType from, DType to) {
     }
     return nullptr;
   });
+}
+
+Loop find_sum_of_products(DType dtype) {
+  return dtype == DType::F32 ? sum_of_products<float> : sum_of_products<double>;
 }
 
 Searches find_search(Reduction reduction, DType dtype) {

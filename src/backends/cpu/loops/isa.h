@@ -156,6 +156,7 @@ Loop find_cast(DType from, DType to);
 Move find_gather(DType dtype);
 Move find_scatter(DType dtype);
 Fold find_fold(Reduction reduction, DType from, DType to);
+Loop find_sum_of_products(DType dtype);
 LeafSum find_leaf_sum(DType dtype);
 Searches find_search(Reduction reduction, DType dtype);
 Lookup find_lookup(DType dtype);

@@ -17,6 +17,7 @@ const Loops kLoops{
     .gather = find_gather,
     .scatter = find_scatter,
     .fold = find_fold,
+    .sum_of_products = find_sum_of_products,
     .leaf_sum = find_leaf_sum,
     .search = find_search,
     .lookup = find_lookup,
