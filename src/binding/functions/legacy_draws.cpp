@@ -5,10 +5,10 @@
 #include <cmath>
 #include <cstring>
 
-#include "binding/object/parts.h"
 #include "array/geometry.h"
 #include "backends/cpu/routines/legacy_random.h"
 #include "binding/functions/arguments.h"
+#include "binding/object/parts.h"
 #include "graph/range_analysis.h"
 #include "runtime/policy.h"
 

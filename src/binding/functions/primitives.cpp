@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "binding/object/parts.h"
 #include "array/elementwise.h"
 #include "array/factorisations.h"
 #include "array/scan_sort.h"
@@ -14,6 +13,7 @@
 #include "binding/functions/context.h"
 #include "binding/object/array_object.h"
 #include "binding/object/boundary.h"
+#include "binding/object/parts.h"
 #include "ir/error.h"
 #include "placement/placement.h"
 

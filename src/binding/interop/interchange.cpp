@@ -5,11 +5,11 @@
 
 #include <bit>
 
-#include "binding/object/parts.h"
 #include "array/geometry.h"
 #include "binding/interop/dlpack.h"
 #include "binding/interop/imports.h"
 #include "binding/object/boundary.h"
+#include "binding/object/parts.h"
 #include "binding/object/scalars.h"
 #include "devices/registry.h"
 #include "execute/device_export.h"

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <array>
 
-#include "binding/object/parts.h"
 #include "binding/interop/entry_points.h"
 #include "binding/object/boundary.h"
+#include "binding/object/parts.h"
 #include "dispatch/submit.h"
 #include "graph/lock.h"
 #include "graph/node.h"

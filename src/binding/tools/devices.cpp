@@ -5,12 +5,12 @@
 
 #include <algorithm>
 
-#include "binding/object/parts.h"
 #include "array/geometry.h"
 #include "backends/cpu/jit/compiler.h"
 #include "binding/functions/context.h"
 #include "binding/object/array_object.h"
 #include "binding/object/boundary.h"
+#include "binding/object/parts.h"
 #include "devices/calibration.h"
 #include "devices/registry.h"
 #include "devices/startup.h"

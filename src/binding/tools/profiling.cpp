@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "binding/object/parts.h"
 #include "binding/object/array_object.h"
+#include "binding/object/parts.h"
 #include "binding/tools/line_timer.h"
 #include "binding/tools/places.h"
 #include "dispatch/submit.h"

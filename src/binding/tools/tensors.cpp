@@ -3,10 +3,10 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "binding/object/parts.h"
 #include "binding/functions/context.h"
 #include "binding/object/array_object.h"
 #include "binding/object/boundary.h"
+#include "binding/object/parts.h"
 #include "binding/object/scalars.h"
 #include "execute/device_export.h"
 #include "tensor/native_loan.h"

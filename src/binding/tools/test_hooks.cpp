@@ -1,9 +1,9 @@
 // For tests, which would otherwise need a process for each setting. Only a build with OMNUM_TEST_HOOKS has them.
 #include <nanobind/stl/string_view.h>
 
-#include "binding/object/parts.h"
 #include "backends/cpu/jit/compiler.h"
 #include "backends/cpu/loops.h"
+#include "binding/object/parts.h"
 #include "devices/registry.h"
 #include "fusion/plan_cache.h"
 #include "graph/lock.h"

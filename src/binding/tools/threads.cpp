@@ -1,7 +1,7 @@
 // What Python's side needs to keep to the process's share of the processors.
-#include "binding/object/parts.h"
 #include "backends/cpu/thread_pool.h"
 #include "binding/object/boundary.h"
+#include "binding/object/parts.h"
 #include "runtime/system_limits.h"
 
 // threadpoolctl tells this library from others of the same name by a symbol.

@@ -3,9 +3,9 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
-#include "binding/object/parts.h"
 #include "backends/gpu/tuning_file.h"
 #include "binding/object/boundary.h"
+#include "binding/object/parts.h"
 #include "binding/object/scalars.h"
 #include "devices/calibration.h"
 #include "devices/product_trial.h"
