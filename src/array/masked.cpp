@@ -38,7 +38,8 @@ void merge(const Context& context, const Array& target, const Operand& values, c
 bool apply_to_few(const Context& context, Op op, DType dtype, std::span<const Operand> operands,
                   const Array& target, const Array& mask) {
   // In additions: to find, fetch and store a picked element; and to pass over any.
-  constexpr std::int64_t kPickCost = 64, kPassCost = 2;
+  constexpr std::int64_t kPickCost = 64;
+  constexpr std::int64_t kPassCost = 2;
   const std::int64_t cost = info(op).cost;
   if (policy::is_small(target.size()) || target.size() < 2 || dispatch::likely_gpu(context) != nullptr)
     return false;

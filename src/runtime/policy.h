@@ -38,7 +38,9 @@ class LoneWork {
   }
   // `cost` is that of one element, in additions. The cheapest work gains nothing from threads until it is larger.
   bool take_credit(std::int64_t size, int cost) {
-    return credit_ > 0 && !is_large(cost == 1 ? size / 2 : size) && credit_-- > 0;
+    if (credit_ == 0 || is_large(cost == 1 ? size / 2 : size)) return false;
+    --credit_;
+    return true;
   }
 
  private:

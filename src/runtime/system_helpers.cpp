@@ -108,7 +108,8 @@ int become_helper(void* argument) {
   const int channel = fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   dup2(channel, STDIN_FILENO);
   dup2(channel, STDOUT_FILENO);
-  dup2(shared->options.keeps_errors ? channel : open("/dev/null", O_WRONLY), STDERR_FILENO);
+  const int errors = shared->options.keeps_errors ? channel : open("/dev/null", O_WRONLY);
+  if (errors >= 0) dup2(errors, STDERR_FILENO);
   execv(shared->words[0], shared->words.data());
   shared->start_error = errno;
   return 1;
@@ -124,7 +125,8 @@ bool carry(Shared& shared, int socket, std::uint32_t turn) {
                         : recv(socket, shared.bytes.data(), shared.bytes.size(), 0);
     if (size <= 0) return false;
     if (turn == kToReceive) return shared.size = size, shared.pass(turn, kReceived);
-    if ((sent += size) == shared.size) return shared.pass(turn, kOurs);
+    sent += size;
+    if (sent == shared.size) return shared.pass(turn, kOurs);
   }
   return false;
 }

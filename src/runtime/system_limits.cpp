@@ -157,7 +157,7 @@ int workers_beside(const std::string& id) {
     std::ifstream children(thread->path() / "children");
     for (std::string child; children >> child;) count += kind_of_process(child) == own_kind ? 1 : 0;
   }
-  return std::min(std::max(count, 1) * workers_beside(parent), int{CPU_SETSIZE});
+  return std::min(std::max(count, 1) * workers_beside(parent), CPU_SETSIZE);
 }
 
 }  // namespace

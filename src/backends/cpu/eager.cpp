@@ -343,8 +343,8 @@ void reduce_columns_eagerly(Reduction reduction, const HostArray& in, const Host
 }
 
 Scalar sum_of_products(const HostArray& a, const HostArray& b, std::int64_t length) {
-  // A part takes some 10 microseconds.
-  constexpr std::int64_t kPartBytes = 256 << 10, kMostParts = 64;
+  constexpr std::int64_t kPartBytes = 256 << 10;
+  constexpr std::int64_t kMostParts = 64;
   constexpr double kPartSeconds = 10e-6;
   const std::int64_t bytes = size_of(a.dtype);
   const std::int64_t worth = std::max<std::int64_t>(length * bytes / kPartBytes, 1);

@@ -268,7 +268,7 @@ bool run_in_place_of_pool(const std::function<void()>& work) {
 
 void run_chunks(std::int64_t chunks, int workers, ChunkFunction function, const void* closure,
                 double seconds) {
-  workers = static_cast<int>(std::min<std::int64_t>(std::min(workers, threads_worth(seconds)), chunks));
+  workers = static_cast<int>(std::min<std::int64_t>({workers, threads_worth(seconds), chunks}));
   if (workers > 1) workers = std::min(workers, thread_count());
   if (const auto taken = workers > 1 && pace.admits(seconds) ? take_pool() : nullptr) {
     Job job{chunks, std::min(workers, Job::kMostShares), function, closure};

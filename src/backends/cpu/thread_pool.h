@@ -19,7 +19,8 @@ inline Range share(std::int64_t total, std::int64_t parts, std::int64_t part) {
 // Each thread costs a wake-up and a spin, some 40 microseconds of a processor. The first few repay that on less work, since
 // each saves much of the time. Any more must have work for twice as long.
 inline int threads_worth(double seconds) {
-  constexpr double kFew = 4, kSecondsEach = 80e-6;
+  constexpr double kFew = 4;
+  constexpr double kSecondsEach = 80e-6;
   return static_cast<int>(std::clamp(seconds / kSecondsEach, kFew, 1e6));
 }
 

@@ -241,21 +241,26 @@ void HostArguments::discount_references_from(PyObject* result, int depth) {
   }
 }
 
-PyObject* HostArguments::end_call(PyObject* result) noexcept {
-  const auto has_grown = [](const Part& part) {
-    return !is_array(part.given) && Py_REFCNT(part.passed.ptr()) > part.references;
-  };
-  if (result != nullptr && std::ranges::any_of(parts_, has_grown)) discount_references_from(result, 0);
-  // It may read them later, as DuckDB does a dict that it has registered. A holder comes before its items.
+bool HostArguments::has_grown(const Part& part) {
+  return !is_array(part.given) && Py_REFCNT(part.passed.ptr()) > part.references;
+}
+
+// The callee may read them later, as DuckDB does a dict that it has registered. A holder comes before its items.
+void HostArguments::mark_kept_parts() {
   for (Part& part : parts_) {
     const Part* const holder = part.holder != kNone ? &parts_[part.holder] : nullptr;
     // What is in a cell is the program's, wherever the callee has stored it.
     const bool is_in_cell = holder != nullptr && has_cells(holder->given.ptr());
     part.is_kept = !is_in_cell && (has_grown(part) || (holder != nullptr && holder->is_kept));
   }
-  if (result == nullptr) return nullptr;
+}
+
+PyObject* HostArguments::end_call(PyObject* result) noexcept {
+  if (result == nullptr) return mark_kept_parts(), nullptr;
   return guarded([&] {
     const nb::object given = nb::steal(result);
+    if (std::ranges::any_of(parts_, has_grown)) discount_references_from(result, 0);
+    mark_kept_parts();
     const auto share = [&](std::uintptr_t address) {
       for (const nb::object& each : leases_) {
         auto& lease = *reinterpret_cast<Lease*>(each.ptr());

@@ -62,6 +62,8 @@ class HostArguments {
   void convert_in_place(std::size_t part);
   nb::handle as_given(PyObject* passed);
   void change_back(PyObject* container);
+  static bool has_grown(const Part& part);
+  void mark_kept_parts();
   void discount_references_from(PyObject* result, int depth);
 
   const Library& library_;

@@ -142,7 +142,7 @@ bool is_unsettled(const Entry& entry) {
 
 // The object whose method is called, if that may be an instance of a Python subclass. Else null.
 [[gnu::always_inline]] inline PyObject* unsettled_self(const Form& form, const Words& words) {
-  PyObject* const self = as<PyObject>(words[0]);
+  auto* const self = as<PyObject>(words[0]);
   const bool is_operand = form.first == 0 && form.end > 0;
   return form.is_index || is_operand || self == nullptr || is_settled(Py_TYPE(self)) ? nullptr : self;
 }

@@ -140,7 +140,7 @@ template <class T> class Distribution {
       for (std::int64_t i = own.begin; i < own.end; ++i) {
         const std::int64_t place = places[parts[i]]++;
         // No processor follows so many streams by itself.
-        __builtin_prefetch(out + place + 64 / sizeof(T), 1);
+        __builtin_prefetch(reinterpret_cast<const char*>(out + place) + 64, 1);
         out[place] = row[i];
         if (origins != nullptr) origins[place] = i;
       }
@@ -203,7 +203,7 @@ std::vector<std::int64_t> Splitter::ranks_of_limits(std::span<const std::int64_t
   const auto margin = 2 * static_cast<std::int64_t>(std::sqrt(samples_));
   std::vector<std::int64_t> ranks;
   for (const std::int64_t place : places) {
-    const auto rank = static_cast<std::int64_t>(Wide(place) * samples_ / length_);
+    const auto rank = static_cast<std::int64_t>(static_cast<Wide>(place) * samples_ / length_);
     if (!ranks.empty() && ranks.back() >= rank - margin) {
       ranks.back() = rank + margin;
     } else {
