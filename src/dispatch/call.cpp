@@ -13,6 +13,11 @@
 namespace omnum::dispatch {
 namespace {
 
+// Work that runs at once is the CPU's, so it may even where the CPU is insisted on.
+bool may_run_at_once(const Context& context) {
+  return !context.force_deferred || context.device == &cpu::device();
+}
+
 // True for the contents that `zeros` or `empty` gives.
 bool is_blank(Node& node) {
   const PendingOp* const work = node.pending();
@@ -33,12 +38,12 @@ bool should_finish(Node& node, DType dtype, int& small_calls) {
 Call::Call(const Context& context, std::int64_t size, Fusion fusion)
     : context_(context),
       is_eager_(policy::is_small(size, context.is_read_at_once ? Fusion::Impossible : fusion) &&
-                (!context.force_deferred || context.device == &cpu::device())),
+                may_run_at_once(context)),
       is_small_(is_eager_ && policy::is_small(size) && leaves_on_cpu(context)),
       finishes_operands_(is_small_ || (fusion == Fusion::Impossible && leaves_on_cpu(context))) {}
 
 void Call::hurry_if_results_are_read_at_once(std::int64_t size, Op op) {
-  is_eager_ = graph.pending == 0 && !context_.force_deferred && leaves_on_cpu(context_) &&
+  is_eager_ = graph.pending == 0 && may_run_at_once(context_) && leaves_on_cpu(context_) &&
               policy::lone_work.take_credit(size, info(op).cost);
 }
 

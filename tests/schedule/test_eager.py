@@ -5,7 +5,7 @@ import pytest
 
 import omnum as np
 from support.compare import assert_same
-from support.engine import counting
+from support.engine import counting, run_python
 
 MIDDLING = 40_000
 
@@ -161,3 +161,28 @@ def test_division_by_a_power_of_two_has_numpys_bits(dtype):
     host = numpy.frombuffer(numpy.random.default_rng(0).bytes(80_000), dtype)
     for divisor in (1, 2, -4, 0.5, -0.25, 2.0**64, -(2.0**-64), 2.0**127, 2.0**-140, 3, 0, numpy.inf):
         assert_same(np.array(host) / divisor, host / divisor)
+
+
+@pytest.mark.parametrize("device", ["auto", "cpu"])
+def test_results_that_are_read_at_once_are_not_recorded_and_fusion_comes_back(device):
+    run_python(f"""
+        import omnum as np
+
+        def is_recorded(result):
+            return bool(np.explain(result).kernels)
+
+        with np.use("{device}"):
+            a = np.arange(5000.0)
+            np.synchronize()
+            recorded = []
+            for step in range(100):
+                result = a + step
+                recorded.append(is_recorded(result))
+                assert result[7] == 7 + step
+            assert recorded[0] and sum(recorded[50:]) <= 5
+            for step in range(30):
+                result = (a + step) * a - 1
+                is_fused = is_recorded(result)
+                assert result[7] == (7 + step) * 7 - 1
+            assert is_fused
+    """)
