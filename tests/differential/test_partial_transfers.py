@@ -96,3 +96,13 @@ def test_a_failed_write_to_an_exported_row_loses_no_later_one(calls):
         device.omnum_delayed_device_fail_after(-1)
         first, row[5] = row[0], -1
         assert (a[3].min(), a[3].max()) == (-1, first)
+
+
+def test_strides_from_an_exported_row_reach_the_other_rows():
+    delayed_device()
+    with omnum.use("test"):
+        a = omnum.zeros((ROWS, COLUMNS)) + omnum.arange(ROWS)[:, None] + 1
+        column = numpy.lib.stride_tricks.as_strided(numpy.asarray(a[0]), (ROWS,), (a.strides[0],))
+        assert column.tolist() == list(range(1, ROWS + 1))
+        column[-1] = -5
+        assert a[-1].min() == -5
