@@ -132,11 +132,7 @@ Array sum_of_products(const Context& context, const Array& a, const Array& b, co
 }
 
 // A vector is a row on the left and a column on the right.
-Array multiply(const Context& context, const Array& a, const Array& b, const char* name) {
-  if (a.rank() == 0 || b.rank() == 0) throw InvalidArgument(std::string(name) + " does not take scalars");
-  if (a.rank() == 1 && a.shape() == b.shape() && a.size() >= kLongVector &&
-      kind_of(promote(a.dtype, b.dtype)) == kFloat && promote(a.dtype, b.dtype) != DType::F16)
-    return sum_of_products(context, a, b, name);
+Array multiply_as_matrices(const Context& context, const Array& a, const Array& b, const char* name) {
   if (std::optional<Array> result = dispatch::shortcuts::multiply(context, a, b, name))
     return std::move(*result);
   Array result = multiply_stacks(context, a.rank() > 1 ? a : a.viewed_as(with_new_axis(a.layout, 0)),
@@ -144,6 +140,14 @@ Array multiply(const Context& context, const Array& a, const Array& b, const cha
   if (a.rank() == 1) result.layout = without_axis(result.layout, result.rank() - 2);
   if (b.rank() == 1) result.layout = without_axis(result.layout, result.rank() - 1);
   return result;
+}
+
+Array multiply(const Context& context, const Array& a, const Array& b, const char* name) {
+  if (a.rank() == 0 || b.rank() == 0) throw InvalidArgument(std::string(name) + " does not take scalars");
+  if (a.rank() == 1 && a.shape() == b.shape() && a.size() >= kLongVector &&
+      kind_of(promote(a.dtype, b.dtype)) == kFloat && promote(a.dtype, b.dtype) != DType::F16)
+    return sum_of_products(context, a, b, name);
+  return multiply_as_matrices(context, a, b, name);
 }
 
 }  // namespace
@@ -171,9 +175,10 @@ Array dot(const Context& context, const Array& a, const Array& b) {
 }
 
 Array sum_of_squares(const Context& context, const Array& array) {
-  if (array.size() >= kLongVector) return sum_of_products(context, array, array, "dot");
+  // A norm reads one array, so it fits the cache for longer than a product does.
+  if (array.size() >= 4 * kLongVector) return sum_of_products(context, array, array, "dot");
   const Array flat = ravel(context, array);
-  return dot(context, flat, flat);
+  return multiply_as_matrices(context, flat, flat, "dot");
 }
 
 Array tensordot(const Context& context, const Array& a, const Dims& of_a, const Array& b, const Dims& of_b) {

@@ -120,14 +120,16 @@ def test_a_short_reduction_across_pieces_stores_only_its_result(reduction, dtype
 
 @pytest.mark.usefixtures("each_instruction_set")
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("size", [70_002, 1_000_006])
+@pytest.mark.parametrize("size", [70_002, 270_002, 1_000_006])
 def test_a_product_of_stored_vectors_has_the_bits_of_a_fused_one(size, dtype):
     x, y = (omnum.array(host) for host in numpy.random.default_rng(0).normal(size=(2, size)).astype(dtype))
     for threads in (1, 3, 8):
         with settings(threads=threads):
             assert x @ y == (x * 1) @ y == (x * y).sum()
             norms = {omnum.linalg.norm(each) for each in (x, x * 1, x.reshape(2, -1), x.reshape(2, -1) * 1)}
-            assert norms == {numpy.sqrt((x * x).sum())}
+            # One that fits the cache is the BLAS's.
+            squares = (x * x).sum() if size >= 2**18 else numpy.asarray(x).dot(numpy.asarray(x))
+            assert norms == {numpy.sqrt(squares)}
 
 
 def test_a_signature_serves_vectors_of_any_length_and_no_other_layout():
