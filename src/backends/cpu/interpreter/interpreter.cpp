@@ -163,7 +163,7 @@ void Interpreter::run_between_wraps(const CompiledLoop& loop, TileSize size) {
           if (index_[axis] + within >= from) moved[i].address += by;
         }
       }
-      loop.function->entry()(moved, rows.end - rows.begin, cols.end - cols.begin, may_stream());
+      jit::entry_of (*loop.function)(moved, rows.end - rows.begin, cols.end - cols.begin, may_stream());
     }
   }
 }
@@ -184,7 +184,7 @@ void Interpreter::run_compiled(const Step& step) {
   }
   const Block block = block_of(step.form, size_, 0, 0);
   loop.has_wraps ? run_between_wraps(loop, {block.rows, block.cols})
-                 : loop.function->entry()(ports_, block.rows, block.cols, may_stream());
+                 : jit::entry_of(*loop.function)(ports_, block.rows, block.cols, may_stream());
 }
 
 [[gnu::always_inline]] inline void Interpreter::execute(const Step& step) {

@@ -109,7 +109,7 @@ std::optional<TilePlan> plan_compiled_tiles(const CpuProgram& program, const Ker
     plan = plan_with(program, arguments, request, &target);
   }
   if (plan.compiled_loops.empty()) return std::nullopt;
-  for (CompiledLoop& loop : plan.compiled_loops) loop.function = jit::Function::of(loop.source);
+  for (CompiledLoop& loop : plan.compiled_loops) loop.function = jit::function_for(loop.source);
   return plan;
 }
 

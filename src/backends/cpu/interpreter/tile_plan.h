@@ -11,7 +11,7 @@
 
 #include "backends/cpu/interpreter/reducer.h"
 #include "backends/cpu/interpreter/tiling.h"
-#include "backends/cpu/jit/compiler.h"
+#include "backends/cpu/jit/tile_function.h"
 #include "backends/cpu/loops.h"
 
 namespace omnum::cpu {

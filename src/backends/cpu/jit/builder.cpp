@@ -144,10 +144,13 @@ Value Builder::constrained(std::string_view name, Type result, std::initializer_
   return value(result, "call {}({}, metadata !\"fpexcept.strict\") strictfp", callee, emit::join(typed));
 }
 
-std::string Builder::body() const { return emit::join(sections_, ""); }
-
-std::string Builder::declarations() const {
-  std::string text;
+std::string Builder::module(const Target& target, std::string_view signature) const {
+  std::string text = format(
+      "target triple = \"{}\"\n\n"
+      "define {} nounwind strictfp \"target-features\"=\"{}\" \"tune-cpu\"=\"{}\" "
+      "\"min-legal-vector-width\"=\"{4}\" \"prefer-vector-width\"=\"{4}\" {\n{5}}\n\n",
+      target.triple, signature, target.features, target.tuning, 8 * target.vector_bytes,
+      emit::join(sections_, ""));
   for (const std::string& each : declarations_) text += format("declare {}\n", each);
   return text;
 }

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/cpu/jit/target.h"
 #include "backends/emit/text.h"
 #include "ir/dtype.h"
 
@@ -92,8 +93,8 @@ class Builder {
                     std::initializer_list<std::string_view> trailer);
   void declare(std::string declaration) { declarations_.insert(std::move(declaration)); }
 
-  std::string body() const;
-  std::string declarations() const;
+  // A module with one function, whose body is all that has been written. `signature` has its type, name and parameters.
+  std::string module(const Target& target, std::string_view signature) const;
 
  private:
   std::vector<std::string> sections_{""};

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "backends/cpu/jit/emit.h"
+#include "backends/cpu/jit/builder.h"
 #include "backends/cpu/jit/generator.h"
 #include "backends/cpu/loops.h"
 #include "runtime/background.h"
@@ -26,10 +26,6 @@ constexpr double kStartSeconds = 0.015;
 constexpr std::size_t kMostFunctions = 1024;
 // After so many failures in a row, it is the generator that is broken.
 constexpr int kMostFailures = 3;
-
-struct FunctionHash {
-  std::size_t operator()(const TileFunction& function) const { return KernelHash{}({.code = function.code}); }
-};
 
 std::string cache_key(const std::string& ir) { return generator_identity() + ir; }
 
@@ -61,16 +57,16 @@ class Compiler {
 
   bool is_broken() const { return failures_ >= kMostFailures; }
 
-  std::shared_ptr<Function> intern(const TileFunction& source) {
+  std::shared_ptr<Function> intern(std::string ir) {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = functions_.find(source); found != functions_.end()) return found->second;
+    if (const auto found = functions_.find(ir); found != functions_.end()) return found->second;
     if (functions_.size() == kMostFunctions) functions_.clear();
-    const auto function = std::make_shared<Function>(source);
+    const auto function = std::make_shared<Function>(std::move(ir));
     if (const auto code = disk_cache::load(cache_key(function->ir_), disk_cache::Folder::Private)) {
       attempt(*function, [&] { function->install(*code); });
       stats().jit_loaded += function->entry() != nullptr ? 1 : 0;
     }
-    return functions_[source] = function;
+    return functions_[function->ir_] = function;
   }
 
   void charge(const std::shared_ptr<Function>& function, double seconds) {
@@ -128,7 +124,7 @@ class Compiler {
   }
 
   std::mutex mutex_;
-  std::unordered_map<TileFunction, std::shared_ptr<Function>, FunctionHash> functions_;
+  std::unordered_map<std::string_view, std::shared_ptr<Function>> functions_;
   std::deque<std::shared_ptr<Function>> queue_;
   double seconds_ = 0;
   bool is_working_ = false;
@@ -136,9 +132,7 @@ class Compiler {
   Generator generator_;  // the working thread's
 };
 
-Function::Function(const TileFunction& source) : ir_(emit_ir(source)) {}
-
-std::shared_ptr<Function> Function::of(const TileFunction& source) { return Compiler::get().intern(source); }
+std::shared_ptr<Function> Function::of(std::string ir) { return Compiler::get().intern(std::move(ir)); }
 
 void Function::charge(const std::shared_ptr<Function>& function, double seconds) {
   Compiler::get().charge(function, seconds);
@@ -146,7 +140,7 @@ void Function::charge(const std::shared_ptr<Function>& function, double seconds)
 
 void Function::install(std::string_view code) {
   code_ = std::make_unique<system::ExecutableCode>(code);
-  entry_.store(reinterpret_cast<Entry>(code_->address()), std::memory_order_release);
+  entry_.store(code_->address(), std::memory_order_release);
 }
 
 std::string_view& target_for_tests() {
@@ -162,17 +156,13 @@ const Target* target() {
 
 std::string problem() try {
   if (std::string known = known_problem(); !known.empty()) return known;
-  const TileFunction square{.target = target_named(loops().name),
-                            .is_in_place = true,
-                            .ports = {{DType::F64, 0, 1}},
-                            .code = {{.code = Code::Load, .dtype = DType::F64},
-                                     {.code = Code::Apply, .dtype = DType::F64, .op = Op::Square}},
-                            .outputs = {{1, 0}}};
-  const system::ExecutableCode code(Generator(true).compile(emit_ir(square)));
-  double number = 3;
-  const Argument port{reinterpret_cast<std::byte*>(&number), 0, sizeof number};
-  reinterpret_cast<Entry>(code.address())(&port, 1, 1, false);
-  return number == 9 ? "" : "its code gave a wrong result";
+  const Target& host = *target_named(loops().name);
+  Builder square;
+  const Value x{{true, 64}, "%x"};
+  square.line("ret {}", square.constrained("fmul", x.type, {x, x}, {"round.dynamic"}).typed());
+  const system::ExecutableCode code(
+      Generator(true).compile(square.module(host, "double @square(double %x)")));
+  return reinterpret_cast<double (*)(double)>(code.address())(3) == 9 ? "" : "its code gave a wrong result";
 } catch (const std::exception& error) {
   return error.what();
 }

@@ -1,30 +1,30 @@
-// The machine code of tile functions: when it is worth making, and where it is kept.
+// From IR to machine code: when the code is worth making, and where it is kept.
 #pragma once
 
 #include <atomic>
 #include <memory>
 #include <string>
 
-#include "backends/cpu/jit/tile_function.h"
+#include "backends/cpu/jit/target.h"
 #include "runtime/device.h"
 #include "runtime/system.h"
 
 namespace omnum::cpu::jit {
 
-// One tile function, which all plans that have it share.
+// The one function of a module of IR, which all who have that IR share.
 class Function : public NonCopyable {
  public:
   // It starts with its code, if the disk cache has that.
-  static std::shared_ptr<Function> of(const TileFunction& source);
+  static std::shared_ptr<Function> of(std::string ir);
 
-  explicit Function(const TileFunction& source);
+  explicit Function(std::string ir) : ir_(std::move(ir)) {}
 
   const std::string& ir() const { return ir_; }
   // Null until it is compiled.
-  Entry entry() const { return entry_.load(std::memory_order_acquire); }
+  const void* entry() const { return entry_.load(std::memory_order_acquire); }
   bool has_failed() const { return has_failed_; }
 
-  // Counts time that the interpreter spends in its place. Once that would repay it, it is compiled in the background.
+  // Counts time that an interpreter spends in its place. Once that would repay it, it is compiled in the background.
   static void charge(const std::shared_ptr<Function>& function, double seconds);
 
  private:
@@ -34,7 +34,7 @@ class Function : public NonCopyable {
 
   std::string ir_;
   std::unique_ptr<system::ExecutableCode> code_;
-  std::atomic<Entry> entry_{nullptr};
+  std::atomic<const void*> entry_{nullptr};
   std::atomic<bool> has_failed_{false};
   // These two are under the compiler's mutex.
   double seconds_ = 0;

@@ -69,14 +69,7 @@ class Emitter {
     b_.label("exit");
     b_.line("ret void");
 
-    const Target& target = *function_.target;
-    return format(
-        "target triple = \"{}\"\n\n"
-        "define void @tile(ptr %ports, i64 %rows, i64 %cols, i1 %may_stream) nounwind strictfp "
-        "\"target-features\"=\"{}\" "
-        "\"tune-cpu\"=\"{}\" \"min-legal-vector-width\"=\"{3}\" \"prefer-vector-width\"=\"{3}\" "
-        "{\n{4}}\n\n{5}",
-        target.triple, target.features, target.tuning, 8 * target.vector_bytes, b_.body(), b_.declarations());
+    return b_.module(*function_.target, "void @tile(ptr %ports, i64 %rows, i64 %cols, i1 %may_stream)");
   }
 
  private:

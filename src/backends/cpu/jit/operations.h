@@ -5,7 +5,7 @@
 #include <span>
 
 #include "backends/cpu/jit/builder.h"
-#include "backends/cpu/jit/tile_function.h"
+#include "ir/ops.h"
 
 namespace omnum::cpu::jit {
 

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/jit/builder.h"
 #include "backends/cpu/jit/operations.h"
+#include "backends/cpu/jit/tile_function.h"
 
 namespace omnum::cpu::jit {
 

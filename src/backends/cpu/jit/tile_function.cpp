@@ -1,27 +1,21 @@
 #include "backends/cpu/jit/tile_function.h"
 
-#include <algorithm>
+#include <unordered_map>
+
+#include "backends/cpu/jit/emit.h"
 
 namespace omnum::cpu::jit {
-namespace {
 
-// Each asks for no more than the interpreter's loops of that name do, so the code runs wherever they run. Without a
-// fused multiply-add, as in the baseline, rounding a float would be a call.
-constexpr Target kTargets[] = {
-    {"avx2", "x86_64-unknown-linux-gnu", "+avx2,+fma,+f16c,+popcnt", "skylake", 32, false, true, true},
-    {"avx512", "x86_64-unknown-linux-gnu", "+avx512f,+avx512bw,+avx512dq,+avx512vl,+fma,+f16c,+popcnt",
-     "skylake-avx512", 64, true, true, true},
-    // For tests: the IR of the one above, on a processor that lacks its instructions.
-    {"avx512-on-avx2", "x86_64-unknown-linux-gnu", "+avx2,+fma,+f16c,+popcnt", "skylake", 64, true, true,
-     true},
-    {"neon", "aarch64-unknown-linux-gnu", "+neon", "generic", 16, false, false, false},
-};
-
-}  // namespace
-
-const Target* target_named(std::string_view name) {
-  const Target* const found = std::ranges::find(kTargets, name, &Target::name);
-  return found != std::end(kTargets) ? found : nullptr;
+// To write the IR takes longer than to plan the loop, so each thread remembers the functions that it has met.
+std::shared_ptr<Function> function_for(const TileFunction& source) {
+  constexpr std::size_t kMostRemembered = 1024;
+  const auto hash = [](const TileFunction& function) { return KernelHash{}({.code = function.code}); };
+  thread_local std::unordered_map<TileFunction, std::weak_ptr<Function>, decltype(hash)> remembered;
+  if (remembered.size() == kMostRemembered) remembered.clear();
+  std::weak_ptr<Function>& known = remembered[source];
+  std::shared_ptr<Function> function = known.lock();
+  if (!function) known = function = Function::of(emit_ir(source));
+  return function;
 }
 
 }  // namespace omnum::cpu::jit

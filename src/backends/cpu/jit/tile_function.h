@@ -5,25 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string_view>
 #include <vector>
 
+#include "backends/cpu/jit/compiler.h"
 #include "ir/kernel.h"
 
 namespace omnum::cpu::jit {
-
-// An instruction set, as LLVM names it.
-struct Target {
-  std::string_view name;  // as the interpreter's loops have it
-  std::string_view triple, features, tuning;
-  int vector_bytes;
-  bool has_masks;                 // on loads and stores of any element
-  bool has_quiet_compare;         // of vectors: a NaN raises no flag
-  bool has_narrowing_truncation;  // of vectors of float64, straight to 32 bits
-};
-
-// Null if no code is generated for it.
-const Target* target_named(std::string_view name);
 
 // A stride that the function takes from its arguments.
 inline constexpr std::int64_t kAnyStride = INT64_MIN;
@@ -69,5 +56,11 @@ struct Argument {
 
 // Neither count is 0.
 using Entry = void (*)(const Argument* ports, std::int64_t rows, std::int64_t cols, bool may_stream);
+
+std::shared_ptr<Function> function_for(const TileFunction& source);
+// Null until it is compiled.
+inline Entry entry_of(const Function& function) {
+  return reinterpret_cast<Entry>(const_cast<void*>(function.entry()));
+}
 
 }  // namespace omnum::cpu::jit
