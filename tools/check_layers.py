@@ -26,6 +26,9 @@ LAYERS = [
     "binding/interop",
     "binding/functions",
     "binding/array",
+    "binding/loops/runtime",
+    "binding/loops/compiler",
+    "binding/loops",
     "binding/tools",
     "binding",
 ]

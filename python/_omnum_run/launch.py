@@ -93,16 +93,21 @@ def _choose_device(command: Command) -> None:
         omnum.use(os.environ["OMNUM_DEVICE"])
 
 
-def _has_type_tests(program: list[str]) -> bool:
+def _may_be_rewritten(source: bytes) -> bool:
+    has_loops = (b"for " in source or b"while" in source) and (b"numpy" in source or b"omnum" in source)
+    return has_loops or may_test_types(source)
+
+
+def _is_rewritten(program: list[str]) -> bool:
     if program[0] == "-c":
-        return len(program) > 1 and may_test_types(os.fsencode(program[1]))
+        return len(program) > 1 and _may_be_rewritten(os.fsencode(program[1]))
     # A pipe could be read only once.
     if not os.path.isfile(program[0]) or not os.access(program[0], os.R_OK):
         return False
     with open(program[0], "rb") as script:
         source = script.read()
     # Python also runs archives and bytecode.
-    return b"\0" not in source and may_test_types(source)
+    return b"\0" not in source and _may_be_rewritten(source)
 
 
 def run(words: list[str]) -> str:
@@ -118,7 +123,7 @@ def run(words: list[str]) -> str:
     except (ImportError, RuntimeError, ValueError) as error:
         sys.exit(f"omnum: {error}")
     # No hook reaches the code that the interpreter compiles by itself.
-    runner = [os.path.join(_HERE, "startup", "script.py")] if _has_type_tests(command.program) else []
+    runner = [os.path.join(_HERE, "startup", "script.py")] if _is_rewritten(command.program) else []
     words = [sys.executable, *command.options, *runner, *command.program]
     if command.is_checked:
         from _omnum_run.checking.verdict import check

@@ -15,7 +15,7 @@ import sys
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 
-from _omnum_run import folders, may_test_types
+from _omnum_run import folders, loop_hooks, may_test_types
 from _omnum_run.import_hooks import when_imported
 
 TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _ONLY_AST = 0x400
+# The modules that compile code only to run it.
+_RUNNERS = ("runpy", "codeop", "IPython.core.")
 _FUTURES = __future__.annotations.compiler_flag
 
 is_rewriting: bool | None = None  # until it is first turned on
@@ -51,7 +53,48 @@ def compile_rewritten(source: Any, path: Any, mode: str = "exec", flags: int = 0
     return _compile_plainly(source, path, mode, flags, True, **options)
 
 
-def _is_wanted(source: Any, path: Any, flags: int, caller: dict[str, Any]) -> bool:
+def compile_users(
+    source: Any, path: str, mode: str = "exec", flags: int = 0, plain: CodeType | None = None, **options: Any
+) -> Any:
+    """Code that is run and never stored, so its loops can have hooks too. `plain` is a module's own."""
+    text = source.encode(errors="replace") if isinstance(source, str) else source
+    has_type_tests = bool(is_rewriting) and (may_test_types(text) if isinstance(text, bytes) else _names_types(text))
+
+    def compile_(given: Any, more: int) -> Any:
+        if has_type_tests and not more:
+            return compile_rewritten(given, path, mode, flags, **options)
+        return _compile_plainly(given, path, mode, flags | more, True, **options)
+
+    # This raises what is wrong with the source, and gives its warnings.
+    code = compile_(source, 0) if plain is None or has_type_tests else plain
+    if not isinstance(text, bytes) or loop_hooks.may_have_loops(text):
+        return loop_hooks.hooked(source, path, compile_, code, is_module=plain is not None) or code
+    return code
+
+
+def unit_for(source: str, path: str) -> loop_hooks.Unit:
+    """For a file that was compiled with no hooks."""
+    has_type_tests = is_rewriting and may_test_types(source.encode(errors="replace"))
+
+    def compile_(given: Any, more: int) -> Any:
+        if has_type_tests and not more:
+            return compile_rewritten(given, path)
+        return _compile_plainly(given, path, "exec", more, True)
+
+    return loop_hooks.Unit(source, path, compile_)
+
+
+def _names_types(source: Any) -> bool:
+    ast = sys.modules.get("ast")
+    names = (
+        ({getattr(each, "id", None), getattr(each, "attr", None)} for each in ast.walk(source))
+        if ast and isinstance(source, ast.AST)
+        else ()
+    )
+    return any({"type", "ndarray"} & each for each in names)
+
+
+def _is_users(path: Any, flags: int, caller: dict[str, Any]) -> bool:
     # The import system would cache the result: see `_get_code`.
     if (
         not is_rewriting
@@ -61,21 +104,19 @@ def _is_wanted(source: Any, path: Any, flags: int, caller: dict[str, Any]) -> bo
         return False
     file = os.fsdecode(path) if isinstance(path, str | bytes | os.PathLike) else "<"
     is_typed = file.startswith(("<doctest ", "<timeit-src>", "<console>", "<ipython-"))
-    if not is_typed and not (
+    return is_typed or (
         folders.is_users_namespace(caller)
         if file.startswith("<")
         else folders.is_users("", os.path.abspath(file))
-    ):
+    )
+
+
+def _is_wanted(source: Any, path: Any, flags: int, caller: dict[str, Any]) -> bool:
+    if not _is_users(path, flags, caller):
         return False
     if isinstance(source, str | bytes):
         return may_test_types(source if isinstance(source, bytes) else source.encode(errors="replace"))
-    ast = sys.modules.get("ast")
-    names = (
-        ({getattr(each, "id", None), getattr(each, "attr", None)} for each in ast.walk(source))
-        if ast and isinstance(source, ast.AST)
-        else ()
-    )
-    return any({"type", "ndarray"} & each for each in names)
+    return _names_types(source)
 
 
 def _compile(
@@ -91,6 +132,9 @@ def _compile(
     try:
         caller = sys._getframe(1)
         flags |= 0 if dont_inherit else caller.f_code.co_flags & _FUTURES
+        is_run_at_once = str(caller.f_globals.get("__name__")).startswith(_RUNNERS) and isinstance(filename, str)
+        if is_run_at_once and mode != "eval" and not options and _is_users(filename, flags, caller.f_globals):
+            return compile_users(source, filename, mode, flags, optimize=optimize)
         if _is_wanted(source, filename, flags, caller.f_globals):
             return compile_rewritten(source, filename, mode, flags, optimize=optimize, **options)
         return _compile_plainly(source, filename, mode, flags, True, optimize, **options)
@@ -135,9 +179,9 @@ def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         return code
     if not is_rewriting:
         _warn_of(code)
-    # Never cached, since Python's own caches serve plain runs too.
-    elif {"type", "ndarray"} & _names_in(code) and may_test_types(source := loader.get_data(loader.path)):
-        code = compile_rewritten(source, loader.path)
+    # Python's own caches serve plain runs too, so they never get this.
+    else:
+        code = compile_users(loader.get_data(loader.path), loader.path, plain=code)
     return code
 
 

@@ -24,6 +24,7 @@ from omnum import (
     _device_lost,
     _errstate,
     _gpu,
+    _loops,
     _mirror,
     _reimport,
 )
@@ -67,4 +68,5 @@ _mirror.install()
 _mirror.reflect(_numpy, np, {"gpu_": _gpu.attribute, "GPU_AVAILABLE": _gpu.attribute}, _LAZY)
 if not _DISABLED:
     _adapters.install()
+    _loops.install()
     _type_tests.warn_from_now_on()

@@ -24,20 +24,25 @@ def _could_match(pattern: re.Pattern[str] | str) -> bool:
     )
 
 
-def _decide(filters: tuple[Any, ...]) -> tuple[int, bool]:
-    """The faults to warn of, and whether a late warning would not do."""
+def _decide(filters: tuple[Any, ...]) -> tuple[int, bool, int]:
+    """The faults to warn of, whether a late warning would not do, and the faults that show at all.
+
+    The last is -1 if an underflow does.
+    """
     state: dict[str, Any] = dict(numpy.geterr())
-    if state["under"] != "ignore" or any(state[kind] not in ("ignore", "warn") for kind in _BITS):
-        return 0, True
-    faults = sum(bit for kind, bit in _BITS.items() if state[kind] == "warn")
+    faults = sum(bit for kind, bit in _BITS.items() if state[kind] != "ignore")
+    if state["under"] != "ignore":
+        return 0, True, -1
+    if any(state[kind] not in ("ignore", "warn") for kind in _BITS):
+        return 0, True, faults
     for action, message, category, module, line in filters:
         if not issubclass(RuntimeWarning, category) or (message and not _could_match(message)):
             continue
         if action in ("error", "always", "all"):
-            return 0, faults != 0
+            return 0, faults != 0, faults
         if not (message or module or line):
-            return (0 if action == "ignore" else faults), False
-    return faults, False
+            return (0, False, 0) if action == "ignore" else (faults, False, faults)
+    return faults, False, faults
 
 
 def install() -> None:

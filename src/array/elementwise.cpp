@@ -101,22 +101,6 @@ std::optional<Scalar> lone_exponent(const Operand& base, const Operand& exponent
   return is_broadcast ? std::optional(item(*exponent.array)) : std::nullopt;
 }
 
-Op power_shortcut(DType dtype, Operands operands) {
-  const std::optional<Scalar> exponent = lone_exponent(operands[0], operands[1]);
-  if (!exponent) return Op::Power;
-  const auto value = eager::convert(eager::convert(*exponent, dtype), DType::F64).as<double>();
-  if (value == 2) return Op::Square;
-  if (value == 1) return Op::Positive;
-  if (value == 0.5) return Op::Sqrt;
-  if (!is_inexact(dtype)) return Op::Power;
-  if (value == -1) return Op::Reciprocal;
-  if (operands[1].array != nullptr) return Op::Power;
-  // Whole powers are made by squaring, and halves by one factor at a time.
-  const double most = value == std::rint(value) ? 128 : 16;
-  return value != 0 && std::abs(value) <= most && 2 * value == std::rint(2 * value) ? Op::SmallPower
-                                                                                    : Op::Power;
-}
-
 // The work that an operation comes down to. It may drop operands.
 dispatch::Formula formula_for(const Context& context, Op op, DType dtype, Operands& operands) {
   dispatch::Formula formula{op, dtype, info(op == Op::Inverse ? Op::Reciprocal : op).name};
@@ -129,12 +113,27 @@ dispatch::Formula formula_for(const Context& context, Op op, DType dtype, Operan
     if (!fits(operands[1], dtype)) throw InvalidArgument("the exponent is out of bounds");
     if (product(broadcast_shape(operands)) > 0) check_exponent(context, operands[1]);
   }
-  formula.op = power_shortcut(dtype, operands);
+  if (const std::optional<Scalar> exponent = lone_exponent(operands[0], operands[1]))
+ formula.op = power_shortcut(dtype, *exponent, operands[1].array == nullptr);
   operands = operands.first(info(formula.op).arity);
   return formula;
 }
 
 }  // namespace
+
+Op power_shortcut(DType dtype, const Scalar& exponent, bool is_number) {
+  const auto value = eager::convert(eager::convert(exponent, dtype), DType::F64).as<double>();
+  if (value == 2) return Op::Square;
+  if (value == 1) return Op::Positive;
+  if (value == 0.5) return Op::Sqrt;
+  if (!is_inexact(dtype)) return Op::Power;
+  if (value == -1) return Op::Reciprocal;
+  if (!is_number) return Op::Power;
+  // Whole powers are made by squaring, and halves by one factor at a time.
+  const double most = value == std::rint(value) ? 128 : 16;
+  return value != 0 && std::abs(value) <= most && 2 * value == std::rint(2 * value) ? Op::SmallPower
+                                                                                    : Op::Power;
+}
 
 Array apply(const Context& context, Op op, DType dtype, Operands operands) {
   if (std::optional<Array> result = apply_in_steps(context, op, dtype, operands)) return std::move(*result);

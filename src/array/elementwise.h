@@ -15,6 +15,9 @@ Array apply(const Context& context, Op op, DType dtype, std::span<const Operand>
 void apply_into(const Context& context, Op op, DType dtype, std::span<const Operand> operands,
                 const Array& target);
 
+// The operation that a power with one exponent comes down to. That is a number, or else an array's only element.
+Op power_shortcut(DType dtype, const Scalar& exponent, bool is_number);
+
 // For operands that are all scalars. The result has the bits that the CPU gives an element of an array.
 Scalar apply_to_scalars(const Context& context, Op op, DType dtype, std::span<const Operand> operands);
 

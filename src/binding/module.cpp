@@ -10,6 +10,7 @@
 #include "binding/functions/function.h"
 #include "binding/functions/numpy_loops.h"
 #include "binding/interop/interop.h"
+#include "binding/loops/hooks.h"
 #include "binding/object/parts.h"
 #include "binding/object/scalars.h"
 #include "devices/registry.h"
@@ -53,6 +54,10 @@ nb::dict counters() {
   all["jit"]["generated"] = stats().jit_generated.load();
   all["jit"]["loaded"] = stats().jit_loaded.load();
   all["jit"]["failed"] = stats().jit_failed.load();
+  all["loops"] = nb::dict();
+  all["loops"]["compiled"] = stats().loops_compiled.load();
+  all["loops"]["iterations"] = stats().loop_iterations.load();
+  all["loops"]["exits"] = stats().loop_exits.load();
   return all;
 }
 
@@ -92,6 +97,7 @@ NB_MODULE(_native, module) {
   bind_legacy_draws(module);
   bind_array(module);
   bind_interop(module);
+  loops::bind_loops(module);
 #ifdef OMNUM_TEST_HOOKS
   bind_test_hooks(module);
 #endif

@@ -19,8 +19,6 @@ constexpr std::int64_t kDenseGlance = 1 << 20;
 constexpr std::int64_t kStridedGlance = 1 << 14;
 // A search goes through so many bytes in the time that other work takes for an element.
 constexpr std::int64_t kSearchedBytes = 32;
-// Up to here, walking strided elements beats packing them.
-constexpr std::int64_t kFewToWalk = 256;
 // Past this many positions, the general path's loops repay its start.
 constexpr std::int64_t kFewPositions = 1024;
 

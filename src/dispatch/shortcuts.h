@@ -8,6 +8,9 @@
 
 namespace omnum::dispatch::shortcuts {
 
+// Up to here, walking strided elements beats packing them.
+inline constexpr std::int64_t kFewToWalk = 256;
+
 // `layout` is dense.
 std::optional<View> full(const Context& context, const Layout& layout, const Scalar& value);
 // first, first + step... as int64.

@@ -51,6 +51,9 @@ class LoneWork {
 // The graph's lock guards it.
 inline constinit LoneWork lone_work;
 
+// A compiled loop of Python's runs a statement on fewer elements by itself.
+inline std::int64_t least_left_to_kernels() { return settings().large_size; }
+
 // A plan costs as much as it saves on so many elements, in one run or in several.
 inline std::int64_t price_of_plan() { return settings().large_size; }
 

@@ -93,7 +93,8 @@ Settings read_settings() {
     result.tuning_file = absolute(file);
   result.dump_directory = variable("OMNUM_DUMP_DIR");
   result.opencl_test = variable("OMNUM_OPENCL_TEST");
-  if (number("OMNUM_JIT", 0) == 0) result.jit = Eagerness::Never;
+  if (variable("OMNUM_LOOPS_TEST") == "always") result.loops = Eagerness::Always;
+  if (number("OMNUM_JIT", 0) == 0) result.jit = result.loops = Eagerness::Never;
   return result;
 }
 

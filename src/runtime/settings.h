@@ -8,7 +8,7 @@
 
 namespace omnum {
 
-// When the CPU compiles a kernel, and when it runs kernels as a pipeline. Only tests choose Always.
+// When the CPU compiles a kernel or a loop, and when it runs kernels as a pipeline. Only tests choose Always.
 enum class Eagerness : std::uint8_t { Never, WhereItPays, Always };
 
 // How far the number of threads follows the machine: see thread_count.h.
@@ -37,6 +37,7 @@ struct Settings {
   std::vector<std::string> package_directories;
 
   Eagerness jit = Eagerness::WhereItPays;  // OMNUM_JIT
+  Eagerness loops = Eagerness::WhereItPays;  // Python's: OMNUM_JIT, and OMNUM_LOOPS_TEST
   Eagerness pipelines = Eagerness::WhereItPays;
   // The CPU's code generator, which a language binding provides: see backends/cpu/jit/generator.h.
   std::vector<std::string> generator;        // its command

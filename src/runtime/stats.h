@@ -26,6 +26,8 @@ struct Stats {
   Counter interpreted{0}, compiled{0}, pipelined{0};
   // The functions of its second tier: from the generator, from the disk cache, and refused.
   Counter jit_generated{0}, jit_loaded{0}, jit_failed{0};
+  // Python's loops: the versions that were compiled, the iterations that those ran, and those that they left to the interpreter.
+  Counter loops_compiled{0}, loop_iterations{0}, loop_exits{0};
 };
 
 // While it lives, what this thread has compiled is not the program's.

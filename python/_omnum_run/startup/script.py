@@ -1,4 +1,4 @@
-"""Runs a script, or the code of -c, as Python itself would, but with its tests of types rewritten."""
+"""Runs a script, or the code of -c, as Python itself would, but rewritten: see type_tests.py."""
 
 
 def _run() -> None:
@@ -24,7 +24,7 @@ def _run() -> None:
     if not getattr(sys.flags, "safe_path", False):
         sys.path[0] = folder
     try:
-        exec(type_tests.compile_rewritten(source, path), namespace)
+        exec(type_tests.compile_users(source, path), namespace)
     except SystemExit:
         raise
     except BaseException as error:

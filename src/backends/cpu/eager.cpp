@@ -301,8 +301,7 @@ bool can_reduce_eagerly(Reduction reduction, DType from, DType to) {
   return from == to || loops().fold(reduction, from, to) != nullptr;
 }
 
-void reduce_eagerly(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows,
-                    std::int64_t cols, const FpWarningMask& fp_warning_mask) {
+void reduce_rows(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows, std::int64_t cols) {
   if (gives_position(reduction)) {
     const Searches search = loops().search(reduction, in.dtype);
     Tile values;
@@ -316,8 +315,13 @@ void reduce_eagerly(Reduction reduction, const HostArray& in, const HostArray& o
   // A sum starts from +0, so it is never -0.
   const bool is_sum = reduction == Reduction::Sum;
   if (is_sum) std::fill_n(out.data, rows * size_of(out.dtype), std::byte{0});
-  set_raised_faults(0);
   loops().fold(reduction, in.dtype, out.dtype)(out.data, in.data, rows, cols, is_sum);
+}
+
+void reduce_eagerly(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows,
+                    std::int64_t cols, const FpWarningMask& fp_warning_mask) {
+  set_raised_faults(0);
+  reduce_rows(reduction, in, out, rows, cols);
   if (can_fault(combining_op(reduction), out.dtype)) report_faults(fp_warning_mask, take_raised_faults());
 }
 

@@ -4,6 +4,7 @@
 #include "array/scatter.h"
 #include "binding/array/slots.h"
 #include "binding/functions/index.h"
+#include "binding/object/own_objects.h"
 #include "binding/object/scalars.h"
 #include "dispatch/shortcuts.h"
 
@@ -94,8 +95,22 @@ nb::object plain_view(PyObject* self, PyObject* index) {
   return wrap(std::move(view), self);
 }
 
+[[gnu::cold]] void report_indexing() {
+  constexpr std::int64_t kQuietly = 1 << 14;
+  indexing_watch.countdown = kQuietly;
+  // A debugger would step into it.
+  const Py_tracefunc tracer = PyThreadState_Get()->c_tracefunc;
+  if (tracer == nullptr || tracer == line_tracer)
+    indexing_watch.countdown = nb::cast<std::int64_t>(call_python(indexing_watch.on_hot, {}));
+}
+
+void count_indexing() {
+  if (--indexing_watch.countdown == 0) report_indexing();
+}
+
 PyObject* get_item(PyObject* self, PyObject* index) {
   return guarded([&] {
+    count_indexing();
     const Array& a = object_of(self).array;
     if (const auto offset = element_at(a.layout, index))
       return to_numpy(execute::read_element(*a.buffer, a.dtype, *offset));
@@ -182,6 +197,7 @@ bool assign_double(const Array& a, PyObject* index, PyObject* value) {
 int set_item(PyObject* self, PyObject* index, PyObject* value) {
   return guarded_status([&] {
     if (value == nullptr) raise(PyExc_ValueError, "cannot delete array elements");
+    count_indexing();
     if (assign_double(array_of(self), index, value)) return;
     Refusal refusal = Refusal::Unsupported;
     Reader read(refusal);
@@ -209,6 +225,7 @@ bool is_in_range(PyObject* self, Py_ssize_t i) {
 PyObject* sequence_item(PyObject* self, Py_ssize_t i) {
   if (!is_in_range(self, i)) return nullptr;
   return guarded([&] {
+    count_indexing();
     const Array& a = object_of(self).array;
     const std::int64_t offset = a.layout.offset + i * a.layout.strides[0];
     if (a.rank() == 1) return to_numpy(execute::read_element(*a.buffer, a.dtype, offset));

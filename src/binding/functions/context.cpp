@@ -26,6 +26,7 @@ struct State {
   nb::object errstate, filters;
   unsigned faults = 0;
   bool strict = false;
+  int showing = 0;
 };
 
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): a local static would cost each small call a test.
@@ -65,6 +66,7 @@ void refresh_fault_policy() {
   const nb::object answer = all.decide(snapshot);
   all.faults = nb::cast<unsigned>(answer[0]);
   all.strict = nb::cast<bool>(answer[1]);
+  all.showing = nb::cast<int>(answer[2]);
   std::swap(all.errstate, errstate);
   std::swap(all.filters, snapshot);
 }
@@ -79,6 +81,11 @@ void read_context(Context& context, bool can_fault) {
   if (can_fault) refresh_fault_policy();
   context.faults = can_fault ? all.faults : 0;
   context.strict = can_fault && all.strict;
+}
+
+std::optional<unsigned> faults_that_show() {
+  refresh_fault_policy();
+  return all.showing < 0 ? std::nullopt : std::optional<unsigned>(all.showing);
 }
 
 Recording::Recording() { ++recordings, ++all_recordings; }

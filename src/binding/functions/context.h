@@ -19,6 +19,9 @@ inline Context current_context(bool can_fault) {
   return context;
 }
 
+// The floating-point faults that would warn or raise. Nothing if an underflow would.
+std::optional<unsigned> faults_that_show();
+
 // While this lives, the thread's small work is recorded too: as a step of larger work, it should fuse.
 class Recording {
  public:

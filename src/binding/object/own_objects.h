@@ -18,4 +18,11 @@ inline bool is_function(nb::handle object) {
 // The profiler's trace function, once it has run. It is no debugger.
 inline constinit Py_tracefunc line_tracer = nullptr;
 
+// Indexing tells which of the program's functions are hot. `on_hot` is called now and then, and gives the next countdown.
+struct IndexingWatch {
+  PyObject* on_hot = nullptr;
+  std::int64_t countdown = INT64_MAX;
+};
+inline constinit IndexingWatch indexing_watch;
+
 }  // namespace omnum::binding

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/jit/target.h"
@@ -62,6 +63,22 @@ class Builder {
     current_ = section;
     return result;
   }
+
+  // Gives the section that was current.
+  Section switch_to(Section section) { return std::exchange(current_, section); }
+
+  // A place in the last section, which is the current one.
+  struct Mark {
+    Section section;
+    std::size_t length;
+  };
+  Mark mark() const { return {current_, sections_[current_].size()}; }
+  void rewind(const Mark& to) {
+    sections_.resize((current_ = to.section) + 1);
+    sections_.back().resize(to.length);
+  }
+  // The number of values and blocks that have been named.
+  std::size_t size() const { return names_; }
 
   template <class... T> void line(std::string_view pattern, const T&... values) {
     sections_[current_].append("  ").append(format(pattern, values...)) += '\n';

@@ -11,31 +11,38 @@ namespace {
 constexpr int kWords = Twister::kWords;
 constexpr int kMiddle = kWords - Twister::kLag;
 
-void renew(Mt19937& generator) {
-  std::uint32_t* const x = generator.key.data();
+void renew(TwisterWords& key, int& position) {
+  std::uint32_t* const x = key.data();
   for (int i = 0; i < kWords - kMiddle; ++i) x[i] = Twister::next_word(x[i], x[i + 1], x[i + kMiddle]);
   for (int i = kWords - kMiddle; i < kWords - 1; ++i)
     x[i] = Twister::next_word(x[i], x[i + 1], x[i + kMiddle - kWords]);
   x[kWords - 1] = Twister::next_word(x[kWords - 1], x[0], x[kMiddle - 1]);
-  generator.position = 0;
+  position = 0;
+}
+
+std::uint32_t tempered(std::uint32_t y) {
+  y ^= y >> 11U;
+  y ^= y << 7U & 0x9D2C5680;
+  y ^= y << 15U & 0xEFC60000;
+  return y ^ y >> 18U;
 }
 
 // At least one, and no more than are wanted or than the state has left. Gives their count.
 int take_words(Mt19937& generator, std::int64_t wanted, std::uint32_t* __restrict out) {
-  if (generator.position >= kWords) renew(generator);
+  if (generator.position >= kWords) renew(generator.key, generator.position);
   const auto count = static_cast<int>(std::min<std::int64_t>(wanted, kWords - generator.position));
   const std::uint32_t* const words = generator.key.data() + generator.position;
-  for (int i = 0; i < count; ++i) {
-    std::uint32_t y = words[i] ^ words[i] >> 11U;
-    y ^= y << 7U & 0x9D2C5680;
-    y ^= y << 15U & 0xEFC60000;
-    out[i] = y ^ y >> 18U;
-  }
+  for (int i = 0; i < count; ++i) out[i] = tempered(words[i]);
   generator.position += count;
   return count;
 }
 
 }  // namespace
+
+std::uint32_t draw_word(TwisterWords& key, int& position) {
+  if (position >= kWords) renew(key, position);
+  return tempered(key[position++]);
+}
 
 // It never takes more words than there are numbers to go, so none is left over.
 void draw_integers(Mt19937& generator, std::int64_t low, std::uint32_t most, std::span<std::int64_t> out) {
@@ -56,11 +63,7 @@ void draw_units(Mt19937& generator, std::span<double> out) {
     const std::int64_t count = std::min<std::int64_t>(std::ssize(out) - done, kWords / 2);
     for (std::int64_t taken = 0; taken < 2 * count;)
       taken += take_words(generator, 2 * count - taken, &words[taken]);
-    for (std::int64_t i = 0; i < count; ++i) {
-      out[done + i] = (static_cast<std::int32_t>(words[2 * i] >> 5U) * 0x1p26 +
-                       static_cast<std::int32_t>(words[2 * i + 1] >> 6U)) *
-                      0x1p-53;
-    }
+    for (std::int64_t i = 0; i < count; ++i) out[done + i] = unit_from(words[2 * i], words[2 * i + 1]);
   }
 }
 

@@ -9,11 +9,20 @@
 
 namespace omnum::cpu {
 
+using TwisterWords = std::array<std::uint32_t, Twister::kWords>;
+
 // As NumPy lays out the state of MT19937.
 struct Mt19937 {
-  std::array<std::uint32_t, Twister::kWords> key;
+  TwisterWords key;
   int position;
 };
+
+// One output.
+std::uint32_t draw_word(TwisterWords& key, int& position);
+// In [0, 1).
+inline double unit_from(std::uint32_t first, std::uint32_t second) {
+  return (static_cast<std::int32_t>(first >> 5U) * 0x1p26 + static_cast<std::int32_t>(second >> 6U)) * 0x1p-53;
+}
 
 // From `low` to `low + most`. A word's low bits are taken if they are within the range. `most` is not 0.
 void draw_integers(Mt19937& generator, std::int64_t low, std::uint32_t most, std::span<std::int64_t> out);

@@ -1,0 +1,197 @@
+"""Code with hooks at the heads of its loops, through which omnum runs their iterations as machine code.
+
+`for x in items` becomes `for x in HOOK.site(items)`, and `while test` becomes `while HOOK.site and test`.
+Each hook is a constant of the code, so no name is added anywhere. A loop's body stays as it is.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import marshal
+import os
+import sys
+from types import CodeType
+
+TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
+if TYPE_CHECKING:
+    import ast
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+    # It takes a source or a tree, and more flags, as `compile` does.
+    Compile = Callable[[Any, int], Any]
+
+# Hooks are tested on these. Another Python may keep a frame's variables in another way.
+IS_ON = (
+    sys.implementation.name == "cpython"
+    and (3, 10) <= sys.version_info[:2] <= (3, 15)
+    and "t" not in getattr(sys, "abiflags", "")
+    and os.environ.get("OMNUM_JIT") != "0"
+    and os.environ.get("OMNUM_DISABLE") != "1"
+)
+# What stands for a hook until the code has been compiled. Its loop's line and column follow.
+PLACEHOLDER = "\0omnum's loop "
+_ONLY_AST = 0x400
+_CACHE_TAG = "omnumloops1"
+
+# By file. A notebook's cell has one for each statement.
+units: dict[str, list[Unit]] = {}
+
+
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for each in code.co_consts:
+        if type(each) is CodeType:
+            yield from codes_in(each)
+
+
+def key_of(code: CodeType) -> tuple[int, str]:
+    return code.co_firstlineno, code.co_name
+
+
+class Unit:
+    """Source that was compiled at one time: a module, a script, or a statement of a notebook."""
+
+    def __init__(self, source: Any, path: str, compile_: Compile, plain: CodeType | None = None) -> None:
+        self.source, self.path, self.running = source, path, plain
+        self._compile, self._plain = compile_, plain
+        self._tree: ast.AST | None = None
+        self._originals: dict[tuple[int, str], CodeType] = {}
+        units.setdefault(path, []).append(self)
+
+    def _quietly(self, source: Any, flags: int = 0) -> Any:
+        """The source has given its warnings once. `catch_warnings` would have all earlier ones repeat."""
+        filters: Any = getattr(sys.modules.get("warnings"), "filters", None) or __import__("warnings").filters
+        filters.insert(0, silence := ("ignore", None, Warning, None, 0))
+        try:
+            return self._compile(source, flags)
+        finally:
+            filters.remove(silence)
+
+    def new_tree(self) -> Any:
+        if hasattr(self.source, "_fields"):
+            return __import__("copy").deepcopy(self.source)
+        return self._quietly(self.source, _ONLY_AST)
+
+    def tree(self) -> Any:
+        self._tree = self._tree or self.new_tree()
+        return self._tree
+
+    def plain(self) -> CodeType:
+        self._plain = self._plain or self._quietly(self.source)
+        return self._plain
+
+    def has(self, code: CodeType) -> bool:
+        """True if this is certainly the source of that code."""
+        if code.co_consts and type(code.co_consts[-1]) is Unit:
+            return code.co_consts[-1] is self
+        return any(code == each for each in codes_in(self.running or self.plain()))
+
+    def original(self, code: CodeType) -> CodeType:
+        """What a function's `__code__` shows, in place of this code with hooks."""
+        key = key_of(code)
+        if key not in self._originals:
+            self._originals[key] = next(each for each in codes_in(self.plain()) if key_of(each) == key)
+        return self._originals[key]
+
+    def note_original(self, code: CodeType) -> None:
+        self._originals.setdefault(key_of(code), code)
+
+    def with_placeholders(self, is_imported: bool, in_functions: bool = True) -> CodeType | None:
+        """None if it has no loop that might compile."""
+        from _omnum_run.loop_syntax import add_hooks
+
+        try:
+            tree = self.tree() if self._tree else self.new_tree()
+            self._tree = None
+            if not add_hooks(tree, is_imported, in_functions):
+                return None
+            code: CodeType = self._quietly(tree)
+        except RecursionError:
+            return None  # Python takes a deeper formula as text than as a tree.
+        return code
+
+    def attach(self, code: CodeType) -> CodeType:
+        """Puts hooks in the placeholders' places."""
+
+        def attached(constant: object) -> object:
+            if type(constant) is str and constant.startswith(PLACEHOLDER):
+                return _ColdHook(self, *map(int, constant.removeprefix(PLACEHOLDER).split()))
+            return self.attach(constant) if type(constant) is CodeType else constant
+
+        constants = tuple(map(attached, code.co_consts))
+        if all(new is old for new, old in zip(constants, code.co_consts, strict=True)):
+            return code
+        return code.replace(co_consts=(*constants, self))
+
+
+class Hook:
+    """One loop. Its `site` is the core's side of it."""
+
+    __slots__ = ("column", "line", "site", "unit")
+    site: object
+
+    def __init__(self, unit: Unit, line: int, column: int) -> None:
+        self.unit, self.line, self.column = unit, line, column
+
+
+class _ColdHook(Hook):
+    """Until the loop is first reached. Python is quicker with a class that has no `__getattr__`."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> object:
+        if name != "site":
+            raise AttributeError(name)
+        from omnum import _loops
+
+        self.site = _loops.site(self.unit, self.line, self.column)
+        self.__class__ = Hook  # type: ignore[assignment]
+        return self.site
+
+
+def may_have_loops(source: bytes) -> bool:
+    return b"for " in source or b"while" in source
+
+
+def _cache_path(path: str) -> str:
+    return importlib.util.cache_from_source(path, optimization=f"{_CACHE_TAG}o{sys.flags.optimize}")
+
+
+def _cached(unit: Unit, make: Callable[[], CodeType | None], *conditions: object) -> CodeType | None:
+    """It lies beside Python's own bytecode, and is written where that is."""
+    key = (importlib.util.MAGIC_NUMBER, importlib.util.source_hash(unit.source), unit.path, *conditions)
+    try:
+        with open(_cache_path(unit.path), "rb") as file:
+            found, code = marshal.load(file)
+        if found == key:
+            return code  # type: ignore[no-any-return]
+    except (OSError, EOFError, ValueError, TypeError):
+        pass
+    code = make()
+    if not sys.dont_write_bytecode:
+        writer: Any = importlib.machinery.SourceFileLoader("", unit.path)
+        writer.set_data(_cache_path(unit.path), marshal.dumps((key, code)))
+    return code
+
+
+def hooked(source: Any, path: str, compile_: Compile, plain: CodeType, is_module: bool) -> CodeType | None:
+    """The source's code with hooks, or None if it needs none. A module's is cached.
+
+    Only loops that follow the import of NumPy get one, so that no hook is what loads it.
+    """
+    if not IS_ON or sys.gettrace() is not None:
+        return None
+    unit = Unit(source, path, compile_, plain)
+    is_imported = "omnum._loops" in sys.modules
+    # PyTorch's compiler reads the code of a running frame. A function there gets its hooks once it is hot.
+    in_functions = "torch" not in sys.modules and not (isinstance(source, bytes) and b"torch" in source)
+
+    def make() -> CodeType | None:
+        return unit.with_placeholders(is_imported, in_functions)
+
+    code = _cached(unit, make, is_imported, in_functions) if is_module else make()
+    if code is None:
+        return None
+    unit.running = unit.attach(code)
+    return unit.running

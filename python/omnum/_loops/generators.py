@@ -1,0 +1,46 @@
+"""Tells the core of the random generators that the program has imported, and where they keep their state.
+
+No such layout is public, so each is found by experiment. A generator whose layout is not found is not compiled.
+"""
+
+import ctypes
+import os
+import random
+import struct
+import sys
+
+from omnum import _native
+
+_LEGACY, _GENERATOR, _PYTHON = range(3)
+_described: set[str] | None = None
+
+
+def _bytes_of(instance: object) -> bytes:
+    return ctypes.string_at(id(instance), type(instance).__basicsize__)
+
+
+def _is_pythons_known() -> bool:
+    sample = random.Random(0)
+    sample.random()
+    *key, position = sample.getstate()[1]
+    return _bytes_of(sample).find(struct.pack("i624I", position, *key)) == object.__basicsize__
+
+
+def describe() -> None:
+    global _described
+    modules = {name for name in ("numpy.random", "omnum.random") if name in sys.modules}
+    if modules == _described:
+        return
+    _described = modules
+    apis: dict[type, int] = {random.Random: _PYTHON} if _is_pythons_known() else {}
+    kinds, spare = [], -1
+    if numpys := sys.modules.get("numpy.random"):
+        kinds = [numpys.MT19937, numpys.PCG64, numpys.PCG64DXSM, numpys.Philox, numpys.SFC64]
+        legacy = numpys.RandomState(0)
+        legacy.standard_normal()
+        spare = _bytes_of(legacy).find(struct.pack("d", legacy.get_state()[4])) - 8
+        for module in map(sys.modules.__getitem__, modules):
+            apis[module.Generator] = _GENERATOR
+            apis |= {module.RandomState: _LEGACY} if spare > 0 else {}
+        _native.borrow_samplers(os.fsencode(numpys._generator.__file__))
+    _native.describe_generators(apis, tuple(kinds), spare)

@@ -1,0 +1,233 @@
+#include "binding/loops/runtime/helpers.h"
+
+#include <array>
+#include <cfloat>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "array/elementwise.h"
+#include "backends/cpu/loops.h"
+#include "backends/cpu/routines/matrix_product.h"
+#include "binding/loops/runtime/heap.h"
+#include "binding/loops/runtime/undo_log.h"
+#include "binding/object/array_object.h"
+#include "runtime/faults.h"
+
+namespace omnum::binding::loops::helpers {
+namespace {
+
+// A list of up to so many items grows in the arena, where it costs nothing to free.
+constexpr Word kLongestListInArena = 1024;
+
+// Runs code that may clear the processor's flags. Unless they are `exact`, the flags that it raises mean nothing.
+template <class Body> void keeping_faults(Run& run, bool are_exact, const Body& body) {
+  run.faults |= take_raised_faults();
+  body();
+  if (!are_exact) set_raised_faults(0);
+}
+
+// The interpreter will meet the error again, and raise it.
+template <class Body> auto or_leave(const Body& body) noexcept -> decltype(body()) try {
+  return body();
+} catch (...) {
+  return {};
+}
+
+template <class T> bool assign_row(Run& run, std::byte* target, const Descriptor::Axis& axis, const std::byte* source) {
+  constexpr Word kSize = sizeof(T);
+  if (axis.stride == kSize) {
+    if (!log_bytes(run, target, axis.extent * kSize)) return false;
+    std::memcpy(target, source, axis.extent * kSize);
+    return true;
+  }
+  for (Word i = 0; i < axis.extent; ++i) {
+    if (!log_bytes(run, target + i * axis.stride, kSize)) return false;
+    std::memcpy(target + i * axis.stride, source + i * kSize, kSize);
+  }
+  return true;
+}
+
+template <class T> bool assign_rows(Run& run, std::byte* target, std::span<const Descriptor::Axis> axes, const std::byte*& source) {
+  if (axes.size() == 1) return assign_row<T>(run, target, axes[0], std::exchange(source, source + axes[0].extent * sizeof(T)));
+  for (Word i = 0; i < axes[0].extent; ++i) {
+    if (!assign_rows<T>(run, target + i * axes[0].stride, axes.subspan(1), source)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Cell* cell(Run* run, Word place, PyObject* holder, Word a, Word b, Word writes) noexcept {
+  return or_leave([&] { return run->heap->cell(static_cast<Place>(place), holder, a, b, writes != 0); });
+}
+
+Word resolve(Run* run, Item* item) noexcept {
+  return or_leave([&] { return run->heap->resolve(*item), Word{1}; });
+}
+
+Word borrow(Run* run, Descriptor* owner, Word access) noexcept {
+  std::byte* data = nullptr;
+  if (owner->is_ndarray != 0) {
+    // NumPy has a flag of its own for an array that warns when it is written.
+    constexpr unsigned kWarnsOnWrite = 1U << 31U;
+    const auto flags = static_cast<unsigned>(PyArray_FLAGS(as_ndarray(owner->object)));
+    // Hazard: a loop does not write a read-only ndarray.
+    if (access == kMayWrite && (flags & (NPY_ARRAY_WRITEABLE | kWarnsOnWrite)) != NPY_ARRAY_WRITEABLE) return 0;
+    data = static_cast<std::byte*>(PyArray_DATA(as_ndarray(owner->object)));
+  } else {
+    const Array& array = object_of(owner->object).array;
+    // Hazard: a loop does not write a read-only array.
+    if (access == kMayWrite && !array.writeable) return 0;
+    if (array.buffer->home != nullptr && array.buffer->is_tensor) return 0;
+    const Lock lock;
+    // Hazard: a loop's writes wait for the pending readers of their array.
+    data = array.buffer->host_if_ready(access == kMayWrite ? Intent::Write : Intent::Read);
+    if (data == nullptr && array.size() > 0) {
+      run->heap->awaited = owner->object;
+      run->heap->awaited_access = static_cast<Access>(access);
+      return 0;
+    }
+    if (data != nullptr) data += array.layout.offset * size_of(array.dtype);
+  }
+  if (owner->access != kNoAccess && owner->data != data) return 0;
+  owner->data = data;
+  owner->access = access;
+  return 1;
+}
+
+Word claim_stream(Run* run, Stream* stream) noexcept {
+  return or_leave([&] { return Word{run->heap->streams.claim(*run, *stream)}; });
+}
+
+Word reach(Run* run, List* list, Word index) noexcept {
+  // Hazard: an index beyond a list's end is the interpreter's to refuse.
+  if (index < 0 || index >= list->size) return 0;
+  if (!log_bytes(*run, list, sizeof *list)) return 0;
+  return or_leave([&] { return run->heap->reach(*list, index), Word{1}; });
+}
+
+Word make_room(Run* run, List* list) noexcept {
+  if (list->after > 0 && reach(run, list, list->size - 1) == 0) return 0;
+  if (list->size < list->capacity) return 1;
+  if (!log_bytes(*run, list, sizeof *list)) return 0;
+  return or_leave([&] {
+    const Word capacity = 4 * list->capacity;
+    const Word bytes = capacity * static_cast<Word>(sizeof(Item));
+    const bool is_in_arena = capacity <= kLongestListInArena && run->arena.now + bytes <= run->arena.end;
+    Item* const items = is_in_arena ? pointer_to<Item>(std::exchange(run->arena.now, run->arena.now + bytes))
+                                    : run->heap->allocate<Item>(capacity);
+    std::copy(list->items + list->before, list->items + list->size, items + list->before);
+    list->items = items;
+    list->capacity = capacity;
+    return Word{1};
+  });
+}
+
+Word call_pure(Run* run, PyObject* function, Item* arguments, Word count) noexcept {
+  return or_leave([&] {
+    std::array<nb::object, 4> boxed;
+    std::array<PyObject*, boxed.size()> values{};
+    for (Word i = 0; i < count; ++i) values[i] = (boxed[i] = run->heap->box(arguments[i])).ptr();
+    nb::object result;
+    keeping_faults(*run, false, [&] { result = checked(PyObject_Vectorcall(function, values.data(), count, nullptr)); });
+    arguments[0] = run->heap->unbox(result);
+    return Word{1};
+  });
+}
+
+Word integer_power(Word base, Word exponent, Word* result) noexcept {
+  for (*result = 1; exponent > 0; exponent /= 2) {
+    if (exponent % 2 == 1 && __builtin_mul_overflow(*result, base, result)) return 0;
+    if (exponent > 1 && __builtin_mul_overflow(base, base, &base)) return 0;
+  }
+  return 1;
+}
+
+// Both follow Smith. Python divides by the scale, and NumPy multiplies by its reciprocal.
+void divide_complex(double a_re, double a_im, double b_re, double b_im, Word is_python, double* result) noexcept {
+  const bool is_wide = std::abs(b_re) >= std::abs(b_im);
+  const double ratio = is_wide ? b_im / b_re : b_re / b_im;
+  const double scale = is_wide ? b_re + b_im * ratio : b_im + b_re * ratio;
+  const double re = is_wide ? a_re + a_im * ratio : a_re * ratio + a_im;
+  const double im = is_wide ? a_im - a_re * ratio : a_im * ratio - a_re;
+  result[0] = is_python != 0 ? re / scale : re * (1 / scale);
+  result[1] = is_python != 0 ? im / scale : im * (1 / scale);
+}
+
+// Python's own is correctly rounded but for results that are next to a tie, which a wider type shows.
+double hypotenuse([[maybe_unused]] double x, [[maybe_unused]] double y) noexcept {
+#if LDBL_MANT_DIG == 64
+  const long double length = __builtin_sqrtl(static_cast<long double>(x) * x + static_cast<long double>(y) * y);
+  if (length > 1e-100L && length < 1e100L) {
+    const auto low = static_cast<double>(length * (1 - 0x1p-61L));
+    if (low == static_cast<double>(length * (1 + 0x1p-61L))) return low;
+  }
+#endif
+  return std::numeric_limits<double>::quiet_NaN();
+}
+
+void map(Run* run, Word op, Word dtype, void* out, const void* a, const void* b, Word count) noexcept {
+  keeping_faults(*run, can_fault(static_cast<Op>(op), static_cast<DType>(dtype)), [&] {
+    cpu::loops().elementwise(static_cast<Op>(op), static_cast<DType>(dtype), 0)(out, a, b, nullptr, count);
+  });
+}
+
+void raise(Run* run, Word dtype, void* out, const void* bases, const void* exponent, Word count) noexcept {
+  const Scalar value = Scalar::load(static_cast<DType>(dtype), exponent);
+  run->faults |= take_raised_faults();
+  const Op op = array::power_shortcut(value.dtype, value, true);
+  set_raised_faults(0);
+  if (info(op).arity == 1) return map(run, static_cast<Word>(op), dtype, out, bases, nullptr, count);
+  if (const cpu::Loop loop = cpu::loops().elementwise(op, value.dtype, 2)) return loop(out, bases, exponent, nullptr, count);
+  for (Word i = 0; i < count; ++i) value.store(static_cast<std::byte*>(out) + i * size_of(value.dtype));
+  map(run, static_cast<Word>(op), dtype, out, bases, out, count);
+}
+
+void map_by_numpy(Run* run, const cpu::BorrowedLoop* loop, Word size, void* out, const void* in, Word count) noexcept {
+  const std::array<const void*, 2> operands{in, out};
+  const std::array<std::intptr_t, 2> strides{size, size};
+  keeping_faults(*run, true, [&] { (*loop)(operands.data(), &count, strides.data()); });
+  collect_library_faults();
+}
+
+void sum_by_numpy(Run* run, const cpu::BorrowedLoop* add, Word size, void* out, const void* in, Word count) noexcept {
+  const std::array<const void*, 3> operands{std::memset(out, 0, size), in, out};
+  const std::array<std::intptr_t, 3> strides{0, size, 0};
+  keeping_faults(*run, true, [&] { (*add)(operands.data(), &count, strides.data()); });
+}
+
+void reduce(Run* run, Word reduction, Word dtype, void* out, const void* in, Word rows, Word cols) noexcept {
+  const auto kind = static_cast<Reduction>(reduction);
+  const auto type = static_cast<DType>(dtype);
+  if (cols == 0) {
+    std::memset(out, 0, rows * size_of(type));
+    return;
+  }
+  keeping_faults(*run, can_fault(combining_op(kind), type), [&] {
+    cpu::reduce_rows(kind, {static_cast<std::byte*>(const_cast<void*>(in)), type}, {static_cast<std::byte*>(out), type}, rows, cols);
+  });
+}
+
+void multiply(Run* run, Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept {
+  const auto type = static_cast<DType>(dtype);
+  const Word m = sizes[0];
+  const Word k = sizes[1];
+  const Word n = sizes[2];
+  if (m * k * n == 0) {
+    std::memset(out, 0, m * n * size_of(type));
+    return;
+  }
+  keeping_faults(*run, true, [&] {
+    cpu::multiply_matrices({type, 1, m, k, n, {static_cast<std::byte*>(a), 0, sizes[3], sizes[4]},
+                            {static_cast<std::byte*>(b), 0, sizes[5], sizes[6]}, {static_cast<std::byte*>(out), 0, n, 1}});
+  });
+}
+
+Word assign(Run* run, const Descriptor* target, const std::byte* source) noexcept {
+  return with_type(dtype_in(target->key), [&]<class T>(std::type_identity<T>) {
+    return Word{assign_rows<T>(*run, target->data, {target->axes, rank_in(target->key)}, source)};
+  });
+}
+
+}  // namespace omnum::binding::loops::helpers

@@ -1,0 +1,49 @@
+// The functions that compiled loops call. None runs Python code, raises or warns. One that gives a Word or a pointer gives
+// 0 where the loop must be left.
+#pragma once
+
+#include "backends/cpu/borrowed_loop.h"
+#include "binding/loops/runtime/streams.h"
+
+namespace omnum::binding::loops::helpers {
+
+// Python's objects.
+
+Cell* cell(Run* run, Word place, PyObject* holder, Word a, Word b, Word writes) noexcept;
+Word resolve(Run* run, Item* item) noexcept;
+// Gives an owner its address.
+Word borrow(Run* run, Descriptor* owner, Word access) noexcept;
+Word claim_stream(Run* run, Stream* stream) noexcept;
+// Widens a list's window to an index, if that is within its size.
+Word reach(Run* run, List* list, Word index) noexcept;
+// For one more item at its end.
+Word make_room(Run* run, List* list) noexcept;
+// Calls a function of CPython's that has no effects, on numbers. The result replaces the first of them.
+Word call_pure(Run* run, PyObject* function, Item* arguments, Word count) noexcept;
+
+// Numbers.
+
+// It gives 0 unless the result fits. The exponent is not negative.
+Word integer_power(Word base, Word exponent, Word* result) noexcept;
+// As NumPy's scalars divide, or Python's.
+void divide_complex(double a_re, double a_im, double b_re, double b_im, Word is_python, double* result) noexcept;
+// `math.hypot`, or NaN where its last bit is in doubt.
+double hypotenuse(double x, double y) noexcept;
+
+// Arrays. Their elements are dense, unless a Descriptor says otherwise.
+
+// The engine's loop for an operation. `b` is null for one operand.
+void map(Run* run, Word op, Word dtype, void* out, const void* a, const void* b, Word count) noexcept;
+// A power of elements, with one exponent.
+void raise(Run* run, Word dtype, void* out, const void* bases, const void* exponent, Word count) noexcept;
+// NumPy's own loops: for a function of one operand, and for a sum.
+void map_by_numpy(Run* run, const cpu::BorrowedLoop* loop, Word size, void* out, const void* in, Word count) noexcept;
+void sum_by_numpy(Run* run, const cpu::BorrowedLoop* add, Word size, void* out, const void* in, Word count) noexcept;
+// Each row to one element.
+void reduce(Run* run, Word reduction, Word dtype, void* out, const void* in, Word rows, Word cols) noexcept;
+// `sizes` has m, k and n, and the row and column strides of `a` and of `b`, in elements.
+void multiply(Run* run, Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept;
+// Overwrites the target's elements, and logs the old ones.
+Word assign(Run* run, const Descriptor* target, const std::byte* source) noexcept;
+
+}  // namespace omnum::binding::loops::helpers
