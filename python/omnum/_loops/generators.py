@@ -5,7 +5,6 @@ No such layout is public, so each is found by experiment. A generator whose layo
 
 import ctypes
 import os
-import random
 import struct
 import sys
 
@@ -19,8 +18,8 @@ def _bytes_of(instance: object) -> bytes:
     return ctypes.string_at(id(instance), type(instance).__basicsize__)
 
 
-def _is_pythons_known() -> bool:
-    sample = random.Random(0)
+def _is_pythons_known(kind: type) -> bool:
+    sample = kind(0)
     sample.random()
     *key, position = sample.getstate()[1]
     return _bytes_of(sample).find(struct.pack("i624I", position, *key)) == object.__basicsize__
@@ -28,18 +27,21 @@ def _is_pythons_known() -> bool:
 
 def describe() -> None:
     global _described
-    modules = {name for name in ("numpy.random", "omnum.random") if name in sys.modules}
+    modules = {name for name in ("random", "numpy.random", "omnum.random") if name in sys.modules}
     if modules == _described:
         return
     _described = modules
-    apis: dict[type, int] = {random.Random: _PYTHON} if _is_pythons_known() else {}
+    # The program may have a module of that name itself.
+    pythons = getattr(sys.modules.get("random"), "Random", None)
+    is_pythons = pythons and pythons.__base__ is getattr(sys.modules.get("_random"), "Random", None)
+    apis: dict[type, int] = {pythons: _PYTHON} if is_pythons and _is_pythons_known(pythons) else {}
     kinds, spare = [], -1
     if numpys := sys.modules.get("numpy.random"):
         kinds = [numpys.MT19937, numpys.PCG64, numpys.PCG64DXSM, numpys.Philox, numpys.SFC64]
         legacy = numpys.RandomState(0)
         legacy.standard_normal()
         spare = _bytes_of(legacy).find(struct.pack("d", legacy.get_state()[4])) - 8
-        for module in map(sys.modules.__getitem__, modules):
+        for module in map(sys.modules.__getitem__, modules - {"random"}):
             apis[module.Generator] = _GENERATOR
             apis |= {module.RandomState: _LEGACY} if spare > 0 else {}
         _native.borrow_samplers(os.fsencode(numpys._generator.__file__))

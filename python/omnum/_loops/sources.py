@@ -4,7 +4,6 @@ import ast
 import dis
 import linecache
 import os
-import random
 from types import CodeType
 
 from _omnum_run import folders, loop_hooks, type_tests
@@ -14,7 +13,7 @@ _JUMPS_BACK = {code for name, code in dis.opmap.items() if name in ("JUMP_BACKWA
 }
 LIBRARY = os.path.join(os.path.dirname(__file__), "library.py")
 # The files whose text is taken on trust, so that only a function's own lines are parsed.
-_TRUSTED = (LIBRARY, random.__file__)
+_TRUSTED = (LIBRARY, os.path.join(os.path.dirname(os.__file__), "random.py"))
 _read: set[str] = set()
 
 Function = ast.FunctionDef | ast.Lambda

@@ -17,9 +17,12 @@ using Clock = std::chrono::steady_clock;
 constexpr Word kWorkOfChunk = 100'000, kLogOfChunk = 96 << 10, kArenaOfVisit = 384 << 10;
 // One iteration may take some tens of milliseconds, and this much memory. The margin is for what is not checked.
 constexpr Word kMostWork = 100'000'000, kMostBytes = 8 << 20, kMargin = 8 << 20;
-constexpr Word kMostHeapBytes = 8 << 20;
+// A visit ends when its copies of lists and cells have grown by so much.
+constexpr Word kHeapOfVisit = 1 << 20;
+// The first chunk unboxes most of what a visit needs, and leaving costs about as much. A visit lasts so many times that.
+constexpr int kChunksToRepay = 8;
 // As long as Python lets a thread keep the GIL.
-constexpr std::chrono::milliseconds kLongestVisit{5};
+constexpr std::chrono::milliseconds kUsualVisit{5}, kLongestVisit{200};
 // A visit waits for so many arrays in turn.
 constexpr int kMostWaits = 64;
 
@@ -66,7 +69,9 @@ class Chunks {
   }
 
   Visit run(const Version& version) {
-    const Clock::time_point deadline = Clock::now() + kLongestVisit;
+    const Clock::time_point start = Clock::now();
+    std::optional<Clock::time_point> deadline;
+    Word most_bytes = 0;
     // Some iteration before the horizon fails. Where `is_exact`, that is the one at the limit.
     Word horizon = INT64_MAX;
     Word limit = INT64_MAX;
@@ -94,7 +99,12 @@ class Chunks {
         if (is_exact || limit == horizon) return ended(failure);
         limit = std::max((limit + horizon) / 2, limit + 1);
       }
-      if (run_.arena.now >= run_.arena.pause || heap_.bytes() > kMostHeapBytes || Clock::now() > deadline) return ended({Visit::Paused});
+      const Clock::time_point now = Clock::now();
+      if (!deadline) {
+        deadline = start + std::clamp<Clock::duration>(kChunksToRepay * (now - start), kUsualVisit, kLongestVisit);
+        most_bytes = std::max(kHeapOfVisit, kChunksToRepay * heap_.bytes());
+      }
+      if (run_.arena.now >= run_.arena.pause || heap_.bytes() > most_bytes || now > *deadline) return ended({Visit::Paused});
     }
   }
 

@@ -26,6 +26,8 @@ constexpr double kMostLoss = 100e-6, kMostCredit = 5e-3;
 constexpr int kMostSetbacks = 12;
 constexpr std::size_t kMostVersions = 6;
 constexpr int kMostCompilations = 16;
+// A loop is compiled for the types of its first iteration once so many of its runs have begun with others.
+constexpr Word kMostFirstMisses = 128;
 // While its code is made, a loop asks for it at every so many heads.
 constexpr Word kHeadsBetweenAsking = 16;
 
@@ -78,7 +80,10 @@ bool Site::at_head(nb::handle iterator) {
 void Site::add_version(nb::handle iterator, Mode mode) {
   const double start = now();
   if (++compilations_ > kMostCompilations && !is_forced()) return give_up({.why = "types that keep changing"});
+  // Reading makes many small objects, for which the collector would go through all of the program's.
+  const bool was_collecting = PyGC_Disable() != 0;
   const auto finish = [&](Site* site) {
+    if (was_collecting) PyGC_Enable();
     site->is_busy_ = false;
     site->knowledge_.samples.clear();
     totals().native_seconds += now() - start;
@@ -107,6 +112,8 @@ void Site::compile_version(nb::handle iterator, Mode mode) {
   Compiled compiled = compile(*loop_, iterator, knowledge_, *cpu::jit::target(), mode);
   if (compiled.ir.empty()) return give_up(compiled.exits.front());
   Version version{cpu::jit::Function::of(std::move(compiled.ir)), std::move(compiled.constants), std::move(compiled.exits), compiled.cursor_shape, PyEval_GetGlobals(), mode};
+  awaited_ = version.function;
+  misses_ = 0;
   if (versions_.size() == kMostVersions) versions_.pop_back();
   versions_.insert(versions_.begin(), std::make_shared<const Version>(std::move(version)));
   state_ = State::Compiled;
@@ -114,8 +121,10 @@ void Site::compile_version(nb::handle iterator, Mode mode) {
   last_head_ = now();
 }
 
+bool Site::is_waiting() const { return awaited_ && awaited_->entry() == nullptr; }
+
 void Site::await_code() {
-  const std::shared_ptr<cpu::jit::Function> function = versions_.front()->function;
+  const std::shared_ptr<cpu::jit::Function> function = awaited_;
   cpu::jit::Function::charge(function, is_forced() ? 1 : std::min(seconds_since_last_head(), 10e-3));
   if (is_forced()) embedder().while_blocked(background::wait_until_idle);
   if (function->has_failed()) give_up({.why = "a fault of the code generator"});
@@ -125,17 +134,16 @@ bool Site::enter(nb::handle iterator, Mode mode, unsigned faults) {
   for (bool has_compiled = false;;) {
     if (is_busy_ || is_in_compiled_loop()) return false;
     if (!knowledge_.is_current()) versions_.clear(), knowledge_.forget_classes();
-    if (!versions_.empty() && versions_.front()->function->entry() == nullptr) await_code();
-    const bool is_waiting = !versions_.empty() && versions_.front()->function->entry() == nullptr;
+    if (is_waiting()) await_code();
     if (is_given_up()) return false;
-    if (is_waiting) return countdown_ = kHeadsBetweenAsking, false;
+    if (is_waiting() && (versions_.size() == 1 || misses_ > 1)) return misses_ = std::min(misses_, 1), countdown_ = kHeadsBetweenAsking, false;
     const double start = now();
     const Visit visit = run_compiled(versions_, knowledge_, iterator, mode, faults);
     const double seconds = now() - start;
     totals().native_seconds += seconds;
     iterations_ += visit.iterations;
     stats().loop_iterations += visit.iterations;
-    if (visit.iterations > 0) has_compiled = false;
+    if (visit.iterations > 0) has_compiled = false, misses_ = 0;
     switch (visit.ending) {
       case Visit::Exhausted:
       case Visit::Broken: return account(seconds, visit.work), visit.ending == Visit::Broken;
@@ -144,6 +152,9 @@ bool Site::enter(nb::handle iterator, Mode mode, unsigned faults) {
         if (!let_others_run() || is_watched() || faults_that_show() != faults || countdown_ > 0) return false;
         break;
       case Visit::Unfit:
+        ++misses_;
+        // A sum that starts as the integer 0 has its usual type after one iteration.
+        if (is_waiting() || (!is_forced() && !versions_.empty() && misses_ == 1 && ++first_misses_ % kMostFirstMisses != 0)) return false;
         if (std::exchange(has_compiled, true)) return account(seconds, 0), false;
         add_version(iterator, mode);
         break;

@@ -46,6 +46,7 @@ class Site {
   void add_version(nb::handle iterator, Mode mode);
   void compile_version(nb::handle iterator, Mode mode);
   bool enter(nb::handle iterator, Mode mode, unsigned faults);
+  bool is_waiting() const;
   void await_code();
   void account(double seconds, Word work);
   void give_up(const Exit& why);
@@ -57,10 +58,14 @@ class Site {
   double balance_ = 0;  // what compiled code has saved lately, or lost
   int setbacks_ = 0, compilations_ = 0;
   bool is_busy_ = false;
+  // Heads in a row that no version has fitted, and the times that there has been a first.
+  int misses_ = 0;
+  Word first_misses_ = 0;
 
   std::optional<Definition> loop_;
   Knowledge knowledge_;
   std::vector<std::shared_ptr<const Version>> versions_;  // the last to be used first
+  std::shared_ptr<cpu::jit::Function> awaited_;  // the newest one's
 
   Word iterations_ = 0;
   std::vector<std::pair<Exit, Word>> exits_;

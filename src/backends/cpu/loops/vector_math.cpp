@@ -183,12 +183,44 @@ template <Op op, class T, auto function> unsigned map_vectors(T* results, const 
   return faults_of<op>(results, a, b, n);
 }
 
+// One number, with as few looks at the processor's flags as can be: each takes as long as the function. False unless its
+// result is finite, and so raises nothing.
+template <Op op, class T, auto function> bool map_ordinary_number(T& result, T a, T b) {
+  const unsigned faults = raised_faults();
+  T value;
+  if constexpr (kIsBorrowed<function>) {
+    // Apart, or NumPy might take another path.
+    T places[3][2 * kLanes<T>];
+    places[0][0] = a;
+    places[1][0] = b;
+    const void* operands[]{places[0], places[kUnary<op> ? 2 : 1], places[2]};
+    const std::intptr_t count = 1;
+    const std::intptr_t strides[]{sizeof(T), sizeof(T), sizeof(T)};
+    (*find_borrowed<T>(op))(operands, &count, strides);
+    value = places[2][0];
+  } else {
+    Vector<T> x;
+    Vector<T> y;
+    for (int lane = 0; lane < kLanes<T>; ++lane) x[lane] = a, y[lane] = b;
+    if constexpr (kUnary<op>) {
+      value = exact_at_easy_angles<op, T>(exact_near_zero<op, T>(function(x), x), x, x)[0];
+    } else {
+      value = exact_at_easy_angles<op, T>(function(x, y), x, y)[0];
+    }
+  }
+  set_raised_faults(faults);
+  if (!__builtin_isfinite(value)) return false;
+  result = value;
+  return true;
+}
+
 template <Op op, class T, auto function>
 void map(void* out, const void* first, const void* second, const void* /*third*/, int64_t n) {
   constexpr int64_t kBatch = 2048 / sizeof(T);
   auto* results = static_cast<T*>(out);
   const auto* a = static_cast<const T*>(first);
   const auto* b = kUnary<op> ? a : static_cast<const T*>(second);
+  if (n == 1 && map_ordinary_number<op, T, function>(*results, *a, *b)) return;
   // NumPy 2.0 takes arrays that merely touch for overlapping.
   const auto touches = [&](const T* operand) { return operand <= results + n && results <= operand + n; };
   const bool in_place = touches(a) || touches(b);

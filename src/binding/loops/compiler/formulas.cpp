@@ -91,7 +91,7 @@ void call_loop(Compiler& c, Op op, DType dtype, bool has_one_exponent, const Reg
   require(cpu::loops().elementwise(op, dtype, 0) != nullptr, format("{} of {}", info(op).name, name_of(dtype)));
   const Reg type = word(static_cast<Word>(dtype));
   has_one_exponent ? c.code.call(helpers::raise, Emitter::run(), type, out, a, b, count)
-                   : c.code.call(helpers::map, Emitter::run(), word(static_cast<Word>(op)), type, out, a, b, count);
+                   : c.code.call(helpers::map, word(static_cast<Word>(op)), type, out, a, b, count);
 }
 
 // Reduces an operation to the one that the eager path comes down to. It may change the operands.

@@ -67,7 +67,7 @@ void Knowledge::note_items(Heap& heap, List& list, const std::string& region, in
     const Word index = count > 1 ? i * (list.size - 1) / (count - 1) : 0;
     const bool is_unboxed = index >= list.before && index < list.size - list.after;
     if (!is_unboxed && index >= std::ssize(items_of(list.object))) continue;
-    const Item item = is_unboxed ? list.items[index] : heap.unbox(items_of(list.object)[index]);
+    const Item item = is_unboxed ? list[index] : heap.unbox(items_of(list.object)[index]);
     const Value pattern = pattern_of(heap, item, region + "[]", depth + 1);
     if (!covers(contents[region + "[]"], pattern)) contents[region + "[]"] = join(contents[region + "[]"], pattern);
   }

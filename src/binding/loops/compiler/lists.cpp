@@ -73,7 +73,7 @@ Variant new_list(Compiler& c, const std::string& region, std::span<const Value> 
   c.code.store(first, header, offsetof(List, items));
   c.code.store(word(std::ssize(items)), header, offsetof(List, size));
   c.code.store(word(capacity), header, offsetof(List, capacity));
-  for (const Word offset : {offsetof(List, before), offsetof(List, after), offsetof(List, object)}) c.code.store(word(0), header, offset);
+  for (const Word offset : {offsetof(List, floor), offsetof(List, before), offsetof(List, after), offsetof(List, object)}) c.code.store(word(0), header, offset);
   for (Word i = 0; i < std::ssize(items); ++i) store_item(c, c.code.add(first, i * kItemSize), admitted(c, list, items[i]));
   return list;
 }

@@ -83,7 +83,7 @@ Variant reduce_as_we_do(Compiler& c, Reduction reduction, const Variant& element
   const bool are_last = std::is_sorted(is_reduced.begin(), is_reduced.end());
   const Reg data = (are_last && elements.dtype() == dtype ? dense(c, elements) : copy_of(c, reduced_last(source, is_reduced))).regs[kData];
   const std::optional<Variant> out = kept.empty() ? std::nullopt : std::optional(new_array(c, result, kept, is_ndarray));
-  code.call(helpers::reduce, Emitter::run(), word(static_cast<Word>(reduction)), word(static_cast<Word>(dtype)),
+  code.call(helpers::reduce, word(static_cast<Word>(reduction)), word(static_cast<Word>(dtype)),
             out ? out->regs[kData] : Emitter::scratch(), data, element_count(c, kept), length);
   return out ? *out : number_from(c, result, load_elements(c, result, Emitter::scratch()));
 }
@@ -93,7 +93,7 @@ struct Factor {
 };
 
 // As dispatch/shortcuts.cpp gives it to the BLAS.
-Factor factor_of(Compiler& c, const Variant& operand, DType dtype, bool is_left, const Reg& by_numpy) {
+Factor factor_of(Compiler& c, const Variant& operand, DType dtype, bool is_left, bool is_mixed, const Reg& by_numpy) {
   Emitter& code = c.code;
   const Variant array = computed(c, operand.dtype() == dtype ? operand : cast_elements(c, operand, dtype)).only();
   const auto in_elements = [&](const Reg& stride) {
@@ -112,7 +112,7 @@ Factor factor_of(Compiler& c, const Variant& operand, DType dtype, bool is_left,
   }
   if (literal(step).value_or(0) < 0) {
     guard_ours(c, by_numpy, "a reversed product");
-    const Reg is_long = code.compare("sgt", array.extent(0), dispatch::shortcuts::kFewToWalk);
+    const Reg is_long = code.either(bit(is_mixed), code.compare("sgt", array.extent(0), dispatch::shortcuts::kFewToWalk));
     data = code.select(is_long, copy_of(c, array).regs[kData], data);
     step = code.select(is_long, word(1), step);
   } else {
@@ -153,8 +153,8 @@ Variant multiply(Compiler& c, const Variant& a, const Variant& b, Caller caller)
   require(code.bounds(products).likely.value_or(0) < kProductSpeed * c.mode.large, kLarge);
   code.guard(code.compare("slt", products, kProductSpeed * c.mode.large), kLarge);
   c.add_work(code.add(code.builder.binary("udiv", products, word(kProductSpeed)), 30));
-  const Factor left = factor_of(c, a, dtype, true, is_by_numpy(c, is_ndarray));
-  const Factor right = factor_of(c, b, dtype, false, is_by_numpy(c, is_ndarray));
+  const Factor left = factor_of(c, a, dtype, true, a.dtype() != b.dtype(), is_by_numpy(c, is_ndarray));
+  const Factor right = factor_of(c, b, dtype, false, a.dtype() != b.dtype(), is_by_numpy(c, is_ndarray));
   Shape shape;
   if (a.rank() == 2) shape.push_back(m);
   if (b.rank() == 2) shape.push_back(n);
@@ -162,7 +162,7 @@ Variant multiply(Compiler& c, const Variant& a, const Variant& b, Caller caller)
   const Reg sizes = code.add(Emitter::scratch(), 16);
   for (Word offset = 0; const Reg& each : {m, k, n, left.row_stride, left.col_stride, right.row_stride, right.col_stride})
     code.store(each, sizes, std::exchange(offset, offset + 8));
-  code.call(helpers::multiply, Emitter::run(), word(static_cast<Word>(dtype)), out ? out->regs[kData] : Emitter::scratch(), left.data, right.data, sizes);
+  code.call(helpers::multiply, word(static_cast<Word>(dtype)), out ? out->regs[kData] : Emitter::scratch(), left.data, right.data, sizes);
   return out ? *out : number_from(c, dtype, load_elements(c, dtype, Emitter::scratch()));
 }
 

@@ -78,8 +78,9 @@ nb::object view_of(nb::handle whole, const Descriptor& view) {
   if (layout.size() == 0) layout.offset = 0;
   if (view.is_ndarray == 0) {
     const Array& base = object_of(whole).array;
-    layout.offset += base.layout.offset;
-    return wrap(base.viewed_as(std::move(layout)), whole);
+    // It may be a part of a complex array.
+    layout.offset += base.layout.offset * size_of(base.dtype) / unit;
+    return wrap({{base.buffer, std::move(layout), dtype}, base.writeable}, whole);
   }
   Py_INCREF(descr_of(dtype));
   nb::object result = checked(PyArray_NewFromDescr(
@@ -192,11 +193,7 @@ Item Heap::unbox_list(nb::handle object) {
   Item& item = find({Place::Closure, object.ptr(), -1, 0}, is_new)->cell.item;
   if (!is_new) return item;
   const Word size = std::ssize(items_of(object));
-  const Word capacity = size + size / 2 + kWindowStep;
-  // Most of a long list's items are never touched, so they do not count as memory in use.
-  const Word counted = bytes_;
-  List* const list = new (allocate<List>()) List{allocate<Item>(capacity), size, capacity, size, 0, keep(object), 0};
-  bytes_ = counted;
+  List* const list = new (allocate<List>()) List{0, size, size, size, size, 0, keep(object), 0};
   lists_.push_back(list);
   return item = {PyList_CheckExact(object.ptr()) ? kList : kLongTuple, word_of(list)};
 }
@@ -205,21 +202,32 @@ void Heap::reach(List& list, Word index) {
   const std::span<PyObject*> objects = items_of(list.object);
   const auto load = [&](Word begin, Word end) {
     for (Word i = begin; i < end; ++i)
-      list.items[i] = unbox_number(objects[i]).value_or(Item{kUnresolved, word_of(objects[i])});
+      list[i] = unbox_number(objects[i]).value_or(Item{kUnresolved, word_of(objects[i])});
   };
   // An empty window can move, unless the list has lost or gained items at its end.
   if (list.before + list.after == list.size && list.size == std::ssize(objects)) {
-    list.before = index;
+    list.before = list.floor = list.capacity = index;
     list.after = list.size - index;
   }
-  if (index < list.before) {
-    const Word begin = std::max<Word>(index - kWindowStep, 0);
-    load(begin, std::exchange(list.before, begin));
+  const Word begin = index < list.before ? std::max<Word>(index - kWindowStep, 0) : list.before;
+  const Word old_end = list.size - list.after;
+  const Word end = index >= old_end ? std::min(index + kWindowStep, list.size) : old_end;
+  if (begin < list.floor || end > list.capacity) {
+    const Word margin = end - begin + kWindowStep;
+    const Word floor = begin < list.floor ? std::max<Word>(begin - margin, 0) : list.floor;
+    const Word capacity = std::max(end > list.capacity ? std::min(end + margin, list.size + kWindowStep) : end, list.capacity);
+    move_window(list, floor, capacity, allocate<Item>(capacity - floor));
   }
-  if (const Word end = list.size - list.after; index >= end) {
-    list.after = std::max<Word>(list.size - index - kWindowStep, 0);
-    load(end, list.size - list.after);
-  }
+  load(begin, std::exchange(list.before, begin));
+  list.after = list.size - end;
+  load(old_end, end);
+}
+
+void move_window(List& list, Word floor, Word capacity, Item* memory) {
+  for (Word i = list.before; i < list.size - list.after; ++i) memory[i - floor] = list[i];
+  list.items = word_of(memory) - floor * static_cast<Word>(sizeof(Item));
+  list.floor = floor;
+  list.capacity = capacity;
 }
 
 nb::object Heap::box(const Item& item) {
@@ -261,7 +269,7 @@ void Heap::write_back(const List& list) {
   for (Word i = list.size; i < old_size; ++i) keep(PyList_GET_ITEM(list.object, i));
   if (list.size < old_size) check_status(PyList_SetSlice(list.object, list.size, old_size, nullptr));
   for (Word i = list.before; i < list.size - list.after; ++i) {
-    const Item& item = list.items[i];
+    const Item& item = list[i];
     if (i >= old_size) {
       check_status(PyList_Append(list.object, box(item).ptr()));
       continue;

@@ -76,8 +76,10 @@ class Heap {
   nb::object box_list(List& list);
   void write_back(const List& list);
 
-  std::vector<std::byte> first_block_ = std::vector<std::byte>(std::size_t{64} << 10U);
-  std::pmr::monotonic_buffer_resource memory_{first_block_.data(), first_block_.size()};
+  // Most visits need no more, and so fault in no new pages.
+  static constexpr std::size_t kFirstBlockBytes = 2 << 20;
+  std::unique_ptr<std::byte[]> first_block_ = std::make_unique_for_overwrite<std::byte[]>(kFirstBlockBytes);
+  std::pmr::monotonic_buffer_resource memory_{first_block_.get(), kFirstBlockBytes};
   Word bytes_ = 0;
   std::vector<nb::object> held_;
   // Cells are found through a table with open addressing. A list is there too, as a cell that has no name.
@@ -85,6 +87,9 @@ class Heap {
   std::vector<List*> lists_;
   FrameVariables frame_;
 };
+
+// Gives a list other memory, with room for the items from `floor` to just under `capacity`.
+void move_window(List& list, Word floor, Word capacity, Item* memory);
 
 // A number's item, and back.
 Item item_of(const Scalar& number, bool is_python);

@@ -112,14 +112,11 @@ Word make_room(Run* run, List* list) noexcept {
   if (list->size < list->capacity) return 1;
   if (!log_bytes(*run, list, sizeof *list)) return 0;
   return or_leave([&] {
-    const Word capacity = 4 * list->capacity;
-    const Word bytes = capacity * static_cast<Word>(sizeof(Item));
-    const bool is_in_arena = capacity <= kLongestListInArena && run->arena.now + bytes <= run->arena.end;
-    Item* const items = is_in_arena ? pointer_to<Item>(std::exchange(run->arena.now, run->arena.now + bytes))
-                                    : run->heap->allocate<Item>(capacity);
-    std::copy(list->items + list->before, list->items + list->size, items + list->before);
-    list->items = items;
-    list->capacity = capacity;
+    const Word count = 3 * (list->capacity - list->floor) + 8;
+    const Word bytes = count * static_cast<Word>(sizeof(Item));
+    const bool is_in_arena = count <= kLongestListInArena && run->arena.now + bytes <= run->arena.end;
+    move_window(*list, list->floor, list->floor + count,
+                is_in_arena ? pointer_to<Item>(std::exchange(run->arena.now, run->arena.now + bytes)) : run->heap->allocate<Item>(count));
     return Word{1};
   });
 }
@@ -167,21 +164,18 @@ double hypotenuse([[maybe_unused]] double x, [[maybe_unused]] double y) noexcept
   return std::numeric_limits<double>::quiet_NaN();
 }
 
-void map(Run* run, Word op, Word dtype, void* out, const void* a, const void* b, Word count) noexcept {
-  keeping_faults(*run, can_fault(static_cast<Op>(op), static_cast<DType>(dtype)), [&] {
-    cpu::loops().elementwise(static_cast<Op>(op), static_cast<DType>(dtype), 0)(out, a, b, nullptr, count);
-  });
+void map( Word op, Word dtype, void* out, const void* a, const void* b, Word count) noexcept {
+  cpu::loops().elementwise(static_cast<Op>(op), static_cast<DType>(dtype), 0)(out, a, b, nullptr, count);
 }
 
 void raise(Run* run, Word dtype, void* out, const void* bases, const void* exponent, Word count) noexcept {
   const Scalar value = Scalar::load(static_cast<DType>(dtype), exponent);
-  run->faults |= take_raised_faults();
-  const Op op = array::power_shortcut(value.dtype, value, true);
-  set_raised_faults(0);
-  if (info(op).arity == 1) return map(run, static_cast<Word>(op), dtype, out, bases, nullptr, count);
+  Op op = Op::Power;
+  keeping_faults(*run, false, [&] { op = array::power_shortcut(value.dtype, value, true); });
+  if (info(op).arity == 1) return map(static_cast<Word>(op), dtype, out, bases, nullptr, count);
   if (const cpu::Loop loop = cpu::loops().elementwise(op, value.dtype, 2)) return loop(out, bases, exponent, nullptr, count);
   for (Word i = 0; i < count; ++i) value.store(static_cast<std::byte*>(out) + i * size_of(value.dtype));
-  map(run, static_cast<Word>(op), dtype, out, bases, out, count);
+  map(static_cast<Word>(op), dtype, out, bases, out, count);
 }
 
 void map_by_numpy(Run* run, const cpu::BorrowedLoop* loop, Word size, void* out, const void* in, Word count) noexcept {
@@ -197,19 +191,17 @@ void sum_by_numpy(Run* run, const cpu::BorrowedLoop* add, Word size, void* out, 
   keeping_faults(*run, true, [&] { (*add)(operands.data(), &count, strides.data()); });
 }
 
-void reduce(Run* run, Word reduction, Word dtype, void* out, const void* in, Word rows, Word cols) noexcept {
+void reduce( Word reduction, Word dtype, void* out, const void* in, Word rows, Word cols) noexcept {
   const auto kind = static_cast<Reduction>(reduction);
   const auto type = static_cast<DType>(dtype);
   if (cols == 0) {
     std::memset(out, 0, rows * size_of(type));
     return;
   }
-  keeping_faults(*run, can_fault(combining_op(kind), type), [&] {
     cpu::reduce_rows(kind, {static_cast<std::byte*>(const_cast<void*>(in)), type}, {static_cast<std::byte*>(out), type}, rows, cols);
-  });
 }
 
-void multiply(Run* run, Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept {
+void multiply( Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept {
   const auto type = static_cast<DType>(dtype);
   const Word m = sizes[0];
   const Word k = sizes[1];
@@ -218,10 +210,8 @@ void multiply(Run* run, Word dtype, void* out, void* a, void* b, const Word* siz
     std::memset(out, 0, m * n * size_of(type));
     return;
   }
-  keeping_faults(*run, true, [&] {
     cpu::multiply_matrices({type, 1, m, k, n, {static_cast<std::byte*>(a), 0, sizes[3], sizes[4]},
                             {static_cast<std::byte*>(b), 0, sizes[5], sizes[6]}, {static_cast<std::byte*>(out), 0, n, 1}});
-  });
 }
 
 Word assign(Run* run, const Descriptor* target, const std::byte* source) noexcept {

@@ -30,19 +30,20 @@ void divide_complex(double a_re, double a_im, double b_re, double b_im, Word is_
 // `math.hypot`, or NaN where its last bit is in doubt.
 double hypotenuse(double x, double y) noexcept;
 
-// Arrays. Their elements are dense, unless a Descriptor says otherwise.
+// Arrays. Their elements are dense, unless a Descriptor says otherwise. The engine's loops and the BLAS only add to the
+// processor's flags. One that is raised in passing costs an exit, and no more.
 
 // The engine's loop for an operation. `b` is null for one operand.
-void map(Run* run, Word op, Word dtype, void* out, const void* a, const void* b, Word count) noexcept;
+void map( Word op, Word dtype, void* out, const void* a, const void* b, Word count) noexcept;
 // A power of elements, with one exponent.
 void raise(Run* run, Word dtype, void* out, const void* bases, const void* exponent, Word count) noexcept;
 // NumPy's own loops: for a function of one operand, and for a sum.
 void map_by_numpy(Run* run, const cpu::BorrowedLoop* loop, Word size, void* out, const void* in, Word count) noexcept;
 void sum_by_numpy(Run* run, const cpu::BorrowedLoop* add, Word size, void* out, const void* in, Word count) noexcept;
 // Each row to one element.
-void reduce(Run* run, Word reduction, Word dtype, void* out, const void* in, Word rows, Word cols) noexcept;
+void reduce( Word reduction, Word dtype, void* out, const void* in, Word rows, Word cols) noexcept;
 // `sizes` has m, k and n, and the row and column strides of `a` and of `b`, in elements.
-void multiply(Run* run, Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept;
+void multiply( Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept;
 // Overwrites the target's elements, and logs the old ones.
 Word assign(Run* run, const Descriptor* target, const std::byte* source) noexcept;
 

@@ -93,11 +93,14 @@ struct Descriptor {
 
 // Of a Python list, only a window of items is unboxed, which grows as they are needed.
 struct List {
-  Item* items;
-  Word size, capacity;
+  Word items;  // where item 0 would be
+  Word size, capacity;  // There is room up to the capacity, and down to the floor.
+  Word floor;
   Word before, after;  // the numbers of items on each side of the window
   PyObject* object;    // null for one that the loop has made
   Word is_written;
+
+  Item& operator[](Word index) const { return *pointer_to<Item>(items + index * static_cast<Word>(sizeof(Item))); }
 };
 
 // A variable, an attribute, or an entry of a dict.
