@@ -58,6 +58,7 @@ _LAZY = {
 
 if not _DISABLED:
     __array_namespace_info__ = _array_api.Info
+    from omnum._loops.mapping import vectorize as vectorize
 
 _errstate.install()
 _device_lost.install()

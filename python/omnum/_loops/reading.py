@@ -71,6 +71,7 @@ class _Reader:
         self._locals = {*code.co_varnames, *code.co_cellvars} if code else set()
         self._free = code.co_freevars if code else ()
         self._scope = scope
+        self._is_ours = code is not None and code.co_filename.startswith("<calls of ")  # see mapping.py
         self._renamed: dict[str, str] = {}
         self._temporaries = 0
 
@@ -103,6 +104,8 @@ class _Reader:
 
     def _read_Name(self, node: ast.Name) -> Node | None:
         name = node.id
+        if name == "__compiled__" and self._is_ours:
+            return "constant", True
         if name in self._renamed:
             return "local", self._renamed[name]
         if _is_mangled(name) or (sys.version_info >= (3, 12) and name in self._doubtful):

@@ -1,5 +1,6 @@
 #include "binding/loops/hooks.h"
 
+#include "binding/functions/context.h"
 #include "binding/loops/site.h"
 #include "binding/object/boundary.h"
 #include "binding/object/own_objects.h"
@@ -130,6 +131,7 @@ void bind_loops(nb::module_& module) {
     constexpr Word kFirstLook = 10'000;
     indexing_watch = {on_hot.release().ptr(), settings().loops == Eagerness::Always ? 1 : kFirstLook};
   });
+  module.def("warns_once", [] { return !current_context(true).strict; });
   module.def("are_loops_forced", [] { return settings().loops == Eagerness::Always; });
 }
 

@@ -17,6 +17,9 @@ namespace {
 // A loop is looked at once the interpreter has spent so long in it. A longer time between two heads counts only as this
 // much: it may have been spent elsewhere, or in calls that compiling would not speed up.
 constexpr double kHotSeconds = 400e-6, kLongestStep = 40e-6;
+// A loop around one that waits for its code is worth more than that one, whose entries it saves, unless its iterations take
+// longer than this.
+constexpr double kLongestEnclosingStep = 2e-3;
 // Looking at loops that then are not compiled may take so long, and this share of the program's time.
 constexpr double kFreeSeconds = 4e-3, kWastedShare = 0.01;
 // The interpreter takes about so long for a unit of a Run's work.
@@ -38,6 +41,7 @@ struct Totals {
   double since = now();
   double native_seconds = 0;  // in compiled code and in the compiler
   double wasted_seconds = 0;
+  Word waits = 0;  // the times that a loop has asked for its code
   std::set<const Site*> sites;
 };
 Totals& totals() {
@@ -60,7 +64,9 @@ double Site::seconds_since_last_head() {
 
 bool Site::at_head(nb::handle iterator) {
   if (state_ == State::Warming && !is_forced()) {
-    interpreted_seconds_ += std::min(seconds_since_last_head(), kLongestStep);
+    const double step = seconds_since_last_head();
+    encloses_waiting_loop_ = std::exchange(waits_at_last_head_, totals().waits) != totals().waits && step < kLongestEnclosingStep;
+    interpreted_seconds_ += encloses_waiting_loop_ ? step : std::min(step, kLongestStep);
     if (interpreted_seconds_ < kHotSeconds) return false;
     interpreted_seconds_ = 0;
     if (totals().wasted_seconds > kFreeSeconds + kWastedShare * (last_head_ - totals().since)) return countdown_ = 1024, false;
@@ -125,7 +131,8 @@ bool Site::is_waiting() const { return awaited_ && awaited_->entry() == nullptr;
 
 void Site::await_code() {
   const std::shared_ptr<cpu::jit::Function> function = awaited_;
-  cpu::jit::Function::charge(function, is_forced() ? 1 : std::min(seconds_since_last_head(), 10e-3));
+  ++totals().waits;
+  cpu::jit::Function::charge(function, is_forced() ? 1 : std::min(seconds_since_last_head(), 10e-3) * (encloses_waiting_loop_ ? 2 : 1));
   if (is_forced()) embedder().while_blocked(background::wait_until_idle);
   if (function->has_failed()) give_up({.why = "a fault of the code generator"});
 }
@@ -136,7 +143,7 @@ bool Site::enter(nb::handle iterator, Mode mode, unsigned faults) {
     if (!knowledge_.is_current()) versions_.clear(), knowledge_.forget_classes();
     if (is_waiting()) await_code();
     if (is_given_up()) return false;
-    if (is_waiting() && (versions_.size() == 1 || misses_ > 1)) return misses_ = std::min(misses_, 1), countdown_ = kHeadsBetweenAsking, false;
+    if (is_waiting() && (versions_.size() == 1 || misses_ > 1)) return misses_ = std::min(misses_, 1), countdown_ = encloses_waiting_loop_ ? 1 : kHeadsBetweenAsking, false;
     const double start = now();
     const Visit visit = run_compiled(versions_, knowledge_, iterator, mode, faults);
     const double seconds = now() - start;

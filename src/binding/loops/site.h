@@ -57,7 +57,8 @@ class Site {
   double last_head_ = 0, native_at_last_head_ = 0, interpreted_seconds_ = 0;
   double balance_ = 0;  // what compiled code has saved lately, or lost
   int setbacks_ = 0, compilations_ = 0;
-  bool is_busy_ = false;
+  bool is_busy_ = false, encloses_waiting_loop_ = false;
+  Word waits_at_last_head_ = 0;
   // Heads in a row that no version has fitted, and the times that there has been a first.
   int misses_ = 0;
   Word first_misses_ = 0;

@@ -111,7 +111,14 @@ class Compiler {
 
   // The hottest first.
   void work() {
+    bool has_tried = false;
     for (std::unique_lock lock(mutex_); (is_working_ = !queue_.empty()); lock.lock()) {
+      // Which is the hottest may change while the generator starts.
+      if (!is_broken() && !generator_.is_open() && !std::exchange(has_tried, true)) {
+        lock.unlock();
+        generator_.open();
+        continue;
+      }
       const auto hottest = std::ranges::max_element(queue_, {}, &Function::seconds_);
       const std::shared_ptr<Function> function = std::move(*hottest);
       queue_.erase(hottest);

@@ -70,6 +70,12 @@ std::optional<std::string> Generator::exchange(std::string_view module) {
   return reply;
 }
 
+void Generator::open() try {
+  exchange("; nothing");
+} catch (const std::exception&) {
+  close();
+}
+
 std::string Generator::compile(std::string_view module) {
   std::optional<std::string> reply = exchange(module);
   // It may have ended because it was idle.

@@ -31,6 +31,9 @@ class Generator {
   // Throws Unavailable if the generator refuses the module, or dies. In the background, it lets forks and the exit by.
   std::string compile(std::string_view module);
 
+  bool is_open() const { return channel_.has_value(); }
+  // Starts its process, and waits until that has loaded LLVM. A failure shows at the next `compile`.
+  void open();
   // Ends its process. The next module starts another.
   void close() { channel_.reset(); }
 
