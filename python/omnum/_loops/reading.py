@@ -7,7 +7,7 @@ import ast
 import functools
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -42,6 +42,7 @@ class Definition(NamedTuple):
     parameters: tuple[str, ...] = ()
     free_names: tuple[str, ...] = ()
     shared_names: tuple[str, ...] = ()
+    integer_names: tuple[str, ...] = ()
     positional_only: int = 0
     positional: int = 0
     variadic: str = ""
@@ -255,18 +256,28 @@ def _is_mangled(name: str) -> bool:
     return name.startswith("__") and not name.endswith("__")
 
 
+def _set_to_integers(statement: ast.AST) -> Iterator[str]:
+    for target in statement.targets if isinstance(statement, ast.Assign) else ():
+        value = getattr(statement, "value", None)
+        for name, each in zip(getattr(target, "elts", [target]), getattr(value, "elts", [value]), strict=False):
+            if isinstance(name, ast.Name) and isinstance(each, ast.Constant) and type(each.value) is int:
+                yield name.id
+
+
 def read_loop(unit: loop_hooks.Unit, line: int, column: int) -> Definition:
+    statements = sources.statements_in(unit.tree())
     loop, scope = next(
         (node, scope)
-        for node, scope in sources.statements_in(unit.tree())
+        for node, scope in statements
         if isinstance(node, ast.For | ast.While) and (node.lineno, node.col_offset) == (line, column)
     )
+    integers = tuple(name for node, owner in statements if owner is scope for name in _set_to_integers(node))
     if not isinstance(scope, ast.FunctionDef | ast.AsyncFunctionDef):
-        return Definition(unit.path, "<module>", _Reader(None, scope).read(loop), is_in_function=False)
+        return Definition(unit.path, "<module>", _Reader(None, scope).read(loop), False, integer_names=integers)
     key = min(each.lineno for each in [scope, *scope.decorator_list]), scope.name
     code = next(each for each in loop_hooks.codes_in(unit.plain()) if loop_hooks.key_of(each) == key)
     shared = (*code.co_cellvars, *code.co_freevars)
-    return Definition(unit.path, scope.name, _Reader(code, scope).read(loop), shared_names=shared)
+    return Definition(unit.path, scope.name, _Reader(code, scope).read(loop), shared_names=shared, integer_names=integers)
 
 
 @functools.lru_cache(256)

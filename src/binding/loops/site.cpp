@@ -19,7 +19,7 @@ namespace {
 constexpr double kHotSeconds = 400e-6, kLongestStep = 40e-6;
 // A loop around one that waits for its code is worth more than that one, whose entries it saves, unless its iterations take
 // longer than this.
-constexpr double kLongestEnclosingStep = 2e-3;
+constexpr double kLongestEnclosingStep = 400e-6;
 // Looking at loops that then are not compiled may take so long, and this share of the program's time.
 constexpr double kFreeSeconds = 4e-3, kWastedShare = 0.01;
 // The interpreter takes about so long for a unit of a Run's work.
@@ -30,7 +30,7 @@ constexpr int kMostSetbacks = 12;
 constexpr std::size_t kMostVersions = 6;
 constexpr int kMostCompilations = 16;
 // A loop is compiled for the types of its first iteration once so many of its runs have begun with others.
-constexpr Word kMostFirstMisses = 128;
+constexpr Word kMostFirstMisses = 16;
 // While its code is made, a loop asks for it at every so many heads.
 constexpr Word kHeadsBetweenAsking = 16;
 
@@ -107,8 +107,6 @@ void Site::add_version(nb::handle iterator, Mode mode) {
 }
 
 void Site::compile_version(nb::handle iterator, Mode mode) {
-  static const nb::handle prepare = nb::getattr(nb::module_::import_("omnum._loops.generators"), "describe").release();
-  call_python(prepare, {});
   if (!loop_) {
     const nb::object read = call_python(nb::object(source_.attr("read")), {});
     if (PyUnicode_Check(read.ptr())) return give_up({.why = nb::str(read).c_str()});

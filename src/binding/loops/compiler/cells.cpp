@@ -106,7 +106,16 @@ Value load_builtin(Compiler& c, PyObject* globals, PyObject* name) {
 
 void store_variable(Compiler& c, const Variable& variable, const Value& value) {
   // The next chunk loads it again.
-  if (variable.is_read_first) c.note_stored(variable.region, value);
+  if (variable.is_read_first) {
+    c.note_stored(variable.region, value);
+    // So does the loop's next run, before which it has often been set to one of Python's numbers.
+    const std::vector<std::string>& integers = c.activations[0]->definition->integer_names;
+    const Variant as_float = python_float(undefined(kDouble));
+    const Variant as_int = python_int(undefined(kWord));
+    const bool is_integer = std::ranges::count(integers, nb::str(variable.name).c_str()) > 0;
+    if (value.find(as_int) != nullptr || (is_integer && value.may_be(Form::Number))) c.note_stored(variable.region, as_int);
+    if (value.find(as_float) != nullptr && !is_integer) c.note_stored(variable.region, as_float);
+  }
   c.each(value, [&](const Variant& variant) {
     if (!variant.is(Form::Unset)) store_cell(c, find_variable(c, variable), variant);
     return Value();

@@ -13,6 +13,7 @@ constexpr int kMostPasses = 40;
 Compiled compile(const Definition& loop, nb::handle iterator, Knowledge& knowledge, const cpu::jit::Target& target, Mode mode) {
   const auto refusal = [&](const std::string& why) { return Compiled{.exits = {{Exit::Doubt, why, loop.file, loop.body.line}}}; };
   Heap heap;
+  heap.streams.may_run_python = true;
   Cursor cursor;
   if (!cursor.read(heap, iterator)) return refusal("its iterator");
   Guesses guesses;

@@ -214,11 +214,7 @@ Value load_item(Compiler& c, const Reg& item, const Value& pattern, Exit::Kind k
 
 Value load_input(Compiler& c, const Item& sample, const std::string& region, const std::function<Reg()>& find) {
   if (const auto found = c.hoisted.find(region); found != c.hoisted.end()) return found->second;
-  const bool is_assigned = static_cast<bool>(c.guesses.stored[region]);
   Value pattern = c.knowledge.pattern_of(c.heap, sample, region);
-  // A variable that the loop assigns is often Python's at first, and then NumPy's.
-  if (const Variant* const first = pattern.as(Form::Number); first != nullptr && is_assigned && (first->dtype() == DType::I64 || first->dtype() == DType::F64) && literal(first->is_python()) == 0)
-    pattern = number(first->dtype(), undefined(kBit), first->re());
   // A length or a stride that has changed since the last version is no longer guessed.
   Value& earlier = c.knowledge.inputs[region];
   earlier = pattern = are_alike(earlier, pattern) ? join(earlier, pattern) : pattern;

@@ -47,6 +47,7 @@ Definition read_definition(nb::handle definition) {
           .parameters = texts_of(definition.attr("parameters")),
           .free_names = texts_of(definition.attr("free_names")),
 .shared_names = texts_of(definition.attr("shared_names")),
+.integer_names = texts_of(definition.attr("integer_names")),
           .positional_only = nb::cast<std::size_t>(definition.attr("positional_only")),
           .positional = nb::cast<std::size_t>(definition.attr("positional")),
           .variadic = text_of(definition.attr("variadic")),

@@ -64,6 +64,8 @@ struct Definition {
   bool is_in_function;
   // The `shared` names are those that closures have too.
   std::vector<std::string> parameters, free_names, shared_names;
+  // Those that the code around a loop sets to an integer, as a sum is at its start.
+  std::vector<std::string> integer_names;
   std::size_t positional_only = 0, positional = 0;
   std::string variadic;
   Syntax body;

@@ -157,7 +157,7 @@ Item Heap::unbox_other(nb::handle object) {
   }
   // A module's namespace has its own cells, under the names of its variables.
   if (PyDict_CheckExact(raw) && PyDict_GetItemString(raw, "__builtins__") == nullptr) return {kDict, word_of(raw)};
-  const bool has_attributes = PyType_Check(raw) || Streams::has_methods_of(raw) ||
+  const bool has_attributes = PyType_Check(raw) || streams.has_methods_of(raw) ||
                               (Py_TYPE(raw)->tp_getattro == PyObject_GenericGetAttr &&
                                (Py_TYPE(raw)->tp_dictoffset != 0 || PyType_HasFeature(Py_TYPE(raw), Py_TPFLAGS_HEAPTYPE)));
   return {has_attributes ? word_of(Py_TYPE(raw)) | kInstanceOfClass : Word{kOpaque}, word_of(raw)};

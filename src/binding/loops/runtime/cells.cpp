@@ -105,7 +105,7 @@ void Heap::fill_attribute(Slot& slot) {
   }
   const bool is_data = descriptor == nullptr || Py_TYPE(descriptor)->tp_descr_get == nullptr;
   const bool binds = !is_data && (PyFunction_Check(descriptor) || Py_IS_TYPE(descriptor, &PyStaticMethod_Type) ||
-                                  Streams::has_methods_of(holder));
+                                  streams.has_methods_of(holder));
   if (!is_data && !binds && !is_field(descriptor) && !PyFunction_Check(holder)) return;
   // Our generators make each method in Python when it is first asked for, and then keep it.
   if (binds && std::string_view(Py_TYPE(descriptor)->tp_name) == "_Method" &&

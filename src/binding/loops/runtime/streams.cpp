@@ -49,7 +49,12 @@ void describe_generators(nb::dict apis, nb::tuple bit_generators, Word spare_off
   layouts = {apis.release(), bit_generators.release(), spare_offset};
 }
 
-bool Streams::has_methods_of(nb::handle object) { return api_of(object).has_value(); }
+bool Streams::has_methods_of(nb::handle object) const {
+  const std::string_view type = Py_TYPE(object.ptr())->tp_name;
+  if (may_run_python && (type.ends_with("RandomState") || type.ends_with("Generator") || type.ends_with("Random")))
+    nb::module_::import_("omnum._loops.generators").attr("describe")();
+  return api_of(object).has_value();
+}
 
 Stream* Streams::stream_of(nb::handle generator, Api api) {
   const auto known = std::ranges::find_if(streams_, [&](const auto& each) { return each->generator.is(generator); });
@@ -82,7 +87,7 @@ std::optional<Item> Streams::draw_by(nb::handle method) {
   if (PyCFunction_Check(bound.ptr())) generator = PyCFunction_GET_SELF(bound.ptr());
   if (PyMethod_Check(bound.ptr()) && !PyFunction_Check(PyMethod_GET_FUNCTION(bound.ptr())))
     generator = PyMethod_GET_SELF(bound.ptr());
-  const std::optional<Api> api = generator != nullptr ? api_of(generator) : std::nullopt;
+  const std::optional<Api> api = generator != nullptr && has_methods_of(generator) ? api_of(generator) : std::nullopt;
   if (!api) return std::nullopt;
   const nb::str name(nb::getattr(bound, names[1]));
   const std::string_view text = name.c_str();

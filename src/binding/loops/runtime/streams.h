@@ -65,7 +65,7 @@ void describe_generators(nb::dict apis, nb::tuple bit_generators, Word spare_off
 class Streams {
  public:
   // True for NumPy's generators and ours, and for Python's, but for no subclass.
-  static bool has_methods_of(nb::handle object);
+  bool has_methods_of(nb::handle object) const;
   // Nothing unless it is a bound method that is among the `draws`.
   std::optional<Item> draw_by(nb::handle method);
 
@@ -73,6 +73,9 @@ class Streams {
   bool claim(Run& run, Stream& stream) const;
   void start_chunk() { ++chunk_; }
   void release();
+
+  // True while a loop is compiled, which is when the layouts of generators are looked for.
+  bool may_run_python = false;
 
  private:
   Stream* stream_of(nb::handle generator, Api api);
