@@ -5,6 +5,8 @@ import os
 import site
 import sys
 
+# To give hooks to the loops of so much source takes up to a tenth of a second, once.
+_MOST_SMALL_BYTES = 200_000
 _IS_IMMUTABLE, _IS_HEAP_TYPE = 1 << 8, 1 << 9
 
 
@@ -32,6 +34,25 @@ def is_users(name: str, file: object) -> bool:
     if not isinstance(file, str):
         return name in ("__main__", "__mp_main__")
     return not file.startswith(library_folders())
+
+
+@functools.cache
+def is_small_and_pure(top: str) -> bool:
+    """Of an installed module's file, or a package's folder: it has little Python, and no compiled code."""
+    size = os.path.getsize(top) if os.path.isfile(top) else 0
+    for folder, subfolders, files in os.walk(top):
+        subfolders[:] = [name for name in subfolders if name not in ("tests", "test", "__pycache__")]
+        size += sum(os.path.getsize(os.path.join(folder, name)) for name in files if name.endswith(".py"))
+        if size > _MOST_SMALL_BYTES or any(name.endswith((".so", ".pyd")) for name in files):
+            return False
+    return size <= _MOST_SMALL_BYTES
+
+
+def top_of(name: str, file: str) -> str:
+    """The file or the folder of the top-level module or package that a module is in."""
+    for _ in range(name.count(".") + (os.path.basename(file) == "__init__.py")):
+        file = os.path.dirname(file)
+    return file
 
 
 def is_users_namespace(namespace: dict[str, object]) -> bool:

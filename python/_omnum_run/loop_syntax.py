@@ -5,27 +5,27 @@ import ast
 from _omnum_run.loop_hooks import PLACEHOLDER
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
-# An iteration that always runs one of these is never compiled.
-_STATEMENTS = (
-    ast.With, ast.AsyncWith, ast.AsyncFor, ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Delete,
-)  # fmt: skip
-_VALUES = (ast.Yield, ast.YieldFrom, ast.Await, ast.JoinedStr, ast.Dict, ast.Set, ast.DictComp, ast.SetComp)
+# An iteration that always runs one of these statements, or one that has such a value, is never compiled.
+OBSTACLES = {
+    "With": "a `with`", "AsyncWith": "a `with`", "AsyncFor": "an `async for`", "Import": "an `import`",
+    "ImportFrom": "an `import`", "FunctionDef": "a `def`", "ClassDef": "a `class`", "Delete": "a `del`",
+    "Yield": "a `yield`", "YieldFrom": "a `yield`", "Await": "an `await`", "JoinedStr": "an f-string",
+    "Dict": "a new dict", "DictComp": "a new dict", "Set": "a new set", "SetComp": "a new set",
+}  # fmt: skip
 
 
-def _is_hopeless(statement: ast.stmt) -> bool:
-    value = getattr(statement, "value", None)
-    is_print = isinstance(value, ast.Call) and isinstance(value.func, ast.Name) and value.func.id == "print"
-    return isinstance(statement, _STATEMENTS) or isinstance(value, _VALUES) or is_print
-
-
-def _may_compile(loop: ast.For | ast.While) -> bool:
+def obstacle_in(loop: ast.For | ast.While) -> tuple[int, str] | None:
+    """The line and the name of something that keeps all iterations from being compiled, if that is plain."""
     for statement in loop.body:
-        if _is_hopeless(statement):
-            return False
+        value = getattr(statement, "value", None)
+        if isinstance(value, ast.Call) and isinstance(value.func, ast.Name) and value.func.id == "print":
+            return statement.lineno, "a call of `print`"
+        if found := OBSTACLES.get(type(statement).__name__) or OBSTACLES.get(type(value).__name__):
+            return statement.lineno, found
         # What follows it may be rare.
         if isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Continue):
             break
-    return True
+    return None
 
 
 def _add_hook(loop: ast.For | ast.While) -> None:
@@ -56,7 +56,7 @@ def _add_within(node: ast.AST, in_functions: bool, is_in_class: bool = False) ->
             return False
         is_in_class = False
     is_in_class |= isinstance(node, ast.ClassDef)
-    has_hook = isinstance(node, ast.For | ast.While) and not is_in_class and _may_compile(node)
+    has_hook = isinstance(node, ast.For | ast.While) and not is_in_class and not obstacle_in(node)
     if has_hook and isinstance(node, ast.For | ast.While):
         _add_hook(node)
     for block in _BLOCKS:

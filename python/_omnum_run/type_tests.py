@@ -173,10 +173,26 @@ def _warn_of(code: CodeType) -> None:
         warnings.warn_explicit(message, UserWarning, path, line)
 
 
+def _with_hooks(loader: SourceFileLoader, name: str, code: CodeType) -> CodeType:
+    """An installed package keeps NumPy. A compiled loop changes nothing that it could see, so it gets those."""
+    is_ours = name.partition(".")[0] in ("numpy", "omnum")
+    if is_ours or "omnum._loops" not in sys.modules or not folders.is_small_and_pure(folders.top_of(name, loader.path)):
+        return code
+    source = loader.get_data(loader.path)
+
+    def compile_(given: Any, flags: int) -> Any:
+        return _compile_plainly(given, loader.path, "exec", flags, True)
+
+    hooked = loop_hooks.may_have_loops(source) and loop_hooks.hooked(source, loader.path, compile_, code, True)
+    return hooked or code
+
+
 def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
     code = _get_plain_code(loader, name)
-    if code is None or not folders.is_users(name, loader.path):
-        return code
+    if code is None:
+        return None
+    if not folders.is_users(name, loader.path):
+        return _with_hooks(loader, name, code) if is_rewriting and "numpy" in code.co_names else code
     if not is_rewriting:
         _warn_of(code)
     # Python's own caches serve plain runs too, so they never get this.

@@ -88,6 +88,8 @@ def stats() -> dict[str, Any]:
     `products` counts the matrix products of GPUs by device and method, with "tuned:" before the tuner's.
     `tiers` counts the CPU's kernels that were interpreted and compiled, and `pipelined` those that ran
     interleaved. `jit` counts the compiled functions: generated, loaded from the disk cache, and failed.
+    `loops` counts Python's own loops: the versions that were `compiled`, the `iterations` that those ran, and
+    the `exits`, at each of which an iteration was left to the interpreter.
     """
     counters = _native.counters()
     # A device that has not been looked for yet has launched nothing.

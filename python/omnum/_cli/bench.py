@@ -30,6 +30,7 @@ _PARTS: dict[str, Any] = {
     "sweep": sweep,
     "bandwidth": bandwidth,
 }
+_QUIET_SECONDS, _MOST_WARM_SECONDS = 0.4, 3
 
 
 def _timed(program: Program, np: Any, hosts: list[Any]) -> tuple[float, list[Any]]:
@@ -42,6 +43,21 @@ def _timed(program: Program, np: Any, hosts: list[Any]) -> tuple[float, list[Any
     return time.perf_counter() - start, results
 
 
+def _warm_up(program: Program, hosts: list[Any]) -> None:
+    """Code is made in the background, so the program runs until none has been asked for or made for a while."""
+
+    def made() -> tuple[int, ...]:
+        stats = omnum.stats()
+        return stats["loops"]["compiled"], *stats["jit"].values()
+
+    start = changed = time.perf_counter()
+    while (now := time.perf_counter()) < min(changed + _QUIET_SECONDS, start + _MOST_WARM_SECONDS):
+        before = made()
+        _timed(program, omnum, hosts)
+        time.sleep(min(time.perf_counter() - now, 0.01))
+        changed = changed if made() == before else time.perf_counter()
+
+
 def measure(program: Program, runs: int) -> dict[str, Any]:
     theirs, ours, correct, before = [], [], True, omnum.stats()["kernels"]
     for seed in range(runs + 1):
@@ -52,6 +68,8 @@ def measure(program: Program, runs: int) -> dict[str, Any]:
         theirs.append(reference_time)
         ours.append(our_time)
         del references, results
+        if seed == 0:
+            _warm_up(program, hosts)
     numpy_seconds, omnum_seconds = statistics.median(theirs[1:]), statistics.median(ours[1:])
     kernels_run = omnum.stats()["kernels"] - before
     return {
@@ -128,7 +146,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"programs, groups, or the parts {', '.join(_PARTS)}; by default, the programs and kernels",
     )
     parser.add_argument(
-        "--runs", type=int, default=3, help="timed runs of each, after a first one (default: 3)"
+        "--runs", type=int, default=3, help="timed runs of each, after a first one and a warm-up (default: 3)"
     )
     parser.add_argument(
         "--limit",

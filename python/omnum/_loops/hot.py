@@ -10,7 +10,7 @@ from omnum import _native
 from omnum._loops import sources
 
 # The next look comes after so many more indexings. They are primes, so that they fall on all parts of a loop.
-_SOON, _LATER = 2003, 100_003
+_SOON, _LATER = 2003, 20_011
 # To read a function's source takes milliseconds, so it must have been seen so often.
 _SIGHTINGS = 3
 _MOST_CALLERS = 6

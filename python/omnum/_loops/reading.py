@@ -12,6 +12,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from _omnum_run import loop_hooks
+from _omnum_run.loop_syntax import OBSTACLES
 from omnum._loops import sources
 
 Node = tuple[Any, ...]
@@ -24,11 +25,7 @@ _OPERATORS: dict[type, str] = {
     ast.Lt: "less", ast.LtE: "less_equal", ast.Gt: "greater", ast.GtE: "greater_equal", ast.Is: "is",
     ast.IsNot: "is", ast.In: "in", ast.NotIn: "in",
 }  # fmt: skip
-_IN_WORDS = {
-    "JoinedStr": "an f-string", "Dict": "a new dict", "DictComp": "a new dict", "Set": "a new set",
-    "SetComp": "a new set", "FunctionDef": "a `def`", "ClassDef": "a `class`", "ImportFrom": "an `import`",
-    "Import": "an `import`", "Delete": "a `del`", "AnnAssign": "an annotation", "Try": "a `finally`",
-}  # fmt: skip
+_IN_WORDS = OBSTACLES | {"AnnAssign": "an annotation", "Try": "a `finally`", "Raise": "a `raise`", "Lambda": "a `lambda`"}
 _UNCOMPILED = inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 

@@ -11,7 +11,8 @@ import numpy
 
 from _omnum_run.folders import library_folders
 from omnum import _native
-from omnum._profile.lines import CAUSES, Line, Span, Stays, lines_of
+from omnum._profile import loops
+from omnum._profile.lines import CAUSES, Line, Place, Span, Stays, lines_of
 from omnum._profile.report import as_text, short
 
 # The profiles that are open. They may nest.
@@ -45,11 +46,14 @@ class Profile:
         self._file = trace
         self._spans: list[Span] = []
         self._stays: list[Stays] = []
+        self._loops_before: dict[Place, loops.Loop] = {}
+        self._loops_after: dict[Place, loops.Loop] | None = None
         self.seconds = 0.0
 
     def __enter__(self) -> "Profile":
         _native.synchronize()
         _collect()
+        self._loops_before, self._loops_after = loops.totals(), None
         _open.append(self)
         _trace(True)
         self._start = time.perf_counter()
@@ -66,12 +70,16 @@ class Profile:
     def _close(self) -> None:
         self.seconds = time.perf_counter() - self._start
         _collect()
+        self._loops_after = loops.totals()
         _open.remove(self)
         _trace(bool(_open))
 
+    def _loops(self) -> dict[Place, loops.Loop]:
+        return loops.between(self._loops_before, loops.totals() if self._loops_after is None else self._loops_after)
+
     def _lines(self) -> tuple[list[Line], list[Line]]:
         _collect()
-        return lines_of(self._spans, self._stays)
+        return lines_of(self._spans, self._stays, {place: loop.seconds for place, loop in self._loops().items()})
 
     @property
     def lines(self) -> list[Line]:
@@ -86,7 +94,8 @@ class Profile:
 
     def report(self, most: int | None = 30) -> str:
         """The time by cause, the changes that would help most, and the slowest lines or, with None, all."""
-        return as_text([line for some in self._lines() for line in some], self.causes, self.seconds, most)
+        lines = [line for some in self._lines() for line in some]
+        return as_text(lines, self._loops(), self.causes, self.seconds, most)
 
     def __repr__(self) -> str:
         return self.report()

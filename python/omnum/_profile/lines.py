@@ -8,8 +8,8 @@ from typing import NamedTuple
 Place = tuple[str, int]
 
 KERNELS, NUMPY, FALLBACKS, CALLS = "kernels", "NumPy on large arrays", "fallbacks", "small calls"
-TRANSFERS, COMPILING, PYTHON = "transfers", "compiling", "Python"
-CAUSES = (KERNELS, NUMPY, FALLBACKS, CALLS, TRANSFERS, COMPILING, PYTHON)
+TRANSFERS, COMPILING, PYTHON, LOOPS = "transfers", "compiling", "Python", "compiled loops"
+CAUSES = (KERNELS, NUMPY, FALLBACKS, CALLS, TRANSFERS, COMPILING, PYTHON, LOOPS)
 _CAUSE_OF_SPAN = {"kernel": KERNELS, "fallback": FALLBACKS, "delegated": NUMPY, "compile": COMPILING}
 # Of a transfer that is worth a remark.
 _LARGE_BYTES = 1 << 16
@@ -92,7 +92,7 @@ class _Lines(dict[Place, Line]):
         return self.setdefault(place, Line(*place))
 
 
-def lines_of(spans: Iterable[Span], stays: Iterable[Stays]) -> tuple[list[Line], list[Line]]:
+def lines_of(spans: Iterable[Span], stays: Iterable[Stays], in_loops: dict[Place, float]) -> tuple[list[Line], list[Line]]:
     """Those that have a span, and the others."""
     lines = _Lines()
     for span in spans:
@@ -109,5 +109,10 @@ def lines_of(spans: Iterable[Span], stays: Iterable[Stays]) -> tuple[list[Line],
         lines[each.place].hits += each.hits
         for cause, seconds in zip((PYTHON, CALLS, NUMPY, TRANSFERS), each[2:], strict=True):
             lines[each.place].causes[cause] += seconds
+    # A compiled loop is one of our calls, on the line of its head.
+    for place in in_loops.keys() & lines.keys():
+        causes = lines[place].causes
+        causes[LOOPS] = min(in_loops[place], causes[CALLS])
+        causes[CALLS] -= causes[LOOPS]
     found = list(lines.values())
     return found[:count], found[count:]

@@ -2,6 +2,7 @@
 
 import linecache
 import os
+from collections import Counter
 from collections.abc import Iterator
 
 from omnum._profile.lines import (
@@ -10,12 +11,14 @@ from omnum._profile.lines import (
     COMPILING,
     FALLBACKS,
     KERNELS,
+    LOOPS,
     NUMPY,
     PYTHON,
     TRANSFERS,
     Line,
     Place,
 )
+from omnum._profile.loops import Loop, around
 
 # A line is worth a row from this share of the time on, and a remedy from the second.
 _LEAST_SHARE, _LEAST_GAIN = 0.005, 0.02
@@ -44,7 +47,7 @@ def _transfer_notes(line: Line) -> list[str]:
     return [f"{counts[kind]} x {text}" for kind, text in _TRANSFER_REMEDIES.items() if counts[kind] >= _OFTEN]
 
 
-def _remedies(line: Line) -> Iterator[tuple[float, str]]:
+def _remedies(line: Line, known: dict[Place, Loop]) -> Iterator[tuple[float, str]]:
     """Each with the seconds that it bears on."""
     causes = line.causes
     if line.fallbacks:
@@ -76,17 +79,45 @@ def _remedies(line: Line) -> Iterator[tuple[float, str]]:
         " ".join(_transfer_notes(line)) or "Data crossed the bus. Read only scalars in a loop.",
     )
     yield causes[COMPILING], "Kernels were compiled. They are cached, so the next run is quicker."
-    if line.hits >= _OFTEN and causes[CALLS] > causes[KERNELS] and not line.kernels:
-        yield (
-            causes[CALLS] + causes[PYTHON],
-            (f"It ran {line.hits:,} times, on little data. Replace the loop by calls on whole arrays."),
-        )
-    elif line.hits >= 100 * _OFTEN:
-        yield causes[PYTHON], f"It ran {line.hits:,} times in Python. Write the loop as operations on arrays."
+    is_small_calls = line.hits >= _OFTEN and causes[CALLS] > causes[KERNELS] and not line.kernels
+    if (is_small_calls or line.hits >= 100 * _OFTEN) and not causes[LOOPS]:
+        yield causes[PYTHON] + causes[CALLS] * is_small_calls, f"It ran {line.hits:,} times in Python. {_loop_remedy(line, known)}"
 
 
-def _advice(lines: list[Line], total: float) -> list[str]:
-    found = [(*max(_remedies(line)), line) for line in lines]
+def _loop_remedy(line: Line, known: dict[Place, Loop]) -> str:
+    loop = around((line.file, line.number), known)
+    if loop is None:
+        return "The loop that calls it is not compiled: see the list of loops."
+    if loop.obstacle:
+        return f"Its loop is not compiled because of {_obstacle(loop)}. Move that out of the loop, or write it another way."
+    if loop.iterations or (loop.file, loop.number) in known:
+        return "That was while its loop's code was made. The code is cached, so the next run is quicker."
+    return "Its loop was not compiled. Under a plain import, only a function's are, from its next call on: try `omnum run`."
+
+
+def _obstacle(loop: Loop) -> str:
+    return f"{loop.obstacle}, at {short(loop.obstacle_at)}"
+
+
+def _loop_list(lines: list[Line], known: dict[Place, Loop], total: float) -> list[str]:
+    """The compiled loops, and the others in which Python has spent some time."""
+    in_python: Counter[Loop] = Counter()
+    for line in lines:
+        if line.hits >= _OFTEN and not line.kernels and (loop := around((line.file, line.number), known)):
+            in_python[loop] += line.causes[PYTHON] + line.causes[CALLS]  # type: ignore[assignment]
+    hot = {loop for loop, seconds in in_python.items() if seconds >= _LEAST_GAIN * total and loop.obstacle}
+    rows = []
+    for loop in sorted(hot | {each for each in known.values() if each.iterations}):
+        state = f"compiled: {loop.iterations:,} iterations" if loop.iterations else "not compiled:"
+        if loop.obstacle:
+            state += f", and {loop.exits:,} in Python for" if loop.iterations else ""
+            state += f" {_obstacle(loop)}"
+        rows.append(f"  {short((loop.file, loop.number))}  {state}")
+    return ["Loops:", *rows] if rows else []
+
+
+def _advice(lines: list[Line], known: dict[Place, Loop], total: float) -> list[str]:
+    found = [(*max(_remedies(line, known)), line) for line in lines if line.wall_seconds >= _LEAST_GAIN * total]
     best = sorted((each for each in found if each[0] >= _LEAST_GAIN * total), key=lambda each: -each[0])[:3]
     rows = [
         f"  {number}. {_labelled(line)}\n     {seconds:.3f} s. {remedy}"
@@ -128,11 +159,11 @@ def _table(lines: list[Line], total: float, most: int | None) -> list[str]:
     return rows + [f"{sum(rest) * 1e3:9.2f} {sum(rest) / total:4.0%} in {len(rest)} more lines"] * bool(rest)
 
 
-def as_text(lines: list[Line], causes: dict[str, float], seconds: float, most: int | None) -> str:
+def as_text(lines: list[Line], known: dict[Place, Loop], causes: dict[str, float], seconds: float, most: int | None) -> str:
     total = max(seconds, sum(causes.values()), 1e-9)
     summary = [
         f"{each:9.3f} s {each / total:4.0%}  {cause}"
         for cause, each in sorted(causes.items(), key=lambda item: -item[1])
     ]
-    parts = [f"omnum: {total:.3f} s, by cause:", *summary], _advice(lines, total), _table(lines, total, most)
-    return "\n\n".join(map("\n".join, parts))
+    parts = [f"omnum: {total:.3f} s, by cause:", *summary], _advice(lines, known, total), _loop_list(lines, known, total), _table(lines, total, most)
+    return "\n\n".join("\n".join(part) for part in parts if part)

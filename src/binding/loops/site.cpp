@@ -146,6 +146,7 @@ bool Site::enter(nb::handle iterator, Mode mode, unsigned faults) {
     const Visit visit = run_compiled(versions_, knowledge_, iterator, mode, faults);
     const double seconds = now() - start;
     totals().native_seconds += seconds;
+    native_seconds_ += seconds - visit.seconds_waiting;
     iterations_ += visit.iterations;
     stats().loop_iterations += visit.iterations;
     if (visit.iterations > 0) has_compiled = false, misses_ = 0;
@@ -181,7 +182,7 @@ void Site::account(double seconds, Word work) {
   if (balance_ > -kMostLoss) return;
   balance_ = 0;
   countdown_ = Word{16} << (2 * setbacks_);
-  if (++setbacks_ > kMostSetbacks) give_up({.why = "runs that are too short to repay entering it"});
+  if (++setbacks_ > kMostSetbacks) give_up(exits_.empty() ? Exit{.why = "runs that are too short to repay entering it"} : commonest_exit());
 }
 
 void Site::give_up(const Exit& why) {
@@ -191,16 +192,17 @@ void Site::give_up(const Exit& why) {
   versions_.clear();
 }
 
+Exit Site::commonest_exit() const { return std::ranges::max_element(exits_, {}, &std::pair<Exit, Word>::second)->first; }
+
 nb::list Site::reports() {
   nb::list all;
   for (const Site* const site : std::set(totals().sites)) {
     if (site->state_ == State::Warming && site->other_iterable_ == nullptr) continue;
     Word exits = 0;
     for (const auto& [exit, count] : site->exits_) exits += count;
-    const auto commonest = std::ranges::max_element(site->exits_, {}, &std::pair<Exit, Word>::second);
-    Exit chief = site->why_given_up_.value_or(exits > 0 ? commonest->first : Exit{});
+    Exit chief = site->why_given_up_.value_or(exits > 0 ? site->commonest_exit() : Exit{});
     if (site->state_ == State::Warming) chief.why = format("an iterable of type {}", site->other_iterable_);
-    all.append(nb::make_tuple(site->source_, site->iterations_, exits, site->is_given_up(), chief.file.c_str(), chief.line, chief.why.c_str()));
+    all.append(nb::make_tuple(site->source_, site->iterations_, exits, site->native_seconds_, chief.file.c_str(), chief.line, chief.why.c_str()));
   }
   return all;
 }

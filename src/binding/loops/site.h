@@ -36,7 +36,8 @@ class Site {
   void note_other_iterable(nb::handle iterable) { other_iterable_ = Py_TYPE(iterable.ptr())->tp_flags & Py_TPFLAGS_HEAPTYPE ? "object" : Py_TYPE(iterable.ptr())->tp_name; }
   bool is_given_up() const { return state_ == State::GivenUp; }
 
-  // For the profile: a tuple of file, line, compiled iterations, exits, and the place and the cause of the chief of those.
+  // For the profile: tuples of a source, its compiled iterations, its exits, its seconds in compiled code, and the file, the line
+  // and the name of its chief obstacle.
   static nb::list reports();
 
  private:
@@ -50,6 +51,7 @@ class Site {
   void await_code();
   void account(double seconds, Word work);
   void give_up(const Exit& why);
+  Exit commonest_exit() const;
 
   nb::object source_;
   State state_ = State::Warming;
@@ -69,6 +71,7 @@ class Site {
   std::shared_ptr<cpu::jit::Function> awaited_;  // the newest one's
 
   Word iterations_ = 0;
+  double native_seconds_ = 0;
   std::vector<std::pair<Exit, Word>> exits_;
   std::optional<Exit> why_given_up_;
   const char* other_iterable_ = nullptr;

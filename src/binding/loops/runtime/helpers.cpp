@@ -36,15 +36,9 @@ template <class Body> auto or_leave(const Body& body) noexcept -> decltype(body(
 
 template <class T> bool assign_row(Run& run, std::byte* target, const Descriptor::Axis& axis, const std::byte* source) {
   constexpr Word kSize = sizeof(T);
-  if (axis.stride == kSize) {
-    if (!log_bytes(run, target, axis.extent * kSize)) return false;
-    std::memcpy(target, source, axis.extent * kSize);
-    return true;
-  }
-  for (Word i = 0; i < axis.extent; ++i) {
-    if (!log_bytes(run, target + i * axis.stride, kSize)) return false;
-    std::memcpy(target + i * axis.stride, source + i * kSize, kSize);
-  }
+  if (axis.stride != kSize) return log_and_scatter<T>(run, target, axis.stride, source, axis.extent);
+  if (!log_bytes(run, target, axis.extent * kSize)) return false;
+  std::memcpy(target, source, axis.extent * kSize);
   return true;
 }
 
