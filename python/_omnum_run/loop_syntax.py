@@ -28,6 +28,12 @@ def obstacle_in(loop: ast.For | ast.While) -> tuple[int, str] | None:
     return None
 
 
+def _may_make_grid(call: ast.Call) -> bool:
+    """Such an iterator can't be moved on, so the hook gets what it is made from."""
+    name = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
+    return name in ("product", "ndindex", "ndenumerate") and bool(call.args) and not isinstance(call.args[0], ast.Starred)
+
+
 def _add_hook(loop: ast.For | ast.While) -> None:
     part = loop.iter if isinstance(loop, ast.For) else loop.test
     hook = ast.copy_location(ast.Constant(f"{PLACEHOLDER}{loop.lineno} {loop.col_offset}"), part)
@@ -36,7 +42,9 @@ def _add_hook(loop: ast.For | ast.While) -> None:
     hook.end_lineno = site.end_lineno = part.lineno
     if part.end_lineno != part.lineno:
         hook.end_col_offset = site.end_col_offset = part.col_offset + len("site")
-    if isinstance(loop, ast.For):
+    if isinstance(loop, ast.For) and isinstance(part, ast.Call) and _may_make_grid(part):
+        loop.iter = ast.copy_location(ast.Call(site, [part.func, *part.args], part.keywords), part)
+    elif isinstance(loop, ast.For):
         loop.iter = ast.copy_location(ast.Call(site, [part], []), part)
     else:
         loop.test = ast.copy_location(ast.BoolOp(ast.And(), [site, part]), part)

@@ -4,7 +4,7 @@ import random
 import textwrap
 
 PRELUDE = """\
-import math, cmath, random, numpy, omnum as np
+import math, cmath, itertools, random, numpy, omnum as np
 rng, legacy = np.random.default_rng(2), np.random.RandomState(3)
 class Body:
     def __init__(self, k):
@@ -95,7 +95,8 @@ class Writer:
             "rng.integers(-2, {digit})", "random.randint(0, {digit})", "random.choice(whole)", "rng.poisson(2.5)",
             "legacy.choice([-1, 1])", "rng.choice({digit})", "np.random.choice(3, p=[0.2, 0.3, 0.5])", "({integer} or 7)",
             "table.get({counter}, 0)", "sum(k for k in range({counter}) if k % 2)", "math.gcd({counter}, 12)",
-            "np.searchsorted(steps, {real})", "np.int32({counter})", "(small[{index}] + {digit})",
+            "np.searchsorted(steps, {real})", "ord({character})", "codes[{character}]", "rng.binomial(9, 0.3)",
+            "legacy.binomial(n=9, p=0.5)", "random.sample(range(30), 2)[1]", "random.sample(whole, 3)[2]", "sorted(whole)[{index}]", "np.int32({counter})", "(small[{index}] + {digit})",
         )  # fmt: skip
 
     def real(self):
@@ -122,7 +123,8 @@ class Writer:
             "rng.normal(scale=2)", "rng.gamma(1.5)", "legacy.laplace()", "random.random()", "random.gauss(0, 1)",
             "random.uniform(0, {real})", "random.expovariate(2)", "np.float32({real})", "np.clip({real}, -1, 1)", "(2 ** -{digit})",
             "round(float({real}), 2)", "(({vector})[{index}] + bump(a, {counter}))", "np.std({vector})", "(t := {real})",
-            "({complex}).real", "np.sum(a[a > {real}])", "({real} and {real})", "({integer} ** -1.0)",
+            "({complex}).real", "np.random.gamma(2, {digit})", "np.median({vector})", "np.linalg.det(rotation)", "np.trace(grid)",
+            "np.sum(a[a > {real}])", "({real} and {real})", "({integer} ** -1.0)",
         )  # fmt: skip
 
     def complex(self):
@@ -141,8 +143,12 @@ class Writer:
             "({real} < {real})", "({integer} >= {integer})", "({real} == {integer})", "(0 <= {integer} < 5)", "(not {truth})",
             "({truth} and {truth})", "({truth} or {truth})", "({truth} & {truth})", "({integer} in (1, 2, 5))",
             "({integer} not in whole)", "({counter} in table)", "({vector} > 0).any()", "np.all({tiny} < 2)", "np.isnan({real})",
+            "({character} == {character})", "({character} in 'aé')", "(mode != word)",
             "any(k > {real} for k in items)", "isinstance({real}, float)", "({complex} != {complex})", "bool({integer})",
         )  # fmt: skip
+
+    def character(self):
+        return self.pick("word[{index}]", "word[{counter} % 6]", "'a'", "'λ'")
 
     def math(self):
         return self.random.choice(MATH)
@@ -185,7 +191,8 @@ class Writer:
             return self.pick("v", "body.v", "bodies[{counter} % 3].v", "a[1:4]", "points[{index}]", "np.array([{real}, 1, y])")
         return self.pick(
             "({tiny} {operator} {tiny})", "({tiny} * {real})", "np.cross({tiny}, {tiny})", "(rotation @ {tiny})",
-            "np.{ufunc}({tiny})", "({tiny} + [1, 2, 3])", "np.diff(a[:4])", "a[[0, {index}, 2]]", "np.concatenate((v[:1], b[:2]))",
+            "np.{ufunc}({tiny})", "({tiny} + [1, 2, 3])", "np.diff(a[:4])", "np.sort({tiny})",
+            "np.linalg.solve(rotation, {tiny})", "(np.linalg.inv(rotation + {real}) @ v)", "(v[:, None] @ a[None, :3])[1]", "a[[0, {index}, 2]]", "np.concatenate((v[:1], b[:2]))",
         )  # fmt: skip
 
     def matrix(self):
@@ -230,7 +237,9 @@ class Writer:
             head = self.pick(
                 "for J in range({digit}):", "for J in range({counter}, 0, -2):", "for J in reversed(range(3)):",
                 "for J, z in enumerate({tiny}):", "for J, (y, z) in enumerate(zip(a, items[:2]), 1):", "for J, m in shifts:",
-                "for J, body in enumerate(bodies):", "J = 0\nwhile (J := J + 1) < {digit}:",
+                "for J, body in enumerate(bodies):", "for J, m in np.ndindex(2, 3):", "for J, mode in enumerate(word):",
+                "for (J,), z in np.ndenumerate(v):", "for J, n in itertools.product(range(2), (4, 5)):",
+                "J = 0\nwhile (J := J + 1) < {digit}:",
             ).replace("J", name)  # fmt: skip
             self.counters.append(name)
             body = self.block(level + 1)
@@ -260,6 +269,7 @@ class Writer:
             "items, whole, history, notes = [0.5, 1, -2.0, 3.5, a[1], 0.125], [3, 1, 4, 1, 5, 9], [], []",
             "nested, shifts = [[0.5] * 6, [1.5] * 6], ((0, 1), (1, -1), (2, 0))",
             "bodies, table = [Body(1), Body(2), Body(3)], {'k': 4, 'w': 0.5, 0: 1, 1: 0, 2: 5, 3: 2}",
+            "word, codes = 'abéλab', {'a': 1, 'b': 2, 'é': 3, 'λ': 4}",
             f"body = {self.pick('bodies[0]', 'Body(4)')}",
         ]
 
@@ -267,6 +277,8 @@ class Writer:
         head = self.pick(
             *["for i in range(12):"] * 4, "for i in range(11, -1, -1):", "for i, y in enumerate(long[:12]):",
             "for i, z in zip(list(range(12)), reversed(long)):", "i = -1\nwhile (i := i + 1) < 12:", "for i in np.arange(12):",
+            "for m, i in np.ndindex(2, 6):", "for (i, m), z in np.ndenumerate(points):", "for i, n in itertools.product(range(4), whole[:3]):",
+            "for i, mode in enumerate(word * 2):",
         )  # fmt: skip
         loop = f"{head}\n{self.block(0, 4)}" + ("\nelse:\n    notes.append('else')" if self.rarely(0.1) else "")
         if self.rarely(0.4):

@@ -37,10 +37,14 @@ def _timed(program: Program, np: Any, hosts: list[Any]) -> tuple[float, list[Any
     """The clock stops when the results are NumPy's, so deferred work is counted."""
     inputs = [np.array(host) for host in hosts]
     omnum.synchronize()
+    # Both libraries run one function, whose hooks must not speed NumPy up.
+    _native.pause_loops(np is numpy)
     start = time.perf_counter()
     result = program.run(np, *inputs)
     results = [numpy.asarray(part) for part in parts_of(result)]
-    return time.perf_counter() - start, results
+    seconds = time.perf_counter() - start
+    _native.pause_loops(False)
+    return seconds, results
 
 
 def _warm_up(program: Program, hosts: list[Any]) -> None:

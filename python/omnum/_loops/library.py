@@ -16,6 +16,7 @@ _functions: dict[str, Callable[..., Any]] = {}
 find = _functions.get
 
 _SUM_COMPENSATES = sys.version_info >= (3, 12)
+_LONGEST_INSERTED = 100
 _RADIANS_PER_DEGREE, _DEGREES_PER_RADIAN = math.pi / 180, 180 / math.pi
 
 
@@ -169,6 +170,43 @@ def total_of(items: Any, /, start: Any = 0) -> Any:
 
 def _corrected(total: Any, error: float) -> Any:
     return float(total) + error if error and math.isfinite(error) else total
+
+
+@_stands_for("sorted")
+def in_order(items: Any, /) -> Any:
+    """By insertion, which is stable too."""
+    result = new_list(items)
+    for i, item in enumerate(result):
+        if item != item or i > _LONGEST_INSERTED:
+            raise ValueError
+        place = i
+        while place > 0 and item < result[place - 1]:
+            result[place] = result[place - 1]
+            place -= 1
+        result[place] = item
+    return result
+
+
+@_stands_for("random.sample")
+def sample(self: Any, population: Any, k: int) -> Any:
+    count, chosen = len(population), []
+    if not (0 <= k <= min(count, 5) and isinstance(population, (list, tuple, range, str))):
+        raise ValueError
+    # Python draws from a pool that shrinks if the population is small, and else until it gets a new item.
+    if count <= 21:
+        pool = new_list(population)
+        for i in range(k):
+            j = self._randbelow(count - i)
+            chosen.append(pool[j])
+            pool[j] = pool[count - i - 1]
+        return chosen
+    taken: list[int] = []
+    while len(chosen) < k:
+        j = self._randbelow(count)
+        if not (len(taken) and j in taken):
+            taken.append(j)
+            chosen.append(population[j])
+    return chosen
 
 
 @_stands_for("divmod")
@@ -398,6 +436,21 @@ def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
         else:
             high = middle
     return np.int64(low)
+
+
+@_stands_for("np.median")
+def median(a: Any) -> Any:
+    ranked = np.sort(np.array(a).reshape(-1))
+    middle = ranked[(len(ranked) - 1) // 2 : len(ranked) // 2 + 1]
+    if ranked[-1] != ranked[-1]:
+        raise ValueError
+    return np.mean(middle)
+
+
+@_stands_for("np.trace", "array.trace")
+def trace(a: Any, /) -> Any:
+    rows, columns = np.asarray(a).shape
+    return np.sum(np.array([a[i, i] for i in range(min(rows, columns))]))
 
 
 @_stands_for("np.var", "array.var")

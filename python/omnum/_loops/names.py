@@ -2,11 +2,15 @@
 
 import builtins
 import functools
+import itertools
 import operator
 import sys
+from types import CodeType
 from typing import Any
 
 import numpy
+
+from omnum._loops import sources
 
 _NUMPYS_MODULES = {"": numpy, "linalg.": numpy.linalg}
 
@@ -29,15 +33,20 @@ def name_of(function: Any) -> str:
         found = _numpys_name(function.__wrapped__)
         return f"np.{found}" if found else f"?{name}"
     if vars(builtins).get(name) is function:
-        return f"?{name}" if name in ("print", "open", "str", "repr", "sorted", "dict", "set") else name
+        return f"?{name}" if name in ("print", "open", "str", "repr", "dict", "set") else name
     if vars(numpy).get(name) is function:
         return f"np.{name}" if isinstance(function, type) else f"numpy.{name}"
-    if function is operator.index:
-        return "operator.index"
+    if function is operator.index or function is itertools.product:
+        return f"{function.__module__.lstrip('_')}.{name}"
     for module in ("math", "cmath"):
         if getattr(sys.modules.get(module), name, None) is function:
             return f"{module}.{name}"
     return f"?{name}"
+
+
+def name_of_code(code: CodeType) -> str:
+    """Of a function of the standard library's that library.py has another form of. Else it is empty."""
+    return "random.sample" if code.co_name == "sample" and code.co_filename == sources.RANDOM else ""
 
 
 @functools.cache

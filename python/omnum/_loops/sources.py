@@ -12,8 +12,9 @@ _JUMPS_BACK = {code for name, code in dis.opmap.items() if name in ("JUMP_BACKWA
     code for name, code in dis.opmap.items() if "BACKWARD_IF" in name or name == "FOR_ITER"
 }
 LIBRARY = os.path.join(os.path.dirname(__file__), "library.py")
+RANDOM = os.path.join(os.path.dirname(os.__file__), "random.py")
 # The files whose text is taken on trust, so that only a function's own lines are parsed.
-_TRUSTED = (LIBRARY, os.path.join(os.path.dirname(os.__file__), "random.py"))
+_TRUSTED = (LIBRARY, RANDOM)
 _read: set[str] = set()
 
 Function = ast.FunctionDef | ast.Lambda
@@ -73,7 +74,14 @@ def function_of(code: CodeType) -> Function | str:
         and getattr(node, "name", "<lambda>") == code.co_name
         and min(each.lineno for each in [node, *getattr(node, "decorator_list", ())]) == code.co_firstlineno
     ]
+    if len(found) > 1 and hasattr(code, "co_positions"):
+        # The outermost code that a lambda runs is all of its body.
+        found = [node for node in found if isinstance(node, ast.Lambda) and _span_of(node.body) in code.co_positions()]
     return found[0] if len(found) == 1 else "a function that shares its line with another"
+
+
+def _span_of(node: ast.expr) -> tuple[int | None, ...]:
+    return node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
 
 
 def _is_included(code: CodeType) -> bool:

@@ -1,6 +1,7 @@
 #include "binding/loops/hooks.h"
 
 #include "binding/functions/context.h"
+#include "binding/loops/runtime/grid.h"
 #include "binding/loops/site.h"
 #include "binding/object/boundary.h"
 #include "binding/object/own_objects.h"
@@ -35,10 +36,10 @@ int at_head(PyObject* site, PyObject* iterator) {
   return status < 0 ? -1 : static_cast<int>(has_ended);
 }
 
-PyObject* start_iteration(PyObject* site, PyObject* const* values, std::size_t /*count*/, PyObject* /*names*/) {
-  if (site_in(site).is_given_up()) return Py_NewRef(values[0]);
-  if (!may_have_cursor(values[0])) return site_in(site).note_other_iterable(values[0]), Py_NewRef(values[0]);
-  PyObject* const iterator = PyObject_GetIter(values[0]);
+PyObject* iterate(PyObject* site, PyObject* iterable) {
+  if (site_in(site).is_given_up()) return Py_NewRef(iterable);
+  if (!may_have_cursor(iterable)) return site_in(site).note_other_iterable(iterable), Py_NewRef(iterable);
+  PyObject* const iterator = PyObject_GetIter(iterable);
   Iteration* const iteration = iterator != nullptr ? PyObject_GC_New(Iteration, iteration_type) : nullptr;
   if (iteration == nullptr) {
     Py_XDECREF(iterator);
@@ -48,6 +49,17 @@ PyObject* start_iteration(PyObject* site, PyObject* const* values, std::size_t /
   iteration->iterator = iterator;
   PyObject_GC_Track(iteration);
   return &iteration->header;
+}
+
+// It gets the iterable, or else a function that may make a grid, and its arguments.
+PyObject* start_iteration(PyObject* site, PyObject* const* values, std::size_t count, PyObject* names) {
+  const Call call{values + 1, static_cast<std::size_t>(PyVectorcall_NARGS(count)) - 1, names};
+  if (call.size() == 0) return iterate(site, values[0]);
+  const nb::object iterable = nb::steal(guarded([&] {
+    const nb::object grid = site_in(site).is_given_up() ? nb::object() : grid_for(values[0], call);
+    return grid ? grid : call_python(values[0], call);
+  }));
+  return iterable ? iterate(site, iterable.ptr()) : nullptr;
 }
 
 PyObject* next_item(PyObject* self) {
@@ -131,6 +143,7 @@ void bind_loops(nb::module_& module) {
     constexpr Word kFirstLook = 10'000;
     indexing_watch = {on_hot.release().ptr(), settings().loops == Eagerness::Always ? 1 : kFirstLook};
   });
+  module.def("pause_loops", [](bool is_paused) { Site::is_paused = is_paused; });
   module.def("warns_once", [] { return !current_context(true).strict; });
   module.def("are_loops_forced", [] { return settings().loops == Eagerness::Always; });
 }

@@ -26,7 +26,7 @@ constexpr double kFreeSeconds = 4e-3, kWastedShare = 0.01;
 constexpr double kSecondsPerWork = 10e-9;
 // A loop that has lost so much time rests, for ever longer. Earlier gains count up to the other amount.
 constexpr double kMostLoss = 100e-6, kMostCredit = 5e-3;
-constexpr int kMostSetbacks = 12;
+constexpr int kMostSetbacks = 12, kMostRefusals = 3;
 constexpr std::size_t kMostVersions = 6;
 constexpr int kMostCompilations = 16;
 // A loop is compiled for the types of its first iteration once so many of its runs have begun with others.
@@ -76,7 +76,7 @@ bool Site::at_head(nb::handle iterator) {
   const std::optional<unsigned> faults = faults_that_show();
   // Hazard: a trace function sees every line.
   const bool is_seen = is_watched();
-  if (is_busy_ || is_seen || !faults || is_in_compiled_loop()) return countdown_ = is_forced() ? 0 : 64, false;
+  if (is_busy_ || is_paused || is_seen || !faults || is_in_compiled_loop()) return countdown_ = is_forced() ? 0 : 64, false;
   // On a card that the program has named, even small arrays get its bits.
   const Context context = current_context(true);
   const Word least = context.force_deferred || context.fast_math || (context.device != nullptr && context.device->name() != "cpu") ? 0 : policy::least_left_to_kernels();
@@ -93,7 +93,7 @@ void Site::add_version(nb::handle iterator, Mode mode) {
     site->is_busy_ = false;
     site->knowledge_.samples.clear();
     totals().native_seconds += now() - start;
-    if (site->is_given_up()) totals().wasted_seconds += now() - start;
+    if (site->countdown_ > 0) totals().wasted_seconds += now() - start;
   };
   is_busy_ = true;
   const std::unique_ptr<Site, decltype(finish)> busy(this, finish);
@@ -114,13 +114,14 @@ void Site::compile_version(nb::handle iterator, Mode mode) {
   }
   if (!loop_->is_in_function && PyEval_GetLocals() != PyEval_GetGlobals()) return give_up({.why = "variables that are not its module's"});
   Compiled compiled = compile(*loop_, iterator, knowledge_, *cpu::jit::target(), mode);
-  if (compiled.ir.empty()) return give_up(compiled.exits.front());
+  if (compiled.ir.empty()) return note_refusal(compiled.exits.front());
   Version version{cpu::jit::Function::of(std::move(compiled.ir)), std::move(compiled.constants), std::move(compiled.exits), compiled.cursor_shape, PyEval_GetGlobals(), mode};
   awaited_ = version.function;
   misses_ = 0;
   if (versions_.size() == kMostVersions) versions_.pop_back();
   versions_.insert(versions_.begin(), std::make_shared<const Version>(std::move(version)));
   state_ = State::Compiled;
+  obstacle_.reset();
   ++stats().loops_compiled;
   last_head_ = now();
 }
@@ -140,7 +141,7 @@ bool Site::enter(nb::handle iterator, Mode mode, unsigned faults) {
     if (is_busy_ || is_in_compiled_loop()) return false;
     if (!knowledge_.is_current()) versions_.clear(), knowledge_.forget_classes();
     if (is_waiting()) await_code();
-    if (is_given_up()) return false;
+    if (countdown_ > 0) return false;
     if (is_waiting() && (versions_.size() == 1 || misses_ > 1)) return misses_ = std::min(misses_, 1), countdown_ = encloses_waiting_loop_ ? 1 : kHeadsBetweenAsking, false;
     const double start = now();
     const Visit visit = run_compiled(versions_, knowledge_, iterator, mode, faults);
@@ -185,10 +186,17 @@ void Site::account(double seconds, Word work) {
   if (++setbacks_ > kMostSetbacks) give_up(exits_.empty() ? Exit{.why = "runs that are too short to repay entering it"} : commonest_exit());
 }
 
+// The loop may be for other types or sizes another time, and may have versions for those already.
+void Site::note_refusal(const Exit& why) {
+  obstacle_ = why;
+  if (++refusals_ == kMostRefusals && versions_.empty()) return give_up(why);
+  countdown_ = is_forced() ? 1 : Word{256} << std::min(4 * refusals_, 40);
+}
+
 void Site::give_up(const Exit& why) {
   state_ = State::GivenUp;
   countdown_ = INT64_MAX;
-  why_given_up_ = why;
+  obstacle_ = why;
   versions_.clear();
 }
 
@@ -197,11 +205,11 @@ Exit Site::commonest_exit() const { return std::ranges::max_element(exits_, {}, 
 nb::list Site::reports() {
   nb::list all;
   for (const Site* const site : std::set(totals().sites)) {
-    if (site->state_ == State::Warming && site->other_iterable_ == nullptr) continue;
+    if (site->state_ == State::Warming && site->other_iterable_ == nullptr && !site->obstacle_) continue;
     Word exits = 0;
     for (const auto& [exit, count] : site->exits_) exits += count;
-    Exit chief = site->why_given_up_.value_or(exits > 0 ? site->commonest_exit() : Exit{});
-    if (site->state_ == State::Warming) chief.why = format("an iterable of type {}", site->other_iterable_);
+    Exit chief = site->obstacle_.value_or(exits > 0 ? site->commonest_exit() : Exit{});
+    if (site->state_ == State::Warming && chief.why.empty()) chief.why = format("an iterable of type {}", site->other_iterable_);
     all.append(nb::make_tuple(site->source_, site->iterations_, exits, site->native_seconds_, chief.file.c_str(), chief.line, chief.why.c_str()));
   }
   return all;

@@ -36,6 +36,9 @@ class Site {
   void note_other_iterable(nb::handle iterable) { other_iterable_ = Py_TYPE(iterable.ptr())->tp_flags & Py_TPFLAGS_HEAPTYPE ? "object" : Py_TYPE(iterable.ptr())->tp_name; }
   bool is_given_up() const { return state_ == State::GivenUp; }
 
+  // For a benchmark that times NumPy on the same function.
+  static inline bool is_paused = false;
+
   // For the profile: tuples of a source, its compiled iterations, its exits, its seconds in compiled code, and the file, the line
   // and the name of its chief obstacle.
   static nb::list reports();
@@ -50,6 +53,7 @@ class Site {
   bool is_waiting() const;
   void await_code();
   void account(double seconds, Word work);
+  void note_refusal(const Exit& why);
   void give_up(const Exit& why);
   Exit commonest_exit() const;
 
@@ -58,7 +62,7 @@ class Site {
   Word countdown_ = 0;  // of heads, until the next look
   double last_head_ = 0, native_at_last_head_ = 0, interpreted_seconds_ = 0;
   double balance_ = 0;  // what compiled code has saved lately, or lost
-  int setbacks_ = 0, compilations_ = 0;
+  int setbacks_ = 0, compilations_ = 0, refusals_ = 0;
   bool is_busy_ = false, encloses_waiting_loop_ = false;
   Word waits_at_last_head_ = 0;
   // Heads in a row that no version has fitted, and the times that there has been a first.
@@ -73,7 +77,7 @@ class Site {
   Word iterations_ = 0;
   double native_seconds_ = 0;
   std::vector<std::pair<Exit, Word>> exits_;
-  std::optional<Exit> why_given_up_;
+  std::optional<Exit> obstacle_;
   const char* other_iterable_ = nullptr;
 };
 

@@ -6,6 +6,7 @@
 #include "binding/loops/compiler/language.h"
 #include "binding/loops/compiler/memory.h"
 #include "binding/loops/compiler/numbers.h"
+#include "binding/loops/runtime/helpers.h"
 #include "binding/object/scalars.h"
 
 namespace omnum::binding::loops {
@@ -99,6 +100,7 @@ Value type_of(Compiler& c, const Variant& value) {
     const std::array<PyTypeObject*, 4> pythons{&PyBool_Type, &PyLong_Type, &PyFloat_Type, &PyComplex_Type};
     return c.choose(value.is_python(), type(pythons[std::countr_zero(static_cast<unsigned>(kind_of(value.dtype())))]), type(descr_of(value.dtype())->typeobj));
   }
+  if (value.key == kText || value.is(Form::Range)) return known(value.key == kText ? &PyUnicode_Type : &PyRange_Type);
   if (value.is(Form::Known)) return known(Py_TYPE(value.object()));
   require(value.is(Form::Tuple) || value.is(Form::List), format("the type of {}", value.description()));
   return known(value.key == kList ? &PyList_Type : &PyTuple_Type);
@@ -141,6 +143,12 @@ std::optional<Value> call_builtin(Compiler& c, std::string_view name, const Argu
   if (name == "int") return for_each_type(c, arguments, [&](const Variant& x) { return python_int(truncated(c, x)); });
   if (name == "len") return for_each_type(c, arguments, [&](const Variant& x) { return python_int(length_of(c, x)); });
   if (name == "type") return for_each_type(c, arguments, [&](const Variant& x) { return type_of(c, x); });
+  if (name == "ord") {
+    const Variant character = arguments.one().only();
+    require(character.key == kText, "`ord` of no string");
+    c.code.guard(c.code.compare("eq", length_of_text(c, character), 1), "`ord` of a longer string");
+    return python_int(c.code.bounded(c.code.call(helpers::code_point, character.regs[0]), {0, INT32_MAX}));
+  }
   if (name != "tuple") return std::nullopt;
   const Variant sequence = computed(c, arguments.one()).only();
   const std::optional<Word> length = literal(length_of(c, sequence));

@@ -35,7 +35,7 @@ Value default_for(Compiler& c, const Variant& function, const Definition& defini
     return defaults.items[defaults.items.size() - (definition.positional - position)];
   }
   require(defaults.key == kDict, missing);
-  return c.narrow(entry_of(c, defaults, known(c.knowledge.intern(name.c_str()))), [](const Variant& each) { return !each.is(Form::Unset); }, missing);
+  return c.narrow(entry_of(c, defaults, constant_text(c, c.knowledge.intern(name.c_str()))), [](const Variant& each) { return !each.is(Form::Unset); }, missing);
 }
 
 // One for each parameter, and then the variadic one's tuple.
@@ -87,7 +87,7 @@ Value inline_call(Compiler& c, const Variant& function, const Arguments& argumen
   Activation activation{&definition, format("{}:{}", c.path_of(arguments.site), c.knowledge.serial_of(function.key)), function.globals, function, c.label()};
   const Inlining inlining(c, activation);
   for (std::size_t i = 0; i < values.size(); ++i) {
-    require(definition.file.empty() || (!values[i].may_be(Form::Cursor) && !values[i].may_be(Form::Zip)), "an iterator as an argument");
+    require(definition.file.empty() || std::ranges::none_of(values[i].variants(), &Variant::is_iterator), "an iterator as an argument");
     c.write(c.local_slot(i < definition.parameters.size() ? definition.parameters[i] : definition.variadic), values[i]);
   }
   c.operations += definition.file.empty() ? 0 : 4;
@@ -105,7 +105,9 @@ Value call_by_name(Compiler& c, const Variant& callee, const std::string& name, 
   const std::string_view last = std::string_view(name).substr(name.find('.') + 1);
   arguments.callee = name;
   std::optional<Value> result;
-  if (name.starts_with("np.")) {
+  if (name == "np.ndindex" || name == "np.ndenumerate" || name == "itertools.product") {
+    result = grid(c, last, arguments);
+  } else if (name.starts_with("np.")) {
     result = call_numpy(c, last, arguments);
   } else if (name.starts_with("numpy.")) {
     result = call_numpys_ufunc(c, callee.object(), arguments);
@@ -174,7 +176,11 @@ Value evaluate_call(Compiler& c, const Syntax& call) {
 Value call(Compiler& c, const Variant& callee, Arguments arguments) {
   if (callee.is(Form::Method) || callee.is(Form::BuiltinMethod)) arguments.positional.insert(arguments.positional.begin(), callee.items.back());
   switch (callee.form) {
-    case Form::Function: return inline_call(c, callee, arguments);
+    case Form::Function: {
+      // The library has some of the standard library's functions in a form that can be compiled.
+      const std::string name = nb::str(python_side("names", "name_of_code")(nb::handle(callee.object()))).c_str();
+      return name.empty() ? inline_call(c, callee, arguments) : call_library(c, name, arguments);
+    }
     case Form::Method: return c.each(callee.items[0], [&](const Variant& function) { return call(c, function, arguments); });
     case Form::Draw: return draw(c, callee, arguments);
     case Form::Known: return call_by_name(c, callee, name_of_callee(callee), arguments);

@@ -7,6 +7,8 @@ namespace {
 
 constexpr std::string_view kUnwritable = "a write to a new attribute or key, or to one that a class manages";
 
+constexpr const char* kNamedEntries = "any entry with a name";
+
 Reg find_cell(Compiler& c, const Reg& holder, const Member& member, bool writes) {
   const Reg a = member.name != nullptr ? c.code.constant(c.knowledge.keep(member.name)) : member.a;
   const Reg cell = c.code.call(helpers::cell, Emitter::run(), word(static_cast<Word>(member.place)), holder, a, member.b, word(writes ? 1 : 0));
@@ -28,7 +30,7 @@ void store_cell(Compiler& c, const Reg& cell, const Value& value) {
 class MemberAccess {
  public:
   MemberAccess(Compiler& c, const Variant& holder, const Member& member) : c_(c), holder_(holder), member_(member) {
-    const bool is_numbered = member.place == Place::NumberedEntry || member.place == Place::PairedEntry;
+    const bool is_numbered = member.name == nullptr && member.place != Place::Closure;
     if (member.name != nullptr) name_ = nb::repr(member.name).c_str();
     if (member.place == Place::Closure) name_ = member.a.name;
     region = format("{}.{}", c.knowledge.serial_of(holder.key), name_);
@@ -47,7 +49,7 @@ class MemberAccess {
   const Item& own_sample() const { return sample_in(input_->object); }
 
   Reg cell(bool writes) {
-    if (!has_fixed_cell) return find_cell(c_, holder_.regs[0], member_, writes);
+    if (!has_fixed_cell) return cached_cell(writes);
     Reg& known = c_.cells[own_region() + (writes ? "=" : "")];
     const Emitter::Prologue prologue(c_.code);
     return known ? known : known = find_cell(c_, holder_.regs[0], member_, writes);
@@ -70,20 +72,37 @@ class MemberAccess {
     return all ? all : Variant{};
   }
 
-  // Hazard: an object's attributes and its `__dict__` have cells of their own.
   void check_no_alias() const {
+    // Hazard: equal strings have cells of their own.
+    require(!has_varying_name() || !c_.guesses.written.contains(kNamedEntries), "a string that varies as a key, beside a write to a dict");
+    // Hazard: an object's attributes and its `__dict__` have cells of their own.
     require(!c_.guesses.written.contains(name_) || !c_.attribute_names.contains(name_) || !c_.key_names.contains(name_),
             "a name that is written, and is both an attribute and a key");
   }
   void note_written() {
     c_.note(c_.guesses.written, region);
     if (member_.name != nullptr) c_.note(c_.guesses.written, name_);
+    if (member_.place == Place::NamedEntry) c_.note(c_.guesses.written, kNamedEntries);
   }
 
   std::string region;  // of this member in all objects of the class
   bool has_fixed_cell;
 
+  bool has_varying_name() const { return member_.place == Place::NamedEntry && member_.name == nullptr; }
+
  private:
+  Reg cached_cell(bool writes) {
+    const auto find = [&] { return find_cell(c_, holder_.regs[0], member_, writes); };
+    const Word number = member_.name != nullptr && holder_.regs.size() > 1 ? c_.knowledge.number_of_cell(name_ + (writes ? "=" : "")) : kCachedCells;
+    if (number >= kCachedCells) return find();
+    const Reg cached = c_.code.load(kWord, holder_.regs[1], 8 * number);
+    return c_.code.unless_rarely(cached, c_.code.compare("eq", cached, 0), [&] {
+      const Reg found = find();
+      c_.code.store(found, holder_.regs[1], 8 * number);
+      return found;
+    });
+  }
+
   Compiler& c_;
   const Variant& holder_;
   const Member& member_;

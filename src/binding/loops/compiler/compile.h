@@ -28,6 +28,8 @@ class Knowledge {
   const Definition& definition_of(PyObject* code);
   // A number for a key that is an address, which is the same in each run of the program.
   std::size_t serial_of(Word key);
+  // Its place in a CellCache, which all versions agree on.
+  Word number_of_cell(const std::string& name);
 
   // By region: what is there, and what the inputs of earlier versions were.
   std::map<std::string, Value> contents, inputs;
@@ -41,6 +43,7 @@ class Knowledge {
 
   std::vector<nb::object> kept_, classes_;
   std::vector<Word> keys_;
+  std::vector<std::string> cells_;
   std::map<PyObject*, Definition> definitions_;
 };
 

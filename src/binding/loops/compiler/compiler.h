@@ -136,6 +136,7 @@ class Compiler {
   std::unordered_map<std::string, Input> inputs;     // by register
   std::unordered_map<std::string, Value> hoisted;    // what the prologue has read
   std::unordered_map<std::string, Reg> cells;        // whose addresses it has
+  std::unordered_map<std::string, PyObject*> texts;  // that are constants, by register
   std::set<std::string> attribute_names, key_names;  // that the loop reads or writes
 
   Word operations = 0;    // in the present loop's body

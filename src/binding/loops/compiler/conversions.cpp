@@ -137,13 +137,17 @@ Reg on_reals(Compiler& c, Op op, const Reg& a, const Reg& b) {
 }
 
 Variant call_pure(Compiler& c, nb::handle function, std::span<const Value> numbers, DType result) {
-  require(!numbers.empty() && numbers.size() <= 4, "a call with many arguments");
+  return call_pure(c, c.code.constant(c.knowledge.keep(function)), numbers, {}, result);
+}
+
+Variant call_pure(Compiler& c, const Reg& function, std::span<const Value> numbers, nb::handle keywords, DType result) {
+  require(numbers.size() <= 4, "a call with many arguments");
   for (Word i = 0; i < std::ssize(numbers); ++i) {
     const Value number = c.narrow(numbers[i], [](const Variant& each) { return each.is(Form::Number); }, "an argument that is no number");
     store_item(c, c.code.add(Emitter::scratch(), i * static_cast<Word>(sizeof(Item))), number);
   }
-  const Reg callee = c.code.constant(c.knowledge.keep(function));
-  c.code.guard_nonzero(c.code.call(helpers::call_pure, Emitter::run(), callee, Emitter::scratch(), word(std::ssize(numbers))), "an error");
+  const Reg names = keywords ? c.code.constant(c.knowledge.keep(keywords)) : word(0);
+  c.code.guard_nonzero(c.code.call(helpers::call_pure, Emitter::run(), function, Emitter::scratch(), word(std::ssize(numbers)), names), "an error");
   const Reg part = undefined(type_of_number(result));
   return load_item(c, Emitter::scratch(), number(result, bit(true), part, part), Exit::Doubt, "").only();
 }

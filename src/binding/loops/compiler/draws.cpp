@@ -62,6 +62,23 @@ std::function<Reg()> integers(Compiler& c, const Draw& draw, const Reg& stream, 
   };
 }
 
+// On numbers alone, NumPy's methods run no Python and keep the GIL.
+Value by_method(Compiler& c, const Draw& draw, const Reg& method, const Arguments& arguments) {
+  std::vector<Value> numbers = arguments.positional;
+  nb::list keywords;
+  for (const auto& [name, value] : arguments.named) {
+    require(name != "size" && name != "out", format("an array from `{}`", draw.name));
+    keywords.append(nb::handle(c.knowledge.intern(name.c_str())));
+    numbers.push_back(value);
+  }
+  require(numbers.size() <= draw.parameters.size(), format("an array from `{}`", draw.name));
+  for (Value& each : numbers) {
+    each = c.narrow(each, [](const Variant& x) { return x.is(Form::Number) && kind_of(x.dtype()) != kComplex; }, kBadParameter);
+  }
+  c.operations += 2 * kWorkOfDraw;
+  return call_pure(c, method, numbers, keywords.size() > 0 ? nb::object(nb::tuple(keywords)) : nb::object(), draw.gives_integer ? DType::I64 : DType::F64);
+}
+
 Value choice(Compiler& c, const Draw& draw, const Reg& stream, const Arguments& arguments) {
   const std::vector<Value> given = arguments.bind({"a", "size", "replace", "p"});
   require(!given[1] && !given[2], "a `choice` of several");
@@ -96,6 +113,7 @@ Value draw(Compiler& c, const Variant& method, const Arguments& given) {
     c.code.guard(c.code.is_within(count, 0, 63), "more than 63 random bits");
     return python_int(c.code.bounded(c.code.call(draw_bits, stream, count), {0, INT64_MAX}));
   }
+  if (draw.name != "randint" && draw.name != "integers") return by_method(c, draw, method.regs[1], arguments);
   const std::vector<Value> bounds = arguments.bind({"low", "high", "size"});
   require(gives_ours || !bounds[2], "an array from one of NumPy's own generators");
   const Reg first = as_index(c, bounds[0]);

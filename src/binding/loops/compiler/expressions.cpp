@@ -99,6 +99,7 @@ Value constant_value(Compiler& c, nb::handle object) {
     require(nb::try_cast(object, integer), "an integer of over 64 bits");
     return python_int(word(integer));
   }
+  if (PyUnicode_CheckExact(raw)) return constant_text(c, object);
   if (!PyFunction_Check(raw)) return known(c.knowledge.keep(object));
   Variant function{Form::Function, word_of(PyFunction_GET_CODE(raw)) | kFunctionWithCode, {c.code.constant(c.knowledge.keep(object))}};
   function.globals = PyFunction_GET_GLOBALS(raw);
@@ -171,7 +172,9 @@ Reg truth_of(Compiler& c, const Value& value) {
       case Form::Known: return python_bool(bit(PyObject_IsTrue(each.object()) == 1));
       case Form::Function:
       case Form::Method: return python_bool(bit(true));
-      default: throw Stop(format("the truth of {}", each.description()));
+      default:
+        require(each.key == kText, format("the truth of {}", each.description()));
+        return python_bool(c.code.compare("ne", length_of_text(c, each), 0));
     }
   });
   return truth.only().re();

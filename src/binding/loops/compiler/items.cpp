@@ -31,7 +31,7 @@ void store_variant(Compiler& c, const Reg& item, const Variant& variant) {
     code.store(key, item, kA);
   } else if (!variant.regs.empty()) {
     code.store(variant.regs[0], item, kA);
-    if (variant.is(Form::Draw)) code.store(variant.regs[1], item, kB);
+    if (variant.regs.size() > 1) code.store(variant.regs[1], item, kB);
     if (variant.is(Form::Function)) code.store(code.constant(variant.globals), item, kB);
   } else {
     const Reg parts = allocate(c, word(std::ssize(variant.items) * kItemSize));

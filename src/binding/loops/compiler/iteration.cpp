@@ -15,8 +15,29 @@ struct Walk {
   std::function<Value(const Reg&)> at;
 };
 
+Walk walk_of_grid(Compiler& c, const Variant& grid) {
+  const std::vector<Value> axes = grid.items[0].only().items;
+  Shape lengths(axes.size());
+  std::ranges::transform(axes, lengths.begin(), [&](const Value& axis) { return length_of(c, axis.only()); });
+  const auto has = [&c, grid, count = element_count(c, lengths)](const Reg& k) { return c.code.compare("slt", c.code.add(grid.regs[0], k), count); };
+  const auto at = [&c, grid, axes, lengths](const Reg& k) -> Value {
+    std::vector<Value> point(axes.size());
+    Reg rest = c.code.add(grid.regs[0], k);
+    for (std::size_t axis = axes.size(); axis-- > 0;) {
+      const Reg index = axis == 0 ? c.code.copy(rest) : c.code.builder.binary("urem", rest, lengths[axis]);
+      point[axis] = item_at(c, axes[axis].only(), c.code.bounded(index, {0, kLongestAxis}));
+      if (axis > 0) rest = c.code.builder.binary("udiv", rest, lengths[axis]);
+    }
+    const Variant& array = grid.items[1].only();
+    require(grid.items[1].is_none() || array.is(Form::Array), format("the elements of {}", array.description()));
+    return array.is(Form::Array) ? tuple({tuple(point), index_array(c, array, tuple(point))}) : tuple(point);
+  };
+  return {has, at};
+}
+
 Walk walk_of(Compiler& c, const Value& iterable) {
   const Variant source = computed(c, iterable).only();
+  if (source.is(Form::Grid)) return walk_of_grid(c, source);
   if (source.is(Form::Zip)) {
     std::vector<Walk> parts;
     for (const Value& each : source.items) parts.push_back(walk_of(c, each));
@@ -159,6 +180,10 @@ Value read_cursor(Compiler& c, Cursor& cursor, std::string_view& shape, Word& ta
     const Variant numbers{Form::Range, kRange, {}, {next_item(), python_int(word(kLongestAxis)), python_int(word(1))}};
     return Variant{Form::Zip, 0, {}, {numbers, read_cursor(c, cursor, shape, taken)}};
   }
+  if (letter == Cursor::kGrid) {
+    const std::vector<Value> items{next_item(), next_item()};
+    return Variant{Form::Grid, 0, {next_item().only().re()}, items};
+  }
   if (letter == Cursor::kZip) {
     Variant zip{Form::Zip, 0, {}, std::vector<Value>(shape.front())};
     shape.remove_prefix(1);
@@ -179,6 +204,19 @@ void finish_chunk(Compiler& c, const Reg& outcome) {
 }
 
 }  // namespace
+
+Value grid(Compiler& c, std::string_view kind, const Arguments& arguments) {
+  require(arguments.named.empty() && !arguments.positional.empty(), format("`{}` with such arguments", arguments.callee));
+  const Value array = kind == "ndenumerate" ? computed(c, arguments.one()) : none();
+  std::vector<Value> axes = kind == "product" ? arguments.positional : std::vector<Value>();
+  for (const Value& each : axes) require(each.as(Form::Range) != nullptr || each.as(Form::Tuple) != nullptr, "a product of other than ranges and tuples");
+  Shape shape;
+  if (kind == "ndindex") shape = extents_in(c, arguments.positional.size() == 1 ? arguments.one() : tuple(arguments.positional));
+  if (array.as(Form::Array) != nullptr) shape = shape_of(array.only());
+  for (const Reg& extent : shape) axes.emplace_back(Variant{Form::Range, kRange, {}, {python_int(word(0)), python_int(extent), python_int(word(1))}});
+  require(!axes.empty(), format("`{}` with such arguments", arguments.callee));
+  return Variant{Form::Grid, 0, {word(0)}, {tuple(std::move(axes)), array}};
+}
 
 void run_loop(Compiler& c, const Syntax& loop) {
   std::optional<Walk> walk;

@@ -39,6 +39,12 @@ std::size_t Knowledge::serial_of(Word key) {
   return serial;
 }
 
+Word Knowledge::number_of_cell(const std::string& name) {
+  const Word number = std::ranges::find(cells_, name) - cells_.begin();
+  if (number == std::ssize(cells_)) cells_.push_back(name);
+  return number;
+}
+
 const Definition& Knowledge::definition_of(PyObject* code) {
   if (const auto found = definitions_.find(code); found != definitions_.end()) return found->second;
   const nb::object read = nb::module_::import_("omnum._loops.reading").attr("read_function")(nb::handle(code));
@@ -100,10 +106,11 @@ Value Knowledge::pattern_of(Heap& heap, Item item, const std::string& region, in
   if (key >= kAddresses && (key & kTagBits) == kItself) return known(keep(pointer_to<PyObject>(key)));
   const nb::handle object = pointer_to<PyObject>(item.a);
   std::vector<nb::object>& known_ones = samples[key];
-  if (known_ones.size() < kMostSamples && std::ranges::none_of(known_ones, [&](nb::handle each) { return each.is(object); }))
+  if (key != kText && known_ones.size() < kMostSamples && std::ranges::none_of(known_ones, [&](nb::handle each) { return each.is(object); }))
     known_ones.push_back(nb::borrow(object));
   Variant result{Form::Object, key, {undefined(kWord)}};
   result.name = Py_TYPE(object.ptr())->tp_name;
+  if (key == kDict || (key >= kAddresses && (key & kTagBits) == kInstanceOfClass)) result.regs.push_back(undefined(kWord));
   if (key < kAddresses) return result;
   if ((key & kTagBits) == kFunctionWithCode) {
     result.form = Form::Function;

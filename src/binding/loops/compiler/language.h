@@ -5,6 +5,8 @@
 
 namespace omnum::binding::loops {
 
+struct Arguments;
+
 // statements.cpp
 
 void execute(Compiler& c, const Syntax& statement);
@@ -13,6 +15,8 @@ void assign_to(Compiler& c, const Syntax& target, const Value& value);
 // iteration.cpp
 
 void run_loop(Compiler& c, const Syntax& loop);
+// A call of `product`, `ndindex` or `ndenumerate`.
+Value grid(Compiler& c, std::string_view kind, const Arguments& arguments);
 // The loop that is compiled, from where its iterator stands. False if none of its iterations could end.
 bool run_outermost_loop(Compiler& c, const Syntax& loop, Cursor& cursor);
 
@@ -48,6 +52,16 @@ Reg length_of(Compiler& c, const Variant& sequence);
 Value item_at(Compiler& c, const Variant& sequence, const Reg& index);
 std::vector<Value> unpack(Compiler& c, const Variant& sequence, std::size_t count);
 
+// texts.cpp
+
+Variant text(Reg object);
+Variant constant_text(Compiler& c, nb::handle string);
+// Null unless it is a string that was written out in the source.
+PyObject* text_if_constant(Compiler& c, const Value& value);
+Reg length_of_text(Compiler& c, const Variant& string);
+Variant character_at(Compiler& c, const Variant& string, const Reg& index);
+Reg are_equal_texts(Compiler& c, const Variant& a, const Variant& b);
+
 // calls.cpp
 
 struct Arguments {
@@ -77,6 +91,10 @@ std::optional<Value> call_numpys_ufunc(Compiler& c, nb::handle ufunc, const Argu
 // The first argument is `self`.
 std::optional<Value> call_array_method(Compiler& c, std::string_view name, const Arguments& arguments);
 std::optional<Value> call_method(Compiler& c, std::string_view name, const Arguments& arguments);
+
+// routines.cpp: `solve`, `inv` or `det`; and `sort`.
+Value factorise(Compiler& c, std::string_view name, const Arguments& arguments);
+Value sorted_copy(Compiler& c, const Arguments& arguments);
 
 Value draw(Compiler& c, const Variant& method, const Arguments& arguments);
 

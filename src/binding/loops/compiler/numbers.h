@@ -38,5 +38,7 @@ Reg on_reals(Compiler& c, Op op, const Reg& a, const Reg& b = {});
 
 // Calls a function of CPython's that has no effects. Its result must have that dtype.
 Variant call_pure(Compiler& c, nb::handle function, std::span<const Value> numbers, DType result);
+// The last of the numbers have the keywords, which are a tuple or null.
+Variant call_pure(Compiler& c, const Reg& function, std::span<const Value> numbers, nb::handle keywords, DType result);
 
 }  // namespace omnum::binding::loops

@@ -24,10 +24,11 @@ Value with_types(Compiler& c, std::span<const Value> values, const std::function
 
 Variant elements_in(Compiler& c, const Variant& value) { return value.has_elements() ? value : array_from(c, value); }
 
-std::optional<DType> dtype_in(const Value& given) {
+std::optional<DType> dtype_named_by(Compiler& c, const Value& given) {
   if (!given || given.is_none()) return std::nullopt;
   PyArray_Descr* descr = nullptr;
-  if (given.as(Form::Known) != nullptr && PyArray_DescrConverter(given.only().object(), &descr) == 0) PyErr_Clear();
+  PyObject* const object = given.as(Form::Known) != nullptr ? given.only().object() : text_if_constant(c, given);
+  if (object != nullptr && PyArray_DescrConverter(object, &descr) == 0) PyErr_Clear();
   const nb::object owned = nb::steal(reinterpret_cast<PyObject*>(descr));
   const std::optional<DType> dtype = owned ? dtype_of(descr) : std::nullopt;
   require(dtype && dtype != DType::F16, "such a dtype");
@@ -68,7 +69,7 @@ std::optional<Value> create(Compiler& c, std::string_view name, const Arguments&
   if ((kind != "zeros" && kind != "ones" && kind != "empty" && kind != "full") || (kind != name && !is_like)) return std::nullopt;
   const std::string_view first = is_like ? "" : "shape";
   const std::vector<Value> given = kind == "full" ? arguments.bind({first, "fill_value", "dtype"}) : arguments.bind({first, "dtype"});
-  std::optional<DType> dtype = dtype_in(given.back());
+  std::optional<DType> dtype = dtype_named_by(c, given.back());
   Shape shape;
   if (is_like) {
     const Variant model = computed(c, elements_in(c, given[0].only())).only();
@@ -87,7 +88,7 @@ std::optional<Value> create(Compiler& c, std::string_view name, const Arguments&
 
 Value convert(Compiler& c, const Arguments& arguments, bool copies) {
   const std::vector<Value> given = arguments.bind({"", "dtype"});
-  const std::optional<DType> dtype = dtype_in(given[1]);
+  const std::optional<DType> dtype = dtype_named_by(c, given[1]);
   return c.each(given[0], [&](const Variant& source) -> Value {
     if (!source.has_elements()) return array_from(c, source, dtype);
     if (!copies && dtype.value_or(source.dtype()) == source.dtype()) return our_array(c, source, "`asarray`");
@@ -192,6 +193,8 @@ std::optional<Value> call_numpy(Compiler& c, std::string_view name, const Argume
   if (const std::optional<Op> op = op_named(name)) return ufunc(c, *op, arguments);
   if (const std::optional<Op> op = name.ends_with(".outer") ? op_named(name.substr(0, name.find('.'))) : std::nullopt) return outer(c, *op, arguments);
   if (const std::optional<DType> dtype = dtype_named(name)) return c.each(arguments.one(), [&](const Variant& x) { return as_element(c, x, *dtype); });
+  if (name == "linalg.solve" || name == "linalg.inv" || name == "linalg.det") return factorise(c, name.substr(name.find('.') + 1), arguments);
+  if (name == "sort") return sorted_copy(c, arguments);
   if (name == "outer") return outer(c, Op::Multiply, arguments);
   if (name == "array" || name == "asarray") return convert(c, arguments, name == "array");
   if (name == "dot" || name == "matmul") return product(c, arguments, Caller::Omnum);
@@ -204,7 +207,7 @@ std::optional<Value> call_array_method(Compiler& c, std::string_view name, const
   if (name == "dot") return product(c, arguments, Caller::Operator);
   if (name == "copy") return copy_of(c, arguments.one().only());
   if (name == "astype") {
-    const std::optional<DType> dtype = dtype_in(arguments.bind({"", "dtype"})[1]);
+    const std::optional<DType> dtype = dtype_named_by(c, arguments.bind({"", "dtype"})[1]);
     require(dtype.has_value(), "`astype` with no dtype");
     return computed(c, cast_elements(c, self, dtype.value_or(self.dtype())));
   }

@@ -58,8 +58,8 @@ Value attribute_of_number(const Variant& value, const std::string& name) {
 }
 
 Member member_for(Compiler& c, const Value& key) {
-  if (const Variant* const text = key.as(Form::Known); text != nullptr && PyUnicode_CheckExact(text->object()))
-    return {Place::NamedEntry, text->object()};
+  if (PyObject* const name = text_if_constant(c, key)) return {Place::NamedEntry, name};
+  if (key.only().key == kText) return {Place::NamedEntry, nullptr, key.only().regs[0]};
   const Variant* const pair = key.as(Form::Tuple);
   require(key.may_be(Form::Number) || (pair != nullptr && pair->items.size() == 2), "a key that is no string, integer or pair of integers");
   if (pair == nullptr) return {Place::NumberedEntry, nullptr, as_index(c, key)};
@@ -96,7 +96,7 @@ Value attribute_of(Compiler& c, const Syntax& site, const Variant& object) {
   // A ufunc's methods.
   if (object.is(Form::Known) && is_function(object.object()) && site.name == "outer" && nb::hasattr(object.object(), site.payload))
     return constant_value(c, nb::getattr(object.object(), site.payload));
-  require(object.is(Form::Object) && object.key != kOpaque, missing);
+  require(object.is(Form::Object) && object.key >= kAddresses, missing);
   const Value value = c.narrow(load_member(c, object, {Place::Attribute, site.payload.ptr()}), is_bound, missing);
   if (!value.may_be(Form::Property)) return value;
   return c.each(value, [&](const Variant& each) -> Value {
@@ -122,7 +122,7 @@ Value entry_of(Compiler& c, const Variant& dict, const Value& key) {
 Value item_of(Compiler& c, const Syntax& site, const Variant& container, const Value& key) {
   if (container.is(Form::Array)) return index_array(c, container, key);
   if (container.key == kDict) return c.narrow(entry_of(c, container, key), is_bound, "a key that a dict lacks");
-  require(container.is(Form::List) || container.is(Form::Tuple) || container.is(Form::Range), format("an item of {}", container.description()));
+  require(container.is(Form::List) || container.is(Form::Tuple) || container.is(Form::Range) || container.key == kText, format("an item of {}", container.description()));
   if (const Variant* const slice = key.as(Form::Slice)) return slice_of_sequence(c, site, container, *slice);
   if (container.is(Form::List)) return list_item(c, container, as_index(c, key));
   const Reg length = length_of(c, container);
@@ -146,6 +146,7 @@ Reg length_of(Compiler& c, const Variant& sequence) {
   if (sequence.has_elements()) return computed(c, sequence).only().extent(0);
   if (sequence.is(Form::Tuple)) return word(std::ssize(sequence.items));
   if (sequence.is(Form::List)) return list_size(c, sequence);
+  if (sequence.key == kText) return length_of_text(c, sequence);
   require(sequence.is(Form::Range), format("the items of {}", sequence.description()));
   const Reg start = range_part(c, sequence, 0);
   const Reg span = code.subtract(range_part(c, sequence, 1), start);
@@ -160,6 +161,7 @@ Value item_at(Compiler& c, const Variant& sequence, const Reg& index) {
   Emitter& code = c.code;
   if (sequence.is(Form::Array)) return row_of(c, sequence, index);
   if (sequence.is(Form::List)) return list_item(c, sequence, index);
+  if (sequence.key == kText) return character_at(c, sequence, index);
   if (sequence.is(Form::Tuple)) {
     require(!sequence.items.empty(), "an item of an empty tuple");
     if (const std::optional<Word> known = literal(index)) return sequence.items.at(*known);

@@ -11,17 +11,12 @@ namespace omnum::binding::loops {
 namespace {
 
 bool is_sequence(const Variant& value) { return value.is(Form::Tuple) || value.is(Form::List); }
-bool is_text_or_none(const Variant& value) {
-  return value.is(Form::Known) && (value.object() == Py_None || PyUnicode_CheckExact(value.object()));
-}
+bool is_none(const Variant& value) { return value.is(Form::Known) && value.object() == Py_None; }
 
 Reg is_same_object(Compiler& c, const Variant& a, const Variant& b) {
   constexpr std::string_view kUnsure = "`is` between such values";
-  if (a.is(Form::Known) || b.is(Form::Known)) {
-    const auto is_text = [](const Variant& each) { return each.is(Form::Known) && PyUnicode_Check(each.object()); };
-    require(!is_text(a) || !is_text(b), kUnsure);
-    return bit(a.is_like(b));
-  }
+  if (a.is(Form::Known) || b.is(Form::Known)) return bit(a.is_like(b));
+  require(a.key != kText || b.key != kText, kUnsure);
   if (a.is(Form::Number) && b.is(Form::Number)) {
     if (a.dtype() != b.dtype()) return bit(false);
     require(!is_inexact(a.dtype()), kUnsure);
@@ -41,7 +36,11 @@ Value contains(Compiler& c, const Syntax& site, const Value& item, const Variant
     const Value entry = entry_of(c, container, item);
     return python_bool(entry.may_be(Form::Unset) ? c.code.negate(c.has_type(entry, {})) : bit(true));
   }
-  require(is_sequence(container) || container.is(Form::Range), format("`in` {}", container.description()));
+  if (container.key == kText) {
+    require(item.only().key == kText, "`in` a string");
+    c.code.guard(c.code.compare("eq", length_of_text(c, item.only()), 1), "a search for more than one character");
+  }
+  require(is_sequence(container) || container.is(Form::Range) || container.key == kText, format("`in` {}", container.description()));
   return call_library(c, "contains", {site, {container, item}});
 }
 
@@ -62,13 +61,13 @@ Value on_sequences(Compiler& c, const Syntax& site, Op op, const Variant& a, con
 Value binary(Compiler& c, const Syntax& site, Op op, const Variant& a, const Variant& b) {
   if (a.is(Form::Number) && b.is(Form::Number)) return operate(c, op, a, b);
   if (a.has_elements() || b.has_elements()) return apply(c, op, {a, b}, Caller::Operator);
-  const auto is_plain = [](const Variant& each) { return is_text_or_none(each) || each.is(Form::Number); };
+  const auto is_plain = [](const Variant& each) { return is_none(each) || each.key == kText || each.is(Form::Number); };
   if (is_plain(a) && is_plain(b) && (op == Op::Equal || op == Op::NotEqual)) {
-    const bool are_equal = a.form == b.form && PyObject_RichCompareBool(a.object(), b.object(), Py_EQ) == 1;
+    const Reg are_equal = a.key == kText && b.key == kText ? are_equal_texts(c, a, b) : bit(a.is_like(b));
     const Variant& other = a.is(Form::Number) ? a : b;
     // One of NumPy's scalars would compare as an array does.
     if (other.is(Form::Number)) c.code.guard(other.is_python(), "a comparison of a number with None or a string");
-    return python_bool(bit(are_equal == (op == Op::Equal)));
+    return python_bool(op == Op::Equal ? are_equal : c.code.negate(are_equal));
   }
   return on_sequences(c, site, op, a, b);
 }

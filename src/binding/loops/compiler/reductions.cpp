@@ -106,7 +106,8 @@ Factor factor_of(Compiler& c, const Variant& operand, DType dtype, bool is_left,
     const auto is_dense_along = [&](const Reg& inner, const Reg& outer, const Reg& extent) {
       return code.both(code.compare("eq", inner, 1), code.compare("sge", outer, extent));
     };
-    code.guard(code.either(is_dense_along(step, row_stride, array.extent(1)), is_dense_along(row_stride, step, array.extent(0))),
+    const Reg is_line = code.both(code.either(code.compare("eq", array.extent(0), 1), code.compare("eq", array.extent(1), 1)), code.both(code.compare("sgt", step, 0), code.compare("sgt", row_stride, 0)));
+    code.guard(code.either(is_line, code.either(is_dense_along(step, row_stride, array.extent(1)), is_dense_along(row_stride, step, array.extent(0)))),
                "a product with a matrix that is dense in neither direction");
     return {data, row_stride, step};
   }
@@ -146,7 +147,7 @@ Variant multiply(Compiler& c, const Variant& a, const Variant& b, Caller caller)
   const Reg& k = b.extent(0);
   // Hazard: a product of vectors of different lengths is the interpreter's to refuse.
   code.guard(code.compare("eq", a.extent(a.rank() - 1), k), "shapes that do not agree");
-  if (a.rank() + b.rank() == 4) code.guard(code.compare("ne", k, 1), "a product of a column and a row");
+  if (a.rank() + b.rank() == 4) code.guard(code.either(code.compare("ne", k, 1), code.compare("sle", element_count(c, {m, n}), dispatch::shortcuts::kFewToWalk)), "a product of a column and a row");
   small_count(c, {k});
   const Reg products = element_count(c, {m, k, n});
   constexpr std::string_view kLarge = "a large product";

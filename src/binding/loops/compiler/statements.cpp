@@ -16,7 +16,7 @@ void assign_to_name(Compiler& c, const Syntax& name, const Value& value) {
   }
   if (c.guesses.variables[slot].place == Place::Frame && c.activations[0]->definition->is_shared(name.name))
     c.note(c.guesses.written, "cell " + name.name);
-  require(!value.may_be(Form::Cursor) && !value.may_be(Form::Zip), "an iterator that is kept");
+  require(std::ranges::none_of(value.variants(), &Variant::is_iterator), "an iterator that is kept");
   c.write(slot, named(c, value));
 }
 

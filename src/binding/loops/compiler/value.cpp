@@ -34,6 +34,7 @@ std::string Variant::description() const {
     case Form::Object: return format("an object of type {}", name);
     case Form::Known: return object() == Py_None ? "None" : format("an object of type {}", Py_TYPE(object())->tp_name);
     case Form::Cursor:
+    case Form::Grid:
     case Form::Zip: return "an iterator";
     default: return "a function";
   }

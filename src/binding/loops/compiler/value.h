@@ -26,7 +26,7 @@ enum class Form : std::uint8_t {
   Range,     // ; start, stop, step
   Slice,     // ; start, stop, step
   List,      // its address. A long tuple is a List too.
-  Object,    // the object: an instance of a class, a dict, or an opaque one
+  Object,    // the object: a string or an opaque one; or an instance of a class or a dict, and then its CellCache
   Function,  // the function
   Known,     // one very object, such as None, a module or a built-in function
   Method,    // ; the function, `self`
@@ -36,6 +36,7 @@ enum class Form : std::uint8_t {
   BuiltinMethod,  // ; `self`
   Cursor,         // the first index, the step; the sequence
   Zip,            // ; the iterables
+  Grid,           // the first index; a tuple of axes, and the array whose elements come with the points or else None
 };
 
 enum ArrayReg : std::uint8_t { kIsNdarray, kOwner, kIdentity, kData, kFirstAxis };
@@ -63,6 +64,7 @@ struct Variant {
   // Of a Number, an Array or a Formula.
   DType dtype() const { return dtype_in(key); }
   std::size_t rank() const { return form == Form::Number ? 0 : rank_in(key); }
+  bool is_iterator() const { return form >= Form::Cursor; }
   bool has_elements() const { return form == Form::Array || form == Form::Formula; }
 
   const Reg& is_python() const { return regs[0]; }

@@ -13,8 +13,6 @@
 namespace omnum::binding::loops {
 namespace {
 
-// A longer string is no name of a mode or a field.
-constexpr Py_ssize_t kLongestKnownString = 40;
 // A list's window grows by at least so many items at a time.
 constexpr Word kWindowStep = 16;
 
@@ -39,7 +37,11 @@ nb::object box_number(const Item& item) {
 
 // True for objects that stand for themselves: a loop is compiled for the very one.
 bool is_known_by_identity(PyObject* object) {
-  if (PyType_Check(object)) return !PyType_HasFeature(reinterpret_cast<PyTypeObject*>(object), Py_TPFLAGS_HEAPTYPE);
+  if (PyType_Check(object)) {
+    auto* const type = reinterpret_cast<PyTypeObject*>(object);
+    const std::string_view name = type->tp_name;
+    return PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE) || name == "ndindex" || name == "ndenumerate";
+  }
   if (PyCFunction_Check(object)) {
     PyObject* const self = PyCFunction_GET_SELF(object);
     return self == nullptr || PyModule_Check(self);
@@ -150,17 +152,14 @@ Item Heap::unbox_other(nb::handle object) {
   if (PyMethod_Check(raw) && PyFunction_Check(PyMethod_GET_FUNCTION(raw)))
     return compound(kMethod, {{PyMethod_GET_FUNCTION(raw), PyMethod_GET_SELF(raw)}}, object);
   if (is_known_by_identity(raw)) return {word_of(raw), word_of(raw)};
-  if (PyUnicode_CheckExact(raw) && PyUnicode_GET_LENGTH(raw) <= kLongestKnownString) {
-    PyObject* interned = Py_NewRef(raw);
-    PyUnicode_InternInPlace(&interned);
-    return {word_of(keep(nb::steal(interned))), word_of(raw)};
-  }
+  if (PyUnicode_CheckExact(raw)) return PyObject_Hash(raw), Item{kText, word_of(raw)};
+  const auto with_cache = [&](Word key) { return Item{key, word_of(raw), word_of(new (allocate<CellCache>()) CellCache{})}; };
   // A module's namespace has its own cells, under the names of its variables.
-  if (PyDict_CheckExact(raw) && PyDict_GetItemString(raw, "__builtins__") == nullptr) return {kDict, word_of(raw)};
+  if (PyDict_CheckExact(raw) && PyDict_GetItemString(raw, "__builtins__") == nullptr) return with_cache(kDict);
   const bool has_attributes = PyType_Check(raw) || streams.has_methods_of(raw) ||
                               (Py_TYPE(raw)->tp_getattro == PyObject_GenericGetAttr &&
                                (Py_TYPE(raw)->tp_dictoffset != 0 || PyType_HasFeature(Py_TYPE(raw), Py_TPFLAGS_HEAPTYPE)));
-  return {has_attributes ? word_of(Py_TYPE(raw)) | kInstanceOfClass : Word{kOpaque}, word_of(raw)};
+  return has_attributes ? with_cache(word_of(Py_TYPE(raw)) | kInstanceOfClass) : Item{kOpaque, word_of(raw)};
 }
 
 Item Heap::unbox_array(nb::handle object) {

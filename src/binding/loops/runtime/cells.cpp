@@ -146,7 +146,7 @@ void Heap::write_back() {
 
 void Heap::clear() {
   frame_.close();
-  streams.release();
+  streams.clear();
   awaited = {};
   table_.assign(kFirstTableSize, nullptr);
   slots_.clear();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "binding/loops/runtime/grid.h"
 #include "binding/object/array_object.h"
 
 namespace omnum::binding::loops {
@@ -19,16 +20,23 @@ bool is_one_of(nb::handle object, std::initializer_list<PyTypeObject*> types) {
   return std::ranges::count(types, Py_TYPE(object.ptr())) > 0;
 }
 
+// From Python 3.11 on, ASCII strings have an iterator of their own, whose type has no public name.
+iternextfunc ascii_iteration() {
+  static const iternextfunc next = Py_TYPE(nb::iter(nb::str("a")).ptr())->tp_iternext;
+  return next;
+}
+
 bool runs_forward(nb::handle iterator) {
-  return is_one_of(iterator, {&PyRangeIter_Type, &PyListIter_Type, &PyTupleIter_Type, &PySeqIter_Type});
+  return is_one_of(iterator, {&PyRangeIter_Type, &PyListIter_Type, &PyTupleIter_Type, &PySeqIter_Type, &PyUnicodeIter_Type}) ||
+ Py_TYPE(iterator.ptr())->tp_iternext == ascii_iteration();
 }
 bool runs_backward(nb::handle iterator) { return is_one_of(iterator, {&PyListRevIter_Type, &PyReversed_Type}); }
 
 }  // namespace
 
 bool may_have_cursor(nb::handle iterable) {
-  return runs_forward(iterable) || runs_backward(iterable) ||
-         is_one_of(iterable, {&PyRange_Type, array_type, &PyList_Type, &PyTuple_Type, &PyArray_Type, &PyEnum_Type, &PyZip_Type});
+  return is_grid(iterable) || runs_forward(iterable) || runs_backward(iterable) ||
+         is_one_of(iterable, {&PyRange_Type, array_type, &PyList_Type, &PyTuple_Type, &PyUnicode_Type, &PyArray_Type, &PyEnum_Type, &PyZip_Type});
 }
 
 bool Cursor::read(Heap& heap, nb::handle iterator) {
@@ -45,6 +53,13 @@ bool Cursor::read_part(Heap& heap, nb::handle iterator) {
   // Hazard: an iterator that is zipped with itself moves twice in a step.
   if (std::ranges::any_of(leaves_, is_this)) return false;
   if (!may_have_cursor(iterator) || leaves_.size() == kMostLeaves) return false;
+  if (is_grid(iterator)) {
+    const Grid& grid = *reinterpret_cast<Grid*>(iterator.ptr());
+    shape_ += kGrid;
+    items_.insert(items_.end(), {heap.unbox(grid.axes), heap.unbox(grid.array), {number_key(DType::I64, true), grid.index}});
+    leaves_.push_back({nb::borrow(iterator), grid.index, 0});
+    return true;
+  }
   const nb::object told = checked(PyObject_CallMethodNoArgs(iterator.ptr(), reduce.ptr()));
   const std::span<PyObject*> arguments = items_of(items_of(told)[1]);
   if (is_one_of(iterator, {&PyZip_Type})) {
@@ -72,7 +87,9 @@ bool Cursor::read_part(Heap& heap, nb::handle iterator) {
 void Cursor::advance(Word count) const {
   static const nb::handle set_state = checked(PyUnicode_InternFromString("__setstate__")).release();
   for (const Leaf& leaf : leaves_) {
-    if (leaf.step == 0) {
+    if (is_grid(leaf.iterator)) {
+      reinterpret_cast<Grid*>(leaf.iterator.ptr())->index = leaf.index + count;
+    } else if (leaf.step == 0) {
       reinterpret_cast<Enumeration*>(leaf.iterator.ptr())->index = leaf.index + count;
     } else {
       leaf.iterator.attr(set_state)(leaf.index + count * leaf.step);

@@ -14,7 +14,7 @@ bool may_have_cursor(nb::handle iterable);
 class Cursor {
  public:
   // The letters of a shape. A zip's is followed by the number of its parts, and then by their shapes.
-  enum Letter : char { kForward = 'f', kBackward = 'b', kEnumerate = 'e', kZip = 'z' };
+  enum Letter : char { kForward = 'f', kBackward = 'b', kEnumerate = 'e', kZip = 'z', kGrid = 'g' };
 
   // False if the iterator is of another kind, or at its end. A `while` loop has none.
   bool read(Heap& heap, nb::handle iterator);
@@ -23,13 +23,14 @@ class Cursor {
   void clear() { leaves_.clear(); }
 
   const std::string& shape() const { return shape_; }
-  // In the order of the shape: for a sequence, itself and the index of its next item; for `enumerate`, its next number.
+  // In the order of the shape: for a sequence, itself and the index of its next item; for `enumerate`, its next number;
+  // for a Grid, its axes, its array and its index.
   std::vector<Item>& items() { return items_; }
 
  private:
   struct Leaf {
     nb::object iterator;
-    Word index, step;  // The step is 0 for `enumerate`.
+    Word index, step;  // The step is 0 for `enumerate` and for a Grid.
   };
 
   bool read_part(Heap& heap, nb::handle iterator);

@@ -12,6 +12,8 @@
 #include "binding/loops/runtime/heap.h"
 #include "binding/loops/runtime/undo_log.h"
 #include "binding/object/array_object.h"
+#include "binding/object/own_objects.h"
+#include "binding/object/scalars.h"
 #include "runtime/faults.h"
 
 namespace omnum::binding::loops::helpers {
@@ -115,17 +117,34 @@ Word make_room(Run* run, List* list) noexcept {
   });
 }
 
-Word call_pure(Run* run, PyObject* function, Item* arguments, Word count) noexcept {
+Word call_pure(Run* run, PyObject* function, Item* arguments, Word count, PyObject* keywords) noexcept {
   return or_leave([&] {
     std::array<nb::object, 4> boxed;
     std::array<PyObject*, boxed.size()> values{};
     for (Word i = 0; i < count; ++i) values[i] = (boxed[i] = run->heap->box(arguments[i])).ptr();
     nb::object result;
-    keeping_faults(*run, false, [&] { result = checked(PyObject_Vectorcall(function, values.data(), count, nullptr)); });
+    const nb::object callee = is_function(function) ? nb::getattr(function, "__wrapped__") : nb::borrow(function);
+    const Word positional = count - (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
+    keeping_faults(*run, false, [&] { result = checked(PyObject_Vectorcall(callee.ptr(), values.data(), positional, keywords)); });
     arguments[0] = run->heap->unbox(result);
     return Word{1};
   });
 }
+
+PyObject* character(Run* run, PyObject* string, Word index) noexcept {
+  // Python has one object for each of these.
+  static std::array<PyObject*, 256> latin{};
+  const Py_UCS4 code = PyUnicode_READ_CHAR(string, index);
+  if (code < latin.size() && latin[code] != nullptr) return latin[code];
+  return or_leave([&] {
+    const nb::object made = checked(PyUnicode_FromOrdinal(static_cast<int>(code)));
+    run->heap->unbox(made);
+    return code < latin.size() ? latin[code] = made.inc_ref().ptr() : made.ptr();
+  });
+}
+
+Word code_point(PyObject* character) noexcept { return PyUnicode_READ_CHAR(character, 0); }
+Word compare_texts(PyObject* a, PyObject* b) noexcept { return PyUnicode_Compare(a, b); }
 
 Word integer_power(Word base, Word exponent, Word* result) noexcept {
   for (*result = 1; exponent > 0; exponent /= 2) {
@@ -206,6 +225,26 @@ void multiply( Word dtype, void* out, void* a, void* b, const Word* sizes) noexc
   }
     cpu::multiply_matrices({type, 1, m, k, n, {static_cast<std::byte*>(a), 0, sizes[3], sizes[4]},
                             {static_cast<std::byte*>(b), 0, sizes[5], sizes[6]}, {static_cast<std::byte*>(out), 0, n, 1}});
+}
+
+// The loop tells of a singular matrix by a flag.
+Word factorise(Run* run, const cpu::BorrowedLoop* loop, const Word* arguments) noexcept {
+  bool has_failed = false;
+  keeping_faults(*run, false, [&] {
+    (*loop)(reinterpret_cast<const void* const*>(arguments), arguments + 3, arguments + 6);
+    collect_library_faults();
+    has_failed = raised_faults() != 0 || PyErr_Occurred() != nullptr;
+  });
+  PyErr_Clear();
+  return has_failed ? 0 : 1;
+}
+
+Word sort(Run* run, Word dtype, void* elements, Word count) noexcept {
+  int status = 0;
+  const PyArray_ArrFuncs& functions = *PyDataType_GetArrFuncs(descr_of(static_cast<DType>(dtype)));
+  if (functions.sort[NPY_QUICKSORT] == nullptr) return 0;
+  if (count > 1) keeping_faults(*run, false, [&] { status = functions.sort[NPY_QUICKSORT](elements, count, nullptr); });
+  return status == 0 ? 1 : 0;
 }
 
 Word assign(Run* run, const Descriptor* target, const std::byte* source) noexcept {

@@ -18,8 +18,16 @@ Word claim_stream(Run* run, Stream* stream) noexcept;
 Word reach(Run* run, List* list, Word index) noexcept;
 // For one more item at its end.
 Word make_room(Run* run, List* list) noexcept;
-// Calls a function of CPython's that has no effects, on numbers. The result replaces the first of them.
-Word call_pure(Run* run, PyObject* function, Item* arguments, Word count) noexcept;
+// Calls a function of CPython's that has no effects, or a draw's method, on numbers.
+// The result replaces the first of them.
+Word call_pure(Run* run, PyObject* function, Item* arguments, Word count, PyObject* keywords) noexcept;
+
+// Strings.
+
+PyObject* character(Run* run, PyObject* string, Word index) noexcept;
+Word code_point(PyObject* character) noexcept;
+// 0 if they are equal.
+Word compare_texts(PyObject* a, PyObject* b) noexcept;
 
 // Numbers.
 
@@ -44,6 +52,9 @@ void sum_by_numpy(Run* run, const cpu::BorrowedLoop* add, Word size, void* out, 
 void reduce( Word reduction, Word dtype, void* out, const void* in, Word rows, Word cols) noexcept;
 // `sizes` has m, k and n, and the row and column strides of `a` and of `b`, in elements.
 void multiply( Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept;
+// `arguments` has three addresses, three extents, and then the strides.
+Word factorise(Run* run, const cpu::BorrowedLoop* loop, const Word* arguments) noexcept;
+Word sort(Run* run, Word dtype, void* elements, Word count) noexcept;
 // Overwrites the target's elements, and logs the old ones.
 Word assign(Run* run, const Descriptor* target, const std::byte* source) noexcept;
 

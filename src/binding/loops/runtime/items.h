@@ -2,6 +2,7 @@
 // which the heap writes back when the loop is left. So all that it does can be undone, by restoring bytes.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -26,6 +27,7 @@ template <class T> T* pointer_to(Word word) {
 //   a tuple's, kRange to kProperty   its parts          the object, if there is one
 //   a draw's                         its Stream         the bound method
 //   a function's                     the function       its globals
+//   an instance's, kDict             the object         its CellCache
 //   any other                        the object
 struct Item {
   Word key = 0, a = 0, b = 0;
@@ -35,6 +37,7 @@ enum Key : std::uint16_t {
   kMissing,     // a name that is not bound
   kUnresolved,  // an item of a list that has not been looked at yet
   kOpaque,      // an object that can only be passed along
+  kText,  // a string, whose hash has been computed
   kDict,
   kList,
   kLongTuple,
@@ -108,6 +111,9 @@ struct Cell {
   Item item;
   Word is_written = 0;
 };
+// The cells of one object that have been found, by the numbers that a loop has given their names.
+inline constexpr int kCachedCells = 24;
+using CellCache = std::array<Cell*, kCachedCells>;
 // What holds it. A name is an interned string.
 enum class Place : std::uint8_t { Frame, Global, Attribute, Closure, NamedEntry, NumberedEntry, PairedEntry };
 

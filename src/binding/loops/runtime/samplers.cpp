@@ -77,6 +77,19 @@ std::vector<Draw> make_draws(void* library) {
   borrow(Api::Generator, "beta", {{"a", Positive}, {"b", Positive}});
   borrow(Api::Generator, "vonmises", {{"mu", Finite}, {"kappa", Positive}});
   borrow(Api::Generator, "geometric", {{"p", Fraction}}, true);
+  // The first in the table is found, so these serve where there is no sampler above.
+  const auto by_method = [&](std::initializer_list<const char*> names, std::size_t parameters, bool gives_integer = false) {
+    for (const char* const name : names) {
+      for (const Api api : {Api::Legacy, Api::Generator}) all.push_back({api, name, nullptr, std::vector<Draw::Parameter>(parameters), gives_integer});
+    }
+  };
+  by_method({"standard_cauchy"}, 0);
+  by_method({"chisquare", "pareto", "power", "rayleigh", "standard_gamma", "standard_t", "weibull"}, 1);
+  by_method({"beta", "f", "gamma", "noncentral_chisquare", "vonmises", "wald"}, 2);
+  by_method({"noncentral_f", "triangular"}, 3);
+  by_method({"geometric", "logseries", "zipf"}, 1, true);
+  by_method({"binomial", "negative_binomial"}, 2, true);
+  by_method({"hypergeometric"}, 3, true);
   return all;
 }
 

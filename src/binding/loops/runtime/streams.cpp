@@ -99,23 +99,17 @@ std::optional<Item> Streams::draw_by(nb::handle method) {
 
 bool Streams::claim(Run& run, Stream& stream) const {
   if (stream.saved_in == chunk_) return true;
-  if (stream.lock && !stream.is_locked) {
-    static const nb::handle acquire = interned("acquire");
-    stream.is_locked = stream.lock.attr(acquire)(false).is(Py_True);
-    if (!stream.is_locked) return false;
+  // Another thread draws without the GIL, but needs that to begin.
+  if (stream.lock && !stream.is_free) {
+    static const std::array names{interned("acquire"), interned("release")};
+    if (!stream.lock.attr(names[0])(false).is(Py_True)) return false;
+    stream.lock.attr(names[1])();
+    stream.is_free = true;
   }
   stream.saved_in = chunk_;
   // Hazard: the draws of iterations that are undone are undone too.
   if (!log_bytes(run, stream.state.data(), std::ssize(stream.state))) return false;
   return stream.spare == nullptr || log_bytes(run, stream.spare, sizeof *stream.spare);
-}
-
-void Streams::release() {
-  static const nb::handle release = interned("release");
-  for (const auto& stream : streams_) {
-    if (stream->is_locked) stream->lock.attr(release)();
-  }
-  streams_.clear();
 }
 
 }  // namespace omnum::binding::loops

@@ -29,7 +29,7 @@ struct Stream {
   Spare* spare = nullptr;
   std::span<std::byte> state;
   nb::object generator, lock;
-  bool is_locked = false;
+  bool is_free = false;
   Word saved_in = -1;  // the chunk whose undo log has its state
 };
 
@@ -44,7 +44,8 @@ struct Draw {
 
   Api api;
   std::string_view name;
-  const void* sampler;  // null if it is a method of another kind, which the compiler knows by its name
+  // Without one, the compiler knows the method by its name, or else calls it: it then has so many parameters.
+  const void* sampler;
   std::vector<Parameter> parameters = {};
   bool gives_integer = false;
 };
@@ -72,7 +73,7 @@ class Streams {
   // Comes before a chunk's first draw from it. False if another thread is drawing.
   bool claim(Run& run, Stream& stream) const;
   void start_chunk() { ++chunk_; }
-  void release();
+  void clear() { streams_.clear(); }
 
   // True while a loop is compiled, which is when the layouts of generators are looked for.
   bool may_run_python = false;
