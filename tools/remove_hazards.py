@@ -1,5 +1,6 @@
 """Removes each hazard check in turn, and verifies that a test then fails. Arguments are words of the checks.
 
+The word `loops/` chooses those of compiled Python loops.
 A check is the statement after a `// Hazard:` comment. The files that have one are compiled again, with a
 switch around each check, and linked with the rest of build/dev into build/hazards. So run tools/test first,
 and this with the Python of .venv.
@@ -37,15 +38,16 @@ TESTS = [
     "pytest -x tensor/test_tensor.py",
     "pytest -x cuda_like/test_results.py -k never_spoils_an_input",
 ]
+LOOP_TESTS = ["pytest -x loops/test_guards.py"]
 SECONDS = 120
 
 
-def add_switches() -> tuple[list[str], set[Path]]:
-    """Gives the checks by their numbers, and the files that have any."""
-    checks: list[str] = []
+def add_switches() -> tuple[list[tuple[str, list[str]]], set[Path]]:
+    """Gives the checks by their numbers, each with the tests to try, and the files that have any."""
+    checks: list[tuple[str, list[str]]] = []
 
     def switched(check: re.Match[str]) -> str:
-        checks.append(check[1])
+        checks.append((check[1], LOOP_TESTS if "binding/loops" in path.as_posix() else TESTS))
         return f"if (removed_check != {len(checks) - 1}) {{ {check[2]} }}"
 
     changed = set()
@@ -91,8 +93,8 @@ def build(changed: set[Path]) -> None:
     (packages / "paths.pth").write_text(f"{COPY / 'python'}\n{sysconfig.get_path('platlib')}\n")
 
 
-def first_failure(check: int) -> str | None:
-    for test in TESTS:
+def first_failure(check: int, tests: list[str]) -> str | None:
+    for test in tests:
         try:
             subprocess.run(
                 [COPY / "venv/bin/python", "-m", *test.split()],
@@ -114,17 +116,26 @@ def main() -> int:
     checks, changed = add_switches()
     build(changed)
     chosen = [
-        n for n, text in enumerate(checks) if not sys.argv[1:] or any(word in text for word in sys.argv[1:])
+        n
+        for n, (text, tests) in enumerate(checks)
+        if not sys.argv[1:] or any(word in text + tests[0] for word in sys.argv[1:])
     ]
     unnoticed = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        failures = pool.map(first_failure, [-1, *chosen])
+        failures = pool.map(
+            first_failure,
+            [-1, *chosen],
+            [
+                list(dict.fromkeys(test for n in chosen for test in checks[n][1])),
+                *(checks[n][1] for n in chosen),
+            ],
+        )
         if failure := next(failures):
             pool.shutdown(cancel_futures=True)
             sys.exit(f"'{failure}' fails with every check in place")
         for number, failure in zip(chosen, failures, strict=True):
             unnoticed += failure is None
-            print(f"{checks[number]:90} {failure or 'NOT NOTICED'}", flush=True)
+            print(f"{checks[number][0]:90} {failure or 'NOT NOTICED'}", flush=True)
     return 1 if unnoticed else 0
 
 

@@ -160,7 +160,7 @@ def _cache_path(path: str) -> str:
 
 def _cached(unit: Unit, make: Callable[[], CodeType | None], *conditions: object) -> CodeType | None:
     """It lies beside Python's own bytecode, and is written where that is."""
-    key = (importlib.util.MAGIC_NUMBER, importlib.util.source_hash(unit.source), unit.path, *conditions)
+    key: Any = (importlib.util.MAGIC_NUMBER, importlib.util.source_hash(unit.source), unit.path, *conditions)
     try:
         with open(_cache_path(unit.path), "rb") as file:
             found, code = marshal.load(file)

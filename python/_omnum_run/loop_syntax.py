@@ -31,7 +31,11 @@ def obstacle_in(loop: ast.For | ast.While) -> tuple[int, str] | None:
 def _may_make_grid(call: ast.Call) -> bool:
     """Such an iterator can't be moved on, so the hook gets what it is made from."""
     name = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
-    return name in ("product", "ndindex", "ndenumerate") and bool(call.args) and not isinstance(call.args[0], ast.Starred)
+    return (
+        name in ("product", "ndindex", "ndenumerate")
+        and bool(call.args)
+        and not isinstance(call.args[0], ast.Starred)
+    )
 
 
 def _add_hook(loop: ast.For | ast.While) -> None:

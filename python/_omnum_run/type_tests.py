@@ -58,7 +58,9 @@ def compile_users(
 ) -> Any:
     """Code that is run and never stored, so its loops can have hooks too. `plain` is a module's own."""
     text = source.encode(errors="replace") if isinstance(source, str) else source
-    has_type_tests = bool(is_rewriting) and (may_test_types(text) if isinstance(text, bytes) else _names_types(text))
+    has_type_tests = bool(is_rewriting) and (
+        may_test_types(text) if isinstance(text, bytes) else _names_types(text)
+    )
 
     def compile_(given: Any, more: int) -> Any:
         if has_type_tests and not more:
@@ -132,7 +134,9 @@ def _compile(
     try:
         caller = sys._getframe(1)
         flags |= 0 if dont_inherit else caller.f_code.co_flags & _FUTURES
-        is_run_at_once = str(caller.f_globals.get("__name__")).startswith(_RUNNERS) and isinstance(filename, str)
+        is_run_at_once = str(caller.f_globals.get("__name__")).startswith(_RUNNERS) and isinstance(
+            filename, str
+        )
         if is_run_at_once and mode != "eval" and not options and _is_users(filename, flags, caller.f_globals):
             return compile_users(source, filename, mode, flags, optimize=optimize)
         if _is_wanted(source, filename, flags, caller.f_globals):
@@ -174,16 +178,22 @@ def _warn_of(code: CodeType) -> None:
 
 
 def _with_hooks(loader: SourceFileLoader, name: str, code: CodeType) -> CodeType:
-    """An installed package keeps NumPy. A compiled loop changes nothing that it could see, so it gets those."""
+    """An installed package keeps NumPy. It can't tell that a loop is compiled, so it gets hooks."""
     is_ours = name.partition(".")[0] in ("numpy", "omnum")
-    if is_ours or "omnum._loops" not in sys.modules or not folders.is_small_and_pure(folders.top_of(name, loader.path)):
+    if (
+        is_ours
+        or "omnum._loops" not in sys.modules
+        or not folders.is_small_and_pure(folders.top_of(name, loader.path))
+    ):
         return code
     source = loader.get_data(loader.path)
 
     def compile_(given: Any, flags: int) -> Any:
         return _compile_plainly(given, loader.path, "exec", flags, True)
 
-    hooked = loop_hooks.may_have_loops(source) and loop_hooks.hooked(source, loader.path, compile_, code, True)
+    hooked = loop_hooks.may_have_loops(source) and loop_hooks.hooked(
+        source, loader.path, compile_, code, True
+    )
     return hooked or code
 
 

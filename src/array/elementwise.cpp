@@ -114,7 +114,7 @@ dispatch::Formula formula_for(const Context& context, Op op, DType dtype, Operan
     if (product(broadcast_shape(operands)) > 0) check_exponent(context, operands[1]);
   }
   if (const std::optional<Scalar> exponent = lone_exponent(operands[0], operands[1]))
- formula.op = power_shortcut(dtype, *exponent, operands[1].array == nullptr);
+    formula.op = power_shortcut(dtype, *exponent, operands[1].array == nullptr);
   operands = operands.first(info(formula.op).arity);
   return formula;
 }

@@ -36,7 +36,7 @@ struct Settings {
   // Where vendors' packages may be installed. A language binding sets it, before any device is looked for.
   std::vector<std::string> package_directories;
 
-  Eagerness jit = Eagerness::WhereItPays;  // OMNUM_JIT
+  Eagerness jit = Eagerness::WhereItPays;    // OMNUM_JIT
   Eagerness loops = Eagerness::WhereItPays;  // Python's: OMNUM_JIT, and OMNUM_LOOPS_TEST
   Eagerness pipelines = Eagerness::WhereItPays;
   // The CPU's code generator, which a language binding provides: see backends/cpu/jit/generator.h.

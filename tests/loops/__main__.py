@@ -1,4 +1,4 @@
-"""Compares random loops, compiled and interpreted: `python -m loops FIRST_SEED COUNT`, from the folder `tests`."""
+"""Compares random loops, compiled and interpreted. In `tests`: python -m loops FIRST_SEED COUNT"""
 
 import sys
 
@@ -13,6 +13,7 @@ for seed in range(first, first + count):
     compiled += iterations > 0
     failed += bool(found)
     if found:
-        print(f"Seed {seed}:", *[each[:300] for each in found[:3]], source[source.rindex("\n", 0, source.rindex("body = ")) :], sep="\n", flush=True)
+        loop = source.partition("word, codes")[2].partition("\n")[2]
+        print(f"Seed {seed}:", *[each[:400] for each in found[:3]], loop, sep="\n", flush=True)
 print(f"{count} programs, of which {compiled} ran compiled and {failed} differed.")
 sys.exit(bool(failed))

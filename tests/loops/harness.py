@@ -34,7 +34,9 @@ def described(value, seen):
         seen[id(value)] = len(seen), value
     if isinstance(value, numpy.ndarray):
         plain = numpy.array(value)
-        strides = [step for step, length in zip(value.strides, value.shape, strict=True) if length > 1 and value.size]
+        strides = [
+            step for step, length in zip(value.strides, value.shape, strict=True) if length > 1 and value.size
+        ]
         return type(value).__name__, str(plain.dtype), plain.shape, strides, repr(plain.tolist())
     if isinstance(value, list | tuple):
         return type(value).__name__, [described(each, seen) for each in value]
@@ -69,7 +71,11 @@ def run(source, eagerness, action="default"):
         try:
             exec(code, names)
         except Exception as raised:
-            lines = [line for frame, line in traceback.walk_tb(raised.__traceback__) if frame.f_code.co_filename == path]
+            lines = [
+                line
+                for frame, line in traceback.walk_tb(raised.__traceback__)
+                if frame.f_code.co_filename == path
+            ]
             error = type(raised).__name__, str(raised), lines
         omnum.synchronize()
     loop_hooks.units.pop(path, None)
@@ -89,7 +95,10 @@ def differences(source, action="default"):
     before = omnum.stats()
     got = run(source, ALWAYS, action)
     after = omnum.stats()
-    pairs = {name: (got.variables.get(name), expected.variables.get(name)) for name in got.variables | expected.variables}
+    pairs = {
+        name: (got.variables.get(name), expected.variables.get(name))
+        for name in got.variables | expected.variables
+    }
     pairs |= {name: (getattr(got, name), getattr(expected, name)) for name in Outcome._fields[1:]}
     pairs["failed compilations"] = after["jit"]["failed"], before["jit"]["failed"]
     found = [f"{name}: {ours} is not {theirs}" for name, (ours, theirs) in pairs.items() if ours != theirs]

@@ -48,7 +48,7 @@ def _timed(program: Program, np: Any, hosts: list[Any]) -> tuple[float, list[Any
 
 
 def _warm_up(program: Program, hosts: list[Any]) -> None:
-    """Code is made in the background, so the program runs until none has been asked for or made for a while."""
+    """Code is made in the background, so the program runs until there has been no new code for a while."""
 
     def made() -> tuple[int, ...]:
         stats = omnum.stats()

@@ -18,7 +18,7 @@ from omnum._composed.registry import np
 from omnum._loops import names, reading
 
 # Each has Python's very bits on any device.
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
     "add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "divide": operator.truediv,
     "negative": operator.neg,
 }  # fmt: skip
@@ -26,7 +26,7 @@ _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_
 _FUNCTIONS = {"abs": "absolute", "math.fabs": "absolute", "math.sqrt": "sqrt"}
 # These have a card's own last bits, as its `np.exp` has.
 _ON_A_CARD = {
-    **{f"math.{name}": name for name in ("exp", "log", "sin", "cos", "tan", "tanh", "hypot", "log1p", "expm1")},
+    **{f"math.{name}": name for name in ("exp", "log", "sin", "cos", "tan", "tanh", "hypot", "log1p")},
     "math.atan": "arctan", "math.atan2": "arctan2", "math.pow": "power",
 }  # fmt: skip
 
@@ -171,7 +171,9 @@ class _Evaluation:
         if name in ("min", "max") and len(arguments) > 1:
             wins: Callable[..., Any] = np.less if name == "min" else np.greater
             return functools.reduce(lambda best, x: _picked(wins(x.values, best.values), x, best), arguments)
-        ufunc = getattr(np, (_FUNCTIONS | _ON_A_CARD if self._is_on_card else _FUNCTIONS).get(name, "?"), None)
+        ufunc = getattr(
+            np, (_FUNCTIONS | _ON_A_CARD if self._is_on_card else _FUNCTIONS).get(name, "?"), None
+        )
         if ufunc is None or ufunc.nin != len(arguments):
             raise _Unfit
         return _Number(ufunc(*map(_floats, arguments)), name == "abs" and arguments[0].may_be_int)
@@ -182,7 +184,9 @@ def evaluate(function: Any, arrays: list[Any], shape: tuple[int, ...], dtype: st
     is_large = _native.is_bound_for_gpu() or _native.repays(math.prod(shape), 1)
     if dtype != "d" or not is_large or any(each.dtype.kind != "f" and each.ndim for each in arrays):
         return None
-    arguments = [_Number(each.astype(float, copy=False)) if each.ndim else _constant(each.item()) for each in arrays]
+    arguments = [
+        _Number(each.astype(float, copy=False)) if each.ndim else _constant(each.item()) for each in arrays
+    ]
     doubts: list[Any] = []
     try:
         with numpy.errstate(all="ignore"):

@@ -1,12 +1,13 @@
 """Tells the core of the random generators that the program has imported, and where they keep their state.
 
-No such layout is public, so each is found by experiment. A generator whose layout is not found is not compiled.
+No such layout is public, so each is found by experiment. Where that fails, draws are not compiled.
 """
 
 import ctypes
 import os
 import struct
 import sys
+from typing import Any
 
 from omnum import _native
 
@@ -27,12 +28,12 @@ def _is_pythons_known(kind: type) -> bool:
 
 def describe() -> None:
     global _described
-    modules = {name for name in ("random", "numpy.random", "omnum.random") if name in sys.modules}
+    modules: set[str] = {name for name in ("random", "numpy.random", "omnum.random") if name in sys.modules}
     if modules == _described:
         return
     _described = modules
     # The program may have a module of that name itself.
-    pythons = getattr(sys.modules.get("random"), "Random", None)
+    pythons: Any = getattr(sys.modules.get("random"), "Random", None)
     is_pythons = pythons and pythons.__base__ is getattr(sys.modules.get("_random"), "Random", None)
     apis: dict[type, int] = {pythons: _PYTHON} if is_pythons and _is_pythons_known(pythons) else {}
     kinds, spare = [], -1

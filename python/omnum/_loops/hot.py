@@ -4,6 +4,7 @@ import gc
 import inspect
 from collections import Counter
 from types import CodeType, FrameType, FunctionType
+from typing import Any
 
 from _omnum_run import folders, loop_hooks
 from omnum import _native
@@ -19,7 +20,7 @@ _sightings: Counter[CodeType] = Counter()
 _hooked: dict[loop_hooks.Unit, dict[tuple[int, str], CodeType]] = {}
 
 
-def _functions_with(code: CodeType, frame: FrameType) -> list[FunctionType]:
+def _functions_with(code: CodeType, frame: FrameType) -> list[Any]:
     def has_it(candidate: object) -> bool:
         return type(candidate) is FunctionType and _native.running_code(candidate) is code
 
@@ -43,9 +44,13 @@ def add_hooks(code: CodeType, functions: list[FunctionType]) -> None:
 
 def _may_need_hooks(frame: FrameType) -> bool:
     code = frame.f_code
-    is_users = folders.is_users_namespace(frame.f_globals) or frame.f_globals.get("__package__") == "omnum._bench"
+    is_users = (
+        folders.is_users_namespace(frame.f_globals) or frame.f_globals.get("__package__") == "omnum._bench"
+    )
     has_hooks = bool(code.co_consts) and type(code.co_consts[-1]) is loop_hooks.Unit
-    return is_users and not has_hooks and bool(code.co_flags & inspect.CO_OPTIMIZED) and code.co_name[0] != "<"
+    return (
+        is_users and not has_hooks and bool(code.co_flags & inspect.CO_OPTIMIZED) and code.co_name[0] != "<"
+    )
 
 
 def note(frame: FrameType | None) -> int:

@@ -79,7 +79,7 @@ def list_slice(items: Any, first: int, count: int, step: int) -> Any:
 
 @_stands_for("list", "list.copy")
 def new_list(items: Any = (), /) -> Any:
-    return [item for item in items]
+    return [item for item in items]  # noqa: C416
 
 
 @_stands_for("list.index")
@@ -152,7 +152,7 @@ def total_of(items: Any, /, start: Any = 0) -> Any:
         for item in items:
             total = total + item
         return total
-    # Python adds integers, then floats by Neumaier's method, and from the first item of another type on plainly.
+    # Python adds integers, then floats by Neumaier's method, and plainly once it meets another type.
     is_counting, is_compensating, error = type(total) is int, type(total) is float, 0.0
     for item in items:
         if type(item) is complex or (is_compensating and type(item) in (int, bool)):
@@ -328,14 +328,14 @@ def count_nonzero(a: Any) -> Any:
     return int(count) if _COUNT_IS_PYTHONS else count
 
 
-_COUNT_IS_PYTHONS = type(np.count_nonzero([1])) is int
+_COUNT_IS_PYTHONS = isinstance(np.count_nonzero([1]), int)
 
 
 @_stands_for("np.clip")
 def clip(a: Any, a_min: Any, a_max: Any) -> Any:
     clipped = np.minimum(np.maximum(a, a_min), a_max)
     # Which of two zeros NumPy gives for numbers differs between its versions.
-    if not isinstance(a, np.ndarray) and (a == a_min or a == a_max) and a == 0 and math.copysign(1, a) < 0:
+    if not isinstance(a, np.ndarray) and a == 0 and math.copysign(1, a) < 0:
         raise ValueError
     return clipped
 

@@ -56,10 +56,14 @@ def _elements_of(argument: Any) -> Any:
     return array if is_plain and strides == sorted(strides, reverse=True) else None
 
 
-def _call_on_each(function: Any, ufunc: numpy.ufunc, dtype: Any, arrays: list[Any], shape: tuple[int, ...]) -> Any:
+def _call_on_each(
+    function: Any, ufunc: numpy.ufunc, dtype: Any, arrays: list[Any], shape: tuple[int, ...]
+) -> Any:
     count = math.prod(shape)
     columns = [
-        np.broadcast_to(each.reshape(1), count) if each.size == 1 else np.broadcast_to(each, shape).reshape(-1)
+        np.broadcast_to(each.reshape(1), count)
+        if each.size == 1
+        else np.broadcast_to(each, shape).reshape(-1)
         for each in arrays
     ]
     result = np.empty(shape, dtype)
@@ -81,7 +85,9 @@ class _AnyVectorize(type):
     """NumPy's own instances count as instances too."""
 
     def __instancecheck__(cls, instance: Any) -> bool:
-        return isinstance(instance, numpy.vectorize) if cls is vectorize else super().__instancecheck__(instance)
+        return (
+            isinstance(instance, numpy.vectorize) if cls is vectorize else super().__instancecheck__(instance)
+        )
 
 
 class vectorize(numpy.vectorize, metaclass=_AnyVectorize):
@@ -92,7 +98,7 @@ class vectorize(numpy.vectorize, metaclass=_AnyVectorize):
         arrays = [_elements_of(each) for each in args] if is_plain else []
         if not arrays or any(each is None for each in arrays) or _count_of(arrays) < _LEAST_CALLS:
             return super()._vectorize_call(func, args)  # type: ignore[misc]
-        # Without `otypes`, this calls the function on the first elements, which may be all that has to be fetched.
+        # Without `otypes`, NumPy calls the function on the first elements. Only those are fetched.
         firsts = [each[(slice(1),) * each.ndim] if each.ndim else each for each in arrays]
         ufunc, otypes = self._get_ufunc_and_otypes(func=func, args=firsts)  # type: ignore[attr-defined]
         if len(otypes) != 1 or otypes[0] not in "?bBhHiIlfdFD":
@@ -139,7 +145,9 @@ def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any) -> Any:
     out[0, ...] = model
     _loop_for(code, "{}[i]", 1)(func1d, out[1:], count - 1, by_numpy, args, rows[1:])
     results = range(arr.ndim - 1, arr.ndim - 1 + model.ndim)
-    return out.reshape(*moved.shape[:-1], *model.shape).transpose(*range(axis), *results, *range(axis, arr.ndim - 1))
+    return out.reshape(*moved.shape[:-1], *model.shape).transpose(
+        *range(axis), *results, *range(axis, arr.ndim - 1)
+    )
 
 
 @composes("fromfunction", size=lambda function, shape, **_: math.prod(shape), force_deferred=False)

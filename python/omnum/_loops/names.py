@@ -20,7 +20,10 @@ def _numpys_name(original: Any) -> str | None:
     if isinstance(owner, numpy.ufunc):
         return f"{owner.__name__}.{original.__name__}"
     name = getattr(original, "__name__", "")
-    return next((prefix + name for prefix, module in _NUMPYS_MODULES.items() if vars(module).get(name) is original), None)
+    return next(
+        (prefix + name for prefix, module in _NUMPYS_MODULES.items() if vars(module).get(name) is original),
+        None,
+    )
 
 
 def name_of(function: Any) -> str:

@@ -18,15 +18,23 @@ from omnum._loops import sources
 Node = tuple[Any, ...]
 
 _OPERATORS: dict[type, str] = {
-    ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide", ast.FloorDiv: "floor_divide",
+    ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide",
+    ast.FloorDiv: "floor_divide",
     ast.Mod: "remainder", ast.Pow: "power", ast.MatMult: "matmul", ast.LShift: "left_shift",
     ast.RShift: "right_shift", ast.BitAnd: "bitwise_and", ast.BitOr: "bitwise_or", ast.BitXor: "bitwise_xor",
     ast.USub: "negative", ast.UAdd: "positive", ast.Invert: "invert", ast.Eq: "equal", ast.NotEq: "not_equal",
     ast.Lt: "less", ast.LtE: "less_equal", ast.Gt: "greater", ast.GtE: "greater_equal", ast.Is: "is",
     ast.IsNot: "is", ast.In: "in", ast.NotIn: "in",
 }  # fmt: skip
-_IN_WORDS = OBSTACLES | {"AnnAssign": "an annotation", "Try": "a `finally`", "Raise": "a `raise`", "Lambda": "a `lambda`"}
-_UNCOMPILED = inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_IN_WORDS = OBSTACLES | {
+    "AnnAssign": "an annotation",
+    "Try": "a `finally`",
+    "Raise": "a `raise`",
+    "Lambda": "a `lambda`",
+}
+_UNCOMPILED = (
+    inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+)
 
 
 class Definition(NamedTuple):
@@ -144,7 +152,9 @@ class _Reader:
     def _read_BoolOp(self, node: ast.BoolOp) -> Node:
         kind = "and" if isinstance(node.op, ast.And) else "or"
         *others, last = map(self.read, node.values)
-        whole = functools.reduce(lambda rest, first: (kind, node.lineno, None, first, rest), others[::-1], last)
+        whole = functools.reduce(
+            lambda rest, first: (kind, node.lineno, None, first, rest), others[::-1], last
+        )
         return kind, *whole[2:]
 
     def _read_Compare(self, node: ast.Compare) -> Node:
@@ -184,7 +194,9 @@ class _Reader:
         line, outer = node.lineno, self._renamed
         # Only the first iterable is outside the comprehension's scope.
         iterables = [self.read(node.generators[0].iter)]
-        names = [name for each in node.generators for name in ast.walk(each.target) if isinstance(name, ast.Name)]
+        names = [
+            name for each in node.generators for name in ast.walk(each.target) if isinstance(name, ast.Name)
+        ]
         own = {name.id: self._temporary(name.id) for name in names if isinstance(name.ctx, ast.Store)}
         self._renamed = outer | own
         iterables += [self.read(each.iter) for each in node.generators[1:]]
@@ -203,7 +215,11 @@ class _Reader:
         return found and ("generator", None, (found[0], node.lineno, *found[1:]))
 
     def _read_Expr(self, node: ast.Expr) -> Node:
-        return ("block", None) if isinstance(node.value, ast.Constant) else ("evaluate", None, self.read(node.value))
+        return (
+            ("block", None)
+            if isinstance(node.value, ast.Constant)
+            else ("evaluate", None, self.read(node.value))
+        )
 
     def _read_Assign(self, node: ast.Assign) -> Node:
         return "assign", None, self.read(node.value), *map(self.read, node.targets)
@@ -212,7 +228,9 @@ class _Reader:
         """Only a function does not compute its annotations."""
         if not self._locals or not node.simple:
             return None
-        return ("assign", None, self.read(node.value), self.read(node.target)) if node.value else ("block", None)
+        return (
+            ("assign", None, self.read(node.value), self.read(node.target)) if node.value else ("block", None)
+        )
 
     def _read_AugAssign(self, node: ast.AugAssign) -> Node:
         return "update", _OPERATORS[type(node.op)], self.read(node.target), self.read(node.value)
@@ -224,7 +242,14 @@ class _Reader:
         return "while", None, self.read(node.test), self.block(node.body), self.block(node.orelse)
 
     def _read_For(self, node: ast.For) -> Node:
-        return "for", None, self.read(node.iter), self.block(node.body), self.block(node.orelse), self.read(node.target)
+        return (
+            "for",
+            None,
+            self.read(node.iter),
+            self.block(node.body),
+            self.block(node.orelse),
+            self.read(node.target),
+        )
 
     def _read_Try(self, node: ast.Try) -> Node | None:
         """Compiled code never raises, so it needs no handlers."""
@@ -256,7 +281,9 @@ def _is_mangled(name: str) -> bool:
 def _set_to_integers(statement: ast.AST) -> Iterator[str]:
     for target in statement.targets if isinstance(statement, ast.Assign) else ():
         value = getattr(statement, "value", None)
-        for name, each in zip(getattr(target, "elts", [target]), getattr(value, "elts", [value]), strict=False):
+        for name, each in zip(
+            getattr(target, "elts", [target]), getattr(value, "elts", [value]), strict=False
+        ):
             if isinstance(name, ast.Name) and isinstance(each, ast.Constant) and type(each.value) is int:
                 yield name.id
 
@@ -270,11 +297,15 @@ def read_loop(unit: loop_hooks.Unit, line: int, column: int) -> Definition:
     )
     integers = tuple(name for node, owner in statements if owner is scope for name in _set_to_integers(node))
     if not isinstance(scope, ast.FunctionDef | ast.AsyncFunctionDef):
-        return Definition(unit.path, "<module>", _Reader(None, scope).read(loop), False, integer_names=integers)
+        return Definition(
+            unit.path, "<module>", _Reader(None, scope).read(loop), False, integer_names=integers
+        )
     key = min(each.lineno for each in [scope, *scope.decorator_list]), scope.name
     code = next(each for each in loop_hooks.codes_in(unit.plain()) if loop_hooks.key_of(each) == key)
     shared = (*code.co_cellvars, *code.co_freevars)
-    return Definition(unit.path, scope.name, _Reader(code, scope).read(loop), shared_names=shared, integer_names=integers)
+    return Definition(
+        unit.path, scope.name, _Reader(code, scope).read(loop), shared_names=shared, integer_names=integers
+    )
 
 
 @functools.lru_cache(256)
@@ -289,7 +320,9 @@ def _read_function(code: CodeType, _file: str) -> Definition | str:
     return Definition(
         "" if code.co_filename == sources.LIBRARY else code.co_filename,
         code.co_name,
-        reader.block(node.body) if isinstance(node.body, list) else ("return", node.lineno, None, reader.read(node.body)),
+        reader.block(node.body)
+        if isinstance(node.body, list)
+        else ("return", node.lineno, None, reader.read(node.body)),
         parameters=code.co_varnames[:count],
         free_names=code.co_freevars,
         positional_only=code.co_posonlyargcount,

@@ -76,11 +76,15 @@ def function_of(code: CodeType) -> Function | str:
     ]
     if len(found) > 1 and hasattr(code, "co_positions"):
         # The outermost code that a lambda runs is all of its body.
-        found = [node for node in found if isinstance(node, ast.Lambda) and _span_of(node.body) in code.co_positions()]
+        found = [
+            node
+            for node in found
+            if isinstance(node, ast.Lambda) and _span_of(node.body) in code.co_positions()
+        ]
     return found[0] if len(found) == 1 else "a function that shares its line with another"
 
 
-def _span_of(node: ast.expr) -> tuple[int | None, ...]:
+def _span_of(node: ast.expr) -> tuple[int, int | None, int, int | None]:
     return node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
 
 

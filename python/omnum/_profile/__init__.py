@@ -75,11 +75,15 @@ class Profile:
         _trace(bool(_open))
 
     def _loops(self) -> dict[Place, loops.Loop]:
-        return loops.between(self._loops_before, loops.totals() if self._loops_after is None else self._loops_after)
+        return loops.between(
+            self._loops_before, loops.totals() if self._loops_after is None else self._loops_after
+        )
 
     def _lines(self) -> tuple[list[Line], list[Line]]:
         _collect()
-        return lines_of(self._spans, self._stays, {place: loop.seconds for place, loop in self._loops().items()})
+        return lines_of(
+            self._spans, self._stays, {place: loop.seconds for place, loop in self._loops().items()}
+        )
 
     @property
     def lines(self) -> list[Line]:

@@ -92,7 +92,9 @@ class _Lines(dict[Place, Line]):
         return self.setdefault(place, Line(*place))
 
 
-def lines_of(spans: Iterable[Span], stays: Iterable[Stays], in_loops: dict[Place, float]) -> tuple[list[Line], list[Line]]:
+def lines_of(
+    spans: Iterable[Span], stays: Iterable[Stays], in_loops: dict[Place, float]
+) -> tuple[list[Line], list[Line]]:
     """Those that have a span, and the others."""
     lines = _Lines()
     for span in spans:

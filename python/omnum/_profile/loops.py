@@ -55,7 +55,11 @@ def between(earlier: dict[Place, Loop], later: dict[Place, Loop]) -> dict[Place,
 @functools.lru_cache(16)
 def _loops_in(text: str) -> list[ast.For | ast.While]:
     try:
-        return [node for node, _ in sources.statements_in(ast.parse(text)) if isinstance(node, ast.For | ast.While)]
+        return [
+            node
+            for node, _ in sources.statements_in(ast.parse(text))
+            if isinstance(node, ast.For | ast.While)
+        ]
     except (SyntaxError, ValueError):
         return []
 
@@ -69,10 +73,17 @@ def around(place: Place, known: dict[Place, Loop]) -> Loop | None:
         key=lambda each: each.lineno,
         default=None,
     )
-    if node is None or (file, node.lineno) in known:
-        return node and known[file, node.lineno]
+    if node is None:
+        return None
+    if (file, node.lineno) in known:
+        return known[file, node.lineno]
     if not loop_hooks.IS_ON:
-        return Loop(file, node.lineno, obstacle="OMNUM_JIT=0, or a Python that omnum does not know", obstacle_at=(file, node.lineno))
+        return Loop(
+            file,
+            node.lineno,
+            obstacle="OMNUM_JIT=0, or a Python that omnum does not know",
+            obstacle_at=(file, node.lineno),
+        )
     if found := loop_syntax.obstacle_in(node):
         return Loop(file, node.lineno, obstacle=found[1], obstacle_at=(file, found[0]))
     return Loop(file, node.lineno)

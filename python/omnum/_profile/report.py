@@ -81,7 +81,10 @@ def _remedies(line: Line, known: dict[Place, Loop]) -> Iterator[tuple[float, str
     yield causes[COMPILING], "Kernels were compiled. They are cached, so the next run is quicker."
     is_small_calls = line.hits >= _OFTEN and causes[CALLS] > causes[KERNELS] and not line.kernels
     if (is_small_calls or line.hits >= 100 * _OFTEN) and not causes[LOOPS]:
-        yield causes[PYTHON] + causes[CALLS] * is_small_calls, f"It ran {line.hits:,} times in Python. {_loop_remedy(line, known)}"
+        yield (
+            causes[PYTHON] + causes[CALLS] * is_small_calls,
+            f"It ran {line.hits:,} times in Python. {_loop_remedy(line, known)}",
+        )
 
 
 def _loop_remedy(line: Line, known: dict[Place, Loop]) -> str:
@@ -89,10 +92,10 @@ def _loop_remedy(line: Line, known: dict[Place, Loop]) -> str:
     if loop is None:
         return "The loop that calls it is not compiled: see the list of loops."
     if loop.obstacle:
-        return f"Its loop is not compiled because of {_obstacle(loop)}. Move that out of the loop, or write it another way."
+        return f"Its loop is not compiled because of {_obstacle(loop)}. Move that out, or rewrite it."
     if loop.iterations or (loop.file, loop.number) in known:
         return "That was while its loop's code was made. The code is cached, so the next run is quicker."
-    return "Its loop was not compiled. Under a plain import, only a function's are, from its next call on: try `omnum run`."
+    return "Its loop was not compiled. A plain import compiles only hot functions: try `omnum run`."
 
 
 def _obstacle(loop: Loop) -> str:
@@ -117,7 +120,9 @@ def _loop_list(lines: list[Line], known: dict[Place, Loop], total: float) -> lis
 
 
 def _advice(lines: list[Line], known: dict[Place, Loop], total: float) -> list[str]:
-    found = [(*max(_remedies(line, known)), line) for line in lines if line.wall_seconds >= _LEAST_GAIN * total]
+    found = [
+        (*max(_remedies(line, known)), line) for line in lines if line.wall_seconds >= _LEAST_GAIN * total
+    ]
     best = sorted((each for each in found if each[0] >= _LEAST_GAIN * total), key=lambda each: -each[0])[:3]
     rows = [
         f"  {number}. {_labelled(line)}\n     {seconds:.3f} s. {remedy}"
@@ -159,11 +164,18 @@ def _table(lines: list[Line], total: float, most: int | None) -> list[str]:
     return rows + [f"{sum(rest) * 1e3:9.2f} {sum(rest) / total:4.0%} in {len(rest)} more lines"] * bool(rest)
 
 
-def as_text(lines: list[Line], known: dict[Place, Loop], causes: dict[str, float], seconds: float, most: int | None) -> str:
+def as_text(
+    lines: list[Line], known: dict[Place, Loop], causes: dict[str, float], seconds: float, most: int | None
+) -> str:
     total = max(seconds, sum(causes.values()), 1e-9)
     summary = [
         f"{each:9.3f} s {each / total:4.0%}  {cause}"
         for cause, each in sorted(causes.items(), key=lambda item: -item[1])
     ]
-    parts = [f"omnum: {total:.3f} s, by cause:", *summary], _advice(lines, known, total), _loop_list(lines, known, total), _table(lines, total, most)
+    parts = (
+        [f"omnum: {total:.3f} s, by cause:", *summary],
+        _advice(lines, known, total),
+        _loop_list(lines, known, total),
+        _table(lines, total, most),
+    )
     return "\n\n".join("\n".join(part) for part in parts if part)

@@ -301,7 +301,8 @@ bool can_reduce_eagerly(Reduction reduction, DType from, DType to) {
   return from == to || loops().fold(reduction, from, to) != nullptr;
 }
 
-void reduce_rows(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows, std::int64_t cols) {
+void reduce_rows(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows,
+                 std::int64_t cols) {
   if (gives_position(reduction)) {
     const Searches search = loops().search(reduction, in.dtype);
     Tile values;

@@ -73,7 +73,8 @@ void look_up_eagerly(const HostArray& offsets, const HostArray& table, const Hos
 bool can_reduce_eagerly(Reduction reduction, DType from, DType to);
 
 // Reduces each of `rows` contiguous rows. The first leaves the fault flags to its caller.
-void reduce_rows(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows, std::int64_t cols);
+void reduce_rows(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows,
+                 std::int64_t cols);
 void reduce_eagerly(Reduction reduction, const HostArray& in, const HostArray& out, std::int64_t rows,
                     std::int64_t cols, const FpWarningMask& fp_warning_mask);
 

@@ -7,6 +7,7 @@
 #include "binding/object/array_object.h"
 #include "binding/object/boundary.h"
 #include "runtime/faults.h"
+#include "runtime/stats.h"
 
 namespace omnum::binding::loops {
 namespace {
@@ -59,7 +60,8 @@ class Session {
 
 class Chunks {
  public:
-  Chunks(Machine& machine, Knowledge& knowledge, unsigned faults) : heap_(machine.heap), knowledge_(knowledge), faults_(faults) {
+  Chunks(Machine& machine, Knowledge& knowledge, unsigned faults)
+      : heap_(machine.heap), knowledge_(knowledge), faults_(faults) {
     const Word log = word_of(machine.log.get());
     const Word arena = word_of(machine.arena.get());
     run_ = {.log = {log, log + kLogOfChunk, log + kMostBytes},
@@ -81,11 +83,13 @@ class Chunks {
       const Run before = run_;
       const Word outcome = run_chunk(version, limit);
       // Hazard: an iteration that would warn is the interpreter's.
-      const bool has_faulted = ((run_.faults | take_raised_faults()) & faults_) != 0;
+      run_.faults |= take_raised_faults();
+      const bool has_faulted = (run_.faults & faults_) != 0;
       if (outcome >= kFirstExit || has_faulted) {
         const Word last = run_.position;
         is_exact = !has_faulted && last < limit;
-        failure = has_faulted ? Visit{Visit::Exited, 0, 0, {.why = "a floating-point warning"}} : exit_from(version.exits[outcome - kFirstExit]);
+        failure = has_faulted ? Visit{Visit::Exited, 0, 0, {.why = "a floating-point warning"}}
+                              : exit_from(version.exits[outcome - kFirstExit]);
         undo_until(run_, before.log.now);
         run_ = before;
         horizon = std::min(last + 1, limit);
@@ -101,10 +105,12 @@ class Chunks {
       }
       const Clock::time_point now = Clock::now();
       if (!deadline) {
-        deadline = start + std::clamp<Clock::duration>(kChunksToRepay * (now - start), kUsualVisit, kLongestVisit);
+        deadline =
+            start + std::clamp<Clock::duration>(kChunksToRepay * (now - start), kUsualVisit, kLongestVisit);
         most_bytes = std::max(kHeapOfVisit, kChunksToRepay * heap_.bytes());
       }
-      if (run_.arena.now >= run_.arena.pause || heap_.bytes() > most_bytes || now > *deadline) return ended({Visit::Paused});
+      if (run_.arena.now >= run_.arena.pause || heap_.bytes() > most_bytes || now > *deadline)
+        return ended({Visit::Paused});
     }
   }
 
@@ -115,12 +121,15 @@ class Chunks {
     run_.work.end = run_.work.now + kMostWork;
     heap_.streams.start_chunk();
     set_raised_faults(0);
-    return reinterpret_cast<Entry>(const_cast<void*>(version.function->entry()))(&run_, version.constants.data());
+    return reinterpret_cast<Entry>(const_cast<void*>(version.function->entry()))(&run_,
+                                                                                 version.constants.data());
   }
 
   // Comes before the undo, which may take the unexpected item away.
   Visit exit_from(const Exit& exit) {
-    const bool wants_version = exit.kind == Exit::OtherInput || (exit.kind == Exit::OtherItem && knowledge_.learn(heap_, *run_.unexpected, exit.region));
+    const bool wants_version =
+        exit.kind == Exit::OtherInput ||
+        (exit.kind == Exit::OtherItem && knowledge_.learn(heap_, *run_.unexpected, exit.region));
     return {wants_version ? Visit::Unfit : Visit::Exited, 0, 0, exit};
   }
 
@@ -141,22 +150,28 @@ struct Awaited {
   Access access = kNoAccess;
 };
 
-Visit visit_once(std::vector<std::shared_ptr<const Version>>& versions, Knowledge& knowledge, nb::handle iterator, Mode mode, unsigned faults, Awaited& awaited) {
+Visit visit_once(std::vector<std::shared_ptr<const Version>>& versions, Knowledge& knowledge,
+                 nb::handle iterator, Mode mode, unsigned faults, Awaited& awaited) {
   const Session session;
   Machine& machine = Session::machine();
-  if (!machine.cursor.read(machine.heap, iterator)) return {Visit::Exited, 0, 0, {Exit::TooLong, "an iterator of such a kind"}};
+  if (!machine.cursor.read(machine.heap, iterator))
+    return {Visit::Exited, 0, 0, {Exit::TooLong, "an iterator of such a kind"}};
   Chunks chunks(machine, knowledge, faults);
   Visit visit;
   for (auto each = versions.begin(); each != versions.end(); ++each) {
     const Version& version = **each;
-    if (version.cursor_shape != machine.cursor.shape() || version.globals != PyEval_GetGlobals() || version.mode != mode || version.function->entry() == nullptr) continue;
+    if (version.cursor_shape != machine.cursor.shape() || version.globals != PyEval_GetGlobals() ||
+        version.mode != mode || version.function->entry() == nullptr)
+      continue;
     visit = chunks.run(version);
     if (visit.ending == Visit::Unfit && visit.exit.kind == Exit::OtherInput) continue;
     // A version that has met a new kind of item makes way for the next.
-    visit.ending == Visit::Unfit ? void(versions.erase(each)) : void(std::rotate(versions.begin(), each, each + 1));
+    visit.ending == Visit::Unfit ? void(versions.erase(each))
+                                 : void(std::rotate(versions.begin(), each, each + 1));
     break;
   }
-  if (visit.ending == Visit::Exited) awaited = {nb::borrow(machine.heap.awaited), machine.heap.awaited_access};
+  if (visit.ending == Visit::Exited)
+    awaited = {nb::borrow(machine.heap.awaited), machine.heap.awaited_access};
   if (visit.iterations > 0) {
     machine.heap.write_back();
     machine.cursor.advance(visit.iterations);
@@ -166,7 +181,8 @@ Visit visit_once(std::vector<std::shared_ptr<const Version>>& versions, Knowledg
 
 }  // namespace
 
-Visit run_compiled(std::vector<std::shared_ptr<const Version>>& versions, Knowledge& knowledge, nb::handle iterator, Mode mode, unsigned faults) {
+Visit run_compiled(std::vector<std::shared_ptr<const Version>>& versions, Knowledge& knowledge,
+                   nb::handle iterator, Mode mode, unsigned faults) {
   Visit all;
   for (int waits = 0;; ++waits) {
     Awaited awaited;
@@ -177,12 +193,16 @@ Visit run_compiled(std::vector<std::shared_ptr<const Version>>& versions, Knowle
     all = std::move(visit);
     if (!awaited.array || waits == kMostWaits) return all;
     const Clock::time_point start = Clock::now();
+    const Word fetched = stats().bytes_to_host;
     {
       Lock lock;
-      execute::reach_on_host(lock, *object_of(awaited.array).array.buffer, awaited.access == kMayWrite ? Intent::Write : Intent::Read, Reason::Read);
+      execute::reach_on_host(lock, *object_of(awaited.array).array.buffer,
+                             awaited.access == kMayWrite ? Intent::Write : Intent::Read, Reason::Read);
     }
     settle();
-    all.seconds_waiting += std::chrono::duration<double>(Clock::now() - start).count();
+    // The interpreter would have fetched only the elements that it needs.
+    if (stats().bytes_to_host == fetched)
+      all.seconds_waiting += std::chrono::duration<double>(Clock::now() - start).count();
   }
 }
 

@@ -24,7 +24,8 @@ struct Visit {
 };
 
 // It moves the version that it uses to the front. `faults` are the floating-point faults that would show.
-Visit run_compiled(std::vector<std::shared_ptr<const Version>>& versions, Knowledge& knowledge, nb::handle iterator, Mode mode, unsigned faults);
+Visit run_compiled(std::vector<std::shared_ptr<const Version>>& versions, Knowledge& knowledge,
+                   nb::handle iterator, Mode mode, unsigned faults);
 
 // True in the finalisers that leaving a loop may run.
 bool is_in_compiled_loop();

@@ -64,7 +64,9 @@ PyObject* start_iteration(PyObject* site, PyObject* const* values, std::size_t c
 
 PyObject* next_item(PyObject* self) {
   const Iteration& iteration = iteration_in(self);
-  return at_head(iteration.site, iteration.iterator) != 0 ? nullptr : Py_TYPE(iteration.iterator)->tp_iternext(iteration.iterator);
+  return at_head(iteration.site, iteration.iterator) != 0
+             ? nullptr
+             : Py_TYPE(iteration.iterator)->tp_iternext(iteration.iterator);
 }
 
 int goes_on(PyObject* site) {
@@ -91,12 +93,17 @@ void free_site(PyObject* self) {
 }
 
 void create_types() {
-  static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(SiteObject, vectorcall), READONLY, nullptr}, {}};
-  std::array of_site{slot(Py_tp_call, PyVectorcall_Call), slot(Py_nb_bool, goes_on), slot(Py_tp_members, members), slot(Py_tp_dealloc, free_site), PyType_Slot{}};
-  site_type = make_type("omnum._native.LoopSite", sizeof(SiteObject), Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_IMMUTABLETYPE, of_site.data());
-  std::array of_iteration{slot(Py_tp_iter, PyObject_SelfIter), slot(Py_tp_iternext, next_item), slot(Py_tp_traverse, traverse_iteration),
-                          slot(Py_tp_dealloc, free_iteration), PyType_Slot{}};
-  iteration_type = make_type("omnum._native.Iteration", sizeof(Iteration), Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE, of_iteration.data());
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(SiteObject, vectorcall), READONLY, nullptr}, {}};
+  std::array of_site{slot(Py_tp_call, PyVectorcall_Call), slot(Py_nb_bool, goes_on),
+                     slot(Py_tp_members, members), slot(Py_tp_dealloc, free_site), PyType_Slot{}};
+  site_type = make_type("omnum._native.LoopSite", sizeof(SiteObject),
+                        Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_IMMUTABLETYPE, of_site.data());
+  std::array of_iteration{slot(Py_tp_iter, PyObject_SelfIter), slot(Py_tp_iternext, next_item),
+                          slot(Py_tp_traverse, traverse_iteration), slot(Py_tp_dealloc, free_iteration),
+                          PyType_Slot{}};
+  iteration_type = make_type("omnum._native.Iteration", sizeof(Iteration),
+                             Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE, of_iteration.data());
 }
 
 nb::object make_site(nb::object source) {
@@ -116,14 +123,17 @@ PyObject* get_code(PyObject* function, void* /*closure*/) {
   PyObject* const code = PyFunction_GET_CODE(function);
   if (PySys_Audit("object.__getattr__", "Os", function, "__code__") < 0) return nullptr;
   const std::span<PyObject*> constants = items_of(reinterpret_cast<PyCodeObject*>(code)->co_consts);
-  if (constants.empty() || !nb::handle(constants.back()).type().is(unit_type) || PyThreadState_Get()->tracing != 0) return Py_NewRef(code);
+  if (constants.empty() || !nb::handle(constants.back()).type().is(unit_type) ||
+      PyThreadState_Get()->tracing != 0)
+    return Py_NewRef(code);
   return PyObject_CallMethod(constants.back(), "original", "O", code);
 }
 
 void hide_hooks(nb::handle unit_class) {
   if (std::exchange(unit_type, unit_class.inc_ref().ptr()) != nullptr) return;
   static PyGetSetDef replacement;
-  auto* const descriptor = reinterpret_cast<PyGetSetDescrObject*>(_PyType_Lookup(&PyFunction_Type, nb::str("__code__").ptr()));
+  auto* const descriptor =
+      reinterpret_cast<PyGetSetDescrObject*>(_PyType_Lookup(&PyFunction_Type, nb::str("__code__").ptr()));
   replacement = *descriptor->d_getset;
   replacement.get = get_code;
   descriptor->d_getset = &replacement;
@@ -138,7 +148,8 @@ void bind_loops(nb::module_& module) {
   module.def("hide_loop_hooks", hide_hooks);
   module.def("describe_generators", describe_generators);
   module.def("borrow_samplers", [](const nb::bytes& library) { borrow_samplers(library.c_str()); });
-  module.def("running_code", [](nb::handle function) { return checked(Py_XNewRef(PyFunction_GetCode(function.ptr()))); });
+  module.def("running_code",
+             [](nb::handle function) { return checked(Py_XNewRef(PyFunction_GetCode(function.ptr()))); });
   module.def("watch_indexing", [](nb::callable on_hot) {
     constexpr Word kFirstLook = 10'000;
     indexing_watch = {on_hot.release().ptr(), settings().loops == Eagerness::Always ? 1 : kFirstLook};

@@ -34,7 +34,9 @@ constexpr Word kMostFirstMisses = 16;
 // While its code is made, a loop asks for it at every so many heads.
 constexpr Word kHeadsBetweenAsking = 16;
 
-double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 // Of all loops. The GIL guards it.
 struct Totals {
@@ -58,34 +60,44 @@ Site::~Site() { totals().sites.erase(this); }
 
 double Site::seconds_since_last_head() {
   const double time = now();
-  const double native = totals().native_seconds - std::exchange(native_at_last_head_, totals().native_seconds);
+  const double native =
+      totals().native_seconds - std::exchange(native_at_last_head_, totals().native_seconds);
   return std::max(time - std::exchange(last_head_, time) - native, 0.0);
 }
 
 bool Site::at_head(nb::handle iterator) {
   if (state_ == State::Warming && !is_forced()) {
     const double step = seconds_since_last_head();
-    encloses_waiting_loop_ = std::exchange(waits_at_last_head_, totals().waits) != totals().waits && step < kLongestEnclosingStep;
+    encloses_waiting_loop_ =
+        std::exchange(waits_at_last_head_, totals().waits) != totals().waits && step < kLongestEnclosingStep;
     interpreted_seconds_ += encloses_waiting_loop_ ? step : std::min(step, kLongestStep);
     if (interpreted_seconds_ < kHotSeconds) return false;
     interpreted_seconds_ = 0;
-    if (totals().wasted_seconds > kFreeSeconds + kWastedShare * (last_head_ - totals().since)) return countdown_ = 1024, false;
+    if (totals().wasted_seconds > kFreeSeconds + kWastedShare * (last_head_ - totals().since))
+      return countdown_ = 1024, false;
   }
   if (state_ == State::GivenUp) return countdown_ = INT64_MAX, false;
-  if (cpu::jit::target() == nullptr || settings().loops == Eagerness::Never) return give_up({.why = "having no code generator"}), false;
+  if (cpu::jit::target() == nullptr || settings().loops == Eagerness::Never)
+    return give_up({.why = "having no code generator"}), false;
   const std::optional<unsigned> faults = faults_that_show();
+  const auto wait = [&] { return countdown_ = is_forced() ? 0 : 64, false; };
   // Hazard: a trace function sees every line.
-  const bool is_seen = is_watched();
-  if (is_busy_ || is_paused || is_seen || !faults || is_in_compiled_loop()) return countdown_ = is_forced() ? 0 : 64, false;
+  if (is_watched()) return wait();
+  if (is_busy_ || is_paused || !faults || is_in_compiled_loop()) return wait();
+  if (loop_ && !has_its_variables()) return wait();
   // On a card that the program has named, even small arrays get its bits.
   const Context context = current_context(true);
-  const Word least = context.force_deferred || context.fast_math || (context.device != nullptr && context.device->name() != "cpu") ? 0 : policy::least_left_to_kernels();
+  const Word least = context.force_deferred || context.fast_math ||
+                             (context.device != nullptr && context.device->name() != "cpu")
+                         ? 0
+                         : policy::least_left_to_kernels();
   return enter(iterator, {least, context.strict}, *faults);
 }
 
 void Site::add_version(nb::handle iterator, Mode mode) {
   const double start = now();
-  if (++compilations_ > kMostCompilations && !is_forced()) return give_up({.why = "types that keep changing"});
+  if (++compilations_ > kMostCompilations && !is_forced())
+    return give_up({.why = "types that keep changing"});
   // Reading makes many small objects, for which the collector would go through all of the program's.
   const bool was_collecting = PyGC_Disable() != 0;
   const auto finish = [&](Site* site) {
@@ -112,10 +124,15 @@ void Site::compile_version(nb::handle iterator, Mode mode) {
     if (PyUnicode_Check(read.ptr())) return give_up({.why = nb::str(read).c_str()});
     loop_ = read_definition(read);
   }
-  if (!loop_->is_in_function && PyEval_GetLocals() != PyEval_GetGlobals()) return give_up({.why = "variables that are not its module's"});
+  if (!has_its_variables()) return give_up({.why = "variables that are not its module's"});
   Compiled compiled = compile(*loop_, iterator, knowledge_, *cpu::jit::target(), mode);
   if (compiled.ir.empty()) return note_refusal(compiled.exits.front());
-  Version version{cpu::jit::Function::of(std::move(compiled.ir)), std::move(compiled.constants), std::move(compiled.exits), compiled.cursor_shape, PyEval_GetGlobals(), mode};
+  Version version{cpu::jit::Function::of(std::move(compiled.ir)),
+                  std::move(compiled.constants),
+                  std::move(compiled.exits),
+                  compiled.cursor_shape,
+                  PyEval_GetGlobals(),
+                  mode};
   awaited_ = version.function;
   misses_ = 0;
   if (versions_.size() == kMostVersions) versions_.pop_back();
@@ -126,12 +143,19 @@ void Site::compile_version(nb::handle iterator, Mode mode) {
   last_head_ = now();
 }
 
+// `exec` can give a module's code locals that are not its globals.
+bool Site::has_its_variables() const {
+  return loop_ && (loop_->is_in_function || PyEval_GetLocals() == PyEval_GetGlobals());
+}
+
 bool Site::is_waiting() const { return awaited_ && awaited_->entry() == nullptr; }
 
 void Site::await_code() {
   const std::shared_ptr<cpu::jit::Function> function = awaited_;
   ++totals().waits;
-  cpu::jit::Function::charge(function, is_forced() ? 1 : std::min(seconds_since_last_head(), 10e-3) * (encloses_waiting_loop_ ? 2 : 1));
+  cpu::jit::Function::charge(
+      function,
+      is_forced() ? 1 : std::min(seconds_since_last_head(), 10e-3) * (encloses_waiting_loop_ ? 2 : 1));
   if (is_forced()) embedder().while_blocked(background::wait_until_idle);
   if (function->has_failed()) give_up({.why = "a fault of the code generator"});
 }
@@ -142,7 +166,9 @@ bool Site::enter(nb::handle iterator, Mode mode, unsigned faults) {
     if (!knowledge_.is_current()) versions_.clear(), knowledge_.forget_classes();
     if (is_waiting()) await_code();
     if (countdown_ > 0) return false;
-    if (is_waiting() && (versions_.size() == 1 || misses_ > 1)) return misses_ = std::min(misses_, 1), countdown_ = encloses_waiting_loop_ ? 1 : kHeadsBetweenAsking, false;
+    if (is_waiting() && (versions_.size() == 1 || misses_ > 1))
+      return misses_ = std::min(misses_, 1), countdown_ = encloses_waiting_loop_ ? 1 : kHeadsBetweenAsking,
+             false;
     const double start = now();
     const Visit visit = run_compiled(versions_, knowledge_, iterator, mode, faults);
     const double seconds = now() - start;
@@ -161,7 +187,9 @@ bool Site::enter(nb::handle iterator, Mode mode, unsigned faults) {
       case Visit::Unfit:
         ++misses_;
         // A sum that starts as the integer 0 has its usual type after one iteration.
-        if (is_waiting() || (!is_forced() && !versions_.empty() && misses_ == 1 && ++first_misses_ % kMostFirstMisses != 0)) return false;
+        if (is_waiting() ||
+            (!is_forced() && !versions_.empty() && misses_ == 1 && ++first_misses_ % kMostFirstMisses != 0))
+          return false;
         if (std::exchange(has_compiled, true)) return account(seconds, 0), false;
         add_version(iterator, mode);
         break;
@@ -183,7 +211,8 @@ void Site::account(double seconds, Word work) {
   if (balance_ > -kMostLoss) return;
   balance_ = 0;
   countdown_ = Word{16} << (2 * setbacks_);
-  if (++setbacks_ > kMostSetbacks) give_up(exits_.empty() ? Exit{.why = "runs that are too short to repay entering it"} : commonest_exit());
+  if (++setbacks_ > kMostSetbacks)
+    give_up(exits_.empty() ? Exit{.why = "runs that are too short to repay entering it"} : commonest_exit());
 }
 
 // The loop may be for other types or sizes another time, and may have versions for those already.
@@ -200,7 +229,9 @@ void Site::give_up(const Exit& why) {
   versions_.clear();
 }
 
-Exit Site::commonest_exit() const { return std::ranges::max_element(exits_, {}, &std::pair<Exit, Word>::second)->first; }
+Exit Site::commonest_exit() const {
+  return std::ranges::max_element(exits_, {}, &std::pair<Exit, Word>::second)->first;
+}
 
 nb::list Site::reports() {
   nb::list all;
@@ -209,8 +240,10 @@ nb::list Site::reports() {
     Word exits = 0;
     for (const auto& [exit, count] : site->exits_) exits += count;
     Exit chief = site->obstacle_.value_or(exits > 0 ? site->commonest_exit() : Exit{});
-    if (site->state_ == State::Warming && chief.why.empty()) chief.why = format("an iterable of type {}", site->other_iterable_);
-    all.append(nb::make_tuple(site->source_, site->iterations_, exits, site->native_seconds_, chief.file.c_str(), chief.line, chief.why.c_str()));
+    if (site->state_ == State::Warming && chief.why.empty())
+      chief.why = format("an iterable of type {}", site->other_iterable_);
+    all.append(nb::make_tuple(site->source_, site->iterations_, exits, site->native_seconds_,
+                              chief.file.c_str(), chief.line, chief.why.c_str()));
   }
   return all;
 }

@@ -33,7 +33,10 @@ class Site {
   // False at most heads of a loop that is waiting or resting, which then need no more.
   bool is_due() { return --countdown_ <= 0; }
   // For a `for` over something that has no cursor.
-  void note_other_iterable(nb::handle iterable) { other_iterable_ = Py_TYPE(iterable.ptr())->tp_flags & Py_TPFLAGS_HEAPTYPE ? "object" : Py_TYPE(iterable.ptr())->tp_name; }
+  void note_other_iterable(nb::handle iterable) {
+    other_iterable_ =
+        Py_TYPE(iterable.ptr())->tp_flags & Py_TPFLAGS_HEAPTYPE ? "object" : Py_TYPE(iterable.ptr())->tp_name;
+  }
   bool is_given_up() const { return state_ == State::GivenUp; }
 
   // For a benchmark that times NumPy on the same function.
@@ -50,6 +53,7 @@ class Site {
   void add_version(nb::handle iterator, Mode mode);
   void compile_version(nb::handle iterator, Mode mode);
   bool enter(nb::handle iterator, Mode mode, unsigned faults);
+  bool has_its_variables() const;
   bool is_waiting() const;
   void await_code();
   void account(double seconds, Word work);
@@ -72,7 +76,7 @@ class Site {
   std::optional<Definition> loop_;
   Knowledge knowledge_;
   std::vector<std::shared_ptr<const Version>> versions_;  // the last to be used first
-  std::shared_ptr<cpu::jit::Function> awaited_;  // the newest one's
+  std::shared_ptr<cpu::jit::Function> awaited_;           // the newest one's
 
   Word iterations_ = 0;
   double native_seconds_ = 0;

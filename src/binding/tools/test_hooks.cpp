@@ -43,7 +43,9 @@ void bind_test_hooks(nb::module_& module) {
         static_cast<int>(std::exchange(settings().jit, static_cast<Eagerness>(jit))),
         static_cast<int>(std::exchange(settings().pipelines, static_cast<Eagerness>(pipelines))));
   });
-  module.def("set_loop_eagerness", [](int loops) { return static_cast<int>(std::exchange(settings().loops, static_cast<Eagerness>(loops))); });
+  module.def("set_loop_eagerness", [](int loops) {
+    return static_cast<int>(std::exchange(settings().loops, static_cast<Eagerness>(loops)));
+  });
   module.def("set_jit_target", [](std::string_view name) {
     cpu::jit::target_for_tests() = name.empty() ? "" : cpu::jit::target_named(name)->name;
     forget_plans();

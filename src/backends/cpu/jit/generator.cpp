@@ -70,9 +70,7 @@ std::optional<std::string> Generator::exchange(std::string_view module) {
   return reply;
 }
 
-void Generator::open() try {
-  exchange("; nothing");
-} catch (const std::exception&) {
+void Generator::open() try { exchange("; nothing"); } catch (const std::exception&) {
   close();
 }
 

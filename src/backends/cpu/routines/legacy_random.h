@@ -21,7 +21,8 @@ struct Mt19937 {
 std::uint32_t draw_word(TwisterWords& key, int& position);
 // In [0, 1).
 inline double unit_from(std::uint32_t first, std::uint32_t second) {
-  return (static_cast<std::int32_t>(first >> 5U) * 0x1p26 + static_cast<std::int32_t>(second >> 6U)) * 0x1p-53;
+  return (static_cast<std::int32_t>(first >> 5U) * 0x1p26 + static_cast<std::int32_t>(second >> 6U)) *
+         0x1p-53;
 }
 
 // From `low` to `low + most`. A word's low bits are taken if they are within the range. `most` is not 0.

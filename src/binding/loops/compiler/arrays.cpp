@@ -22,7 +22,8 @@ void describe_layout(Compiler& c, const Reg& descriptor, const Variant& array) {
     c.code.store(array.regs[i], descriptor, descriptor_size(0) + 8 * static_cast<Word>(i - kFirstAxis));
 }
 
-void visit_points(Compiler& c, const Shape& shape, int lanes, bool unrolls, std::vector<Reg>& point, const std::function<void(Point, int)>& work) {
+void visit_points(Compiler& c, const Shape& shape, int lanes, bool unrolls, std::vector<Reg>& point,
+                  const std::function<void(Point, int)>& work) {
   const Reg& extent = shape[point.size()];
   const bool is_last = point.size() + 1 == shape.size();
   const auto visit = [&](const Reg& i, int width) {
@@ -30,11 +31,14 @@ void visit_points(Compiler& c, const Shape& shape, int lanes, bool unrolls, std:
     is_last ? work(point, width) : visit_points(c, shape, lanes, unrolls, point, work);
     point.pop_back();
   };
-  if (const std::optional<Word> count = literal(extent); count && (unrolls || *count == 1 || (is_last && *count <= kShortRow))) {
+  if (const std::optional<Word> count = literal(extent);
+      count && (unrolls || *count == 1 || (is_last && *count <= kShortRow))) {
     for (Word i = 0; i < *count; ++i) visit(word(i), 0);
     return;
   }
-  const Reg rest = is_last && lanes > 0 ? c.code.repeat(word(0), extent, lanes, [&](const Reg& i) { visit(i, lanes); }) : word(0);
+  const Reg rest = is_last && lanes > 0
+                       ? c.code.repeat(word(0), extent, lanes, [&](const Reg& i) { visit(i, lanes); })
+                       : word(0);
   c.code.repeat(rest, extent, 1, [&](const Reg& i) { visit(i, 0); });
 }
 
@@ -54,7 +58,8 @@ class Stacker {
     measure(sequence, shape);
     const Variant result = new_array(c_, dtype, shape, bit(false));
     fill(result, sequence);
-    if (must_see_) c_.code.guard_nonzero(c_.code.load(kWord, Emitter::scratch(), kSeenAt), "an array whose dtype varies");
+    if (must_see_)
+      c_.code.guard_nonzero(c_.code.load(kWord, Emitter::scratch(), kSeenAt), "an array whose dtype varies");
     return result;
   }
 
@@ -66,10 +71,12 @@ class Stacker {
     for (const Variant& each : value.variants()) {
       if (each.is(Form::Number) || each.has_elements()) {
         highest_ = array::promote(highest_.value_or(DType::Bool), each.dtype());
-        if (value.variants().size() == 1) certain_ = array::promote(certain_.value_or(DType::Bool), each.dtype());
+        if (value.variants().size() == 1)
+          certain_ = array::promote(certain_.value_or(DType::Bool), each.dtype());
         continue;
       }
-      require(value.variants().size() == 1 && (each.is(Form::List) || each.is(Form::Tuple)), format("an array from {}", each.description()));
+      require(value.variants().size() == 1 && (each.is(Form::List) || each.is(Form::Tuple)),
+              format("an array from {}", each.description()));
       if (each.is(Form::List)) note_dtypes(items_pattern(c_, each), depth + 1);
       for (const Value& item : each.items) note_dtypes(item, depth + 1);
     }
@@ -91,16 +98,21 @@ class Stacker {
     constexpr std::string_view kRagged = "an array from sequences of different lengths";
     if (target.rank() == 0) {
       c_.each(value, [&](const Variant& number) {
-        store_elements(c_, target.dtype(), target.regs[kData], elements_of(c_, as_element(c_, number, target.dtype())));
-        if (must_see_ && number.dtype() == target.dtype()) c_.code.store(word(1), Emitter::scratch(), kSeenAt);
+        store_elements(c_, target.dtype(), target.regs[kData],
+                       elements_of(c_, as_element(c_, number, target.dtype())));
+        if (must_see_ && number.dtype() == target.dtype())
+          c_.code.store(word(1), Emitter::scratch(), kSeenAt);
         return Value();
       });
       return;
     }
     const Variant& source = value.only();
     if (source.has_elements()) {
-      require(source.rank() == target.rank() && array::promote(source.dtype(), target.dtype()) == target.dtype(), kRagged);
-      for (std::size_t axis = 0; axis < source.rank(); ++axis) c_.code.guard(c_.code.compare("eq", source.extent(axis), target.extent(axis)), kRagged);
+      require(
+          source.rank() == target.rank() && array::promote(source.dtype(), target.dtype()) == target.dtype(),
+          kRagged);
+      for (std::size_t axis = 0; axis < source.rank(); ++axis)
+        c_.code.guard(c_.code.compare("eq", source.extent(axis), target.extent(axis)), kRagged);
       const Variant elements = cast_elements(c_, source, target.dtype());
       for_each_point(c_, shape_of(target), elements.formula->lanes, [&](Point point, int lanes) {
         store_elements(c_, target.dtype(), address_of(c_, target, point), elements.formula->at(point, lanes));
@@ -112,7 +124,8 @@ class Stacker {
     c_.code.guard(c_.code.compare("eq", length, target.extent(0)), kRagged);
     for (Word i = 0; i < std::ssize(source.items); ++i) fill(part_of(target, word(i)), source.items[i]);
     if (source.is(Form::Tuple)) return;
-    c_.code.repeat(word(0), length, 1, [&](const Reg& i) { fill(part_of(target, i), list_item(c_, source, i)); });
+    c_.code.repeat(word(0), length, 1,
+                   [&](const Reg& i) { fill(part_of(target, i), list_item(c_, source, i)); });
     reload_log(c_);
   }
 
@@ -164,11 +177,15 @@ Variant new_array(Compiler& c, DType dtype, const Shape& shape, const Reg& is_nd
   c.operations += kWorkOfCall;
   if (!is_literal(count)) c.add_work(code.builder.binary("udiv", count, word(kElementsPerWork)));
   Reg bytes = code.multiply(count, size_of(dtype));
-  if (size_of(dtype) < 8) bytes = is_literal(bytes) ? word((literal(bytes).value_or(0) + 7) & -8) : code.builder.binary("and", code.add(bytes, 7), word(-8));
+  if (size_of(dtype) < 8)
+    bytes = is_literal(bytes) ? word((literal(bytes).value_or(0) + 7) & -8)
+                              : code.builder.binary("and", code.add(bytes, 7), word(-8));
   const Reg owner = allocate(c, code.add(bytes, descriptor_size(shape.size())));
   std::vector<Reg> strides(shape.size(), word(size_of(dtype)));
-  for (std::size_t axis = shape.size() - 1; axis > 0; --axis) strides[axis - 1] = code.multiply(strides[axis], shape[axis]);
-  Variant array = view_of({Form::Array, array_key(dtype, 0), {is_ndarray, owner}}, code.add(owner, descriptor_size(shape.size())), shape, strides);
+  for (std::size_t axis = shape.size() - 1; axis > 0; --axis)
+    strides[axis - 1] = code.multiply(strides[axis], shape[axis]);
+  Variant array = view_of({Form::Array, array_key(dtype, 0), {is_ndarray, owner}},
+                          code.add(owner, descriptor_size(shape.size())), shape, strides);
   array.regs[kIdentity] = word(0);
   code.store(word(0), owner, offsetof(Descriptor, object));
   code.store(word(kMayWrite), owner, offsetof(Descriptor, access));
@@ -178,14 +195,20 @@ Variant new_array(Compiler& c, DType dtype, const Shape& shape, const Reg& is_nd
 
 Variant view_of(const Variant& array, const Reg& data, const Shape& shape, const std::vector<Reg>& strides) {
   require(shape.size() <= kMostAxes, "an array with many axes");
-  Variant view{Form::Array, array_key(array.dtype(), shape.size()), {array.regs[kIsNdarray], array.regs[kOwner], word(kNameless), data}, {}, array.regions};
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) view.regs.insert(view.regs.end(), {shape[axis], strides[axis]});
+  Variant view{Form::Array,
+               array_key(array.dtype(), shape.size()),
+               {array.regs[kIsNdarray], array.regs[kOwner], word(kNameless), data},
+               {},
+               array.regions};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    view.regs.insert(view.regs.end(), {shape[axis], strides[axis]});
   return view;
 }
 
 Reg address_of(Compiler& c, const Variant& array, Point point) {
   Reg address = array.regs[kData];
-  for (std::size_t axis = 0; axis < point.size(); ++axis) address = c.code.add(address, c.code.multiply(point[axis], array.stride(axis)));
+  for (std::size_t axis = 0; axis < point.size(); ++axis)
+    address = c.code.add(address, c.code.multiply(point[axis], array.stride(axis)));
   return address;
 }
 
@@ -203,7 +226,9 @@ void store_elements(Compiler& c, DType dtype, const Reg& address, const Elements
 
 void for_each_point(Compiler& c, const Shape& shape, int lanes, const std::function<void(Point, int)>& work) {
   Word count = 1;
-  for (const Reg& extent : shape) count = std::min(count * std::min(literal(extent).value_or(kLongestAxis), kMostUnrolled + 1), kMostUnrolled + 1);
+  for (const Reg& extent : shape)
+    count = std::min(count * std::min(literal(extent).value_or(kLongestAxis), kMostUnrolled + 1),
+                     kMostUnrolled + 1);
   std::vector<Reg> point;
   visit_points(c, shape, lanes, count <= kMostUnrolled, point, work);
 }
@@ -237,7 +262,8 @@ Value computed(Compiler& c, const Value& value) {
 }
 
 Variant array_from(Compiler& c, const Variant& sequence, std::optional<DType> dtype) {
-  require(sequence.is(Form::List) || sequence.is(Form::Tuple), format("an array from {}", sequence.description()));
+  require(sequence.is(Form::List) || sequence.is(Form::Tuple),
+          format("an array from {}", sequence.description()));
   return Stacker(c).stack(sequence, dtype);
 }
 

@@ -30,7 +30,9 @@ enum class Caller : std::uint8_t {
 
 // Temporaries: arrays.cpp.
 
-constexpr Word descriptor_size(std::size_t rank) { return offsetof(Descriptor, axes) + rank * sizeof(Descriptor::Axis); }
+constexpr Word descriptor_size(std::size_t rank) {
+  return offsetof(Descriptor, axes) + rank * sizeof(Descriptor::Axis);
+}
 void describe(Compiler& c, const Reg& descriptor, const Variant& array);
 Shape shape_of(const Variant& array);
 Reg element_count(Compiler& c, const Shape& shape);
@@ -42,7 +44,8 @@ Variant view_of(const Variant& array, const Reg& data, const Shape& shape, const
 Reg address_of(Compiler& c, const Variant& array, Point point);
 Elements load_elements(Compiler& c, DType dtype, const Reg& address, int lanes = 0);
 void store_elements(Compiler& c, DType dtype, const Reg& address, const Elements& elements);
-void for_each_point(Compiler& c, const Shape& shape, int lanes, const std::function<void(Point, int lanes)>& work);
+void for_each_point(Compiler& c, const Shape& shape, int lanes,
+                    const std::function<void(Point, int lanes)>& work);
 // A new temporary with the elements of an array or a formula, in C order whatever NumPy's would be.
 Variant copy_of(Compiler& c, const Variant& elements);
 // The array itself if it is known to be dense, and else a copy.
@@ -64,7 +67,9 @@ Value apply(Compiler& c, Op op, std::vector<Variant> operands, Caller caller);
 // By the engine's own loop, on numbers of one dtype.
 Elements map_numbers(Compiler& c, Op op, std::span<const Variant> numbers);
 // True if the interpreter would have NumPy compute what makes such a result.
-inline Reg is_by_numpy(Compiler& c, const Reg& is_ndarray) { return c.code.either(bit(c.mode.is_strict), is_ndarray); }
+inline Reg is_by_numpy(Compiler& c, const Reg& is_ndarray) {
+  return c.code.either(bit(c.mode.is_strict), is_ndarray);
+}
 // Exits if NumPy would do the work.
 void guard_ours(Compiler& c, const Reg& by_numpy, std::string_view work);
 
@@ -82,13 +87,15 @@ Variant row_of(Compiler& c, const Variant& array, const Reg& index);
 Variant index_array(Compiler& c, const Variant& array, const Value& key);
 void assign_to_index(Compiler& c, const Variant& array, const Value& key, const Value& value);
 // False unless the key picks one element. Else `update` gives its new value from its old one.
-bool update_element(Compiler& c, const Variant& array, const Value& key, const std::function<Value(const Variant&)>& update);
+bool update_element(Compiler& c, const Variant& array, const Value& key,
+                    const std::function<Value(const Variant&)>& update);
 void assign(Compiler& c, const Variant& target, const Variant& source);
 
 // Reductions and products: reductions.cpp.
 
 // With no axis, it is over all. The elements are cast to `dtype` first.
-Variant reduce(Compiler& c, Reduction reduction, const Variant& elements, DType dtype, const Value& axis, Caller caller);
+Variant reduce(Compiler& c, Reduction reduction, const Variant& elements, DType dtype, const Value& axis,
+               Caller caller);
 Variant multiply(Compiler& c, const Variant& a, const Variant& b, Caller caller);
 
 }  // namespace omnum::binding::loops

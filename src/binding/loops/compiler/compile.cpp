@@ -10,8 +10,11 @@ constexpr int kMostPasses = 40;
 
 }  // namespace
 
-Compiled compile(const Definition& loop, nb::handle iterator, Knowledge& knowledge, const cpu::jit::Target& target, Mode mode) {
-  const auto refusal = [&](const std::string& why) { return Compiled{.exits = {{Exit::Doubt, why, loop.file, loop.body.line}}}; };
+Compiled compile(const Definition& loop, nb::handle iterator, Knowledge& knowledge,
+                 const cpu::jit::Target& target, Mode mode) {
+  const auto refusal = [&](const std::string& why) {
+    return Compiled{.exits = {{Exit::Doubt, why, loop.file, loop.body.line}}};
+  };
   Heap heap;
   heap.streams.may_run_python = true;
   Cursor cursor;
@@ -27,11 +30,14 @@ Compiled compile(const Definition& loop, nb::handle iterator, Knowledge& knowled
       if (guesses.variables[slot].is_read_first) c.read(slot);
     }
     try {
-      if (!run_outermost_loop(c, loop.body, cursor) && (c.is_settled || pass > 0)) return c.last_stop ? Compiled{.exits = {*c.last_stop}} : refusal("a body that always leaves the loop");
+      if (!run_outermost_loop(c, loop.body, cursor) && (c.is_settled || pass > 0))
+        return c.last_stop ? Compiled{.exits = {*c.last_stop}}
+                           : refusal("a body that always leaves the loop");
     } catch (const Stop& stop) {
       return refusal(stop.what());
     }
-    if (c.is_settled) return {c.code.finish(), std::move(c.code.constants), std::move(c.code.exits), cursor.shape()};
+    if (c.is_settled)
+      return {c.code.finish(), std::move(c.code.constants), std::move(c.code.exits), cursor.shape()};
   }
   return refusal("types that keep changing");
 }

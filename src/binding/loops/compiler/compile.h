@@ -49,8 +49,9 @@ class Knowledge {
 
 // What the calling code has asked for, as far as it changes a loop's code.
 struct Mode {
-  Word large;      // A statement on so many elements is left to the fused kernels.
-  bool is_strict;  // NumPy runs each call that could fault, and so gives it its bits: see functions/context.h.
+  Word large;  // A statement on so many elements is left to the fused kernels.
+  bool
+      is_strict;  // NumPy runs each call that could fault, and so gives it its bits: see functions/context.h.
   bool operator==(const Mode&) const = default;
 };
 
@@ -62,6 +63,7 @@ struct Compiled {
 };
 
 // The loop is the running frame's.
-Compiled compile(const Definition& loop, nb::handle iterator, Knowledge& knowledge, const cpu::jit::Target& target, Mode mode);
+Compiled compile(const Definition& loop, nb::handle iterator, Knowledge& knowledge,
+                 const cpu::jit::Target& target, Mode mode);
 
 }  // namespace omnum::binding::loops

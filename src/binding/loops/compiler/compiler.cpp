@@ -13,7 +13,8 @@ constexpr std::size_t kMostTypes = 8;
 
 }  // namespace
 
-Compiler::Compiler(Knowledge& of_loop, Guesses& so_far, Heap& samples, const cpu::jit::Target& target, Mode asked)
+Compiler::Compiler(Knowledge& of_loop, Guesses& so_far, Heap& samples, const cpu::jit::Target& target,
+                   Mode asked)
     : code(target), knowledge(of_loop), guesses(so_far), heap(samples), mode(asked), variables(kMeters) {}
 
 void Compiler::jump(Label& to, const Value& result) {
@@ -27,13 +28,15 @@ void Compiler::jump(Label& to, const Value& result) {
 void Compiler::branch(const Reg& condition, Label& yes, Label& no, bool is_mostly_true) {
   if (is_literal(condition)) return jump(literal(condition) != 0 ? yes : no);
   for (Label* const each : {&yes, &no}) each->edges.push_back({code.block(), variables, {}});
-  is_mostly_true ? code.branch_mostly(condition, yes.name, no.name) : code.builder.branch(condition, yes.name, no.name);
+  is_mostly_true ? code.branch_mostly(condition, yes.name, no.name)
+                 : code.builder.branch(condition, yes.name, no.name);
   is_live = false;
 }
 
 Reg Compiler::tag_of(const Variant& variant) {
   std::vector<Variant>& all = guesses.tagged;
-  const Word tag = std::ranges::find_if(all, [&](const Variant& each) { return each.is_like(variant); }) - all.begin();
+  const Word tag =
+      std::ranges::find_if(all, [&](const Variant& each) { return each.is_like(variant); }) - all.begin();
   if (tag == std::ssize(all)) all.push_back(variant);
   return word(tag);
 }
@@ -52,7 +55,8 @@ void Compiler::flatten(const Value& value, const Value& pattern, std::vector<Reg
     for (std::size_t i = 0; i < each.regs.size(); ++i) {
       if (!is_literal(each.regs[i])) regs.push_back(own != nullptr ? own->regs[i] : each.regs[i]);
     }
-    for (std::size_t i = 0; i < each.items.size(); ++i) flatten(own != nullptr ? own->items[i] : Value(), each.items[i], regs);
+    for (std::size_t i = 0; i < each.items.size(); ++i)
+      flatten(own != nullptr ? own->items[i] : Value(), each.items[i], regs);
   }
 }
 
@@ -70,7 +74,8 @@ Value Compiler::instantiate(const Value& pattern, const std::function<Reg(RegTyp
 }
 
 Value Compiler::merge(const Label& label, const std::vector<Value>& incoming) {
-  if (std::ranges::all_of(incoming, [&](const Value& each) { return each.is_same(incoming[0]); })) return incoming[0];
+  if (std::ranges::all_of(incoming, [&](const Value& each) { return each.is_same(incoming[0]); }))
+    return incoming[0];
   Value pattern;
   for (const Value& each : incoming) pattern = join(pattern, each);
   std::vector<std::vector<Reg>> regs(incoming.size());
@@ -85,10 +90,13 @@ Value Compiler::merge(const Label& label, const std::vector<Value>& incoming) {
       const Reg& reg = regs[i][position];
       sources.push_back(format("[{}, %{}]", reg.name, label.edges[i].block));
       is_one &= reg.name == first.name;
-      known = {std::min(known.least, code.bounds(reg).least), std::max(known.most, code.bounds(reg).most), known.likely};
+      known = {std::min(known.least, code.bounds(reg).least), std::max(known.most, code.bounds(reg).most),
+               known.likely};
     }
     ++position;
-    return is_one ? first : code.bounded(code.builder.value(type, "phi {} {}", type.text(), emit::join(sources)), known);
+    return is_one
+               ? first
+               : code.bounded(code.builder.value(type, "phi {} {}", type.text(), emit::join(sources)), known);
   });
 }
 
@@ -101,7 +109,8 @@ Value Compiler::land(Label& label) {
   for (Label::Edge& edge : label.edges) edge.variables.resize(variables.size());
   for (std::size_t slot = 0; slot < variables.size(); ++slot) {
     const Value& first = label.edges[0].variables[slot];
-    if (std::ranges::all_of(label.edges, [&](const Label::Edge& edge) { return edge.variables[slot].is_same(first); })) {
+    if (std::ranges::all_of(label.edges,
+                            [&](const Label::Edge& edge) { return edge.variables[slot].is_same(first); })) {
       variables[slot] = first;
       continue;
     }
@@ -117,7 +126,8 @@ void Compiler::attempt(const std::function<void()>& work) {
   try {
     work();
   } catch (const Stop& stop) {
-    if (!last_stop || last_stop->why != stop.what()) last_stop = {Exit::Doubt, stop.what(), code.file, code.line};
+    if (!last_stop || last_stop->why != stop.what())
+      last_stop = {Exit::Doubt, stop.what(), code.file, code.line};
     code.rewind(mark);
     code.leave(stop.what());
     is_live = false;
@@ -129,7 +139,8 @@ Value Compiler::land_or_stop(Label& label) {
   return land(label);
 }
 
-Value Compiler::choose(const Reg& condition, const std::function<Value()>& if_true, const std::function<Value()>& if_false) {
+Value Compiler::choose(const Reg& condition, const std::function<Value()>& if_true,
+                       const std::function<Value()>& if_false) {
   if (is_literal(condition)) return literal(condition) != 0 ? if_true() : if_false();
   Label yes = label();
   Label no = label();
@@ -159,16 +170,19 @@ Value Compiler::each(const Value& value, const std::function<Value(const Variant
   return land_or_stop(done);
 }
 
-Value Compiler::each(const Value& a, const Value& b, const std::function<Value(const Variant&, const Variant&)>& work) {
+Value Compiler::each(const Value& a, const Value& b,
+                     const std::function<Value(const Variant&, const Variant&)>& work) {
   if (a.is_same(b)) return each(a, [&](const Variant& x) { return work(x, x); });
   return each(a, [&](const Variant& x) { return each(b, [&](const Variant& y) { return work(x, y); }); });
 }
 
-Value Compiler::narrow(const Value& value, const std::function<bool(const Variant&)>& is_wanted, std::string_view why) {
+Value Compiler::narrow(const Value& value, const std::function<bool(const Variant&)>& is_wanted,
+                       std::string_view why) {
   if (std::ranges::all_of(value.variants(), is_wanted)) return value;
   std::vector<Variant> wanted;
   for (const Variant& each : value.variants()) {
     if (is_wanted(each)) wanted.push_back(each);
+    // Hazard: a value of another type, such as a name that is not bound, is the interpreter's to deal with.
     if (!is_wanted(each)) code.guard(code.negate(has_type(value, each)), why);
   }
   require(!wanted.empty(), why);
@@ -176,14 +190,16 @@ Value Compiler::narrow(const Value& value, const std::function<bool(const Varian
 }
 
 std::size_t Compiler::local_slot(const std::string& name) {
-  const auto [found, is_new] = guesses.slots.try_emplace(format("{} {}", activation().path, name), guesses.variables.size());
+  const auto [found, is_new] =
+      guesses.slots.try_emplace(format("{} {}", activation().path, name), guesses.variables.size());
   if (is_new) guesses.variables.emplace_back();
   activation().slots.push_back(found->second);
   return found->second;
 }
 
 std::size_t Compiler::outer_slot(Place place, PyObject* holder, PyObject* name) {
-  const std::string region = format("{}:{}", place == Place::Frame ? 0 : 1 + knowledge.serial_of(word_of(holder)), nb::str(name).c_str());
+  const std::string region = format(
+      "{}:{}", place == Place::Frame ? 0 : 1 + knowledge.serial_of(word_of(holder)), nb::str(name).c_str());
   const auto [found, is_new] = guesses.slots.try_emplace(region, guesses.variables.size());
   if (is_new) guesses.variables.push_back({place, holder, name, region});
   return found->second;
@@ -220,9 +236,12 @@ void Compiler::write(std::size_t slot, Value value) {
 }
 
 void Compiler::check_meter(Meter which) {
-  constexpr std::array<std::string_view, kMeters> kWhy{"an iteration that takes long", "an iteration with many writes", "an iteration with many temporaries"};
+  constexpr std::array<std::string_view, kMeters> kWhy{
+      "an iteration that takes long", "an iteration with many writes", "an iteration with many temporaries"};
   // Hazard: an iteration ends before it has filled the log or the arena, or has kept Ctrl-C waiting.
-  code.guard(code.compare("sle", meter(which), code.load(kWord, Emitter::run(), offset_of(which) + offsetof(Run::Meter, end))), kWhy[which], Exit::TooLong);
+  code.guard(code.compare("sle", meter(which),
+                          code.load(kWord, Emitter::run(), offset_of(which) + offsetof(Run::Meter, end))),
+             kWhy[which], Exit::TooLong);
 }
 
 void Compiler::note_stored(const std::string& region, const Value& value) {

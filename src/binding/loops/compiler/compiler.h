@@ -87,12 +87,15 @@ class Compiler {
   [[noreturn]] void stop_again() const { throw Stop(last_stop ? last_stop->why : "a loop that never ends"); }
   // Lands on a label, and throws the last Stop again if that has no edges.
   Value land_or_stop(Label& label);
-  Value choose(const Reg& condition, const std::function<Value()>& if_true, const std::function<Value()>& if_false);
+  Value choose(const Reg& condition, const std::function<Value()>& if_true,
+               const std::function<Value()>& if_false);
   // Branches on the value's type.
   Value each(const Value& value, const std::function<Value(const Variant&)>& work);
-  Value each(const Value& a, const Value& b, const std::function<Value(const Variant&, const Variant&)>& work);
+  Value each(const Value& a, const Value& b,
+             const std::function<Value(const Variant&, const Variant&)>& work);
   // Exits unless it has one of the types that are wanted.
-  Value narrow(const Value& value, const std::function<bool(const Variant&)>& is_wanted, std::string_view why);
+  Value narrow(const Value& value, const std::function<bool(const Variant&)>& is_wanted,
+               std::string_view why);
   Reg has_type(const Value& value, const Variant& variant);
 
   // The registers that a value has for a pattern's undefined ones, and back.
@@ -139,8 +142,8 @@ class Compiler {
   std::unordered_map<std::string, PyObject*> texts;  // that are constants, by register
   std::set<std::string> attribute_names, key_names;  // that the loop reads or writes
 
-  Word operations = 0;    // in the present loop's body
-  Word effects = 0;  // writes and draws
+  Word operations = 0;  // in the present loop's body
+  Word effects = 0;     // writes and draws
   // The shallowest activation that has been given something which may point into the arena.
   std::size_t escaped_to = SIZE_MAX;
 

@@ -11,7 +11,8 @@ constexpr Word kWorkOfDraw = 15;
 constexpr std::string_view kBadParameter = "a parameter that its distribution does not take";
 
 // One number, which is Python's or NumPy's, or else an array of them.
-Value sample(Compiler& c, const Value& size, DType dtype, bool gives_pythons, const std::function<Reg()>& next) {
+Value sample(Compiler& c, const Value& size, DType dtype, bool gives_pythons,
+             const std::function<Reg()>& next) {
   if (!size || size.is_none()) return number(dtype, bit(gives_pythons), next());
   const Variant array = new_array(c, dtype, extents_in(c, size), bit(false));
   for_each_point(c, shape_of(array), 0, [&](Point point, int /*lanes*/) {
@@ -23,16 +24,21 @@ Value sample(Compiler& c, const Value& size, DType dtype, bool gives_pythons, co
 
 Reg checked_parameter(Compiler& c, const Draw::Parameter& parameter, const Value& given) {
   if (!given && parameter.preset) return real(*parameter.preset);
-  const Reg value = as_double(c, given);
-  const auto guard = [&](Op relation, const Reg& x, double bound) { c.code.guard(on_reals(c, relation, x, real(bound)), kBadParameter); };
-  guard(Op::Less, on_reals(c, Op::Absolute, value), parameter.domain == Draw::Domain::Rate ? 1e15 : 1e300);
+  using enum Draw::Domain;
+  const Draw::Domain domain = parameter.domain;
+  const Reg value = as_double(c, domain == Count ? python_int(as_index(c, given)) : given);
+  const auto guard = [&](Op relation, const Reg& x, double bound) {
+    c.code.guard(on_reals(c, relation, x, real(bound)), kBadParameter);
+  };
+  guard(Op::Less, on_reals(c, Op::Absolute, value), domain >= Rate ? 1e15 : 1e300);
   // Hazard: a parameter beyond its domain is the interpreter's to refuse.
-  if (parameter.domain != Draw::Domain::Finite) guard(parameter.domain == Draw::Domain::Rate ? Op::GreaterEqual : Op::Greater, value, 0);
-  if (parameter.domain == Draw::Domain::Fraction) guard(Op::LessEqual, value, 1);
+  if (domain != Finite) guard(domain >= Share ? Op::GreaterEqual : Op::Greater, value, 0);
+  if (domain == Fraction || domain == Share) guard(Op::LessEqual, value, 1);
   return value;
 }
 
-Value by_sampler(Compiler& c, const Draw& draw, const Reg& stream, const Arguments& arguments, bool gives_ours) {
+Value by_sampler(Compiler& c, const Draw& draw, const Reg& stream, const Arguments& arguments,
+                 bool gives_ours) {
   const std::vector<Draw::Parameter>& parameters = draw.parameters;
   std::vector<Value> given;
   if (draw.name == "rand" || draw.name == "randn") {
@@ -41,18 +47,22 @@ Value by_sampler(Compiler& c, const Draw& draw, const Reg& stream, const Argumen
   } else if (parameters.empty()) {
     given = draw.api == Api::Python ? (arguments.bind({}), std::vector<Value>(1)) : arguments.bind({"size"});
   } else {
-    given = parameters.size() == 1 ? arguments.bind({parameters[0].name, "size"}) : arguments.bind({parameters[0].name, parameters[1].name, "size"});
+    given = parameters.size() == 1 ? arguments.bind({parameters[0].name, "size"})
+                                   : arguments.bind({parameters[0].name, parameters[1].name, "size"});
   }
   require(gives_ours || !given.back(), "an array from one of NumPy's own generators");
   std::vector<Reg> operands{stream};
-  for (std::size_t i = 0; i < parameters.size(); ++i) operands.push_back(checked_parameter(c, parameters[i], given[i]));
-  if (draw.name == "uniform" && draw.api == Api::Generator) c.code.guard(on_reals(c, Op::Less, operands[1], operands[2]), kBadParameter);
+  for (std::size_t i = 0; i < parameters.size(); ++i)
+    operands.push_back(checked_parameter(c, parameters[i], given[i]));
+  if (draw.name == "uniform" && draw.api == Api::Generator)
+    c.code.guard(on_reals(c, Op::Less, operands[1], operands[2]), kBadParameter);
   return sample(c, given.back(), draw.gives_integer ? DType::I64 : DType::F64, true,
                 [&] { return c.code.call(draw.gives_integer ? kWord : kDouble, draw.sampler, operands); });
 }
 
 // From `low` to just under `high`. Wider ranges take two words for a try.
-std::function<Reg()> integers(Compiler& c, const Draw& draw, const Reg& stream, const Reg& low, const Reg& high) {
+std::function<Reg()> integers(Compiler& c, const Draw& draw, const Reg& stream, const Reg& low,
+                              const Reg& high) {
   Emitter& code = c.code;
   const Reg most = code.checked("sub", code.checked("sub", high, low), word(1));
   // Hazard: an empty range is the interpreter's to refuse.
@@ -73,23 +83,28 @@ Value by_method(Compiler& c, const Draw& draw, const Reg& method, const Argument
   }
   require(numbers.size() <= draw.parameters.size(), format("an array from `{}`", draw.name));
   for (Value& each : numbers) {
-    each = c.narrow(each, [](const Variant& x) { return x.is(Form::Number) && kind_of(x.dtype()) != kComplex; }, kBadParameter);
+    each = c.narrow(
+        each, [](const Variant& x) { return x.is(Form::Number) && kind_of(x.dtype()) != kComplex; },
+        kBadParameter);
   }
   c.operations += 2 * kWorkOfDraw;
-  return call_pure(c, method, numbers, keywords.size() > 0 ? nb::object(nb::tuple(keywords)) : nb::object(), draw.gives_integer ? DType::I64 : DType::F64);
+  return call_pure(c, method, numbers, keywords.size() > 0 ? nb::object(nb::tuple(keywords)) : nb::object(),
+                   draw.gives_integer ? DType::I64 : DType::F64);
 }
 
 Value choice(Compiler& c, const Draw& draw, const Reg& stream, const Arguments& arguments) {
   const std::vector<Value> given = arguments.bind({"a", "size", "replace", "p"});
   require(!given[1] && !given[2], "a `choice` of several");
   const bool is_count = given[0].may_be(Form::Number);
-  const Value items = is_count || given[0].only().has_elements() ? computed(c, given[0]) : array_from(c, given[0].only());
+  const Value items =
+      is_count || given[0].only().has_elements() ? computed(c, given[0]) : array_from(c, given[0].only());
   require(is_count || items.only().rank() == 1, "a `choice` of rows");
   const Reg count = is_count ? as_index(c, items) : items.only().extent(0);
   Reg index;
   if (given[3]) {
     const Reg unit = c.code.call(draw_unit, stream);
-    index = as_index(c, call_library(c, "weighted_choice", {arguments.site, {python_int(count), given[3], python_float(unit)}}));
+    index = as_index(c, call_library(c, "weighted_choice",
+                                     {arguments.site, {python_int(count), given[3], python_float(unit)}}));
   } else {
     index = integers(c, draw, stream, word(0), count)();
   }
@@ -119,7 +134,9 @@ Value draw(Compiler& c, const Variant& method, const Arguments& given) {
   const Reg first = as_index(c, bounds[0]);
   const bool has_both = bounds[1] && !bounds[1].is_none();
   c.operations += 4 * kWorkOfDraw;
-  return sample(c, bounds[2], DType::I64, draw.api == Api::Legacy, integers(c, draw, stream, has_both ? first : word(0), has_both ? as_index(c, bounds[1]) : first));
+  return sample(
+      c, bounds[2], DType::I64, draw.api == Api::Legacy,
+      integers(c, draw, stream, has_both ? first : word(0), has_both ? as_index(c, bounds[1]) : first));
 }
 
 }  // namespace omnum::binding::loops

@@ -19,7 +19,8 @@ bool is_word(Wide number) { return number >= INT64_MIN && number <= INT64_MAX; }
 }  // namespace
 
 std::optional<Word> literal(const Reg& integer) {
-  return is_literal(integer) && !integer.type.is_float ? std::optional(std::stoll(integer.name)) : std::nullopt;
+  return is_literal(integer) && !integer.type.is_float ? std::optional(std::stoll(integer.name))
+                                                       : std::nullopt;
 }
 
 std::optional<double> real_literal(const Reg& number) {
@@ -65,7 +66,8 @@ Reg Emitter::arithmetic(std::string_view opcode, const Reg& a, const Reg& b, boo
   if (fits || !is_checked) return bounded(builder.binary(opcode, a, b), known);
   const std::string callee = "{i64, i1} " + format("@llvm.s{}.with.overflow.i64", opcode);
   builder.declare(callee + "(i64, i64)");
-  const std::string pair = "{i64, i1} " + builder.value(kWord, "call {}({}, {}) strictfp", callee, a.typed(), b.typed()).name;
+  const std::string pair =
+      "{i64, i1} " + builder.value(kWord, "call {}({}, {}) strictfp", callee, a.typed(), b.typed()).name;
   // Hazard: Python's integers grow past 64 bits, and NumPy's warn.
   guard(negate(builder.value(kBit, "extractvalue {}, 1", pair)), "an integer that overflows");
   return bounded(builder.value(kWord, "extractvalue {}, 0", pair), known);
@@ -74,7 +76,9 @@ Reg Emitter::arithmetic(std::string_view opcode, const Reg& a, const Reg& b, boo
 Reg Emitter::add(const Reg& a, const Reg& b) { return arithmetic("add", a, b, false); }
 Reg Emitter::subtract(const Reg& a, const Reg& b) { return arithmetic("sub", a, b, false); }
 Reg Emitter::multiply(const Reg& a, const Reg& b) { return arithmetic("mul", a, b, false); }
-Reg Emitter::checked(std::string_view opcode, const Reg& a, const Reg& b) { return arithmetic(opcode, a, b, true); }
+Reg Emitter::checked(std::string_view opcode, const Reg& a, const Reg& b) {
+  return arithmetic(opcode, a, b, true);
+}
 
 Reg Emitter::least(const Reg& a, const Reg& b) {
   const Bounds x = bounds(a);
@@ -88,8 +92,9 @@ Reg Emitter::most(const Reg& a, const Reg& b) {
   const Bounds x = bounds(a);
   const Bounds y = bounds(b);
   if (x.most <= y.least || y.most <= x.least) return x.most <= y.least ? b : a;
-  return bounded(select(compare("sgt", a, b), a, b), {std::max(x.least, y.least), std::max(x.most, y.most),
-                                                       x.likely && y.likely ? std::max(x.likely, y.likely) : std::nullopt});
+  return bounded(select(compare("sgt", a, b), a, b),
+                 {std::max(x.least, y.least), std::max(x.most, y.most),
+                  x.likely && y.likely ? std::max(x.likely, y.likely) : std::nullopt});
 }
 
 Reg Emitter::compare(std::string_view predicate, const Reg& a, const Reg& b) {
@@ -98,9 +103,11 @@ Reg Emitter::compare(std::string_view predicate, const Reg& a, const Reg& b) {
   if (predicate[0] != 'u' || (x.least >= 0 && y.least >= 0)) {
     // Of less, equal and greater: those that can happen, and those for which it holds.
     const bool is_same = a.name == b.name && a.name[0] == '%';
-    const std::array can{!is_same && x.least < y.most, x.least <= y.most && y.least <= x.most, !is_same && x.most > y.least};
+    const std::array can{!is_same && x.least < y.most, x.least <= y.most && y.least <= x.most,
+                         !is_same && x.most > y.least};
     const bool is_unequal = predicate == "ne";
-    const std::array holds{is_unequal || predicate[1] == 'l', predicate == "eq" || (!is_unequal && predicate.back() == 'e'),
+    const std::array holds{is_unequal || predicate[1] == 'l',
+                           predicate == "eq" || (!is_unequal && predicate.back() == 'e'),
                            is_unequal || predicate[1] == 'g'};
     std::array<bool, 2> outcomes{};
     for (std::size_t i = 0; i < can.size(); ++i) outcomes[holds[i] ? 1 : 0] |= can[i];
@@ -122,7 +129,9 @@ Reg Emitter::select(const Reg& condition, const Reg& a, const Reg& b) {
   return builder.select(condition, a, b);
 }
 
-Reg Emitter::negate(const Reg& a) { return is_literal(a) ? bit(literal(a) == 0) : builder.binary("xor", a, bit(true)); }
+Reg Emitter::negate(const Reg& a) {
+  return is_literal(a) ? bit(literal(a) == 0) : builder.binary("xor", a, bit(true));
+}
 
 Reg Emitter::widen(const Reg& a) {
   return is_literal(a) ? Reg{kWord, a.name} : bounded(builder.convert("zext", a, kWord), {0, 1});
@@ -133,11 +142,13 @@ Reg Emitter::pointer(const Reg& address, Word offset) {
 }
 
 Reg Emitter::load(RegType type, const Reg& address, Word offset) {
-  return builder.value(type, "load {}, ptr {}, align {}", type.text(), pointer(address, offset).name, type.bits / 8);
+  return builder.value(type, "load {}, ptr {}, align {}", type.text(), pointer(address, offset).name,
+                       type.bits / 8);
 }
 
 void Emitter::store(const Reg& value, const Reg& address, Word offset) {
-  builder.line("store {}, ptr {}, align {}", value.typed(), pointer(address, offset).name, value.type.bits / 8);
+  builder.line("store {}, ptr {}, align {}", value.typed(), pointer(address, offset).name,
+               value.type.bits / 8);
 }
 
 Reg Emitter::constant(const void* address) {
@@ -184,14 +195,16 @@ Reg Emitter::unless_rarely(const Reg& usual, const Reg& condition, const std::fu
   return builder.value(usual.type, "phi {} [{}, %{}], {}", usual.type.text(), usual.name, before, other);
 }
 
-Reg Emitter::repeat(const Reg& first, const Reg& end, Word step, const std::function<void(const Reg&)>& work) {
+Reg Emitter::repeat(const Reg& first, const Reg& end, Word step,
+                    const std::function<void(const Reg&)>& work) {
   const std::string head = new_block();
   const std::string before = block_;
   const Reg last = add(end, -step);
   jump(head);
   start(head);
-  const Reg i = bounded(builder.value(kWord, "phi i64 [{0}, %{1}], [%{2}.next, %{2}.latch]", first.name, before, head),
-                        {0, Word{1} << 48});
+  const Reg i =
+      bounded(builder.value(kWord, "phi i64 [{0}, %{1}], [%{2}.next, %{2}.latch]", first.name, before, head),
+              {0, Word{1} << 48});
   builder.branch(builder.compare("icmp sle", i, last), head + ".body", head + ".done");
   start(head + ".body");
   work(i);
@@ -223,7 +236,9 @@ Reg Emitter::guard_nonzero(const Reg& result, std::string_view why) {
   return result;
 }
 
-void Emitter::leave(std::string_view why, Exit::Kind kind, std::string_view region) { jump(exit_block(why, kind, region)); }
+void Emitter::leave(std::string_view why, Exit::Kind kind, std::string_view region) {
+  jump(exit_block(why, kind, region));
+}
 
 void Emitter::Prologue::swap() {
   if (!is_outermost_) return;
@@ -246,7 +261,8 @@ std::string Emitter::finish() {
     const Prologue prologue(*this);
     jump("body");
   }
-  return builder.module(target, "i64 @loop(i64 %run, i64 %constants)") + "!0 = !{!\"branch_weights\", i32 100000, i32 1}\n";
+  return builder.module(target, "i64 @loop(i64 %run, i64 %constants)") +
+         "!0 = !{!\"branch_weights\", i32 100000, i32 1}\n";
 }
 
 }  // namespace omnum::binding::loops

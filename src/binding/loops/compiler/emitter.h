@@ -39,8 +39,8 @@ inline void require(bool condition, std::string_view otherwise) {
 // A way out of a chunk, after which its last iteration is undone.
 struct Exit {
   enum Kind : std::uint8_t {
-    Doubt,       // The interpreter is to run this iteration.
-    TooLong,     // An iteration has more work than is worth risking, and so its inner loops are compiled by themselves.
+    Doubt,  // The interpreter is to run this iteration.
+    TooLong,  // An iteration has more work than is worth risking, and so its inner loops are compiled by themselves.
     OtherInput,  // A variable or an attribute is not of the type that this version is for.
     OtherItem,   // The same for what is read within the loop.
   };
@@ -84,7 +84,9 @@ class Emitter {
   Bounds bounds(const Reg& integer) const;
   Reg bounded(const Reg& integer, const Bounds& known);
   // Under a new name, for bounds that hold only from here on.
-  Reg copy(const Reg& integer) { return is_literal(integer) ? integer : builder.binary("add", integer, word(0)); }
+  Reg copy(const Reg& integer) {
+    return is_literal(integer) ? integer : builder.binary("add", integer, word(0));
+  }
 
   Reg load(RegType type, const Reg& address, Word offset = 0);
   void store(const Reg& value, const Reg& address, Word offset = 0);
@@ -96,7 +98,8 @@ class Emitter {
 
   Reg call(std::optional<RegType> result, const void* function, const std::vector<Reg>& arguments);
   // Its parameters and its result are words, pointers or floats.
-  template <class Result, class... Parameters, class... Regs> Reg call(Result (*function)(Parameters...) noexcept, const Regs&... arguments) {
+  template <class Result, class... Parameters, class... Regs> Reg call(
+      Result (*function)(Parameters...) noexcept, const Regs&... arguments) {
     static_assert(sizeof...(Parameters) == sizeof...(Regs));
     std::optional<RegType> result;
     if constexpr (!std::is_void_v<Result>) result = {std::is_floating_point_v<Result>, 8 * sizeof(Result)};
@@ -124,7 +127,9 @@ class Emitter {
   // While it lives, code goes before the loop.
   class Prologue {
    public:
-    explicit Prologue(Emitter& emitter) : emitter_(emitter), is_outermost_(!emitter.is_in_prologue_) { swap(); }
+    explicit Prologue(Emitter& emitter) : emitter_(emitter), is_outermost_(!emitter.is_in_prologue_) {
+      swap();
+    }
     Prologue(const Prologue&) = delete;
     Prologue& operator=(const Prologue&) = delete;
     ~Prologue() { swap(); }

@@ -11,7 +11,6 @@ namespace {
 bool is_bound(const Variant& variant) { return !variant.is(Form::Unset); }
 
 Value bound_value(Compiler& c, const Value& value, const std::string& name) {
-  // Hazard: a name that is not bound is the interpreter's to refuse.
   return c.narrow(value, is_bound, format("the name `{}`, which is not bound", name));
 }
 
@@ -20,15 +19,18 @@ Value read_global(Compiler& c, const Syntax& name) {
   // Nobody rebinds the library's names.
   if (c.activation().definition->file.empty()) {
     PyObject* const own = PyDict_GetItem(globals, name.payload.ptr());
-    return constant_value(c, own != nullptr ? own : nb::getattr(nb::module_::import_("builtins"), name.payload).ptr());
+    return constant_value(
+        c, own != nullptr ? own : nb::getattr(nb::module_::import_("builtins"), name.payload).ptr());
   }
   const Value value = c.read(slot_of(c, name));
-  return bound_value(c, value.as(Form::Unset) != nullptr ? load_builtin(c, globals, name.payload.ptr()) : value, name.name);
+  return bound_value(
+      c, value.as(Form::Unset) != nullptr ? load_builtin(c, globals, name.payload.ptr()) : value, name.name);
 }
 
 Value read_free(Compiler& c, const Syntax& name) {
   // Hazard: a closure may share a variable that the loop assigns.
-  require(!c.guesses.written.contains("cell " + name.name), format("a closure that reads `{}`, which the loop assigns", name.name));
+  require(!c.guesses.written.contains("cell " + name.name),
+          format("a closure that reads `{}`, which the loop assigns", name.name));
   const std::vector<std::string>& names = c.activation().definition->free_names;
   const Member cell{Place::Closure, nullptr, word(std::ranges::find(names, name.name) - names.begin())};
   return bound_value(c, load_member(c, c.activation().function, cell), name.name);
@@ -50,7 +52,9 @@ std::vector<Value> items_of_display(Compiler& c, const Syntax& display, bool are
 Value short_circuit(Compiler& c, const Syntax& expression) {
   const Value first = computed(c, evaluate(c, expression[0]));
   const Reg truth = truth_of(c, first);
-  return c.choose(expression.kind == Syntax::And ? truth : c.code.negate(truth), [&] { return evaluate(c, expression[1]); }, [&] { return first; });
+  return c.choose(
+      expression.kind == Syntax::And ? truth : c.code.negate(truth),
+      [&] { return evaluate(c, expression[1]); }, [&] { return first; });
 }
 
 Value conditional(Compiler& c, const Syntax& expression) {
@@ -93,7 +97,9 @@ Value constant_value(Compiler& c, nb::handle object) {
   PyObject* const raw = object.ptr();
   if (PyBool_Check(raw)) return python_bool(bit(raw == Py_True));
   if (PyFloat_CheckExact(raw)) return python_float(real(PyFloat_AS_DOUBLE(raw)));
-  if (PyComplex_CheckExact(raw)) return number(DType::C128, bit(true), real(PyComplex_RealAsDouble(raw)), real(PyComplex_ImagAsDouble(raw)));
+  if (PyComplex_CheckExact(raw))
+    return number(DType::C128, bit(true), real(PyComplex_RealAsDouble(raw)),
+                  real(PyComplex_ImagAsDouble(raw)));
   if (PyLong_CheckExact(raw)) {
     Word integer = 0;
     require(nb::try_cast(object, integer), "an integer of over 64 bits");
@@ -101,22 +107,29 @@ Value constant_value(Compiler& c, nb::handle object) {
   }
   if (PyUnicode_CheckExact(raw)) return constant_text(c, object);
   if (!PyFunction_Check(raw)) return known(c.knowledge.keep(object));
-  Variant function{Form::Function, word_of(PyFunction_GET_CODE(raw)) | kFunctionWithCode, {c.code.constant(c.knowledge.keep(object))}};
+  Variant function{Form::Function,
+                   word_of(PyFunction_GET_CODE(raw)) | kFunctionWithCode,
+                   {c.code.constant(c.knowledge.keep(object))}};
   function.globals = PyFunction_GET_GLOBALS(raw);
   return function;
 }
 
-std::vector<Value> evaluate_all(Compiler& c, const std::vector<const Syntax*>& expressions, bool are_lists_tuples) {
+std::vector<Value> evaluate_all(Compiler& c, const std::vector<const Syntax*>& expressions,
+                                bool are_lists_tuples) {
   std::vector<Value> values;
   for (const Syntax* const each : expressions) {
-    const bool is_risky = each->has_calls && std::ranges::any_of(values, [](const Value& value) { return value.may_be(Form::Formula); });
-    // Hazard: a formula reads its operands before a call that follows it writes them.
+    const bool is_risky = each->has_calls && std::ranges::any_of(values, [](const Value& value) {
+                            return value.may_be(Form::Formula);
+                          });
+
     if (is_risky && c.guesses.writing.contains(c.path_of(*each))) {
       for (Value& value : values) value = computed(c, value);
     }
     const Word effects = c.effects;
-    const bool is_tuple = are_lists_tuples && each->kind == Syntax::List && !each->parts.empty() && each->parts.size() <= kLongestTuple;
+    const bool is_tuple = are_lists_tuples && each->kind == Syntax::List && !each->parts.empty() &&
+                          each->parts.size() <= kLongestTuple;
     values.push_back(is_tuple ? tuple(items_of_display(c, *each, true)) : evaluate(c, *each));
+    // Hazard: a formula reads its operands before a call that follows it writes them.
     if (is_risky && c.effects != effects) c.note(c.guesses.writing, c.path_of(*each));
   }
   return values;
@@ -131,15 +144,20 @@ Value evaluate(Compiler& c, const Syntax& expression) {
       if (c.activations.size() > 1) return read_free(c, expression);
       [[fallthrough]];
     case Syntax::Local: return bound_value(c, c.read(slot_of(c, expression)), expression.name);
-    case Syntax::Attribute: return c.each(evaluate(c, expression[0]), [&](const Variant& object) { return attribute_of(c, expression, object); });
+    case Syntax::Attribute:
+      return c.each(evaluate(c, expression[0]),
+                    [&](const Variant& object) { return attribute_of(c, expression, object); });
     case Syntax::Index: {
       const std::vector<Value> parts = evaluate_all(c, parts_of(expression));
-      return c.each(computed(c, parts[0]), [&](const Variant& container) { return item_of(c, expression, container, parts[1]); });
+      return c.each(computed(c, parts[0]),
+                    [&](const Variant& container) { return item_of(c, expression, container, parts[1]); });
     }
     case Syntax::Slice: return Variant{Form::Slice, kSlice, {}, items_of_display(c, expression)};
     case Syntax::Tuple: return tuple(items_of_display(c, expression));
     case Syntax::List: return new_list(c, c.path_of(expression), items_of_display(c, expression));
-    case Syntax::Operator: return operate(c, expression, expression.name, evaluate_all(c, parts_of(expression), expression.name == "in"));
+    case Syntax::Operator:
+      return operate(c, expression, expression.name,
+                     evaluate_all(c, parts_of(expression), expression.name == "in"));
     case Syntax::Not: return python_bool(c.code.negate(truth_of(c, evaluate(c, expression[0]))));
     case Syntax::And:
     case Syntax::Or: return short_circuit(c, expression);
@@ -147,7 +165,8 @@ Value evaluate(Compiler& c, const Syntax& expression) {
     case Syntax::Call: return evaluate_call(c, expression);
     case Syntax::Do: return sequence(c, expression);
     case Syntax::Unsupported: throw Stop(expression.name);
-    default: throw Stop(expression.kind == Syntax::Generator ? "a generator expression" : "a starred expression");
+    default:
+      throw Stop(expression.kind == Syntax::Generator ? "a generator expression" : "a starred expression");
   }
 }
 
@@ -157,7 +176,8 @@ void test(Compiler& c, const Syntax& condition, Label& yes, Label& no) {
   if (condition.kind != Syntax::And && condition.kind != Syntax::Or)
     return c.attempt([&] { c.branch(truth_of(c, evaluate(c, condition)), yes, no); });
   Label undecided = c.label();
-  condition.kind == Syntax::And ? test(c, condition[0], undecided, no) : test(c, condition[0], yes, undecided);
+  condition.kind == Syntax::And ? test(c, condition[0], undecided, no)
+                                : test(c, condition[0], yes, undecided);
   c.land(undecided);
   test(c, condition[1], yes, no);
 }
@@ -193,7 +213,8 @@ Value select(Compiler& c, const Reg& condition, const Value& if_true, const Valu
     if (a.name == "undef" || b.name == "undef") return a.name == "undef" ? b : a;
     const Bounds x = c.code.bounds(a);
     const Bounds y = c.code.bounds(b);
-    return c.code.bounded(c.code.select(condition, a, b), {std::min(x.least, y.least), std::max(x.most, y.most), x.likely});
+    return c.code.bounded(c.code.select(condition, a, b),
+                          {std::min(x.least, y.least), std::max(x.most, y.most), x.likely});
   });
 }
 

@@ -28,7 +28,9 @@ struct Selection {
 Selection select(Compiler& c, const Variant& array, const Value& key) {
   Emitter& code = c.code;
   const std::vector<Value> keys = key.as(Form::Tuple) != nullptr ? key.only().items : std::vector{key};
-  const auto is_ellipsis = [](const Value& each) { return each.as(Form::Known) != nullptr && each.only().object() == Py_Ellipsis; };
+  const auto is_ellipsis = [](const Value& each) {
+    return each.as(Form::Known) != nullptr && each.only().object() == Py_Ellipsis;
+  };
   const auto ellipses = static_cast<std::size_t>(std::ranges::count_if(keys, is_ellipsis));
   const std::size_t taking = keys.size() - ellipses - std::ranges::count_if(keys, &Value::is_none);
   require(ellipses <= 1 && taking <= array.rank(), "too many indices");
@@ -55,13 +57,15 @@ Selection select(Compiler& c, const Variant& array, const Value& key) {
       shape.push_back(picked.count);
       strides.push_back(code.multiply(array.stride(axis++), picked.step));
     } else if (each.may_be(Form::Number)) {
-      data = code.add(data, code.multiply(checked_index(c, as_index(c, each), array.extent(axis)), array.stride(axis)));
+      data = code.add(
+          data, code.multiply(checked_index(c, as_index(c, each), array.extent(axis)), array.stride(axis)));
       ++axis;
     } else {
       require(shape.size() == result.indices.size(), "an array of indices after a slice");
       const Variant indices = each.only().has_elements() ? each.only() : array_from(c, each.only());
       const bool is_mask = indices.dtype() == DType::Bool;
-      require(is_mask ? keys.size() == 1 && indices.rank() <= array.rank() : kind_of(indices.dtype()) == kInteger && indices.dtype() != DType::U64,
+      require(is_mask ? keys.size() == 1 && indices.rank() <= array.rank()
+                      : kind_of(indices.dtype()) == kInteger && indices.dtype() != DType::U64,
               format("{} as an index", indices.description()));
       result.indices.push_back(indices);
       keep_axes(1);
@@ -76,7 +80,8 @@ Selection select(Compiler& c, const Variant& array, const Value& key) {
 // Finds the elements that arrays of indices pick.
 class Gather {
  public:
-  Gather(Compiler& c, Selection selection) : shape(broadcast_shape(selection.indices)), c_(c), selection_(std::move(selection)) {
+  Gather(Compiler& c, Selection selection)
+      : shape(broadcast_shape(selection.indices)), c_(c), selection_(std::move(selection)) {
     for (Variant& each : selection_.indices) each = broadcast(c, cast_elements(c, each, DType::I64), shape);
     leading_ = shape.size();
     for (std::size_t axis = selection_.indices.size(); axis < selection_.view.rank(); ++axis) {
@@ -89,7 +94,8 @@ class Gather {
   Reg address(Point point) const {
     std::vector<Reg> own;
     for (const Variant& each : selection_.indices)
-      own.push_back(checked_index(c_, each.formula->at(point.first(leading_), 0).re, selection_.view.extent(own.size())));
+      own.push_back(checked_index(c_, each.formula->at(point.first(leading_), 0).re,
+                                  selection_.view.extent(own.size())));
     own.insert(own.end(), point.begin() + static_cast<std::ptrdiff_t>(leading_), point.end());
     return address_of(c_, selection_.view, own);
   }
@@ -112,7 +118,8 @@ class Gather {
 Variant checked_mask(Compiler& c, const Selection& selection) {
   const Variant& mask = selection.indices[0];
   for (std::size_t axis = 0; axis < mask.rank(); ++axis)
-    c.code.guard(c.code.compare("eq", mask.extent(axis), selection.view.extent(axis)), "a mask of another shape");
+    c.code.guard(c.code.compare("eq", mask.extent(axis), selection.view.extent(axis)),
+                 "a mask of another shape");
   return cast_elements(c, mask, DType::Bool);
 }
 
@@ -125,7 +132,8 @@ Variant compress(Compiler& c, const Selection& selection) {
   code.store(word(0), Emitter::scratch());
   for_each_point(c, shape_of(array), 0, [&](Point point, int /*lanes*/) {
     const Reg count = code.load(kWord, Emitter::scratch());
-    store_elements(c, array.dtype(), address_of(c, result, {&count, 1}), load_elements(c, array.dtype(), address_of(c, array, point)));
+    store_elements(c, array.dtype(), address_of(c, result, {&count, 1}),
+                   load_elements(c, array.dtype(), address_of(c, array, point)));
     code.store(code.add(count, code.widen(mask.formula->at(point, 0).truth)), Emitter::scratch());
   });
   result.regs[kFirstAxis] = code.bounded(code.load(kWord, Emitter::scratch()), {0, kLongestAxis});
@@ -145,7 +153,8 @@ void overwrite(Compiler& c, DType dtype, const Reg& address, const Elements& ele
 }
 
 void overwrite_element(Compiler& c, const Variant& element, const Value& value) {
-  const Value converted = c.each(value, [&](const Variant& number) { return as_element(c, number, element.dtype()); });
+  const Value converted =
+      c.each(value, [&](const Variant& number) { return as_element(c, number, element.dtype()); });
   note_write(c, element);
   overwrite(c, element.dtype(), element.regs[kData], elements_of(c, converted.only()));
 }
@@ -153,7 +162,8 @@ void overwrite_element(Compiler& c, const Variant& element, const Value& value) 
 // A formula of that dtype and shape.
 Variant values_for(Compiler& c, const Variant& source, DType dtype, const Shape& shape) {
   if (source.is(Form::Number)) return broadcast(c, as_element(c, source, dtype), shape);
-  return broadcast(c, cast_elements(c, source.has_elements() ? source : array_from(c, source, dtype), dtype), shape);
+  return broadcast(c, cast_elements(c, source.has_elements() ? source : array_from(c, source, dtype), dtype),
+                   shape);
 }
 
 void scatter(Compiler& c, Selection selection, const Variant& source) {
@@ -180,26 +190,30 @@ Reg from_either_end(Compiler& c, const Reg& index, const Reg& length) {
   const Reg wrapped = c.code.add(index, length);
   if (is_literal(is_negative)) return wrapped;
   const std::optional<Word> likely = c.code.bounds(c.code.bounds(index).likely < 0 ? wrapped : index).likely;
-  return c.code.bounded(c.code.select(is_negative, wrapped, index), {.likely = c.code.bounds(index).likely ? likely : std::nullopt});
+  return c.code.bounded(c.code.select(is_negative, wrapped, index),
+                        {.likely = c.code.bounds(index).likely ? likely : std::nullopt});
 }
 
 Progression indices_of(Compiler& c, const Variant& slice, const Reg& length) {
   Emitter& code = c.code;
   const Reg step = slice.items[2].is_none() ? word(1) : as_index(c, slice.items[2]);
   const bool is_forward = code.bounds(step).likely.value_or(1) > 0;
-  code.guard(is_forward ? code.is_within(step, 1, INT32_MAX) : code.is_within(step, -INT32_MAX, -1), "a step that changes its sign");
+  code.guard(is_forward ? code.is_within(step, 1, INT32_MAX) : code.is_within(step, -INT32_MAX, -1),
+             "a step that changes its sign");
   const Reg low = word(is_forward ? 0 : -1);
   const Reg high = is_forward ? length : code.add(length, -1);
   const auto bound = [&](const Value& given, const Reg& otherwise) {
-    return given.is_none() ? otherwise : code.least(code.most(from_either_end(c, as_index(c, given), length), low), high);
+    return given.is_none() ? otherwise
+                           : code.least(code.most(from_either_end(c, as_index(c, given), length), low), high);
   };
   const Reg first = bound(slice.items[0], is_forward ? low : high);
   const Reg stop = bound(slice.items[1], is_forward ? high : low);
   Reg count = code.most(is_forward ? code.subtract(stop, first) : code.subtract(first, stop), word(0));
   if (const Reg size = code.magnitude(step); literal(size) != 1) {
     const Reg padded = code.add(code.add(count, size), -1);
-    count = is_literal(padded) && is_literal(size) ? word(literal(padded).value_or(0) / literal(size).value_or(1))
-                                                   : code.bounded(code.builder.binary("udiv", padded, size), {0, kLongestAxis});
+    count = is_literal(padded) && is_literal(size)
+                ? word(literal(padded).value_or(0) / literal(size).value_or(1))
+                : code.bounded(code.builder.binary("udiv", padded, size), {0, kLongestAxis});
   }
   return {first, count, step};
 }
@@ -219,11 +233,14 @@ Variant index_array(Compiler& c, const Variant& array, const Value& key) {
   const Selection selection = select(c, array, key);
   const DType dtype = array.dtype();
   c.operations += 3;
-  if (selection.is_element()) return number_from(c, dtype, load_elements(c, dtype, selection.view.regs[kData]));
+  if (selection.is_element())
+    return number_from(c, dtype, load_elements(c, dtype, selection.view.regs[kData]));
   if (selection.indices.empty()) return selection.view;
   if (selection.is_masked()) return compress(c, selection);
   const Gather gather(c, selection);
-  const auto at = [&c, gather, dtype](Point point, int /*lanes*/) { return load_elements(c, dtype, gather.address(point)); };
+  const auto at = [&c, gather, dtype](Point point, int /*lanes*/) {
+    return load_elements(c, dtype, gather.address(point));
+  };
   return formula(dtype, gather.shape, array.regs[kIsNdarray], {at, 0, gather.is_in_c_order()});
 }
 
@@ -236,8 +253,11 @@ void assign_to_index(Compiler& c, const Variant& array, const Value& key, const 
       assign(c, selection.view, source);
     } else if (selection.is_masked()) {
       const Variant mask = checked_mask(c, selection);
-      require(source.is(Form::Number) && mask.rank() == array.rank(), "an assignment of an array under a mask");
-      assign(c, selection.view, apply(c, Op::Where, {mask, as_element(c, source, array.dtype()), selection.view}, Caller::Omnum).only());
+      require(source.is(Form::Number) && mask.rank() == array.rank(),
+              "an assignment of an array under a mask");
+      assign(c, selection.view,
+             apply(c, Op::Where, {mask, as_element(c, source, array.dtype()), selection.view}, Caller::Omnum)
+                 .only());
     } else {
       scatter(c, selection, source);
     }
@@ -245,12 +265,17 @@ void assign_to_index(Compiler& c, const Variant& array, const Value& key, const 
   });
 }
 
-bool update_element(Compiler& c, const Variant& array, const Value& key, const std::function<Value(const Variant&)>& update) {
+bool update_element(Compiler& c, const Variant& array, const Value& key,
+                    const std::function<Value(const Variant&)>& update) {
   const std::vector<Value> keys = key.as(Form::Tuple) != nullptr ? key.only().items : std::vector{key};
-  if (keys.size() != array.rank() || !std::ranges::all_of(keys, [](const Value& each) { return each.may_be(Form::Number); })) return false;
+  if (keys.size() != array.rank() ||
+      !std::ranges::all_of(keys, [](const Value& each) { return each.may_be(Form::Number); }))
+    return false;
   const Variant element = select(c, array, key).view;
   c.operations += 6;
-  overwrite_element(c, element, update(number_from(c, array.dtype(), load_elements(c, array.dtype(), element.regs[kData]))));
+  overwrite_element(
+      c, element,
+      update(number_from(c, array.dtype(), load_elements(c, array.dtype(), element.regs[kData]))));
   return true;
 }
 
@@ -258,8 +283,9 @@ void assign(Compiler& c, const Variant& target, const Variant& source) {
   const Shape shape = shape_of(target);
   const Variant values = values_for(c, source, target.dtype(), shape);
   note_write(c, target);
-  // Hazard: all values are computed before any is written, since they may come from the target.
-  if (literal(small_count(c, shape)).value_or(kLongestAxis) <= kMostUnrolled && std::ranges::all_of(shape, is_literal)) {
+  // All values are computed before any is written, since they may come from the target.
+  if (literal(small_count(c, shape)).value_or(kLongestAxis) <= kMostUnrolled &&
+      std::ranges::all_of(shape, is_literal)) {
     std::vector<std::pair<Reg, Elements>> writes;
     for_each_point(c, shape, 0, [&](Point point, int /*lanes*/) {
       const Elements each = values.formula->at(point, 0);

@@ -35,7 +35,8 @@ void store_variant(Compiler& c, const Reg& item, const Variant& variant) {
     if (variant.is(Form::Function)) code.store(code.constant(variant.globals), item, kB);
   } else {
     const Reg parts = allocate(c, word(std::ssize(variant.items) * kItemSize));
-    for (Word i = 0; i < std::ssize(variant.items); ++i) store_item(c, code.add(parts, i * kItemSize), variant.items[i]);
+    for (Word i = 0; i < std::ssize(variant.items); ++i)
+      store_item(c, code.add(parts, i * kItemSize), variant.items[i]);
     code.store(parts, item, kA);
     code.store(word(0), item, kB);
   }
@@ -44,7 +45,8 @@ void store_variant(Compiler& c, const Reg& item, const Variant& variant) {
 // Reads an item, and what it points to. Any surprise leads to one block.
 class ItemLoader {
  public:
-  ItemLoader(Compiler& c, std::string unexpected) : c_(c), code_(c.code), unexpected_(std::move(unexpected)) {}
+  ItemLoader(Compiler& c, std::string unexpected)
+      : c_(c), code_(c.code), unexpected_(std::move(unexpected)) {}
 
   Value load(const Reg& item, const Value& pattern) {
     const Reg key = code_.load(kWord, item);
@@ -73,10 +75,12 @@ class ItemLoader {
   }
 
   Reg matches(const Reg& key, const Reg& item, const Variant& pattern) {
-    if (pattern.is(Form::Number) && !is_literal(pattern.is_python())) return code_.is_within(key, pattern.key, pattern.key + 1);
+    if (pattern.is(Form::Number) && !is_literal(pattern.is_python()))
+      return code_.is_within(key, pattern.key, pattern.key + 1);
     const Reg has_key = code_.compare("eq", key, key_of(c_, pattern));
     if (!pattern.is(Form::Function)) return has_key;
-    return code_.both(has_key, code_.compare("eq", code_.load(kWord, item, kB), code_.constant(pattern.globals)));
+    return code_.both(has_key,
+                      code_.compare("eq", code_.load(kWord, item, kB), code_.constant(pattern.globals)));
   }
 
   // A register that the pattern has a literal for must be that.
@@ -85,19 +89,25 @@ class ItemLoader {
     reg = actual;
   }
 
-  Reg load_bit(const Reg& address, Word offset) { return code_.compare("ne", code_.load(kWord, address, offset), 0); }
+  Reg load_bit(const Reg& address, Word offset) {
+    return code_.compare("ne", code_.load(kWord, address, offset), 0);
+  }
 
   void load_array(const Reg& descriptor, Variant& array) {
     take(array.regs[kIsNdarray], load_bit(descriptor, offsetof(Descriptor, is_ndarray)));
     for (std::size_t i = kFirstAxis; i < array.regs.size(); ++i) {
-      const Reg field = code_.load(kWord, descriptor, descriptor_size(0) + 8 * static_cast<Word>(i - kFirstAxis));
-      take(array.regs[i], code_.bounded(field, {(i - kFirstAxis) % 2 == 0 ? 0 : -kLongestAxis, kLongestAxis}));
+      const Reg field =
+          code_.load(kWord, descriptor, descriptor_size(0) + 8 * static_cast<Word>(i - kFirstAxis));
+      take(array.regs[i],
+           code_.bounded(field, {(i - kFirstAxis) % 2 == 0 ? 0 : -kLongestAxis, kLongestAxis}));
     }
     const Reg owner = array.regs[kOwner] = code_.load(kWord, descriptor, offsetof(Descriptor, owner));
-    const bool is_written = std::ranges::any_of(array.regions, [&](const std::string& each) { return c_.guesses.written.contains(each); });
+    const bool is_written = std::ranges::any_of(
+        array.regions, [&](const std::string& each) { return c_.guesses.written.contains(each); });
     const Reg access = word(is_written ? kMayWrite : kMayRead);
     code_.rarely(code_.compare("slt", code_.load(kWord, owner, offsetof(Descriptor, access)), access), [&] {
-      code_.guard_nonzero(code_.call(helpers::borrow, Emitter::run(), owner, access), "an array that is read-only or not on the host");
+      code_.guard_nonzero(code_.call(helpers::borrow, Emitter::run(), owner, access),
+                          "an array that is read-only or not on the host");
     });
     array.regs[kIdentity] = code_.load(kWord, descriptor, offsetof(Descriptor, identity));
     array.regs[kData] = code_.load(kWord, descriptor, offsetof(Descriptor, data));
@@ -106,17 +116,21 @@ class ItemLoader {
   Variant load_variant(const Reg& item, const Reg& key, Variant result) {
     if (result.is(Form::Number)) {
       if (!is_literal(result.is_python())) result.regs[0] = code_.compare("ne", key, result.key);
-      take(result.regs[1], result.dtype() == DType::Bool ? load_bit(item, kA) : code_.load(result.re().type, item, kA));
+      take(result.regs[1],
+           result.dtype() == DType::Bool ? load_bit(item, kA) : code_.load(result.re().type, item, kA));
       if (kind_of(result.dtype()) == kComplex) result.regs[2] = code_.load(result.re().type, item, kB);
     } else if (result.is(Form::Array)) {
       load_array(code_.load(kWord, item, kA), result);
     } else {
-      for (std::size_t i = 0; i < result.regs.size(); ++i) result.regs[i] = code_.load(kWord, item, i == 0 ? kA : kB);
+      for (std::size_t i = 0; i < result.regs.size(); ++i)
+        result.regs[i] = code_.load(kWord, item, i == 0 ? kA : kB);
       const Reg parts = result.items.empty() ? Reg() : code_.load(kWord, item, kA);
-      for (Word i = 0; i < std::ssize(result.items); ++i) result.items[i] = load(code_.add(parts, i * kItemSize), result.items[i]);
+      for (Word i = 0; i < std::ssize(result.items); ++i)
+        result.items[i] = load(code_.add(parts, i * kItemSize), result.items[i]);
     }
     if (result.is(Form::Draw)) {
-      code_.guard_nonzero(code_.call(helpers::claim_stream, Emitter::run(), result.regs[0]), "a generator that another thread is using");
+      code_.guard_nonzero(code_.call(helpers::claim_stream, Emitter::run(), result.regs[0]),
+                          "a generator that another thread is using");
       reload_log(c_);
     }
     return result;
@@ -135,7 +149,8 @@ void annotate(Compiler& c, const Value& value, const Item& sample, const std::st
     c.code.bounded(reg, {c.code.bounds(reg).least, c.code.bounds(reg).most, likely});
   };
   if (variant.is(Form::Number) && kind_of(variant.dtype()) == kInteger) note_likely(variant.re(), sample.a);
-  if (variant.is(Form::Object) || variant.is(Form::Function)) c.inputs[variant.regs[0].name] = {pointer_to<PyObject>(sample.a), region};
+  if (variant.is(Form::Object) || variant.is(Form::Function))
+    c.inputs[variant.regs[0].name] = {pointer_to<PyObject>(sample.a), region};
   for (std::size_t axis = 0; variant.is(Form::Array) && axis < variant.rank(); ++axis)
     note_likely(variant.extent(axis), pointer_to<Descriptor>(sample.a)->axes[axis].extent);
   for (std::size_t i = 0; i < variant.items.size(); ++i)
@@ -199,7 +214,8 @@ Value named(Compiler& c, const Value& value) {
   return {std::move(all), whole.tag()};
 }
 
-Value load_item(Compiler& c, const Reg& item, const Value& pattern, Exit::Kind kind, const std::string& region) {
+Value load_item(Compiler& c, const Reg& item, const Value& pattern, Exit::Kind kind,
+                const std::string& region) {
   require(static_cast<bool>(pattern), "an item of an empty list or dict");
   const std::string unexpected = c.code.new_block();
   const Value result = ItemLoader(c, unexpected).load(item, pattern);
@@ -212,7 +228,8 @@ Value load_item(Compiler& c, const Reg& item, const Value& pattern, Exit::Kind k
   return result;
 }
 
-Value load_input(Compiler& c, const Item& sample, const std::string& region, const std::function<Reg()>& find) {
+Value load_input(Compiler& c, const Item& sample, const std::string& region,
+                 const std::function<Reg()>& find) {
   if (const auto found = c.hoisted.find(region); found != c.hoisted.end()) return found->second;
   Value pattern = c.knowledge.pattern_of(c.heap, sample, region);
   // A length or a stride that has changed since the last version is no longer guessed.

@@ -19,7 +19,9 @@ Walk walk_of_grid(Compiler& c, const Variant& grid) {
   const std::vector<Value> axes = grid.items[0].only().items;
   Shape lengths(axes.size());
   std::ranges::transform(axes, lengths.begin(), [&](const Value& axis) { return length_of(c, axis.only()); });
-  const auto has = [&c, grid, count = element_count(c, lengths)](const Reg& k) { return c.code.compare("slt", c.code.add(grid.regs[0], k), count); };
+  const auto has = [&c, grid, count = element_count(c, lengths)](const Reg& k) {
+    return c.code.compare("slt", c.code.add(grid.regs[0], k), count);
+  };
   const auto at = [&c, grid, axes, lengths](const Reg& k) -> Value {
     std::vector<Value> point(axes.size());
     Reg rest = c.code.add(grid.regs[0], k);
@@ -29,7 +31,8 @@ Walk walk_of_grid(Compiler& c, const Variant& grid) {
       if (axis > 0) rest = c.code.builder.binary("udiv", rest, lengths[axis]);
     }
     const Variant& array = grid.items[1].only();
-    require(grid.items[1].is_none() || array.is(Form::Array), format("the elements of {}", array.description()));
+    require(grid.items[1].is_none() || array.is(Form::Array),
+            format("the elements of {}", array.description()));
     return array.is(Form::Array) ? tuple({tuple(point), index_array(c, array, tuple(point))}) : tuple(point);
   };
   return {has, at};
@@ -56,18 +59,25 @@ Walk walk_of(Compiler& c, const Value& iterable) {
   const Variant sequence = source.is(Form::Cursor) ? source.items[0].only() : source;
   const Reg first = source.is(Form::Cursor) ? source.regs[0] : word(0);
   const bool is_forward = !source.is(Form::Cursor) || literal(source.regs[1]) == 1;
-  const auto index = [&c, first, is_forward](const Reg& k) { return is_forward ? c.code.add(first, k) : c.code.subtract(first, k); };
-  // Hazard: a list may grow or shrink while it is gone through.
+  const auto index = [&c, first, is_forward](const Reg& k) {
+    return is_forward ? c.code.add(first, k) : c.code.subtract(first, k);
+  };
+  // A list may grow or shrink while it is gone through.
   const auto has = [&c, index, sequence, fixed = length_of(c, sequence)](const Reg& k) {
     return c.code.compare("ult", index(k), sequence.is(Form::List) ? length_of(c, sequence) : fixed);
   };
-  return {has, [&c, index, sequence](const Reg& k) { return item_at(c, sequence, c.code.bounded(c.code.copy(index(k)), {0, kLongestAxis, c.code.bounds(index(k)).likely})); }};
+  return {has, [&c, index, sequence](const Reg& k) {
+            return item_at(
+                c, sequence,
+                c.code.bounded(c.code.copy(index(k)), {0, kLongestAxis, c.code.bounds(index(k)).likely}));
+          }};
 }
 
 // The variables that a loop assigns have a phi node for each of their registers, whose types are a guess.
 class Head {
  public:
-  Head(Compiler& c, const Syntax& loop, const Reg& first_position) : c_(c), patterns_(c.guesses.heads[c.path_of(loop)]), before_(c.code.block()) {
+  Head(Compiler& c, const Syntax& loop, const Reg& first_position)
+      : c_(c), patterns_(c.guesses.heads[c.path_of(loop)]), before_(c.code.block()) {
     Emitter& code = c.code;
     entry_ = c.variables;
     c.variables.resize(c.guesses.variables.size());
@@ -75,7 +85,9 @@ class Head {
     code.jump(name);
     code.start(name);
     section_ = code.builder.new_section() - 1;
-    const auto next = [&](RegType type) { return phis_.emplace_back(Reg{type, "%" + code.builder.fresh_name()}); };
+    const auto next = [&](RegType type) {
+      return phis_.emplace_back(Reg{type, "%" + code.builder.fresh_name()});
+    };
     position = code.bounded(next(kWord), {0, kLongestAxis, 0});
     on_entry_.push_back(first_position);
     for (auto& [slot, pattern] : patterns_) {
@@ -101,7 +113,8 @@ class Head {
     }
     c_.code.builder.in(section_, [&] {
       for (std::size_t i = 0; i < phis_.size(); ++i) {
-        c_.code.builder.line("{} = phi {} [{}, %{}]{}", phis_[i].name, phis_[i].type.text(), on_entry_[i].name, before_,
+        c_.code.builder.line("{} = phi {} [{}, %{}]{}", phis_[i].name, phis_[i].type.text(),
+                             on_entry_[i].name, before_,
                              c_.is_live ? format(", [{}, %{}]", again[i].name, c_.code.block()) : "");
       }
       return true;
@@ -112,7 +125,8 @@ class Head {
   // Where the guess was too narrow this pass is lost, but what follows the loop can go on with the wider types.
   void pass_on_types() {
     c_.variables.resize(c_.guesses.variables.size());
-    for (const auto& [slot, pattern] : widened_) c_.variables[slot] = join(c_.held_in(c_.variables, slot), pattern);
+    for (const auto& [slot, pattern] : widened_)
+      c_.variables[slot] = join(c_.held_in(c_.variables, slot), pattern);
   }
 
   Reg position;
@@ -122,7 +136,9 @@ class Head {
     at_head_.resize(c_.variables.size());
     for (std::size_t slot = 0; slot < c_.variables.size(); ++slot) {
       const Value& value = c_.variables[slot];
-      if (value.is_same(at_head_[slot]) || (guessed_.contains(slot) && covers(guessed_[slot], c_.held_in(c_.variables, slot)))) continue;
+      if (value.is_same(at_head_[slot]) ||
+          (guessed_.contains(slot) && covers(guessed_[slot], c_.held_in(c_.variables, slot))))
+        continue;
       const Value so_far = patterns_.contains(slot) ? patterns_[slot] : generalised(c_.held_in(entry_, slot));
       widened_[slot] = patterns_[slot] = join(so_far, generalised(c_.held_in(c_.variables, slot)));
       c_.is_settled = false;
@@ -139,7 +155,8 @@ class Head {
 };
 
 // From the loop's test to the jump back. False if no iteration ends, by any way but an exit.
-bool run_body(Compiler& c, const Syntax& loop, const std::optional<Walk>& walk, Head& head, LoopLabels& labels, Label& ended) {
+bool run_body(Compiler& c, const Syntax& loop, const std::optional<Walk>& walk, Head& head,
+              LoopLabels& labels, Label& ended) {
   const Word outer_operations = std::exchange(c.operations, 1);
   const std::size_t returns = c.activation().returned.edges.size();
   Label body = c.label();
@@ -164,20 +181,23 @@ bool run_body(Compiler& c, const Syntax& loop, const std::optional<Walk>& walk, 
   }
   c.operations = outer_operations;
   head.close();
-  return goes_round || may_skip || !labels.broken.edges.empty() || c.activation().returned.edges.size() > returns;
+  return goes_round || may_skip || !labels.broken.edges.empty() ||
+         c.activation().returned.edges.size() > returns;
 }
 
 Value read_cursor(Compiler& c, Cursor& cursor, std::string_view& shape, Word& taken) {
   const auto next_item = [&] {
     const Word index = taken++;
     return load_input(c, cursor.items()[index], format("cursor {}", index), [&] {
-      return c.code.add(c.code.load(kWord, Emitter::run(), offsetof(Run, cursor)), index * static_cast<Word>(sizeof(Item)));
+      return c.code.add(c.code.load(kWord, Emitter::run(), offsetof(Run, cursor)),
+                        index * static_cast<Word>(sizeof(Item)));
     });
   };
   const char letter = shape.front();
   shape.remove_prefix(1);
   if (letter == Cursor::kEnumerate) {
-    const Variant numbers{Form::Range, kRange, {}, {next_item(), python_int(word(kLongestAxis)), python_int(word(1))}};
+    const Variant numbers{
+        Form::Range, kRange, {}, {next_item(), python_int(word(kLongestAxis)), python_int(word(1))}};
     return Variant{Form::Zip, 0, {}, {numbers, read_cursor(c, cursor, shape, taken)}};
   }
   if (letter == Cursor::kGrid) {
@@ -191,7 +211,8 @@ Value read_cursor(Compiler& c, Cursor& cursor, std::string_view& shape, Word& ta
     return zip;
   }
   const Value sequence = next_item();
-  return Variant{Form::Cursor, 0, {next_item().only().re(), word(letter == Cursor::kForward ? 1 : -1)}, {sequence}};
+  return Variant{
+      Form::Cursor, 0, {next_item().only().re(), word(letter == Cursor::kForward ? 1 : -1)}, {sequence}};
 }
 
 void finish_chunk(Compiler& c, const Reg& outcome) {
@@ -206,14 +227,20 @@ void finish_chunk(Compiler& c, const Reg& outcome) {
 }  // namespace
 
 Value grid(Compiler& c, std::string_view kind, const Arguments& arguments) {
-  require(arguments.named.empty() && !arguments.positional.empty(), format("`{}` with such arguments", arguments.callee));
+  require(arguments.named.empty() && !arguments.positional.empty(),
+          format("`{}` with such arguments", arguments.callee));
   const Value array = kind == "ndenumerate" ? computed(c, arguments.one()) : none();
   std::vector<Value> axes = kind == "product" ? arguments.positional : std::vector<Value>();
-  for (const Value& each : axes) require(each.as(Form::Range) != nullptr || each.as(Form::Tuple) != nullptr, "a product of other than ranges and tuples");
+  for (const Value& each : axes)
+    require(each.as(Form::Range) != nullptr || each.as(Form::Tuple) != nullptr,
+            "a product of other than ranges and tuples");
   Shape shape;
-  if (kind == "ndindex") shape = extents_in(c, arguments.positional.size() == 1 ? arguments.one() : tuple(arguments.positional));
+  if (kind == "ndindex")
+    shape = extents_in(c, arguments.positional.size() == 1 ? arguments.one() : tuple(arguments.positional));
   if (array.as(Form::Array) != nullptr) shape = shape_of(array.only());
-  for (const Reg& extent : shape) axes.emplace_back(Variant{Form::Range, kRange, {}, {python_int(word(0)), python_int(extent), python_int(word(1))}});
+  for (const Reg& extent : shape)
+    axes.emplace_back(
+        Variant{Form::Range, kRange, {}, {python_int(word(0)), python_int(extent), python_int(word(1))}});
   require(!axes.empty(), format("`{}` with such arguments", arguments.callee));
   return Variant{Form::Grid, 0, {word(0)}, {tuple(std::move(axes)), array}};
 }
@@ -242,7 +269,8 @@ bool run_outermost_loop(Compiler& c, const Syntax& loop, Cursor& cursor) {
     Word taken = 0;
     walk = walk_of(c, read_cursor(c, cursor, shape, taken));
   }
-  for (const Meter meter : {kWork, kLog, kArena}) c.set_meter(meter, code.load(kWord, Emitter::run(), offset_of(meter)));
+  for (const Meter meter : {kWork, kLog, kArena})
+    c.set_meter(meter, code.load(kWord, Emitter::run(), offset_of(meter)));
   Head head(c, loop, code.load(kWord, Emitter::run(), offsetof(Run, position)));
   code.store(head.position, Emitter::run(), offsetof(Run, position));
   Label paused = c.label();
@@ -253,7 +281,8 @@ bool run_outermost_loop(Compiler& c, const Syntax& loop, Cursor& cursor) {
   };
   pause_at(head.position, offsetof(Run, limit));
   for (const Meter meter : {kWork, kLog, kArena}) {
-    if (c.guesses.heads[c.path_of(loop)].contains(meter)) pause_at(c.meter(meter), offset_of(meter) + offsetof(Run::Meter, pause));
+    if (c.guesses.heads[c.path_of(loop)].contains(meter))
+      pause_at(c.meter(meter), offset_of(meter) + offsetof(Run::Meter, pause));
   }
   // The interpreter can be told that the loop is over, but not to skip its `else`.
   LoopLabels labels{c.label(), c.label(), loop[2].parts.empty()};

@@ -25,7 +25,8 @@ Form form_of_compound(Word key) {
 }  // namespace
 
 PyObject* Knowledge::keep(nb::handle object) {
-  if (std::ranges::none_of(kept_, [&](nb::handle each) { return each.is(object); })) kept_.push_back(nb::borrow(object));
+  if (std::ranges::none_of(kept_, [&](nb::handle each) { return each.is(object); }))
+    kept_.push_back(nb::borrow(object));
   return object.ptr();
 }
 
@@ -47,13 +48,16 @@ Word Knowledge::number_of_cell(const std::string& name) {
 
 const Definition& Knowledge::definition_of(PyObject* code) {
   if (const auto found = definitions_.find(code); found != definitions_.end()) return found->second;
-  const nb::object read = nb::module_::import_("omnum._loops.reading").attr("read_function")(nb::handle(code));
+  const nb::object read =
+      nb::module_::import_("omnum._loops.reading").attr("read_function")(nb::handle(code));
   if (PyUnicode_Check(read.ptr())) throw Stop(nb::str(read).c_str());
   return definitions_[keep(code)] = read_definition(read);
 }
 
 Variant Knowledge::pattern_of_array(const Descriptor& array) {
-  Variant result{Form::Array, array.key, {bit(array.is_ndarray != 0), undefined(kWord), undefined(kWord), undefined(kWord)}};
+  Variant result{Form::Array,
+                 array.key,
+                 {bit(array.is_ndarray != 0), undefined(kWord), undefined(kWord), undefined(kWord)}};
   const std::size_t rank = rank_in(array.key);
   result.regs.resize(kFirstAxis + 2 * rank, undefined(kWord));
   Word dense = size_of(dtype_in(array.key));  // 0 once it is not known
@@ -75,7 +79,8 @@ void Knowledge::note_items(Heap& heap, List& list, const std::string& region, in
     if (!is_unboxed && index >= std::ssize(items_of(list.object))) continue;
     const Item item = is_unboxed ? list[index] : heap.unbox(items_of(list.object)[index]);
     const Value pattern = pattern_of(heap, item, region + "[]", depth + 1);
-    if (!covers(contents[region + "[]"], pattern)) contents[region + "[]"] = join(contents[region + "[]"], pattern);
+    if (!covers(contents[region + "[]"], pattern))
+      contents[region + "[]"] = join(contents[region + "[]"], pattern);
   }
 }
 
@@ -89,15 +94,18 @@ Value Knowledge::pattern_of(Heap& heap, Item item, const std::string& region, in
   }
   if (is_draw_key(key)) return Variant{Form::Draw, key, {undefined(kWord), undefined(kWord)}};
   if (is_array_key(key) || key == kList || key == kLongTuple) {
-    if (!is_array_key(key) && depth < kSampledDepth) note_items(heap, *pointer_to<List>(item.a), region, depth);
-    Variant result = is_array_key(key) ? pattern_of_array(*pointer_to<Descriptor>(item.a)) : Variant{Form::List, key, {undefined(kWord)}};
+    if (!is_array_key(key) && depth < kSampledDepth)
+      note_items(heap, *pointer_to<List>(item.a), region, depth);
+    Variant result = is_array_key(key) ? pattern_of_array(*pointer_to<Descriptor>(item.a))
+                                       : Variant{Form::List, key, {undefined(kWord)}};
     result.regions = {region};
     return result;
   }
   if (parts_in(key) > 0 || key == kTuples) {
     Variant result{form_of_compound(key), key};
     for (Word i = 0; i < parts_in(key); ++i)
-      result.items.push_back(pattern_of(heap, pointer_to<Item>(item.a)[i], format("{}.{}", region, i), depth + 1));
+      result.items.push_back(
+          pattern_of(heap, pointer_to<Item>(item.a)[i], format("{}.{}", region, i), depth + 1));
     const Item* const step = key == kRange || key == kSlice ? pointer_to<Item>(item.a) + 2 : nullptr;
     if (step != nullptr && step->key == number_key(DType::I64, true) && (step->a == 1 || step->a == -1))
       result.items[2] = python_int(word(step->a));
@@ -106,11 +114,13 @@ Value Knowledge::pattern_of(Heap& heap, Item item, const std::string& region, in
   if (key >= kAddresses && (key & kTagBits) == kItself) return known(keep(pointer_to<PyObject>(key)));
   const nb::handle object = pointer_to<PyObject>(item.a);
   std::vector<nb::object>& known_ones = samples[key];
-  if (key != kText && known_ones.size() < kMostSamples && std::ranges::none_of(known_ones, [&](nb::handle each) { return each.is(object); }))
+  if (key != kText && known_ones.size() < kMostSamples &&
+      std::ranges::none_of(known_ones, [&](nb::handle each) { return each.is(object); }))
     known_ones.push_back(nb::borrow(object));
   Variant result{Form::Object, key, {undefined(kWord)}};
   result.name = Py_TYPE(object.ptr())->tp_name;
-  if (key == kDict || (key >= kAddresses && (key & kTagBits) == kInstanceOfClass)) result.regs.push_back(undefined(kWord));
+  if (key == kDict || (key >= kAddresses && (key & kTagBits) == kInstanceOfClass))
+    result.regs.push_back(undefined(kWord));
   if (key < kAddresses) return result;
   if ((key & kTagBits) == kFunctionWithCode) {
     result.form = Form::Function;

@@ -24,7 +24,8 @@ bool run_outermost_loop(Compiler& c, const Syntax& loop, Cursor& cursor);
 
 Value evaluate(Compiler& c, const Syntax& expression);
 // In order. Formulas are computed before a later expression can change what they read.
-std::vector<Value> evaluate_all(Compiler& c, const std::vector<const Syntax*>& expressions, bool are_lists_tuples = false);
+std::vector<Value> evaluate_all(Compiler& c, const std::vector<const Syntax*>& expressions,
+                                bool are_lists_tuples = false);
 void test(Compiler& c, const Syntax& condition, Label& yes, Label& no);
 Reg truth_of(Compiler& c, const Value& value);
 // Of an object that never changes.
@@ -85,7 +86,8 @@ Value call_library(Compiler& c, const std::string& name, const Arguments& argume
 // Each of these gives nothing if it has no function of that name: see omnum/_loops/names.py.
 
 std::optional<Value> call_builtin(Compiler& c, std::string_view name, const Arguments& arguments);
-std::optional<Value> call_math(Compiler& c, std::string_view name, nb::handle function, const Arguments& arguments);
+std::optional<Value> call_math(Compiler& c, std::string_view name, nb::handle function,
+                               const Arguments& arguments);
 std::optional<Value> call_numpy(Compiler& c, std::string_view name, const Arguments& arguments);
 std::optional<Value> call_numpys_ufunc(Compiler& c, nb::handle ufunc, const Arguments& arguments);
 // The first argument is `self`.

@@ -22,7 +22,8 @@ Reg find_item(Compiler& c, const Variant& list, const Reg& index) {
   const Reg before = field(c, list, offsetof(List, before));
   const Reg unboxed = code.subtract(code.subtract(size, field(c, list, offsetof(List, after))), before);
   code.rarely(code.compare("uge", code.subtract(i, before), unboxed), [&] {
-    code.guard_nonzero(code.call(helpers::reach, Emitter::run(), list.regs[0], i), "an index that is out of range");
+    code.guard_nonzero(code.call(helpers::reach, Emitter::run(), list.regs[0], i),
+                       "an index that is out of range");
   });
   reload_log(c);
   return address_at(c, list, i);
@@ -73,14 +74,21 @@ Variant new_list(Compiler& c, const std::string& region, std::span<const Value> 
   c.code.store(first, header, offsetof(List, items));
   c.code.store(word(std::ssize(items)), header, offsetof(List, size));
   c.code.store(word(capacity), header, offsetof(List, capacity));
-  for (const Word offset : {offsetof(List, floor), offsetof(List, before), offsetof(List, after), offsetof(List, object)}) c.code.store(word(0), header, offset);
-  for (Word i = 0; i < std::ssize(items); ++i) store_item(c, c.code.add(first, i * kItemSize), admitted(c, list, items[i]));
+  for (const Word offset :
+       {offsetof(List, floor), offsetof(List, before), offsetof(List, after), offsetof(List, object)})
+    c.code.store(word(0), header, offset);
+  for (Word i = 0; i < std::ssize(items); ++i)
+    store_item(c, c.code.add(first, i * kItemSize), admitted(c, list, items[i]));
   return list;
 }
 
-Reg list_size(Compiler& c, const Variant& list) { return c.code.bounded(field(c, list, offsetof(List, size)), {0, kLongestAxis}); }
+Reg list_size(Compiler& c, const Variant& list) {
+  return c.code.bounded(field(c, list, offsetof(List, size)), {0, kLongestAxis});
+}
 
-Value list_item(Compiler& c, const Variant& list, const Reg& index) { return load_from(c, list, find_item(c, list, index)); }
+Value list_item(Compiler& c, const Variant& list, const Reg& index) {
+  return load_from(c, list, find_item(c, list, index));
+}
 
 void set_list_item(Compiler& c, const Variant& list, const Reg& index, const Value& value) {
   const Value kept = admitted(c, list, value);

@@ -16,9 +16,11 @@ Reg allocate(Compiler& c, const Reg& bytes);
 void store_item(Compiler& c, const Reg& item, const Value& value);
 void check_storable(const Value& value);
 // Exits unless the item fits the pattern.
-Value load_item(Compiler& c, const Reg& item, const Value& pattern, Exit::Kind kind, const std::string& region);
+Value load_item(Compiler& c, const Reg& item, const Value& pattern, Exit::Kind kind,
+                const std::string& region);
 // In the prologue, for the type that the sample has. `find` gives the item's address.
-Value load_input(Compiler& c, const Item& sample, const std::string& region, const std::function<Reg()>& find);
+Value load_input(Compiler& c, const Item& sample, const std::string& region,
+                 const std::function<Reg()>& find);
 // Gives each new view in it an identity, so that all names for it will have one object.
 Value named(Compiler& c, const Value& value);
 

@@ -17,9 +17,11 @@ bool is_bitwise(Op op) { return op == Op::BitwiseAnd || op == Op::BitwiseOr || o
 
 Variant by_operations(Compiler& c, Op op, std::span<const Variant> operands, const Reg& is_python) {
   const DType dtype = operands[0].dtype();
-  require(can_compile(c.code.target, op, dtype, dtype), format("{} of {}", info(op).name, operands[0].description()));
+  require(can_compile(c.code.target, op, dtype, dtype),
+          format("{} of {}", info(op).name, operands[0].description()));
   const std::array elements{elements_of(c, operands.front()), elements_of(c, operands.back())};
-  return number_from(c, result_dtype(op, dtype), c.code.operations.apply(op, dtype, result_dtype(op, dtype), elements), is_python);
+  return number_from(c, result_dtype(op, dtype),
+                     c.code.operations.apply(op, dtype, result_dtype(op, dtype), elements), is_python);
 }
 
 Reg compare_integers(Compiler& c, Op op, const Reg& a, const Reg& b) {
@@ -53,7 +55,8 @@ Reg raise_integer(Compiler& c, const Reg& base, const Reg& exponent) {
     return result;
   }
   code.guard(code.compare("sge", exponent, 0), "a negative power of an integer");
-  code.guard_nonzero(code.call(helpers::integer_power, base, exponent, Emitter::scratch()), "an integer that overflows");
+  code.guard_nonzero(code.call(helpers::integer_power, base, exponent, Emitter::scratch()),
+                     "an integer that overflows");
   return code.load(kWord, Emitter::scratch());
 }
 
@@ -87,8 +90,10 @@ Variant on_integers(Compiler& c, Op op, const Variant& a, const Variant& b, cons
 Reg raise_real(Compiler& c, const Reg& base, const Reg& exponent) {
   Emitter& code = c.code;
   const auto by_library = [&] {
-    const Reg result = base.type.bits == 64 ? code.call(static_cast<double (*)(double, double) noexcept>(::pow), base, exponent)
-                                            : code.call(::powf, base, exponent);
+    const Reg result =
+        base.type.bits == 64
+            ? code.call(static_cast<double (*)(double, double) noexcept>(::pow), base, exponent)
+            : code.call(::powf, base, exponent);
     // Hazard: Python's power of a negative number may be complex, and its overflow is an error.
     guard_finite(c, result, "a power that is not a finite real number");
     return result;
@@ -98,9 +103,11 @@ Reg raise_real(Compiler& c, const Reg& base, const Reg& exponent) {
     const Reg square = on_reals(c, Op::Multiply, base, base);
     const Reg error = code.builder.intrinsic("fma", {base, base, on_reals(c, Op::Negative, square)});
     const Reg nudged = code.builder.intrinsic("fma", {error, real(1.07), square});
-    const Reg is_moderate = code.is_within(code.builder.convert("bitcast", square, kWord), std::bit_cast<Word>(1e-100), std::bit_cast<Word>(1e100));
+    const Reg is_moderate = code.is_within(code.builder.convert("bitcast", square, kWord),
+                                           std::bit_cast<Word>(1e-100), std::bit_cast<Word>(1e100));
+    Reg is_sure = is_moderate;
     // Hazard: `x ** 2` is not `x * x`.
-    const Reg is_sure = code.both(is_moderate, on_reals(c, Op::Equal, nudged, square));
+    is_sure = code.both(is_sure, on_reals(c, Op::Equal, nudged, square));
     return code.unless_rarely(square, code.negate(is_sure), by_library);
   }
 #endif
@@ -114,14 +121,16 @@ Variant on_floats(Compiler& c, Op op, const Variant& a, const Variant& b, const 
     // Hazard: Python's division by zero is an error, whatever `errstate` says.
     c.code.guard(is_nonzero(c, b), kByZero);
   }
-  if (op == Op::FloorDivide || op == Op::Remainder) return number_from(c, a.dtype(), map_numbers(c, op, {{a, b}}), is_python);
+  if (op == Op::FloorDivide || op == Op::Remainder)
+    return number_from(c, a.dtype(), map_numbers(c, op, {{a, b}}), is_python);
   return by_operations(c, op, {{a, b}}, is_python);
 }
 
 // Neither Python's scalars nor NumPy's fuse these products, as arrays do.
 Variant complex_product(Compiler& c, const Variant& a, const Variant& b, const Reg& is_python) {
   const auto times = [&](const Reg& x, const Reg& y) { return on_reals(c, Op::Multiply, x, y); };
-  const std::array products{times(a.re(), b.re()), times(a.im(), b.im()), times(a.re(), b.im()), times(a.im(), b.re())};
+  const std::array products{times(a.re(), b.re()), times(a.im(), b.im()), times(a.re(), b.im()),
+                            times(a.im(), b.re())};
   const Reg re = on_reals(c, Op::Subtract, products[0], products[1]);
   return number(a.dtype(), is_python, re, on_reals(c, Op::Add, products[2], products[3]));
 }
@@ -130,7 +139,8 @@ Variant complex_quotient(Compiler& c, const Variant& a, const Variant& b, const 
   Emitter& code = c.code;
   require(a.dtype() == DType::C128, "a division of complex64 numbers");
   code.guard(is_nonzero(c, b), kByZero);
-  code.call(helpers::divide_complex, a.re(), a.im(), b.re(), b.im(), code.widen(is_python), Emitter::scratch());
+  code.call(helpers::divide_complex, a.re(), a.im(), b.re(), b.im(), code.widen(is_python),
+            Emitter::scratch());
   const Reg re = code.load(kDouble, Emitter::scratch());
   return number(a.dtype(), is_python, re, code.load(kDouble, Emitter::scratch(), sizeof(double)));
 }
@@ -138,17 +148,36 @@ Variant complex_quotient(Compiler& c, const Variant& a, const Variant& b, const 
 Variant complex_square(Compiler& c, const Variant& z, const Reg& is_python) {
   Variant result = complex_product(c, z, z, is_python);
   // Python multiplies by 1 as well, and NumPy treats 0 by itself. Both show only in the sign of a zero.
-  const Variant by_one = complex_product(c, number(z.dtype(), is_python, cpu::jit::real(z.re().type, 1), cpu::jit::real(z.re().type, 0)), result, is_python);
+  const Variant by_one = complex_product(
+      c, number(z.dtype(), is_python, cpu::jit::real(z.re().type, 1), cpu::jit::real(z.re().type, 0)), result,
+      is_python);
   const Reg has_size = is_nonzero(c, z);
   for (const std::size_t i : {1, 2})
-    result.regs[i] = c.code.select(is_python, by_one.regs[i], c.code.select(has_size, result.regs[i], cpu::jit::real(z.re().type, 0)));
+    result.regs[i] = c.code.select(is_python, by_one.regs[i],
+                                   c.code.select(has_size, result.regs[i], cpu::jit::real(z.re().type, 0)));
   return result;
 }
 
+// By NumPy itself, for operands on which it can't warn.
+Variant numpys_complex_power(Compiler& c, const Variant& base, const Variant& exponent) {
+  constexpr std::string_view kOther = "such a power of one of NumPy's complex numbers";
+  require(base.dtype() == DType::C128 && exponent.dtype() == DType::I64, kOther);
+  const Reg size =
+      on_reals(c, Op::Maximum, on_reals(c, Op::Absolute, base.re()), on_reals(c, Op::Absolute, base.im()));
+  const Reg is_moderate =
+      c.code.both(on_reals(c, Op::Less, size, real(1e15)), on_reals(c, Op::Greater, size, real(1e-15)));
+  c.code.guard(c.code.both(is_moderate, c.code.is_within(exponent.re(), -9, 9)), kOther);
+  const Reg power = c.code.constant(c.knowledge.keep(nb::getattr(nb::module_::import_("operator"), "pow")));
+  return call_pure(c, power, {{base, exponent}}, {}, DType::C128, false);
+}
+
 // From Python 3.14 on, a real operand is not made complex first.
-std::optional<Variant> with_real_operand(Compiler& c, Op op, const Variant& a, const Variant& b, std::span<const Variant> as_complex) {
+std::optional<Variant> with_real_operand(Compiler& c, Op op, const Variant& a, const Variant& b,
+                                         std::span<const Variant> as_complex) {
   const bool is_first_real = kind_of(a.dtype()) != kComplex;
-  if (PY_VERSION_HEX < 0x030E0000 || (!is_first_real && kind_of(b.dtype()) == kComplex) || (op == Op::Divide && is_first_real)) return std::nullopt;
+  if (PY_VERSION_HEX < 0x030E0000 || (!is_first_real && kind_of(b.dtype()) == kComplex) ||
+      (op == Op::Divide && is_first_real))
+    return std::nullopt;
   const Variant& x = as_complex[0];
   const Variant& y = as_complex[1];
   if (op == Op::Divide) c.code.guard(is_nonzero(c, y), kByZero);
@@ -160,22 +189,30 @@ std::optional<Variant> with_real_operand(Compiler& c, Op op, const Variant& a, c
 }
 
 Value on_complex(Compiler& c, Op op, const Variant& a, const Variant& b, DType dtype, const Reg& is_python) {
-  if (is_comparison(op)) return by_operations(c, op, {{promoted(c, a, dtype), promoted(c, b, dtype)}}, is_python);
+  if (is_comparison(op))
+    return by_operations(c, op, {{promoted(c, a, dtype), promoted(c, b, dtype)}}, is_python);
   const std::array operands{promoted(c, a, dtype), promoted(c, b, dtype)};
   const auto finite = [&](const Variant& result) {
     // Each library has its own rules for infinities.
-    for (const Reg& part : {result.re(), result.im()}) guard_finite(c, part, "a complex number that is not finite");
+    for (const Reg& part : {result.re(), result.im()})
+      guard_finite(c, part, "a complex number that is not finite");
     return result;
   };
-  if (op == Op::Power && kind_of(b.dtype()) != kComplex && (literal(b.re()) == 2 || real_literal(b.re()) == 2))
+  if (op == Op::Power && kind_of(b.dtype()) != kComplex &&
+      (literal(b.re()) == 2 || real_literal(b.re()) == 2))
     return finite(complex_square(c, operands[0], is_python));
   const auto compute = [&](bool by_python) -> Value {
-    if (op == Op::Power || (PY_VERSION_HEX >= 0x030E0000 && by_python && op == Op::Divide && kind_of(a.dtype()) != kComplex)) {
-      require(by_python, "a power of one of NumPy's complex numbers");
+    if (op == Op::Power ||
+        (PY_VERSION_HEX >= 0x030E0000 && by_python && op == Op::Divide && kind_of(a.dtype()) != kComplex)) {
+      if (!by_python) return numpys_complex_power(c, a, b);
       const auto pythons = [&](Variant each) { return each.regs[0] = bit(true), Value(each); };
-      return call_pure(c, nb::object(nb::module_::import_("operator").attr(op == Op::Power ? "pow" : "truediv")), {{pythons(a), pythons(b)}}, dtype);
+      return call_pure(c,
+                       nb::object(nb::module_::import_("operator").attr(op == Op::Power ? "pow" : "truediv")),
+                       {{pythons(a), pythons(b)}}, dtype);
     }
-    if (const std::optional<Variant> result = by_python ? with_real_operand(c, op, a, b, operands) : std::nullopt) return *result;
+    if (const std::optional<Variant> result =
+            by_python ? with_real_operand(c, op, a, b, operands) : std::nullopt)
+      return *result;
     if (op == Op::Multiply) return finite(complex_product(c, operands[0], operands[1], is_python));
     if (op == Op::Divide) return finite(complex_quotient(c, operands[0], operands[1], is_python));
     return by_operations(c, op, operands, is_python);
@@ -203,10 +240,12 @@ Value operate_in_kind(Compiler& c, Op op, Variant a, Variant b) {
       const Reg x = truncated(c, a);
       return number(DType::Bool, is_python, compare_integers(c, op, x, truncated(c, b)));
     }
-    if (op == Op::Power && literal(is_python) == 1 && literal(b.re()).value_or(0) < 0) b = promoted(c, b, DType::F64);
+    if (op == Op::Power && literal(is_python) == 1 && literal(b.re()).value_or(0) < 0)
+      b = promoted(c, b, DType::F64);
   }
   const DType dtype = loop_dtype_of(op, {{a, b}});
-  if (literal(is_python) != 0 && (is_comparison(op) || (op == Op::Divide && !is_inexact(a.dtype()) && !is_inexact(b.dtype())))) {
+  if (literal(is_python) != 0 &&
+      (is_comparison(op) || (op == Op::Divide && !is_inexact(a.dtype()) && !is_inexact(b.dtype())))) {
     guard_exact_in_double(c, a);
     guard_exact_in_double(c, b);
   }
@@ -223,25 +262,31 @@ Value operate_in_kind(Compiler& c, Op op, const Variant& a) {
   }
   const DType dtype = loop_dtype_of(op, {&a, 1});
   if (kind_of(dtype) == kComplex && op == Op::Absolute) {
-    const Reg length = dtype == DType::C128 ? c.code.call(static_cast<double (*)(double, double) noexcept>(::hypot), a.re(), a.im())
-                                            : c.code.call(::hypotf, a.re(), a.im());
+    const Reg length =
+        dtype == DType::C128
+            ? c.code.call(static_cast<double (*)(double, double) noexcept>(::hypot), a.re(), a.im())
+            : c.code.call(::hypotf, a.re(), a.im());
     guard_finite(c, length, "a complex number that is not finite");
     return number(real_of(dtype), a.is_python(), length);
   }
-  if (kind_of(dtype) != kInteger || op == Op::Invert || op == Op::Positive || (op == Op::Absolute && is_unsigned(dtype)))
+  if (kind_of(dtype) != kInteger || op == Op::Invert || op == Op::Positive ||
+      (op == Op::Absolute && is_unsigned(dtype)))
     return by_operations(c, op, {&a, 1}, a.is_python());
   const Reg negated = c.code.checked("sub", word(0), truncated(c, a));
-  return number(dtype, a.is_python(), guard_in_range(c, op == Op::Negative ? negated : c.code.most(a.re(), negated), dtype));
+  return number(dtype, a.is_python(),
+                guard_in_range(c, op == Op::Negative ? negated : c.code.most(a.re(), negated), dtype));
 }
 
 }  // namespace
 
 Value operate(Compiler& c, Op op, const Variant& a, const Variant& b) {
-  return with_known_origins(c, {a, b}, [&](std::span<const Variant> both) { return operate_in_kind(c, op, both[0], both[1]); });
+  return with_known_origins(
+      c, {a, b}, [&](std::span<const Variant> both) { return operate_in_kind(c, op, both[0], both[1]); });
 }
 
 Value operate(Compiler& c, Op op, const Variant& a) {
-  return with_known_origins(c, {a}, [&](std::span<const Variant> one) { return operate_in_kind(c, op, one[0]); });
+  return with_known_origins(c, {a},
+                            [&](std::span<const Variant> one) { return operate_in_kind(c, op, one[0]); });
 }
 
 Reg is_nonzero(Compiler& c, const Variant& number) {

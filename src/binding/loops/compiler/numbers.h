@@ -14,7 +14,8 @@ Reg is_nonzero(Compiler& c, const Variant& number);
 // The dtype that an operation computes in. Throws Stop if it has none. Operands must have come through `with_known_origins`.
 DType loop_dtype_of(Op op, std::span<const Variant> operands);
 // Branches on whether a number is Python's or NumPy's, where that changes a promotion.
-Value with_known_origins(Compiler& c, std::vector<Variant> operands, const std::function<Value(std::span<const Variant>)>& work);
+Value with_known_origins(Compiler& c, std::vector<Variant> operands,
+                         const std::function<Value(std::span<const Variant>)>& work);
 
 // As an operand of that dtype.
 Variant promoted(Compiler& c, const Variant& number, DType dtype);
@@ -39,6 +40,7 @@ Reg on_reals(Compiler& c, Op op, const Reg& a, const Reg& b = {});
 // Calls a function of CPython's that has no effects. Its result must have that dtype.
 Variant call_pure(Compiler& c, nb::handle function, std::span<const Value> numbers, DType result);
 // The last of the numbers have the keywords, which are a tuple or null.
-Variant call_pure(Compiler& c, const Reg& function, std::span<const Value> numbers, nb::handle keywords, DType result);
+Variant call_pure(Compiler& c, const Reg& function, std::span<const Value> numbers, nb::handle keywords,
+                  DType result, bool is_pythons = true);
 
 }  // namespace omnum::binding::loops

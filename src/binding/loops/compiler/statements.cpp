@@ -25,7 +25,8 @@ void assignment(Compiler& c, const Syntax& statement) {
   // A formula that goes straight into an array needs no temporary of its own.
   if (statement.parts.size() == 2 && first.kind == Syntax::Index) {
     const std::vector<Value> parts = evaluate_all(c, {&statement[0], &first[0], &first[1]});
-    c.each(computed(c, parts[1]), [&](const Variant& container) { return set_item(c, container, parts[2], parts[0]), Value(); });
+    c.each(computed(c, parts[1]),
+           [&](const Variant& container) { return set_item(c, container, parts[2], parts[0]), Value(); });
     return;
   }
   const Value value = named(c, evaluate(c, statement[0]));
@@ -33,13 +34,16 @@ void assignment(Compiler& c, const Syntax& statement) {
 }
 
 void update_item(Compiler& c, const Syntax& statement, const Variant& container, const Value& key) {
-  const auto updated = [&](const Value& old) { return operate_in_place(c, statement, old, evaluate(c, statement[1])); };
+  const auto updated = [&](const Value& old) {
+    return operate_in_place(c, statement, old, evaluate(c, statement[1]));
+  };
   if (container.is(Form::Array) && update_element(c, container, key, updated)) return;
   const Value found = item_of(c, statement, container, key);
   const Value old = computed(c, found);
   const Value result = updated(old);
   // A view has been written where it lies.
-  const bool is_view = container.is(Form::Array) && old.as(Form::Array) != nullptr && literal(old.only().regs[kIdentity]) == kNameless;
+  const bool is_view = container.is(Form::Array) && old.as(Form::Array) != nullptr &&
+                       literal(old.only().regs[kIdentity]) == kNameless;
   if (!is_view) set_item(c, container, key, result);
 }
 
@@ -48,7 +52,8 @@ void update(Compiler& c, const Syntax& statement) {
   if (target.kind == Syntax::Index) {
     const std::vector<Value> parts = evaluate_all(c, {&target[0], &target[1]});
     const Value key = computed(c, parts[1]);
-    c.each(computed(c, parts[0]), [&](const Variant& container) { return update_item(c, statement, container, key), Value(); });
+    c.each(computed(c, parts[0]),
+           [&](const Variant& container) { return update_item(c, statement, container, key), Value(); });
   } else if (target.kind == Syntax::Attribute) {
     c.each(evaluate(c, target[0]), [&](const Variant& object) {
       const Value old = attribute_of(c, target, object);
@@ -63,7 +68,8 @@ void update(Compiler& c, const Syntax& statement) {
     const Value old = evaluate(c, target);
     const Word effects = c.effects;
     const Value operand = evaluate(c, statement[1]);
-    const bool is_unchanged = (old.as(Form::Array) != nullptr || old.as(Form::List) != nullptr) && effects == c.effects;
+    const bool is_unchanged =
+        (old.as(Form::Array) != nullptr || old.as(Form::List) != nullptr) && effects == c.effects;
     const Value result = operate_in_place(c, statement, old, operand);
     if (!is_unchanged) assign_to(c, target, result);
   }
@@ -77,7 +83,8 @@ void releasing(Compiler& c, const std::function<void()>& work) {
   const std::unique_ptr<Compiler, decltype(restore)> scope(&c, restore);
   work();
   // Hazard: a temporary that a variable or a list has outlasts its statement.
-  if (c.escaped_to > c.activations.size()) c.variables[kArena] = before;
+  if (c.escaped_to <= c.activations.size()) return;
+  c.variables[kArena] = before;
 }
 
 void branch_on(Compiler& c, const Syntax& statement) {
@@ -131,16 +138,19 @@ void assign_to(Compiler& c, const Syntax& target, const Value& value) {
     case Syntax::Global:
     case Syntax::Free: return assign_to_name(c, target, value);
     case Syntax::Attribute:
-      c.each(evaluate(c, target[0]), [&](const Variant& object) { return set_attribute(c, target, object, value), Value(); });
+      c.each(evaluate(c, target[0]),
+             [&](const Variant& object) { return set_attribute(c, target, object, value), Value(); });
       return;
     case Syntax::Index: {
       const std::vector<Value> parts = evaluate_all(c, {&target[0], &target[1]});
-      c.each(computed(c, parts[0]), [&](const Variant& container) { return set_item(c, container, parts[1], value), Value(); });
+      c.each(computed(c, parts[0]),
+             [&](const Variant& container) { return set_item(c, container, parts[1], value), Value(); });
       return;
     }
     case Syntax::Tuple:
     case Syntax::List: {
-      const Value items = c.each(value, [&](const Variant& sequence) { return tuple(unpack(c, sequence, target.parts.size())); });
+      const Value items = c.each(
+          value, [&](const Variant& sequence) { return tuple(unpack(c, sequence, target.parts.size())); });
       for (std::size_t i = 0; i < target.parts.size(); ++i) assign_to(c, target[i], items.only().items[i]);
       return;
     }

@@ -17,8 +17,8 @@ Variant joined(Variant a, const Variant& b) {
 }  // namespace
 
 bool Variant::is_like(const Variant& other) const {
-  return form == other.form && key == other.key && globals == other.globals && items.size() == other.items.size() &&
-         (form != Form::BuiltinMethod || name == other.name);
+  return form == other.form && key == other.key && globals == other.globals &&
+         items.size() == other.items.size() && (form != Form::BuiltinMethod || name == other.name);
 }
 
 std::string Variant::description() const {
@@ -32,7 +32,8 @@ std::string Variant::description() const {
     case Form::Range: return "a range";
     case Form::Slice: return "a slice";
     case Form::Object: return format("an object of type {}", name);
-    case Form::Known: return object() == Py_None ? "None" : format("an object of type {}", Py_TYPE(object())->tp_name);
+    case Form::Known:
+      return object() == Py_None ? "None" : format("an object of type {}", Py_TYPE(object())->tp_name);
     case Form::Cursor:
     case Form::Grid:
     case Form::Zip: return "an iterator";
@@ -49,7 +50,9 @@ Value::Value(Variant only) {
 Value::Value(std::vector<Variant> variants, Reg tag)
     : contents_(std::make_shared<Contents>(Contents{std::move(variants), std::move(tag)})) {}
 
-std::span<const Variant> Value::variants() const { return contents_ ? contents_->variants : std::span<const Variant>(); }
+std::span<const Variant> Value::variants() const {
+  return contents_ ? contents_->variants : std::span<const Variant>();
+}
 
 const Variant* Value::as(Form form) const {
   return variants().size() == 1 && variants()[0].is(form) ? variants().data() : nullptr;
@@ -72,7 +75,8 @@ const Variant* Value::find(const Variant& like) const {
 Value join(const Value& a, const Value& b) {
   if (!a && !b) return {};
   std::vector<Variant> all;
-  for (const Variant& each : a.variants()) all.push_back(joined(each, b.find(each) != nullptr ? *b.find(each) : each));
+  for (const Variant& each : a.variants())
+    all.push_back(joined(each, b.find(each) != nullptr ? *b.find(each) : each));
   for (const Variant& each : b.variants()) {
     if (a.find(each) == nullptr) all.push_back(joined(each, each));
   }
@@ -84,7 +88,8 @@ Value generalised(const Value& value) {
   std::vector<Variant> all;
   for (Variant each : value.variants()) {
     for (std::size_t i = 0; i < each.regs.size(); ++i) {
-      const bool is_part_of_type = i == 0 || (each.is(Form::Array) && i >= kFirstAxis) || each.is(Form::Cursor);
+      const bool is_part_of_type =
+          i == 0 || (each.is(Form::Array) && i >= kFirstAxis) || each.is(Form::Cursor);
       if (!is_part_of_type || !is_literal(each.regs[i])) each.regs[i] = undefined(each.regs[i].type);
     }
     // A step decides the shape of the code, and seldom changes.
@@ -101,7 +106,8 @@ bool covers(const Value& pattern, const Value& value) {
     const Variant* const like = pattern.find(each);
     const auto admits = [](const Reg& a, const Reg& b) { return !is_literal(a) || a.name == b.name; };
     return like != nullptr && std::ranges::equal(like->regs, each.regs, admits) &&
-           std::ranges::equal(like->items, each.items, covers) && std::ranges::includes(like->regions, each.regions);
+           std::ranges::equal(like->items, each.items, covers) &&
+           std::ranges::includes(like->regions, each.regions);
   });
 }
 

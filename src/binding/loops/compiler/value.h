@@ -18,15 +18,15 @@ class Value;
 
 // Beside each form are its registers, and then its items.
 enum class Form : std::uint8_t {
-  Unset,     // a variable that is not bound
-  Number,    // whether it is Python's, the real part, and any imaginary part. An integer is widened to 64 bits.
-  Array,     // see ArrayReg
-  Formula,   // an array that has not been computed yet, within one expression
-  Tuple,     // ; the items
-  Range,     // ; start, stop, step
-  Slice,     // ; start, stop, step
-  List,      // its address. A long tuple is a List too.
-  Object,    // the object: a string or an opaque one; or an instance of a class or a dict, and then its CellCache
+  Unset,   // a variable that is not bound
+  Number,  // whether it is Python's, the real part, and any imaginary part. An integer is widened to 64 bits.
+  Array,   // see ArrayReg
+  Formula,  // an array that has not been computed yet, within one expression
+  Tuple,    // ; the items
+  Range,    // ; start, stop, step
+  Slice,    // ; start, stop, step
+  List,     // its address. A long tuple is a List too.
+  Object,  // the object: a string or an opaque one; or an instance of a class or a dict, and then its CellCache
   Function,  // the function
   Known,     // one very object, such as None, a module or a built-in function
   Method,    // ; the function, `self`
@@ -36,7 +36,7 @@ enum class Form : std::uint8_t {
   BuiltinMethod,  // ; `self`
   Cursor,         // the first index, the step; the sequence
   Zip,            // ; the iterables
-  Grid,           // the first index; a tuple of axes, and the array whose elements come with the points or else None
+  Grid,  // the first index; a tuple of axes, and the array whose elements come with the points or else None
 };
 
 enum ArrayReg : std::uint8_t { kIsNdarray, kOwner, kIdentity, kData, kFirstAxis };
@@ -52,7 +52,7 @@ struct Variant {
   // A region names where a list or an array may have come from. It says what a list may hold, and whether an array is written.
   // Since two ways to one object may go unnoticed, the code checks both.
   std::set<std::string> regions = {};
-  std::string name = {};            // of a BuiltinMethod; and for messages, of an Object's type
+  std::string name = {};        // of a BuiltinMethod; and for messages, of an Object's type
   PyObject* globals = nullptr;  // of a Function
   std::shared_ptr<const Formula> formula = {};
 

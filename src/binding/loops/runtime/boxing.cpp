@@ -19,9 +19,14 @@ constexpr Word kWindowStep = 16;
 std::optional<Item> unbox_number(PyObject* object) {
   if (PyFloat_CheckExact(object))
     return Item{number_key(DType::F64, true), std::bit_cast<Word>(PyFloat_AS_DOUBLE(object))};
+  if (PyLong_CheckExact(object)) {
+    int overflow = 0;
+    const Word integer = PyLong_AsLongLongAndOverflow(object, &overflow);
+    return overflow == 0 ? std::optional(Item{number_key(DType::I64, true), integer}) : std::nullopt;
+  }
   if (PyBool_Check(object)) return Item{number_key(DType::Bool, true), object == Py_True ? 1 : 0};
   const std::optional<array::Operand> number = scalar_operand(object);
-  if (!number || number->dtype() == DType::F16 || (number->weak && number->dtype() == DType::U64)) return std::nullopt;
+  if (!number || number->dtype() == DType::F16) return std::nullopt;
   return item_of(number->scalar, number->weak);
 }
 
@@ -31,7 +36,8 @@ nb::object box_number(const Item& item) {
     case DType::Bool: return nb::bool_(item.a != 0);
     case DType::I64: return checked(PyLong_FromLongLong(item.a));
     case DType::F64: return checked(PyFloat_FromDouble(std::bit_cast<double>(item.a)));
-    default: return checked(PyComplex_FromDoubles(std::bit_cast<double>(item.a), std::bit_cast<double>(item.b)));
+    default:
+      return checked(PyComplex_FromDoubles(std::bit_cast<double>(item.a), std::bit_cast<double>(item.b)));
   }
 }
 
@@ -57,7 +63,8 @@ nb::object copy_of_temporary(const Descriptor& array) {
   for (std::size_t axis = 0; axis < rank_in(array.key); ++axis) shape.push_back(array.axes[axis].extent);
   const Word bytes = product(shape) * size_of(dtype);
   if (array.is_ndarray != 0) {
-    nb::object result = checked(PyArray_SimpleNew(static_cast<int>(shape.size()), shape.data(), descr_of(dtype)->type_num));
+    nb::object result =
+        checked(PyArray_SimpleNew(static_cast<int>(shape.size()), shape.data(), descr_of(dtype)->type_num));
     std::copy_n(array.data, bytes, static_cast<std::byte*>(PyArray_DATA(as_ndarray(result))));
     return result;
   }
@@ -86,8 +93,9 @@ nb::object view_of(nb::handle whole, const Descriptor& view) {
   }
   Py_INCREF(descr_of(dtype));
   nb::object result = checked(PyArray_NewFromDescr(
-      &PyArray_Type, descr_of(dtype), static_cast<int>(layout.rank()), layout.shape.data(), layout.strides.data(),
-      PyArray_BYTES(as_ndarray(whole)) + layout.offset, PyArray_FLAGS(as_ndarray(whole)) & NPY_ARRAY_WRITEABLE, nullptr));
+      &PyArray_Type, descr_of(dtype), static_cast<int>(layout.rank()), layout.shape.data(),
+      layout.strides.data(), PyArray_BYTES(as_ndarray(whole)) + layout.offset,
+      PyArray_FLAGS(as_ndarray(whole)) & NPY_ARRAY_WRITEABLE, nullptr));
   check_status(PyArray_SetBaseObject(as_ndarray(result), whole.inc_ref().ptr()));
   return result;
 }
@@ -141,24 +149,34 @@ Item Heap::unbox(nb::handle object) {
 Item Heap::unbox_other(nb::handle object) {
   PyObject* const raw = keep(object);
   if (PyRange_Check(raw) || PySlice_Check(raw)) {
-    static const std::array<PyObject*, 3> names{PyUnicode_InternFromString("start"), PyUnicode_InternFromString("stop"),
+    static const std::array<PyObject*, 3> names{PyUnicode_InternFromString("start"),
+                                                PyUnicode_InternFromString("stop"),
                                                 PyUnicode_InternFromString("step")};
-    const std::array parts{nb::getattr(raw, names[0]), nb::getattr(raw, names[1]), nb::getattr(raw, names[2])};
-    return compound(PyRange_Check(raw) ? kRange : kSlice, {{parts[0].ptr(), parts[1].ptr(), parts[2].ptr()}}, object);
+    const std::array parts{nb::getattr(raw, names[0]), nb::getattr(raw, names[1]),
+                           nb::getattr(raw, names[2])};
+    return compound(PyRange_Check(raw) ? kRange : kSlice, {{parts[0].ptr(), parts[1].ptr(), parts[2].ptr()}},
+                    object);
   }
   if (PyFunction_Check(raw))
-    return {word_of(PyFunction_GET_CODE(raw)) | kFunctionWithCode, word_of(raw), word_of(PyFunction_GET_GLOBALS(raw))};
+    return {word_of(PyFunction_GET_CODE(raw)) | kFunctionWithCode, word_of(raw),
+            word_of(PyFunction_GET_GLOBALS(raw))};
   if (const std::optional<Item> draw = streams.draw_by(object)) return *draw;
   if (PyMethod_Check(raw) && PyFunction_Check(PyMethod_GET_FUNCTION(raw)))
     return compound(kMethod, {{PyMethod_GET_FUNCTION(raw), PyMethod_GET_SELF(raw)}}, object);
   if (is_known_by_identity(raw)) return {word_of(raw), word_of(raw)};
   if (PyUnicode_CheckExact(raw)) return PyObject_Hash(raw), Item{kText, word_of(raw)};
-  const auto with_cache = [&](Word key) { return Item{key, word_of(raw), word_of(new (allocate<CellCache>()) CellCache{})}; };
+  const auto with_cache = [&](Word key) {
+    return Item{key, word_of(raw), word_of(new (allocate<CellCache>()) CellCache{})};
+  };
   // A module's namespace has its own cells, under the names of its variables.
-  if (PyDict_CheckExact(raw) && PyDict_GetItemString(raw, "__builtins__") == nullptr) return with_cache(kDict);
+  if (PyDict_CheckExact(raw) && PyDict_GetItemString(raw, "__builtins__") == nullptr)
+    return with_cache(kDict);
+  // Hazard: a class that computes its attributes is asked each time.
+  if (!PyType_Check(raw) && Py_TYPE(raw)->tp_getattro != PyObject_GenericGetAttr)
+    return {kOpaque, word_of(raw)};
   const bool has_attributes = PyType_Check(raw) || streams.has_methods_of(raw) ||
-                              (Py_TYPE(raw)->tp_getattro == PyObject_GenericGetAttr &&
-                               (Py_TYPE(raw)->tp_dictoffset != 0 || PyType_HasFeature(Py_TYPE(raw), Py_TPFLAGS_HEAPTYPE)));
+                              Py_TYPE(raw)->tp_dictoffset != 0 ||
+                              PyType_HasFeature(Py_TYPE(raw), Py_TPFLAGS_HEAPTYPE);
   return has_attributes ? with_cache(word_of(Py_TYPE(raw)) | kInstanceOfClass) : Item{kOpaque, word_of(raw)};
 }
 
@@ -175,11 +193,13 @@ Item Heap::unbox_array(nb::handle object) {
   const std::optional<DType> dtype = ours != nullptr ? ours->dtype : dtype_of(PyArray_DESCR(theirs));
   const std::size_t rank = ours != nullptr ? ours->rank() : PyArray_NDIM(theirs);
   const Item opaque{kOpaque, word_of(array.object)};
-  if (!dtype || dtype == DType::F16 || rank == 0 || rank > kMostAxes || (ours == nullptr && !PyArray_ISALIGNED(theirs)))
+  if (!dtype || dtype == DType::F16 || rank == 0 || rank > kMostAxes ||
+      (ours == nullptr && !PyArray_ISALIGNED(theirs)))
     return opaque;
   for (int axis = 0; std::cmp_less(axis, rank); ++axis) {
-    array.axes[axis] = ours != nullptr ? Descriptor::Axis{ours->shape()[axis], ours->layout.strides[axis] * size_of(*dtype)}
-                                       : Descriptor::Axis{PyArray_DIM(theirs, axis), PyArray_STRIDE(theirs, axis)};
+    array.axes[axis] =
+        ours != nullptr ? Descriptor::Axis{ours->shape()[axis], ours->layout.strides[axis] * size_of(*dtype)}
+                        : Descriptor::Axis{PyArray_DIM(theirs, axis), PyArray_STRIDE(theirs, axis)};
     if (array.axes[axis].stride % size_of(*dtype) != 0) return opaque;
   }
   array.key = array_key(*dtype, rank);
@@ -188,8 +208,9 @@ Item Heap::unbox_array(nb::handle object) {
 
 Item Heap::unbox_list(nb::handle object) {
   bool is_new = false;
-  // Hazard: a list that is reached by two ways has one copy.
+
   Item& item = find({Place::Closure, object.ptr(), -1, 0}, is_new)->cell.item;
+  // Hazard: a list that is reached by two ways has one copy.
   if (!is_new) return item;
   const Word size = std::ssize(items_of(object));
   List* const list = new (allocate<List>()) List{0, size, size, size, size, 0, keep(object), 0};
@@ -214,7 +235,8 @@ void Heap::reach(List& list, Word index) {
   if (begin < list.floor || end > list.capacity) {
     const Word margin = end - begin + kWindowStep;
     const Word floor = begin < list.floor ? std::max<Word>(begin - margin, 0) : list.floor;
-    const Word capacity = std::max(end > list.capacity ? std::min(end + margin, list.size + kWindowStep) : end, list.capacity);
+    const Word capacity =
+        std::max(end > list.capacity ? std::min(end + margin, list.size + kWindowStep) : end, list.capacity);
     move_window(list, floor, capacity, allocate<Item>(capacity - floor));
   }
   load(begin, std::exchange(list.before, begin));
@@ -241,7 +263,8 @@ nb::object Heap::box(const Item& item) {
     PyTuple_SET_ITEM(parts.ptr(), i, box(pointer_to<Item>(item.a)[i]).release().ptr());
   if (is_tuple_key(item.key)) return parts;
   if (item.key == kMethod) return checked(PyMethod_New(items_of(parts)[0], items_of(parts)[1]));
-  return checked(PyObject_CallObject(reinterpret_cast<PyObject*>(item.key == kRange ? &PyRange_Type : &PySlice_Type), parts.ptr()));
+  return checked(PyObject_CallObject(
+      reinterpret_cast<PyObject*>(item.key == kRange ? &PyRange_Type : &PySlice_Type), parts.ptr()));
 }
 
 nb::object Heap::box_array(Descriptor& array) {
@@ -275,7 +298,8 @@ void Heap::write_back(const List& list) {
     }
     PyObject* const old = PyList_GET_ITEM(list.object, i);
     const std::optional<Item> number = unbox_number(old);
-    if (number && number->key == item.key && scalar_in(*number) == scalar_in(item)) continue;
+    if (number && number->key == item.key && number->a == item.a && kind_of(dtype_in(item.key)) != kComplex)
+      continue;
     if (!number) keep(old);
     check_status(PyList_SetItem(list.object, i, box(item).release().ptr()));
   }

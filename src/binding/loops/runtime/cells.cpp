@@ -77,7 +77,8 @@ void Heap::fill(Slot& slot) {
   if (place == Place::Global && b != 0) {
     static const nb::handle name = checked(PyUnicode_InternFromString("__builtins__")).release();
     const nb::object builtins = value ? nb::object() : entry_of(holder, name);
-    PyObject* const dict = builtins && PyModule_Check(builtins.ptr()) ? PyModule_GetDict(builtins.ptr()) : builtins.ptr();
+    PyObject* const dict =
+        builtins && PyModule_Check(builtins.ptr()) ? PyModule_GetDict(builtins.ptr()) : builtins.ptr();
     if (dict != nullptr && PyDict_CheckExact(dict)) value = entry_of(dict, pointer_to<PyObject>(a));
   }
   slot.cell.item = value ? unbox(value) : Item{};
@@ -91,12 +92,13 @@ void Heap::fill_attribute(Slot& slot) {
   if (type == &PyType_Type) {
     PyObject* const found = _PyType_Lookup(reinterpret_cast<PyTypeObject*>(holder), name);
     if (found == nullptr || _PyType_Lookup(type, name) != nullptr) return;
-    if (Py_IS_TYPE(found, &PyStaticMethod_Type) || PyFunction_Check(found) || Py_TYPE(found)->tp_descr_get == nullptr)
+    if (Py_IS_TYPE(found, &PyStaticMethod_Type) || PyFunction_Check(found) ||
+        Py_TYPE(found)->tp_descr_get == nullptr)
       item = unbox(checked(PyObject_GetAttr(holder, name)));
     return;
   }
-  // Hazard: a class that computes its attributes is asked each time.
-  if (type->tp_getattro != PyObject_GenericGetAttr) return;
+  // A class with a metaclass has its own rules. An instance with such rules is opaque, and has no cells.
+  if (PyType_Check(holder)) return;
   PyObject* const descriptor = _PyType_Lookup(type, name);
   if (descriptor != nullptr && Py_IS_TYPE(descriptor, &PyProperty_Type)) {
     const nb::object getter = nb::getattr(descriptor, "fget");
@@ -104,8 +106,9 @@ void Heap::fill_attribute(Slot& slot) {
     return;
   }
   const bool is_data = descriptor == nullptr || Py_TYPE(descriptor)->tp_descr_get == nullptr;
-  const bool binds = !is_data && (PyFunction_Check(descriptor) || Py_IS_TYPE(descriptor, &PyStaticMethod_Type) ||
-                                  streams.has_methods_of(holder));
+  const bool binds =
+      !is_data && (PyFunction_Check(descriptor) || Py_IS_TYPE(descriptor, &PyStaticMethod_Type) ||
+                   streams.has_methods_of(holder));
   if (!is_data && !binds && !is_field(descriptor) && !PyFunction_Check(holder)) return;
   // Our generators make each method in Python when it is first asked for, and then keep it.
   if (binds && std::string_view(Py_TYPE(descriptor)->tp_name) == "_Method" &&
@@ -117,20 +120,23 @@ void Heap::fill_attribute(Slot& slot) {
   }
   const nb::object value = plain_attribute(holder, name);
   if (value) item = unbox(value);
-  const bool is_stored = descriptor == nullptr || Py_TYPE(descriptor)->tp_descr_set == nullptr
-                             ? type->tp_dictoffset != 0
-                             : Py_IS_TYPE(descriptor, &PyMemberDescr_Type) &&
-                                   reinterpret_cast<PyMemberDescrObject*>(descriptor)->d_member->flags == 0 &&
-                                   reinterpret_cast<PyMemberDescrObject*>(descriptor)->d_member->type == T_OBJECT_EX;
+  const bool is_stored =
+      descriptor == nullptr || Py_TYPE(descriptor)->tp_descr_set == nullptr
+          ? type->tp_dictoffset != 0
+          : Py_IS_TYPE(descriptor, &PyMemberDescr_Type) &&
+                reinterpret_cast<PyMemberDescrObject*>(descriptor)->d_member->flags == 0 &&
+                reinterpret_cast<PyMemberDescrObject*>(descriptor)->d_member->type == T_OBJECT_EX;
+  slot.is_writable = value && is_stored;
   // Hazard: a class with `__setattr__` sees each write.
-  slot.is_writable = value && is_stored && type->tp_setattro == PyObject_GenericSetAttr;
+  slot.is_writable &= type->tp_setattro == PyObject_GenericSetAttr;
 }
 
 void Heap::store(const Slot& slot, nb::handle value) {
   const auto& [place, holder, a, b] = slot.address;
   if (place == Place::Frame) return frame_.set(pointer_to<PyObject>(a), value);
-  check_status(place == Place::Attribute ? PyObject_GenericSetAttr(holder, pointer_to<PyObject>(a), value.ptr())
-                                         : PyDict_SetItem(holder, key_of(place, a, b).ptr(), value.ptr()));
+  check_status(place == Place::Attribute
+                   ? PyObject_GenericSetAttr(holder, pointer_to<PyObject>(a), value.ptr())
+                   : PyDict_SetItem(holder, key_of(place, a, b).ptr(), value.ptr()));
 }
 
 void Heap::write_back() {

@@ -27,16 +27,20 @@ iternextfunc ascii_iteration() {
 }
 
 bool runs_forward(nb::handle iterator) {
-  return is_one_of(iterator, {&PyRangeIter_Type, &PyListIter_Type, &PyTupleIter_Type, &PySeqIter_Type, &PyUnicodeIter_Type}) ||
- Py_TYPE(iterator.ptr())->tp_iternext == ascii_iteration();
+  return is_one_of(iterator, {&PyRangeIter_Type, &PyListIter_Type, &PyTupleIter_Type, &PySeqIter_Type,
+                              &PyUnicodeIter_Type}) ||
+         Py_TYPE(iterator.ptr())->tp_iternext == ascii_iteration();
 }
-bool runs_backward(nb::handle iterator) { return is_one_of(iterator, {&PyListRevIter_Type, &PyReversed_Type}); }
+bool runs_backward(nb::handle iterator) {
+  return is_one_of(iterator, {&PyListRevIter_Type, &PyReversed_Type});
+}
 
 }  // namespace
 
 bool may_have_cursor(nb::handle iterable) {
   return is_grid(iterable) || runs_forward(iterable) || runs_backward(iterable) ||
-         is_one_of(iterable, {&PyRange_Type, array_type, &PyList_Type, &PyTuple_Type, &PyUnicode_Type, &PyArray_Type, &PyEnum_Type, &PyZip_Type});
+         is_one_of(iterable, {&PyRange_Type, array_type, &PyList_Type, &PyTuple_Type, &PyUnicode_Type,
+                              &PyArray_Type, &PyEnum_Type, &PyZip_Type});
 }
 
 bool Cursor::read(Heap& heap, nb::handle iterator) {
@@ -56,7 +60,9 @@ bool Cursor::read_part(Heap& heap, nb::handle iterator) {
   if (is_grid(iterator)) {
     const Grid& grid = *reinterpret_cast<Grid*>(iterator.ptr());
     shape_ += kGrid;
-    items_.insert(items_.end(), {heap.unbox(grid.axes), heap.unbox(grid.array), {number_key(DType::I64, true), grid.index}});
+    items_.insert(
+        items_.end(),
+        {heap.unbox(grid.axes), heap.unbox(grid.array), {number_key(DType::I64, true), grid.index}});
     leaves_.push_back({nb::borrow(iterator), grid.index, 0});
     return true;
   }
@@ -69,7 +75,8 @@ bool Cursor::read_part(Heap& heap, nb::handle iterator) {
   }
   if (is_one_of(iterator, {&PyEnum_Type})) {
     const Item& next = items_.emplace_back(heap.unbox(arguments[1]));
-    if (next.key != number_key(DType::I64, true) || next.a != reinterpret_cast<Enumeration*>(iterator.ptr())->index)
+    if (next.key != number_key(DType::I64, true) ||
+        next.a != reinterpret_cast<Enumeration*>(iterator.ptr())->index)
       return false;
     shape_ += kEnumerate;
     leaves_.push_back({nb::borrow(iterator), next.a, 0});

@@ -53,7 +53,8 @@ bool is_watched() {
     return true;
 #if PY_VERSION_HEX >= 0x030C0000
   constexpr int kTools = 6;
-  static const nb::handle tool = nb::getattr(nb::module_::import_("sys").attr("monitoring"), "get_tool").release();
+  static const nb::handle tool =
+      nb::getattr(nb::module_::import_("sys").attr("monitoring"), "get_tool").release();
   for (int i = 0; i < kTools; ++i) {
     if (!tool(i).is_none()) return true;
   }

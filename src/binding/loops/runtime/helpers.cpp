@@ -36,7 +36,8 @@ template <class Body> auto or_leave(const Body& body) noexcept -> decltype(body(
   return {};
 }
 
-template <class T> bool assign_row(Run& run, std::byte* target, const Descriptor::Axis& axis, const std::byte* source) {
+template <class T> bool assign_row(Run& run, std::byte* target, const Descriptor::Axis& axis,
+                                   const std::byte* source) {
   constexpr Word kSize = sizeof(T);
   if (axis.stride != kSize) return log_and_scatter<T>(run, target, axis.stride, source, axis.extent);
   if (!log_bytes(run, target, axis.extent * kSize)) return false;
@@ -44,8 +45,10 @@ template <class T> bool assign_row(Run& run, std::byte* target, const Descriptor
   return true;
 }
 
-template <class T> bool assign_rows(Run& run, std::byte* target, std::span<const Descriptor::Axis> axes, const std::byte*& source) {
-  if (axes.size() == 1) return assign_row<T>(run, target, axes[0], std::exchange(source, source + axes[0].extent * sizeof(T)));
+template <class T> bool assign_rows(Run& run, std::byte* target, std::span<const Descriptor::Axis> axes,
+                                    const std::byte*& source) {
+  if (axes.size() == 1)
+    return assign_row<T>(run, target, axes[0], std::exchange(source, source + axes[0].extent * sizeof(T)));
   for (Word i = 0; i < axes[0].extent; ++i) {
     if (!assign_rows<T>(run, target + i * axes[0].stride, axes.subspan(1), source)) return false;
   }
@@ -69,7 +72,8 @@ Word borrow(Run* run, Descriptor* owner, Word access) noexcept {
     constexpr unsigned kWarnsOnWrite = 1U << 31U;
     const auto flags = static_cast<unsigned>(PyArray_FLAGS(as_ndarray(owner->object)));
     // Hazard: a loop does not write a read-only ndarray.
-    if (access == kMayWrite && (flags & (NPY_ARRAY_WRITEABLE | kWarnsOnWrite)) != NPY_ARRAY_WRITEABLE) return 0;
+    if (access == kMayWrite && (flags & (NPY_ARRAY_WRITEABLE | kWarnsOnWrite)) != NPY_ARRAY_WRITEABLE)
+      return 0;
     data = static_cast<std::byte*>(PyArray_DATA(as_ndarray(owner->object)));
   } else {
     const Array& array = object_of(owner->object).array;
@@ -77,8 +81,10 @@ Word borrow(Run* run, Descriptor* owner, Word access) noexcept {
     if (access == kMayWrite && !array.writeable) return 0;
     if (array.buffer->home != nullptr && array.buffer->is_tensor) return 0;
     const Lock lock;
+    Intent intent = Intent::Read;
     // Hazard: a loop's writes wait for the pending readers of their array.
-    data = array.buffer->host_if_ready(access == kMayWrite ? Intent::Write : Intent::Read);
+    if (access == kMayWrite) intent = Intent::Write;
+    data = array.buffer->host_if_ready(intent);
     if (data == nullptr && array.size() > 0) {
       run->heap->awaited = owner->object;
       run->heap->awaited_access = static_cast<Access>(access);
@@ -112,7 +118,8 @@ Word make_room(Run* run, List* list) noexcept {
     const Word bytes = count * static_cast<Word>(sizeof(Item));
     const bool is_in_arena = count <= kLongestListInArena && run->arena.now + bytes <= run->arena.end;
     move_window(*list, list->floor, list->floor + count,
-                is_in_arena ? pointer_to<Item>(std::exchange(run->arena.now, run->arena.now + bytes)) : run->heap->allocate<Item>(count));
+                is_in_arena ? pointer_to<Item>(std::exchange(run->arena.now, run->arena.now + bytes))
+                            : run->heap->allocate<Item>(count));
     return Word{1};
   });
 }
@@ -123,9 +130,12 @@ Word call_pure(Run* run, PyObject* function, Item* arguments, Word count, PyObje
     std::array<PyObject*, boxed.size()> values{};
     for (Word i = 0; i < count; ++i) values[i] = (boxed[i] = run->heap->box(arguments[i])).ptr();
     nb::object result;
-    const nb::object callee = is_function(function) ? nb::getattr(function, "__wrapped__") : nb::borrow(function);
+    const nb::object callee =
+        is_function(function) ? nb::getattr(function, "__wrapped__") : nb::borrow(function);
     const Word positional = count - (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
-    keeping_faults(*run, false, [&] { result = checked(PyObject_Vectorcall(callee.ptr(), values.data(), positional, keywords)); });
+    keeping_faults(*run, false, [&] {
+      result = checked(PyObject_Vectorcall(callee.ptr(), values.data(), positional, keywords));
+    });
     arguments[0] = run->heap->unbox(result);
     return Word{1};
   });
@@ -155,7 +165,8 @@ Word integer_power(Word base, Word exponent, Word* result) noexcept {
 }
 
 // Both follow Smith. Python divides by the scale, and NumPy multiplies by its reciprocal.
-void divide_complex(double a_re, double a_im, double b_re, double b_im, Word is_python, double* result) noexcept {
+void divide_complex(double a_re, double a_im, double b_re, double b_im, Word is_python,
+                    double* result) noexcept {
   const bool is_wide = std::abs(b_re) >= std::abs(b_im);
   const double ratio = is_wide ? b_im / b_re : b_re / b_im;
   const double scale = is_wide ? b_re + b_im * ratio : b_im + b_re * ratio;
@@ -168,7 +179,8 @@ void divide_complex(double a_re, double a_im, double b_re, double b_im, Word is_
 // Python's own is correctly rounded but for results that are next to a tie, which a wider type shows.
 double hypotenuse([[maybe_unused]] double x, [[maybe_unused]] double y) noexcept {
 #if LDBL_MANT_DIG == 64
-  const long double length = __builtin_sqrtl(static_cast<long double>(x) * x + static_cast<long double>(y) * y);
+  const long double length =
+      __builtin_sqrtl(static_cast<long double>(x) * x + static_cast<long double>(y) * y);
   if (length > 1e-100L && length < 1e100L) {
     const auto low = static_cast<double>(length * (1 - 0x1p-61L));
     if (low == static_cast<double>(length * (1 + 0x1p-61L))) return low;
@@ -177,7 +189,7 @@ double hypotenuse([[maybe_unused]] double x, [[maybe_unused]] double y) noexcept
   return std::numeric_limits<double>::quiet_NaN();
 }
 
-void map( Word op, Word dtype, void* out, const void* a, const void* b, Word count) noexcept {
+void map(Word op, Word dtype, void* out, const void* a, const void* b, Word count) noexcept {
   cpu::loops().elementwise(static_cast<Op>(op), static_cast<DType>(dtype), 0)(out, a, b, nullptr, count);
 }
 
@@ -186,35 +198,39 @@ void raise(Run* run, Word dtype, void* out, const void* bases, const void* expon
   Op op = Op::Power;
   keeping_faults(*run, false, [&] { op = array::power_shortcut(value.dtype, value, true); });
   if (info(op).arity == 1) return map(static_cast<Word>(op), dtype, out, bases, nullptr, count);
-  if (const cpu::Loop loop = cpu::loops().elementwise(op, value.dtype, 2)) return loop(out, bases, exponent, nullptr, count);
+  if (const cpu::Loop loop = cpu::loops().elementwise(op, value.dtype, 2))
+    return loop(out, bases, exponent, nullptr, count);
   for (Word i = 0; i < count; ++i) value.store(static_cast<std::byte*>(out) + i * size_of(value.dtype));
   map(static_cast<Word>(op), dtype, out, bases, out, count);
 }
 
-void map_by_numpy(Run* run, const cpu::BorrowedLoop* loop, Word size, void* out, const void* in, Word count) noexcept {
+void map_by_numpy(Run* run, const cpu::BorrowedLoop* loop, Word size, void* out, const void* in,
+                  Word count) noexcept {
   const std::array<const void*, 2> operands{in, out};
   const std::array<std::intptr_t, 2> strides{size, size};
   keeping_faults(*run, true, [&] { (*loop)(operands.data(), &count, strides.data()); });
   collect_library_faults();
 }
 
-void sum_by_numpy(Run* run, const cpu::BorrowedLoop* add, Word size, void* out, const void* in, Word count) noexcept {
+void sum_by_numpy(Run* run, const cpu::BorrowedLoop* add, Word size, void* out, const void* in,
+                  Word count) noexcept {
   const std::array<const void*, 3> operands{std::memset(out, 0, size), in, out};
   const std::array<std::intptr_t, 3> strides{0, size, 0};
   keeping_faults(*run, true, [&] { (*add)(operands.data(), &count, strides.data()); });
 }
 
-void reduce( Word reduction, Word dtype, void* out, const void* in, Word rows, Word cols) noexcept {
+void reduce(Word reduction, Word dtype, void* out, const void* in, Word rows, Word cols) noexcept {
   const auto kind = static_cast<Reduction>(reduction);
   const auto type = static_cast<DType>(dtype);
   if (cols == 0) {
     std::memset(out, 0, rows * size_of(type));
     return;
   }
-    cpu::reduce_rows(kind, {static_cast<std::byte*>(const_cast<void*>(in)), type}, {static_cast<std::byte*>(out), type}, rows, cols);
+  cpu::reduce_rows(kind, {static_cast<std::byte*>(const_cast<void*>(in)), type},
+                   {static_cast<std::byte*>(out), type}, rows, cols);
 }
 
-void multiply( Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept {
+void multiply(Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept {
   const auto type = static_cast<DType>(dtype);
   const Word m = sizes[0];
   const Word k = sizes[1];
@@ -223,8 +239,14 @@ void multiply( Word dtype, void* out, void* a, void* b, const Word* sizes) noexc
     std::memset(out, 0, m * n * size_of(type));
     return;
   }
-    cpu::multiply_matrices({type, 1, m, k, n, {static_cast<std::byte*>(a), 0, sizes[3], sizes[4]},
-                            {static_cast<std::byte*>(b), 0, sizes[5], sizes[6]}, {static_cast<std::byte*>(out), 0, n, 1}});
+  cpu::multiply_matrices({type,
+                          1,
+                          m,
+                          k,
+                          n,
+                          {static_cast<std::byte*>(a), 0, sizes[3], sizes[4]},
+                          {static_cast<std::byte*>(b), 0, sizes[5], sizes[6]},
+                          {static_cast<std::byte*>(out), 0, n, 1}});
 }
 
 // The loop tells of a singular matrix by a flag.
@@ -243,7 +265,8 @@ Word sort(Run* run, Word dtype, void* elements, Word count) noexcept {
   int status = 0;
   const PyArray_ArrFuncs& functions = *PyDataType_GetArrFuncs(descr_of(static_cast<DType>(dtype)));
   if (functions.sort[NPY_QUICKSORT] == nullptr) return 0;
-  if (count > 1) keeping_faults(*run, false, [&] { status = functions.sort[NPY_QUICKSORT](elements, count, nullptr); });
+  if (count > 1)
+    keeping_faults(*run, false, [&] { status = functions.sort[NPY_QUICKSORT](elements, count, nullptr); });
   return status == 0 ? 1 : 0;
 }
 

@@ -34,7 +34,8 @@ Word compare_texts(PyObject* a, PyObject* b) noexcept;
 // It gives 0 unless the result fits. The exponent is not negative.
 Word integer_power(Word base, Word exponent, Word* result) noexcept;
 // As NumPy's scalars divide, or Python's.
-void divide_complex(double a_re, double a_im, double b_re, double b_im, Word is_python, double* result) noexcept;
+void divide_complex(double a_re, double a_im, double b_re, double b_im, Word is_python,
+                    double* result) noexcept;
 // `math.hypot`, or NaN where its last bit is in doubt.
 double hypotenuse(double x, double y) noexcept;
 
@@ -42,16 +43,18 @@ double hypotenuse(double x, double y) noexcept;
 // processor's flags. One that is raised in passing costs an exit, and no more.
 
 // The engine's loop for an operation. `b` is null for one operand.
-void map( Word op, Word dtype, void* out, const void* a, const void* b, Word count) noexcept;
+void map(Word op, Word dtype, void* out, const void* a, const void* b, Word count) noexcept;
 // A power of elements, with one exponent.
 void raise(Run* run, Word dtype, void* out, const void* bases, const void* exponent, Word count) noexcept;
 // NumPy's own loops: for a function of one operand, and for a sum.
-void map_by_numpy(Run* run, const cpu::BorrowedLoop* loop, Word size, void* out, const void* in, Word count) noexcept;
-void sum_by_numpy(Run* run, const cpu::BorrowedLoop* add, Word size, void* out, const void* in, Word count) noexcept;
+void map_by_numpy(Run* run, const cpu::BorrowedLoop* loop, Word size, void* out, const void* in,
+                  Word count) noexcept;
+void sum_by_numpy(Run* run, const cpu::BorrowedLoop* add, Word size, void* out, const void* in,
+                  Word count) noexcept;
 // Each row to one element.
-void reduce( Word reduction, Word dtype, void* out, const void* in, Word rows, Word cols) noexcept;
+void reduce(Word reduction, Word dtype, void* out, const void* in, Word rows, Word cols) noexcept;
 // `sizes` has m, k and n, and the row and column strides of `a` and of `b`, in elements.
-void multiply( Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept;
+void multiply(Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept;
 // `arguments` has three addresses, three extents, and then the strides.
 Word factorise(Run* run, const cpu::BorrowedLoop* loop, const Word* arguments) noexcept;
 Word sort(Run* run, Word dtype, void* elements, Word count) noexcept;

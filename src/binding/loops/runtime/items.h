@@ -37,7 +37,7 @@ enum Key : std::uint16_t {
   kMissing,     // a name that is not bound
   kUnresolved,  // an item of a list that has not been looked at yet
   kOpaque,      // an object that can only be passed along
-  kText,  // a string, whose hash has been computed
+  kText,        // a string, whose hash has been computed
   kDict,
   kList,
   kLongTuple,
@@ -66,7 +66,9 @@ constexpr bool is_number_key(Word key) { return key >= kNumbers && key < kTuples
 constexpr bool is_tuple_key(Word key) { return key >= kTuples && key < kDraws; }
 constexpr bool is_draw_key(Word key) { return key >= kDraws && key < kArrays; }
 constexpr bool is_array_key(Word key) { return key >= kArrays && key < kAddresses; }
-constexpr DType dtype_in(Word key) { return static_cast<DType>(key < kArrays ? (key - kNumbers) / 2 : key % 16); }
+constexpr DType dtype_in(Word key) {
+  return static_cast<DType>(key < kArrays ? (key - kNumbers) / 2 : key % 16);
+}
 constexpr std::size_t rank_in(Word key) { return (key - kArrays) / 16; }
 // The number of items that `a` points to.
 constexpr Word parts_in(Word key) {
@@ -96,14 +98,16 @@ struct Descriptor {
 
 // Of a Python list, only a window of items is unboxed, which grows as they are needed.
 struct List {
-  Word items;  // where item 0 would be
+  Word items;           // where item 0 would be
   Word size, capacity;  // There is room up to the capacity, and down to the floor.
   Word floor;
   Word before, after;  // the numbers of items on each side of the window
   PyObject* object;    // null for one that the loop has made
   Word is_written;
 
-  Item& operator[](Word index) const { return *pointer_to<Item>(items + index * static_cast<Word>(sizeof(Item))); }
+  Item& operator[](Word index) const {
+    return *pointer_to<Item>(items + index * static_cast<Word>(sizeof(Item)));
+  }
 };
 
 // A variable, an attribute, or an entry of a dict.

@@ -26,12 +26,58 @@ double legacy_standard_normal(Stream* stream) {
   }
 }
 
-double legacy_normal(Stream* stream, double mean, double scale) { return mean + scale * legacy_standard_normal(stream); }
-double legacy_lognormal(Stream* stream, double mean, double scale) { return std::exp(legacy_normal(stream, mean, scale)); }
+double legacy_normal(Stream* stream, double mean, double scale) {
+  return mean + scale * legacy_standard_normal(stream);
+}
+double legacy_lognormal(Stream* stream, double mean, double scale) {
+  return std::exp(legacy_normal(stream, mean, scale));
+}
 double legacy_standard_exponential(Stream* stream) { return -std::log(1 - draw_unit(stream)); }
-double legacy_exponential(Stream* stream, double scale) { return scale * legacy_standard_exponential(stream); }
+double legacy_exponential(Stream* stream, double scale) {
+  return scale * legacy_standard_exponential(stream);
+}
 
-template <class Function> const void* ours(Function* function) { return reinterpret_cast<const void*>(function); }
+// By rejection: Marsaglia and Tsang's for a shape over 1, and from a mixture of a power and an exponential below.
+double legacy_standard_gamma(Stream* stream, double shape) {
+  if (shape == 1) return legacy_standard_exponential(stream);
+  while (shape < 1) {
+    const double u = draw_unit(stream);
+    const double bound = legacy_standard_exponential(stream);
+    const bool is_near = u <= 1 - shape;
+    const double shift = is_near ? 0 : -std::log((1 - u) / shape);
+    const double x = std::pow(is_near ? u : 1 - shape + shape * shift, 1 / shape);
+    if (x <= bound + shift) return x;
+  }
+  const double d = shape - 1.0 / 3;
+  const double c = 1 / std::sqrt(9 * d);
+  while (true) {
+    const double x = legacy_standard_normal(stream);
+    const double root = 1 + c * x;
+    if (root <= 0) continue;
+    const double v = root * root * root;
+    const double u = draw_unit(stream);
+    if (u < 1 - 0.0331 * (x * x) * (x * x) || std::log(u) < 0.5 * x * x + d * (1 - v + std::log(v)))
+      return d * v;
+  }
+}
+
+double legacy_gamma(Stream* stream, double shape, double scale) {
+  return scale * legacy_standard_gamma(stream, shape);
+}
+double legacy_chisquare(Stream* stream, double freedom) {
+  return 2 * legacy_standard_gamma(stream, freedom / 2);
+}
+
+// NumPy's takes a place for what it has worked out from its parameters, which starts as zeros.
+Word (*numpys_binomial)(Stream*, double, Word, void*) = nullptr;
+Word binomial(Stream* stream, double trials, double share) {
+  static std::array<Word, 32> worked_out{};
+  return numpys_binomial(stream, share, static_cast<Word>(trials), worked_out.data());
+}
+
+template <class Function> const void* ours(Function* function) {
+  return reinterpret_cast<const void*>(function);
+}
 
 std::vector<Draw> make_draws(void* library) {
   using enum Draw::Domain;
@@ -49,6 +95,9 @@ std::vector<Draw> make_draws(void* library) {
       {Api::Legacy, "lognormal", ours(legacy_lognormal), of_logarithm},
       {Api::Legacy, "standard_exponential", ours(legacy_standard_exponential)},
       {Api::Legacy, "exponential", ours(legacy_exponential), {scale}},
+      {Api::Legacy, "standard_gamma", ours(legacy_standard_gamma), {{"shape", Positive}}},
+      {Api::Legacy, "gamma", ours(legacy_gamma), {{"shape", Positive}, scale}},
+      {Api::Legacy, "chisquare", ours(legacy_chisquare), {{"df", Positive}}},
       {Api::Legacy, "randint", nullptr},
       {Api::Generator, "integers", nullptr},
   };
@@ -58,7 +107,8 @@ std::vector<Draw> make_draws(void* library) {
     all.push_back({api, "choice", nullptr});
   }
   if (library == nullptr) return all;
-  const auto borrow = [&](Api api, const char* name, std::vector<Draw::Parameter> parameters, bool gives_integer = false) {
+  const auto borrow = [&](Api api, const char* name, std::vector<Draw::Parameter> parameters,
+                          bool gives_integer = false) {
     if (const void* const sampler = system::find_symbol(library, (std::string("random_") + name).c_str()))
       all.push_back({api, name, sampler, std::move(parameters), gives_integer});
   };
@@ -66,7 +116,8 @@ std::vector<Draw> make_draws(void* library) {
     borrow(api, "poisson", {{"lam", Rate, 1}}, true);
     for (const char* name : {"laplace", "gumbel", "logistic"}) borrow(api, name, {location, scale});
   }
-  for (const char* name : {"standard_normal", "standard_exponential", "standard_cauchy"}) borrow(Api::Generator, name, {});
+  for (const char* name : {"standard_normal", "standard_exponential", "standard_cauchy"})
+    borrow(Api::Generator, name, {});
   for (const char* name : {"exponential", "rayleigh"}) borrow(Api::Generator, name, {scale});
   for (const char* name : {"pareto", "weibull", "power"}) borrow(Api::Generator, name, {{"a", Positive}});
   for (const char* name : {"chisquare", "standard_t"}) borrow(Api::Generator, name, {{"df", Positive}});
@@ -77,10 +128,16 @@ std::vector<Draw> make_draws(void* library) {
   borrow(Api::Generator, "beta", {{"a", Positive}, {"b", Positive}});
   borrow(Api::Generator, "vonmises", {{"mu", Finite}, {"kappa", Positive}});
   borrow(Api::Generator, "geometric", {{"p", Fraction}}, true);
+  numpys_binomial =
+      reinterpret_cast<decltype(numpys_binomial)>(system::find_symbol(library, "random_binomial"));
+  if (numpys_binomial != nullptr)
+    all.push_back({Api::Generator, "binomial", ours(binomial), {{"n", Count}, {"p", Share}}, true});
   // The first in the table is found, so these serve where there is no sampler above.
-  const auto by_method = [&](std::initializer_list<const char*> names, std::size_t parameters, bool gives_integer = false) {
+  const auto by_method = [&](std::initializer_list<const char*> names, std::size_t parameters,
+                             bool gives_integer = false) {
     for (const char* const name : names) {
-      for (const Api api : {Api::Legacy, Api::Generator}) all.push_back({api, name, nullptr, std::vector<Draw::Parameter>(parameters), gives_integer});
+      for (const Api api : {Api::Legacy, Api::Generator})
+        all.push_back({api, name, nullptr, std::vector<Draw::Parameter>(parameters), gives_integer});
     }
   };
   by_method({"standard_cauchy"}, 0);
@@ -127,7 +184,8 @@ Word draw_integer(Stream* stream, Word most, Word is_legacy) noexcept {
 Word draw_bits(Stream* stream, Word count) noexcept {
   Word bits = 0;
   for (Word done = 0; done < count; done += 32)
-    bits |= Word{stream->bits.next_uint32(stream->bits.state) >> std::max<Word>(done + 32 - count, 0)} << done;
+    bits |= Word{stream->bits.next_uint32(stream->bits.state) >> std::max<Word>(done + 32 - count, 0)}
+            << done;
   return bits;
 }
 

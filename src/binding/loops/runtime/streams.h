@@ -35,7 +35,14 @@ struct Stream {
 
 // A method of a generator that draws one number. `sampler` takes the Stream and the parameters.
 struct Draw {
-  enum class Domain : std::uint8_t { Finite, Positive, Fraction, Rate };
+  enum class Domain : std::uint8_t {
+    Finite,
+    Positive,
+    Fraction,  // over 0, and up to 1
+    Share,     // from 0 to 1
+    Rate,      // not negative
+    Count,     // the same for an integer
+  };
   struct Parameter {
     std::string_view name;
     Domain domain = Domain::Finite;

@@ -30,7 +30,8 @@ struct StridedRecord {
 };
 
 // Overwrites elements that lie `stride` bytes apart. False, with nothing done, if the log is full.
-template <class T> [[nodiscard]] bool log_and_scatter(Run& run, std::byte* target, Word stride, const std::byte* source, Word count) {
+template <class T> [[nodiscard]] bool log_and_scatter(Run& run, std::byte* target, Word stride,
+                                                      const std::byte* source, Word count) {
   constexpr Word kSize = sizeof(T);
   if (run.log.now + count * kSize > run.log.end) return false;
   auto* const old = pointer_to<std::byte>(run.log.now);
@@ -39,7 +40,8 @@ template <class T> [[nodiscard]] bool log_and_scatter(Run& run, std::byte* targe
     std::memcpy(target + i * stride, source + i * kSize, kSize);
   }
   run.log.now += whole_words(count * kSize);
-  *pointer_to<StridedRecord>(std::exchange(run.log.now, run.log.now + sizeof(StridedRecord) + 8)) = {count, stride, kSize};
+  *pointer_to<StridedRecord>(std::exchange(run.log.now, run.log.now + sizeof(StridedRecord) + 8)) = {
+      count, stride, kSize};
   pointer_to<Word>(run.log.now)[-1] = word_of(target);
   return true;
 }
@@ -47,7 +49,8 @@ template <class T> [[nodiscard]] bool log_and_scatter(Run& run, std::byte* targe
 inline void undo_strided(Run& run, std::byte* target) {
   const auto [count, stride, size] = *pointer_to<StridedRecord>(run.log.now -= sizeof(StridedRecord) + 8);
   run.log.now -= whole_words(count * size);
-  for (Word i = count; i-- > 0;) std::memcpy(target + i * stride, pointer_to<void>(run.log.now + i * size), size);
+  for (Word i = count; i-- > 0;)
+    std::memcpy(target + i * stride, pointer_to<void>(run.log.now + i * size), size);
 }
 
 inline void undo_until(Run& run, Word start) {
@@ -59,7 +62,8 @@ inline void undo_until(Run& run, Word start) {
       continue;
     }
     run.log.now -= whole_words(count) + 8;
-    std::memcpy(pointer_to<void>(trailer - (count << kLoggedCountShift)), pointer_to<void>(run.log.now), count);
+    std::memcpy(pointer_to<void>(trailer - (count << kLoggedCountShift)), pointer_to<void>(run.log.now),
+                count);
   }
 }
 
