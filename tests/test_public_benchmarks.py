@@ -67,3 +67,15 @@ def test_a_program_that_fails_or_disagrees_costs_only_its_own_row(tmp_path):
     ):
         assert re.search(line, done.stdout), done.stdout + done.stderr
     assert len([json.loads(line) for line in (tmp_path / "rows").read_text().splitlines()]) == 6
+
+
+def test_a_checkout_that_is_absent_costs_only_its_own_rows(tmp_path):
+    script = tmp_path / "ours.py"
+    script.write_text(
+        "import _probe, numpy as np\nfor _ in _probe.steps(range(3)): pass\n_probe.finish(np.ones(2))"
+    )
+    names = [str(tmp_path), "cavity", str(script), "--on=cpu"]
+    done = run_python("-m", "benchmarks.public", *names, check=False, PYTHONPATH=str(ROOT))
+    assert done.returncode == 1
+    assert "cavity is not run" in done.stdout
+    assert re.search(r"ours.py +cpu .* same bits", done.stdout)

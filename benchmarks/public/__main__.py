@@ -28,7 +28,8 @@ SIZES = ("own", "large")
 Row = dict[str, Any]
 
 
-def _scripts(names: list[str], repos: Path) -> Iterator[Script]:
+def _scripts(names: list[str], repos: Path, problems: set[str]) -> Iterator[Script]:
+    """A checkout that is absent, or at another commit, joins the problems and costs only its own rows."""
     for name in names or [""]:
         if name.endswith(".py"):
             yield Script(Path(name).name, Path(name).read_text(), repos)
@@ -39,7 +40,11 @@ def _scripts(names: list[str], repos: Path) -> Iterator[Script]:
             raise ValueError(f"there is no program {name!r}: see --list")
         for program in programs:
             for each in [size] if size else SIZES:
-                text = script_for(program, each, repos)
+                try:
+                    text = script_for(program, each, repos)
+                except ValueError as error:
+                    problems.add(f"{program.name} is not run: {error}")
+                    continue
                 yield Script(f"{program.name}:{each}", text, repos, program.tolerance, program.grows)
 
 
@@ -188,16 +193,20 @@ def main() -> int:
         return 0
     if arguments.runs < 1 or arguments.loop < 0:
         parser.error("--runs must be at least 1, and --loop can't be negative")
+    problems: set[str] = set()
     try:
-        scripts = list({each.name: each for each in _scripts(arguments.names, arguments.repos)}.values())
+        found = _scripts(arguments.names, arguments.repos, problems)
+        scripts = list({each.name: each for each in found}.values())
     except (ValueError, OSError) as error:
         parser.error(str(error))
+    for problem in sorted(problems):
+        print(problem, flush=True)
     report, status = Report(arguments), 130
     with contextlib.suppress(KeyboardInterrupt):
         if arguments.loop:
             report.check(scripts)
         report.time(scripts)
-        status = int(report.has_failed())
+        status = int(report.has_failed() or bool(problems))
     report.summarise()
     return status
 
