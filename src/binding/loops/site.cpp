@@ -219,7 +219,7 @@ void Site::account(double seconds, Word work) {
 void Site::note_refusal(const Exit& why) {
   obstacle_ = why;
   if (++refusals_ == kMostRefusals && versions_.empty()) return give_up(why);
-  countdown_ = is_forced() ? 1 : Word{256} << std::min(4 * refusals_, 40);
+  countdown_ = is_forced() && refusals_ < kMostRefusals ? 1 : Word{256} << std::min(4 * refusals_, 40);
 }
 
 void Site::give_up(const Exit& why) {

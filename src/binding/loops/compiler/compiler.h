@@ -45,7 +45,7 @@ struct Label {
     Value result;
   };
   std::string name;
-  std::vector<Edge> edges = {};
+  std::vector<Edge> edges;
 };
 
 struct LoopLabels {
@@ -60,8 +60,8 @@ struct Activation {
   PyObject* globals;
   Variant function = {};
   Label returned = {};
-  std::vector<LoopLabels*> loops = {};
-  std::vector<std::size_t> slots = {};
+  std::vector<LoopLabels*> loops;
+  std::vector<std::size_t> slots;
 };
 
 // An object that a register of the prologue had when the loop was compiled.

@@ -88,7 +88,7 @@ Value by_method(Compiler& c, const Draw& draw, const Reg& method, const Argument
         kBadParameter);
   }
   c.operations += 2 * kWorkOfDraw;
-  return call_pure(c, method, numbers, keywords.size() > 0 ? nb::object(nb::tuple(keywords)) : nb::object(),
+  return call_pure(c, method, numbers, !keywords.empty() ? nb::object(nb::tuple(keywords)) : nb::object(),
                    draw.gives_integer ? DType::I64 : DType::F64);
 }
 

@@ -50,7 +50,7 @@ std::vector<Value> items_of_display(Compiler& c, const Syntax& display, bool are
 
 // `a and b`, or `a or b`, for its value.
 Value short_circuit(Compiler& c, const Syntax& expression) {
-  const Value first = computed(c, evaluate(c, expression[0]));
+  Value first = computed(c, evaluate(c, expression[0]));
   const Reg truth = truth_of(c, first);
   return c.choose(
       expression.kind == Syntax::And ? truth : c.code.negate(truth),

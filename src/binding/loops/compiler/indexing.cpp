@@ -187,7 +187,7 @@ void scatter(Compiler& c, Selection selection, const Variant& source) {
 Reg from_either_end(Compiler& c, const Reg& index, const Reg& length) {
   const Reg is_negative = c.code.compare("slt", index, 0);
   if (literal(is_negative) == 0) return index;
-  const Reg wrapped = c.code.add(index, length);
+  Reg wrapped = c.code.add(index, length);
   if (is_literal(is_negative)) return wrapped;
   const std::optional<Word> likely = c.code.bounds(c.code.bounds(index).likely < 0 ? wrapped : index).likely;
   return c.code.bounded(c.code.select(is_negative, wrapped, index),

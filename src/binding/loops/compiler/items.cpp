@@ -77,7 +77,7 @@ class ItemLoader {
   Reg matches(const Reg& key, const Reg& item, const Variant& pattern) {
     if (pattern.is(Form::Number) && !is_literal(pattern.is_python()))
       return code_.is_within(key, pattern.key, pattern.key + 1);
-    const Reg has_key = code_.compare("eq", key, key_of(c_, pattern));
+    Reg has_key = code_.compare("eq", key, key_of(c_, pattern));
     if (!pattern.is(Form::Function)) return has_key;
     return code_.both(has_key,
                       code_.compare("eq", code_.load(kWord, item, kB), code_.constant(pattern.globals)));
@@ -199,7 +199,7 @@ void store_item(Compiler& c, const Reg& item, const Value& value) {
 }
 
 Value named(Compiler& c, const Value& value) {
-  const Value whole = computed(c, value);
+  Value whole = computed(c, value);
   if (!whole.may_be(Form::Array) && !whole.may_be(Form::Tuple)) return whole;
   std::vector<Variant> all(whole.variants().begin(), whole.variants().end());
   for (Variant& each : all) {

@@ -68,14 +68,14 @@ Reg are_equal_texts(Compiler& c, const Variant& a, const Variant& b);
 struct Arguments {
   const Syntax& site;
   std::vector<Value> positional;
-  std::vector<std::pair<std::string, Value>> named = {};
+  std::vector<std::pair<std::string, Value>> named;
 
   // One for each parameter, which is null if it is not given. Throws Stop if there are others.
   std::vector<Value> bind(std::initializer_list<std::string_view> parameters) const;
   // The only one.
   Value one() const { return bind({""})[0]; }
 
-  std::string callee = {};  // for messages
+  std::string callee;  // for messages
 };
 
 Value evaluate_call(Compiler& c, const Syntax& call);
@@ -98,7 +98,7 @@ std::optional<Value> call_method(Compiler& c, std::string_view name, const Argum
 Value factorise(Compiler& c, std::string_view name, const Arguments& arguments);
 Value sorted_copy(Compiler& c, const Arguments& arguments);
 
-Value draw(Compiler& c, const Variant& method, const Arguments& arguments);
+Value draw(Compiler& c, const Variant& method, const Arguments& given);
 
 // A `shape` or a `size`: an integer, or a tuple of them.
 std::vector<Reg> extents_in(Compiler& c, const Value& shape);

@@ -20,7 +20,7 @@ Value with_known_origins(Compiler& c, std::vector<Variant> operands,
 // As an operand of that dtype.
 Variant promoted(Compiler& c, const Variant& number, DType dtype);
 // As `array[i] = number` converts it.
-Variant as_element(Compiler& c, const Variant& number, DType dtype);
+Variant as_element(Compiler& c, const Variant& from, DType dtype);
 // Of a real number.
 Reg as_double(Compiler& c, const Value& number);
 // Of an integer that is no boolean.

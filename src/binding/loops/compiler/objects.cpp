@@ -114,8 +114,7 @@ Value attribute_of(Compiler& c, const Syntax& site, const Variant& object) {
       nb::hasattr(object.object(), site.payload))
     return constant_value(c, nb::getattr(object.object(), site.payload));
   require(object.is(Form::Object) && object.key >= kAddresses, missing);
-  const Value value =
-      c.narrow(load_member(c, object, {Place::Attribute, site.payload.ptr()}), is_bound, missing);
+  Value value = c.narrow(load_member(c, object, {Place::Attribute, site.payload.ptr()}), is_bound, missing);
   if (!value.may_be(Form::Property)) return value;
   return c.each(value, [&](const Variant& each) -> Value {
     return each.is(Form::Property) ? call(c, each.items[0].only(), {site, {each.items[1]}}) : each;
@@ -175,7 +174,7 @@ Reg length_of(Compiler& c, const Variant& sequence) {
   const Reg span = code.subtract(range_part(c, sequence, 1), start);
   const Reg step = range_part(c, sequence, 2);
   const Reg size = code.magnitude(step);
-  const Reg distance =
+  Reg distance =
       code.most(code.select(code.compare("sgt", step, 0), span, code.subtract(word(0), span)), word(0));
   if (literal(size) == 1) return distance;
   return code.bounded(code.builder.binary("udiv", code.add(code.add(distance, size), -1), size),

@@ -20,7 +20,7 @@ Reg is_same_object(Compiler& c, const Variant& a, const Variant& b) {
   if (a.is(Form::Number) && b.is(Form::Number)) {
     if (a.dtype() != b.dtype()) return bit(false);
     require(!is_inexact(a.dtype()), kUnsure);
-    const Reg is_equal = c.code.compare("eq", a.re(), b.re());
+    Reg is_equal = c.code.compare("eq", a.re(), b.re());
     if (a.dtype() == DType::Bool)
       return c.code.both(is_equal, c.code.compare("eq", a.is_python(), b.is_python()));
     // CPython has one object for each small integer.

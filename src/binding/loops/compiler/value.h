@@ -47,14 +47,14 @@ inline constexpr Word kNameless = -1;
 struct Variant {
   Form form = Form::Unset;
   Word key = kMissing;  // as in an Item
-  std::vector<Reg> regs = {};
-  std::vector<Value> items = {};
+  std::vector<Reg> regs;
+  std::vector<Value> items;
   // A region names where a list or an array may have come from. It says what a list may hold, and whether an array is written.
   // Since two ways to one object may go unnoticed, the code checks both.
-  std::set<std::string> regions = {};
-  std::string name = {};        // of a BuiltinMethod; and for messages, of an Object's type
+  std::set<std::string> regions;
+  std::string name;             // of a BuiltinMethod; and for messages, of an Object's type
   PyObject* globals = nullptr;  // of a Function
-  std::shared_ptr<const Formula> formula = {};
+  std::shared_ptr<const Formula> formula;
 
   bool is(Form wanted) const { return form == wanted; }
   bool is_like(const Variant& other) const;

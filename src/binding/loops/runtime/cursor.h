@@ -14,7 +14,7 @@ bool may_have_cursor(nb::handle iterable);
 class Cursor {
  public:
   // The letters of a shape. A zip's is followed by the number of its parts, and then by their shapes.
-  enum Letter : char { kForward = 'f', kBackward = 'b', kEnumerate = 'e', kZip = 'z', kGrid = 'g' };
+  static constexpr char kForward = 'f', kBackward = 'b', kEnumerate = 'e', kZip = 'z', kGrid = 'g';
 
   // False if the iterator is of another kind, or at its end. A `while` loop has none.
   bool read(Heap& heap, nb::handle iterator);

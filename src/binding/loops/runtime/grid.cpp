@@ -49,7 +49,7 @@ nb::object make_grid(const nb::list& axes, nb::handle array) {
     if (length < 0) PyErr_Clear();
     if (length < 0 || __builtin_mul_overflow(count, length, &count)) return {};
   }
-  if (axes.size() == 0 || axes.size() > kMostAxes) return {};
+  if (axes.empty() || axes.size() > kMostAxes) return {};
   nb::object all = checked(PyList_AsTuple(axes.ptr()));
   nb::object result = checked(grid_type()->tp_alloc(grid_type(), 0));
   grid_in(result.ptr()) = {grid_in(result.ptr()).header, all.release().ptr(), array.inc_ref().ptr(), 0,

@@ -14,7 +14,7 @@ struct Grid {
 };
 
 bool is_grid(nb::handle object);
-// For `function(*arguments)`. Null if that is none of those, or if its arguments are unusual.
-nb::object grid_for(nb::handle function, const Call& arguments);
+// For a call of the function. Null if that is none of those, or if its arguments are unusual.
+nb::object grid_for(nb::handle function, const Call& call);
 
 }  // namespace omnum::binding::loops

@@ -33,7 +33,7 @@ struct Item {
   Word key = 0, a = 0, b = 0;
 };
 
-enum Key : std::uint16_t {
+enum Key : std::uint8_t {
   kMissing,     // a name that is not bound
   kUnresolved,  // an item of a list that has not been looked at yet
   kOpaque,      // an object that can only be passed along
@@ -45,12 +45,9 @@ enum Key : std::uint16_t {
   kSlice,
   kMethod,    // a Python function and its `self`
   kProperty,  // the same, to be called at once
-  kNumbers = 32,
-  kTuples = 64,
-  kDraws = 128,
-  kArrays = 512,
-  kAddresses = 4096,  // From here on, a key is an address with one of the tags below.
 };
+// Where the keys of each of these start. The last are addresses, with one of the tags below.
+inline constexpr Word kNumbers = 32, kTuples = 64, kDraws = 128, kArrays = 512, kAddresses = 4096;
 enum KeyTag : std::uint8_t { kItself, kInstanceOfClass, kFunctionWithCode, kTagBits };
 
 inline constexpr int kMostAxes = 6, kLongestTuple = 16;

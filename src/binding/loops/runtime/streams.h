@@ -53,7 +53,7 @@ struct Draw {
   std::string_view name;
   // Without one, the compiler knows the method by its name, or else calls it: it then has so many parameters.
   const void* sampler;
-  std::vector<Parameter> parameters = {};
+  std::vector<Parameter> parameters;
   bool gives_integer = false;
 };
 // A draw's key is twice its place among these, and one more if the method is omnum's wrapper, whose arrays are ours.
