@@ -18,12 +18,13 @@ OPENING = f"""\
   arguments that NumPy still serves.
 - **GPU**: it is native for arrays that are on a GPU. On the CPU, NumPy runs it, and is as quick.
 - **Threaded**: NumPy runs it on the host, with a stack of small matrices shared among threads.
+- **Compiled**: it calls your function in a [compiled loop](loops.md), on the host.
 - **View**: it looks only at a layout, so it computes and moves nothing.
 - **Host**: it makes an array, or prints or saves one, which is no fallback.
 - **Other**: it does no work on arrays of numbers.
 - **Fallback**: NumPy runs it on the host.
 """
-KINDS = ("Native", "GPU", "Threaded", "View", "Host", "Other", "Fallback")
+KINDS = ("Native", "GPU", "Threaded", "Compiled", "View", "Host", "Other", "Fallback")
 OTHER = """
     base_repr binary_repr broadcast_shapes busday_count busday_offset datetime_as_string datetime_data
     einsum_path format_float_positional format_float_scientific frompyfunc get_include get_printoptions
@@ -34,6 +35,8 @@ OTHER = """
 
 def kind_of(name: str, original: object) -> str:
     row, last = _table.row(name, original), name.rpartition(".")[2]
+    if name == "numpy.apply_along_axis":
+        return "Compiled"
     if row.composed:
         return {"ANY": "Native", "GPUS": "GPU", "HOST": "Threaded"}[row.composed.devices.name]
     if row.native:

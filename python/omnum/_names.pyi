@@ -119,6 +119,7 @@ from typing import Any
 _function: Callable[..., Any]
 gpu_abs = gpu_absolute = gpu_acos = gpu_acosh = gpu_add = gpu_all = gpu_allclose = gpu_amax = _function
 gpu_amin = gpu_angle = gpu_any = gpu_append = gpu_arange = gpu_arccos = gpu_arccosh = gpu_arcsin = _function
+gpu_apply_along_axis = gpu_fromfunction = _function
 gpu_arcsinh = gpu_arctan = gpu_arctan2 = gpu_arctanh = gpu_argmax = gpu_argmin = gpu_argpartition = _function
 gpu_argsort = gpu_argwhere = gpu_around = gpu_array = gpu_array_equal = gpu_array_equiv = _function
 gpu_array_split = gpu_asanyarray = gpu_asarray = gpu_ascontiguousarray = gpu_asfortranarray = _function

@@ -226,6 +226,7 @@ def test_no_reference_or_object_leaks():
         gc.collect()
         return sys.getrefcount(host), sys.getrefcount(x), sys.getallocatedblocks()
 
-    before, after = counts(100), counts(2000)
-    assert after[:2] == before[:2]
-    assert after[2] - before[2] < 500
+    first, *later = counts(100), counts(2000), counts(2000)
+    assert all(each[:2] == first[:2] for each in later)
+    # A leak grows in both runs. Reading this loop for the compiler, once it is hot, allocates in only one.
+    assert min(later[0][2] - first[2], later[1][2] - later[0][2]) < 500

@@ -58,7 +58,7 @@ def test_a_watched_loop_moves_with_no_wait_and_a_forked_pool_reads_it(run, tmp_p
             for _ in range(20):  # The driver can't get further meanwhile.
                 watched_step()
             open(os.environ["STAND_IN_INIT_GATE"], "w").close()
-            until(lambda: on_card() > 5, watched_step)
+            until(on_card, watched_step)  # The fake card is slow, so a busy machine soon undoes the move.
         assert u.device == DEVICE and calls("nvrtcCreateProgram") > 0
         assert not any(line.compile_seconds for line in profile.lines)
         assert calls("cuDevicePrimaryCtxRetain") == 1

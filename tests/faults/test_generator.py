@@ -154,7 +154,7 @@ def test_it_works_beside_numba(tmp_path):
 
 def test_a_wait_meets_only_the_programs_own_children_even_if_it_adopts_orphans(tmp_path):
     program = """
-import ctypes, glob, signal, threading
+import contextlib, ctypes, signal, threading
 ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
 signals, ended = [], []
 signal.signal(signal.SIGCHLD, lambda *_: signals.append(1))
@@ -164,7 +164,12 @@ if (worker := os.fork()) == 0:
     os._exit(sum(os.read(reader, 1)))
 (waiter := threading.Thread(target=lambda: ended.append(os.wait()), daemon=True)).start()
 heat()
-children = lambda: "".join(open(each).read() for each in glob.glob("/proc/self/task/*/children")).split()
+def children():  # Not by each thread's list, since a thread that ends hands its children on.
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            found += [pid] * (f"\\nPPid:\\t{os.getpid()}\\n" in open(f"/proc/{pid}/status").read())
+    return found
 assert len(children()) == 2
 time.sleep(3)
 assert (children(), signals, ended) == ([str(worker)], [], [])

@@ -25,7 +25,7 @@ class Devices(enum.Enum):
 
     ANY = enum.auto()
     GPUS = enum.auto()  # On the CPU, NumPy is as quick at any size.
-    HOST = enum.auto()  # It runs NumPy's own code, on several threads.
+    HOST = enum.auto()  # It runs NumPy's own code on several threads, or the user's own function.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy
 
 from _omnum_run import folders, loop_hooks, type_tests
 from omnum import _native
-from omnum._composed.registry import Declined, checked_axis, composes, np, ours
+from omnum._composed.registry import Declined, Devices, checked_axis, composes, np, ours
 
 # `__compiled__` is true only in compiled code. What is left to the interpreter goes NumPy's own way.
 _LOOP = """
@@ -120,7 +120,7 @@ def _count_of(arrays: list[Any]) -> int:
         return 0
 
 
-@composes("apply_along_axis", pays_from=0, force_deferred=False)
+@composes("apply_along_axis", pays_from=0, force_deferred=False, devices=Devices.HOST)
 def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any) -> Any:
     if (code := _code_of(func1d)) is None or type(arr) is not _native.Array:
         raise Declined
