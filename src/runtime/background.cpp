@@ -15,6 +15,8 @@ namespace {
 
 // Before glibc 2.36, a driver that registers a fork handler waits for the fork that is waiting for it.
 constexpr std::chrono::seconds kLongestPause{30};
+// It is enough to start the CPU's code generator and to compile a few functions.
+constexpr std::chrono::milliseconds kGraceAtExit{200};
 
 // Not a std::exception, so that no task mistakes it for a failure.
 struct Stopped {};
@@ -28,6 +30,7 @@ struct State {
   int at_work = 0;  // threads that are within a step
   int pauses = 0;
   bool is_stopped = false;
+  bool should_exit_wait = false;
 };
 
 State*& state() {
@@ -151,9 +154,16 @@ void reset_in_child() { state() = new State; }
 void stop() {
   State& all = *state();
   std::unique_lock lock(all.mutex);
+  if (!all.is_stopped) all.changed.wait_for(lock, kGraceAtExit, [&] { return !all.should_exit_wait; });
   all.is_stopped = true;
   all.changed.notify_all();
   all.changed.wait_for(lock, kLongestPause, [&] { return all.threads == 0; });
+}
+
+void ask_exit_to_wait(bool should_wait) {
+  const std::scoped_lock lock(state()->mutex);
+  state()->should_exit_wait = should_wait;
+  if (!should_wait) state()->changed.notify_all();
 }
 
 void wait_until_idle() {

@@ -28,6 +28,8 @@ void pause();
 void resume();
 void reset_in_child();
 void stop();
+// While this is asked for, `stop` first gives the tasks a fraction of a second to end.
+void ask_exit_to_wait(bool should_wait);
 
 // For tests and benchmarks.
 void wait_until_idle();

@@ -48,6 +48,36 @@ def test_a_hot_kernel_is_compiled_and_a_second_run_starts_so(tmp_path):
     assert second["interpreted"] <= 4
 
 
+def test_a_program_that_ends_before_its_code_is_ready_gets_it_in_a_later_run(tmp_path):
+    """The generator answers only once the program has ended, with an instruction that is never run."""
+    program = """
+import atexit
+gate = os.environ["OMNUM_CACHE_DIR"] + f"/{os.getpid()}"
+generate_with(f'''
+import os, struct, sys, time
+open({gate + ".started"!r}, "w").close()
+while length := sys.stdin.buffer.read(4):
+    sys.stdin.buffer.read(int.from_bytes(length, sys.byteorder))
+    while not os.path.exists({gate!r}):
+        time.sleep(0.001)
+    time.sleep(0.02)
+    os.write(1, struct.pack("=?I", 1, 4) + b"code")
+''')
+while not os.path.exists(gate + ".started"):
+    step()
+atexit.register(lambda: open(gate, "w").close())
+"""
+
+    def has_code():
+        (entry,) = (tmp_path / "kernels/cpu").iterdir()
+        return entry.read_bytes().endswith(b"code")
+
+    run(program, tmp_path)
+    assert not has_code()
+    # The exit waits only a moment, which a busy machine may miss.
+    assert any(run(program, tmp_path) and has_code() for _ in range(10))
+
+
 def test_a_kernel_that_is_not_hot_starts_nothing(tmp_path):
     assert run("step(); _native.wait_for_background()", tmp_path)["generated"] == 0
 

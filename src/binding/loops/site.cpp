@@ -153,9 +153,9 @@ bool Site::is_waiting() const { return awaited_ && awaited_->entry() == nullptr;
 void Site::await_code() {
   const std::shared_ptr<cpu::jit::Function> function = awaited_;
   ++totals().waits;
-  cpu::jit::Function::charge(
-      function,
-      is_forced() ? 1 : std::min(seconds_since_last_head(), 10e-3) * (encloses_waiting_loop_ ? 2 : 1));
+  // A compiled loop saves nearly all of its time, and a compiled kernel about a third.
+  const double weight = encloses_waiting_loop_ ? 6 : 3;
+  cpu::jit::Function::charge(function, is_forced() ? 1 : std::min(seconds_since_last_head(), 10e-3) * weight);
   if (is_forced()) embedder().while_blocked(background::wait_until_idle);
   if (function->has_failed()) give_up({.why = "a fault of the code generator"});
 }

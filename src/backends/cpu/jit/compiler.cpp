@@ -63,7 +63,8 @@ class Compiler {
     if (functions_.size() == kMostFunctions) functions_.clear();
     const auto function = std::make_shared<Function>(std::move(ir));
     if (const auto code = disk_cache::load(cache_key(function->ir_), disk_cache::Folder::Private)) {
-      attempt(*function, [&] { function->install(*code); });
+      function->was_missed_ = code->empty();
+      if (!code->empty()) attempt(*function, [&] { function->install(*code); });
       stats().jit_loaded += function->entry() != nullptr ? 1 : 0;
     }
     return functions_[function->ir_] = function;
@@ -79,6 +80,8 @@ class Compiler {
       queue_.push_back(function);
     if (seconds_ >= kStartSeconds && !queue_.empty() && !is_working_)
       is_working_ = background::run([this] { work(); });
+    // A program that is too short for the generator, and is run again, would else never get its code.
+    if (is_working_ && function->was_missed_) background::ask_exit_to_wait(true);
   }
 
  private:
@@ -100,19 +103,34 @@ class Compiler {
     attempt(function, [&] {
       // Another process may have compiled it since we looked.
       const std::string key = cache_key(function.ir_);
-      const std::optional<std::string> cached = disk_cache::load(key, disk_cache::Folder::Private);
+      std::string code = disk_cache::load(key, disk_cache::Folder::Private).value_or("");
+      const bool cached = !code.empty();
       disk_cache::dump(function.ir_, ".ll");
-      const std::string code = cached ? *cached : generator_.compile(function.ir_);
+      if (!cached) code = generator_.compile(function.ir_);
       function.install(code);
       ++(cached ? stats().jit_loaded : stats().jit_generated);
       if (!cached) disk_cache::store(key, code, disk_cache::Folder::Private);
     });
   }
 
+  // An empty entry in the cache tells a later run that this one ended before the code was ready.
+  static void note_wanted(const Function& function) {
+    const std::string key = cache_key(function.ir_);
+    if (!disk_cache::load(key, disk_cache::Folder::Private))
+      disk_cache::store(key, "", disk_cache::Folder::Private);
+  }
+
   // The hottest first.
   void work() {
     bool has_tried = false;
     for (std::unique_lock lock(mutex_); (is_working_ = !queue_.empty()); lock.lock()) {
+      if (const auto fresh = std::ranges::find(queue_, false, &Function::is_noted_); fresh != queue_.end()) {
+        const std::shared_ptr<Function> function = *fresh;
+        function->is_noted_ = true;
+        lock.unlock();
+        if (!is_broken()) note_wanted(*function);
+        continue;
+      }
       // Which is the hottest may change while the generator starts.
       if (!is_broken() && !generator_.is_open() && !std::exchange(has_tried, true)) {
         lock.unlock();
@@ -126,6 +144,7 @@ class Compiler {
       compile(*function);
       background::checkpoint();
     }
+    background::ask_exit_to_wait(false);
     // A worker is ended without its exit handlers, and would leave the generator for another process to reap.
     if (system::is_worker()) close_if_idle();
   }

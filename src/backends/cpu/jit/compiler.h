@@ -36,7 +36,9 @@ class Function : public NonCopyable {
   std::unique_ptr<system::ExecutableCode> code_;
   std::atomic<const void*> entry_{nullptr};
   std::atomic<bool> has_failed_{false};
-  // These two are under the compiler's mutex.
+  // These are under the compiler's mutex.
+  bool is_noted_ = false;    // in the cache, as wanted
+  bool was_missed_ = false;  // by an earlier run, which noted it
   double seconds_ = 0;
   const void* queued_by_ = nullptr;
 };
