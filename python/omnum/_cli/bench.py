@@ -39,12 +39,13 @@ def _timed(program: Program, np: Any, hosts: list[Any]) -> tuple[float, list[Any
     omnum.synchronize()
     # Both libraries run one function, whose hooks must not speed NumPy up.
     _native.pause_loops(np is numpy)
-    start = time.perf_counter()
-    result = program.run(np, *inputs)
-    results = [numpy.asarray(part) for part in parts_of(result)]
-    seconds = time.perf_counter() - start
-    _native.pause_loops(False)
-    return seconds, results
+    try:
+        start = time.perf_counter()
+        result = program.run(np, *inputs)
+        results = [numpy.asarray(part) for part in parts_of(result)]
+        return time.perf_counter() - start, results
+    finally:
+        _native.pause_loops(False)
 
 
 def _warm_up(program: Program, hosts: list[Any]) -> None:
