@@ -125,10 +125,10 @@ class Compiler {
     bool has_tried = false;
     for (std::unique_lock lock(mutex_); (is_working_ = !queue_.empty()); lock.lock()) {
       if (const auto fresh = std::ranges::find(queue_, false, &Function::is_noted_); fresh != queue_.end()) {
-        const std::shared_ptr<Function> function = *fresh;
-        function->is_noted_ = true;
+        Function& function = **fresh;  // Only this thread takes it from the queue.
+        function.is_noted_ = true;
         lock.unlock();
-        if (!is_broken()) note_wanted(*function);
+        if (!is_broken()) note_wanted(function);
         continue;
       }
       // Which is the hottest may change while the generator starts.

@@ -49,7 +49,7 @@ class Stacker {
 
   Variant stack(const Variant& sequence, std::optional<DType> given) {
     note_dtypes(sequence, 0);
-    require(highest_.has_value(), "an array from an empty sequence");
+    if (!highest_) throw Stop("an array from an empty sequence");
     const DType dtype = given.value_or(*highest_);
     // Where the items' types vary, the dtype is the highest only if some item has that.
     must_see_ = !given && certain_ != highest_;

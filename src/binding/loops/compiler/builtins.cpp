@@ -203,7 +203,7 @@ std::optional<Value> call_method(Compiler& c, std::string_view name, const Argum
       return given[2] ? given[2] : none();
     });
   }
-  if (!self.is(Form::Number) || !has_no_arguments) return std::nullopt;
+  if (!is_number_key(self.key) || !has_no_arguments) return std::nullopt;
   if (name == "bit_length" && self.dtype() == DType::I64) return bit_length(c, self);
   if (name == "conjugate" && kind_of(self.dtype()) == kComplex)
     return number(self.dtype(), self.is_python(), self.re(), on_reals(c, Op::Negative, self.im()));

@@ -93,6 +93,7 @@ class Gather {
 
   Reg address(Point point) const {
     std::vector<Reg> own;
+    own.reserve(selection_.indices.size());
     for (const Variant& each : selection_.indices)
       own.push_back(checked_index(c_, each.formula->at(point.first(leading_), 0).re,
                                   selection_.view.extent(own.size())));

@@ -43,6 +43,7 @@ Walk walk_of(Compiler& c, const Value& iterable) {
   if (source.is(Form::Grid)) return walk_of_grid(c, source);
   if (source.is(Form::Zip)) {
     std::vector<Walk> parts;
+    parts.reserve(source.items.size());
     for (const Value& each : source.items) parts.push_back(walk_of(c, each));
     const auto has = [&c, parts](const Reg& k) {
       Reg all = bit(true);

@@ -175,9 +175,8 @@ Variant numpys_complex_power(Compiler& c, const Variant& base, const Variant& ex
 std::optional<Variant> with_real_operand(Compiler& c, Op op, const Variant& a, const Variant& b,
                                          std::span<const Variant> as_complex) {
   const bool is_first_real = kind_of(a.dtype()) != kComplex;
-  if (PY_VERSION_HEX < 0x030E0000 || (!is_first_real && kind_of(b.dtype()) == kComplex) ||
-      (op == Op::Divide && is_first_real))
-    return std::nullopt;
+  if (is_first_real ? op == Op::Divide : kind_of(b.dtype()) == kComplex) return std::nullopt;
+  if (PY_VERSION_HEX < 0x030E0000) return std::nullopt;
   const Variant& x = as_complex[0];
   const Variant& y = as_complex[1];
   if (op == Op::Divide) c.code.guard(is_nonzero(c, y), kByZero);

@@ -16,7 +16,6 @@ bool is_none(const Variant& value) { return value.is(Form::Known) && value.objec
 Reg is_same_object(Compiler& c, const Variant& a, const Variant& b) {
   constexpr std::string_view kUnsure = "`is` between such values";
   if (a.is(Form::Known) || b.is(Form::Known)) return bit(a.is_like(b));
-  require(a.key != kText || b.key != kText, kUnsure);
   if (a.is(Form::Number) && b.is(Form::Number)) {
     if (a.dtype() != b.dtype()) return bit(false);
     require(!is_inexact(a.dtype()), kUnsure);
@@ -28,6 +27,7 @@ Reg is_same_object(Compiler& c, const Variant& a, const Variant& b) {
                  kUnsure);
     return is_equal;
   }
+  require(a.key != kText || b.key != kText, kUnsure);
   if (a.form != b.form && !a.has_elements() && !b.has_elements()) return bit(false);
   require(a.is(Form::Object) || a.is(Form::Function) || a.is(Form::List), kUnsure);
   return c.code.compare("eq", a.regs[0], b.regs[0]);
