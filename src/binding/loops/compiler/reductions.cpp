@@ -91,6 +91,12 @@ Variant reduce_as_we_do(Compiler& c, Reduction reduction, const Variant& element
   const Reg data = (are_last && elements.dtype() == dtype ? dense(c, elements)
                                                           : copy_of(c, reduced_last(source, is_reduced)))
                        .regs[kData];
+  if (!are_last && is_inexact(dtype) && (reduction == Reduction::Min || reduction == Reduction::Max)) {
+    const Reg count = code.multiply(element_count(c, kept), length);
+    const Reg has = code.call(helpers::has_negative_zero, word(static_cast<Word>(dtype)), data, count);
+    // Hazard: which of two zeros is the extreme depends on the order of comparing, which the copy has changed.
+    code.guard(code.compare("eq", has, word(0)), "an extreme of columns that hold -0.0");
+  }
   const std::optional<Variant> out =
       kept.empty() ? std::nullopt : std::optional(new_array(c, result, kept, is_ndarray));
   code.call(helpers::reduce, word(static_cast<Word>(reduction)), word(static_cast<Word>(dtype)),

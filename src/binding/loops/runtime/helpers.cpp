@@ -1,10 +1,12 @@
 #include "binding/loops/runtime/helpers.h"
 
+#include <algorithm>
 #include <array>
 #include <cfloat>
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <span>
 
 #include "array/elementwise.h"
 #include "backends/cpu/loops.h"
@@ -228,6 +230,14 @@ void reduce(Word reduction, Word dtype, void* out, const void* in, Word rows, Wo
   }
   cpu::reduce_rows(kind, {static_cast<std::byte*>(const_cast<void*>(in)), type},
                    {static_cast<std::byte*>(out), type}, rows, cols);
+}
+
+Word has_negative_zero(Word dtype, const void* in, Word count) noexcept {
+  const auto has = [&]<class Bits>(Bits sign) {
+    const std::span elements(static_cast<const Bits*>(in), count);
+    return std::ranges::find(elements, sign) != elements.end() ? 1 : 0;
+  };
+  return static_cast<DType>(dtype) == DType::F32 ? has(INT32_MIN) : has(INT64_MIN);
 }
 
 void multiply(Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept {

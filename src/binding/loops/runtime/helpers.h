@@ -53,6 +53,8 @@ void sum_by_numpy(Run* run, const cpu::BorrowedLoop* add, Word size, void* out, 
                   Word count) noexcept;
 // Each row to one element.
 void reduce(Word reduction, Word dtype, void* out, const void* in, Word rows, Word cols) noexcept;
+// Of real floats.
+Word has_negative_zero(Word dtype, const void* in, Word count) noexcept;
 // `sizes` has m, k and n, and the row and column strides of `a` and of `b`, in elements.
 void multiply(Word dtype, void* out, void* a, void* b, const Word* sizes) noexcept;
 // `arguments` has three addresses, three extents, and then the strides.
