@@ -144,7 +144,13 @@ Value product(Compiler& c, const Arguments& arguments, Caller caller) {
     if (a.rank() > 1 || b.rank() > 1)
       guard_ours(c, is_by_numpy(c, caller == Caller::Operator ? a.regs[kIsNdarray] : bit(false)),
                  "`dot` of matrices");
-    return multiply(c, a, b, caller);
+    Variant result = multiply(c, a, b, caller);
+    if (result.is(Form::Number) && is_inexact(result.dtype())) {
+      const Reg is_sum = c.code.compare("ne", b.extent(0), 1);
+      // Hazard: NumPy's `dot` of single elements adds nothing to their product, which may be -0.0.
+      c.code.guard(c.code.either(is_sum, is_nonzero(c, result)), "a `dot` of single elements that is zero");
+    }
+    return result;
   });
 }
 
