@@ -7,6 +7,7 @@
 #include "binding/functions/context.h"
 #include "binding/loops/entry.h"
 #include "binding/object/boundary.h"
+#include "graph/node.h"
 #include "runtime/background.h"
 #include "runtime/policy.h"
 #include "runtime/stats.h"
@@ -51,6 +52,11 @@ Totals& totals() {
   return *all;
 }
 
+std::size_t pending_operations() {
+  const Lock lock;
+  return graph.pending;
+}
+
 bool is_forced() { return settings().loops == Eagerness::Always; }
 
 }  // namespace
@@ -71,6 +77,9 @@ bool Site::at_head(nb::handle iterator) {
     encloses_waiting_loop_ =
         std::exchange(waits_at_last_head_, totals().waits) != totals().waits && step < kLongestEnclosingStep;
     interpreted_seconds_ += encloses_waiting_loop_ ? step : std::min(step, kLongestStep);
+    // A loop that records work on large arrays would only exit, and to read it can take tens of milliseconds.
+    const std::size_t pending = pending_operations();
+    if (std::exchange(pending_at_last_head_, pending) != pending) interpreted_seconds_ = 0;
     if (interpreted_seconds_ < kHotSeconds) return false;
     interpreted_seconds_ = 0;
     if (totals().wasted_seconds > kFreeSeconds + kWastedShare * (last_head_ - totals().since))

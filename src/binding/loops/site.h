@@ -69,6 +69,7 @@ class Site {
   int setbacks_ = 0, compilations_ = 0, refusals_ = 0;
   bool is_busy_ = false, encloses_waiting_loop_ = false;
   Word waits_at_last_head_ = 0;
+  std::size_t pending_at_last_head_ = 0;
   // Heads in a row that no version has fitted, and the times that there has been a first.
   int misses_ = 0;
   Word first_misses_ = 0;
