@@ -99,9 +99,9 @@ def passes(test):
     if any(name in call for name in FOR_REAL_CARDS) and is_simulated():
         print(f"  not run {label}: it needs a real card", flush=True)
         return True
-    module = call.partition(".")[0]
-    program = f"from {'hardware' if module == 'system' else 'support'} import {module}"
-    program += f"; DEVICE = {DEVICE!r}; {call}"
+    modules = {statement.partition(".")[0] for statement in call.split("; ")}
+    imports = [f"from {'hardware' if each == 'system' else 'support'} import {each}" for each in modules]
+    program = "; ".join([*imports, f"DEVICE = {DEVICE!r}", call])
     result = subprocess.run([*wrapper, sys.executable, "-c", program], capture_output=True, text=True)
     if result.returncode == ABSENT:
         print(f"  not run {label}: {result.stdout.strip()}", flush=True)
