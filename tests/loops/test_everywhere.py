@@ -65,6 +65,22 @@ while not omnum.stats()["loops"]["iterations"] and time.monotonic() < end:
     assert counts(tmp_path, source.replace("+ 60", "+ 1"), OMNUM_JIT="0")["compiled"] == 0
 
 
+def test_a_loop_whose_code_is_long_must_be_hotter(tmp_path):
+    body = "".join(f"        u[i] = u[i - 1] * {n} / (1 + u[i] ** 2)\n" for n in range(150))
+    source = f"""
+import numpy as np, omnum, time
+def sweep(u):
+    for i in range(len(u)):
+{body}
+sweep(np.ones(200))
+assert omnum.stats()["loops"]["compiled"] == 0
+end = time.monotonic() + 60
+while not omnum.stats()["loops"]["compiled"] and time.monotonic() < end:
+    sweep(np.ones(200))
+"""
+    assert counts(tmp_path, source, forced="")["compiled"] > 0
+
+
 def test_with_a_plain_import_a_hot_function_is_compiled_from_its_next_call(tmp_path):
     source = f"import omnum as np\n{SMOOTH}\ncode = smooth.__code__\nsmooth(np.arange(102.0))\n"
     assert counts(tmp_path, source, launcher=())["iterations"] == 0

@@ -29,7 +29,8 @@ def _functions_with(code: CodeType, frame: FrameType) -> list[Any]:
     return [each for each in ([named] if has_it(named) else gc.get_referrers(code)) if has_it(each)]
 
 
-def add_hooks(code: CodeType, functions: list[FunctionType]) -> None:
+def _add_hooks(frame: FrameType) -> None:
+    code = frame.f_code
     if (unit := sources.unit_of(code)) is None:
         return
     if unit not in _hooked:
@@ -38,7 +39,7 @@ def add_hooks(code: CodeType, functions: list[FunctionType]) -> None:
         _hooked[unit] = {loop_hooks.key_of(each): each for each in all_code if each.co_consts[-1:] == (unit,)}
     if hooked := _hooked[unit].get(loop_hooks.key_of(code)):
         unit.note_original(code)
-        for function in functions:
+        for function in _functions_with(code, frame):
             function.__code__ = hooked
 
 
@@ -65,6 +66,6 @@ def note(frame: FrameType | None) -> int:
             is_new = True
             _sightings[code] += 1
             if _sightings[code] == needed and sources.has_loops(code):
-                add_hooks(code, _functions_with(code, frame))
+                _add_hooks(frame)
         frame = frame.f_back
     return 7 if is_forced else _SOON if is_new else _LATER

@@ -18,6 +18,8 @@ namespace {
 // A loop is looked at once the interpreter has spent so long in it. A longer time between two heads counts only as this
 // much: it may have been spent elsewhere, or in calls that compiling would not speed up.
 constexpr double kHotSeconds = 400e-6, kLongestStep = 40e-6;
+// Long code takes tens of milliseconds to write at each run, and LLVM far longer, so its loop must be so much hotter.
+constexpr double kHotSecondsForLongCode = 0.1;
 // A loop around one that waits for its code is worth more than that one, whose entries it saves, unless its iterations take
 // longer than this.
 constexpr double kLongestEnclosingStep = 400e-6;
@@ -80,7 +82,7 @@ bool Site::at_head(nb::handle iterator) {
     // A loop that records work on large arrays would only exit, and to read it can take tens of milliseconds.
     const std::size_t pending = pending_operations();
     if (std::exchange(pending_at_last_head_, pending) != pending) interpreted_seconds_ = 0;
-    if (interpreted_seconds_ < kHotSeconds) return false;
+    if (interpreted_seconds_ < (has_long_code_ ? kHotSecondsForLongCode : kHotSeconds)) return false;
     interpreted_seconds_ = 0;
     if (totals().wasted_seconds > kFreeSeconds + kWastedShare * (last_head_ - totals().since))
       return countdown_ = 1024, false;
@@ -120,6 +122,9 @@ void Site::add_version(nb::handle iterator, Mode mode) {
   const std::unique_ptr<Site, decltype(finish)> busy(this, finish);
   try {
     compile_version(iterator, mode);
+  } catch (const LongCode&) {
+    has_long_code_ = true;
+    countdown_ = 1;
   } catch (const nb::python_error& error) {
     // Such as a stack that is too deep to read the source. The program has asked for none of this.
     if (is_forced() || !error.matches(PyExc_Exception)) throw;
@@ -134,7 +139,8 @@ void Site::compile_version(nb::handle iterator, Mode mode) {
     loop_ = read_definition(read);
   }
   if (!has_its_variables()) return give_up({.why = "variables that are not its module's"});
-  Compiled compiled = compile(*loop_, iterator, knowledge_, *cpu::jit::target(), mode);
+  const bool may_be_long = has_long_code_ || state_ != State::Warming || is_forced();
+  Compiled compiled = compile(*loop_, iterator, knowledge_, *cpu::jit::target(), mode, may_be_long);
   if (compiled.ir.empty()) return note_refusal(compiled.exits.front());
   Version version{cpu::jit::Function::of(std::move(compiled.ir)),
                   std::move(compiled.constants),

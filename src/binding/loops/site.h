@@ -67,7 +67,7 @@ class Site {
   double last_head_ = 0, native_at_last_head_ = 0, interpreted_seconds_ = 0;
   double balance_ = 0;  // what compiled code has saved lately, or lost
   int setbacks_ = 0, compilations_ = 0, refusals_ = 0;
-  bool is_busy_ = false, encloses_waiting_loop_ = false;
+  bool is_busy_ = false, encloses_waiting_loop_ = false, has_long_code_ = false;
   Word waits_at_last_head_ = 0;
   std::size_t pending_at_last_head_ = 0;
   // Heads in a row that no version has fitted, and the times that there has been a first.

@@ -22,6 +22,8 @@ namespace {
 // costs the program nothing, and a fraction of it is enough to have spent. Else the function must repay it.
 constexpr double kHotSeconds = 0.002, kUrgentSeconds = 0.03;
 constexpr double kStartSeconds = 0.015;
+// Longer IR would not be compiled within the time that an exit waits.
+constexpr std::size_t kLongestAwaited = 200'000;
 // Each holds a page of code and its IR.
 constexpr std::size_t kMostFunctions = 1024;
 // After so many failures in a row, it is the generator that is broken.
@@ -81,7 +83,8 @@ class Compiler {
     if (seconds_ >= kStartSeconds && !queue_.empty() && !is_working_)
       is_working_ = background::run([this] { work(); });
     // A program that is too short for the generator, and is run again, would else never get its code.
-    if (is_working_ && function->was_missed_) background::ask_exit_to_wait(true);
+    if (is_working_ && function->was_missed_ && function->ir_.size() <= kLongestAwaited)
+      background::ask_exit_to_wait(true);
   }
 
  private:

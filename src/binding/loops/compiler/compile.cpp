@@ -11,7 +11,7 @@ constexpr int kMostPasses = 40;
 }  // namespace
 
 Compiled compile(const Definition& loop, nb::handle iterator, Knowledge& knowledge,
-                 const cpu::jit::Target& target, Mode mode) {
+                 const cpu::jit::Target& target, Mode mode, bool may_be_long) {
   const auto refusal = [&](const std::string& why) {
     return Compiled{.exits = {{Exit::Doubt, why, loop.file, loop.body.line}}};
   };
@@ -22,6 +22,7 @@ Compiled compile(const Definition& loop, nb::handle iterator, Knowledge& knowled
   Guesses guesses;
   for (int pass = 0; pass < kMostPasses; ++pass) {
     Compiler c(knowledge, guesses, heap, target, mode);
+    c.may_be_long = may_be_long;
     Activation frame{&loop, "", PyEval_GetGlobals()};
     c.activations.push_back(&frame);
     c.code.file = loop.file;

@@ -62,8 +62,11 @@ struct Compiled {
   std::string cursor_shape;
 };
 
-// The loop is the running frame's.
+// Such as that of a loop that calls many methods, each with statements on arrays.
+struct LongCode : std::exception {};
+
+// The loop is the running frame's. Unless its code `may_be_long`, this throws LongCode as soon as it is.
 Compiled compile(const Definition& loop, nb::handle iterator, Knowledge& knowledge,
-                 const cpu::jit::Target& target, Mode mode);
+                 const cpu::jit::Target& target, Mode mode, bool may_be_long);
 
 }  // namespace omnum::binding::loops

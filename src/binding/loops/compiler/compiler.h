@@ -129,6 +129,7 @@ class Compiler {
   Guesses& guesses;
   Heap& heap;  // of the running program, from which types are read
   const Mode mode;
+  bool may_be_long = true;  // see `compile`
 
   Environment variables, loaded;
   std::vector<Activation*> activations;

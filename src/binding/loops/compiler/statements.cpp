@@ -5,8 +5,8 @@
 namespace omnum::binding::loops {
 namespace {
 
-// So much code would take LLVM most of a second.
-constexpr std::size_t kMostInstructions = 40'000;
+// So much code would take LLVM a tenth of a second, and over a second.
+constexpr std::size_t kLongInstructions = 4'000, kMostInstructions = 40'000;
 
 void assign_to_name(Compiler& c, const Syntax& name, const Value& value) {
   const std::size_t slot = slot_of(c, name);
@@ -101,6 +101,7 @@ void branch_on(Compiler& c, const Syntax& statement) {
 }
 
 void execute_one(Compiler& c, const Syntax& statement) {
+  if (!c.may_be_long && c.code.builder.size() > kLongInstructions) throw LongCode();
   require(c.code.builder.size() < kMostInstructions, "more code than is worth compiling");
   switch (statement.kind) {
     case Syntax::Evaluate: return releasing(c, [&] { computed(c, evaluate(c, statement[0])); });
