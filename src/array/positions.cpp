@@ -89,7 +89,8 @@ Picked::Picked(const Context& context, const Array& mask)
       flat_(ravel(context, mask.dtype == DType::Bool ? mask : copy(context, mask, DType::Bool, Order::C))) {
   execute::store(*flat_.buffer);
   const std::optional<std::int64_t> quick = dispatch::shortcuts::count(flat_);
-  count_ = quick ? *quick : item(count_nonzero(context, flat_, {1})).as<std::int64_t>();
+  const auto count = [&] { return item(count_nonzero(context, flat_, {1})).as<std::int64_t>(); };
+  count_ = quick ? *quick : count_picks(flat_, count);
 }
 
 Array Picked::flat_positions() const {

@@ -87,6 +87,14 @@ Interval of_value(Node& node, DType dtype, int depth) {
   return interval;
 }
 
+// It is attached before the measurement, so that a write meanwhile drops it.
+std::shared_ptr<KnownRange> new_note(const View& view, std::optional<Layout> layout) {
+  const auto note = std::make_shared<KnownRange>(KnownRange{view.dtype, std::move(layout)});
+  if (const Lock lock; !view.buffer->may_change_unseen() && view.buffer->node()->pending() == nullptr)
+    view.buffer->node()->known_range = note;
+  return note;
+}
+
 }  // namespace
 
 Interval known_range(const View& view) {
@@ -101,14 +109,23 @@ Interval known_range(const View& view) {
 
 Interval measure_range(const View& view, const std::function<Interval()>& measure) {
   const bool is_whole = covers(view.layout, view.buffer->bytes() / size_of(view.dtype));
-  const auto note = std::make_shared<KnownRange>(
-      KnownRange{view.dtype, is_whole ? std::nullopt : std::optional(view.layout), std::nullopt});
-  if (const Lock lock; !view.buffer->may_change_unseen() && view.buffer->node()->pending() == nullptr)
-    view.buffer->node()->known_range = note;
+  const auto note = new_note(view, is_whole ? std::nullopt : std::optional(view.layout));
   const Interval interval = measure();
   const Lock lock;
   note->interval = interval;
   return interval;
+}
+
+std::int64_t count_picks(const View& mask, const std::function<std::int64_t()>& count) {
+  if (const Lock lock; !mask.buffer->may_change_unseen()) {
+    const KnownRange* const noted = mask.buffer->node()->known_range.get();
+    if (noted != nullptr && noted->picks && noted->layout == mask.layout) return *noted->picks;
+  }
+  const auto note = new_note(mask, mask.layout);
+  const std::int64_t picks = count();
+  const Lock lock;
+  note->picks = picks;
+  return picks;
 }
 
 void declare_range(const View& whole, const Interval& interval) {

@@ -1,4 +1,4 @@
-// What is known of the range of integers, so that most indices need no pass of their own to be checked.
+// What is known of an index's values, so that most integers need no pass to be checked, and a mask only one to be counted.
 #pragma once
 
 #include <functional>
@@ -18,7 +18,8 @@ struct Interval {
 struct KnownRange {
   DType dtype = DType::Bool;
   std::optional<Layout> layout;
-  std::optional<Interval> interval;  // Nothing while it is being measured.
+  std::optional<Interval> interval;   // Nothing while it is being measured.
+  std::optional<std::int64_t> picks;  // a mask's true elements, likewise
 };
 
 // Returns an interval that contains every element of an integer view, without running a kernel: the cached range, else
@@ -27,6 +28,9 @@ Interval known_range(const View& view);
 
 // Has `measure` find the range of a view that is stored, and caches it.
 Interval measure_range(const View& view, const std::function<Interval()>& measure);
+
+// The true elements of a mask that is stored. Unless they are cached, `count` finds them.
+std::int64_t count_picks(const View& mask, const std::function<std::int64_t()>& count);
 
 // Caches the range of a new result, whose maker knows it.
 void declare_range(const View& whole, const Interval& interval);

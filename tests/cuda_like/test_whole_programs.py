@@ -36,6 +36,17 @@ def test_a_row_that_goes_to_a_library_moves_alone(run):
     """)
 
 
+def test_a_mask_that_picks_from_several_arrays_is_counted_once(run):
+    run("""
+        x = np.arange(200_000.0)
+        mask = x % 3 == 0
+        with counting() as change:
+            picked = [(x + shift)[mask] for shift in range(5)]
+        assert change["bytes_to_host"] == 8
+        assert [each[-1] for each in picked] == [199_998 + shift for shift in range(5)]
+    """)
+
+
 def test_a_frame_of_an_ndarray_is_uploaded_alone(run):
     run("""
         cube = numpy.full((20, 256, 256), 4.0)

@@ -211,6 +211,29 @@ def test_a_measured_range_is_kept():
     assert change["kernels"] == 1
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        "m[5] = True",
+        "m[:900_000] = True",
+        "m |= x == 0",
+        "m[[3, 4]] = True",
+        "numpy.asarray(m)[7] = True",
+        "m.view('uint8')[9] = 1",
+        "m = m[::-1][:-1]; x = x[1:]",
+    ],
+)
+def test_a_mask_is_counted_again_after_a_write(write):
+    def picks(np):
+        scope = {"numpy": numpy, "x": np.arange(3_000_000) % 1000}
+        scope["m"] = scope["x"] > 900
+        first = scope["x"][scope["m"]]
+        exec(write, scope)
+        return first, scope["x"][scope["m"]]
+
+    assert_same(picks(omnum), picks(numpy))
+
+
 def test_a_masked_assignment_of_a_scalar_fuses():
     host = numpy.random.default_rng(0).random(300_000)
     x = omnum.array(host)
