@@ -23,6 +23,7 @@ constexpr std::size_t kMostBlocks = 256;
 constexpr std::size_t kFirstAllowance = std::size_t{8} << 20U, kFirstLimit = std::size_t{256} << 20U;
 // Freeing a block this large is worth a system call.
 constexpr std::size_t kWorthAsking = std::size_t{1} << 20U, kShareOfAddressSpace = 64;
+constexpr std::size_t kMostKeptReservation = std::size_t{32} << 20U;
 constexpr std::size_t kCacheLine = 64;
 // Blocks start at staggered lines. Else equal indices of all arrays would compete for one cache set.
 constexpr std::size_t kStaggers = 8;
@@ -161,6 +162,8 @@ class Reservation final : public Memory {
   }
   ~Reservation() override { system::unmap_pages(block_.pages, block_.bytes); }
 
+  std::size_t bytes() const { return block_.bytes; }
+
  private:
   Block block_;
 };
@@ -196,7 +199,13 @@ MemoryPtr allocate_untouched_zeros(std::size_t bytes) {
   return nullptr;
 }
 
-MemoryPtr reserve_zeros(std::size_t bytes) { return std::make_shared<Reservation>(block_size(bytes)); }
+// To map and unmap one takes longer than most calls that want it, so each thread keeps one that is not large.
+MemoryPtr reserve_zeros(std::size_t bytes) {
+  if (bytes > kMostKeptReservation) return std::make_shared<Reservation>(block_size(bytes));
+  thread_local std::shared_ptr<Reservation> kept;
+  if (kept.use_count() != 1 || kept->bytes() < bytes) kept = std::make_shared<Reservation>(block_size(bytes));
+  return kept;
+}
 
 bool could_ever_fit(std::size_t bytes) {
   if (bytes <= system::physical_memory()) return true;
