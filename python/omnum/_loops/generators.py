@@ -15,15 +15,12 @@ _LEGACY, _GENERATOR, _PYTHON = range(3)
 _described: set[str] | None = None
 
 
-def _bytes_of(instance: object) -> bytes:
-    return ctypes.string_at(id(instance), type(instance).__basicsize__)
-
-
 def _is_pythons_known(kind: type) -> bool:
     sample = kind(0)
     sample.random()
     *key, position = sample.getstate()[1]
-    return _bytes_of(sample).find(struct.pack("i624I", position, *key)) == object.__basicsize__
+    whole = ctypes.string_at(id(sample), kind.__basicsize__)
+    return whole.find(struct.pack("i624I", position, *key)) == object.__basicsize__
 
 
 def describe() -> None:
@@ -38,10 +35,10 @@ def describe() -> None:
     apis: dict[type, int] = {pythons: _PYTHON} if is_pythons and _is_pythons_known(pythons) else {}
     kinds, spare = [], -1
     if numpys := sys.modules.get("numpy.random"):
+        from omnum._legacy_state import spare_offset
+
         kinds = [numpys.MT19937, numpys.PCG64, numpys.PCG64DXSM, numpys.Philox, numpys.SFC64]
-        legacy = numpys.RandomState(0)
-        legacy.standard_normal()
-        spare = _bytes_of(legacy).find(struct.pack("d", legacy.get_state()[4])) - 8
+        spare = spare_offset()
         for module in map(sys.modules.__getitem__, modules - {"random"}):
             apis[module.Generator] = _GENERATOR
             apis |= {module.RandomState: _LEGACY} if spare > 0 else {}

@@ -15,17 +15,17 @@ from omnum._composed.registry import (
     np,
     require,
 )
+from omnum._legacy_state import MT19937_WORDS, get_state, set_state
 from omnum.random import _draws
 from omnum.random._arguments import checked_shape
 from omnum.random._draws import Draw, number
-from omnum.random._states import MT19937_WORDS
 
 
 class _Stream:
     """The next so many words. The generator moves only by `advance`."""
 
     def __init__(self, plain: Any, count: int) -> None:
-        self._plain, self.state = plain, plain.get_state(legacy=False)
+        self._plain, self.state = plain, get_state(plain)
         self._start = self.state["state"]["pos"]
         require(0 <= self._start <= MT19937_WORDS)
         blocks = (self._start + count) // MT19937_WORDS + 1
@@ -47,8 +47,8 @@ class _Stream:
     def advance(self, count: int, **changes: Any) -> None:
         end = self._start + count
         block = max(end - 1, 0) // MT19937_WORDS * MT19937_WORDS
-        key = numpy.array(self._raw[block : block + MT19937_WORDS]).tolist()
-        self._plain.set_state(self.state | {"state": {"key": key, "pos": end - block}} | changes)
+        key = numpy.array(self._raw[block : block + MT19937_WORDS])
+        set_state(self._plain, self.state | {"state": {"key": key, "pos": end - block}} | changes)
 
 
 def _logs(temporary: Any) -> Any:
@@ -75,7 +75,7 @@ def _uniform(plain: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> A
 def _standard_normal(plain: Any, size: Any) -> Any:
     """By Marsaglia's polar method. A point in the unit circle gives two, of which one may be kept."""
     count = math.prod(shape := checked_shape(size))
-    before = plain.get_state(legacy=False)
+    before = get_state(plain)
     kept = before["has_gauss"]
     pairs = (count - kept + 1) // 2
     require(pairs > 0)

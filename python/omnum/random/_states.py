@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from omnum import _native
+from omnum import _legacy_state, _native
 from omnum._composed.registry import np
 from omnum._control import use
+from omnum._legacy_state import MT19937_WORDS
 
 # It seeds a plain `RandomState` on MT19937, or a plain `Generator` on PCG64.
 Make = Callable[[int], Any]
 
-MT19937_WORDS = 624
 _PCG64_MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 
 _RandomState = numpy.random.RandomState
@@ -24,15 +24,13 @@ _spares: dict[Make, list[Any]] = {}
 
 def state_of(generator: Any) -> Any:
     if isinstance(generator, _RandomState):
-        return _RandomState.get_state(generator, legacy=False)
+        return _legacy_state.get_state(generator)
     return generator.bit_generator.state
 
 
 def set_state(generator: Any, state: Any) -> None:
     if isinstance(generator, _RandomState):
-        # NumPy reads the key an item at a time.
-        listed = state["state"] | {"key": state["state"]["key"].tolist()}
-        _RandomState.set_state(generator, state | {"state": listed})
+        _legacy_state.set_state(generator, state)
     else:
         generator.bit_generator.state = state
 
