@@ -7,16 +7,18 @@ namespace {
 
 using operations::Add;
 
-// Two rows, which are read as their product.
+// Two rows, which are read as their product. GCC would move two pointers as one vector, by way of the stack, and the
+// stall that this causes at each leaf halves the speed.
 template <class T> struct Products {
-  const T *a, *b;
+  const T* const* rows;
+  int64_t start = 0;
 
-  T operator[](int64_t i) const { return a[i] * b[i]; }
-  Products operator+(int64_t i) const { return {a + i, b + i}; }
+  T operator[](int64_t i) const { return rows[0][start + i] * rows[1][start + i]; }
+  Products operator+(int64_t i) const { return {rows, start + i}; }
 };
 template <class V, class T> [[gnu::always_inline]] inline V lanes_at(const T* x) { return load<V>(x); }
 template <class V, class T> [[gnu::always_inline]] inline V lanes_at(Products<T> x) {
-  return load<V>(x.a) * load<V>(x.b);
+  return load<V>(x.rows[0] + x.start) * load<V>(x.rows[1] + x.start);
 }
 
 // The sum of a contiguous row, in the order of the SumTree.
@@ -147,8 +149,8 @@ template <Op op, class T> void fold(void* out, const void* in, int64_t rows, int
 
 template <class T> void sum_of_products(void* out, const void* a, const void* b, const void* /*third*/,
                                         int64_t n) {
-  *static_cast<T*>(out) =
-      Pairwise<T, T, Products<T>>::of({static_cast<const T*>(a), static_cast<const T*>(b)}, n);
+  const T* const rows[]{static_cast<const T*>(a), static_cast<const T*>(b)};
+  *static_cast<T*>(out) = Pairwise<T, T, Products<T>>::of({rows}, n);
 }
 
 void count_true(void* out, const void* in, int64_t rows, int64_t cols, bool carry) {
