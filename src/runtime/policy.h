@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "runtime/settings.h"
+#include "runtime/thread_count.h"
 
 namespace omnum::policy {
 
@@ -23,6 +24,14 @@ inline bool is_large(std::int64_t size) { return !is_small(size, Fusion::PaysLit
 // Work that is measured by an estimate, which may be beyond any integer.
 inline bool repays(double work, double pays_from) {
   return work >= static_cast<double>(settings().large_size) * pays_from;
+}
+
+// For a function that is no quicker than NumPy's on one thread, and pays from `on_two` with two. Its fixed cost is repaid
+// by the share of its work that the other threads take.
+inline double pays_from_by_threads(double on_two) {
+  constexpr double kNever = 1 << 30;
+  const int threads = thread_count();
+  return threads > 1 ? on_two * threads / (2 * (threads - 1)) : kNever;
 }
 
 // A pending array of such a size is computed as soon as a call that can't fuse with it, or a small one, meets it.

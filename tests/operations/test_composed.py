@@ -220,6 +220,14 @@ def test_small_calls_are_numpys_and_no_fallbacks():
     assert change["kernels"] == change["fallbacks"] == 0
 
 
+@pytest.mark.parametrize(("threads", "is_ours"), [(1, False), (2, False), (8, True)])
+def test_a_function_that_gains_only_by_threads_pays_sooner_with_more(threads, is_ours):
+    host = numpy.arange(2_400.0)
+    with settings(min_size=100, large_size=1000, threads=threads), counting() as change:
+        assert_same(omnum.diff(omnum.array(host)), numpy.diff(host))
+    assert change["delegated"] == (0 if is_ours else 1)
+
+
 def test_grids_and_triangles_fuse_with_their_use():
     with settings(min_size=500), counting() as change:
         x, y = omnum.meshgrid(omnum.array(numpy.arange(500.0)), omnum.array(numpy.arange(400.0)))

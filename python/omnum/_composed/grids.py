@@ -26,7 +26,13 @@ def _points(extents: Any) -> float:
     return float(math.prod(extents))
 
 
-@composes("indices", size=lambda dimensions, *_, **__: _points(dimensions), growth=Growth.DRAW, pays_from=16)
+@composes(
+    "indices",
+    size=lambda dimensions, *_, **__: _points(dimensions),
+    growth=Growth.DRAW,
+    pays_from=16,
+    gains_by_threads=True,
+)
 def _indices(dimensions: Any, dtype: Any = int) -> Any:
     _points(dimensions)
     return _dense(numpy.indices(dimensions, dtype, sparse=True))

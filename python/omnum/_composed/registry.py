@@ -38,6 +38,9 @@ class Composed:
     estimate: Callable[..., float] | None = None
     # The multiple of the large size at which it overtook NumPy, on two cores and stored arrays.
     pays_from: float = 1
+    # It only moves memory, as NumPy's does, so the size from which it pays follows from the count of threads.
+    # That count may change no bit, so this excludes the next.
+    gains_by_threads: bool = False
     # In rounding, or in an unspecified order.
     bits_differ_from_numpy: bool = False
     # Even its small steps are recorded, so that they fuse.
@@ -222,6 +225,7 @@ def composes(
     size: Callable[..., float] | None = None,
     growth: Growth | None = None,
     pays_from: float = 1,
+    gains_by_threads: bool = False,
     bits_differ_from_numpy: bool = False,
     force_deferred: bool = True,
     devices: Devices = Devices.ANY,
@@ -234,6 +238,7 @@ def composes(
             (Growth.PRODUCT if size else Growth.LARGEST) if growth is None else growth,
             size and estimating(size),
             2**30 if devices == Devices.GPUS else pays_from,
+            gains_by_threads,
             bits_differ_from_numpy,
             force_deferred,
             devices,

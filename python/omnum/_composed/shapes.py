@@ -24,7 +24,7 @@ def _counts(reps: Any) -> tuple[int, ...]:
     return tuple(map(integer, reps if type(reps) in (tuple, list) else (reps,)))
 
 
-@composes("tile", size=lambda a, reps: a.size * math.prod(_counts(reps)), pays_from=8)
+@composes("tile", size=lambda a, reps: a.size * math.prod(_counts(reps)), pays_from=8, gains_by_threads=True)
 def _tile(a: Any, /, reps: Any) -> Any:
     a, counts = ours(a), _counts(reps)
     if a.size == 0:
@@ -55,7 +55,12 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     return np.take(a, count_before(ends, np.arange(int(ends[-1])), "right"), axis, mode="clip")
 
 
-@composes("meshgrid", size=lambda *vectors, **options: math.prod(x.size for x in vectors), pays_from=4)
+@composes(
+    "meshgrid",
+    size=lambda *vectors, **options: math.prod(x.size for x in vectors),
+    pays_from=4,
+    gains_by_threads=True,
+)
 def _meshgrid(*vectors: Any, copy: Any = True, sparse: Any = False, indexing: Any = "xy") -> Any:
     require(copy is True and indexing in ("xy", "ij"))
     axes = list(range(len(vectors)))
@@ -102,7 +107,7 @@ def _with_extent(a: Any, axis: int, extent: int) -> tuple[int, ...]:
     return (*a.shape[:axis], extent, *a.shape[axis + 1 :])
 
 
-@composes("diff", pays_from=3)
+@composes("diff", pays_from=3, gains_by_threads=True)
 def _diff(a: Any, n: Any = 1, axis: Any = -1, **ends: Any) -> Any:
     require(integer(n) > 0 and ends.keys() <= {"prepend", "append"})
     a = ours(a)
@@ -139,7 +144,7 @@ def _borders(a: Any, axis: int, widths: Any, mode: str, constants: Any) -> list[
     return [image[along(axis, slice(end - before, end))], image[along(axis, slice(skipped, skipped + after))]]
 
 
-@composes("pad", pays_from=32)
+@composes("pad", pays_from=32, gains_by_threads=True)
 def _pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
     a, widths = ours(array), numpy.asarray(pad_width)
     require(a.ndim > 0 and a.size > 0 and widths.dtype.kind == "i" and widths.min() >= 0)

@@ -104,6 +104,7 @@ Composed::Composed(nb::handle description)
       estimate_(attribute_or_null(description, "estimate")),
       growth_(nb::cast<Growth>(description.attr("growth"))),
       pays_from_(nb::cast<double>(description.attr("pays_from"))),
+      gains_by_threads_(nb::cast<bool>(description.attr("gains_by_threads"))),
       bits_differ_from_numpy_(nb::cast<bool>(description.attr("bits_differ_from_numpy"))),
       force_deferred_(nb::cast<bool>(description.attr("force_deferred"))) {}
 
@@ -117,10 +118,11 @@ bool Composed::is_chosen(const Call& call, Referral& referral) const {
   const bool is_at_hand = bits_differ_from_numpy_ ? survey.is_on_cpu : survey.is_ready;
   referral.is_plain = survey.is_plain && survey.is_ready;
   double work = survey.bound;
-  if (!referral.is_plain || !is_numpy_quicker(current_context(false), work, pays_from_, true)) {
+  const double pays_from = gains_by_threads_ ? policy::pays_from_by_threads(pays_from_) : pays_from_;
+  if (!referral.is_plain || !is_numpy_quicker(current_context(false), work, pays_from, true)) {
     work = estimate_ ? nb::cast<double>(call_python(estimate_, call)) : -1;
     if (work < 0) work = survey.largest;
-    if (!is_numpy_quicker(current_context(true), work, pays_from_, is_at_hand)) return true;
+    if (!is_numpy_quicker(current_context(true), work, pays_from, is_at_hand)) return true;
   }
   referral.refusal = referral.is_plain && !policy::repays(work, 1) ? Refusal::NotAsked : Refusal::Declined;
   return false;

@@ -34,7 +34,7 @@ class Composed {
   nb::handle run_, compiled_, estimate_;
   Growth growth_;
   double pays_from_;
-  bool bits_differ_from_numpy_, force_deferred_;
+  bool gains_by_threads_, bits_differ_from_numpy_, force_deferred_;
 };
 
 void bind_composed(nb::module_& module);
