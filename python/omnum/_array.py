@@ -71,7 +71,7 @@ def _resize(self: Array, *shape: Any, refcheck: bool = True) -> None:
     if contents.shape == self.shape:
         return
     if contents.size == self.size and self.flags.c_contiguous:
-        self.shape = contents.shape
+        _native.replace_contents(self, self.reshape(contents.shape))
     else:
         _native.replace_contents(self, contents)
 

@@ -230,3 +230,12 @@ def test_no_reference_or_object_leaks():
     assert all(each[:2] == first[:2] for each in later)
     # A leak grows in both runs. Reading this loop for the compiler, once it is hot, allocates in only one.
     assert min(later[0][2] - first[2], later[1][2] - later[0][2]) < 500
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_resize_that_keeps_the_size_gives_no_warning_and_keeps_its_views():
+    x = omnum.arange(6)
+    view = x[1:]
+    x.resize(2, 3)
+    view[0] = 9
+    assert x.tolist() == [[0, 9, 2], [3, 4, 5]]

@@ -76,10 +76,14 @@ int set_layout(PyObject* self, PyObject* value, void* name) {
   });
 }
 
-// For `resize` and `__setstate__`.
+// For `resize` and `__setstate__`. A view of the array gives it only its layout.
 void replace_contents(nb::handle self, nb::handle other) {
   if (!is_array(self) || !is_array(other))
     raise(PyExc_TypeError, "an omnum array can't take that dtype in place");
+  if (array_of(other).buffer == array_of(self).buffer) {
+    array_of(self).layout = array_of(other).layout;
+    return;
+  }
   if (owner_of(self) || object_of(self).foreign)
     raise(PyExc_ValueError, "cannot resize this array: it does not own its data");
   if (array_of(self).buffer.use_count() > 1) {
