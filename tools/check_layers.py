@@ -24,6 +24,7 @@ LAYERS = [
     "capi",
     "binding/object",
     "binding/interop",
+    "binding/caller",
     "binding/functions",
     "binding/array",
     "binding/loops/runtime",

@@ -1,6 +1,6 @@
 """Removes each hazard check in turn, and verifies that a test then fails. Arguments are words of the checks.
 
-The word `loops/` chooses those of compiled Python loops.
+The word `loops/` chooses those of compiled Python loops, and `statements` those of looking ahead.
 A check is the statement after a `// Hazard:` comment. The files that have one are compiled again, with a
 switch around each check, and linked with the rest of build/dev into build/hazards. So run tools/test first,
 and this with the Python of .venv.
@@ -38,8 +38,15 @@ TESTS = [
     "pytest -x tensor/test_tensor.py",
     "pytest -x cuda_like/test_results.py -k never_spoils_an_input",
 ]
+STATEMENT_TESTS = ["pytest -x differential/test_statements.py"]
 LOOP_TESTS = ["pytest -x loops/test_guards.py"]
 SECONDS = 120
+
+
+def tests_for(path: str) -> list[str]:
+    if "binding/caller" in path or "operators.cpp" in path:
+        return STATEMENT_TESTS
+    return LOOP_TESTS if "binding/loops" in path else TESTS
 
 
 def add_switches() -> tuple[list[tuple[str, list[str]]], set[Path]]:
@@ -47,7 +54,7 @@ def add_switches() -> tuple[list[tuple[str, list[str]]], set[Path]]:
     checks: list[tuple[str, list[str]]] = []
 
     def switched(check: re.Match[str]) -> str:
-        checks.append((check[1], LOOP_TESTS if "binding/loops" in path.as_posix() else TESTS))
+        checks.append((check[1], tests_for(path.as_posix())))
         return f"if (removed_check != {len(checks) - 1}) {{ {check[2]} }}"
 
     changed = set()

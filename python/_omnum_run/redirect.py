@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import importlib
+import os
 import sys
 
 from _omnum_run import folders, import_hooks, is_bad_setting, shorten_blas_spin, type_tests
@@ -75,16 +76,19 @@ def _import_module(name: str, package: str | None = None) -> Any:
 _HOOKS = ((builtins, "__import__", _import), (importlib, "import_module", _import_module))
 
 
-def _set_clocks(do_wait: bool) -> None:
+def _set_native_hooks(are_on: bool) -> None:
     if native := sys.modules.get("omnum._native"):
-        native.wait_at_clocks(folders.is_timing if do_wait else None)
+        native.wait_at_clocks(folders.is_timing if are_on else None)
+        # Without the adapters, compiled code that gets a result would not take it for an ndarray.
+        takes = are_on and os.environ.get("OMNUM_ADAPTERS") != "0" and os.environ.get("OMNUM_DISABLE") != "1"
+        native.take_ndarray_operators(folders.is_users_namespace if takes else None)
 
 
 def install(include: Iterable[str] = ()) -> None:
     folders.included.update(include)
     shorten_blas_spin()
     type_tests.set_rewriting(True)
-    import_hooks.when_imported("omnum", lambda: _set_clocks(True))
+    import_hooks.when_imported("omnum", lambda: _set_native_hooks(True))
     for module, name, hook in _HOOKS:
         if name not in _originals:
             _originals[name] = getattr(module, name)
@@ -94,7 +98,7 @@ def install(include: Iterable[str] = ()) -> None:
 
 
 def uninstall() -> None:
-    _set_clocks(False)
+    _set_native_hooks(False)
     type_tests.set_rewriting(False)
     for module, name, hook in _HOOKS:
         if getattr(module, name) is hook:

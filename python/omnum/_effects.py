@@ -91,7 +91,8 @@ def _inputs(function: Any) -> int:
     """How many positional arguments come before the first that could make it write."""
     code = getattr(getattr(function, "_implementation", function), "__code__", None)
     if code is None:
-        return 2  # In NumPy's compiled functions `out` is third at the earliest.
+        # In NumPy's compiled functions `out` is third at the earliest.
+        return ANY_NUMBER if getattr(function, "__name__", "") == "where" else 2
     parameters = code.co_varnames[: code.co_argcount]
     return next((i for i, name in enumerate(parameters) if name in WRITING_PARAMETERS), ANY_NUMBER)
 

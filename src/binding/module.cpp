@@ -6,6 +6,7 @@
 
 #include "backends/cpu/loops.h"
 #include "binding/array/slots.h"
+#include "binding/caller/statement.h"
 #include "binding/functions/composed.h"
 #include "binding/functions/function.h"
 #include "binding/functions/numpy_loops.h"
@@ -97,6 +98,8 @@ NB_MODULE(_native, module) {
   bind_legacy_draws(module);
   bind_array(module);
   bind_interop(module);
+  caller::bind_statements(module);
+  bind_ndarray_operators(module);
   loops::bind_loops(module);
 #ifdef OMNUM_TEST_HOOKS
   bind_test_hooks(module);

@@ -137,6 +137,11 @@ void Call::record(Buffer& buffer, std::unique_ptr<PendingOp> work) {
 
 void Call::record(View& result, std::unique_ptr<PendingOp> work) {
   result.buffer = new_buffer(result.layout.size() * size_of(result.dtype));
+  const auto is_on_host = [](const Buffer* buffer) { return buffer->shared_device() == nullptr; };
+  if (context_.borrowed != nullptr && std::ranges::all_of(shared_, is_on_host)) {
+    for (Buffer* buffer : std::exchange(shared_, {}))
+      context_.borrowed->push_back(buffer->shared_from_this());
+  }
   record(*result.buffer, std::move(work));
 }
 

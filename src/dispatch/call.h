@@ -57,7 +57,7 @@ class Call {
   bool is_eager_, is_small_;
   bool finishes_operands_;
   Device* home_ = nullptr;  // the first among the inputs
-  SmallVector<const Buffer*, 4> shared_;
+  SmallVector<Buffer*, 4> shared_;
   Lock lock_;
 };
 

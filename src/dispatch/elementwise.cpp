@@ -43,7 +43,8 @@ class Sources {
     own_->sources[i] = {&own_->views[i], strides, {}};
   }
 
-  void replace_by_copy(const Context& context, std::size_t i, const Dims& shape) {
+  void replace_by_copy(Context context, std::size_t i, const Dims& shape) {
+    context.borrowed = nullptr;
     const Source& source = all_[i];
     Layout distinct{0, shape, source.strides};
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {

@@ -6,6 +6,7 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "backends/cpu/eager.h"
 #include "execute/host_access.h"
@@ -20,6 +21,9 @@ struct Context {
   bool is_read_at_once = false;           // so nothing could fuse with it
   bool force_deferred = false;            // even small work is recorded, and runs on the device
   execute::UserStream* stream = nullptr;  // null for the device's default
+  // Unless it is null, a new result may stay pending on memory that others can reach on the host. The caller must hand
+  // back the buffers that this gets before they can run.
+  std::vector<BufferPtr>* borrowed = nullptr;
 };
 
 // A view, broadcast by `strides` to the shape of the work, or else a constant.

@@ -59,6 +59,15 @@ Node& version_with(Node& node, DType dtype, std::int64_t offset) {
   return version->pending() == nullptr && !version->storage().is_on(nullptr) ? *version : node;
 }
 
+std::optional<Scalar> element_if_ready(const Locked& lock, const Buffer& buffer, DType dtype,
+                                       std::int64_t byte) {
+  const std::byte* const address = buffer.host_if_ready(Intent::Read);
+  if (address == nullptr) return std::nullopt;
+  if (buffer.has_node() && buffer.node()->shadow.is_away)
+    placement::ledger(lock).note_element_read(*buffer.node(), byte, kNeighbourhood);
+  return Scalar::load(dtype, address + byte);
+}
+
 }  // namespace
 
 ByteRanges reachable_through(const View& view) {
@@ -105,6 +114,18 @@ void hand_back(Lock& lock, const Buffer& buffer) {
     placement::ledger(lock).note_host_use(*buffer.node(), Intent::Write,
                                           buffer.exported().count(buffer.bytes()));
   }
+}
+
+void hand_back(std::span<const BufferPtr> buffers) {
+  Lock lock;
+  std::vector<Node*> goals;
+  for (const BufferPtr& buffer : buffers) {
+    for (Node* reader : lasting_readers(*buffer->node())) {
+      if (std::ranges::count(goals, reader) == 0) goals.push_back(reader);
+    }
+  }
+  if (!goals.empty()) evaluate(lock, goals, Reason::SharedMemory);
+  for (const BufferPtr& buffer : buffers) hand_back(lock, *buffer);
 }
 
 void store(const Buffer& buffer) {
@@ -206,15 +227,15 @@ bool is_lost(const Buffer& buffer) {
   }
 }
 
+std::optional<Scalar> element_if_ready(const Buffer& buffer, DType dtype, std::int64_t offset) {
+  return element_if_ready(Lock(), buffer, dtype, offset * size_of(dtype));
+}
+
 Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset) {
   const Range bytes = in_bytes({offset, offset + 1}, dtype);
   Lock lock;
   while (true) {
-    if (const std::byte* address = buffer.host_if_ready(Intent::Read)) {
-      if (buffer.has_node() && buffer.node()->shadow.is_away)
-        placement::ledger(lock).note_element_read(*buffer.node(), bytes.begin, kNeighbourhood);
-      return Scalar::load(dtype, address + bytes.begin);
-    }
+    if (const std::optional<Scalar> value = element_if_ready(lock, buffer, dtype, bytes.begin)) return *value;
     Node& node = version_with(*buffer.node(), dtype, offset);
     if (run_blockers(lock, node, Intent::Read, Reason::Read)) continue;
     Storage& storage = node.storage();

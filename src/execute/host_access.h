@@ -12,6 +12,8 @@ std::byte* reach_on_host(Lock& lock, const Buffer& buffer, Intent intent, Reason
 MemoryPtr settle_on(Lock& lock, const Buffer& buffer, Device& device, Reason reason);
 // Finishes all work on a shared buffer, and leaves its contents where the others look for them.
 void hand_back(Lock& lock, const Buffer& buffer);
+// The work on all of them is planned together.
+void hand_back(std::span<const BufferPtr> buffers);
 
 // Has the contents computed once, for work whose passes must agree.
 void store(const Buffer& buffer);
@@ -58,5 +60,7 @@ bool is_lost(const Buffer& buffer);
 
 // `offset` counts elements of `dtype`.
 Scalar read_element(const Buffer& buffer, DType dtype, std::int64_t offset);
+// The same if the host has it this instant.
+std::optional<Scalar> element_if_ready(const Buffer& buffer, DType dtype, std::int64_t offset);
 
 }  // namespace omnum::execute

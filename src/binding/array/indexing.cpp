@@ -108,12 +108,19 @@ void count_indexing() {
   if (--indexing_watch.countdown == 0) report_indexing();
 }
 
+nb::object element(PyObject* self, PyObject* index, std::int64_t offset) {
+  const Array& a = object_of(self).array;
+  if (const std::optional<Scalar> value = execute::element_if_ready(*a.buffer, a.dtype, offset))
+    return to_numpy(*value);
+  const nb::object stand_in = caller::element_stand_in(current_context(false), {{self, index}}, offset);
+  return stand_in ? stand_in : to_numpy(execute::read_element(*a.buffer, a.dtype, offset));
+}
+
 PyObject* get_item(PyObject* self, PyObject* index) {
   return guarded([&] {
     count_indexing();
     const Array& a = object_of(self).array;
-    if (const auto offset = element_at(a.layout, index))
-      return to_numpy(execute::read_element(*a.buffer, a.dtype, *offset));
+    if (const auto offset = element_at(a.layout, index)) return element(self, index, *offset);
     if (nb::object view = plain_view(self, index)) return view;
     Refusal refusal = Refusal::Unsupported;
     const nb::object view = attempt(refusal, [&] {
@@ -144,7 +151,10 @@ nb::object assign(Reader& read, const Array& a, PyObject* index, nb::handle valu
     return nb::none();
   }
   // NumPy has rules of its own for an array that is stored in one element.
-  if (offset && !(is_array(value) && array_of(value).rank() == 0 && array_of(value).dtype == a.dtype))
+  const auto is_plain_cast = [&](DType from) {
+    return from == a.dtype || (kind_of(from) == kFloat && kind_of(a.dtype) == kFloat);
+  };
+  if (offset && !(is_array(value) && array_of(value).rank() == 0 && is_plain_cast(array_of(value).dtype)))
     return {};
   if (is_array(index) &&
       (scalar ? scalar->dtype() == a.dtype || is_integer_for_floats(*scalar, a.dtype) : is_array(value))) {
@@ -199,6 +209,7 @@ int set_item(PyObject* self, PyObject* index, PyObject* value) {
     if (value == nullptr) raise(PyExc_ValueError, "cannot delete array elements");
     count_indexing();
     if (assign_double(array_of(self), index, value)) return;
+    const caller::StatementPart part({}, false);
     Refusal refusal = Refusal::Unsupported;
     Reader read(refusal);
     if (!attempt(refusal, [&] { return assign(read, array_of(self), index, value); })) {

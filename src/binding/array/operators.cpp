@@ -7,6 +7,7 @@
 #include "binding/array/slots.h"
 #include "binding/functions/function.h"
 #include "binding/functions/ufuncs.h"
+#include "binding/interop/imports.h"
 #include "binding/object/scalars.h"
 #include "runtime/policy.h"
 
@@ -18,12 +19,14 @@ template <class Run> PyObject* run_operator(const char* name, std::span<PyObject
                                             bool in_place, const Run& run) {
   return guarded([&] {
     Refusal refusal = Refusal::Unsupported;
-    Reader read(refusal);
-    if (nb::object result = attempt(refusal, [&] { return run(read); })) return result;
+    caller::StatementPart part(operands, !in_place);
+    Reader read(refusal, &part);
+    if (nb::object result = attempt(refusal, [&] { return run(read); }))
+      return part.finish(std::move(result));
     static const nb::handle operators = nb::module_::import_("operator").release();
     const nb::str text(name);
-    return fall_back(nb::getattr(operators, text), {operands.data(), operands.size()},
-                     {text, in_place ? Role::Writes : Role::Pure, refusal, false, 1});
+    return part.finish(fall_back(nb::getattr(operators, text), {operands.data(), operands.size()},
+                                 {text, in_place ? Role::Writes : Role::Pure, refusal, false, 1}));
   });
 }
 
@@ -44,15 +47,23 @@ template <Op op, Name name> PyObject* unary(PyObject* a) {
 
 // The name is that of the in-place form, which is the plain one's with an "i" before it.
 template <Op op, Name name, bool in_place> PyObject* binary(PyObject* a, PyObject* b) {
+  // Hazard: a stand-in for a scalar is not changed in place.
+  if (in_place && is_array(a) && object_of(a).is_stand_in) return binary<op, name, false>(a, b);
   return apply_operator(op, in_place ? name.text : name.text + 1, {{a, b}}, in_place);
 }
 template <Op op, Name name> PyObject* bitwise(PyObject* a, PyObject* b) {
   return apply_operator(op, name.text, {{a, b}}, false);
 }
 
+// Of an Array, or of an ndarray whose operator we have taken.
+std::optional<DType> dtype_of_array(nb::handle object) {
+  if (is_array(object)) return object_of(object).array.dtype;
+  return can_import_operand(object) ? dtype_of(PyArray_DESCR(as_ndarray(object))) : std::nullopt;
+}
+
 // The operator takes shortcuts that the ufunc has only for real numbers, and its warnings name them.
 Op power_operation(nb::handle base, nb::handle exponent) {
-  if (!is_array(base) || !is_inexact(array_of(base).dtype)) return Op::Power;
+  if (!is_inexact(dtype_of_array(base).value_or(DType::Bool))) return Op::Power;
   if (PyFloat_CheckExact(exponent.ptr()))
     return PyFloat_AS_DOUBLE(exponent.ptr()) == 0.5 ? Op::Sqrt : Op::Power;
   const std::int64_t value = PyLong_CheckExact(exponent.ptr()) ? integer_of(exponent).value_or(0) : 0;
@@ -74,7 +85,7 @@ template <bool in_place> PyObject* power(PyObject* a, PyObject* b, PyObject* mod
     return guarded([&] { return call_python(wrapper_named("power"), {operands.data(), operands.size()}); });
   return run_operator(in_place ? "ipow" : "pow", operands, in_place, [&](Reader& read) {
     // The dtype of a boolean's square differs between NumPy's versions.
-    read.require(!is_array(a) || array_of(a).dtype != DType::Bool || integer_of(b) != 2);
+    read.require(dtype_of_array(a) != DType::Bool || integer_of(b) != 2);
     const Op op = power_operation(a, b);
     return apply_ufunc(read, op, std::span(operands).first(info(op).arity), in_place ? a : nullptr);
   });

@@ -13,5 +13,6 @@ Slots operator_slots();
 Slots indexing_slots();
 
 void bind_array(nb::module_& module);
+void bind_ndarray_operators(nb::module_& module);
 
 }  // namespace omnum::binding

@@ -32,13 +32,19 @@ std::string_view text_of(nb::handle object) {
 
 }  // namespace
 
+nb::handle Reader::import(nb::object ndarray) {
+  const nb::handle array = held_.emplace_back(import_ndarray(std::move(ndarray)));
+  if (part_ != nullptr) part_->keep(array);
+  return array;
+}
+
 nb::handle Reader::array_object(nb::handle object) {
   if (object && is_array(object)) return object;
   if (object && !refused_) {
     const bool is_literal = is_list_or_tuple(object) && holds_only_numbers(object);
     nb::object ndarray = is_literal ? nb::steal(PyArray_FROM_O(object.ptr())) : nb::borrow(object);
     if (!ndarray) PyErr_Clear();
-    if (ndarray && can_import(ndarray)) return held_.emplace_back(import_ndarray(std::move(ndarray)));
+    if (ndarray && can_import(ndarray)) return import(std::move(ndarray));
   }
   require(false, object);
   return {};
@@ -54,6 +60,11 @@ array::Operand Reader::operand(nb::handle object) {
     if (const auto scalar = scalar_operand(object)) return *scalar;
   }
   return array(object);
+}
+
+array::Operand Reader::ufunc_operand(nb::handle object) {
+  return is_memory_map(object) && can_import_operand(object) ? array_of(import(nb::borrow(object)))
+                                                             : operand(object);
 }
 
 const Array& Reader::target(nb::handle object) {
@@ -145,6 +156,8 @@ array::Over Reader::over(nb::handle axes, nb::handle keep, const Array& array) {
 const Context* Reader::context(bool can_fault) {
   if (refused_) return nullptr;
   read_context(context_, can_fault);
+  context_.part = part_;
+  context_.borrowed = part_ != nullptr ? part_->borrowed() : nullptr;
   if (!context_.strict) return &context_;
   refusal_ = Refusal::NotAsked;
   return nullptr;

@@ -39,12 +39,14 @@ inline std::optional<std::int64_t> integer_of(nb::handle object) {
 // Turns objects into operands, and keeps alive what those borrow.
 class Reader {
  public:
-  explicit Reader(Refusal& refusal) : refusal_(refusal) {}
+  explicit Reader(Refusal& refusal, caller::StatementPart* part = nullptr) : refusal_(refusal), part_(part) {}
 
   // An Array, for an Array, an ndarray, or a list or tuple of numbers. Else null.
   nb::handle array_object(nb::handle object);
   const Array& array(nb::handle object);
   array::Operand operand(nb::handle object);
+  // The same for the input of a ufunc, which may be a memory map too.
+  array::Operand ufunc_operand(nb::handle object);
   // As `array`, but it must be the caller's own memory.
   const Array& target(nb::handle object);
   const Array* optional_target(nb::handle out);
@@ -79,7 +81,10 @@ class Reader {
   const Context* context(bool can_fault = true);
 
  private:
+  nb::handle import(nb::object ndarray);
+
   Refusal& refusal_;
+  caller::StatementPart* part_;
   bool refused_ = false;
   nb::handle culprit_;
   Context context_;

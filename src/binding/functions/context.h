@@ -2,14 +2,21 @@
 #pragma once
 
 #include "array/array.h"
-#include "binding/object/python.h"
+#include "binding/caller/statement.h"
 
 namespace omnum::binding {
 
 struct Context : array::Context {
   // A fault must do more than warn once, so NumPy runs whatever could raise one.
   bool strict = false;
+  const caller::StatementPart* part = nullptr;  // if the result goes straight to the caller
 };
+
+// As a ufunc returns it.
+inline nb::object wrap_result(const Context& context, Array result) {
+  return context.part != nullptr ? context.part->wrap(context, std::move(result))
+                                 : wrap_result(std::move(result));
+}
 
 // Without `can_fault`, no fault is watched.
 void read_context(Context& context, bool can_fault);

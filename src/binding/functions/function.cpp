@@ -15,7 +15,7 @@ namespace omnum::binding {
 namespace {
 
 struct Function {
-  PyObject header;
+  FunctionFacts facts;
   vectorcallfunc vectorcall;
   PyObject* attributes;
   PyObject* weak_references;
@@ -116,7 +116,8 @@ nb::object call_with_first(const Function& self, const Call& call, nb::handle fi
 }
 
 // Null if there is none, or it refuses.
-nb::object call_native(const Function& self, const Call& call, Referral& referral) {
+nb::object call_native(const Function& self, const Call& call, Referral& referral,
+                       caller::StatementPart& part) {
   if (!self.op && self.native == nullptr)
     return self.composed ? self.composed->call_compiled(call) : nb::object();
   // NumPy is quicker on numbers alone, but a number must round as an element of an array does.
@@ -130,7 +131,7 @@ nb::object call_native(const Function& self, const Call& call, Referral& referra
     }
     if (!is_transcendental(*self.op)) return call_python(self.original, call);
   }
-  Reader read(referral.refusal);
+  Reader read(referral.refusal, self.role == Role::Pure ? &part : nullptr);
   nb::object result = attempt(
       referral.refusal, [&] { return self.op ? call_ufunc(read, *self.op, call) : self.native(read, call); });
   if (!result) referral.culprit = nb::borrow(read.culprit());
@@ -141,7 +142,7 @@ nb::object call_numpy(const Function& self, const Call& call, const Referral& re
   const bool converts = self.role == Role::Converts && call.positional > 0;
   if (self.role == Role::Converts && names_a_device(call)) {
     return call_python(nb::module_::import_("omnum._gpu")
-                           .attr("taking_device")(nb::handle(const_cast<PyObject*>(&self.header))),
+                           .attr("taking_device")(nb::handle(const_cast<PyObject*>(&self.facts.header))),
                        call);
   }
   if (const nb::object array = converts ? array_on_card(call.values[0]) : nb::object())
@@ -160,14 +161,39 @@ nb::object call_numpy(const Function& self, const Call& call, const Referral& re
   }
 }
 
+// `numpy.ma.MaskedArray` once it has been imported, and what applies a ufunc to a large one: see _adapters/_masked.py.
+nb::handle masked_array_type, apply_to_masked;
+
+// Null if NumPy is to have it.
+nb::object call_on_masked(const Function& self, const Call& call) {
+  const auto is_large_and_masked = [](nb::handle value) {
+    return value.type().is(masked_array_type) && policy::is_large(PyArray_SIZE(as_ndarray(value)));
+  };
+  if (!self.op || call.size() != info(*self.op).arity || call.names != nullptr ||
+      std::none_of(call.values, call.values + call.size(), is_large_and_masked))
+    return {};
+  std::vector values{self.original};
+  values.insert(values.end(), call.values, call.values + call.size());
+  const nb::object result = call_python(apply_to_masked, {values.data(), values.size()});
+  return result.is(Py_NotImplemented) ? nb::object() : result;
+}
+
 // A row's native code, then its composed function, and then NumPy.
-nb::object call_function(const Function& self, const Call& call) {
+nb::object call_row(const Function& self, const Call& call, caller::StatementPart& part) {
   Referral referral;
-  if (nb::object result = call_native(self, call, referral)) return result;
+  if (nb::object result = call_native(self, call, referral, part)) return result;
   if (std::all_of(call.values, call.values + call.size(), is_small_number))
     return call_on_numbers(self, call);
+  if (nb::object result = call_on_masked(self, call)) return result;
   if (nb::object result = self.composed ? self.composed->call(call, referral) : nb::object()) return result;
   return call_numpy(self, call, referral);
+}
+
+nb::object call_function(const Function& self, const Call& call) {
+  const auto is_out = [](PyObject* keyword) { return equals(keyword, "out"); };
+  caller::StatementPart part({call.values, call.size()}, call.positional <= self.facts.only_read &&
+                                                             std::ranges::none_of(call.keywords(), is_out));
+  return part.finish(call_row(self, call, part));
 }
 
 PyObject* vectorcall(PyObject* self, PyObject* const* values, std::size_t flagged_count, PyObject* names) {
@@ -276,6 +302,9 @@ nb::object make_function(nb::handle original, nb::str name, Role role, std::size
   self.op = self.native == nullptr ? op_named(native) : std::nullopt;
   self.role = role;
   self.inputs = inputs;
+  self.facts.only_read = role == Role::Pure || role == Role::Converts || role == Role::Views ? inputs : 0;
+  self.facts.is_ufunc = self.op.has_value();
+  self.facts.gives_numbers = self.op || (self.native != nullptr && native != "nonzero" && native != "where");
   return result;
 }
 
@@ -315,7 +344,7 @@ PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* values, Py_ssize_t po
     const bool is_plain = equals(values[1], "__call__");
     if (const Function* known = wrapper_for(values[0])) {
       if (is_plain) return call_function(*known, call);
-      const nb::object method = nb::getattr(nb::handle(&known->header), values[1]);
+      const nb::object method = nb::getattr(nb::handle(&known->facts.header), values[1]);
       if (is_function(method)) return call_function(function_of(method), call);
     }
     nb::object name = nb::getattr(values[0], "__name__", values[1]);
@@ -379,6 +408,10 @@ void bind_functions(nb::module_& module) {
   using nb::arg;
   module.def("make_function", make_function, arg("original"), arg("name"), arg("role"),
              arg("inputs") = Fallback::kAll, arg("native") = "", arg("composed") = nb::none());
+  module.def("take_masked_ufuncs", [](nb::type_object type, nb::callable apply) {
+    masked_array_type = type.release();
+    apply_to_masked = apply.release();
+  });
   module.def("has_native",
              [](std::string_view name) { return find_native(name) != nullptr || op_named(name); });
 }

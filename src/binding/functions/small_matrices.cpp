@@ -92,7 +92,7 @@ nb::object lengths(Reader& read, const Call& call) {
   if (context == nullptr) return {};
   const Array sums =
       array::reduce(*context, Reduction::Sum, array::apply(*context, Op::Multiply, {x, x}), over);
-  return wrap_result(array::apply(*context, Op::Sqrt, {sums}));
+  return wrap_result(*context, array::apply(*context, Op::Sqrt, {sums}));
 }
 
 nb::object norm(Reader& read, const Call& call) {
@@ -103,7 +103,7 @@ nb::object norm(Reader& read, const Call& call) {
     return {};
   const Context* const context = read.context();
   return context != nullptr
-             ? wrap_result(array::apply(*context, Op::Sqrt, {array::sum_of_squares(*context, x)}))
+             ? wrap_result(*context, array::apply(*context, Op::Sqrt, {array::sum_of_squares(*context, x)}))
              : nb::object();
 }
 

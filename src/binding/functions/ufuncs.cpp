@@ -60,7 +60,7 @@ nb::object apply_ufunc(Reader& read, Op op, std::span<PyObject* const> inputs, n
     } else if (is_huge_beside_floats(inputs[i], inputs)) {
       operands[i] = {pack(inputs[i], DType::F64), true};
     } else {
-      operands[i] = read.operand(inputs[i]);
+      operands[i] = read.ufunc_operand(inputs[i]);
     }
   }
   const Array* const target = out ? &read.target(out) : nullptr;
@@ -77,7 +77,7 @@ nb::object apply_ufunc(Reader& read, Op op, std::span<PyObject* const> inputs, n
     const bool is_ours = is_inexact(*dtype) && info(op).typing != Typing::Compare;
     return is_ours ? to_numpy(array::apply_to_scalars(*context, op, *dtype, operands)) : nb::object();
   }
-  if (target == nullptr) return wrap_result(array::apply(*context, op, *dtype, operands));
+  if (target == nullptr) return wrap_result(*context, array::apply(*context, op, *dtype, operands));
   mask != nullptr ? array::apply_where(*context, op, *dtype, operands, *target, *mask)
                   : array::apply_into(*context, op, *dtype, operands, *target);
   return nb::borrow(out);
@@ -113,12 +113,13 @@ nb::object call_ufunc(Reader& read, Op op, const Call& call) {
   read.flag(given[5], true);
   nb::object result =
       apply_ufunc(read, op, inputs, is_given(out) ? out : nb::handle(), loop_named(read, given[1]), mask);
+  if (wants_array && result && is_array(result)) object_of(result).is_stand_in = false;
   if (!wants_array || !result || is_array(result)) return result;
   return nb::borrow(read.array_object(checked(PyArray_FROM_O(result.ptr()))));
 }
 
 nb::object deliver(const Context& context, Array result, nb::handle out, const Array* target) {
-  if (target == nullptr) return wrap_result(std::move(result));
+  if (target == nullptr) return wrap_result(context, std::move(result));
   // With another dtype, NumPy would have computed in that.
   if (target->dtype != result.dtype || target->shape() != result.shape())
     throw Unsupported("`out` is not like the result");

@@ -67,8 +67,10 @@ MemoryPtr foreign_memory(nb::object owner, std::byte* start) {
   return std::make_shared<ForeignMemory>(std::move(owner), start);
 }
 
-bool can_import(nb::handle object) {
-  if (!PyArray_CheckExact(object.ptr())) return false;
+bool can_import(nb::handle object) { return PyArray_CheckExact(object.ptr()) && can_import_operand(object); }
+
+bool can_import_operand(nb::handle object) {
+  if (!PyArray_CheckExact(object.ptr()) && !is_memory_map(object)) return false;
   PyArrayObject* const ndarray = as_ndarray(object);
   if (!dtype_of(PyArray_DESCR(ndarray)) || !PyArray_ISALIGNED(ndarray) ||
       PyArray_CHKFLAGS(ndarray, NPY_ARRAY_WRITEBACKIFCOPY)) {

@@ -13,6 +13,13 @@ MemoryPtr foreign_memory(nb::object owner, std::byte* start);
 // True for a plain ndarray whose dtype, strides and alignment an Array can have.
 bool can_import(nb::handle object);
 
+// `numpy.memmap`, whose elementwise results are plain ndarrays.
+inline constinit PyTypeObject* memory_map_type = nullptr;
+inline bool is_memory_map(nb::handle object) { return Py_IS_TYPE(object.ptr(), memory_map_type); }
+
+// The same for the input of a ufunc, which may be a memory map too.
+bool can_import_operand(nb::handle object);
+
 // An Array on the same memory. That is shared for as long as anyone else holds the ndarray, or its base.
 nb::object import_ndarray(nb::object ndarray);
 

@@ -4,6 +4,7 @@
 #include "binding/interop/entry_points.h"
 #include "binding/interop/hooks.h"
 #include "binding/interop/host_arguments.h"
+#include "binding/interop/imports.h"
 #include "binding/interop/providers.h"
 
 namespace omnum::binding {
@@ -33,6 +34,8 @@ void bind_interop(nb::module_& module) {
   module.def("call_lending", call_lending);
   module.def("watch_ndarray_addresses", watch_ndarray_addresses);
   module.def("convert_ndarray_indices", convert_ndarray_indices);
+  memory_map_type =
+      reinterpret_cast<PyTypeObject*>(nb::getattr(nb::module_::import_("numpy"), "memmap").release().ptr());
   module.def("take_ndarray_products", take_ndarray_products);
   module.def("shorten_arithmetic", shorten_arithmetic);
   module.def("let_type_pass_for_ndarray", let_type_pass_for_ndarray);

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <set>
 
+#include "binding/caller/bytecode.h"
 #include "binding/functions/context.h"
 #include "binding/loops/entry.h"
 #include "binding/object/boundary.h"
@@ -93,7 +94,7 @@ bool Site::at_head(nb::handle iterator) {
   const std::optional<unsigned> faults = faults_that_show();
   const auto wait = [&] { return countdown_ = is_forced() ? 0 : 64, false; };
   // Hazard: a trace function sees every line.
-  if (is_watched()) return wait();
+  if (caller::is_watched()) return wait();
   if (is_busy_ || is_paused || !faults || is_in_compiled_loop()) return wait();
   if (loop_ && !has_its_variables()) return wait();
   // On a card that the program has named, even small arrays get its bits.
@@ -197,7 +198,8 @@ bool Site::enter(nb::handle iterator, Mode mode, unsigned faults) {
       case Visit::Broken: return account(seconds, visit.work), visit.ending == Visit::Broken;
       case Visit::Paused:
         account(seconds, visit.work);
-        if (!let_others_run() || is_watched() || faults_that_show() != faults || countdown_ > 0) return false;
+        if (!let_others_run() || caller::is_watched() || faults_that_show() != faults || countdown_ > 0)
+          return false;
         break;
       case Visit::Unfit:
         ++misses_;

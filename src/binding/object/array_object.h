@@ -17,8 +17,9 @@ struct ArrayObject {
   PyObject header;  // Python fills it in.
   PyObject* weak_references = nullptr;
   nb::object root;  // null in a root
-  // The serial number, of all arrays made, fits into the padding at its end.
+  // The next two fit into the padding at its end. The serial number is of all arrays made.
   [[no_unique_address]] Array array;
+  bool is_stand_in = false;  // for a scalar: see caller/statement.h
   std::uint32_t serial;
   // In a root whose memory is an ndarray's that others may hold. The buffer owns the reference.
   nb::handle foreign;

@@ -15,6 +15,17 @@ inline bool is_function(nb::handle object) {
   return std::ranges::count(function_types, Py_TYPE(object.ptr())) > 0;
 }
 
+// Each wrapper begins with these.
+struct FunctionFacts {
+  PyObject header;
+  std::size_t
+      only_read;  // With up to so many positional arguments, and no `out` or the like, it writes to none.
+  bool is_ufunc, gives_numbers;  // by its native code
+};
+inline const FunctionFacts& facts_of(nb::handle function) {
+  return *reinterpret_cast<FunctionFacts*>(function.ptr());
+}
+
 // The profiler's trace function, once it has run. It is no debugger.
 inline constinit Py_tracefunc line_tracer = nullptr;
 

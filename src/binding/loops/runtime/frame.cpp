@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "binding/object/own_objects.h"
-
 namespace omnum::binding::loops {
 
 nb::handle FrameVariables::mapping() {
@@ -45,21 +43,6 @@ void FrameVariables::close() {
       std::ranges::none_of(items_of(reinterpret_cast<PyCodeObject*>(code.ptr())->co_names), uses_snapshot))
     PyDict_Clear(mapping.ptr());
 #endif
-}
-
-bool is_watched() {
-  const PyThreadState& thread = *PyThreadState_Get();
-  if ((thread.c_tracefunc != nullptr && thread.c_tracefunc != line_tracer) || thread.c_profilefunc != nullptr)
-    return true;
-#if PY_VERSION_HEX >= 0x030C0000
-  constexpr int kTools = 6;
-  static const nb::handle tool =
-      nb::getattr(nb::module_::import_("sys").attr("monitoring"), "get_tool").release();
-  for (int i = 0; i < kTools; ++i) {
-    if (!tool(i).is_none()) return true;
-  }
-#endif
-  return false;
 }
 
 }  // namespace omnum::binding::loops

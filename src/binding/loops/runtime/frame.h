@@ -21,7 +21,4 @@ class FrameVariables {
   bool is_changed_ = false;
 };
 
-// True under a debugger, a coverage tool or a profiler, which must see every line and call. omnum's own profiler is none.
-bool is_watched();
-
 }  // namespace omnum::binding::loops
