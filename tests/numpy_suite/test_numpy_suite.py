@@ -87,3 +87,13 @@ def test_numpys_own_tests_pass(modules, min_size, device, tmp_path):
     assert len(cases) > (500 if device else 5000)
     # On a device only linalg's and fft's tests run, among which the same failures are a larger share.
     assert 1 - len(failed) / len(cases) >= (0.98 if device else LEAST_SHARE)
+
+
+def test_the_masked_arrays_own_tests_pass_with_every_size_taken(tmp_path):
+    program = f"""
+        import omnum, pytest
+        options = ["-q", "-p", "no:cacheprovider", "--rootdir={tmp_path}", "-c", "/dev/null"]
+        assert pytest.main([*options, "--pyargs", "numpy.ma"]) == 0
+        assert omnum.stats()["kernels"]["cpu"] > 5000
+    """
+    run_python(program, OMNUM_MIN_SIZE="0")
