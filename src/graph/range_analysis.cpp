@@ -9,6 +9,7 @@ namespace omnum {
 namespace {
 
 constexpr int kMaxDepth = 8;
+constexpr std::int64_t kShortBytes = 32 << 10;
 
 Interval range_of(DType dtype) {
   if (dtype == DType::Bool) return {0, 1};
@@ -69,10 +70,24 @@ std::optional<Interval> of_work(const PendingOp& work, int depth) {
   if (work.kind == PendingOp::Lookup) return of_input(work.inputs[1], work.dtype, depth);
   if (work.kind == PendingOp::Reduce && gives_position(work.reduction))
     return Interval{0, product(work.along) - 1};
-  if (work.kind != PendingOp::Pieces && work.kind != PendingOp::Roll) return std::nullopt;
+  // Each element of these is one of an input's.
+  if (work.kind != PendingOp::Pieces && work.kind != PendingOp::Roll && work.kind != PendingOp::Update)
+    return std::nullopt;
   Interval all = of_input(work.inputs[0], work.dtype, depth);
   for (const Input& input : work.inputs) all = hull(all, of_input(input, work.dtype, depth));
   return all;
+}
+
+// Large indices are often built from short ones, which the host reads in less time than it would wait for a card.
+Interval of_short_vector(Node& node, DType dtype) {
+  const bool is_short = dtype == DType::I64 && node.bytes() >= size_of(dtype) && node.bytes() <= kShortBytes;
+  // Memory with an anchor was exported, so others may change it.
+  const std::byte* const start =
+      is_short && node.anchor_of() == nullptr ? node.storage().host_if_ready(Intent::Read) : nullptr;
+  if (start == nullptr) return range_of(dtype);
+  const auto [least, greatest] = std::ranges::minmax(
+      std::span(reinterpret_cast<const std::int64_t*>(start), node.bytes() / size_of(dtype)));
+  return {least, greatest};
 }
 
 Interval of_value(Node& node, DType dtype, int depth) {
@@ -80,7 +95,8 @@ Interval of_value(Node& node, DType dtype, int depth) {
       noted != nullptr && noted->dtype == dtype && !noted->layout && noted->interval)
     return *noted->interval;
   const PendingOp* const work = node.pending();
-  if (work == nullptr || work->dtype != dtype || depth > kMaxDepth) return range_of(dtype);
+  if (work == nullptr) return depth > 0 ? of_short_vector(node, dtype) : range_of(dtype);
+  if (work->dtype != dtype || depth > kMaxDepth) return range_of(dtype);
   const Interval interval = as(dtype, of_work(*work, depth).value_or(range_of(dtype)));
   // It outlasts the work that it follows from.
   node.known_range = std::make_shared<KnownRange>(KnownRange{dtype, std::nullopt, interval});

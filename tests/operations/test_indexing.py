@@ -203,6 +203,19 @@ def test_an_index_whose_range_is_known_fuses_and_needs_no_pass_of_its_own():
     assert (total, change["kernels"]) == ((host[(numpy.arange(x.size) * 7 + 1) % x.size] > 0.5).sum(), 1)
 
 
+def test_the_range_of_a_shifted_grid_is_known():
+    table = omnum.ones((1002, 1002)) * 2
+    with counting() as change:
+        rows, columns = omnum.indices((1000, 1000))
+        rows += 1
+        columns += 1
+        picked = table[rows, columns]
+    assert (change["kernels"], picked.sum()) == (0, 2e6)
+    columns += 2
+    with pytest.raises(IndexError):
+        table[rows, columns]
+
+
 def test_a_measured_range_is_kept():
     x, index = omnum.array(numpy.ones(300_000)), omnum.array(numpy.arange(300_000))
     x[index].sum()
