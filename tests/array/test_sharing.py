@@ -143,6 +143,20 @@ def test_a_foreign_buffer_stays_shared_and_keeps_its_protection():
         frozen += 1
 
 
+def test_a_strided_export_can_be_made_writeable():
+    """SciPy's sparse matrices do that to their indices."""
+    x = np.zeros((SIZE, 2))
+    column = numpy.asarray(x[:, 0])[1:]
+    column.flags.writeable = False
+    column.flags.writeable = True
+    doubled = x * 2
+    column[0] = 5
+    assert (x[1, 0], doubled[1, 0]) == (5, 0)
+    x.flags.writeable = False
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        numpy.asarray(x[:, 0]).flags.writeable = True
+
+
 def test_results_of_numpy_are_adopted():
     assert is_deferred(np.sort(np.ones(SIZE)))
     assert is_deferred(np.random.rand(SIZE))

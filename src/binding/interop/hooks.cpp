@@ -82,14 +82,36 @@ PyObject* view(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObje
   return plain_view(self, changed.data(), count, names);
 }
 
+// `numpy.asarray(x)` holds a memoryview, which NumPy takes for read-only unless it is contiguous. Its lease knows better.
+bool hold_lease_itself(PyObject* ndarray) {
+  while (PyArray_BASE(as_ndarray(ndarray)) != nullptr && PyArray_Check(PyArray_BASE(as_ndarray(ndarray))))
+    ndarray = PyArray_BASE(as_ndarray(ndarray));
+  PyObject*& base = reinterpret_cast<PyArrayObject_fields*>(ndarray)->base;
+  Lease* const lease = base != nullptr && PyMemoryView_Check(base) ? lease_behind(base) : nullptr;
+  if (lease == nullptr) return false;
+  const nb::object memoryview = nb::steal(std::exchange(base, Py_NewRef(&lease->header)));
+  return true;
+}
+
+PyCFunctionWithKeywords plain_setflags = nullptr;
+
+PyObject* setflags(PyObject* self, PyObject* values, PyObject* keywords) {
+  PyObject* const result = plain_setflags(self, values, keywords);
+  if (result != nullptr || PyErr_ExceptionMatches(PyExc_ValueError) == 0) return result;
+  nb::python_error refusal;
+  if (hold_lease_itself(self)) return plain_setflags(self, values, keywords);
+  return refusal.restore(), nullptr;
+}
+
 // Gives the method that it replaces, or null if this NumPy's has another form.
-FastMethod replace_ndarray_method(const char* name, FastMethod method) {
+template <class Method> Method replace_ndarray_method(const char* name, Method method) {
+  constexpr int kForm = (std::is_same_v<Method, FastMethod> ? METH_FASTCALL : METH_VARARGS) | METH_KEYWORDS;
   PyObject* const found = PyDict_GetItemString(PyArray_Type.tp_dict, name);
   if (found == nullptr || !Py_IS_TYPE(found, &PyMethodDescr_Type)) return nullptr;
   PyMethodDef*& definition = reinterpret_cast<PyMethodDescrObject*>(found)->d_method;
-  if (definition->ml_flags != (METH_FASTCALL | METH_KEYWORDS)) return nullptr;
+  if (definition->ml_flags != kForm) return nullptr;
   definition = new PyMethodDef(*definition);
-  return reinterpret_cast<FastMethod>(
+  return reinterpret_cast<Method>(
       reinterpret_cast<void (*)()>(std::exchange(definition->ml_meth, as_method(method))));
 }
 
@@ -160,6 +182,7 @@ template <binaryfunc PyNumberMethods::*... slots> void leave_to_our_operators() 
 }  // namespace
 
 void watch_ndarray_addresses() {
+  if (plain_setflags == nullptr) plain_setflags = replace_ndarray_method("setflags", setflags);
   for (const char* name : {"ctypes", "__array_interface__", "__array_struct__"}) {
     PyObject* const found = PyDict_GetItemString(PyArray_Type.tp_dict, name);
     if (found == nullptr || !Py_IS_TYPE(found, &PyGetSetDescr_Type)) continue;

@@ -7,7 +7,7 @@
 namespace omnum::binding {
 
 // `numpy.asarray(x).ctypes.data` outlives the ndarray. So `ctypes` and the array interface of an ndarray now share the
-// buffer behind it for good, as they do on our own arrays.
+// buffer behind it for good, as they do on our own arrays. A strided host view can be made writeable, as a view of an ndarray can.
 void watch_ndarray_addresses();
 
 // NumPy reads an index by its C type. Of ours it would take one with no axes for an integer, and an empty mask for positions.
