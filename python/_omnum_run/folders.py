@@ -5,69 +5,69 @@ import os
 import site
 import sys
 
-# To give hooks to the loops of so much source takes up to a tenth of a second, once.
-_MOST_SMALL_BYTES = 200_000
 _IS_IMMUTABLE, _IS_HEAP_TYPE = 1 << 8, 1 << 9
+
+
+def _spellings(folders: list[str]) -> tuple[str, ...]:
+    """Each ends in a separator. The longest come first."""
+    found = {os.path.join(spell(folder), "") for folder in folders for spell in (str, os.path.realpath)}
+    return tuple(sorted(found, key=len, reverse=True))
+
+
+@functools.cache
+def _site_folders() -> tuple[str, ...]:
+    named = [path for path in sys.path if str(path).endswith(("site-packages", "dist-packages"))]
+    return _spellings([*site.getsitepackages(), *named])
+
+
+@functools.cache
+def own_folders() -> tuple[str, ...]:
+    here = os.path.dirname(__file__)
+    return _spellings([here, os.path.join(os.path.dirname(here), "omnum")])
 
 
 @functools.cache
 def library_folders() -> tuple[str, ...]:
-    """Each ends in a separator."""
-    here = os.path.dirname(__file__)
-    folders = [os.path.dirname(os.__file__), here, os.path.join(os.path.dirname(here), "omnum")]
-    folders += site.getsitepackages()
-    folders += [path for path in sys.path if str(path).endswith(("site-packages", "dist-packages"))]
-    return tuple({os.path.join(spell(folder), "") for folder in folders for spell in (str, os.path.realpath)})
+    return (*_spellings([os.path.dirname(os.__file__)]), *own_folders(), *_site_folders())
 
 
-# The packages that `omnum run --include` has named.
-included: set[str] = set()
+def installed_module(file: str) -> tuple[str, str] | None:
+    """An installed module's name, and the file or the folder of the top-level package that it is in."""
+    for folder in _site_folders():
+        if file.startswith(folder):
+            parts = file.removeprefix(folder).split(os.sep)
+            return ".".join(parts).removesuffix(".py").removesuffix(".__init__"), folder + parts[0]
+    return None
 
 
 def is_users(name: str, file: object) -> bool:
     """Of a module."""
     if name.partition(".")[0] in ("numpy", "omnum"):
         return False
-    if any(name == each or name.startswith(each + ".") for each in included):
-        return True
     # Code with no file is a notebook's or a prompt's, or else some library has generated it.
     if not isinstance(file, str):
         return name in ("__main__", "__mp_main__")
     return not file.startswith(library_folders())
 
 
-@functools.cache
-def is_small_and_pure(top: str) -> bool:
-    """Of an installed module's file, or a package's folder: it has little Python, and no compiled code."""
-    size = os.path.getsize(top) if os.path.isfile(top) else 0
-    for folder, subfolders, files in os.walk(top):
-        subfolders[:] = [name for name in subfolders if name not in ("tests", "test", "__pycache__")]
-        size += sum(os.path.getsize(os.path.join(folder, name)) for name in files if name.endswith(".py"))
-        if size > _MOST_SMALL_BYTES or any(name.endswith((".so", ".pyd")) for name in files):
-            return False
-    return size <= _MOST_SMALL_BYTES
-
-
-def top_of(name: str, file: str) -> str:
-    """The file or the folder of the top-level module or package that a module is in."""
-    for _ in range(name.count(".") + (os.path.basename(file) == "__init__.py")):
-        file = os.path.dirname(file)
-    return file
+def module_of(namespace: dict[str, object]) -> tuple[str, str | None]:
+    """Its name and its file."""
+    name = getattr(namespace.get("__spec__"), "name", None) or namespace.get("__name__")
+    file = namespace.get("__file__")
+    return str(name), file if isinstance(file, str) else None
 
 
 def is_users_namespace(namespace: dict[str, object]) -> bool:
-    name = getattr(namespace.get("__spec__"), "name", None) or namespace.get("__name__")
-    return is_users(str(name), namespace.get("__file__"))
+    return is_users(*module_of(namespace))
+
+
+def namespace_of_class(cls: type) -> dict[str, object] | None:
+    """None for a compiled class. One whose module is gone was made by a script that some tool has run."""
+    if not cls.__flags__ & _IS_HEAP_TYPE or cls.__flags__ & _IS_IMMUTABLE:
+        return None
+    module = sys.modules.get(str(cls.__module__))
+    return {"__name__": "__main__"} if module is None else getattr(module, "__dict__", {})
 
 
 def is_users_class(cls: type) -> bool:
-    """A class whose module is gone was made by a script that some tool has run."""
-    name = str(cls.__module__)
-    module = sys.modules.get(name)
-    is_python_class = cls.__flags__ & _IS_HEAP_TYPE and not cls.__flags__ & _IS_IMMUTABLE
-    return bool(is_python_class) and (module is None or is_users(name, getattr(module, "__file__", None)))
-
-
-def is_timing(namespace: dict[str, object]) -> bool:
-    """True for code whose readings of a clock should count the work that it has asked for."""
-    return is_users_namespace(namespace) or namespace.get("__name__") == "timeit"
+    return is_users_namespace(namespace_of_class(cls) or {})

@@ -15,7 +15,7 @@ class Command:
     """The words after `omnum run`."""
 
     def __init__(self, words: list[str]) -> None:
-        self.own: dict[str, list[str]] = {"--include": [], "--trace": [], "--device": []}
+        self.own: dict[str, list[str]] = {"--include": [], "--exclude": [], "--trace": [], "--device": []}
         self.is_profiled = self.is_checked = False
         self.options: list[str] = []  # Python's
         # The script, or -m or -c and its value; and then the program's own arguments.
@@ -65,7 +65,6 @@ def _environment(command: Command) -> dict[str, str]:
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, [startup, os.environ.get("PYTHONPATH")])),
         "OMNUM_RUN_PREFIX": sys.prefix,
-        "OMNUM_RUN_INCLUDE": " ".join(command.own["--include"]).replace(",", " "),
     }
     if command.is_profiled or command.own["--trace"]:
         trace = os.path.abspath(["omnum-trace.json", *command.own["--trace"]][-1])
@@ -93,6 +92,27 @@ def _choose_device(command: Command) -> None:
         omnum.use(os.environ["OMNUM_DEVICE"])
 
 
+def _choose_packages(command: Command) -> None:
+    """Adds to OMNUM_INCLUDE and OMNUM_EXCLUDE. Those serve many programs, so their own names go unchecked."""
+    if not command.own["--include"] and not command.own["--exclude"]:
+        return
+    from _omnum_run import choices, packages
+
+    included, excluded = (
+        packages.names_in(" ".join(command.own[each])) for each in ("--include", "--exclude")
+    )
+    is_script = command.program[0] not in ("-", "-m", "-c")
+    choices.check(
+        included, excluded, os.path.dirname(os.path.realpath(command.program[0])) if is_script else ""
+    )
+    for variable, names, others in (
+        ("OMNUM_INCLUDE", included, excluded),
+        ("OMNUM_EXCLUDE", excluded, included),
+    ):
+        earlier = [each for each in packages.names_in(os.environ.get(variable, "")) if each not in others]
+        os.environ[variable] = " ".join(earlier + names)
+
+
 def _may_be_rewritten(source: bytes) -> bool:
     has_loops = (b"for " in source or b"while" in source) and (b"numpy" in source or b"omnum" in source)
     return has_loops or may_test_types(source)
@@ -116,20 +136,25 @@ def run(words: list[str]) -> str:
         command = Command(words)
         if not command.program:
             raise ValueError("run what? Give a script, or -m and a module.")
+        _choose_packages(command)
         _choose_device(command)
         environment = _environment(command)
     except LookupError as unknown:
         return str(unknown.args[0])
     except (ImportError, RuntimeError, ValueError) as error:
         sys.exit(f"omnum: {error}")
-    # No hook reaches the code that the interpreter compiles by itself.
-    runner = [os.path.join(_HERE, "startup", "script.py")] if _is_rewritten(command.program) else []
-    words = [sys.executable, *command.options, *runner, *command.program]
+    python, program = [sys.executable, *command.options], command.program
+    if program[0].endswith(".ipynb"):
+        program = [os.path.join(_HERE, "startup", "notebook.py"), *program]
+        words = [*python, *program]
+    else:
+        # No hook reaches the code that the interpreter compiles by itself.
+        words = [*python, *[os.path.join(_HERE, "startup", "script.py")] * _is_rewritten(program), *program]
     if command.is_checked:
         from _omnum_run.checking.verdict import check
 
         try:
-            sys.exit(check([sys.executable, *command.options, *command.program], words, environment))
+            sys.exit(check([*python, *program], words, environment))
         except KeyboardInterrupt:
             sys.exit(130)
     os.execve(sys.executable, words, environment)

@@ -6,11 +6,11 @@ Each hook is a constant of the code, so no name is added anywhere. A loop's body
 
 from __future__ import annotations
 
-import importlib.util
-import marshal
 import os
 import sys
 from types import CodeType
+
+from _omnum_run.cache import for_source
 
 TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
 if TYPE_CHECKING:
@@ -32,7 +32,6 @@ IS_ON = (
 # What stands for a hook until the code has been compiled. Its loop's line and column follow.
 PLACEHOLDER = "\0omnum's loop "
 _ONLY_AST = 0x400
-_CACHE_TAG = "omnumloops1"
 
 # By file. A notebook's cell has one for each statement.
 units: dict[str, list[Unit]] = {}
@@ -49,6 +48,16 @@ def key_of(code: CodeType) -> tuple[int, str]:
     return code.co_firstlineno, code.co_name
 
 
+def quietly(compile_again: Callable[[], Any]) -> Any:
+    """The source has given its warnings once. `catch_warnings` would have all earlier ones repeat."""
+    filters: Any = getattr(sys.modules.get("warnings"), "filters", None) or __import__("warnings").filters
+    filters.insert(0, silence := ("ignore", None, Warning, None, 0))
+    try:
+        return compile_again()
+    finally:
+        filters.remove(silence)
+
+
 class Unit:
     """Source that was compiled at one time: a module, a script, or a statement of a notebook."""
 
@@ -60,13 +69,7 @@ class Unit:
         units.setdefault(path, []).append(self)
 
     def _quietly(self, source: Any, flags: int = 0) -> Any:
-        """The source has given its warnings once. `catch_warnings` would have all earlier ones repeat."""
-        filters: Any = getattr(sys.modules.get("warnings"), "filters", None) or __import__("warnings").filters
-        filters.insert(0, silence := ("ignore", None, Warning, None, 0))
-        try:
-            return self._compile(source, flags)
-        finally:
-            filters.remove(silence)
+        return quietly(lambda: self._compile(source, flags))
 
     def new_tree(self) -> Any:
         if hasattr(self.source, "_fields"):
@@ -154,29 +157,8 @@ def may_have_loops(source: bytes) -> bool:
     return b"for " in source or b"while" in source
 
 
-def _cache_path(path: str) -> str:
-    return importlib.util.cache_from_source(path, optimization=f"{_CACHE_TAG}o{sys.flags.optimize}")
-
-
-def _cached(unit: Unit, make: Callable[[], CodeType | None], *conditions: object) -> CodeType | None:
-    """It lies beside Python's own bytecode, and is written where that is."""
-    key: Any = (importlib.util.MAGIC_NUMBER, importlib.util.source_hash(unit.source), unit.path, *conditions)
-    try:
-        with open(_cache_path(unit.path), "rb") as file:
-            found, code = marshal.load(file)
-        if found == key:
-            return code  # type: ignore[no-any-return]
-    except (OSError, EOFError, ValueError, TypeError):
-        pass
-    code = make()
-    if not sys.dont_write_bytecode:
-        writer: Any = importlib.machinery.SourceFileLoader("", unit.path)
-        writer.set_data(_cache_path(unit.path), marshal.dumps((key, code)))
-    return code
-
-
-def hooked(source: Any, path: str, compile_: Compile, plain: CodeType, is_module: bool) -> CodeType | None:
-    """The source's code with hooks, or None if it needs none. A module's is cached.
+def hooked(source: Any, path: str, compile_: Compile, plain: CodeType, options: object) -> CodeType | None:
+    """The source's code with hooks, or None if it needs none. `options` are those within `compile_`.
 
     Only loops that follow the import of NumPy get one, so that no hook is what loads it.
     """
@@ -190,7 +172,7 @@ def hooked(source: Any, path: str, compile_: Compile, plain: CodeType, is_module
     def make() -> CodeType | None:
         return unit.with_placeholders(is_imported, in_functions)
 
-    code = _cached(unit, make, is_imported, in_functions) if is_module else make()
+    code = for_source(make, source, path, "loops", options, is_imported, in_functions)
     if code is None:
         return None
     unit.running = unit.attach(code)

@@ -1,4 +1,4 @@
-"""Gives omnum to the user's own modules when they import numpy."""
+"""Gives omnum to the modules that packages.py chooses, when they import numpy."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ import importlib
 import os
 import sys
 
-from _omnum_run import folders, import_hooks, is_bad_setting, shorten_blas_spin, type_tests
+from _omnum_run import import_hooks, is_bad_setting, packages, shorten_blas_spin, type_tests
 
 TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable
     from types import FrameType
     from typing import Any
 
@@ -22,7 +22,7 @@ _originals: dict[str, Callable[..., Any]] = {}
 
 def _runs_users_code(frame: FrameType) -> bool:
     """Text that the user's code executes counts too, as does what timeit, doctest or a console runs."""
-    if folders.is_users_namespace(frame.f_globals) or frame.f_code.co_filename.startswith(_TYPED_BY_USER):
+    if packages.namespace_gets_omnum(frame.f_globals) or frame.f_code.co_filename.startswith(_TYPED_BY_USER):
         return True
     return (
         "__file__" not in frame.f_globals
@@ -78,14 +78,14 @@ _HOOKS = ((builtins, "__import__", _import), (importlib, "import_module", _impor
 
 def _set_native_hooks(are_on: bool) -> None:
     if native := sys.modules.get("omnum._native"):
-        native.wait_at_clocks(folders.is_timing if are_on else None)
+        native.wait_at_clocks(packages.is_timing if are_on else None)
         # Without the adapters, compiled code that gets a result would not take it for an ndarray.
         takes = are_on and os.environ.get("OMNUM_ADAPTERS") != "0" and os.environ.get("OMNUM_DISABLE") != "1"
-        native.take_ndarray_operators(folders.is_users_namespace if takes else None)
+        native.take_ndarray_operators(packages.namespace_gets_omnum if takes else None)
 
 
-def install(include: Iterable[str] = ()) -> None:
-    folders.included.update(include)
+def install() -> None:
+    packages.choose(True)
     shorten_blas_spin()
     type_tests.set_rewriting(True)
     import_hooks.when_imported("omnum", lambda: _set_native_hooks(True))
@@ -99,6 +99,7 @@ def install(include: Iterable[str] = ()) -> None:
 
 def uninstall() -> None:
     _set_native_hooks(False)
+    packages.choose(False)
     type_tests.set_rewriting(False)
     for module, name, hook in _HOOKS:
         if getattr(module, name) is hook:

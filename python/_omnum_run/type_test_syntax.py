@@ -3,6 +3,7 @@
 import ast
 import builtins
 import itertools
+import re
 from collections.abc import Iterator
 from typing import TypeGuard
 
@@ -11,6 +12,22 @@ _APPARENT = "lambda kind: kind.__mro__[1] if kind.__class__.__module__ == 'omnum
 _LIKE_IS = ("assertIs", "assertIsNot", "is_", "is_not")
 _LIKE_ISINSTANCE = ("isinstance", "issubclass", "assertIsInstance", "assertNotIsInstance")
 
+# Most calls of `type` in a library name a class in a message, or make another object of it.
+_TYPE_THAT_MAY_BE_TESTED = re.compile(rb"(?<![\w.])type\((?!self\)|[^()]*\)(?:[.(}!]| [=!]=| in | not in ))")
+_NDARRAY_THAT_MAY_BE_TESTED = re.compile(
+    rb"\bis[\s\\(]+(?:not[\s\\(]+)?[\w.]*ndarray|ndarray[\s\\)]+[ia]s\b|=[^\n#:]*\bndarray\b(?![(\[])[^\n:]*$"
+    rb"|(?:assertIs|assertIsNot|\bis_|\bis_not)\(",
+    re.MULTILINE,
+)
+
+
+def may_need_rewriting(source: bytes) -> bool:
+    """For a package's many modules: a closer look than `may_test_types`, and far quicker than parsing."""
+    return bool(
+        _TYPE_THAT_MAY_BE_TESTED.search(source)
+        or (b"ndarray" in source and _NDARRAY_THAT_MAY_BE_TESTED.search(source))
+    )
+
 
 def _name_of(node: ast.AST) -> str | None:
     """The last part of a dotted name."""
@@ -18,11 +35,13 @@ def _name_of(node: ast.AST) -> str | None:
 
 
 def _is_type_call(node: ast.AST | None) -> TypeGuard[ast.Call]:
+    """Of what may be an array. Our type has no subclasses, so a method's `self` is not."""
     return (
         isinstance(node, ast.Call)
         and isinstance(node.func, ast.Name)
         and node.func.id == "type"
         and len(node.args) == 1
+        and _name_of(node.args[0]) != "self"
     )
 
 

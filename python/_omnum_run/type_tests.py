@@ -15,7 +15,8 @@ import sys
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 
-from _omnum_run import folders, loop_hooks, may_test_types
+from _omnum_run import folders, loop_hooks, may_test_types, packages
+from _omnum_run.cache import for_source
 from _omnum_run.import_hooks import when_imported
 
 TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
@@ -30,27 +31,39 @@ _FUTURES = __future__.annotations.compiler_flag
 is_rewriting: bool | None = None  # until it is first turned on
 _has_warned = False
 _get_plain_code = SourceFileLoader.get_code
-_compile_plainly: Any = builtins.compile
+compile_plainly: Any = builtins.compile
+
+
+def _rewritten(source: Any, path: Any, mode: str, flags: int, **options: Any) -> CodeType | None:
+    """None if it has no test of a type. The source may be a tree."""
+    import copy
+
+    from _omnum_run.type_test_syntax import may_need_rewriting, rewrite
+
+    is_tree = hasattr(source, "_fields")
+    if isinstance(source, bytes) and folders.installed_module(str(path)) and not may_need_rewriting(source):
+        return None
+    try:
+        tree = (
+            copy.deepcopy(source) if is_tree else compile_plainly(source, path, mode, flags | _ONLY_AST, True)
+        )
+        return compile_plainly(tree, path, mode, flags, True, **options) if rewrite(tree) else None
+    except RecursionError:
+        return None  # Python takes a deeper formula as text than as a tree.
 
 
 def compile_rewritten(source: Any, path: Any, mode: str = "exec", flags: int = 0, **options: Any) -> Any:
-    """The source may be a tree."""
-    import copy
+    code = _rewritten(source, path, mode, flags, **options)
+    return code or compile_plainly(source, path, mode, flags, True, **options)
 
-    from _omnum_run.type_test_syntax import rewrite
 
-    try:
-        is_tree = hasattr(source, "_fields")
-        tree = (
-            copy.deepcopy(source)
-            if is_tree
-            else _compile_plainly(source, path, mode, flags | _ONLY_AST, True)
-        )
-        if rewrite(tree):
-            return _compile_plainly(tree, path, mode, flags, True, **options)
-    except RecursionError:
-        pass  # Python takes a deeper formula as text than as a tree.
-    return _compile_plainly(source, path, mode, flags, True, **options)
+def rewritten_module(source: bytes, path: str) -> CodeType | None:
+    """Of source that has been compiled plainly, and so has given its warnings."""
+
+    def make() -> CodeType | None:
+        return loop_hooks.quietly(lambda: _rewritten(source, path, "exec", 0))
+
+    return for_source(make, source, path, "types") if may_test_types(source) else None
 
 
 def compile_users(
@@ -65,12 +78,13 @@ def compile_users(
     def compile_(given: Any, more: int) -> Any:
         if has_type_tests and not more:
             return compile_rewritten(given, path, mode, flags, **options)
-        return _compile_plainly(given, path, mode, flags | more, True, **options)
+        return compile_plainly(given, path, mode, flags | more, True, **options)
 
     # This raises what is wrong with the source, and gives its warnings.
-    code = compile_(source, 0) if plain is None or has_type_tests else plain
-    if not isinstance(text, bytes) or loop_hooks.may_have_loops(text):
-        return loop_hooks.hooked(source, path, compile_, code, is_module=plain is not None) or code
+    code = compile_(source, 0) if plain is None else rewritten_module(source, path) or plain
+    may_have_loops = not isinstance(text, bytes) or loop_hooks.may_have_loops(text)
+    if may_have_loops and packages.gets_hooks_in_advance(path):
+        return loop_hooks.hooked(source, path, compile_, code, (mode, flags, options)) or code
     return code
 
 
@@ -81,7 +95,7 @@ def unit_for(source: str, path: str) -> loop_hooks.Unit:
     def compile_(given: Any, more: int) -> Any:
         if has_type_tests and not more:
             return compile_rewritten(given, path)
-        return _compile_plainly(given, path, "exec", more, True)
+        return compile_plainly(given, path, "exec", more, True)
 
     return loop_hooks.Unit(source, path, compile_)
 
@@ -107,9 +121,9 @@ def _is_users(path: Any, flags: int, caller: dict[str, Any]) -> bool:
     file = os.fsdecode(path) if isinstance(path, str | bytes | os.PathLike) else "<"
     is_typed = file.startswith(("<doctest ", "<timeit-src>", "<console>", "<ipython-"))
     return is_typed or (
-        folders.is_users_namespace(caller)
+        packages.namespace_gets_omnum(caller)
         if file.startswith("<")
-        else folders.is_users("", os.path.abspath(file))
+        else packages.gets_omnum("", os.path.abspath(file))
     )
 
 
@@ -141,7 +155,7 @@ def _compile(
             return compile_users(source, filename, mode, flags, optimize=optimize)
         if _is_wanted(source, filename, flags, caller.f_globals):
             return compile_rewritten(source, filename, mode, flags, optimize=optimize, **options)
-        return _compile_plainly(source, filename, mode, flags, True, optimize, **options)
+        return compile_plainly(source, filename, mode, flags, True, optimize, **options)
     except SyntaxError as error:
         error.__traceback__ = None
         raise
@@ -166,7 +180,7 @@ def _warn_of(code: CodeType) -> None:
     is_command = path == "<string>" and sys.argv[:1] == ["-c"]
     try:
         source = sys.orig_argv[-len(sys.argv)] if is_command else "".join(linecache.getlines(path))
-        line = syntax.first_line_with_omnums(_compile_plainly(source, path, "exec", _ONLY_AST, True))
+        line = syntax.first_line_with_omnums(compile_plainly(source, path, "exec", _ONLY_AST, True))
     except (SyntaxError, RecursionError):
         return
     if line is not None:
@@ -177,38 +191,15 @@ def _warn_of(code: CodeType) -> None:
         warnings.warn_explicit(message, UserWarning, path, line)
 
 
-def _with_hooks(loader: SourceFileLoader, name: str, code: CodeType) -> CodeType:
-    """An installed package keeps NumPy. It can't tell that a loop is compiled, so it gets hooks."""
-    is_ours = name.partition(".")[0] in ("numpy", "omnum")
-    if (
-        is_ours
-        or "omnum._loops" not in sys.modules
-        or not folders.is_small_and_pure(folders.top_of(name, loader.path))
-    ):
-        return code
-    source = loader.get_data(loader.path)
-
-    def compile_(given: Any, flags: int) -> Any:
-        return _compile_plainly(given, loader.path, "exec", flags, True)
-
-    hooked = loop_hooks.may_have_loops(source) and loop_hooks.hooked(
-        source, loader.path, compile_, code, True
-    )
-    return hooked or code
-
-
 def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
     code = _get_plain_code(loader, name)
-    if code is None:
-        return None
-    if not folders.is_users(name, loader.path):
-        return _with_hooks(loader, name, code) if is_rewriting and "numpy" in code.co_names else code
+    if code is None or not packages.gets_omnum(name, loader.path):
+        return code
     if not is_rewriting:
         _warn_of(code)
+        return code
     # Python's own caches serve plain runs too, so they never get this.
-    else:
-        code = compile_users(loader.get_data(loader.path), loader.path, plain=code)
-    return code
+    return compile_users(loader.get_data(loader.path), loader.path, plain=code)  # type: ignore[no-any-return]
 
 
 def _hook_loader() -> None:
@@ -231,9 +222,9 @@ def _hook_pytest() -> None:
 
     # It takes an assertion apart before it compiles that.
     def rewrite_both(tree: Any, source: bytes, path: object = None, *others: object) -> None:
-        from _omnum_run.type_test_syntax import rewrite
-
         if path and is_wanted(path):
+            from _omnum_run.type_test_syntax import rewrite
+
             rewrite(tree)
         rewrite_asserts(tree, source, path, *others)
 
@@ -246,7 +237,7 @@ def set_rewriting(is_on: bool) -> None:
     if is_rewriting is None:
         _hook_loader()
         _compile.__code__ = _compile.__code__.replace(co_filename=_get_plain_code.__code__.co_filename)
-        builtins.compile = functools.wraps(_compile_plainly)(_compile)
+        builtins.compile = functools.wraps(compile_plainly)(_compile)
         when_imported("_pytest.assertion.rewrite", _hook_pytest)
     is_rewriting = is_on
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy
 
-from _omnum_run import folders, type_tests
+from _omnum_run import packages, type_tests
 from omnum import _native
 from omnum._array import adopted
 
@@ -19,7 +19,9 @@ def _is_asked_by_unchanged_program() -> bool:
     """Such code knows only NumPy's names. A library gets ours, by which it may import the type."""
     caller = sys._getframe(1).f_back
     return (
-        bool(type_tests.is_rewriting) and caller is not None and folders.is_users_namespace(caller.f_globals)
+        bool(type_tests.is_rewriting)
+        and caller is not None
+        and packages.namespace_gets_omnum(caller.f_globals)
     )
 
 

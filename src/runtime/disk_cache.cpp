@@ -42,9 +42,11 @@ struct File {
 std::vector<File> files_with(std::string_view extension) {
   std::vector<File> files;
   if (directory().empty()) return files;
-  for (const Folder folder : {Folder::Common, Folder::Private}) {
+  // Python keeps rewritten modules in the last: see _omnum_run/cache.py.
+  for (const fs::path& folder :
+       {path_of(Folder::Common), path_of(Folder::Private), directory() / "modules"}) {
     std::error_code error;
-    for (fs::directory_iterator next(path_of(folder), error); !error && next != fs::directory_iterator();
+    for (fs::directory_iterator next(folder, error); !error && next != fs::directory_iterator();
          next.increment(error)) {
       if (next->path().extension() != extension) continue;
       std::error_code gone;

@@ -48,7 +48,7 @@ def test_a_script_a_function_a_method_and_a_module(tmp_path):
     for _ in range(2):  # The second run has the module's hooks from their cache.
         found = counts(tmp_path, source, PYTHONDONTWRITEBYTECODE="")
         assert found == {"compiled": 3, "iterations": 1110, "exits": 0}
-    assert len(list(tmp_path.glob("__pycache__/helper.*.pyc"))) == 2
+    assert len(list(tmp_path.glob("__pycache__/helper.*.pyc"))) == 1
     (tmp_path / "helper.py").write_text(SMOOTH.replace("range(1,", "range(51,"))
     assert counts(tmp_path, source, PYTHONDONTWRITEBYTECODE="")["iterations"] == 1060
 

@@ -8,7 +8,7 @@ import os
 import sys
 import time
 
-from _omnum_run import folders
+from _omnum_run import folders, packages
 from _omnum_run.import_hooks import when_imported
 
 TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
@@ -41,11 +41,13 @@ class _Clock:
 
     def __call__(self) -> Any:
         caller = sys._getframe().f_back
-        if caller is None or not (
-            folders.is_timing(caller.f_globals) or caller.f_globals.get("__name__") == "logging"
+        namespace = caller.f_globals if caller else {}
+        if not folders.is_users_namespace(namespace) and namespace.get("__name__") not in (
+            "timeit",
+            "logging",
         ):
             return self._read()
-        if (native := sys.modules.get("omnum._native")) and folders.is_timing(caller.f_globals):
+        if (native := sys.modules.get("omnum._native")) and packages.is_timing(namespace):
             native.synchronize()
         now = self._read()
         reading = next(self._earlier, now + self._offset)

@@ -18,7 +18,7 @@ def _start() -> None:
     if os.environ.get("OMNUM_RUN_PREFIX") == sys.prefix:
         from _omnum_run import redirect
 
-        redirect.install(os.environ.get("OMNUM_RUN_INCLUDE", "").split())
+        redirect.install()
         trace = os.environ.pop("OMNUM_RUN_PROFILE", None)
         if trace:
             from omnum import _profile

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy
 
-from _omnum_run.folders import is_users_class
+from _omnum_run import folders, packages
 from omnum import _native
 
 # They hand objects on without looking into them, so a conversion would only end fusion.
@@ -66,7 +66,9 @@ def _may_provide_arrays(cls: type) -> bool:
 
     A library's own classes hold ndarrays, unless that library uses omnum.
     """
-    if cls in _STANDARD_PROVIDERS or cls.__module__ in ("itertools", "argparse") or is_users_class(cls):
+    if cls in _STANDARD_PROVIDERS or cls.__module__ in ("itertools", "argparse"):
+        return True
+    if packages.namespace_gets_omnum(folders.namespace_of_class(cls) or {}):
         return True
     module = sys.modules.get(str(cls.__module__))
     if str(cls.__module__).partition(".")[0] == "omnum":

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy
 
-from _omnum_run.folders import is_users_namespace
+from _omnum_run.packages import namespace_gets_omnum
 from omnum import _native
 
 Method = Callable[..., Any]
@@ -70,7 +70,7 @@ def _scope_of(function: FunctionType) -> dict[str, Any]:
 
 def _is_programs(function: Any) -> bool:
     return type(function) is FunctionType and (
-        is_users_namespace(function.__globals__) or any(map(_is_ours, _scope_of(function).values()))
+        namespace_gets_omnum(function.__globals__) or any(map(_is_ours, _scope_of(function).values()))
     )
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from _omnum_run import folders, loop_hooks
+from _omnum_run import loop_hooks, packages
 from omnum import _native
 from omnum._loops import sources
 
@@ -46,7 +46,7 @@ def _add_hooks(frame: FrameType) -> None:
 def _may_need_hooks(frame: FrameType) -> bool:
     code = frame.f_code
     is_users = (
-        folders.is_users_namespace(frame.f_globals) or frame.f_globals.get("__package__") == "omnum._bench"
+        packages.namespace_gets_omnum(frame.f_globals) or frame.f_globals.get("__package__") == "omnum._bench"
     )
     has_hooks = bool(code.co_consts) and type(code.co_consts[-1]) is loop_hooks.Unit
     return (

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy
 
-from _omnum_run import folders, loop_hooks, type_tests
+from _omnum_run import loop_hooks, packages, type_tests
 from omnum import _native
 from omnum._composed.registry import Declined, Devices, checked_axis, composes, np, ours
 
@@ -32,7 +32,7 @@ _SHORTEST_BLOCK, _LONGEST_BLOCK = 32, 2048
 def _code_of(function: Any) -> CodeType | None:
     """Of the user's own Python function."""
     plain = function.__func__ if type(function) is MethodType else function
-    is_users = type(plain) is FunctionType and folders.is_users_namespace(plain.__globals__)
+    is_users = type(plain) is FunctionType and packages.namespace_gets_omnum(plain.__globals__)
     return _native.running_code(plain) if loop_hooks.IS_ON and is_users else None
 
 

@@ -6,7 +6,7 @@ import linecache
 import os
 from types import CodeType
 
-from _omnum_run import folders, loop_hooks, type_tests
+from _omnum_run import loop_hooks, packages, type_tests
 
 _JUMPS_BACK = {code for name, code in dis.opmap.items() if name in ("JUMP_BACKWARD", "JUMP_ABSOLUTE")} | {
     code for name, code in dis.opmap.items() if "BACKWARD_IF" in name or name == "FOR_ITER"
@@ -61,7 +61,7 @@ def function_of(code: CodeType) -> Function | str:
     """Its syntax, or why there is none."""
     if code.co_filename in _TRUSTED:
         tree = _trusted_definition(code)
-    elif not folders.is_users("", code.co_filename) and not _is_included(code):
+    elif not packages.gets_omnum("", code.co_filename):
         return f"a call of `{code.co_name}`, which is a library's"
     elif unit := unit_of(code):
         tree = unit.tree()
@@ -86,12 +86,6 @@ def function_of(code: CodeType) -> Function | str:
 
 def _span_of(node: ast.expr) -> tuple[int, int | None, int, int | None]:
     return node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
-
-
-def _is_included(code: CodeType) -> bool:
-    return code.co_filename in loop_hooks.units or any(
-        f"{os.sep}{name.replace('.', os.sep)}" in code.co_filename for name in folders.included
-    )
 
 
 def _candidates(tree: ast.AST, is_lambda: bool) -> list[ast.AST]:
