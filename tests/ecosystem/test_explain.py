@@ -8,6 +8,8 @@ import time
 
 import numpy
 import pytest
+import scipy.linalg
+import scipy.spatial
 
 import omnum as np
 from opencl.implementations import run_on
@@ -49,14 +51,17 @@ def test_a_kernels_time_is_shared_by_cost_among_its_lines():
     ("statement", "cause", "remedy"),
     [
         ("time.sleep(0.05)", "Python", "No change to the program stands out"),
-        ("numpy.exp(host)", "NumPy on large", "x = np.array(x)"),
-        ("host *= 3; host *= 3; host *= 3", "NumPy on large", "x = np.array(x)"),
+        ("numpy.exp(host)", "NumPy on large", "No change to the program stands out"),
+        ("for _ in range(3): host *= 3", "NumPy on large", "x = np.array(x)"),
+        ("import this_takes_long", "imports", "No change to the program stands out"),
         ("for _ in range(20_000): tiny = (tiny * 2 - 1) * 2 - 1", "(small calls|Python)", "ran 20,001 times"),
         ("np.polyfit(ours, ours, 3)", "fallbacks", "NumPy ran polyfit"),
     ],
 )
-def test_a_line_has_its_cause_and_its_remedy(statement, cause, remedy):
+def test_a_line_has_its_cause_and_its_remedy(statement, cause, remedy, tmp_path, monkeypatch):
     """Each line has a profile to itself, so that its rank does not depend on the machine's speed."""
+    (tmp_path / "this_takes_long.py").write_text("x = 1\n" * 3000)
+    monkeypatch.syspath_prepend(tmp_path)
     names = {"time": time, "numpy": numpy, "np": np}
     names |= {"host": numpy.ones(1 << 23), "ours": np.arange(200_000.0), "tiny": np.ones(3)}
     code = compile(statement, "program.py", "exec")
@@ -68,6 +73,22 @@ def test_a_line_has_its_cause_and_its_remedy(statement, cause, remedy):
     assert "tiny" not in statement or profile.causes["small calls"] > 0
     assert sum(profile.causes.values()) == pytest.approx(profile.seconds, rel=0.2)
     assert sys.gettrace() is None
+
+
+@pytest.mark.parametrize(
+    ("statement", "name"),
+    [
+        ("scipy.linalg.eigh(points)", "scipy.linalg.eigh"),
+        ("scipy.spatial.distance.cdist(points, points, 'canberra')", "scipy.spatial.distance.cdist"),
+        ("scipy.spatial.cKDTree(points).query(points + 1)", "compiled code of scipy.spatial"),
+    ],
+)
+def test_a_librarys_time_has_its_functions_name_and_no_remedy(statement, name):
+    names = {"scipy": scipy, "points": numpy.random.default_rng(0).random((300, 300))}
+    with np.profile() as profile:
+        exec(compile(f"for _ in range(3): {statement}", "program.py", "exec"), names)
+    assert "np.array" not in profile.report()
+    assert f"%  {name}, from program.py:1" in profile.report()
 
 
 @pytest.mark.parametrize(

@@ -50,10 +50,11 @@ def under_omnum(*words, **options):
     return run_python("-m", "omnum", "run", *words, **options)
 
 
-def test_the_users_modules_get_omnum_and_libraries_numpy(script, tmp_path):
+def test_every_form_of_import_gets_omnum(script, tmp_path):
     for name in ("helper.py", "site-packages/library.py", "site-packages/named.py"):
         script("import numpy; made = numpy.ones(2)", name)
-    said = under_omnum("--include", "named", script(FORMS), PYTHONPATH=str(tmp_path / "site-packages")).stdout
+    options = ("--exclude", "all", "--include", "named")
+    said = under_omnum(*options, script(FORMS), PYTHONPATH=str(tmp_path / "site-packages")).stdout
     assert said == "{True} False numpy\n"
 
 
@@ -264,7 +265,7 @@ def test_the_profile_of_a_script(script, tmp_path):
     program = """import numpy as np
 x = np.ones(100_000) * 2
 y = np.exp(x)
-print(np.unique(y, axis=0).size + 99_999)
+print(np.unique(y[:5000], axis=0).size + 99_999)
 """
     ran = under_omnum("--profile", script(program))
     assert ran.stdout == "100000\n"

@@ -5,11 +5,12 @@ import json
 import os
 import sys
 import time
+from types import FrameType, FunctionType
 from typing import Any
 
 import numpy
 
-from _omnum_run.folders import library_folders
+from _omnum_run import folders, packages
 from omnum import _native
 from omnum._profile import loops
 from omnum._profile.lines import CAUSES, Line, Place, Span, Stays, lines_of
@@ -28,11 +29,31 @@ def _collect() -> None:
         profile._stays += stays
 
 
+def _owner_of(file: str) -> str:
+    """Of a file that is not the program's own: see src/binding/tools/places.h."""
+    if "importlib" in file and file.startswith("<"):
+        return "Importer"
+    if file.startswith(folders.own_folders()):
+        return "Omnum"
+    return "Package" if not file.startswith("<") and packages.gets_omnum("", file) else "Library"
+
+
+def _function_of(frame: FrameType) -> str:
+    """For a decorator's wrapper, the function that it wraps."""
+    code = frame.f_code
+    name = getattr(code, "co_qualname", code.co_name)
+    held = (frame.f_locals.get(each) for each in code.co_freevars)
+    wrapped = next((each for each in held if type(each) is FunctionType), None)
+    if wrapped is not None:
+        return f"{wrapped.__module__}.{wrapped.__qualname__}"
+    return f"{frame.f_globals.get('__name__')}.{name}"
+
+
 def _trace(is_on: bool) -> None:
     # Code that a library generates is named as that of `python -c` is.
     generated = ["<frozen ", "<omnum"] + ["<string>"] * (sys.argv[:1] != ["-c"])
-    folders = (*library_folders(), *generated, os.path.join(os.path.dirname(numpy.__file__), ""))
-    _native.set_tracing(is_on, [os.fsencode(each) for each in folders])
+    libraries = (*folders.library_folders(), *generated, os.path.join(os.path.dirname(numpy.__file__), ""))
+    _native.set_tracing(is_on, [os.fsencode(each) for each in libraries], _owner_of, _function_of)
 
 
 class Profile:

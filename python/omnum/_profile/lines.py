@@ -1,15 +1,21 @@
 """What each line of a program has cost, and why."""
 
+import functools
+import itertools
+import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from _omnum_run import folders
+
 Place = tuple[str, int]
 
 KERNELS, NUMPY, FALLBACKS, CALLS = "kernels", "NumPy on large arrays", "fallbacks", "small calls"
 TRANSFERS, COMPILING, PYTHON, LOOPS = "transfers", "compiling", "Python", "compiled loops"
-CAUSES = (KERNELS, NUMPY, FALLBACKS, CALLS, TRANSFERS, COMPILING, PYTHON, LOOPS)
+LIBRARIES, IMPORTS = "libraries", "imports"
+CAUSES = (KERNELS, NUMPY, FALLBACKS, CALLS, TRANSFERS, COMPILING, PYTHON, LOOPS, LIBRARIES, IMPORTS)
 _CAUSE_OF_SPAN = {"kernel": KERNELS, "fallback": FALLBACKS, "delegated": NUMPY, "compile": COMPILING}
 # Of a transfer that is worth a remark.
 _LARGE_BYTES = 1 << 16
@@ -32,14 +38,17 @@ class Span(NamedTuple):
 
 
 class Stays(NamedTuple):
-    """A line's wall time outside spans: see src/binding/tools/line_timer.h."""
+    """A line's wall time outside spans: see src/binding/tools/line_timer.cpp."""
 
     place: Place
     hits: int
     python: float
     calls: float
-    numpy: float
+    large_calls: float  # ours, in which NumPy made or updated a large array
+    on_ndarrays: float  # NumPy's, which the line itself made, on large ndarrays
     transfers: float
+    imports: float
+    callees: dict[str, float]  # by a library's function, or the path of its compiled code
 
 
 @dataclass
@@ -65,6 +74,8 @@ class Line:
     # All its seconds, by cause, and how often it began.
     causes: dict[str, float] = field(default_factory=lambda: dict.fromkeys(CAUSES, 0.0), compare=False)
     hits: int = field(default=0, compare=False)
+    libraries: dict[str, float] = field(default_factory=dict, compare=False)  # seconds, by function
+    _on_ndarrays: float = field(default=0, repr=False, compare=False)
     _large_transfers: Counter[tuple[str, str]] = field(default_factory=Counter, repr=False, compare=False)
 
     @property
@@ -85,6 +96,34 @@ class Line:
         else:
             counters = {"run": self.runs, "fallback": self.fallbacks, "delegated": self.delegated}
             counters[span.kind][span.name] += 1
+
+    def _add(self, stays: Stays) -> None:
+        self.hits += stays.hits
+        self._on_ndarrays += stays.on_ndarrays
+        for cause, seconds in (
+            (PYTHON, stays.python),
+            (CALLS, stays.calls),
+            (NUMPY, stays.large_calls + stays.on_ndarrays),
+            (TRANSFERS, stays.transfers),
+            (IMPORTS, stays.imports),
+            (LIBRARIES, sum(stays.callees.values())),
+        ):
+            self.causes[cause] += seconds
+        for callee, seconds in stays.callees.items():
+            name = _public_name(callee)
+            self.libraries[name] = self.libraries.get(name, 0) + seconds
+
+
+@functools.cache
+def _public_name(callee: str) -> str:
+    """A function is defined in a private module, and known by the package that exports it."""
+    if os.path.isabs(callee):
+        installed = folders.installed_module(callee)
+        package = installed[0].split(".") if installed else os.path.basename(callee).split(".")[:1]
+        public = itertools.takewhile(lambda part: part.isidentifier() and part[0] != "_", package)
+        return f"compiled code of {'.'.join(public) or package[0]}"
+    *owners, function = callee.split(".")
+    return ".".join([*owners[:1], *(part for part in owners[1:] if not part.startswith("_")), function])
 
 
 class _Lines(dict[Place, Line]):
@@ -108,9 +147,7 @@ def lines_of(
             line.fused_into |= {span.place} - {place}
     count = len(lines)
     for each in stays:
-        lines[each.place].hits += each.hits
-        for cause, seconds in zip((PYTHON, CALLS, NUMPY, TRANSFERS), each[2:], strict=True):
-            lines[each.place].causes[cause] += seconds
+        lines[each.place]._add(each)
     # A compiled loop is one of our calls, on the line of its head.
     for place in in_loops.keys() & lines.keys():
         causes = lines[place].causes

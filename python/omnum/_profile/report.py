@@ -5,14 +5,16 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 
+from _omnum_run import folders, type_tests
 from omnum._profile.lines import (
     CALLS,
     CAUSES,
     COMPILING,
     FALLBACKS,
+    IMPORTS,
     KERNELS,
+    LIBRARIES,
     LOOPS,
-    NUMPY,
     PYTHON,
     TRANSFERS,
     Line,
@@ -24,14 +26,20 @@ from omnum._profile.loops import Loop, around
 _LEAST_SHARE, _LEAST_GAIN = 0.005, 0.02
 # A line that does something so often does it in a loop.
 _OFTEN = 3
+_MOST_LIBRARY_FUNCTIONS = 8
 _TRANSFER_REMEDIES = {
     ("upload", "ndarray"): "uploaded a plain ndarray, as at each use: convert it once, with x = np.array(x)",
     ("download", ""): "fetched an array. If it indexes a plain ndarray, convert that once, with np.array",
 }
 
+# By the file that IPython has compiled a cell as.
+cell_names: dict[str, str] = {}
+
 
 def short(place: Place) -> str:
-    return f"{os.path.basename(place[0])}:{place[1]}"
+    file, number = place
+    installed = folders.installed_module(file)
+    return f"{cell_names.get(file) or (installed[0] if installed else os.path.basename(file))}:{number}"
 
 
 def _source(line: Line) -> str:
@@ -48,53 +56,47 @@ def _transfer_notes(line: Line) -> list[str]:
 
 
 def _remedies(line: Line, known: dict[Place, Loop]) -> Iterator[tuple[float, str]]:
-    """Each with the seconds that it bears on."""
-    causes = line.causes
+    """Each with the seconds that it bears on. None is given unless the user can apply it, and would gain."""
+    causes, is_repeated = line.causes, line.hits >= _OFTEN
+    yield causes[COMPILING], "Kernels were compiled. They are cached, so the next run is quicker."
+    if folders.installed_module(line.file):
+        return
     if line.fallbacks:
         yield (
             causes[FALLBACKS],
-            (
-                f"NumPy ran {', '.join(line.fallbacks)}. Move it out of the loop, or use a native function: "
-                "OMNUM_FALLBACK=warn names any argument that is in the way."
-            ),
+            f"NumPy ran {', '.join(line.fallbacks)}. OMNUM_FALLBACK=warn names any argument to blame.",
         )
-    if not line.delegated:
+    # A conversion takes a pass of its own, which one use does not repay.
+    if is_repeated:
         yield (
-            causes[NUMPY],
-            (
-                "NumPy or another library worked on large ndarrays. If your own code computes on them, "
-                "convert them once, with x = np.array(x)."
-            ),
+            line._on_ndarrays,
+            "NumPy worked on a plain ndarray here. If it is the same one each time, convert it before the "
+            "loop, with x = np.array(x).",
         )
-    if line.runs["shared memory"] >= _OFTEN:
+    if line.runs["shared memory"] >= _OFTEN * max(line.hits, 1):
         yield (
             causes[KERNELS] / 2,
-            (
-                "An operand's memory is also an ndarray's, so no operation can wait to fuse. "
-                "Work on a copy, with x = np.array(x)."
-            ),
+            "These operations ran one by one, since an ndarray shares an operand's memory. "
+            "Work on a copy, with x = np.array(x).",
         )
-    yield (
-        causes[TRANSFERS],
-        " ".join(_transfer_notes(line)) or "Data crossed the bus. Read only scalars in a loop.",
-    )
-    yield causes[COMPILING], "Kernels were compiled. They are cached, so the next run is quicker."
-    is_small_calls = line.hits >= _OFTEN and causes[CALLS] > causes[KERNELS] and not line.kernels
-    if (is_small_calls or line.hits >= 100 * _OFTEN) and not causes[LOOPS]:
-        yield (
-            causes[PYTHON] + causes[CALLS] * is_small_calls,
-            f"It ran {line.hits:,} times in Python. {_loop_remedy(line, known)}",
-        )
+    if notes := _transfer_notes(line):
+        yield causes[TRANSFERS], " ".join(notes)
+    is_small_calls = is_repeated and causes[CALLS] > causes[KERNELS] and not line.kernels
+    is_in_python = (is_small_calls or line.hits >= 100 * _OFTEN) and not causes[LOOPS]
+    # Compiling a loop gains nothing if most of its time is a library's.
+    seconds = causes[PYTHON] + causes[CALLS] * is_small_calls
+    if is_in_python and seconds > causes[LIBRARIES] and (remedy := _loop_remedy(line, known)):
+        yield seconds, f"It ran {line.hits:,} times in Python. {remedy}"
 
 
-def _loop_remedy(line: Line, known: dict[Place, Loop]) -> str:
+def _loop_remedy(line: Line, known: dict[Place, Loop]) -> str | None:
     loop = around((line.file, line.number), known)
-    if loop is None:
-        return "The loop that calls it is not compiled: see the list of loops."
-    if loop.obstacle:
+    if loop and loop.obstacle:
         return f"Its loop is not compiled because of {_obstacle(loop)}. Move that out, or rewrite it."
-    if loop.iterations or (loop.file, loop.number) in known:
+    if loop and loop.iterations:
         return "That was while its loop's code was made. The code is cached, so the next run is quicker."
+    if type_tests.is_rewriting:
+        return None
     return "Its loop was not compiled. A plain import compiles only hot functions: try `omnum run`."
 
 
@@ -117,6 +119,21 @@ def _loop_list(lines: list[Line], known: dict[Place, Loop], total: float) -> lis
             state += f" {_obstacle(loop)}"
         rows.append(f"  {short((loop.file, loop.number))}  {state}")
     return ["Loops:", *rows] if rows else []
+
+
+def _library_list(lines: list[Line], total: float) -> list[str]:
+    by_function: dict[str, dict[Place, float]] = {}
+    for line in lines:
+        for function, seconds in line.libraries.items():
+            by_function.setdefault(function, {})[line.file, line.number] = seconds
+    slowest = sorted(((sum(places.values()), name) for name, places in by_function.items()), reverse=True)
+    rows = [
+        f"{seconds:9.3f} s {seconds / total:4.0%}  {name}, "
+        f"from {short(max(by_function[name], key=by_function[name].__getitem__))}"
+        for seconds, name in slowest[:_MOST_LIBRARY_FUNCTIONS]
+        if seconds >= _LEAST_GAIN * total
+    ]
+    return ["In libraries:", *rows] if rows else []
 
 
 def _advice(lines: list[Line], known: dict[Place, Loop], total: float) -> list[str]:
@@ -145,9 +162,11 @@ def _notes(line: Line) -> list[str]:
 
 
 def _table(lines: list[Line], total: float, most: int | None) -> list[str]:
+    least = _LEAST_SHARE * (total - sum(line.causes[IMPORTS] for line in lines))
+
     def is_shown(rank: int, line: Line) -> bool:
         is_notable = line.fallbacks or line.delegated or _transfer_notes(line)
-        return bool(most is None or is_notable or (rank < most and line.wall_seconds >= _LEAST_SHARE * total))
+        return bool(most is None or is_notable or (rank < most and line.wall_seconds >= least))
 
     rows, rest = [f"{'ms':>9} {'':>4} {'mostly':21} {'kernels':>7} {'MB moved':>9} {'MB sent':>8}  line"], []
     for rank, line in enumerate(sorted(lines, key=lambda line: -line.wall_seconds)):
@@ -171,10 +190,12 @@ def as_text(
     summary = [
         f"{each:9.3f} s {each / total:4.0%}  {cause}"
         for cause, each in sorted(causes.items(), key=lambda item: -item[1])
+        if each > 0
     ]
     parts = (
         [f"omnum: {total:.3f} s, by cause:", *summary],
-        _advice(lines, known, total),
+        _advice(lines, known, total - causes[IMPORTS]),
+        _library_list(lines, total),
         _loop_list(lines, known, total),
         _table(lines, total, most),
     )

@@ -41,6 +41,10 @@ inline PyObject* for_caller(PyObject* result) {
 // Changes back the lists and dicts that foreign code has been given as results, but for the first so many.
 void end_loans(std::size_t kept) noexcept;
 
+// Between these, a profile counts the thread's time as that library's: see tools/line_timer.cpp.
+bool begin_timed_call(const Library& library) noexcept;
+void end_timed_call(const void* callee) noexcept;
+
 // It has no destructor to run, since Python may end the thread within the call.
 template <class Call> [[gnu::always_inline]] inline auto call_foreign_code(const Library& library,
                                                                            const Call& call) {

@@ -133,7 +133,10 @@ bool is_unsettled(const Entry& entry) {
 [[gnu::always_inline]] inline Word call_plainly(const Form& form, const Words& words, const Entry& entry) {
   const auto call = [&] { return entry.function(words[0], words[1], words[2], words[3], words[4]); };
   if (form.is_index) return call();
+  const bool is_timed = trace::is_on.load(std::memory_order_relaxed) && begin_timed_call(*entry.library);
   const Word result = call_foreign_code(*entry.library, call);
+  if (is_timed) [[unlikely]]
+    end_timed_call(entry.library);
   if (!form.gives_status && result != 0 && Py_TYPE(as<PyObject>(result))->tp_vectorcall_offset > 0)
       [[unlikely]]
     intercept_new_function(as<PyObject>(result));

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 
+#include "binding/interop/foreign_caller.h"
 #include "binding/object/boundary.h"
 #include "binding/object/own_objects.h"
 #include "binding/tools/places.h"
@@ -13,27 +15,34 @@
 namespace omnum::binding {
 namespace {
 
-// NumPy's work is large if it makes or updates so many bytes, or if its Python code takes so long.
+// NumPy's work is large if it makes or updates so many bytes.
 constexpr std::size_t kLargeBytes = 64 << 10;
-constexpr double kLargeSeconds = 30e-6;
 
 struct LineTime {
   std::int64_t hits = 0;
-  double python = 0, calls = 0, numpy = 0, transfers = 0;
+  double python = 0, calls = 0, large_calls = 0, on_ndarrays = 0, transfers = 0, imports = 0;
+  std::map<std::string, double> callees;
 };
 
-// One stay on a line.
+// A call from one owner's code into another's.
+struct Crossing {
+  const void* frame = nullptr;  // or a compiled library
+  Owner owner = Owner::Program;
+  std::string callee;  // a library's function, or the path of a compiled library
+};
+
+// One stay on a line, within one crossing.
 struct Stay {
   trace::Origin line = 0;
   double outside = 0, inside = 0;  // of our calls
   double spans_before = 0;
   std::int64_t moved_before = 0;
-  bool has_entered_numpy = false, has_imported = false;
 };
 
 struct Timer {
   std::vector<LineTime> lines;  // by origin
   Stay stay;
+  std::vector<Crossing> crossings{1};
   double since = 0;
   int depth = 0;  // of our calls
   std::atomic<bool> has_large_work{false};
@@ -68,29 +77,64 @@ void move_to(trace::Origin line) {
   const double outside = std::max(stay.inside + stay.outside - in_spans - inside, 0.0);
   const bool is_large = timer().has_large_work.exchange(false);
   LineTime& time = time_of(stay.line);
-  if (stay.has_imported) return void(time.python += inside + outside);
-  double& of_calls = is_large ? time.numpy : time.calls;
+  const Crossing& within = timer().crossings.back();
+  if (within.owner == Owner::Importer) return void(time.imports += inside + outside);
+  double& of_calls = is_large ? time.large_calls : time.calls;
   (moved != stay.moved_before ? time.transfers : of_calls) += inside;
-  (is_large || (stay.has_entered_numpy && outside > kLargeSeconds) ? time.numpy : time.python) += outside;
+  if (within.owner == Owner::Library) {
+    time.callees[within.callee] += outside;
+  } else if (within.owner == Owner::Omnum) {
+    of_calls += outside;
+  } else {
+    (is_large ? time.on_ndarrays : time.python) += outside;
+  }
+}
+
+void cross(Crossing crossing) {
+  move_to(timer().stay.line);
+  timer().crossings.push_back(std::move(crossing));
+}
+
+bool is_in_program() { return timer().crossings.back().owner == Owner::Program && timer().depth == 0; }
+
+// What a package does as it is imported is a part of the import.
+bool has_its_lines_timed(Owner owner) {
+  return owner == Owner::Program ||
+         (owner == Owner::Package && timer().crossings.back().owner != Owner::Importer);
+}
+
+void enter_frame(PyFrameObject* frame, Owner owner) {
+  const Owner within = timer().crossings.back().owner;
+  if (has_its_lines_timed(owner)) {
+    if (within != Owner::Program) cross({frame, Owner::Program, ""});
+    return;
+  }
+  if (owner == Owner::Importer ? within != owner : is_in_program())
+    cross({frame, owner, owner == Owner::Library ? function_of(frame) : ""});
+  nb::handle(reinterpret_cast<PyObject*>(frame)).attr("f_trace_lines") = false;
+}
+
+void leave_frame(PyFrameObject* frame, Owner owner) {
+  if (has_its_lines_timed(owner)) {
+    const nb::object caller = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetBack(frame)));
+    move_to(origin_of(reinterpret_cast<PyFrameObject*>(caller.ptr())));
+  }
+  end_timed_call(frame);
 }
 
 int trace_event(PyObject* /*self*/, PyFrameObject* frame, int event, PyObject* /*argument*/) try {
   const Owner owner = owner_of(frame);
-  if (owner != Owner::Program && event == PyTrace_CALL) {
-    timer().stay.has_entered_numpy |= owner == Owner::NumPy && timer().depth == 0;
-    timer().stay.has_imported |= owner == Owner::Importer;
-    return PyObject_SetAttrString(reinterpret_cast<PyObject*>(frame), "f_trace_lines", Py_False);
-  }
-  if (owner == Owner::Program && event == PyTrace_LINE) {
+  if (event == PyTrace_CALL) {
+    enter_frame(frame, owner);
+  } else if (event == PyTrace_RETURN) {
+    leave_frame(frame, owner);
+  } else if (event == PyTrace_LINE && has_its_lines_timed(owner)) {
     move_to(origin_of(frame));
     ++time_of(timer().stay.line).hits;
-  } else if (owner == Owner::Program && event == PyTrace_RETURN) {
-    const nb::object caller = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetBack(frame)));
-    move_to(origin_of(reinterpret_cast<PyFrameObject*>(caller.ptr())));
   }
   return 0;
-} catch (const std::bad_alloc&) {
-  return PyErr_NoMemory(), -1;
+} catch (...) {
+  return translate_exception(), -1;
 }
 
 void note_bytes(std::size_t bytes) {
@@ -131,6 +175,18 @@ void CallTimer::leave() noexcept {
   --timer().depth;
 }
 
+bool begin_timed_call(const Library& library) noexcept {
+  if (!is_timed || !is_in_program()) return false;
+  cross({&library, Owner::Library, library.path});
+  return true;
+}
+
+void end_timed_call(const void* callee) noexcept {
+  if (!is_timed || timer().crossings.back().frame != callee) return;
+  move_to(timer().stay.line);
+  timer().crossings.pop_back();
+}
+
 void start_line_timer() {
   if (PyThreadState_Get()->c_tracefunc != nullptr || timer().allocator) return;
   watch_operator<&PyNumberMethods::nb_inplace_add>();
@@ -141,6 +197,7 @@ void start_line_timer() {
   if (timer().allocator.is(PyDataMem_DefaultHandler))
     checked(PyDataMem_SetHandler(watching_allocator().ptr()));
   is_timed = true;
+  timer().crossings.resize(1);
   timer().since = trace::now();
   timer().stay = {.line = origin_of(PyEval_GetFrame()), .spans_before = trace::seconds_in_spans()};
   PyEval_SetTrace(line_tracer = trace_event, nullptr);
@@ -156,9 +213,14 @@ nb::list take_line_times() {
   if (is_timed) move_to(timer().stay.line);
   nb::list all;
   for (trace::Origin line = 0; const LineTime& each : std::exchange(timer().lines, {})) {
-    if (each.python + each.calls + each.numpy + each.transfers > 0)
-      all.append(
-          nb::make_tuple(line_of(line), each.hits, each.python, each.calls, each.numpy, each.transfers));
+    nb::dict callees;
+    for (const auto& [name, seconds] : each.callees)
+      callees[checked(PyUnicode_DecodeFSDefault(name.c_str()))] = seconds;
+    const double own =
+        each.python + each.calls + each.large_calls + each.on_ndarrays + each.transfers + each.imports;
+    if (own > 0 || !each.callees.empty())
+      all.append(nb::make_tuple(line_of(line), each.hits, each.python, each.calls, each.large_calls,
+                                each.on_ndarrays, each.transfers, each.imports, callees));
     ++line;
   }
   return all;

@@ -9,8 +9,7 @@ namespace omnum::binding {
 void start_line_timer();
 void stop_line_timer();
 
-// For each line since the last call: its place, how often it began, and its seconds in Python, in our calls, in NumPy on
-// large arrays, and in our calls that moved data.
+// For each line since the last call, the members of `Stays` in omnum/_profile/lines.py.
 nb::list take_line_times();
 
 }  // namespace omnum::binding

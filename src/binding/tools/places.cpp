@@ -15,11 +15,14 @@ struct Code {
   nb::object code;  // so that its address stays its own
   std::string file;
   Owner owner = Owner::Program;
+  bool is_owner_known = true;
+  std::string function;
   std::unordered_map<int, trace::Origin> lines;
 };
 
 struct Places {
   std::vector<std::string> libraries;
+  nb::object owner_of_file, name_of_frame;
   std::unordered_map<PyObject*, Code> codes;
   std::map<Place, trace::Origin> numbers;
   std::vector<Place> all{{"<unknown>", 0}};
@@ -38,27 +41,47 @@ Code& code_of(PyFrameObject* frame) {
       nb::steal(PyUnicode_EncodeFSDefault(reinterpret_cast<PyCodeObject*>(code.ptr())->co_filename));
   if (!name) PyErr_Clear();
   known = {code, name ? PyBytes_AS_STRING(name.ptr()) : ""};
-  for (const std::string& folder : places().libraries) {
-    if (known.file.starts_with(folder))
-      known.owner = &folder == &places().libraries.back() ? Owner::NumPy : Owner::Library;
-  }
-  if (known.file.starts_with("<frozen importlib")) known.owner = Owner::Importer;
+  const auto has_it = [&](const std::string& folder) { return known.file.starts_with(folder); };
+  known.is_owner_known = std::ranges::none_of(places().libraries, has_it);
+  if (!known.is_owner_known) known.owner = Owner::Library;
   return known;
 }
 
 }  // namespace
 
-void set_library_folders(std::vector<std::string> folders) {
+void set_libraries(std::vector<std::string> folders, nb::object owner_of_file, nb::object name_of_frame) {
+  places().name_of_frame = std::move(name_of_frame);
   places().libraries = std::move(folders);
+  places().owner_of_file = std::move(owner_of_file);
   const auto forgotten = std::exchange(places().codes, {});
 }
 
-Owner owner_of(PyFrameObject* frame) { return code_of(frame).owner; }
+Owner owner_of(PyFrameObject* frame) {
+  if (const Code& code = code_of(frame); code.is_owner_known) return code.owner;
+  const nb::object answer = places().owner_of_file(code_of(frame).code.attr("co_filename"));
+  const std::string_view name = nb::cast<const char*>(answer);
+  // Another thread may have ended the profile meanwhile, so the entry is looked up again.
+  Code& code = code_of(frame);
+  code.is_owner_known = true;
+  return code.owner = name == "Package"    ? Owner::Package
+                      : name == "Omnum"    ? Owner::Omnum
+                      : name == "Importer" ? Owner::Importer
+                                           : Owner::Library;
+}
+
+std::string function_of(PyFrameObject* frame) {
+  if (const Code& code = code_of(frame); !code.function.empty()) return code.function;
+  const nb::object answer = places().name_of_frame(nb::handle(reinterpret_cast<PyObject*>(frame)));
+  std::string name = nb::cast<const char*>(answer);
+  // One closure's code serves many functions.
+  if (Code& code = code_of(frame); nb::len(nb::getattr(code.code, "co_freevars")) == 0) code.function = name;
+  return name;
+}
 
 trace::Origin origin_of(PyFrameObject* frame) {
   if (frame == nullptr) return 0;
   Code& code = code_of(frame);
-  if (code.owner != Owner::Program) {
+  if (code.owner != Owner::Program && code.owner != Owner::Package) {
     const nb::object caller = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetBack(frame)));
     if (caller) return origin_of(reinterpret_cast<PyFrameObject*>(caller.ptr()));
   }

@@ -37,10 +37,11 @@ nb::list take_spans() {
   return spans;
 }
 
-void set_tracing(bool is_on, const std::vector<nb::bytes>& libraries) {
+void set_tracing(bool is_on, const std::vector<nb::bytes>& libraries, const nb::callable& owner_of_file,
+                 const nb::callable& name_of_frame) {
   std::vector<std::string> folders(libraries.size());
   std::ranges::transform(libraries, folders.begin(), &nb::bytes::c_str);
-  set_library_folders(std::move(folders));
+  set_libraries(std::move(folders), owner_of_file, name_of_frame);
   is_on ? start_line_timer() : stop_line_timer();
   trace::is_on = is_on;
 }
