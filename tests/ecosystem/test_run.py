@@ -265,7 +265,7 @@ def test_the_profile_of_a_script(script, tmp_path):
     program = """import numpy as np
 x = np.ones(100_000) * 2
 y = np.exp(x)
-print(np.unique(y[:5000], axis=0).size + 99_999)
+print(np.unique(y[:50_000], axis=0).size + 99_999)
 """
     ran = under_omnum("--profile", script(program))
     assert ran.stdout == "100000\n"
