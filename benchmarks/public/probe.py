@@ -183,7 +183,7 @@ class _OffFinder:
 
 
 def _give_cupy_for_numpy() -> None:
-    """To the same modules that `omnum run` gives omnum."""
+    """To the program's own modules."""
     from _omnum_run.folders import is_users_namespace
 
     original = builtins.__import__
@@ -191,7 +191,9 @@ def _give_cupy_for_numpy() -> None:
     def importing(
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
-        if level == 0 and name.partition(".")[0] == "numpy" and is_users_namespace(globals or {}):
+        # NumPy's compiled code imports its private modules from whatever frame is running.
+        is_public = level == 0 and name.partition(".")[0] == "numpy" and "._" not in name
+        if is_public and is_users_namespace(globals or {}):
             name = "cupy" + name.removeprefix("numpy")
         return original(name, globals, locals, fromlist, level)
 
