@@ -122,3 +122,13 @@ def test_fromfunction_fuses_or_compiles(user):
         )
         assert_same(*(each[0] if function else each for each in (ours, numpys)))
     assert omnum.stats()["fallbacks"] == before
+
+
+@pytest.mark.parametrize("otypes", ["D", [complex], [numpy.dtype("f4")], [object]], ids=str)
+def test_each_spelling_of_the_result_types(otypes):
+    def halve(x):
+        return x / 2
+
+    x = numpy.arange(1000.0)
+    got, expected = (np.vectorize(halve, otypes)(x) for np in (omnum, numpy))
+    assert (got.dtype, got.tolist()) == (expected.dtype, expected.tolist())

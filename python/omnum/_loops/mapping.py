@@ -101,15 +101,15 @@ class vectorize(numpy.vectorize, metaclass=_AnyVectorize):
         # Without `otypes`, NumPy calls the function on the first elements. Only those are fetched.
         firsts = [each[(slice(1),) * each.ndim] if each.ndim else each for each in arrays]
         ufunc, otypes = self._get_ufunc_and_otypes(func=func, args=firsts)  # type: ignore[attr-defined]
-        if len(otypes) != 1 or otypes[0] not in "?bBhHiIlfdFD":
+        if len(otypes) != 1 or (letter := numpy.dtype(otypes[0]).char) not in "?bBhHiIlfdFD":
             outputs = ufunc(*[numpy.array(each, object) for each in arrays])
             results = tuple(map(numpy.asanyarray, outputs if len(otypes) > 1 else [outputs], otypes))
             return results if len(otypes) > 1 else results[0]
         from omnum._loops import array_form
 
         shape = numpy.broadcast_shapes(*[each.shape for each in arrays])
-        fused = array_form.evaluate(func, arrays, shape, otypes[0])
-        return _call_on_each(func, ufunc, otypes[0], arrays, shape) if fused is None else fused
+        fused = array_form.evaluate(func, arrays, shape, letter)
+        return _call_on_each(func, ufunc, letter, arrays, shape) if fused is None else fused
 
 
 def _count_of(arrays: list[Any]) -> int:
