@@ -36,7 +36,7 @@ def _replacement(name: Any, has_list: bool) -> str | None:
     """The module to import in its place, if any. A private module stays NumPy's."""
     if (
         not isinstance(name, str)
-        or name.partition(".")[0] != "numpy"
+        or name.partition(".")[0] not in ("numpy", "scipy")
         or not _runs_users_code(sys._getframe(2))
     ):
         return None
@@ -47,6 +47,9 @@ def _replacement(name: Any, has_list: bool) -> str | None:
         if is_bad_setting(error):
             raise SystemExit(f"omnum: {error}") from None
         raise
+    # SciPy stays itself, but omnum must be there to take its calls.
+    if name.startswith("scipy"):
+        return None
     if "._" not in name:
         return "omnum" + name.removeprefix("numpy")
     _originals["__import__"](name)

@@ -46,6 +46,9 @@ std::optional<DType> natural_dtype(const OpInfo& op, std::span<const Operand> op
     const DType dtype = smallest_float_for(operands[0].dtype());
     return dtype == DType::F16 ? std::nullopt : std::optional(dtype);
   }
+  // For a narrower operand, the loop that NumPy picks depends on the order in which the lender has listed them.
+  const auto is_narrow = [](const Operand& operand) { return !operand.weak && size_of(operand.dtype()) < 4; };
+  if (op.typing == Typing::Lent && std::ranges::any_of(operands, is_narrow)) return std::nullopt;
   const DType common = promote(operands);
   if (op.typing == Typing::Double) return promote(common, DType::F64);
   if (op.typing == Typing::Quotient && !is_inexact(common)) return DType::F64;
@@ -55,7 +58,9 @@ std::optional<DType> natural_dtype(const OpInfo& op, std::span<const Operand> op
 }
 
 bool accepts(const OpInfo& op, std::span<const Operand> operands, DType requested) {
-  if (op.result != Result::Same || op.typing == Typing::Scale || op.typing == Typing::Double) return false;
+  if (op.result != Result::Same || op.typing == Typing::Scale || op.typing == Typing::Double ||
+      op.typing == Typing::Lent)
+    return false;
   return std::ranges::all_of(operands, [&](const Operand& operand) {
     return operand.weak ? kind_of(operand.dtype()) <= kind_of(requested)
                         : can_cast_same_kind(operand.dtype(), requested);

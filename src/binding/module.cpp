@@ -95,6 +95,7 @@ NB_MODULE(_native, module) {
   bind_functions(module);
   bind_composed(module);
   bind_primitives(module);
+  bind_lent_ufuncs(module);
   bind_legacy_draws(module);
   bind_array(module);
   bind_interop(module);

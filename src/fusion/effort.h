@@ -25,6 +25,7 @@ struct Effort {
   bool uses_float32 = false;
   bool divides_float32 = false;  // or takes a square root
   bool is_sequential = false;
+  bool is_only_for_cpu = false;
   bool is_scalar_on_cpu = false;  // It would use one lane of one core.
 };
 

@@ -27,6 +27,7 @@ enum class Typing : std::uint8_t {
   Compare,   // as Common, but integers always compare exactly
   Truth,     // bool
   Scale,     // the first operand's; the second is an integer
+  Lent,      // as Common, but only from operands of 32 bits or more
 };
 
 enum class Result : std::uint8_t { Same, Bool, Real, Byte };
@@ -65,6 +66,11 @@ inline constexpr std::size_t kMaxArity = 3;
 constexpr const OpInfo& info(Op op) { return kOps[static_cast<std::size_t>(op)]; }
 
 constexpr bool is_derived(Op op) { return op >= Op::FloatPower; }
+
+inline constexpr Op kFirstLentOp = Op::Erf;
+inline constexpr std::string_view kLentPrefix = "lent_";
+constexpr bool is_lent(Op op) { return op >= kFirstLentOp && !is_derived(op); }
+constexpr bool is_only_for_cpu(Op op) { return op >= Op::Agm && !is_derived(op); }
 
 constexpr std::optional<Op> op_named(std::string_view name) {
   for (std::size_t i = 0; i < kOpCount; ++i) {

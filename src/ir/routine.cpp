@@ -13,6 +13,8 @@ const char* name_of(const Compress& /*compress*/) { return "compress"; }
 const char* name_of(const Pcg64& /*generator*/) { return "random"; }
 const char* name_of(const Twister& /*generator*/) { return "random"; }
 const char* name_of(const Transform& /*transform*/) { return "fft"; }
+const char* name_of(const Recurrence& /*recurrence*/) { return "filter"; }
+const char* name_of(const SparseProduct& /*product*/) { return "sparse product"; }
 const char* name_of(const Factorisation& factorisation) {
   return std::array{"solve", "det", "lu", "cholesky"}[factorisation.kind];
 }
@@ -25,6 +27,10 @@ std::int64_t work_size(const Pcg64& generator) { return generator.count; }
 std::int64_t work_size(const Twister& generator) { return generator.blocks * Twister::kWords; }
 std::int64_t work_size(const Transform& transform) {
   return 2 * transform.steps[0].lines() * transform.steps[0].length * std::ssize(transform.steps);
+}
+std::int64_t work_size(const Recurrence& each) { return each.lines * each.length * each.sections; }
+std::int64_t work_size(const SparseProduct& product) {
+  return (product.rows + product.entries) * product.columns;
 }
 std::int64_t work_size(const Factorisation& each) {
   return each.count * each.rows * (each.cols + each.sides) * (1 + each.cols / 4);

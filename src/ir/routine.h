@@ -8,6 +8,7 @@
 
 #include "ir/factorisation.h"
 #include "ir/kernel.h"
+#include "ir/recurrence.h"
 
 namespace omnum {
 
@@ -107,6 +108,14 @@ struct Transform {
   std::int64_t kept() const { return kind == FromReal ? steps[0].length / 2 + 1 : steps[0].length; }
 };
 
+// A matrix of compressed rows times a dense one. The operands are dense: the rows' starts and the entries' columns, of int32 or
+// int64; and of float32 or float64 the entries, the other factor and the result. Only the CPU has it, since the matrix is in
+// memory that others may change, which a card would have to upload for each product.
+struct SparseProduct {
+  std::int64_t rows = 0, entries = 0;
+  std::int64_t columns = 1;  // of the dense factor
+};
+
 // Several results lie end to end in the last operand, so that a node is still one buffer. A status is one of them: the
 // caller reduces it to a scalar, and reads that.
 struct Routine {
@@ -116,7 +125,9 @@ struct Routine {
     Range offset_range;  // of the offsets that are added to the layout's
   };
 
-  std::variant<MatrixProduct, Scatter, Scan, Sort, Compress, Pcg64, Twister, Transform, Factorisation> what;
+  std::variant<MatrixProduct, Scatter, Scan, Sort, Compress, Pcg64, Twister, Transform, Factorisation,
+               Recurrence, SparseProduct>
+      what;
   std::vector<Operand> operands;  // Only the last is written, and its buffer is no other's.
   FpWarningMask fp_warning_mask;
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "devices/registry.h"
+
 namespace omnum::placement {
 namespace {
 
@@ -38,6 +40,7 @@ void add_nest(fusion::Effort& effort, const fusion::PlannedNest& nest) {
     const DType dtype = kernel.code[instruction.operands[instruction.arity() - 1]].dtype;
     const Op op = instruction.code == Code::Reduce ? combining_op(instruction.reduction) : instruction.op;
     effort.arithmetic[precision_of(dtype)] += static_cast<double>(product(extents)) * info(op).cost;
+    effort.is_only_for_cpu |= is_only_for_cpu(op);
     const bool divides = op == Op::Divide || op == Op::Reciprocal || op == Op::Sqrt || op == Op::FloorDivide;
     effort.divides_float32 |= divides && real_of(dtype) == DType::F32;
   }
@@ -109,6 +112,13 @@ struct RoutineCost {
         entries * static_cast<double>(each.cols) * (kind_of(routine.dtype()) == kComplex ? 4 : 1);
   }
 
+  // A GPU has a work-item for each line.
+  void operator()(const Recurrence& each) const {
+    effort.is_sequential = each.lines < each.length;
+    effort.arithmetic[precision_of(routine.dtype())] += 4 * static_cast<double>(effort.size * each.order);
+  }
+
+  void operator()(const SparseProduct& /*product*/) const { effort.is_only_for_cpu = true; }
   void operator()(const Compress& /*compress*/) const {}
   void operator()(const Pcg64& /*generator*/) const {}
   // Its passes are short, but each has few groups.
@@ -160,8 +170,8 @@ fusion::Effort effort_of(const fusion::Job& job) {
 
 bool can_run(const Device& device, const fusion::Effort& effort) {
   const Capabilities& can = device.capabilities;
-  return device.is_usable() && (can.has_float64 || !effort.uses_float64) &&
-         effort.largest_buffer <= can.largest_allocation &&
+  return device.is_usable() && (!effort.is_only_for_cpu || &device == &devices::host_device()) &&
+         (can.has_float64 || !effort.uses_float64) && effort.largest_buffer <= can.largest_allocation &&
          (device.uses_host_memory() || effort.total_bytes <= can.memory);
 }
 

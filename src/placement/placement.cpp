@@ -304,7 +304,8 @@ Placement place(const Locked& lock, const fusion::Job& job, bool for_host, bool 
         repays_fetching(job.root().small_uses / kPatienceOnCard, bytes_away(job)))
       return coming_home();
     if (can_run(*requested, effort)) return {*requested, kAsked};
-    return {devices::host_device(), "the device that the program named lacks the dtype or the memory"};
+    return {devices::host_device(),
+            "the device that the program named lacks the dtype, the operation or the memory"};
   }
   const bool is_light = running_seconds(ordinary_cpu(1), effort) < kLightSeconds;
   if (is_light && bytes_away(job) == 0) return {devices::host_device(), kStaysWithData};

@@ -39,6 +39,7 @@ struct alignas(16) float4 {
 UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(trunc) UNARY(rint) UNARY(sqrt) UNARY(cbrt) UNARY(exp) UNARY(exp2)
 UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(sin) UNARY(cos) UNARY(tan) UNARY(sinh) UNARY(cosh)
 UNARY(tanh) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(asinh) UNARY(acosh) UNARY(atanh)
+UNARY(erf) UNARY(erfc) UNARY(tgamma) UNARY(lgamma)
 BINARY(fmin, float, double) BINARY(fmax, float, double) BINARY(fmod, float, double) BINARY(pow, float, double)
 BINARY(atan2, float, double) BINARY(hypot, float, double) BINARY(copysign, float, double)
 BINARY(nextafter, float, double) BINARY(ldexp, int, int)

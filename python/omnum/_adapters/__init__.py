@@ -1,11 +1,12 @@
 """Makes other code take our arrays for ndarrays: compiled code at one boundary, Python case by case.
 
-An adapter only converts arguments, but for that of masked arrays. It attaches when its library is imported,
-before omnum or after, and imports no library itself.
+An adapter only converts arguments, but for those of masked arrays and SciPy. It attaches when its
+library is imported, before omnum or after, and imports no library itself.
 """
 
 import importlib
 import os
+import sys
 import warnings
 
 from _omnum_run.import_hooks import when_imported
@@ -26,6 +27,11 @@ _ADAPTERS = {
     "dask.array": "_dask.attach",
     "distributed": "_dask.attach_distributed",
     "threadpoolctl": "_threadpoolctl.attach",
+    **{
+        f"scipy.{name}": f"._scipy.{name}.attach"
+        for name in ("fft", "ndimage", "signal", "sparse", "special", "stats")
+    },
+    "scipy.spatial.distance": "._scipy.distances.attach",
     "scipy._lib._array_api_override": "_array_api_compat.attach_scipy",
     **dict.fromkeys(_array_api_compat.COPIES, "_array_api_compat.attach"),
 }
@@ -35,9 +41,9 @@ status: dict[str, str] = {}
 
 
 def _attach(library: str, adapter: str) -> None:
-    module, _, function = adapter.partition(".")
+    module, _, function = adapter.rpartition(".")
     try:
-        getattr(importlib.import_module(f"{__name__}.{module}"), function)()
+        getattr(importlib.import_module(f".{module}", __name__), function)()
     except Exception as error:
         status[library] = f"failed: {error!r}"
         warnings.warn(
@@ -64,3 +70,5 @@ def install() -> None:
     _protocols.install()
     for library, module in _ADAPTERS.items():
         _watch(library, module)
+    if "scipy" in sys.modules:
+        importlib.import_module("omnum._scipy.rows").rebind_earlier_imports()

@@ -48,6 +48,8 @@ class Composed:
     devices: Devices = Devices.ANY
     # It is tried first, at any size, and gives NotImplemented for what it leaves.
     compiled: Callable[..., Any] | None = None
+    # It stands for another library's function, which gets each call that is too small just as it came.
+    is_foreign: bool = False
 
 
 COMPOSED: dict[str, Composed] = {}

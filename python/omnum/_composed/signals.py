@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy
 
+from omnum._composed import windows
 from omnum._composed.registry import (
     Declined,
     composes,
@@ -13,9 +14,6 @@ from omnum._composed.registry import (
 )
 from omnum._composed.sorted_data import count_before
 from omnum._native import Growth
-
-# With more, NumPy's call of the BLAS for each element is as quick.
-_MOST_TAPS = 128
 
 
 @composes("interp", size=lambda x, *_, **__: x.size, growth=Growth.LARGEST, force_deferred=False)
@@ -48,16 +46,13 @@ def _operands(a: Any, v: Any) -> tuple[Any, Any]:
 def _filtered(signal: Any, taps: Any, mode: Any) -> Any:
     """Each element is the product of the taps with a window of the signal, which has zeros around it."""
     count = len(taps)
-    if count > min(_MOST_TAPS, len(signal)):
+    if count > min(windows.MOST_PLACES, len(signal)):
         raise Declined
     margins = {"valid": (0, 0), "same": (count // 2, (count - 1) // 2), "full": (count - 1, count - 1)}
     weights = numpy.array(taps)
     require(mode in margins and numpy.isfinite(weights).all())
-    before, after = (np.zeros(width, signal.dtype) for width in margins[mode])
-    padded = signal if mode == "valid" else np.concatenate([before, signal, after])
-    length = len(padded) - count + 1
-    with numpy.errstate(all="ignore"):
-        return sum(padded[i : i + length] * weight for i, weight in enumerate(weights))
+    at = windows.line_of(windows.padded(signal, [margins[mode]], "constant"), 0, count)
+    return windows.weighted_sum((at(i), weight) for i, weight in enumerate(weights))
 
 
 def _steps(a: Any, v: Any, *_: Any, **__: Any) -> int:

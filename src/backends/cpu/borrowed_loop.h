@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "ir/ops.h"
+#include "backends/cpu/loops.h"
 
 namespace omnum::cpu {
 
@@ -24,5 +24,8 @@ struct BorrowedLoop {
 
 // That of a transcendental function, for float32 or float64. It must treat each element alike, and is set before any work is.
 BorrowedLoop& borrowed_loop(Op op, DType dtype);
+
+// The loop of an operation of ir/lent_ops.def, which calls the borrowed one.
+Loop lent_loop(Op op, DType dtype);
 
 }  // namespace omnum::cpu

@@ -7,6 +7,7 @@
 
 #include "ir/factorisation.h"
 #include "ir/ops.h"
+#include "ir/recurrence.h"
 
 namespace omnum::cpu {
 
@@ -61,6 +62,12 @@ using ScanLoop = void (*)(void* out, const void* in, std::int64_t length, std::i
 using CompressLoop = void (*)(void* out, std::int64_t room, const void* values, std::int64_t first,
                               const Boolean* mask, std::int64_t n);
 
+// Filters a tile in place. It has a row for each step and a column for each line, as the states have for each of theirs.
+// Both are aligned to a cache line.
+using RecurrenceLoop = void (*)(const Recurrence& what, void* tile, std::int64_t steps,
+                                const void* coefficients, void* states);
+inline constexpr std::int64_t kWidestRecurrence = 32;
+
 // The strides count elements.
 struct MatrixStack {
   const void* data;
@@ -95,6 +102,8 @@ struct Loops {
   // The dtypes differ only to add float64 to float32.
   Update (*update)(Reduction reduction, DType dtype, DType values);
   ScanLoop (*scan)(Reduction reduction, DType dtype);
+  // The width is a power of two.
+  RecurrenceLoop (*recurrence)(DType dtype, std::int64_t width);
   CompressLoop (*compress)(DType dtype, bool positions);
   Factoriser (*factoriser)(const Factorisation& what, DType dtype);
   // Multiplies and adds real numbers as fast as a core can, and gives how many times it did.

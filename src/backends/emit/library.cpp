@@ -12,6 +12,7 @@ namespace {
 
 constexpr const char* kOperations =
 #include "operations.cl.inc"
+#include "special_functions.cl.inc"
     ;
 
 constexpr std::string_view kElementNames[kDTypeCount] = {"uchar", "char",   "uchar",  "short",  "ushort",

@@ -27,6 +27,8 @@ constexpr std::array kMergedEach{9, 17};
 constexpr std::int64_t kShortestSearched = 1 << 15;
 // A work-item has so many loads under way while it counts.
 constexpr int kSearchedEach = 8;
+// Of a filter, in each work-item's registers beside the coefficients.
+constexpr std::int64_t kMostStates = 16;
 // Of each bin of a scatter.
 constexpr std::int64_t kMostCopies = 64;
 // A group has so many values to combine for each of its bins, to repay clearing and emptying them.
@@ -134,6 +136,19 @@ class Planner : public PassPlanner {
     add_wide("leap_addend_low", "leap_addend_high", generator.leap(stride).addend);
   }
 
+  void operator()(const Recurrence& recurrence) {
+    if (recurrence.states() > kMostStates) throw Unsupported("the filter's state does not fit the registers");
+    // The offsets of strided lines may be far greater than their count.
+    launch_.variant.wide = true;
+    begin_pass(recurrence.lines, 0);
+    add_index("length", recurrence.length);
+    add_index("from_line", routine_.operands[0].layout.strides[0]);
+    add_index("from_step", routine_.operands[0].layout.strides[1]);
+    add_index("to_line", recurrence.result_strides()[0]);
+    add_index("to_step", recurrence.result_strides()[1]);
+  }
+
+  void operator()(const SparseProduct& /*product*/) { throw Unsupported("only the CPU has sparse products"); }
   void operator()(const Twister& /*generator*/) { launch_ = plan_twister(routine_, starts_, target_); }
   void operator()(const Transform& /*transform*/) { launch_ = plan_transform(routine_, starts_, target_); }
   void operator()(const Factorisation& /*factorisation*/) {

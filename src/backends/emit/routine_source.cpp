@@ -57,6 +57,9 @@ constexpr const char* kTransform =
 constexpr const char* kTransformStaging =
 #include "transform_staging.cl.inc"
     ;
+constexpr const char* kRecurrence =
+#include "recurrence.cl.inc"
+    ;
 constexpr const char* kFactorisation =
 #include "factorisation.cl.inc"
     ;
@@ -207,6 +210,14 @@ class RoutineWriter {
                                       : "NUMBER((i) == (j))");
     include(kFactorisation, type_);
   }
+
+  void operator()(const Recurrence& recurrence) {
+    out_("enum { SECTIONS = {}, ORDER = {}, ADDS_STATE_LAST = {} };", recurrence.sections, recurrence.order,
+         recurrence.adds_state_last ? 1 : 0);
+    include(kRecurrence, type_);
+  }
+
+  void operator()(const SparseProduct& /*product*/) { throw InternalError("no sparse product is planned"); }
 
  private:
   bool is_plain() const { return algorithm_.kind == Algorithm::Plain; }
@@ -372,8 +383,13 @@ std::uint64_t structure_of(const Routine& routine) {
   const auto* const sort = std::get_if<Sort>(&routine.what);
   add(scatter != nullptr && scatter->combination ? static_cast<int>(*scatter->combination) + 1 : 0);
   add(scan != nullptr ? scan->reduction : Reduction::Sum);
-  add((scatter != nullptr && needs_bids(*scatter)) || (sort != nullptr && sort->gives_positions));
-  if (const auto* const transform = std::get_if<Transform>(&routine.what)) {
+  const auto* const recurrence = std::get_if<Recurrence>(&routine.what);
+  add((scatter != nullptr && needs_bids(*scatter)) || (sort != nullptr && sort->gives_positions) ||
+      (recurrence != nullptr && recurrence->adds_state_last));
+  if (recurrence != nullptr) {
+    add(std::min<std::int64_t>(recurrence->sections, UINT8_MAX));
+    add(std::min<std::int64_t>(recurrence->order, UINT8_MAX));
+  } else if (const auto* const transform = std::get_if<Transform>(&routine.what)) {
     add(routine.operands[0].dtype);
     add(transform->kind);
   } else {

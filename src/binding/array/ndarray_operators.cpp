@@ -15,8 +15,8 @@ namespace {
 // The multiple of the large size from which one operation alone repays importing its operands.
 constexpr double kPaysFrom = 2;
 
-// It takes a module's globals. It is null while the operators are all NumPy's.
-nb::handle is_users;
+// False while the operators are all NumPy's.
+bool is_on = false;
 // While an operator of ours has the operands, it may give them back to NumPy's.
 constinit thread_local bool is_taken = false;
 
@@ -44,14 +44,14 @@ double size_of_result(PyObject* a, PyObject* b) {
 
 // 1 if the operator is ours, and -1 for an error. With one operand, both are that.
 [[gnu::noinline]] int is_ours(PyObject* a, PyObject* b) {
-  if (!is_users || !policy::repays(size_of_result(a, b), kPaysFrom) || is_taken) return 0;
+  if (!is_on || !policy::repays(size_of_result(a, b), kPaysFrom) || is_taken) return 0;
   const auto is_operand = [](PyObject* each) {
     return is_array(each) || can_import_operand(each) || scalar_operand(each);
   };
   bool answer = is_operand(a) && is_operand(b);
   const int status = guarded_status([&] {
     // Hazard: a library's own operators stay NumPy's.
-    if (answer) answer = caller::is_users_code(is_users);
+    if (answer) answer = caller::is_users_code();
     // Hazard: compiled code that applies an operator gets an ndarray.
     if (answer) answer = caller::is_operator_on({{a, b}});
   });
@@ -106,8 +106,9 @@ template <bool for_maps> struct Replacement {
 };
 
 void take_ndarray_operators(nb::object predicate) {
-  is_users = predicate.is_none() ? nb::handle() : predicate.release();
-  if (!is_users) return;
+  is_on = !predicate.is_none();
+  caller::set_users_predicate(is_on ? predicate.release() : nb::handle());
+  if (!is_on) return;
   Replacement<false>::of_all(PyArray_Type);
   Replacement<true>::of_all(*memory_map_type);
 }

@@ -18,6 +18,9 @@ constexpr bool kIsKnownPython = false;
 // Each keeps its code object alive.
 constexpr std::size_t kMostCodes = 1024;
 
+// This reference is never dropped.
+nb::handle is_users;
+
 // In words from a frame's start. It is 0 until it has been found.
 std::size_t first_variable = 0;
 
@@ -102,8 +105,10 @@ int running_offset() {
 #endif
 }
 
-bool is_users_code(nb::handle is_users) {
-  const std::shared_ptr<Code> code = running_code();
+void set_users_predicate(nb::handle predicate) { is_users = predicate; }
+
+bool is_users_code() {
+  const std::shared_ptr<Code> code = is_users ? running_code() : nullptr;
   if (code && !code->is_users) {
     code->is_users = false;
     PyObject* const globals = PyEval_GetGlobals();

@@ -78,8 +78,10 @@ class Frame {
 // Of the running instruction, or -1 if there is none.
 int running_offset();
 
-// The answer of `is_users` for the innermost frame's globals, which is kept with its code.
-bool is_users_code(nb::handle is_users);
+// The predicate takes a module's globals, and says whether its work on plain ndarrays is ours too. It may be null.
+void set_users_predicate(nb::handle predicate);
+// Its answer for the innermost frame, which is kept with that code.
+bool is_users_code();
 
 // True under a debugger, a coverage tool or a profiler, which must see every line and call. omnum's own profiler is none.
 bool is_watched();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "binding/caller/bytecode.h"
 #include "binding/functions/arguments.h"
 #include "binding/functions/context.h"
 #include "runtime/policy.h"
@@ -15,7 +16,8 @@ nb::handle refused_type, declined_type;
 
 // What a call's arguments show without running any code of Python's.
 struct Survey {
-  Survey(std::span<PyObject* const> arguments, Growth how) : growth(how) {
+  Survey(std::span<PyObject* const> arguments, Growth how, bool with_ndarrays = false)
+      : growth(how), counts_ndarrays(with_ndarrays) {
     for (PyObject* argument : arguments) add(argument, 0);
     if (growth == Growth::Square) bound *= bound;
   }
@@ -31,6 +33,9 @@ struct Survey {
       if (is_on_host(*array.buffer)) return;
       is_ready = false;
       is_on_cpu &= execute::device_of(*array.buffer).name() == "cpu";
+    } else if (counts_ndarrays && PyArray_CheckExact(value)) {
+      largest = std::max(largest, static_cast<double>(PyArray_SIZE(as_ndarray(value))));
+      grow(PyArray_SIZE(as_ndarray(value)));
     } else if (PyLong_CheckExact(value)) {
       if (growth != Growth::Largest) grow(integer_of(value).value_or(INT64_MAX));
     } else if (is_list_or_tuple(value) && depth < kDeepest) {
@@ -51,6 +56,7 @@ struct Survey {
   }
 
   Growth growth;
+  bool counts_ndarrays;
   double largest = 0;
   double bound = 1;      // on the work, if the arguments are plain
   bool is_plain = true;  // They are only arrays of ours, numbers, strings and None.
@@ -106,9 +112,27 @@ Composed::Composed(nb::handle description)
       pays_from_(nb::cast<double>(description.attr("pays_from"))),
       gains_by_threads_(nb::cast<bool>(description.attr("gains_by_threads"))),
       bits_differ_from_numpy_(nb::cast<bool>(description.attr("bits_differ_from_numpy"))),
-      force_deferred_(nb::cast<bool>(description.attr("force_deferred"))) {}
+      force_deferred_(nb::cast<bool>(description.attr("force_deferred"))),
+      is_foreign_(nb::cast<bool>(description.attr("is_foreign"))) {}
+
+// Its bits may differ, so the choice does not depend on whether the arrays are pending.
+bool Composed::is_chosen_over_library(const Call& call) const {
+  const Survey survey({call.values, call.size()}, growth_, true);
+  const auto repays = [&](double work, bool can_fault) {
+    return !is_numpy_quicker(current_context(can_fault), work, pays_from_, survey.is_on_cpu);
+  };
+  if (survey.largest == 0 || !repays(survey.bound, false)) return false;
+  if (!survey.has_arrays && !caller::is_users_code()) return false;
+  const double work = estimate_ ? nb::cast<double>(call_python(estimate_, call)) : -1;
+  return repays(work < 0 ? survey.largest : work, true);
+}
 
 bool Composed::is_chosen(const Call& call, Referral& referral) const {
+  if (is_foreign_) {
+    if (is_chosen_over_library(call)) return true;
+    referral.refusal = Refusal::NotAsked;
+    return false;
+  }
   if (growth_ == Growth::Any) return true;
   const Survey survey({call.values, call.size()}, growth_);
   const bool creates = growth_ == Growth::Draw || growth_ == Growth::Square;

@@ -27,14 +27,17 @@ class Composed {
   nb::object call(const Call& call, Referral& referral) const;
   // The same for its compiled part, if it has one, which is tried at any size.
   nb::object call_compiled(const Call& call) const;
+  // True if it stands for another library's function than NumPy's.
+  bool is_foreign() const { return is_foreign_; }
 
  private:
   bool is_chosen(const Call& call, Referral& referral) const;
+  bool is_chosen_over_library(const Call& call) const;
 
   nb::handle run_, compiled_, estimate_;
   Growth growth_;
   double pays_from_;
-  bool gains_by_threads_, bits_differ_from_numpy_, force_deferred_;
+  bool gains_by_threads_, bits_differ_from_numpy_, force_deferred_, is_foreign_;
 };
 
 void bind_composed(nb::module_& module);

@@ -204,6 +204,29 @@ PyObject* vectorcall(PyObject* self, PyObject* const* values, std::size_t flagge
   return foreign_calls > 0 ? for_caller(result) : result;
 }
 
+// NotImplemented if the library is to have the call just as it came.
+nb::object call_foreign_row(const Function& self, const Composed& composed, const Call& call) {
+  const caller::StatementPart part({call.values, call.size()}, false);
+  Referral referral;
+  if (nb::object result = composed.call(call, referral)) return result;
+  if (referral.refusal == Refusal::NotAsked) return nb::borrow(Py_NotImplemented);
+  // The library may have changed, so an error of ours is no more than a refusal.
+  const Refusal refusal = referral.refusal == Refusal::Invalid ? Refusal::Unsupported : referral.refusal;
+  return fall_back(self.original, call, {.name = self.name, .refusal = refusal, .culprit = referral.culprit});
+}
+
+PyObject* vectorcall_foreign(PyObject* self, PyObject* const* values, std::size_t flagged_count,
+                             PyObject* names) {
+  const Function& function = function_of(self);
+  const Call call{values, static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count)), names};
+  if (function.composed) {
+    PyObject* const result = guarded([&] { return call_foreign_row(function, *function.composed, call); });
+    if (result != Py_NotImplemented) return for_caller(result);
+    Py_DECREF(result);
+  }
+  return or_park([&] { return PyObject_Vectorcall(function.original, values, flagged_count, names); });
+}
+
 PyObject* get_attribute(PyObject* self, PyObject* name) {
   if (!equals(name, "__module__") && !equals(name, "__class__")) {
     PyObject* const own = PyObject_GenericGetAttr(self, name);
@@ -233,8 +256,17 @@ PyObject* represent(PyObject* self) { return PyObject_Repr(function_of(self).ori
 // It is pickled and copied as its original, which loads without omnum.
 PyObject* reduce(PyObject* self, PyObject* /*protocol*/) {
   return guarded([&] {
-    return nb::make_tuple(nb::module_::import_("operator").attr("getitem"),
-                          nb::make_tuple(nb::make_tuple(nb::handle(function_of(self).original)), 0));
+    // It may have taken the very name by which its original is pickled.
+    if (const nb::handle original = function_of(self).original;
+        function_of(self).vectorcall == vectorcall_foreign) {
+      const nb::str name =
+          nb::str("{}:{}").format(original.attr("__module__"), original.attr("__qualname__"));
+      return nb::tuple(
+          nb::make_tuple(nb::module_::import_("pkgutil").attr("resolve_name"), nb::make_tuple(name)));
+    }
+    return nb::tuple(
+        nb::make_tuple(nb::module_::import_("operator").attr("getitem"),
+                       nb::make_tuple(nb::make_tuple(nb::handle(function_of(self).original)), 0)));
   });
 }
 
@@ -298,6 +330,7 @@ nb::object make_function(nb::handle original, nb::str name, Role role, std::size
     self.description = composed.inc_ref().ptr();
     self.composed.emplace(composed);
   }
+  if (self.composed && self.composed->is_foreign()) self.vectorcall = vectorcall_foreign;
   self.native = find_native(native);
   self.op = self.native == nullptr ? op_named(native) : std::nullopt;
   self.role = role;
@@ -349,19 +382,11 @@ PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* values, Py_ssize_t po
     }
     nb::object name = nb::getattr(values[0], "__name__", values[1]);
     if (!is_plain) name = nb::str("{}.{}").format(name, nb::handle(values[1]));
-    const auto is_large = [](PyObject* value) {
-      return is_array(value) && object_of(value).array.rank() > 0 &&
-             policy::is_large(object_of(value).array.size());
-    };
-    const bool may_spread =
-        is_plain && names == nullptr && std::any_of(call.values, call.values + call.size(), is_large);
     // A generalised ufunc of another library, such as Numba's, may write its inputs.
     const bool may_write =
         equals(values[1], "at") || !nb::getattr(values[0], "signature", nb::none()).is_none();
-    return fall_back(
-        may_spread ? nb::module_::import_("omnum._special_functions").attr("threaded")(nb::handle(values[0]))
-                   : nb::getattr(values[0], values[1]),
-        call, fallback_for(call, name, may_write ? Role::Writes : Role::Pure, Fallback::kAll));
+    return fall_back(nb::getattr(values[0], values[1]), call,
+                     fallback_for(call, name, may_write ? Role::Writes : Role::Pure, Fallback::kAll));
   });
 }
 

@@ -1,5 +1,6 @@
 #include "binding/functions/numpy_loops.h"
 
+#include <algorithm>
 #include <array>
 
 #include "backends/cpu/routines/matrix_product.h"
@@ -55,6 +56,17 @@ cpu::BorrowedLoop inner_loop(nb::handle ufunc, DType dtype, int position) {
   const auto& raw = *reinterpret_cast<PyUFuncObject*>(ufunc.ptr());
   for (std::ptrdiff_t i = 0; i < raw.ntypes; ++i) {
     if (raw.types[raw.nargs * i + position] == descr_of(dtype)->type_num)
+      return {raw.functions[i], raw.data != nullptr ? raw.data[i] : nullptr};
+  }
+  return {};
+}
+
+cpu::BorrowedLoop inner_loop_of_one_dtype(nb::handle ufunc, DType dtype, int inputs) {
+  if (!ufunc.type().is(nb::module_::import_("numpy").attr("ufunc"))) return {};
+  const auto& raw = *reinterpret_cast<PyUFuncObject*>(ufunc.ptr());
+  const auto has_it = [&](char type) { return type == descr_of(dtype)->type_num; };
+  for (std::ptrdiff_t i = 0; i < raw.ntypes && raw.nin == inputs && raw.nout == 1; ++i) {
+    if (std::ranges::all_of(std::span(raw.types + raw.nargs * i, raw.nargs), has_it))
       return {raw.functions[i], raw.data != nullptr ? raw.data[i] : nullptr};
   }
   return {};

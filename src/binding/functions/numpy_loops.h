@@ -8,6 +8,8 @@ namespace omnum::binding {
 
 // The loop that a ufunc runs where its operand at that position has that dtype. Its function is null if there is none.
 cpu::BorrowedLoop inner_loop(nb::handle ufunc, DType dtype, int position = 0);
+// The one whose inputs, which must be so many, and only output all have that dtype.
+cpu::BorrowedLoop inner_loop_of_one_dtype(nb::handle ufunc, DType dtype, int inputs);
 
 // A second BLAS would bring a second pool of threads.
 // False if NumPy's matmul does not show its loops. The core then uses its own.

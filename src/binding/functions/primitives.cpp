@@ -96,6 +96,44 @@ nb::object factorise(Factorisation::Kind kind, nb::handle matrices, nb::handle s
   }));
 }
 
+bool is_dense(const Array& array, DType dtype) {
+  return array.dtype == dtype && is_c_contiguous(array.layout);
+}
+bool is_real(DType dtype) { return dtype == DType::F32 || dtype == DType::F64; }
+
+nb::object recurrence(nb::handle lines, nb::handle coefficients, nb::handle states, bool is_interleaved,
+                      bool adds_state_last) {
+  return made([&](const Context& context) {
+    const Array& x = array_of(checked_array(lines));
+    const Array& c = array_of(checked_array(coefficients));
+    const Array& z = array_of(checked_array(states));
+    const bool fits = x.rank() == 2 && z.rank() == 3 && z.size() > 0 && z.shape()[2] == x.shape()[0] &&
+                      c.shape() == Dims{z.shape()[0], 2, z.shape()[1] + 1};
+    if (!fits || !is_real(x.dtype) || !is_dense(c, x.dtype) || !is_dense(z, x.dtype))
+      throw InvalidArgument("those are not the operands of a recurrence");
+    const Recurrence what{x.shape()[0], x.shape()[1],   z.shape()[0],
+                          z.shape()[1], is_interleaved, adds_state_last};
+    return dispatch::run(context, {what}, {x, c, z}, x.dtype, c_layout({x.size() + z.size()}));
+  });
+}
+
+// As SciPy does, it takes the matrix's structure on trust.
+nb::object sparse_product(nb::handle starts, nb::handle places, nb::handle values, nb::handle dense) {
+  return made([&](const Context& context) {
+    const Array& s = array_of(checked_array(starts));
+    const Array& p = array_of(checked_array(places));
+    const Array& v = array_of(checked_array(values));
+    const Array& x = array_of(checked_array(dense));
+    const bool has_indices = (s.dtype == DType::I32 || s.dtype == DType::I64) && is_dense(s, p.dtype) &&
+                             is_dense(p, s.dtype) && s.size() > 0;
+    if (!has_indices || x.rank() != 2 || !is_real(x.dtype) || !is_dense(x, v.dtype) || !is_dense(v, x.dtype))
+      throw InvalidArgument("those are not the operands of a sparse product");
+    const SparseProduct what{s.size() - 1, v.size(), x.shape()[1]};
+    array::check_shape({what.rows, what.columns});
+    return dispatch::run(context, {what}, {s, p, v, x}, x.dtype, c_layout({what.rows, what.columns}));
+  });
+}
+
 void take_libm_logs(nb::handle object) {
   checked(guarded([&] {
     const Array& array = array_of(checked_array(object));
@@ -124,6 +162,8 @@ void bind_primitives(nb::module_& module) {
       .value("LU", Factorisation::Lu)
       .value("CHOLESKY", Factorisation::Cholesky);
   module.def("factorise", factorise, arg("kind"), arg("matrices"), arg("sides") = nb::none());
+  module.def("recurrence", recurrence);
+  module.def("sparse_product", sparse_product);
   module.def("philox", philox);
   module.def("pcg64", pcg64);
   module.def("mt19937", mt19937);

@@ -1,4 +1,5 @@
 // A loop for each operation and dtype.
+#include "backends/cpu/borrowed_loop.h"
 #include "backends/cpu/loops/operations.h"
 #include "runtime/faults.h"
 
@@ -108,7 +109,7 @@ Loop find_elementwise(Op op, DType dtype, Uniform uniform) {
   case Op::id: return find<Op::id>(dtype, uniform);
 #include "ir/ops.def"
 #undef OP
-    default: return nullptr;
+    default: return uniform == 0 ? lent_loop(op, dtype) : nullptr;
   }
 }
 

@@ -163,6 +163,7 @@ Lookup find_lookup(DType dtype);
 Update find_replacement(DType dtype);
 Update find_update(Reduction reduction, DType dtype, DType values);
 ScanLoop find_scan(Reduction reduction, DType dtype);
+RecurrenceLoop find_recurrence(DType dtype, int64_t width);
 CompressLoop find_compress(DType dtype, bool positions);
 Factoriser find_factoriser(const Factorisation& what, DType dtype);
 int64_t measure_peak_flops(DType dtype, int64_t steps);

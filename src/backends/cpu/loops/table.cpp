@@ -24,6 +24,7 @@ const Loops kLoops{
     .replacement = find_replacement,
     .update = find_update,
     .scan = find_scan,
+    .recurrence = find_recurrence,
     .compress = find_compress,
     .factoriser = find_factoriser,
     .measure_peak_flops = measure_peak_flops,

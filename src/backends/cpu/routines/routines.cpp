@@ -8,7 +8,9 @@
 #include "backends/cpu/interpreter/reducer.h"
 #include "backends/cpu/loops.h"
 #include "backends/cpu/routines/matrix_product.h"
+#include "backends/cpu/routines/recurrence.h"
 #include "backends/cpu/routines/sort.h"
+#include "backends/cpu/routines/sparse_product.h"
 #include "backends/cpu/routines/transform.h"
 #include "backends/cpu/thread_pool.h"
 #include "runtime/faults.h"
@@ -135,7 +137,15 @@ class Runner {
     });
   }
 
+  void operator()(const Recurrence& /*recurrence*/) const { filter_on_host(routine_, firsts()); }
+  void operator()(const SparseProduct& /*product*/) const { multiply_sparse_on_host(routine_, firsts()); }
+
  private:
+  std::vector<std::byte*> firsts() const {
+    std::vector<std::byte*> all(starts_.size());
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = first(i);
+    return all;
+  }
   std::byte* first(std::size_t operand) const {
     return starts_[operand] +
            routine_.operands[operand].layout.offset * size_of(routine_.operands[operand].dtype);
