@@ -72,7 +72,8 @@ ROUNDED = """
     signal.hilbert(x), signal.resample(x, 70, axis=1), signal.savgol_filter(x, 7, 2, mode="mirror")
     signal.lfilter(k[0], 2.0, x, zi=x[:, :3]), signal.lfilter(numpy.ones(200), 1, v)
     np.convolve(v, v[:300]), np.correlate(v, v[:140], "same")
-    special.logsumexp(x * 1.0), special.logsumexp(c, (0, 2), keepdims=True), special.logsumexp(x, 1, x + 1)
+    special.logsumexp(x * 1.0), special.logsumexp(c, (0, 2), keepdims=True)
+    special.logsumexp(x * 9, 1, x + 1)
     special.softmax(x / 9, 0), special.log_softmax(x / 9, 1)
     [getattr(stats.norm, name)(x, 50, v[:53] + 9.0) for name in "pdf logpdf cdf sf logcdf".split()]
     stats.norm(1, 2).ppf(p / 40), stats.expon.pdf(x - 30.0, scale=p[0, 0, 0] ** 2), stats.uniform.cdf(p, 0, p)

@@ -56,7 +56,8 @@ def _filtered(signal: Any, taps: Any, mode: Any) -> Any:
 
 
 def _steps(a: Any, v: Any, *_: Any, **__: Any) -> int:
-    return len(a) * len(v)
+    """Each tap is recorded, so more of them do not make a short signal pay."""
+    return max(len(a), len(v)) * min(len(a), len(v), 16)
 
 
 @composes("convolve", size=_steps, pays_from=32, bits_differ_from_numpy=True)

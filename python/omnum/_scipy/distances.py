@@ -96,7 +96,7 @@ def _pdist(X: Any, metric: Any = "euclidean", **options: Any) -> Any:
 
 
 def _pairs(a: Any, b: Any, *_: Any, **__: Any) -> float:
-    return float(len(a) * len(b))
+    return float(len(a) * len(b) * min(a.shape[1], 4))
 
 
 def _terms(x: Any, *_: Any, **__: Any) -> float:
@@ -105,5 +105,5 @@ def _terms(x: Any, *_: Any, **__: Any) -> float:
 
 
 def attach() -> None:
-    rows.add_row(_MODULE, "cdist", _cdist, _pairs, pays_from=2)
+    rows.add_row(_MODULE, "cdist", _cdist, _pairs, pays_from=3)
     rows.add_row(_MODULE, "pdist", _pdist, _terms, pays_from=8, growth=_native.Growth.SQUARE)

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,6 +18,9 @@ from omnum._scipy import rows
 _MODULE = "scipy.fft"
 _NORMS = (None, "backward", "ortho", "forward")
 _fft: Any = importlib.import_module("omnum.fft")
+
+# True once the program has chosen who computes its transforms.
+_has_backend = False
 
 # It takes the array, its axes, their lengths or None, and the norm.
 Transform = Callable[..., Any]
@@ -48,20 +52,19 @@ def _backwards(x: Any, axis: int) -> Any:
     return _cut(x, axis, None, None, -1)
 
 
-def _on_axis(table: Any, x: Any, axis: int) -> Any:
-    dtype = numpy.promote_types(x.dtype, "F") if table.dtype.kind == "c" else x.dtype
-    return np.array(table, dtype).reshape(-1, *[1] * (x.ndim - 1 - axis))
+def _steps(count: int, x: Any, axis: int) -> Any:
+    return np.arange(count).reshape(-1, *[1] * (x.ndim - 1 - axis))
 
 
-def _turns(n: int, scale: float, first: float) -> Any:
-    """The twiddle factors, which also carry the norm."""
-    table = numpy.exp(-0.5j * numpy.pi / n * numpy.arange(n // 2 + 1)) * scale
-    table[0] *= first
-    return table
+def _turns(x: Any, axis: int, scale: float, first: float) -> tuple[Any, Any]:
+    """The cosines and sines of the twiddle factors, which also carry the norm."""
+    steps = _steps(x.shape[axis] // 2 + 1, x, axis)
+    angles, lengths = steps * (math.pi / 2 / x.shape[axis]), np.where(steps == 0, first * scale, scale)
+    return (np.cos(angles) * lengths).astype(x.dtype), (np.sin(angles) * lengths).astype(x.dtype)
 
 
 def _alternating(x: Any, axis: int) -> Any:
-    return x * _on_axis(1.0 - 2 * (numpy.arange(x.shape[axis]) % 2), x, axis)
+    return x * (1 - 2 * (_steps(x.shape[axis], x, axis) & 1)).astype(x.dtype)
 
 
 def _cosine(kind: int, x: Any, axis: int, scale: float, is_orthogonal: bool) -> Any:
@@ -69,20 +72,15 @@ def _cosine(kind: int, x: Any, axis: int, scale: float, is_orthogonal: bool) -> 
     if kind == 2:
         halves = [_cut(x, axis, 0, None, 2), _backwards(_cut(x, axis, 1, None, 2), axis)]
         spectrum = _fourier("rfft", np.concatenate(halves, axis), [axis], None, None)
-        turns = _on_axis(_turns(n, 2 * scale, 1 / root), x, axis)
-        parts = (spectrum.real, spectrum.imag, turns.real, turns.imag)
-        a, b, c, d = (
-            _backwards(_cut(each, axis - x.ndim + each.ndim, 1, (n + 1) // 2), axis - x.ndim + each.ndim)
-            for each in parts
-        )
-        return np.concatenate([parts[0] * parts[2] - parts[1] * parts[3], -(a * d + b * c)], axis)
+        a, b, (cos, sin) = spectrum.real, spectrum.imag, _turns(x, axis, 2 * scale, 1 / root)
+        upper = _backwards(_cut(a * sin - b * cos, axis, 1, (n + 1) // 2), axis)
+        return np.concatenate([a * cos + b * sin, upper], axis)
     if kind == 3:
         mirrored = windows.padded(
             _cut(_backwards(x, axis), axis, n // 2), windows.margins_along(axis, 1, 0), "constant"
         )
-        spectrum = (_cut(x, axis, n // 2 + 1) - 1j * mirrored) * _on_axis(
-            _turns(n, scale, root).conj(), x, axis
-        )
+        cos, sin = _turns(x, axis, scale, root)
+        spectrum = (_cut(x, axis, n // 2 + 1) - 1j * mirrored) * (cos + 1j * sin)
         line, result = _fourier("irfft", spectrum, [axis], [n], "forward"), np.empty(x.shape, x.dtype)
         _cut(result, axis, 0, None, 2)[...] = _cut(line, axis, (n + 1) // 2)
         _cut(result, axis, 1, None, 2)[...] = _cut(_backwards(line, axis), axis, n // 2)
@@ -90,7 +88,7 @@ def _cosine(kind: int, x: Any, axis: int, scale: float, is_orthogonal: bool) -> 
     if kind == 4:
         doubled = windows.padded(x, windows.margins_along(axis, 0, n), "constant")
         return _cut(_cosine(2, doubled, axis, scale, False), axis, 1, None, 2)
-    ends = _on_axis(numpy.array([root, *[1.0] * (n - 2), root]), x, axis)
+    ends = np.where(_steps(n, x, axis) % (n - 1) == 0, root, 1).astype(x.dtype)
     even = windows.padded(x * ends, windows.margins_along(axis, 0, n - 2), "reflect")
     return _fourier("rfft", even, [axis], None, None).real * scale / ends
 
@@ -137,6 +135,8 @@ def _real(
 
 
 def _run(transform: Transform, x: Any, s: Any, axes: Any, norm: Any, workers: Any, *more: Any) -> Any:
+    if _has_backend:
+        raise Declined
     x = _inexact(x)
     require(norm in _NORMS and (workers is None or integer(workers) > 0 or workers == -1))
     lengths = None if s is None else [integer(n) for n in (s if type(s) in (list, tuple) else [s])]
@@ -175,7 +175,7 @@ def _add_fourier(kind: str) -> None:
         return several
 
     for suffix, function in (("", one), ("2", on_axes((-2, -1))), ("n", on_axes(None))):
-        rows.add_row(_MODULE, kind + suffix, rows.borrowing(function), _points)
+        rows.add_row(_MODULE, kind + suffix, function, _points)
 
 
 def _add_real(name: str) -> None:
@@ -208,10 +208,24 @@ def _add_real(name: str) -> None:
         return _run(transform, x, s, axes, norm, workers, type, orthogonalize)
 
     for suffix, function in (("", one), ("n", several)):
-        rows.add_row(_MODULE, name + suffix, rows.borrowing(function), pays_from=8)
+        rows.add_row(_MODULE, name + suffix, function, pays_from=8)
+
+
+def _heed_backends(name: str) -> None:
+    choose = getattr(sys.modules[_MODULE], name)
+
+    @functools.wraps(choose)
+    def chosen(*arguments: Any, **options: Any) -> Any:
+        global _has_backend
+        _has_backend = True
+        return choose(*arguments, **options)
+
+    setattr(sys.modules[_MODULE], name, chosen)
 
 
 def attach() -> None:
+    for name in ("register_backend", "set_backend", "set_global_backend", "skip_backend"):
+        _heed_backends(name)
     for kind in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
         _add_fourier(kind)
     for name in ("dct", "idct", "dst", "idst"):

@@ -10,13 +10,17 @@ from typing import Any
 
 import numpy
 
+from omnum import _native
 from omnum._composed import windows
 from omnum._composed.registry import Declined, np, ours, require
 
 # By SciPy's codes.
 MODES = ("edge", "wrap", "symmetric", "reflect", "constant", "wrap", "constant")
 # The selection network of a larger window takes longer to plan than it saves.
-_MOST_RANKED = 81
+_MOST_RANKED = 125
+# The network of more places is cut into several kernels, which store a value for each place in between. So
+# it takes a strip of so many elements at a time.
+_MOST_FUSED, _STRIP = 36, 1 << 16
 
 
 def readable(x: Any) -> Any:
@@ -131,16 +135,27 @@ def extreme(
     _store(output, functools.reduce(np.minimum if is_least else np.maximum, terms))
 
 
+def _of_rank(terms: list[Any], place: int) -> Any:
+    if len(terms) <= _MOST_FUSED:
+        return windows.of_rank(terms, place)
+    result = np.empty(terms[0].shape, terms[0].dtype)
+    rows = max(_STRIP * len(result) // result.size, 1)
+    for first in range(0, len(result), rows):
+        result[first : first + rows] = windows.of_rank([each[first : first + rows] for each in terms], place)
+        _native.store(result)
+    return result
+
+
 def rank(x: Any, place: int, footprint: Any, output: Any, mode: int, value: float, origins: Any) -> None:
     if (footprint := numpy.array(footprint)).sum() > _MOST_RANKED:
         raise Declined
     terms = _picked(_comparable(x, mode, value), footprint, origins, mode, value)
-    _store(output, windows.of_rank(list(terms), int(place)))
+    _store(output, _of_rank(list(terms), int(place)))
 
 
 def rank_along(x: Any, place: int, length: int, output: Any, mode: int, value: Any, origin: int) -> None:
-    """Unlike the others, this one of SciPy's does not go by way of float64."""
-    if length > _MOST_RANKED:
+    """SciPy's keeps two heaps, which is quicker for a long window. It does not go by way of float64."""
+    if length > _MOST_FUSED:
         raise Declined
     terms = _picked(_comparable(x, mode, value), numpy.ones(length), [origin], mode, value)
     require(output.dtype == x.dtype)

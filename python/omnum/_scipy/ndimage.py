@@ -68,7 +68,7 @@ _binder = rows.rebinder(
 
 def _with_output(name: str) -> Callable[..., Any]:
     """The program's `output` is written only at the end, so that a refusal leaves it as it was."""
-    original, run = getattr(sys.modules[_MODULE], name), rows.borrowing(rows.own_code(_binder, _MODULE, name))
+    original, run = getattr(sys.modules[_MODULE], name), rows.own_code(_binder, _MODULE, name)
     place = functools.cache(lambda: list(inspect.signature(original).parameters).index("output"))
 
     def call(*arguments: Any, **options: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy
 
 from omnum import _native
 from omnum._composed import windows
-from omnum._composed.registry import Declined, along, checked_axis, np, ours, require
+from omnum._composed.registry import along, checked_axis, np, ours, require
 
 
 def _in_common_dtype(*operands: Any) -> list[Any]:
@@ -21,9 +21,6 @@ def _filtered(coefficients: Any, x: Any, axis: int, states: Any, adds_state_last
     """`states` has the axes of the sections and the order, and then the other axes of `x`."""
     lines = np.moveaxis(x, axis, -1)
     count = math.prod(lines.shape[:-1])
-    # A lone line is one chain of steps, which SciPy runs as quickly.
-    if count == 1:
-        raise Declined
     flat = lines.reshape(count, -1)
     is_interleaved = abs(flat.strides[0]) < abs(flat.strides[1])
     dense = (np.ascontiguousarray(each) for each in (coefficients, states.reshape(*states.shape[:2], count)))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy
 
 from _omnum_run import packages
-from omnum import _native, _table
+from omnum import _table
 from omnum._composed.rebinding import Rebinder, is_numpys, is_plain
 from omnum._composed.registry import COMPOSED, Declined, Devices, Refused, composes, forward, leaves, require
 from omnum._native import Growth
@@ -64,11 +64,6 @@ def _guarded(function: Callable[..., Any], takes_self: bool) -> Callable[..., An
             raise Refused from error
 
     return run
-
-
-def borrowing(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Its work on the caller's ndarrays fuses too. It must not write to them."""
-    return lambda *arguments, **options: _native.call_borrowing(lambda: forward(function, arguments, options))
 
 
 def add_row(

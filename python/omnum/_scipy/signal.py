@@ -15,6 +15,14 @@ _OWN_CODE = """
     coherence convolve convolve2d correlate correlate2d decimate fftconvolve filtfilt hilbert hilbert2 medfilt
     oaconvolve periodogram resample savgol_filter sosfiltfilt spectrogram stft welch wiener
 """
+_PAYS_FROM = {
+    "decimate": 4,
+    "oaconvolve": 2,
+    "savgol_filter": 2,
+    "stft": 2,
+    "periodogram": 0.25,
+    "welch": 0.25,
+}
 # SciPy's codes.
 _VALID, _SAME, _FULL = range(3)
 _BOUNDARIES = {0: "constant", 4: "symmetric", 8: "wrap"}
@@ -30,7 +38,8 @@ def _correlated(
     dtype = numpy.promote_types(x.dtype, kernel.dtype)
     require(dtype != "float16" and x.size > 0 and 0 < kernel.size <= windows.MOST_PLACES)
     require(type(value) in (int, float) and numpy.array(value).astype(dtype) == value)
-    window = windows.Window(windows.padded(x.astype(dtype, copy=False), margins, mode, value), kernel.shape)
+    # Work on a copy fuses, even if `x` is on an ndarray's memory.
+    window = windows.Window(windows.padded(np.array(x, dtype), margins, mode, value), kernel.shape)
     last = numpy.array(kernel.shape) - 1
     # A weight of 0 still makes a NaN of an infinity.
     places = numpy.argwhere((kernel != 0) | (dtype.kind in "fc"))
@@ -163,7 +172,13 @@ def _products(x: Any, kernel: Any, *_: Any, **__: Any) -> float:
 def attach() -> None:
     for name in _OWN_CODE.split():
         size = _products if name.endswith("2d") else None
-        rows.add_row(_MODULE, name, rows.borrowing(rows.own_code(_binder, _MODULE, name)), size)
+        rows.add_row(
+            _MODULE,
+            name,
+            rows.own_code(_binder, _MODULE, name),
+            size,
+            _PAYS_FROM.get(name, 1),
+        )
     written = {"csd": _csd, "istft": _istft, "lfilter": recurrences.lfilter, "sosfilt": recurrences.sosfilt}
     for name, function in written.items():
-        rows.add_row(_MODULE, name, rows.borrowing(function))
+        rows.add_row(_MODULE, name, function)

@@ -50,7 +50,8 @@ def _add_logsumexp() -> None:
         if b is not None or return_sign or (a := ours(a)).dtype.char not in "fd":
             return general(a, axis, b, keepdims, return_sign)
         require(a.size > 0)
-        axes = checked_axes(axis, a.ndim)
+        # Work on a copy fuses, even if `a` is on an ndarray's memory.
+        a, axes = a.copy("K"), checked_axes(axis, a.ndim)
         with numpy.errstate(all="ignore"):
             # The greatest terms are counted apart, so that the sum of the others keeps its digits.
             top = a.max(axes, keepdims=True)
@@ -60,7 +61,7 @@ def _add_logsumexp() -> None:
             result = np.where(np.isfinite(top), np.log1p(others / count) + np.log(count) + top, top)
         return result if keepdims else result.squeeze(axes)[()]
 
-    rows.add_row(_MODULE, "logsumexp", rows.borrowing(logsumexp))
+    rows.add_row(_MODULE, "logsumexp", logsumexp)
 
 
 def attach() -> None:
@@ -73,4 +74,4 @@ def attach() -> None:
     ufuncs.update(_native.borrow_ufuncs(lenders))
     _add_logsumexp()
     for name in ("softmax", "log_softmax"):
-        rows.add_row(_MODULE, name, rows.borrowing(rows.own_code(_binder, _MODULE, name)))
+        rows.add_row(_MODULE, name, rows.own_code(_binder, _MODULE, name))

@@ -90,4 +90,4 @@ def attach() -> None:
         for method in (*_OUTSIDE, "ppf", "isf"):
             if f"_{method}" in vars(kind):
                 function = functools.partial(_evaluate if method in _OUTSIDE else _invert, kind, method)
-                rows.add_row(_MODULE, method, rows.borrowing(function), owner=kind)
+                rows.add_row(_MODULE, method, function, owner=kind)

@@ -209,7 +209,9 @@ nb::object call_foreign_row(const Function& self, const Composed& composed, cons
   const caller::StatementPart part({call.values, call.size()}, false);
   Referral referral;
   if (nb::object result = composed.call(call, referral)) return result;
-  if (referral.refusal == Refusal::NotAsked) return nb::borrow(Py_NotImplemented);
+  const bool has_arrays =
+      std::any_of(call.values, call.values + call.size(), [](PyObject* value) { return is_array(value); });
+  if (referral.refusal == Refusal::NotAsked && !has_arrays) return nb::borrow(Py_NotImplemented);
   // The library may have changed, so an error of ours is no more than a refusal.
   const Refusal refusal = referral.refusal == Refusal::Invalid ? Refusal::Unsupported : referral.refusal;
   return fall_back(self.original, call, {.name = self.name, .refusal = refusal, .culprit = referral.culprit});

@@ -32,14 +32,18 @@ class Filter {
     std::byte* const states = scratch + kSteps * kWidestRecurrence * size_;
     const Block of_states{what_.states(), width, what_.lines, 1};
     const auto [to_line, to_step] = what_.result_strides();
+    // A move is quickest along a row.
+    const auto block = [&](std::int64_t steps, std::int64_t along, std::int64_t across) {
+      return width == 1 ? Block{1, steps, 0, along} : Block{steps, width, along, across};
+    };
     gather(states, operands_[2] + line * size_, of_states);
     for (std::int64_t step = 0; step < what_.length; step += kSteps) {
       const std::int64_t steps = std::min(kSteps, what_.length - step);
       gather(scratch, operands_[0] + (line * strides_[0] + step * strides_[1]) * size_,
-             {steps, width, strides_[1], strides_[0]});
+             block(steps, strides_[1], strides_[0]));
       filter(what_, scratch, steps, operands_[1], states);
       scatter(operands_[3] + (line * to_line + step * to_step) * size_, scratch,
-              {steps, width, to_step, to_line});
+              block(steps, to_step, to_line));
     }
     scatter(operands_[3] + (what_.lines * what_.length + line) * size_, states, of_states);
   }
