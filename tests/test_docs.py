@@ -55,3 +55,13 @@ def test_the_table_of_functions_is_what_the_code_says():
         compared = [name for name in kinds if name in listed or kinds[name] == "Native"]
         assert compared
         assert {name: listed.get(name) for name in compared} == {name: kinds[name] for name in compared}
+
+
+def test_the_table_of_scipys_functions_is_what_the_code_says():
+    tool = f"runpy.run_path({str(ROOT / 'tools/list_functions.py')!r})"
+    table = run_python(f"import runpy; print({tool}['scipy_table']())").stdout
+    # Each version of SciPy has a few of them more.
+    assert len(table.split()) > 250
+    assert set(re.findall(r"[\w.]+", table)) <= set(
+        re.findall(r"[\w.]+", (ROOT / "docs/scipy.md").read_text())
+    )

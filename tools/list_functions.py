@@ -1,4 +1,4 @@
-"""Writes docs/functions.md from the table that omnum itself dispatches by."""
+"""Writes docs/functions.md, and the end of docs/scipy.md, from the table that omnum itself dispatches by."""
 
 import importlib
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ import numpy
 from omnum import _effects, _table
 
 PAGE = Path(__file__).parents[1] / "docs/functions.md"
+SCIPY_PAGE, SCIPY_HEAD = PAGE.with_name("scipy.md"), "| Module | Functions |\n"
 OPENING = f"""\
 # Native and fallback functions
 
@@ -82,5 +83,23 @@ def page() -> str:
     return "\n".join([*parts, closing + "\n"])
 
 
+def scipy_table() -> str:
+    """It ends docs/scipy.md."""
+    for module in ("fft", "ndimage", "signal", "sparse", "spatial.distance", "special", "stats"):
+        importlib.import_module(f"scipy.{module}")
+    from omnum._scipy import rows, special
+
+    names = {f"`{module}`": set(listed) for module, listed in rows.rows.items()}
+    names["`scipy.sparse`"] = {name.partition(".")[0] + ".__matmul__" for name in rows.rows["scipy.sparse"]}
+    names["`scipy.stats`"] = {name.replace("_gen.", ".") for name in rows.rows["scipy.stats"]}
+    for title, is_on_gpus in (("`scipy.special`", True), ("`scipy.special`, on the CPU alone", False)):
+        names.setdefault(title, set()).update(
+            name for name, each in special.ufuncs.items() if each == is_on_gpus
+        )
+    table = "".join(f"| {title} | `{' '.join(sorted(names[title]))}` |\n" for title in sorted(names))
+    return f"{SCIPY_HEAD}|---|---|\n{table}"
+
+
 if __name__ == "__main__":
+    SCIPY_PAGE.write_text(SCIPY_PAGE.read_text().partition(SCIPY_HEAD)[0] + scipy_table())
     PAGE.write_text(page())

@@ -1,6 +1,6 @@
 """The clock within a timed program, which imports this file as `_probe`.
 
-It is put in a folder called site-packages, so that `omnum run` leaves it the real NumPy. It also turns plots
+It is put in a folder called site-packages under a private name, so that it keeps NumPy. It also turns plots
 and progress bars off, and gives the program CuPy for NumPy if that is asked for.
 """
 

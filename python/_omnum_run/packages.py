@@ -125,6 +125,8 @@ def why_numpy(name: str, file: object) -> str:
         return ""
     if installed is None or package in sys.stdlib_module_names:
         return "it is a part of Python"
+    if package.startswith("_"):
+        return "it is a private part of another package"
     return "it is excluded" if ALL in _named else EXCEPTIONS.get(package) or _facts_of(installed[1])[0]
 
 

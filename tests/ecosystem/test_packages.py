@@ -14,6 +14,7 @@ PACKAGES = {
     "aside": {"__init__.py": USES, **{f"m{n}.py": "" for n in range(10)}},
     "framework": {"__init__.py": USES, "layers.py": "import torch"},
     "arrays": {"__init__.py": USES, "kind.py": "def __array_function__(self): ..."},
+    "_private": {"__init__.py": USES},
     "autograd": {"__init__.py": USES},
 }
 LISTING = f"""

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import functools
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -25,7 +26,9 @@ SPECTRAL = [
     "checks.draws(2_000_000, *checks.DRAWS)",
     "checks.factorisations([(999, 3), (9, 20), (2, 100), (1, 1100)])",
 ]
+SCIPY = [f"scipy_calls.on_device('{part}')" for part in ("special", "ndimage", "recurrences", "rounded")]
 RESULTS = [
+    *(SCIPY if HAS_FLOAT64 and importlib.util.find_spec("scipy") else []),
     *(f"checks.differential('{mode}', 0, 6)" for mode in ("gpu", "gpu-and-cpu", "gpu-large")),
     f"checks.tilings(0, 40, {[dtype for dtype in SUPPORTED if dtype != 'float16']})",
     *(f"checks.operations('{dtype}')" for dtype in SUPPORTED),

@@ -13,11 +13,13 @@ import scipy.special
 from scipy.spatial.distance import cdist
 
 import omnum
+from cuda_like import fake_drivers
 from omnum._scipy import special
 from opencl.implementations import run_on
+from opencl.machine_code import compile_for_gfx1010, sources_of
 from support import scipy_calls as calls
 from support.compare import assert_same
-from support.engine import counting, run_python, settings
+from support.engine import counting, run_python, settings, thorough
 
 HOST = numpy.random.default_rng(0).uniform(0.01, 0.99, (301, 333))
 
@@ -172,19 +174,38 @@ def test_a_name_that_was_imported_first_is_taken_and_scipy_is_never_imported():
     )
 
 
+def on_device(part):
+    return f"from support import scipy_calls; scipy_calls.on_device({part!r})"
+
+
 @pytest.mark.parametrize(
-    "program",
+    ("name", "part"),
     [
-        "calls.special_functions('float32'); calls.special_functions('float64')",
-        "calls.windows('uint8', ['wrap']); calls.resampling('float32', ['reflect'], [1])",
-        "[calls.agree(call) for call in calls.lines_of(calls.EXACT)[-3:]]",
-        "[calls.agree(call, is_exact=False) for call in calls.lines_of(calls.ON_CPU)]",
+        *(("intel", part) for part in ("special", "ndimage", "recurrences", "on-cpu")),
+        thorough("intel", "rounded"),
+        ("oclgrind", "recurrences"),
     ],
-    ids=["special", "ndimage", "recurrences", "on-cpu"],
 )
-def test_on_a_device(program, tmp_path):
-    source = f"import omnum\nfrom support import scipy_calls as calls\nwith omnum.use('opencl:0'): {program}"
-    run_on("intel", tmp_path, source, "gpu-shapes,copies", OMNUM_MIN_SIZE="0")
+def test_on_opencl(name, part, tmp_path):
+    run_on(name, tmp_path, on_device(part), "gpu-shapes,copies")
+
+
+@pytest.mark.parametrize("part", ["special", "recurrences"])
+def test_on_cuda(part, tmp_path):
+    fake_drivers.run_on("cuda", tmp_path, on_device(part))
+
+
+def test_on_gfx1010_no_kernel_needs_scratch_memory(tmp_path):
+    program = """from scipy import ndimage, signal, special
+np = checks.omnum
+with np.use(checks.DEVICE):
+    x = np.ones((300, 300))
+    kept = special.ndtri(x), special.j1(x), special.psi(x), special.gammaln(x), special.log_ndtr(x)
+    kept += ndimage.median_filter(x, 5), ndimage.gaussian_filter(x, 4), ndimage.rotate(x, 9, order=1)
+    kept += signal.sosfilt(signal.butter(16, 0.3, output="sos"), x), signal.lfilter(1, np.ones(17), x)
+    np.synchronize()"""
+    for source in sources_of(program, tmp_path, "gpu-shapes,copies"):
+        assert ".private_segment_fixed_size: 0" in compile_for_gfx1010(source), source
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,9 @@ import scipy.special
 import scipy.stats
 
 import omnum
+from differential.modes import GPU
 from omnum._scipy import special
+from support.engine import settings
 
 NAMES = {name: getattr(scipy, name) for name in ("fft", "ndimage", "signal", "sparse", "special", "stats")}
 NAMES |= {"distance": scipy.spatial.distance, "numpy": numpy}
@@ -137,13 +139,6 @@ def resampling(dtype, modes=ALL_MODES, orders=(0, 1, 3)):
         agree(call, dtype, mode=mode, order=order)
 
 
-def others(dtype):
-    for call in lines_of(EXACT):
-        agree(call, dtype)
-    for call in lines_of(ROUNDED):
-        agree(call, dtype, is_exact=False)
-
-
 def special_functions(dtype):
     """On a GPU, whose own `erfc` and `tgamma` may be 16 ULP off. Near a root the error is an absolute one."""
     magnitudes = numpy.concatenate(
@@ -165,3 +160,17 @@ def special_functions(dtype):
                 is_finite
             ]
         assert errors.max() <= 32, (name, dtype, errors.max(), x[is_finite][errors.argmax()])
+
+
+def on_device(*parts):
+    """Each kind of kernel that SciPy's routines have, on the device that the other checks use."""
+    checks = {
+        "special": lambda: [special_functions(dtype) for dtype in ("float32", "float64")],
+        "ndimage": lambda: (windows("uint8", ["wrap"]), resampling("float32", ["reflect"], [1])),
+        "recurrences": lambda: [agree(call) for call in lines_of(EXACT)[-3:]],
+        "on-cpu": lambda: [agree(call, is_exact=False) for call in lines_of(ON_CPU)],
+        "rounded": lambda: [agree(call, is_exact=False) for call in lines_of(ROUNDED) if "dst" not in call],
+    }
+    with omnum.use(GPU), settings(min_size=0, fallback="raise"):
+        for part in parts:
+            checks[part]()

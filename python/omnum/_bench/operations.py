@@ -1,6 +1,7 @@
 """The part of `omnum bench` that times single operations on a device, beside CuPy if that is installed."""
 
 import functools
+import importlib.util
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -59,6 +60,23 @@ _WORK: dict[str, float] = {
     "np.linalg.inv(d[: 1 << 20].reshape(1024, -1) + 99 * np.eye(1024))": 0,
 }
 
+# These run if SciPy is installed, beside `cupyx.scipy`.
+_SCIPY_WORK: dict[str, float] = {
+    "special.ndtr(d)": 16,
+    "special.erfinv(x)": 8,
+    "special.logsumexp(a, axis=1)": 4,
+    "ndimage.gaussian_filter(a, 2)": 8,
+    "ndimage.convolve(a, a[:3, :3], mode='wrap')": 8,
+    "ndimage.median_filter(u, 5)": 2,
+    "ndimage.maximum_filter(u, 15)": 2,
+    "ndimage.binary_opening(u > 99, iterations=2)": 2,
+    "ndimage.zoom(a[::2, ::2], 2, order=1)": 5,
+    "signal.fftconvolve(a[:-30, :-30], a[:31, :31])": 8,
+    "signal.lfilter(d[:3], 1 / (1 + np.arange(3.0)), d.reshape(1024, -1), 0)": 16,
+    "fft.dctn(a)": 8,
+}
+_SCIPY_MODULES = ("fft", "ndimage", "signal", "special")
+
 
 def _operands(size: int) -> dict[str, Any]:
     rng, side, edge = numpy.random.default_rng(0), math.isqrt(size), int(size ** (1 / 3))
@@ -82,11 +100,18 @@ def _scope(library: Library, size: int) -> dict[str, Any]:
     return {"np": library.np} | {name: library.np.array(host) for name, host in _operands(size).items()}
 
 
+def _modules_for(expression: str, library_name: str) -> dict[str, Any]:
+    package = "cupyx.scipy" if library_name == "cupy" else "scipy"
+    named = (name for name in _SCIPY_MODULES if expression.startswith(f"{name}."))
+    return {name: importlib.import_module(f"{package}.{name}") for name in named}
+
+
 def _time(
     library_name: str, device: str, on_gpu: bool, size: int, expression: str, runs: int
 ) -> tuple[float, Sample]:
     with libraries.using(library_name, device, on_gpu) as library:
-        code, scope = compile(expression, "<bench>", "eval"), _scope(library, size)
+        code = compile(expression, "<bench>", "eval")
+        scope = _scope(library, size) | _modules_for(expression, library_name)
         if library is libraries.NUMPY:  # It only gives the reference.
             return math.nan, library.sample(eval(code, scope))
 
@@ -103,6 +128,7 @@ def _time(
 def compare(device: str, orders: Orders) -> Rows:
     on_gpu = _native.devices(True)[device]["is_gpu"]
     size = SIZE if on_gpu else SIZE_ELSEWHERE
+    work = _WORK | (_SCIPY_WORK if importlib.util.find_spec("scipy") else {})
 
     def row_for(expression: str) -> Row:
         task = (device, on_gpu, size, expression, orders.runs)
@@ -115,13 +141,13 @@ def compare(device: str, orders: Orders) -> Rows:
         tolerance = 1e-4 if result.values.dtype.kind in "fc" else 0
         return {
             "omnum_ms": 1e3 * seconds,
-            "gb_per_second": 1e-9 * _WORK[expression] * size / seconds,
+            "gb_per_second": 1e-9 * work[expression] * size / seconds,
             "speed": theirs and theirs / seconds,
             "correct": libraries.difference_of([result], [reference]) <= tolerance,
         }
 
     with Worker(orders.limit) as own, peers.workers_for(["cupy"], on_gpu, orders.limit) as installed:
-        for expression in _WORK:
+        for expression in work:
             try:
                 yield expression, row_for(expression)
             except Failure as failure:
@@ -130,8 +156,8 @@ def compare(device: str, orders: Orders) -> Rows:
 
 def table(title: str, rows: Rows) -> Iterator[str]:
     yield f"Operations on {title}, with data on the device. A rate counts only the bytes that must move."
-    yield f"{'':68}{'omnum ms':>9}{'GB/s':>7}{'x CuPy':>9}  result"
+    yield f"{'':74}{'omnum ms':>9}{'GB/s':>7}{'x CuPy':>9}  result"
     for name, row in rows:
         speed = f"{row['speed']:8.2f}x" if row.get("speed") else f"{'-':>9}"
         figures = "" if "failure" in row else f"{row['omnum_ms']:9.3f}{row['gb_per_second']:7.0f}{speed}"
-        yield f"{name:68}{figures}{verdict(row)}"
+        yield f"{name:74}{figures}{verdict(row)}"

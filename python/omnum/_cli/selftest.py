@@ -1,6 +1,7 @@
 """Checks every device against NumPy, and prints a report to paste into a bug."""
 
 import argparse
+import importlib.util
 import time
 import warnings
 from typing import Any
@@ -53,6 +54,16 @@ CHECKS: dict[str, tuple[str, float]] = {
     "blocked factorisations": ("np.linalg.solve(d[:70, :70] + 20 * np.eye(70), d[:70, :9])", 1e-13),
     "random numbers": ("np.random.default_rng(0).random(x.shape, 'float32')", 0),
 }
+# These run if SciPy is installed.
+SCIPY_CHECKS: dict[str, tuple[str, float]] = {
+    "special functions": (
+        "special.ndtri(special.expit(d)) + special.gammaln(abs(d)) + special.j1(d * 20)",
+        1e-13,
+    ),
+    "image filters": ("ndimage.median_filter(u, 3) + ndimage.sobel(x, mode='wrap')", 0),
+    "interpolation": ("ndimage.rotate(x, 30, order=1)", 0),
+    "recursive filters": ("signal.sosfilt([[1, 2, 1, 1, -0.5, 0.25]] * 2, d, 0)", 0),
+}
 # What `omnum info` says of a device excuses these.
 _NEEDS = {"division and square root": "exact_division", "subnormal numbers": "subnormals"}
 
@@ -91,10 +102,15 @@ def _check(device: str, facts: dict[str, Any]) -> int:
     if facts["problem"]:
         print(f"  FAILED  left out: {facts['problem']}")
         return 1
-    hosts, failures, start = _inputs(), 0, time.monotonic()
+    hosts, failures, start, checks = _inputs(), 0, time.monotonic(), CHECKS
     with omnum.use("cpu"):
         arrays = {name: omnum.array(host) for name, host in hosts.items()}
-    for name, (expression, tolerance) in CHECKS.items():
+    if importlib.util.find_spec("scipy"):
+        modules = {
+            name: importlib.import_module(f"scipy.{name}") for name in ("ndimage", "signal", "special")
+        }
+        hosts, arrays, checks = hosts | modules, arrays | modules, checks | SCIPY_CHECKS
+    for name, (expression, tolerance) in checks.items():
         before = omnum.stats()["kernels"][device]
         with omnum.use(device), numpy.errstate(all="ignore"), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("default")
@@ -108,7 +124,7 @@ def _check(device: str, facts: dict[str, Any]) -> int:
             print(f"  FAILED  {name}: {expression}: {problem}", flush=True)
         elif device != "cpu" and omnum.stats()["kernels"][device] == before:
             print(f"  on cpu  {name}")
-    print(f"  {len(CHECKS)} checks, {failures} failed, in {time.monotonic() - start:.0f} s", flush=True)
+    print(f"  {len(checks)} checks, {failures} failed, in {time.monotonic() - start:.0f} s", flush=True)
     return failures
 
 
