@@ -21,13 +21,13 @@ def test_a_profile_puts_each_thing_on_its_line():
     with np.profile() as outer, np.profile() as inner:
         y = x * 2
         total = (y + 1).sum()
-        np.polyfit(x, x, 0)
+        np.trim_zeros(x)
     assert total == 300_000
     assert outer.lines == inner.lines
     lines = {line.number - first: line for line in inner.lines}
     assert lines[0].fused_into == {(__file__, first + 1)}
     assert (lines[1].kernels, lines[1].runs, lines[1].bytes_moved) == ({"cpu": 1}, {"read": 1}, 800_008)
-    assert lines[2].fallbacks == {"polyfit": 1}
+    assert lines[2].fallbacks == {"trim_zeros": 1}
     assert "total = (y + 1).sum()" in inner.report(None)
     assert gc.isenabled()
     (x + 1).sum()
@@ -55,7 +55,7 @@ def test_a_kernels_time_is_shared_by_cost_among_its_lines():
         ("for _ in range(3): host *= 3", "NumPy on large", "x = np.array(x)"),
         ("import this_takes_long", "imports", "No change to the program stands out"),
         ("for _ in range(20_000): tiny = (tiny * 2 - 1) * 2 - 1", "(small calls|Python)", "ran 20,001 times"),
-        ("np.polyfit(ours, ours, 3)", "fallbacks", "NumPy ran polyfit"),
+        ("np.polydiv(ours[:9000], [1, 2])", "fallbacks", "NumPy ran polydiv"),
     ],
 )
 def test_a_line_has_its_cause_and_its_remedy(statement, cause, remedy, tmp_path, monkeypatch):

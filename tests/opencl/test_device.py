@@ -90,7 +90,7 @@ def test_explicit_control(tmp_path):
         assert (x.device, set(+kernels())) == ("cpu", {"cpu"})
         assert np.gpu_matmul(numpy.eye(2), [1.0, 2]).tolist() == [1, 2] and np.gpu_sum(np.ones(3)) == 3
         assert np.gpu_exp(x * 0).device == "opencl:0" and kernels()["opencl:0"] == 2
-        assert not hasattr(np, "gpu_polyfit") and not hasattr(np, "gpu_nothing")
+        assert not hasattr(np, "gpu_polydiv") and not hasattr(np, "gpu_nothing")
 
         there = x.to_device("opencl:1")
         assert there.to_device("opencl:1") is there and x.to_device("cpu") is x

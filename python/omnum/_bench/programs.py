@@ -132,10 +132,15 @@ def spectrum(np: Any, signals: Any) -> Any:
     return np.sort(np.abs(np.fft.rfft(signals - 0.5)), axis=1)
 
 
-@program("fallback", "float64", (20_000, 60), (20_000,), tolerance=1e-10)
+@program("irregular", "float64", (20_000, 60), (20_000,), tolerance=1e-10)
 def least_squares(np: Any, features: Any, targets: Any) -> Any:
     scaled = (features - features.mean(axis=0)) / features.std(axis=0)
     return targets - scaled @ np.linalg.lstsq(scaled, targets, rcond=None)[0]
+
+
+@program("fallback", "float64", (20_000, 60), tolerance=1e-10)
+def principal_values(np: Any, features: Any) -> Any:
+    return np.linalg.svdvals((features - features.mean(axis=0)) / features.std(axis=0))
 
 
 @program("small", "float64", (3,), (3,), tolerance=1e-9)

@@ -82,6 +82,11 @@ def require(condition: Any, about: Any = None) -> None:
         raise Refused(about)
 
 
+def decline(*_: Any, **__: Any) -> None:
+    """It takes the place of a function that rebound code must leave to its own library."""
+    raise Declined
+
+
 def require_only(options: dict[str, Any], *keywords: str) -> None:
     for keyword in options:
         require(keyword in keywords, keyword)

@@ -12,7 +12,16 @@ import numpy
 from _omnum_run import packages
 from omnum import _table
 from omnum._composed.rebinding import Rebinder, is_numpys, is_plain
-from omnum._composed.registry import COMPOSED, Declined, Devices, Refused, composes, forward, leaves, require
+from omnum._composed.registry import (
+    COMPOSED,
+    Devices,
+    Refused,
+    composes,
+    decline,
+    forward,
+    leaves,
+    require,
+)
 from omnum._native import Growth
 
 # The errors of a SciPy that we do not know, and those that SciPy will raise again itself.
@@ -23,10 +32,6 @@ _HELPERS = ("scipy._lib._array_api", "scipy._lib._util")
 # The names of the rows, by the module whose import attaches them.
 rows: dict[str, list[str]] = {}
 _wrappers: dict[int, Any] = {}
-
-
-def _decline(*_: Any, **__: Any) -> None:
-    raise Declined
 
 
 def compiled_module(**functions: Callable[..., Any]) -> Callable[[Any], Any]:
@@ -45,7 +50,7 @@ def rebinder(
         # An assignment of ours never needs a temporary.
         "may_share_memory": lambda _: lambda *_: False,
         # SciPy gives the warning itself, with the right line.
-        "warnings": compiled_module(warn=_decline),
+        "warnings": compiled_module(warn=decline),
     }
     made = Rebinder(
         lambda name: is_numpys(name) or name in _HELPERS or name.startswith(modules),
