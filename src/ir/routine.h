@@ -108,12 +108,14 @@ struct Transform {
   std::int64_t kept() const { return kind == FromReal ? steps[0].length / 2 + 1 : steps[0].length; }
 };
 
-// A matrix of compressed rows times a dense one. The operands are dense: the rows' starts and the entries' columns, of int32 or
-// int64; and of float32 or float64 the entries, the other factor and the result. Only the CPU has it, since the matrix is in
-// memory that others may change, which a card would have to upload for each product.
+// A matrix of compressed rows or columns times a dense one. The operands are dense: the lines' starts and the entries' places, of
+// int32 or int64; and of float32 or float64 the entries, the other factor and the result. Only the CPU has it, since the matrix is
+// in memory that others may change, which a card would have to upload for each product.
 struct SparseProduct {
   std::int64_t rows = 0, entries = 0;
   std::int64_t columns = 1;  // of the dense factor
+  // Compressed columns are cut into so many parts, each with a result of its own. It is 0 for compressed rows.
+  int parts = 0;
 };
 
 // Several results lie end to end in the last operand, so that a node is still one buffer. A status is one of them: the

@@ -1,4 +1,4 @@
-"""A matrix of compressed rows times a dense vector or matrix, on all cores and with SciPy's bits."""
+"""A matrix of compressed rows or columns times a dense vector or matrix, on all cores."""
 
 import sys
 from typing import Any
@@ -10,6 +10,15 @@ from omnum._composed.registry import Declined, Devices, np, ours
 from omnum._scipy import rows
 
 _MODULE = "scipy.sparse"
+# A part of the columns has a result of its own, which takes so many entries for each of its rows to repay.
+_ENTRIES_PER_ROW = 6
+_MOST_PARTS = 16
+
+
+def _parts(matrix: Any) -> int:
+    """It does not depend on the count of threads, which may change no bit."""
+    most = min(matrix.data.size // (_ENTRIES_PER_ROW * max(matrix.shape[0], 1)), _MOST_PARTS)
+    return 0 if matrix.format == "csr" else 1 << max(most.bit_length() - 1, 0)
 
 
 def _multiply(matrix: Any, dense: Any) -> Any:
@@ -18,17 +27,18 @@ def _multiply(matrix: Any, dense: Any) -> Any:
     if matrix.ndim != 2 or dtype.char not in "fd" or matrix.dtype != dtype:
         raise Declined
     factor = np.ascontiguousarray(dense, dtype).reshape(matrix.shape[1], -1)
-    product = _native.sparse_product(*map(ours, (matrix.indptr, matrix.indices, matrix.data)), factor)
+    arrays = map(ours, (matrix.indptr, matrix.indices, matrix.data))
+    product = _native.sparse_product(*arrays, factor, matrix.shape[0], _parts(matrix))
     return product.reshape(matrix.shape[0], *dense.shape[1:])
 
 
 def _products(matrix: Any, dense: Any) -> float:
-    return float(matrix.data.size * (dense.size // len(dense)))
+    return 0.0 if _parts(matrix) == 1 else float(matrix.data.size * (dense.size // len(dense)))
 
 
 def attach() -> None:
     sparse = sys.modules[_MODULE]
-    for kind in (sparse.csr_array, sparse.csr_matrix):
+    for kind in (sparse.csc_array, sparse.csc_matrix, sparse.csr_array, sparse.csr_matrix):
         for name in ("_matmul_vector", "_matmul_multivector"):
             rows.add_row(
                 _MODULE, name, _multiply, _products, 4, Devices.HOST, growth=_native.Growth.SQUARE, owner=kind

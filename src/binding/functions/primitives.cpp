@@ -118,7 +118,8 @@ nb::object recurrence(nb::handle lines, nb::handle coefficients, nb::handle stat
 }
 
 // As SciPy does, it takes the matrix's structure on trust.
-nb::object sparse_product(nb::handle starts, nb::handle places, nb::handle values, nb::handle dense) {
+nb::object sparse_product(nb::handle starts, nb::handle places, nb::handle values, nb::handle dense,
+                          std::int64_t rows, int parts) {
   return made([&](const Context& context) {
     const Array& s = array_of(checked_array(starts));
     const Array& p = array_of(checked_array(places));
@@ -126,9 +127,10 @@ nb::object sparse_product(nb::handle starts, nb::handle places, nb::handle value
     const Array& x = array_of(checked_array(dense));
     const bool has_indices = (s.dtype == DType::I32 || s.dtype == DType::I64) && is_dense(s, p.dtype) &&
                              is_dense(p, s.dtype) && s.size() > 0;
-    if (!has_indices || x.rank() != 2 || !is_real(x.dtype) || !is_dense(x, v.dtype) || !is_dense(v, x.dtype))
+    const bool has_lines = x.rank() == 2 && parts >= 0 && s.size() - 1 == (parts == 0 ? rows : x.shape()[0]);
+    if (!has_indices || !has_lines || !is_real(x.dtype) || !is_dense(x, v.dtype) || !is_dense(v, x.dtype))
       throw InvalidArgument("those are not the operands of a sparse product");
-    const SparseProduct what{s.size() - 1, v.size(), x.shape()[1]};
+    const SparseProduct what{rows, v.size(), x.shape()[1], parts};
     array::check_shape({what.rows, what.columns});
     return dispatch::run(context, {what}, {s, p, v, x}, x.dtype, c_layout({what.rows, what.columns}));
   });

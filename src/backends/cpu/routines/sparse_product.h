@@ -1,4 +1,4 @@
-// A matrix of compressed rows times a dense one.
+// A matrix of compressed rows or columns times a dense one.
 #pragma once
 
 #include <span>
