@@ -41,7 +41,9 @@ def test_ndimage_has_scipys_bits(check, dtype):
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int64"])
 @pytest.mark.parametrize("call", calls.lines_of(calls.EXACT + calls.ROUNDED + calls.ON_CPU))
 def test_the_others_agree(call, dtype):
-    calls.agree(call, dtype, is_exact=call in calls.EXACT or call.startswith("sparse"))
+    calls.agree(
+        call, dtype, is_exact=call in calls.EXACT or (call.startswith("sparse") and "csc" not in call)
+    )
 
 
 @pytest.mark.usefixtures("each_instruction_set")
@@ -86,6 +88,15 @@ def test_a_sum_over_distances_stores_no_matrix():
     points = omnum.array(numpy.resize(HOST, (2000, 3)))
     explained = omnum.explain(omnum.exp(-(cdist(points, points) ** 2)).sum(1))
     assert sum(kernel.bytes_moved for kernel in explained.kernels) < 2000**2
+
+
+def test_a_short_time_transform_stays_pending():
+    program = """
+        import omnum as np, scipy.signal
+        spectra = scipy.signal.stft(np.ones(500_000))[2]
+        assert "fft" in [kernel.operations for kernel in np.explain(spectra).kernels]
+    """
+    run_python(program)
 
 
 def test_a_function_looks_like_scipys_own():

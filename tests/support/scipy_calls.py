@@ -87,7 +87,7 @@ ON_CPU = """
     [f(p, 2.5) for f in (stats.gamma.pdf, stats.gamma.cdf, stats.chi2.sf, stats.weibull_min.logpdf)]
     stats.logistic.cdf(p), stats.rayleigh.isf(p / 40), stats.gumbel_r.pdf(p / 9), stats.gamma.ppf(p / 40, 3)
     sparse.csr_array(numpy.asarray(x) % 3 * 0.1) @ x.T, sparse.csr_matrix(numpy.asarray(x) / 7).dot(v[:53])
-    x[:9] @ sparse.csr_array(numpy.asarray(x).T / 7), sparse.csc_matrix(numpy.asarray(x) / 7) * v[:53]
+    sparse.csr_array(numpy.asarray(x) / 7).T @ x, sparse.csc_matrix(numpy.asarray(x) / 7) * v[:53]
 """
 
 

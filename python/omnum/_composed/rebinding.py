@@ -49,6 +49,9 @@ class _Names(dict[str, Any]):
             __builtins__=vars(builtins) | {"__import__": imported},
         )
         self._module, self._rebinder = module, rebinder
+        # A module's functions get their wrappers when its mirror is imported.
+        if module.__name__.startswith("numpy.") and "._" not in module.__name__:
+            importlib.import_module("omnum" + module.__name__.removeprefix("numpy"))
 
     def __missing__(self, name: str) -> Any:
         if not hasattr(self._module, name):

@@ -149,6 +149,16 @@ def _istft(
     return np.arange(x.shape[0]) / float(fs), x
 
 
+def _with_real_window(transform_segments: Any) -> Any:
+    """SciPy makes its window complex, and with it the segments, which then take twice the memory."""
+    rebound = _binder.rebound(transform_segments)
+
+    def run(x: Any, window: Any, *others: Any) -> Any:
+        return rebound(x, window if numpy.imag(window).any() else window.real, *others)
+
+    return run
+
+
 _binder = rows.rebinder(
     "scipy.signal._arraytools",
     "scipy.signal._savitzky_golay",
@@ -157,6 +167,7 @@ _binder = rows.rebinder(
     kept="lfilter_zi sosfilt_zi savgol_coeffs _fit_edges_polyfit",
     replacements={
         "_sigtools": rows.compiled_module(_convolve2d=_convolve_2d, _correlateND=_correlate_nd),
+        "_fft_helper": _with_real_window,
         "csd": lambda _: _csd,
         "lfilter": lambda _: recurrences.lfilter,
         "sosfilt": lambda _: recurrences.sosfilt,
