@@ -60,11 +60,11 @@ def cached(make: Callable[[], Value], *key: object) -> Value:
         found: Any = marshal.loads(entry) if checksum == source_hash(entry) else (None, None)
         if found[0] == key:
             return found[1]  # type: ignore[no-any-return]
-    value: Any = make()
-    entry = marshal.dumps((key, value))
+    found = key, make()
+    entry = marshal.dumps(found)
     # It writes atomically, and no failure of the disk is an error.
     SourceFileLoader("", path).set_data(path, source_hash(entry) + entry)
-    return value  # type: ignore[no-any-return]
+    return found[1]  # type: ignore[no-any-return]
 
 
 def for_source(make: Callable[[], Value], source: object, path: str, *conditions: object) -> Value:

@@ -61,7 +61,8 @@ def rewritten_module(source: bytes, path: str) -> CodeType | None:
     """Of source that has been compiled plainly, and so has given its warnings."""
 
     def make() -> CodeType | None:
-        return loop_hooks.quietly(lambda: _rewritten(source, path, "exec", 0))
+        code: CodeType | None = loop_hooks.quietly(lambda: _rewritten(source, path, "exec", 0))
+        return code
 
     return for_source(make, source, path, "types") if may_test_types(source) else None
 

@@ -158,7 +158,7 @@ def _count(a: Any, axis: Any = None, **options: Any) -> Any:
 
     if _core.getmask(a) is _nomask or options.keys() - {"keepdims"} or not isinstance(axis, int | None):
         raise Declined
-    options = {name: value for name, value in options.items() if value is not numpy._NoValue}  # type: ignore[attr-defined]
+    options = {name: value for name, value in options.items() if value is not numpy._NoValue}
     (counts,) = _finished(compute)
     return counts if counts.ndim else counts[()]
 

@@ -27,7 +27,7 @@ def _edges(x: Any, axis: int, before: int, after: int, mode: str, value: Any) ->
         first, last = (x[along(axis, end)] for end in (slice(1), slice(-1, None)))
         sources = (first, last) if mode == "edge" else (np.full((), value, x.dtype),) * 2
         shapes = ((*x.shape[:axis], width, *x.shape[axis + 1 :]) for width in (before, after))
-        return tuple(map(np.broadcast_to, sources, shapes))  # type: ignore[return-value]
+        return tuple(map(np.broadcast_to, sources, shapes))
     if max(before, after) >= n:
         places = numpy.pad(numpy.arange(n), (before, after), mode)  # type: ignore[call-overload]
         return np.take(x, places[:before], axis), np.take(x, places[before + n :], axis)

@@ -23,8 +23,10 @@ def _filtered(coefficients: Any, x: Any, axis: int, states: Any, adds_state_last
     count = math.prod(lines.shape[:-1])
     flat = lines.reshape(count, -1)
     is_interleaved = abs(flat.strides[0]) < abs(flat.strides[1])
-    dense = (np.ascontiguousarray(each) for each in (coefficients, states.reshape(*states.shape[:2], count)))
-    both = _native.recurrence(flat, *dense, is_interleaved, adds_state_last)
+    dense = np.ascontiguousarray(states.reshape(*states.shape[:2], count))
+    both = _native.recurrence(
+        flat, np.ascontiguousarray(coefficients), dense, is_interleaved, adds_state_last
+    )
     result = both[: x.size].reshape(-1, count).T if is_interleaved else both[: x.size]
     return result.reshape(lines.shape), both[x.size :].reshape(states.shape)
 

@@ -52,7 +52,7 @@ def rebinder(
         # SciPy gives the warning itself, with the right line.
         "warnings": compiled_module(warn=decline),
     }
-    made = Rebinder(
+    made: Rebinder = Rebinder(
         lambda name: is_numpys(name) or name in _HELPERS or name.startswith(modules),
         common | dict.fromkeys(kept.split(), lambda original: original) | dict(replacements or {}),
     )

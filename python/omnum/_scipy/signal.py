@@ -190,6 +190,11 @@ def attach() -> None:
             size,
             _PAYS_FROM.get(name, 1),
         )
-    written = {"csd": _csd, "istft": _istft, "lfilter": recurrences.lfilter, "sosfilt": recurrences.sosfilt}
+    written: dict[str, Any] = {
+        "csd": _csd,
+        "istft": _istft,
+        "lfilter": recurrences.lfilter,
+        "sosfilt": recurrences.sosfilt,
+    }
     for name, function in written.items():
         rows.add_row(_MODULE, name, function)

@@ -27,8 +27,8 @@ def _multiply(matrix: Any, dense: Any) -> Any:
     if matrix.ndim != 2 or dtype.char not in "fd" or matrix.dtype != dtype:
         raise Declined
     factor = np.ascontiguousarray(dense, dtype).reshape(matrix.shape[1], -1)
-    arrays = map(ours, (matrix.indptr, matrix.indices, matrix.data))
-    product = _native.sparse_product(*arrays, factor, matrix.shape[0], _parts(matrix))
+    starts, places, values = map(ours, (matrix.indptr, matrix.indices, matrix.data))
+    product = _native.sparse_product(starts, places, values, factor, matrix.shape[0], _parts(matrix))
     return product.reshape(matrix.shape[0], *dense.shape[1:])
 
 

@@ -46,7 +46,7 @@ class _Formulas:
 _formulas = functools.cache(_Formulas)
 
 
-def _read(kind: type, self: Any, x: Any, arguments: Any, options: Any) -> tuple[Any, ...]:
+def _read(kind: Any, self: Any, x: Any, arguments: Any, options: Any) -> tuple[Any, ...]:
     """`x`, the shapes, the location and the scale, in float64; and where they are valid."""
     if type(self) is not kind:
         raise Declined
