@@ -44,6 +44,13 @@ std::uint64_t landmark(Node* const* next) {
   return hash;
 }
 
+// Such as `i + 1`. While it is pending its range follows from that of `i`, and once stored it would have to be measured.
+bool is_shifted_index(const PendingOp& work) {
+  const auto is_array = [](const Input& input) { return input.node != nullptr; };
+  return work.kind == PendingOp::Map && work.operands == DType::I64 &&
+         (work.op == Op::Add || work.op == Op::Subtract) && std::ranges::count_if(work.inputs, is_array) == 1;
+}
+
 }  // namespace
 
 std::size_t expected_batch() { return step_length; }
@@ -128,7 +135,8 @@ void Batch::add_siblings(const Node& goal) {
     for (int i = 0; node != nullptr && i < kSiblingReach && nodes_.size() < most;
          ++i, node = node->pending()->*next) {
       if (node->held() && node->readers().empty() && !contains(*node) &&
-          node->pending()->layout.shape == goal.pending()->layout.shape && is_cheap_sibling(*node))
+          node->pending()->layout.shape == goal.pending()->layout.shape &&
+          !is_shifted_index(*node->pending()) && is_cheap_sibling(*node))
         add(*node, Demand::Sibling);
     }
   }

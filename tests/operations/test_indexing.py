@@ -216,6 +216,16 @@ def test_the_range_of_a_shifted_grid_is_known():
         table[rows, columns]
 
 
+def test_the_neighbour_of_a_measured_index_is_not_measured():
+    x, places = omnum.array(numpy.arange(300_000.0)), omnum.array(numpy.linspace(0, 9, 300_000))
+    below = places.astype(int)
+    above = below + 1
+    x[below]
+    before = omnum.stats()["kernels"].total()
+    picked = x[above]
+    assert (omnum.stats()["kernels"].total() - before, picked[-1]) == (0, 10)
+
+
 def test_a_measured_range_is_kept():
     x, index = omnum.array(numpy.ones(300_000)), omnum.array(numpy.arange(300_000))
     x[index].sum()

@@ -58,4 +58,12 @@ void Staging::download(std::byte* to, void* from, std::size_t offset, std::size_
   }
 }
 
+void Staging::download_small(std::byte* to, void* from, std::size_t offset, std::size_t bytes,
+                             const std::function<void(EventPtr)>& wait) {
+  const std::scoped_lock lock(small_mutex_);
+  if (!small_) small_ = driver_.allocate_pinned(kLeastInChunks);
+  wait(driver_.read(small_.get(), from, offset, bytes));
+  std::memcpy(to, small_.get(), bytes);
+}
+
 }  // namespace omnum::gpu

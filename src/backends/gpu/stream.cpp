@@ -16,8 +16,6 @@
 namespace omnum::gpu {
 namespace {
 
-// Less is copied straight from pageable memory: staging would add more latency than it saves.
-constexpr std::int64_t kLeastStaged = 256 << 10;
 constexpr int kLeastGroup = 32;
 constexpr std::size_t kMostTables = 256;
 
@@ -290,7 +288,7 @@ EventPtr GpuStream::upload(MemoryPtr to, MemoryPtr from, Transfer part, Events a
   follow(after, {&to, 1});
   std::vector held(is_default_ ? 0 : 1, to);
   const std::byte* const first = from->address() + part.from;
-  if (part.bytes >= kLeastStaged)
+  if (part.bytes >= Staging::kLeastInChunks)
     return queue_.track(staging_.upload(to->address(), part.to, first, part.bytes), held);
   held.push_back(from);
   return queue_.track(driver_->write(to->address(), part.to, first, part.bytes), held);
@@ -298,7 +296,7 @@ EventPtr GpuStream::upload(MemoryPtr to, MemoryPtr from, Transfer part, Events a
 
 // The host has a part in it, so it is done by the thread that waits. Whatever would write the source waits too.
 EventPtr GpuStream::download(MemoryPtr to, MemoryPtr from, Transfer part, Events after) {
-  if (part.bytes >= kLeastStaged) {
+  if (part.bytes >= Staging::kLeastInChunks) {
     return std::make_shared<LazyEvent>(
         [=, this] { staging_.download(to->address() + part.to, from->address(), part.from, part.bytes); },
         std::move(after));
@@ -306,8 +304,8 @@ EventPtr GpuStream::download(MemoryPtr to, MemoryPtr from, Transfer part, Events
   // A small one queues behind its kernels, so that the host waits only once.
   const auto copy = [=, this, after = std::move(after)] {
     queue_.follow(after);
-    queue_.track(driver_->read(to->address() + part.to, from->address(), part.from, part.bytes), {to})
-        ->wait();
+    staging_.download_small(to->address() + part.to, from->address(), part.from, part.bytes,
+                            [&](EventPtr copied) { queue_.track(std::move(copied), {})->wait(); });
   };
   return std::make_shared<LazyEvent>(copy, Events{});
 }
