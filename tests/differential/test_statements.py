@@ -117,3 +117,10 @@ def test_scalars_that_feed_arithmetic_stay_on_their_device():
     assert type(squares) is numpy.float64
     assert squares == pytest.approx(conjugate_gradient_step(*hosts, 3.0), rel=1e-12)
     assert_same(u, normalised_with_corners(hosts[2]))
+
+
+def test_a_statement_may_build_an_empty_sequence():
+    x, shape = omnum.asarray(host := numpy.ones(100_000)), (2, 50_000)
+    # An assertion is taken apart by pytest, so these are outside it.
+    shaped, whole = omnum.reshape(x * 2, (*shape,)), omnum.sum(x * 2, (*shape[2:],))
+    assert (shaped.shape, whole.sum()) == (shape, 2 * host.size)

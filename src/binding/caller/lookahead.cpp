@@ -134,7 +134,7 @@ std::optional<Value> item(const Value& container, const Value& index) {
 
 // Of an operator, or of a ufunc.
 Value elementwise(std::span<const Value> operands) {
-  if (!std::ranges::all_of(operands, &Value::is_numeric)) return {Value::Inert};
+  if (operands.empty() || !std::ranges::all_of(operands, &Value::is_numeric)) return {Value::Inert};
   return {std::ranges::max(operands, {}, &Value::kind).kind};
 }
 
