@@ -151,6 +151,7 @@ gpu_nanargmax = gpu_nanargmin = gpu_nancumprod = gpu_nancumsum = gpu_nanmax = gp
 gpu_nanmedian = gpu_nanmin = gpu_nanpercentile = gpu_nanprod = gpu_nanquantile = gpu_nanstd = _function
 gpu_nansum = gpu_nanvar = gpu_ndim = gpu_negative = gpu_nextafter = gpu_nonzero = gpu_not_equal = _function
 gpu_ones = gpu_ones_like = gpu_outer = gpu_packbits = gpu_pad = gpu_partition = gpu_percentile = _function
+gpu_polyfit = _function
 gpu_permute_dims = gpu_piecewise = gpu_place = gpu_polyval = gpu_positive = gpu_pow = gpu_power = _function
 gpu_prod = gpu_ptp = gpu_put = gpu_put_along_axis = gpu_putmask = gpu_quantile = gpu_rad2deg = _function
 gpu_radians = gpu_ravel = gpu_ravel_multi_index = gpu_real = gpu_real_if_close = gpu_reciprocal = _function

@@ -62,7 +62,7 @@ FINDINGS = {
     "a speed": ("print('final speed', int(1.0 / 0.1) * (1.0 + wrong()))", 1, "They DIFFER"),
     "small chaos": (CHAOS + "\nx *= 1e-5", 2, "It can't be told"),
     "chaos": (CHAOS, 2, "It can't be told: on omnum global x is"),
-    "the system's entropy": ("import os; print(os.urandom(9))", 2, "It can't be told"),
+    "the system's entropy": ("import os; print('x' + os.urandom(9).hex())", 2, "It can't be told"),
     "a global that can't be saved": (
         "class Odd(dict):\n def items(self): 1 / 0\nodd = Odd(); print(1)",
         2,

@@ -21,13 +21,13 @@ def test_a_profile_puts_each_thing_on_its_line():
     with np.profile() as outer, np.profile() as inner:
         y = x * 2
         total = (y + 1).sum()
-        np.trim_zeros(x)
+        np.roots(x[:3])
     assert total == 300_000
     assert outer.lines == inner.lines
     lines = {line.number - first: line for line in inner.lines}
     assert lines[0].fused_into == {(__file__, first + 1)}
     assert (lines[1].kernels, lines[1].runs, lines[1].bytes_moved) == ({"cpu": 1}, {"read": 1}, 800_008)
-    assert lines[2].fallbacks == {"trim_zeros": 1}
+    assert lines[2].fallbacks == {"roots": 1}
     assert "total = (y + 1).sum()" in inner.report(None)
     assert gc.isenabled()
     (x + 1).sum()

@@ -113,7 +113,7 @@ def test_ctrl_c_loses_nothing_and_repeats_nothing():
         u = np.zeros(10**6, int)
         for read in (lambda: u[0], lambda: numpy.asarray(u), np.synchronize):
             for _ in range(150):
-                u[1:] = u[:-1] + 1
+                u[1:] = u[:-1] // 1 + 1  # To divide integers is slow in any tier.
             try:
                 signal.setitimer(signal.ITIMER_REAL, 0.002)
                 read()

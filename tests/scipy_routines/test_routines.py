@@ -67,6 +67,7 @@ def test_a_special_function_fuses_with_scipys_bits(name):
             got = numpy.asarray(ufunc(*others, x + 1) * 2)
             assert_same(got, ufunc(*others, host + 1) * 2)
         assert change["kernels"] <= 1
+        assert_same(ufunc(*[2] * (ufunc.nin - 1), x), ufunc(*[2] * (ufunc.nin - 1), host))
 
 
 def test_scipy_reports_its_errors_at_the_call():

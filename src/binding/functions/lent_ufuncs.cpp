@@ -20,6 +20,8 @@ namespace {
 struct Lent {
   Op op;
   vectorcallfunc plain;
+  // Its loop for float64 is listed first, so NumPy picks that wherever an operand is a Python number.
+  bool widens_numbers;
 };
 
 std::unordered_map<PyObject*, Lent>& lent_ufuncs() {
@@ -35,8 +37,21 @@ bool is_large_ndarray(PyObject* value) {
 }
 
 // NotImplemented if it is NumPy's.
-nb::object apply(Op op, const Call& call, bool has_arrays) {
+nb::object apply(const Lent& lent, Call call, bool has_arrays) {
   if (!has_arrays && !caller::is_users_code()) return nb::borrow(Py_NotImplemented);
+  const Op op = lent.op;
+  std::vector<nb::object> widened;
+  std::vector<PyObject*> values;
+  for (std::size_t i = 0; lent.widens_numbers && i < std::min<std::size_t>(call.positional, info(op).arity);
+       ++i) {
+    if (!PyFloat_CheckExact(call.values[i]) && !PyLong_CheckExact(call.values[i])) continue;
+    if (values.empty()) values.assign(call.values, call.values + call.size());
+    values[i] = widened
+                    .emplace_back(
+                        nb::handle(reinterpret_cast<PyObject*>(&PyDoubleArrType_Type))(nb::handle(values[i])))
+                    .ptr();
+    call.values = values.data();
+  }
   caller::StatementPart part({call.values, call.size()}, call.size() == info(op).arity);
   Refusal refusal = Refusal::Unsupported;
   Reader read(refusal, &part);
@@ -45,16 +60,16 @@ nb::object apply(Op op, const Call& call, bool has_arrays) {
 }
 
 PyObject* call_lent(PyObject* ufunc, PyObject* const* values, std::size_t flagged_count, PyObject* names) {
-  const auto [op, plain] = lent_ufuncs().find(ufunc)->second;
+  const Lent& lent = lent_ufuncs().find(ufunc)->second;
   const Call call{values, static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count)), names};
-  const std::span inputs(values, std::min<std::size_t>(call.positional, info(op).arity));
+  const std::span inputs(values, std::min<std::size_t>(call.positional, info(lent.op).arity));
   const bool has_arrays = std::ranges::any_of(inputs, [](PyObject* value) { return is_array(value); });
   if (are_silent && (has_arrays || std::ranges::any_of(inputs, is_large_ndarray))) {
-    PyObject* const result = guarded([&] { return apply(op, call, has_arrays); });
+    PyObject* const result = guarded([&] { return apply(lent, call, has_arrays); });
     if (result != Py_NotImplemented) return for_caller(result);
     Py_DECREF(result);
   }
-  return plain(ufunc, values, flagged_count, names);
+  return lent.plain(ufunc, values, flagged_count, names);
 }
 
 // False if this SciPy has no such ufunc, or one with other loops.
@@ -65,7 +80,13 @@ bool borrow(Op op, nb::handle ufunc) {
     cpu::borrowed_loop(op, dtype) = loop;
   }
   vectorcallfunc& call = reinterpret_cast<PyUFuncObject*>(ufunc.ptr())->vectorcall;
-  if (call != call_lent) lent_ufuncs()[ufunc.inc_ref().ptr()] = {op, std::exchange(call, call_lent)};
+  const auto place_of = [&](char type) {
+    return nb::cast<int>(
+        ufunc.attr("types").attr("index")((std::string(info(op).arity, type) + "->" + type).c_str()));
+  };
+  if (call != call_lent)
+    lent_ufuncs()[ufunc.inc_ref().ptr()] = {op, std::exchange(call, call_lent),
+                                            place_of('d') < place_of('f')};
   return true;
 }
 
