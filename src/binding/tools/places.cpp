@@ -47,6 +47,12 @@ Code& code_of(PyFrameObject* frame) {
   return known;
 }
 
+Owner owner_named(std::string_view name) {
+  if (name == "Package") return Owner::Package;
+  if (name == "Omnum") return Owner::Omnum;
+  return name == "Importer" ? Owner::Importer : Owner::Library;
+}
+
 }  // namespace
 
 void set_libraries(std::vector<std::string> folders, nb::object owner_of_file, nb::object name_of_frame) {
@@ -63,10 +69,7 @@ Owner owner_of(PyFrameObject* frame) {
   // Another thread may have ended the profile meanwhile, so the entry is looked up again.
   Code& code = code_of(frame);
   code.is_owner_known = true;
-  return code.owner = name == "Package"    ? Owner::Package
-                      : name == "Omnum"    ? Owner::Omnum
-                      : name == "Importer" ? Owner::Importer
-                                           : Owner::Library;
+  return code.owner = owner_named(name);
 }
 
 std::string function_of(PyFrameObject* frame) {
