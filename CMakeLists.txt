@@ -39,7 +39,7 @@ set(clang_options -Wno-deprecated-declarations -Wno-bitwise-instead-of-logical -
 target_compile_options(omnum_options INTERFACE "$<$<CXX_COMPILER_ID:Clang>:${clang_options}>")
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-     src/ir/*.cpp src/runtime/*.cpp src/backends/*/*.cpp src/backends/cpu/interpreter/*.cpp src/backends/cpu/jit/*.cpp
+     src/ir/*.cpp src/runtime/*.cpp src/runtime/linux/*.cpp src/backends/*/*.cpp src/backends/cpu/interpreter/*.cpp src/backends/cpu/jit/*.cpp
      src/backends/cpu/pipelines/*.cpp src/backends/cpu/routines/*.cpp src/graph/*.cpp src/fusion/*.cpp
      src/devices/*.cpp src/placement/*.cpp src/eager/*.cpp src/execute/*.cpp src/dispatch/*.cpp src/array/*.cpp
      src/tensor/*.cpp)
