@@ -1,7 +1,13 @@
 cmake_minimum_required(VERSION 3.21)
 file(STRINGS pyproject.toml version REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" version "${version}")
+if(CMAKE_SYSTEM_NAME MATCHES Darwin OR (CMAKE_HOST_APPLE AND NOT CMAKE_TOOLCHAIN_FILE))
+  message(FATAL_ERROR "omnum has not been ported to macOS. It runs on Linux and on Windows.")
+endif()
 project(omnum VERSION ${version} LANGUAGES CXX)
+if(NOT CMAKE_SYSTEM_NAME MATCHES "^(Linux|Windows)$")
+  message(FATAL_ERROR "omnum has not been ported to ${CMAKE_SYSTEM_NAME}. It runs on Linux and on Windows.")
+endif()
 
 option(OMNUM_PYTHON "Build the Python extension" OFF)
 option(OMNUM_TESTS "Build the C++ tests and the test-only device" OFF)
@@ -23,8 +29,9 @@ find_package(Threads REQUIRED)
 
 add_library(omnum_options INTERFACE)
 target_include_directories(omnum_options INTERFACE src)
+include(cmake/${CMAKE_SYSTEM_NAME}.cmake)
 # Every operation rounds on its own: a contracted multiply and add would change results.
-target_compile_options(omnum_options INTERFACE -ffp-contract=off -fno-plt -Wall -Wextra -Wno-missing-field-initializers
+target_compile_options(omnum_options INTERFACE -ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers
                        $<$<BOOL:${OMNUM_WERROR}>:-Werror>)
 # GCC 12 sees an overlap in std::string's own insert.
 target_compile_options(omnum_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
@@ -39,12 +46,12 @@ set(clang_options -Wno-deprecated-declarations -Wno-bitwise-instead-of-logical -
 target_compile_options(omnum_options INTERFACE "$<$<CXX_COMPILER_ID:Clang>:${clang_options}>")
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-     src/ir/*.cpp src/runtime/*.cpp src/runtime/linux/*.cpp src/backends/*/*.cpp src/backends/cpu/interpreter/*.cpp src/backends/cpu/jit/*.cpp
-     src/backends/cpu/pipelines/*.cpp src/backends/cpu/routines/*.cpp src/graph/*.cpp src/fusion/*.cpp
+     src/ir/*.cpp src/runtime/*.cpp ${system_folder}/*.cpp src/backends/*/*.cpp src/backends/cpu/interpreter/*.cpp
+     src/backends/cpu/jit/*.cpp src/backends/cpu/pipelines/*.cpp src/backends/cpu/routines/*.cpp src/graph/*.cpp src/fusion/*.cpp
      src/devices/*.cpp src/placement/*.cpp src/eager/*.cpp src/execute/*.cpp src/dispatch/*.cpp src/array/*.cpp
      src/tensor/*.cpp)
 add_library(omnum_core STATIC ${core_sources})
-target_link_libraries(omnum_core PUBLIC omnum_options Threads::Threads ${CMAKE_DL_LIBS} PRIVATE omnum_sleef)
+target_link_libraries(omnum_core PUBLIC omnum_options Threads::Threads PRIVATE omnum_sleef)
 
 # Reading these takes a third of the time to compile most files.
 set(standard_headers <algorithm> <array> <atomic> <chrono> <cmath> <filesystem> <functional> <map> <memory> <mutex>
@@ -95,10 +102,7 @@ target_link_libraries(omnum-probe PRIVATE omnum_core)
 include(cmake/CInterface.cmake)
 
 if(OMNUM_PYTHON)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
-  execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
-                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
-  find_package(nanobind CONFIG REQUIRED)
+  include(cmake/Python.cmake)
   file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS src/binding/*.cpp)
   if(OMNUM_TESTS OR OMNUM_TEST_HOOKS)
     set_source_files_properties(src/binding/module.cpp PROPERTIES COMPILE_DEFINITIONS OMNUM_TEST_HOOKS)
@@ -109,14 +113,16 @@ if(OMNUM_PYTHON)
   file(GLOB loop_compiler_sources CONFIGURE_DEPENDS src/binding/loops/compiler/*.cpp)
   set_source_files_properties(${loop_compiler_sources} PROPERTIES COMPILE_OPTIONS -O1)
   nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
-  target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
+  target_include_directories(_native SYSTEM PRIVATE ${numpy_headers})
+  set_target_properties(_native PROPERTIES SUFFIX "${extension_suffix}")
   target_link_libraries(_native PRIVATE omnum_core)
   target_precompile_headers(_native PRIVATE ${standard_headers})
   install(TARGETS _native omnum-probe DESTINATION omnum)
   if(SKBUILD)
-    install(PROGRAMS python/bin/omnum DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+    omnum_install_command()
+    omnum_install_c_interface(omnum omnum omnum/include omnum/cmake)
   endif()
-  omnum_bundle_sleef(omnum _native omnum-probe)
+  omnum_bundle_sleef(omnum _native omnum-probe omnum)
 
   # NumPy's own transforms are built for the baseline already.
   include(cmake/Ducc.cmake)
@@ -126,7 +132,9 @@ if(OMNUM_PYTHON)
   endforeach()
 endif()
 
-if(OMNUM_TESTS)
+if(OMNUM_TESTS OR OMNUM_TEST_HOOKS)
   add_subdirectory(tests/core)
+endif()
+if(OMNUM_TESTS)
   add_subdirectory(tests/fake_drivers)
 endif()

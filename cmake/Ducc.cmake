@@ -23,10 +23,10 @@ if(OMNUM_DUCC AND OMNUM_DUCC_DIR)
 elseif(OMNUM_DUCC AND NOT EXISTS "${ducc_headers}/ducc0/fft/fft.h")
   set(folder "${CMAKE_BINARY_DIR}/ducc")
   file(WRITE "${folder}/requirements.txt" "ducc0==${ducc_version} --hash=sha256:${ducc_sha256}\n")
-  # An isolated build hides pip through PYTHONPATH.
+  # An isolated build hides pip through PYTHONPATH. pip asks ducc0's build for its metadata, which looks for a CMake.
   execute_process(
-    COMMAND "${CMAKE_COMMAND}" -E env --unset=PYTHONPATH --unset=PYTHONNOUSERSITE "${Python_EXECUTABLE}" -m pip download
-            -q --no-deps --no-binary ducc0 --retries 1 -r "${folder}/requirements.txt" -d "${folder}"
+    COMMAND "${CMAKE_COMMAND}" -E env --unset=PYTHONPATH --unset=PYTHONNOUSERSITE "CMAKE_EXECUTABLE=${CMAKE_COMMAND}"
+            "${Python_EXECUTABLE}" -m pip download -q --no-deps --no-binary ducc0 --retries 1 -r "${folder}/requirements.txt" -d "${folder}"
     TIMEOUT 300)
   if(EXISTS "${folder}/ducc0-${ducc_version}.tar.gz")
     file(ARCHIVE_EXTRACT INPUT "${folder}/ducc0-${ducc_version}.tar.gz" DESTINATION "${folder}")
@@ -51,8 +51,7 @@ function(omnum_add_fft isa)
   # A transform may round in any order, and is more accurate with fused products. The option must follow omnum_options'.
   set_source_files_properties(src/backends/cpu/fft/ducc.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
   target_compile_options(omnum_fft_${isa} PRIVATE -O3 -fno-math-errno -fno-strict-aliasing -Wno-psabi ${ARGN})
-  target_link_options(omnum_fft_${isa} PRIVATE
-                      "LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/backends/cpu/fft/exports.map" LINKER:--no-undefined)
+  omnum_export_only(omnum_fft_${isa} src/backends/cpu/fft/exports.map)
   install(TARGETS omnum_fft_${isa} DESTINATION omnum)
   # The licence asks that its notice go with the binary. It is the comment that opens this header.
   file(READ "${ducc_headers}/ducc0/fft/fft1d_impl.h" text)

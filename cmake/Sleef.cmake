@@ -1,6 +1,7 @@
 # Defines omnum_sleef and OMNUM_MATH_LIBRARY: the system's SLEEF, else a pinned download.
 
 set(OMNUM_SLEEF "auto" CACHE STRING "Where SLEEF comes from: auto, system, download or off")
+set(OMNUM_SLEEF_DIR "" CACHE PATH "The prefix of a static SLEEF that is built already, with its LICENSE.txt")
 set(OMNUM_SLEEF_URL "https://github.com/shibatch/sleef/archive/refs/tags/3.9.0.tar.gz"
     CACHE STRING "The SLEEF 3.9.0 source archive")
 set(OMNUM_SLEEF_SHA256 "af60856abac08a3b5e72a8d156dd71fec1f7ac23de8ee67793f45f9edcdf0908"
@@ -34,7 +35,10 @@ function(omnum_build_sleef prefix)
   endif()
 endfunction()
 
-if(OMNUM_SLEEF MATCHES "^(auto|system)$")
+if(OMNUM_SLEEF_DIR)
+  set(SLEEF_INCLUDE_DIR "${OMNUM_SLEEF_DIR}/include")
+  set(SLEEF_LIBRARY "${OMNUM_SLEEF_DIR}/lib/libsleef.a")
+elseif(OMNUM_SLEEF MATCHES "^(auto|system)$")
   find_path(SLEEF_INCLUDE_DIR sleef.h)
   find_library(SLEEF_LIBRARY sleef)
 endif()
@@ -57,7 +61,7 @@ if(NOT OMNUM_SLEEF STREQUAL "off" AND SLEEF_INCLUDE_DIR AND SLEEF_LIBRARY)
   set(OMNUM_MATH_LIBRARY "SLEEF ${version}")
   target_include_directories(omnum_sleef SYSTEM INTERFACE "${SLEEF_INCLUDE_DIR}")
   target_link_libraries(omnum_sleef INTERFACE "${SLEEF_LIBRARY}")
-  target_compile_definitions(omnum_sleef INTERFACE OMNUM_HAVE_SLEEF)
+  target_compile_definitions(omnum_sleef INTERFACE OMNUM_HAVE_SLEEF SLEEF_STATIC_LIBS)
 elseif(OMNUM_SLEEF STREQUAL "off")
   set(OMNUM_MATH_LIBRARY "libm")
 else()
@@ -68,6 +72,9 @@ message(STATUS "Transcendental functions: ${OMNUM_MATH_LIBRARY}")
 
 # A system's SLEEF is a shared library, which goes into the wheel beside the targets that need it.
 function(omnum_bundle_sleef destination)
+  if(OMNUM_SLEEF_DIR)
+    install(FILES "${OMNUM_SLEEF_DIR}/LICENSE.txt" DESTINATION ${destination} RENAME LICENSE.sleef)
+  endif()
   if(OMNUM_MATH_LIBRARY STREQUAL "libm" OR NOT SLEEF_LIBRARY MATCHES "\\.so$")
     return()
   endif()

@@ -13,7 +13,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+#if defined(_WIN32) && defined(OM_BUILDING_LIBRARY)
+#define OM_API __declspec(dllexport)
+#elif defined(__GNUC__)
 #define OM_API __attribute__((visibility("default")))
 #else
 #define OM_API

@@ -13,6 +13,8 @@ import sys
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, source_hash
 
+from _omnum_run import system
+
 TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -20,23 +22,21 @@ if TYPE_CHECKING:
 
     Value = TypeVar("Value")
 
-_PLACES = {"OMNUM_CACHE_DIR": "", "XDG_CACHE_HOME": "omnum", "HOME": ".cache/omnum"}
 _HASH_BYTES = 8
 
 
 @functools.cache
 def _folder() -> str | None:
     """The entries are code that will run, so a folder that others can write is not used."""
-    places = (os.path.join(root, below) for name, below in _PLACES.items() if (root := os.environ.get(name)))
-    if (place := next(places, None)) is None or os.environ.get("OMNUM_CACHE_LIMIT") == "0":
+    place = os.environ.get("OMNUM_CACHE_DIR") or system.cache_folder()
+    if place is None or os.environ.get("OMNUM_CACHE_LIMIT") == "0":
         return None
     folder = os.path.abspath(os.path.join(place, "kernels", "modules"))
     try:
         os.makedirs(folder, 0o700, exist_ok=True)
-        facts = os.stat(folder)
+        return folder if system.is_private(folder) else None
     except OSError:
         return None
-    return folder if facts.st_uid == os.geteuid() and not facts.st_mode & 0o022 else None
 
 
 @functools.cache

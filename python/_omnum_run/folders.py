@@ -16,8 +16,11 @@ def _spellings(folders: list[str]) -> tuple[str, ...]:
 
 @functools.cache
 def _site_folders() -> tuple[str, ...]:
-    named = [path for path in sys.path if str(path).endswith(("site-packages", "dist-packages"))]
-    return _spellings([*site.getsitepackages(), *named])
+    # On Windows `site` also lists the prefix itself, which has the standard library in it.
+    listed = [path for path in site.getsitepackages() if path not in site.PREFIXES]
+    return _spellings(
+        listed + [path for path in sys.path if str(path).endswith(("site-packages", "dist-packages"))]
+    )
 
 
 @functools.cache

@@ -6,7 +6,7 @@ The words are read by hand. argparse is slow to import, and would take the progr
 import os
 import sys
 
-from _omnum_run import may_test_types
+from _omnum_run import may_test_types, system
 
 _HERE = os.path.dirname(__file__)
 
@@ -157,4 +157,4 @@ def run(words: list[str]) -> str:
             sys.exit(check([*python, *program], words, environment))
         except KeyboardInterrupt:
             sys.exit(130)
-    os.execve(sys.executable, words, environment)
+    system.become(words, environment)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from _omnum_run import system
 from _omnum_run.import_hooks import when_imported
 from omnum import _jit, _native
 from omnum._disabled import DISABLED
@@ -18,7 +19,7 @@ T = TypeVar("T")
 # A driver that is unloaded under a running kernel crashes.
 atexit.register(_native.prepare_for_exit)
 # The core's own fork handler pauses too, but under a lock of the C library's that a starting driver may need.
-os.register_at_fork(before=_native.pause_background, after_in_parent=_native.resume_background)
+system.around_fork(_native.pause_background, _native.resume_background)
 # Vendors ship libraries as packages too. The script's folder and the current one are no place for those.
 _PACKAGE_DIRECTORIES = [path for path in sys.path[1:] if isinstance(path, str) and os.path.isabs(path)]
 _native.set_package_directories([os.fsencode(path) for path in _PACKAGE_DIRECTORIES])

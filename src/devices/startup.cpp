@@ -128,7 +128,7 @@ bool leaves_drivers_to_others(const Locked& /*lock*/) {
   if (!all.has_other_library || all.has_begun || all.has_started_driver) return false;
   if (const double now = trace::now(); now >= all.next_look) {
     all.next_look = now + kLookInterval;
-    all.has_started_driver = system::has_started_gpu_driver();
+    all.has_started_driver = system::can_start_gpu_driver_freely();
   }
   return !all.has_started_driver;
 }

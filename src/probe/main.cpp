@@ -91,13 +91,14 @@ namespace {
 
 }  // namespace
 
-int main(int count, char** words) try {
+int main(int count, char** given) try {
   using namespace omnum;
   system::forbid_core_dumps();
+  const std::vector<std::string> words = system::command_line({given, given + count});
   if (count == 2) search(words[1]);
   if (count != 4) throw InvalidArgument("omnum runs this program by itself");
   const std::unique_ptr<gpu::Driver> driver = hip::open_trusting(std::stoi(words[1]), words[2], words[3]);
-  const bool is_fft = std::filesystem::path(words[3]).filename().string().find("fft") != std::string::npos;
+  const bool is_fft = system::text_of(system::path_of(words[3]).filename()).find("fft") != std::string::npos;
   is_fft ? hip::try_hipfft(*driver) : hip::try_rocblas(*driver);
   std::cout << hip::kProbePassed << std::flush;
   return 0;

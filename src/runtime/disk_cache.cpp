@@ -61,8 +61,7 @@ std::vector<File> files_with(std::string_view extension) {
 std::optional<std::string> read_entry(std::string_view key, Folder folder) {
   const fs::path path = path_of(key, folder);
   if (folder == Folder::Private)
-    return system::is_private(path_of(folder).c_str()) ? system::read_private_file(path.c_str())
-                                                       : std::nullopt;
+    return system::is_private(path_of(folder)) ? system::read_private_file(path) : std::nullopt;
   std::ostringstream text;
   if (!(text << std::ifstream(path, std::ios::binary).rdbuf())) return std::nullopt;
   return std::move(text).str();
@@ -78,13 +77,13 @@ bool write_file(const fs::path& path, std::string_view text) {
 }  // namespace
 
 fs::path directory() {
-  return settings().cache_directory.empty() ? fs::path() : fs::path(settings().cache_directory) / "kernels";
+  return settings().cache_directory.empty() ? fs::path() : settings().cache_directory / "kernels";
 }
 
 bool is_writable() {
   std::error_code error;
   fs::create_directories(directory(), error);
-  return settings().cache_limit > 0 && system::can_write(directory().c_str());
+  return settings().cache_limit > 0 && system::can_write(directory());
 }
 
 std::optional<std::string> load(std::string_view key, Folder folder) {
@@ -102,7 +101,7 @@ std::optional<std::string> load(std::string_view key, Folder folder) {
 
 void store(std::string_view key, std::string_view value, Folder folder) {
   if (!is_writable()) return;
-  if (folder == Folder::Private) system::make_private_folder(path_of(folder).c_str());
+  if (folder == Folder::Private) system::make_private_folder(path_of(folder));
   const std::string contents = header(key).append(value);
   const fs::path unfinished =
       path_of(folder) / (digest(key) + std::to_string(std::random_device()())).append(kUnfinished);

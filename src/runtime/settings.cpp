@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <filesystem>
 #include <string_view>
 
 #include "ir/error.h"
+#include "runtime/system.h"
 #include "runtime/system_limits.h"
 
 namespace omnum {
@@ -18,10 +18,7 @@ constexpr std::int64_t kDefaultLargeSize = 32768;
 // Some thousands of kernels.
 constexpr std::int64_t kDefaultCacheLimit = std::int64_t{256} << 20U;
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
+using system::variable;
 
 std::optional<std::int64_t> parse(std::string_view text) {
   std::int64_t value = 0;
@@ -32,12 +29,12 @@ std::optional<std::int64_t> parse(std::string_view text) {
 }
 
 std::optional<std::int64_t> number(const char* name, std::int64_t least) {
-  const std::string_view text = variable(name);
+  const std::string text = variable(name);
   if (text.empty()) return std::nullopt;
   const auto value = parse(text);
   if (!value || *value < least) {
     throw Unavailable(std::string(name) + " must be a whole number of at least " + std::to_string(least) +
-                      ", not '" + std::string(text) + "'");
+                      ", not '" + text + "'");
   }
   return value;
 }
@@ -45,7 +42,7 @@ std::optional<std::int64_t> number(const char* name, std::int64_t least) {
 void choose_threads(Settings& settings) {
   std::int64_t count = system::usable_processors();
   // OpenMP's variable may be a list, and a bad value is not ours to refuse.
-  const std::string_view list = variable("OMP_NUM_THREADS");
+  const std::string list = variable("OMP_NUM_THREADS");
   if (const auto exact = number("OMNUM_NUM_THREADS", 1)) {
     count = *exact;
     settings.thread_choice = ThreadChoice::Exact;
@@ -56,19 +53,11 @@ void choose_threads(Settings& settings) {
   settings.threads = static_cast<int>(std::min<std::int64_t>(count, kMostThreads));
 }
 
-// The program may change its directory later.
-std::string absolute(std::string_view path) {
+// It is made absolute, since the program may change its directory later.
+system::Path path_in(const char* name, const system::Path& otherwise) {
+  const system::Path path = variable(name).empty() ? otherwise : system::path_of(variable(name));
   std::error_code error;
-  return std::filesystem::absolute(path, error).string();
-}
-
-std::string cache_directory() {
-  constexpr std::pair<const char*, const char*> kPlaces[] = {
-      {"OMNUM_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/omnum"}, {"HOME", "/.cache/omnum"}};
-  for (const auto& [name, below] : kPlaces) {
-    if (!variable(name).empty()) return absolute(variable(name)) + below;
-  }
-  return "";
+  return path.empty() ? path : std::filesystem::absolute(path, error);
 }
 
 }  // namespace
@@ -86,12 +75,11 @@ Settings read_settings() {
   result.min_size = number("OMNUM_MIN_SIZE", 0).value_or(kDefaultMinSize);
   result.large_size = large_size_for(result.min_size);
   result.memory_limit = number("OMNUM_MEMORY_LIMIT", 0);
-  result.cache_directory = cache_directory();
+  result.cache_directory = path_in("OMNUM_CACHE_DIR", system::cache_folder());
   result.cache_limit = number("OMNUM_CACHE_LIMIT", 0).value_or(kDefaultCacheLimit);
-  if (!result.cache_directory.empty()) result.tuning_file = result.cache_directory + "/tuning.txt";
-  if (const std::string_view file = variable("OMNUM_TUNING_FILE"); !file.empty())
-    result.tuning_file = absolute(file);
-  result.dump_directory = variable("OMNUM_DUMP_DIR");
+  result.tuning_file = path_in("OMNUM_TUNING_FILE",
+                               result.cache_directory.empty() ? "" : result.cache_directory / "tuning.txt");
+  result.dump_directory = system::path_of(variable("OMNUM_DUMP_DIR"));
   result.opencl_test = variable("OMNUM_OPENCL_TEST");
   if (variable("OMNUM_LOOPS_TEST") == "always") result.loops = Eagerness::Always;
   if (number("OMNUM_JIT", 0) == 0) result.jit = result.loops = Eagerness::Never;

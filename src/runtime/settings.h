@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,20 +29,21 @@ struct Settings {
   std::int64_t min_size = 0;    // OMNUM_MIN_SIZE: work on fewer elements runs at once
   std::int64_t large_size = 0;  // The same for work that has little to gain by fusion: see policy.h.
   std::optional<std::int64_t> memory_limit;  // OMNUM_MEMORY_LIMIT
-  std::string cache_directory;  // OMNUM_CACHE_DIR, else in the user's cache directory; empty if there is none
-  std::int64_t cache_limit = 0;  // OMNUM_CACHE_LIMIT
-  std::string tuning_file;       // OMNUM_TUNING_FILE, else in the cache directory
-  std::string dump_directory;    // OMNUM_DUMP_DIR
-  std::string opencl_test;       // OMNUM_OPENCL_TEST
+  std::filesystem::path
+      cache_directory;  // OMNUM_CACHE_DIR, else in the user's cache directory; empty if there is none
+  std::int64_t cache_limit = 0;          // OMNUM_CACHE_LIMIT
+  std::filesystem::path tuning_file;     // OMNUM_TUNING_FILE, else in the cache directory
+  std::filesystem::path dump_directory;  // OMNUM_DUMP_DIR
+  std::string opencl_test;               // OMNUM_OPENCL_TEST
   // Where vendors' packages may be installed. A language binding sets it, before any device is looked for.
-  std::vector<std::string> package_directories;
+  std::vector<std::filesystem::path> package_directories;
 
   Eagerness jit = Eagerness::WhereItPays;    // OMNUM_JIT
   Eagerness loops = Eagerness::WhereItPays;  // Python's: OMNUM_JIT, and OMNUM_LOOPS_TEST
   Eagerness pipelines = Eagerness::WhereItPays;
   // The CPU's code generator, which a language binding provides: see backends/cpu/jit/generator.h.
-  std::vector<std::string> generator;        // its command
-  std::vector<std::string> generator_files;  // that change when its code does
+  std::vector<std::string> generator;                  // its command
+  std::vector<std::filesystem::path> generator_files;  // that change when its code does
   std::string why_no_generator = "only omnum's Python package has a code generator";
 };
 

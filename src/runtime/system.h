@@ -1,13 +1,32 @@
-// Calls to the operating system. All are in the files named system*.cpp, which a port replaces.
+// Calls to the operating system. Each system has a folder beside this file, with all of its own code.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace omnum::system {
+
+extern const std::string_view kProgramSuffix, kLibrarySuffix;
+// That of C functions, as LLVM's IR writes it. The triple is Linux's everywhere, so that one linker serves.
+extern const std::string_view kCallingConvention;
+
+// Text is bytes on Linux and UTF-8 on Windows, as Python's `os.fsencode` gives it. A path's own conversions from and to
+// a string go through Windows' code page, so only these two may be used.
+using Path = std::filesystem::path;
+Path path_of(std::string_view text);
+std::string text_of(const Path& path);
+
+// Of the environment. Empty if it is not set.
+std::string variable(const char* name);
+std::vector<std::string> command_line(std::span<char* const> of_main);
+// Ours, among the user's caches. Empty if the user has none.
+Path cache_folder();
 
 // Zeroed pages, huge ones where the system has them. Null if there are none to be had.
 void* map_pages(std::size_t bytes);
@@ -49,47 +68,47 @@ std::optional<LoadedObject> object_containing(const void* address);
 bool is_read_only(const void* address);
 
 std::string host_name();
-bool can_write(const char* path);
+bool can_write(const Path& path);
 
-// A private file or folder is the user's own, and no other user may write it. A link is neither.
-bool is_private(const char* path);
-std::optional<std::string> read_private_file(const char* path);
+// A private file or folder is the user's own, and no other user may write it or choose where it leads.
+bool is_private(const Path& path);
+std::optional<std::string> read_private_file(const Path& path);
 // Its parent exists.
-void make_private_folder(const char* path);
+void make_private_folder(const Path& path);
 
 // Waits until no other process holds one on the same path. Throws std::system_error.
 class FileLock {
  public:
-  explicit FileLock(const std::string& path);
+  explicit FileLock(const Path& path);
   FileLock(const FileLock&) = delete;
   FileLock& operator=(const FileLock&) = delete;
   ~FileLock();
 
  private:
-  int file_;
+  std::intptr_t file_;
 };
 
 // Even after a power cut, the file has all of the old text or all of the new. Writers must take turns.
 // Throws std::system_error.
-void replace_file(const std::string& path, std::string_view text);
+void replace_file(const Path& path, std::string_view text);
 
-// False if the machine has no device file of any GPU driver, and nobody has pointed OpenCL elsewhere.
+// False if the machine shows no sign of any GPU driver.
 bool may_have_gpu();
 
-// True if CUDA or ROCm has started in this process, whoever asked for that.
-bool has_started_gpu_driver();
+// True if no forked child could lose its card by that: CUDA or ROCm has started in this process, or there are no forks.
+bool can_start_gpu_driver_freely();
 
 // True if NVIDIA's driver would have to make a device file when it starts, for which it forks.
 bool lacks_nvidia_files();
 
-// It stays for the life of the process. Else null, and `problem` says why.
-void* open_library(const std::string& name, std::string& problem);
+// It stays for the life of the process. Else null, and `problem` says why, unless there is no such file.
+void* open_library(const Path& name, std::string& problem);
 // Null unless the process has it already.
-void* loaded_library(const std::string& name);
+void* loaded_library(const Path& name);
 void* find_symbol(void* library, const char* name);
 // Each is empty if it can't be told.
-std::string path_of_library(void* library);
-std::string path_of_this_code();
+Path path_of_library(void* library);
+Path path_of_this_code();
 
 void forbid_core_dumps();
 

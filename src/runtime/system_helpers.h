@@ -13,9 +13,12 @@
 
 namespace omnum::system {
 
-// A helper's standard input and output. It is ended after some seconds without an exchange, to give its memory back.
+// A helper's standard input and output.
 class Channel {
  public:
+  // The helper is ended after so long without an exchange, to give its memory back.
+  static constexpr std::chrono::milliseconds kLongestIdle{2000};
+
   struct Options {
     bool has_least_priority = false;
     bool keeps_errors = false;  // Its standard error comes with its output.

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <optional>
-#include <string>
 
 namespace omnum::system {
 
@@ -18,19 +17,11 @@ bool is_worker();
 
 // The processors that the process may use now: its affinity, within its container's quota.
 int usable_processors();
-// Its share of those, if it is one of several workers or ranks. It may read a file for each of the others.
-int share_of_processors();
+// Its share of those, if it is one of several workers, or of so many ranks on this host. It may look at each of the others.
+int share_of_processors(int ranks);
 
 // When OpenMP binds threads, it pins the main one to one place, and new threads inherit that. This gives the calling
 // thread all of the process's processors again.
 void leave_openmp_place();
-
-// The tightest limits of a process's control groups and their ancestors, in either version.
-struct GroupLimits {
-  std::optional<std::size_t> memory;
-  std::optional<int> processors;
-};
-// The paths are those of /proc/self/cgroup and /sys/fs/cgroup.
-GroupLimits read_group_limits(const std::string& memberships, const std::string& mount);
 
 }  // namespace omnum::system

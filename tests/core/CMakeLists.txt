@@ -1,9 +1,11 @@
-find_package(GTest REQUIRED)
-
 # The Python tests load it into the extension, so it links nothing of the core.
 add_library(omnum_delayed_device SHARED delayed_device.cpp)
 target_link_libraries(omnum_delayed_device PRIVATE omnum_options)
+if(NOT OMNUM_TESTS)
+  return()
+endif()
 
+find_package(GTest REQUIRED)
 file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
 # The code generator runs on this machine, whatever the tests are built for. Its Python has llvmlite.
 find_program(OMNUM_TEST_PYTHON python3 REQUIRED HINTS "${PROJECT_SOURCE_DIR}/.venv/bin")

@@ -3,15 +3,13 @@
 #pragma once
 
 #include "runtime/device.h"
-
-extern "C" {
+#include "runtime/exported.h"
 
 // It is named "test", and has `cpu` run its kernels.
-[[gnu::visibility("default")]] omnum::Device* omnum_make_delayed_device(omnum::Device* cpu);
+OMNUM_EXPORTED omnum::Device* omnum_make_delayed_device(omnum::Device* cpu);
 
 // After so many more calls that succeed, one allocation, compilation or submission throws std::bad_alloc.
 // With a negative count, none does.
-[[gnu::visibility("default")]] void omnum_delayed_device_fail_after(int calls);
+OMNUM_EXPORTED void omnum_delayed_device_fail_after(int calls);
 // The same, but all later calls fail too, until the function above is called.
-[[gnu::visibility("default")]] void omnum_delayed_device_fail_from(int calls);
-}
+OMNUM_EXPORTED void omnum_delayed_device_fail_from(int calls);

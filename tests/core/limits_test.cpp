@@ -5,7 +5,7 @@
 #include <fstream>
 #include <map>
 
-#include "runtime/system_limits.h"
+#include "runtime/linux/control_groups.h"
 
 namespace omnum::system {
 namespace {

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from cuda_like.fake_drivers import run_on
-from cuda_like.toolchains import CONDA, CUDA, compile_source, output_of
+from cuda_like.toolchains import CONDA, CUDA, compile_on_windows, compile_source, output_of
 from support.engine import DTYPES, thorough
 
 TARGETS = ["sm_75", thorough("sm_90"), "sm_120", "gfx1010", "gfx90a", thorough("gfx1100")]
@@ -18,6 +18,7 @@ FAMILIES = """
         np.synchronize()
     kept = a @ a
 """
+EVERY_DTYPE = f"    for dtype in {DTYPES}:" + FAMILIES.replace("    ", " " * 8) + "        np.synchronize()"
 # Where dtypes share their code, one stands for the others.
 OPERATIONS = """
     for dtype in ("bool", "int8", "uint64", "float16", "float32", "float64", "complex64"):
@@ -86,8 +87,8 @@ with np.use(DEVICE):
     return sources
 
 
-def compile_together(sources, target):
-    """A compiler takes longer to start than to make a kernel. Gives the code, and each kernel's spills."""
+def as_one_program(sources, target):
+    """A compiler takes longer to start than to make a kernel. Gives the source and the options."""
     options = [
         re.sub(r"(arch\w*=).*", rf"\1{target}", word) for word in sources[-1].splitlines()[1].split()[1:]
     ]
@@ -95,6 +96,15 @@ def compile_together(sources, target):
         f"namespace each{n} {{\n{source.replace('omnum_kernel', f'kernel{n}')}}}"
         for n, source in enumerate(sources)
     )
+    return whole, options
+
+
+def compile_together(sources, target):
+    """Gives the code, and each kernel's spills."""
+    whole, options = as_one_program(sources, target)
+    # Either would have 32 bits on Windows.
+    code_alone = re.sub(r"//.*|\blong long\b", "", whole)
+    assert not re.findall(r".*\b(?:long|\d\w*?(?<![lL])[lL])\b.*", code_alone)
     if vendor_of(target) == "cuda":
         code, log = compile_source("nvrtc", whole, [*options, "--ptxas-options=-v"])
         spills = re.findall(r"for kernel\d+\n.* (\d+) bytes spill stores", log)
@@ -107,8 +117,7 @@ def compile_together(sources, target):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_every_family_and_dtype_compiles_and_nothing_spills(target, sources_of):
-    program = f"    for dtype in {DTYPES}:" + FAMILIES.replace("    ", " " * 8) + "        np.synchronize()"
-    sources = sources_of(vendor_of(target), program)
+    sources = sources_of(vendor_of(target), EVERY_DTYPE)
     assert len(sources) >= 7 * len(DTYPES) - 1
     assert not any(compile_together(sources, target)[1])
 
@@ -201,15 +210,28 @@ def test_the_benchmarks_kernels_compile(target, sources_of):
     assert compile_together(by_hand, target)[1] == [0, 0, 0]
 
 
-@pytest.mark.parametrize("target", ["sm_90", "gfx1010"])
-def test_the_portable_dialect_compiles(target, sources_of):
-    program = """    from support.tensors import PLACES, TOTALS
+PORTABLE = """    from support.tensors import PLACES, TOTALS
     for code in "fdil":
         x = np.ones(64, code)
         np.Kernel(TOTALS, defines={"GROUP": 64})(x, np.ones(3, "i"), x, 1, 64, grid=64)
-    np.Kernel(PLACES)(x, np.ones(1, "F"), grid=1)"""
-    by_hand = [source for source in sources_of(vendor_of(target), program) if "kernel_source" in source]
-    assert compile_together(by_hand, target)[1] == [0] * 5
+    np.Kernel(PLACES)(x, np.ones(1, "F"), grid=1)
+    np.Kernel("kernel void wide(global long* x, unsigned long n) { x[0] = (long)n + (1L << 40) + 0xffUL; }")(x, 1, grid=1)"""
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx1010"])
+def test_the_portable_dialect_compiles(target, sources_of):
+    by_hand = [source for source in sources_of(vendor_of(target), PORTABLE) if "kernel_source" in source]
+    assert compile_together(by_hand, target)[1] == [0] * 6
+
+
+@pytest.mark.windows_nvrtc
+@pytest.mark.parametrize("name", ["EVERY_DTYPE", "OPERATIONS", "IRREGULAR", "SPECTRAL", "STENCILS", "PORTABLE"])
+def test_windows_compiler_gives_the_same_code(name, sources_of):
+    whole, options = as_one_program(sources_of("cuda", globals()[name]), "compute_90")
+    ours, theirs = compile_source("nvrtc", whole, options, "PTX")[0], compile_on_windows(whole, options, "PTX")[0]
+    assert ours.count(b".entry") > 4
+    # The comments name the compiler's build.
+    assert re.sub(rb"//.*|\r", b"", ours).split() == re.sub(rb"//.*|\r", b"", theirs).split()
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
 """The vendors' real compilers and headers. One that is missing is a failure: tools/test installs them."""
 
+import base64
 import ctypes
 import functools
+import json
+import os
 import subprocess
 
+from cuda_like import nvrtc
 from support.engine import ROOT
 
 FOLDER = ROOT / "build/toolchains"
@@ -18,27 +22,21 @@ def _library(prefix):
     return ctypes.CDLL(folder / f"lib/lib{prefix}.so")
 
 
-def compile_source(prefix, source, options):
-    """By "nvrtc" or "hiprtc". Gives the machine code and the log."""
-    library, program = _library(prefix), ctypes.c_void_p()
-    assert (
-        library[f"{prefix}CreateProgram"](ctypes.byref(program), source.encode(), b"k.cu", 0, None, None) == 0
-    )
-
-    def fetch(what):
-        size = ctypes.c_size_t()
-        library[f"{prefix}Get{what}Size"](program, ctypes.byref(size))
-        data = ctypes.create_string_buffer(size.value + 1)
-        library[f"{prefix}Get{what}"](program, data)
-        return data.raw[:-1]
-
-    words = (ctypes.c_char_p * len(options))(*(option.encode() for option in options))
-    status = library[f"{prefix}CompileProgram"](program, len(options), words)
-    log = fetch("ProgramLog").decode()
-    assert status == 0, log[:3000]
-    code = fetch("CUBIN" if prefix == "nvrtc" else "Code")
-    library[f"{prefix}DestroyProgram"](ctypes.byref(program))
+def compile_source(prefix, source, options, product=None):
+    """By "nvrtc" or "hiprtc". Gives the machine code, unless another product is named, and the log."""
+    product = product or ("CUBIN" if prefix == "nvrtc" else "Code")
+    code, log = nvrtc.compile_by(_library(prefix), prefix, source, options, product)
+    assert code, log[:3000]
     return code, log
+
+
+def compile_on_windows(source, options, product):
+    """By Windows' own NVRTC, in the Python that tools/release-check names."""
+    command = [os.environ["OMNUM_TEST_WINDOWS_PYTHON"], nvrtc.__file__]
+    request = json.dumps([source, options, product])
+    code, log = json.loads(subprocess.run(command, input=request, capture_output=True, text=True, check=True).stdout)
+    assert code, log[:3000]
+    return base64.b64decode(code), log
 
 
 def output_of(*command):

@@ -17,6 +17,7 @@ from omnum import _fallback, _native
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("OMNUM_TEST_BUILD", ROOT / "build/dev"))
+IS_WINDOWS = sys.platform == "win32"
 IS_NUMPY_2_0 = numpy.__version__.startswith("2.0.")
 INSTRUCTION_SETS = _native.engine()["instruction_sets"]
 DTYPES = [
@@ -40,7 +41,7 @@ DTYPES = [
 @functools.cache
 def delayed_device():
     """Adds the device "test", and gives its library."""
-    library = ctypes.CDLL(str(BUILD / "tests/core/libomnum_delayed_device.so"))
+    library = ctypes.CDLL(str(BUILD / f"tests/core/libomnum_delayed_device.{'dll' if IS_WINDOWS else 'so'}"))
     _native.add_device(ctypes.cast(library.omnum_make_delayed_device, ctypes.c_void_p).value)
     return library
 

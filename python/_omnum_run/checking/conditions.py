@@ -8,7 +8,7 @@ import os
 import sys
 import time
 
-from _omnum_run import folders, packages
+from _omnum_run import folders, packages, system
 from _omnum_run.import_hooks import when_imported
 
 TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
@@ -19,9 +19,8 @@ if TYPE_CHECKING:
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "thread_time")
 # Of one clock. A program that spins on it would else fill the memory.
 _MOST_READINGS = 1 << 20
-# For each probe, the byte with which it fills `empty`, and its rounding mode by processor.
+# For each probe, the byte with which it fills `empty`.
 POISONS = (0x5A, 0x4B)
-_ROUNDINGS = {"x86_64": (0x800, 0x400), "aarch64": (0x400000, 0x800000)}
 
 # Those that the program has taken, by clock.
 readings: dict[str, list[float]] = collections.defaultdict(list)
@@ -113,12 +112,9 @@ def probe(number: int) -> None:
     """Shows how far rounding alone moves NumPy's results, and which elements the program never writes."""
 
     def begin() -> None:
-        import ctypes
-
         numpy = vars(sys.modules["numpy"])
         numpy.update({name: _poisoning(numpy[name], POISONS[number]) for name in ("empty", "empty_like")})
-        if modes := _ROUNDINGS.get(os.uname().machine):
-            ctypes.CDLL("libm.so.6").fesetround(modes[number])
+        system.round_toward(number)
 
     # The numbers in a module that is compiled meanwhile are rounded that way too.
     sys.dont_write_bytecode = True

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy
 
+from _omnum_run import system
 from _omnum_run.checking.comparison import Digest
 from _omnum_run.checking.values import LeftOut, parts_of
 
@@ -21,12 +22,14 @@ _MOST_LISTED = 20_000
 
 def _is_output(path: str) -> bool:
     """False for caches, and for the files to which our own output is sent."""
-    folders = os.path.relpath(path).split(os.sep)[:-1]
+    # No relative path leads to another drive.
+    is_near = Path(path).drive == Path.cwd().drive
+    folders = (os.path.relpath(path) if is_near else path).split(os.sep)[:-1]
     is_hidden = any(each == "__pycache__" or (each.startswith(".") and each != "..") for each in folders)
     cache = os.environ.get("OMNUM_CACHE_DIR")
     if (
         is_hidden
-        or path.startswith(("/proc/", "/sys/"))
+        or path.startswith(system.SPECIAL_FILES)
         or (cache and Path(path).is_relative_to(os.path.realpath(cache)))
     ):
         return False
@@ -53,7 +56,7 @@ def stamps() -> dict[str, int]:
     found = {}
     for entry in itertools.islice(_walk(), _MOST_LISTED):
         with contextlib.suppress(OSError):
-            found[entry.path] = entry.stat(follow_symlinks=False).st_ctime_ns
+            found[entry.path] = system.changed_at(os.lstat(entry.path))
     return found
 
 

@@ -10,6 +10,8 @@ import shutil
 import sys
 from typing import Any
 
+from _omnum_run import system
+
 # A larger file is not kept aside, and so stays as each run leaves it.
 _MOST_KEPT = 1 << 30
 
@@ -26,9 +28,9 @@ def _paths_changed(event: str, arguments: tuple[object, ...]) -> list[tuple[obje
 
 def keep(folder: str) -> None:
     """Within a checked program."""
-    seen, home = set[str](), os.path.expanduser("~")
+    seen = set[str]()
     # Libraries' caches are no part of the program's state.
-    spared = (folder, "/dev/", "/proc/", "/sys/", f"{home}/.cache/", f"{home}/.config/")
+    spared = (folder, *system.SPECIAL_FILES, *system.libraries_folders())
 
     def note(path: str, is_appended: bool, is_moved: bool) -> None:
         entry = {
@@ -51,7 +53,7 @@ def keep(folder: str) -> None:
         for name, within in _paths_changed(event, arguments):
             if not isinstance(name, str | bytes | os.PathLike):
                 continue
-            start = f"/proc/self/fd/{within}" if isinstance(within, int) and within >= 0 else ""
+            start = system.path_of_descriptor(within) if isinstance(within, int) and within >= 0 else ""
             path = os.path.realpath(whole := os.path.join(start, os.fsdecode(name)))
             # To move or to remove a link leaves its target alone.
             if event != "open" and os.path.islink(whole):

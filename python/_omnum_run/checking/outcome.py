@@ -6,17 +6,12 @@ import os
 import sys
 import time
 
+from _omnum_run import system
 from _omnum_run.checking import conditions, journal
 
 # Of one global, which may hold the same objects over and over.
 _MOST_PARTS = 100_000
 _real_time = time.monotonic
-
-
-def _peak_bytes() -> int:
-    # The figure of getrusage would include the process that started this one.
-    with open("/proc/self/status") as status:
-        return 1024 * next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
 
 
 def _save_globals(folder: str) -> dict[str, object]:
@@ -51,7 +46,7 @@ def _save(folder: str) -> None:
         native.synchronize()  # Pending work counts.
     facts = {
         "end": _real_time(),
-        "peak": _peak_bytes(),
+        "peak": system.peak_bytes(),
         "readings": conditions.readings,
     }
     facts |= _save_globals(folder)

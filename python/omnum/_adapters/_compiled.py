@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy
 
-from _omnum_run import folders, packages
+from _omnum_run import folders, packages, system
 from omnum import _native
 
 # They hand objects on without looking into them, so a conversion would only end fusion.
@@ -44,7 +44,12 @@ def _bit_of(path: str) -> int | None:
     if path.startswith(_RANDOM):
         return 0
     folders = path.split(os.sep)[:-1]
-    if not _is_on or path.startswith(_NUMPY) or "lib-dynload" in folders[-1:] or _CONDUITS & {*folders[-3:]}:
+    if (
+        not _is_on
+        or path.startswith(_NUMPY)
+        or system.STANDARD_EXTENSIONS in folders[-1:]
+        or _CONDUITS & {*folders[-3:]}
+    ):
         return None
     return _bits.setdefault(os.path.dirname(path), 1 << len(_bits) % 64)
 

@@ -7,11 +7,11 @@ import json
 import os
 import platform
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy
 
+from _omnum_run import system
 from omnum import _adapters, _fallback, _native
 
 
@@ -20,15 +20,6 @@ def version() -> str:
         return importlib.metadata.version("omnum")
     except importlib.metadata.PackageNotFoundError:
         return "(not installed)"
-
-
-def _processor() -> str:
-    listing = Path("/proc/cpuinfo")
-    lines = listing.read_text().splitlines() if listing.exists() else []
-    return next(
-        (line.partition(":")[2].strip() for line in lines if line.startswith("model name")),
-        platform.machine(),
-    )
 
 
 def _blas() -> str:
@@ -54,7 +45,7 @@ def describe(thorough: bool = False) -> dict[str, Any]:
         "omnum": version(),
         "python": platform.python_version(),
         "numpy": numpy.__version__,
-        "processor": _processor(),
+        "processor": system.processor_name(),
         "instruction_set": engine["instruction_set"],
         "instruction_sets": engine["instruction_sets"],
         "threads": engine["threads"],

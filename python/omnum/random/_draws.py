@@ -103,6 +103,7 @@ def chosen(
     weights: Any,
     integers: Callable[..., Any],
     units: Callable[..., Any],
+    dtype: Any = int,
 ) -> Any:
     """`integers` and `units` are the generator's own draws."""
     require(replace is True)
@@ -119,17 +120,19 @@ def chosen(
         plain.choice(length, 0, p=weights)  # It checks them, and draws nothing.
         bounds = numpy.asarray(weights, float).cumsum()
         places = np.searchsorted(np.array(bounds / bounds[-1]), units(plain, size), "right")
-    return places if items is None else np.take(items, places, mode="clip")
+    return places.astype(dtype, copy=False) if items is None else np.take(items, places, mode="clip")
 
 
-def bernoulli(plain: Any, trials: Any, share: Any, size: Any, units: Callable[..., Any]) -> Any:
+def bernoulli(
+    plain: Any, trials: Any, share: Any, size: Any, units: Callable[..., Any], dtype: Any = int
+) -> Any:
     """A binomial of one trial, which takes one uniform number and tests it for the rarer outcome."""
     require(type(trials) is int and trials == 1 and 0 < number(share) < 1)
     threshold = 1 - min(share, 1 - share)
     drawn = units(plain, size)
     # Within a rounding of 1, NumPy would draw again.
     require(np.minimum(abs(drawn - threshold), 1 - drawn).min() >= _THRESHOLD_DOUBT)
-    return (drawn > threshold if share <= 0.5 else drawn <= threshold).astype(int)
+    return (drawn > threshold if share <= 0.5 else drawn <= threshold).astype(dtype)
 
 
 def _next_draws(generator: Any) -> list[float]:

@@ -20,6 +20,9 @@ from omnum.random import _draws
 from omnum.random._arguments import checked_shape
 from omnum.random._draws import Draw, number
 
+# The legacy integers are C's `long`, which has 32 bits on Windows.
+_LONG = numpy.dtype("long")
+
 
 class _Stream:
     """The next so many words. The generator moves only by `advance`."""
@@ -123,7 +126,7 @@ def _below(plain: Any, span: int, size: Any) -> Any:
 
 
 def _randint(plain: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
-    low, span, dtype = _draws.integer_range(low, high, dtype)
+    low, span, dtype = _draws.integer_range(low, high, _LONG if dtype is int else dtype)
     if _native.is_bound_for_gpu():
         return _below(plain, span, size).astype(dtype) + low
     draw = _native.legacy_draw(plain, "randint")
@@ -132,11 +135,11 @@ def _randint(plain: Any, low: Any, high: Any = None, size: Any = None, dtype: An
 
 
 def _choice(plain: Any, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
-    return _draws.chosen(plain, a, size, replace, p, _randint, _random)
+    return _draws.chosen(plain, a, size, replace, p, _randint, _random, _LONG)
 
 
 def _binomial(plain: Any, n: Any, p: Any, size: Any = None) -> Any:
-    return _draws.bernoulli(plain, n, p, size, _random)
+    return _draws.bernoulli(plain, n, p, size, _random, _LONG)
 
 
 DRAWS = {

@@ -7,6 +7,10 @@
 #include "ir/error.h"
 #include "runtime/settings.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace omnum::cpu {
 
 #if defined(__x86_64__)
@@ -31,16 +35,25 @@ extern const Loops kLoops;
 
 namespace {
 
+// The processor is asked directly, since the runtime of the compiler for Windows leaves `__builtin_cpu_supports` false.
 std::vector<const Loops*> detect() {
 #if defined(__x86_64__)
   std::vector<const Loops*> sets{&baseline::kLoops};
-  // Every processor with AVX2 and FMA has F16C too.
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
+  unsigned unused = 0;
+  unsigned basic = 0;
+  unsigned extended = 0;
+  __get_cpuid(1, &unused, &unused, &basic, &unused);
+  __get_cpuid_count(7, 0, &unused, &extended, &unused, &unused);
+  const auto has = [](unsigned features, unsigned wanted) { return (features & wanted) == wanted; };
+  if (!has(basic, bit_OSXSAVE | bit_FMA | bit_F16C | bit_POPCNT)) return sets;
+  // The registers that the system saves when it switches threads.
+  constexpr unsigned kAvxState = 0x6, kAvx512State = 0xE6;
+  unsigned saved = 0;
+  asm volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
+  if (!has(extended, bit_AVX2) || !has(saved, kAvxState)) return sets;
   sets.push_back(&avx2::kLoops);
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+  if (has(extended, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) && has(saved, kAvx512State))
     sets.push_back(&avx512::kLoops);
-  }
   return sets;
 #elif defined(__aarch64__)
   return {&neon::kLoops};

@@ -13,6 +13,7 @@ namespace {
 
 using cuda_like::Status;
 using emit::format;
+using system::VendorLibrary;
 
 constexpr const char* kPrelude =
 #include "cuda_prelude.cu.inc"
@@ -24,8 +25,8 @@ constexpr int kOldestMajor = kOldestVersion / 1000;
 constexpr int kNewestExtra = 13;
 
 gpu::Folders folders(const char* wheel) {
-  gpu::Folders all = gpu::package_folders({"nvidia/cu13/lib", wheel});
-  for (auto& folder : gpu::toolkit_folders({"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda"))
+  gpu::Folders all = gpu::package_folders({"nvidia/cu13", wheel});
+  for (auto& folder : gpu::toolkit_folders({"CUDA_HOME", "CUDA_PATH"}, VendorLibrary::Nvrtc))
     all.push_back(std::move(folder));
   return all;
 }
@@ -49,7 +50,8 @@ std::optional<Toolchain> toolchain_of(const gpu::Library& library, int capabilit
   int minor = 0;
   int count = 0;
   const auto check = [&](Status status) {
-    if (status != 0) throw Unavailable(format("{} fails with status {}", library.path().string(), status));
+    if (status != 0)
+      throw Unavailable(format("{} fails with status {}", system::text_of(library.path()), status));
   };
   check(nvrtc.version(&major, &minor));
   check(nvrtc.nvrtcGetNumSupportedArchs(&count));
@@ -73,9 +75,8 @@ std::optional<Toolchain> toolchain_of(const gpu::Library& library, int capabilit
 
 // A driver runs the code of its own major version and of older ones, and each NVRTC drops some old cards.
 Toolchain find_toolchain(int driver_major, int capability) {
-  gpu::Search search{.folders = folders("nvidia/cuda_nvrtc/lib"), .companion = "libnvrtc-builtins.so."};
-  for (int major = driver_major; major >= kOldestMajor; --major)
-    search.names.push_back(major == kOldestMajor ? "libnvrtc.so.11.2" : format("libnvrtc.so.{}", major));
+  gpu::Search search =
+      gpu::search_for(VendorLibrary::Nvrtc, folders("nvidia/cuda_nvrtc"), driver_major, kOldestMajor);
   int wanted = capability < 75 ? std::min(driver_major, 12) : driver_major;
   try {
     while (true) {
@@ -83,7 +84,7 @@ Toolchain find_toolchain(int driver_major, int capability) {
       if (std::optional<Toolchain> found = toolchain_of(library, capability)) return *found;
       search.names.erase(search.names.begin());
       if (search.names.empty())
-        throw Unavailable(format("{} is too new for sm_{}", library.path().string(), capability));
+        throw Unavailable(format("{} is too new for sm_{}", system::text_of(library.path()), capability));
       wanted = std::min<int>(wanted, kOldestMajor + search.names.size() - 1);
     }
   } catch (const Unavailable& error) {
@@ -137,19 +138,16 @@ class CudaDriver final : public cuda_like::Driver {
   }
 
   cuda_like::Blas open_blas(cuda_like::StreamId stream) override try {
-    gpu::Search search{.folders = folders("nvidia/cublas/lib"), .companion = "libcublasLt.so."};
-    for (int major = toolchain_.major; major >= kOldestMajor; --major)
-      search.names.push_back(format("libcublas.so.{}", major));
+    const gpu::Search search =
+        gpu::search_for(VendorLibrary::Cublas, folders("nvidia/cublas"), toolchain_.major, kOldestMajor);
     return {gpu::Library(search), cuda_like::Vendor::Cuda, stream};
   } catch (const Unavailable& error) {
     throw Unavailable(format("{}. {}", error.what(), advice(toolchain_.major)));
   }
 
-  // Its number is one less than CUDA's.
   std::unique_ptr<cuda_like::Fft> open_fft(cuda_like::StreamId stream) override try {
-    gpu::Search search{.folders = folders("nvidia/cufft/lib")};
-    for (int major = toolchain_.major; major >= kOldestMajor; --major)
-      search.names.push_back(format("libcufft.so.{}", major - 1));
+    const gpu::Search search =
+        gpu::search_for(VendorLibrary::Cufft, folders("nvidia/cufft"), toolchain_.major, kOldestMajor);
     return cuda_like::Fft::open(gpu::Library(search), cuda_like::Vendor::Cuda, stream);
   } catch (const Unavailable& error) {
     throw Unavailable(format("{}. {}", error.what(), advice(toolchain_.major)));
@@ -169,13 +167,15 @@ struct Started {
 };
 
 Started start_driver() try {
-  // Under WSL the driver is Windows's.
-  const gpu::Library library({.names = {"libcuda.so.1"}, .folders = {"/usr/lib/wsl/lib"}});
+  const system::Path root = system::usual_root_of(VendorLibrary::CudaDriver);
+  const gpu::Library library(
+      gpu::search_for(VendorLibrary::CudaDriver,
+                      root.empty() ? gpu::Folders() : gpu::Folders{system::library_folders(root).back()}));
   Started started{Api(library)};
   const Api& api = started.api;
   const Status status = api.init(0);
   if (status == CUDA_ERROR_STUB_LIBRARY)
-    throw Unavailable(library.path().string() + " is the toolkit's stub, and no driver");
+    throw Unavailable(system::text_of(library.path()) + " is the toolkit's stub, and no driver");
   if (status == api.no_device) throw Unavailable("the driver has no device");
   api.check(status, "starting the driver");
   api.check(api.version(&started.version), "asking for the driver's version");

@@ -23,7 +23,7 @@ template <int N, class T> static __device__ inline Vector<T, N> load_vector(cons
   struct alignas(4 * kWords) Words {
     unsigned at[kWords];
   };
-  const unsigned skipped = (unsigned long)from % sizeof(Words);
+  const unsigned skipped = (unsigned long long)from % sizeof(Words);
   const Words* const aligned = (const Words*)((const char*)from - skipped);
   Words low = aligned[0], high = {};
   if (skipped + valid * sizeof(T) > sizeof(Words)) high = aligned[1];
@@ -37,13 +37,13 @@ template <int N, class T> static __device__ inline Vector<T, N> load_vector(cons
   }
 #pragma unroll
   for (int i = 0; i < kWords && sizeof(T) < 4; ++i)
-    words[i] = ((unsigned long)words[i + 1] << 32 | words[i]) >> 8 * (skipped % 4);
+    words[i] = ((unsigned long long)words[i + 1] << 32 | words[i]) >> 8 * (skipped % 4);
   Vector<T, N> vector;
   COPY_BYTES(&vector, words, kBytes);
   return vector;
 }
 template <int N, class T> static __device__ inline void store_vector(Vector<T, N> vector, T* to) {
-  if ((unsigned long)to % sizeof vector == 0) return (void)(*(Vector<T, N>*)to = vector);
+  if ((unsigned long long)to % sizeof vector == 0) return (void)(*(Vector<T, N>*)to = vector);
 #pragma unroll
   for (int i = 0; i < N; ++i) to[i] = vector.s[i];
 }

@@ -17,7 +17,7 @@ using gpu::matrix_of;
 }  // namespace
 
 Blas::Blas(const gpu::Library& library, Vendor vendor, StreamId stream)
-    : api_(library, vendor), path_(library.path()) {
+    : api_(library, vendor), path_(system::text_of(library.path())) {
   Status status = api_.create(&handle_);
   if (status == api_.success) status = api_.set_stream(handle_, stream);
   if (status != api_.success)

@@ -8,7 +8,7 @@ namespace {
 template <class FftId> class VendorFft final : public Fft {
  public:
   VendorFft(const gpu::Library& library, Vendor vendor, StreamId stream)
-      : api_(library, vendor), stream_(stream), path_(library.path()) {}
+      : api_(library, vendor), stream_(stream), path_(system::text_of(library.path())) {}
 
   std::string path() const override { return path_; }
 

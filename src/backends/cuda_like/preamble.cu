@@ -6,8 +6,11 @@ typedef signed char schar;
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;
-typedef unsigned long ulong;
+typedef long long slong;
+typedef unsigned long long ulong;
 typedef ushort half;
+// A plain `long` has 32 bits on Windows, so no kernel has one: see `widen_longs`.
+static_assert(sizeof(slong) == 8 && sizeof(ulong) == sizeof(void*), "omnum's integers and pointers have 64 bits");
 
 #ifndef INFINITY
 #define INFINITY __int_as_float(0x7f800000)
@@ -44,15 +47,17 @@ INLINE double2 convert_double2(float2 a) { return double2(a.x, a.y); }
 
 #define CONVERT(To) \
   template <class T> INLINE To convert_##To(T a) { return (To)a; }
-CONVERT(schar) CONVERT(uchar) CONVERT(short) CONVERT(ushort) CONVERT(int) CONVERT(uint) CONVERT(long) CONVERT(ulong)
+CONVERT(schar) CONVERT(uchar) CONVERT(short) CONVERT(ushort) CONVERT(int) CONVERT(uint) CONVERT(slong) CONVERT(ulong)
 CONVERT(float) CONVERT(double)
+#define convert_long convert_slong
 
 // From a float, whose cast would be undefined out of range.
 #define SATURATE(To, least, most) \
   template <class T> INLINE To convert_##To##_sat(T a) { return a >= (T)(most) ? (most) : a > (T)(least) ? (To)a : (least); }
 SATURATE(int, -0x7fffffff - 1, 0x7fffffff)
-SATURATE(long, -0x7fffffffffffffffL - 1, 0x7fffffffffffffffL)
-SATURATE(ulong, 0UL, ~0UL)
+SATURATE(slong, -0x7fffffffffffffffLL - 1, 0x7fffffffffffffffLL)
+SATURATE(ulong, 0ULL, ~0ULL)
+#define convert_long_sat convert_slong_sat
 
 template <class T> INLINE T min(T a, T b) { return b < a ? b : a; }
 template <class T> INLINE T max(T a, T b) { return a < b ? b : a; }
@@ -68,11 +73,8 @@ INLINE uint atomic_and(uint* word, uint a) { return atomicAnd(word, a); }
 INLINE uint atomic_max(uint* word, uint a) { return atomicMax(word, a); }
 INLINE uint atomic_cmpxchg(uint* word, uint expected, uint a) { return atomicCAS(word, expected, a); }
 template <class T> INLINE void atomic_add_real(T* to, T a) { atomicAdd(to, a); }
-INLINE ulong atom_add(ulong* word, ulong a) { return atomicAdd((unsigned long long*)word, (unsigned long long)a); }
-INLINE ulong atom_cmpxchg(ulong* word, ulong expected, ulong a) {
-  typedef unsigned long long Long;
-  return atomicCAS((Long*)word, (Long)expected, (Long)a);
-}
+INLINE ulong atom_add(ulong* word, ulong a) { return atomicAdd(word, a); }
+INLINE ulong atom_cmpxchg(ulong* word, ulong expected, ulong a) { return atomicCAS(word, expected, a); }
 
 INLINE float vload_half(int index, const half* from) { return half_to_float(from[index]); }
 INLINE void vstore_half_rte(float a, int index, half* to) { to[index] = float_to_half(a); }

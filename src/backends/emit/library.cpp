@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "backends/emit/text.h"
+#include "backends/emit/tokens.h"
 #include "ir/error.h"
 
 namespace omnum::emit {
@@ -269,8 +270,13 @@ std::string Library::scatter(Type type, const std::string& pointer, const std::s
 }
 
 std::string Library::program(const std::string& kernel, bool wide_indices) const {
-  return format("{}{}typedef {} Index;\n\n{}\n{}{}", dialect_.preamble,
-                uses_float64_ ? dialect_.float64_preamble : "", wide_indices ? "long" : "int", text_, kernel,
+  std::string own = format("typedef {} Index;\n\n{}\n{}", wide_indices ? "long" : "int", text_, kernel);
+  if (dialect_.extension != ".cl") {
+    std::vector<Token> tokens = tokens_of(own);
+    widen_longs(tokens);
+    own = text_of(tokens);
+  }
+  return format("{}{}{}{}", dialect_.preamble, uses_float64_ ? dialect_.float64_preamble : "", own,
                 dialect_.epilogue);
 }
 

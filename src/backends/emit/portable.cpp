@@ -54,6 +54,7 @@ void mark_for_device(std::vector<Token>& tokens) {
 
 void translate_portable(std::vector<Token>& tokens) {
   mark_for_device(tokens);
+  widen_longs(tokens);
   for (std::size_t i = 1; i + 2 < tokens.size(); ++i) {
     Token& token = tokens[i];
     if (is_keyword(token, "global") || is_keyword(token, "private") || is_keyword(token, "constant")) {

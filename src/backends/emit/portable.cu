@@ -28,7 +28,7 @@ template <class T, class U, class V> INLINE T atomic_cmpxchg(volatile T* p, U ex
   return atomicCAS((T*)p, (T)expected, (T)a);
 }
 template <class T> struct Summed { typedef T Type; };
-template <> struct Summed<long> { typedef unsigned long long Type; };
+template <> struct Summed<long long> { typedef unsigned long long Type; };
 template <> struct Summed<ulong> { typedef unsigned long long Type; };
 template <class T, class U> INLINE T atomic_sum(volatile T* p, U a) {
   return atomicAdd((typename Summed<T>::Type*)p, (typename Summed<T>::Type)(T)a);

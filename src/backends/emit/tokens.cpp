@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 namespace omnum::emit {
 namespace {
@@ -26,6 +27,14 @@ std::size_t token_length(std::string_view text) {
   return std::min(length + 1, text.size());
 }
 
+// The place of an integer literal's single L, or npos.
+std::size_t place_of_suffix(const std::string& number) {
+  const std::size_t at = number.find_first_of("lL");
+  return std::isdigit(static_cast<unsigned char>(number[0])) != 0 && at == number.find_last_of("lL")
+             ? at
+             : std::string::npos;
+}
+
 }  // namespace
 
 std::vector<Token> tokens_of(std::string_view source) {
@@ -41,6 +50,18 @@ std::vector<Token> tokens_of(std::string_view source) {
     token.is_word = is_in_word(source[0]);
     token.in_directive = in_directive |= source[0] == '#';
     source.remove_prefix(token.text.size());
+  }
+}
+
+void widen_longs(std::vector<Token>& tokens) {
+  std::string before;
+  for (std::size_t i = 0; i + 1 < tokens.size(); ++i) {
+    std::string& text = tokens[i].text;
+    const std::string previous = std::exchange(before, text);
+    const std::string& next = tokens[i + 1].text;
+    if (text == "long" && previous != "long" && next != "long" && next != "double") text = "long long";
+    if (const std::size_t at = place_of_suffix(text); at != std::string::npos && previous != ".")
+      text.insert(at, 1, text[at]);
   }
 }
 

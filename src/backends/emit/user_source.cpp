@@ -143,6 +143,10 @@ UserParameter UserSource::read_parameter(std::size_t first, std::size_t end) con
   if (meaning && !meaning->empty()) type = *meaning;
   const std::size_t stem = type.find_last_not_of("0123456789") + 1;
   parameter.dtype = scalar_named(type.substr(0, stem));
+  // CUDA's and HIP's `long` is the host's.
+  if (sizeof(long) == 4 && tokens_[keyword_].text == "__global__" &&
+      (type == "long" || type == "long int" || type == "unsigned long"))
+    parameter.dtype = type == "unsigned long" ? DType::U32 : DType::I32;
   if (parameter.dtype && stem < type.size() && type.size() - stem <= 2)
     parameter.lanes = std::stoi(type.substr(stem));
   if (parameter.lanes < 1) throw refuse("has no lanes");
@@ -187,6 +191,8 @@ std::string UserSource::for_device(const Dialect& dialect, const TypeChoices& ty
     const bool is_plain_c = !is_opencl && !is_portable_ && kind_of(dtype) <= kInteger;
     std::string type = Library(dialect, false).name({dtype});
     if (is_plain_c && type.starts_with('u')) type = "unsigned " + type.substr(1);
+    if (!is_opencl && type.ends_with("long") && type != "ulong" && (is_portable_ || sizeof(long) < 8))
+      type += " long";
     start += format("typedef {} {};\n", is_plain_c && dtype == DType::I8 ? "signed char" : type, name);
   }
   if (!is_portable_) return start + text_of(tokens);

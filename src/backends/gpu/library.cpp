@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 
 #include "backends/emit/text.h"
 #include "runtime/settings.h"
@@ -24,9 +23,13 @@ Folders entries_starting_with(const fs::path& folder, std::string_view start) {
   std::error_code error;
   for (fs::directory_iterator next(folder, error); !error && next != fs::directory_iterator();
        next.increment(error)) {
-    if (next->path().filename().string().starts_with(start)) entries.push_back(next->path());
+    if (system::text_of(next->path().filename()).starts_with(start)) entries.push_back(next->path());
   }
   return entries;
+}
+
+void add_library_folders(const fs::path& root, Folders& folders) {
+  std::ranges::copy_if(system::library_folders(root), std::back_inserter(folders), is_there);
 }
 
 void open_companions(const fs::path& library, const std::string& start) {
@@ -38,7 +41,7 @@ void open_companions(const fs::path& library, const std::string& start) {
 
 void* open(const Search& search) {
   for (const std::string& name : search.names) {
-    if (void* const library = system::loaded_library(name)) {
+    if (void* const library = system::loaded_library(system::path_of(name))) {
       // Whoever loaded it may not have needed its companion.
       open_companions(system::path_of_library(library), search.companion);
       return library;
@@ -46,19 +49,20 @@ void* open(const Search& search) {
   }
   std::string broken;  // why a file that is there did not load
   for (const std::string& name : search.names) {
-    Folders candidates{name};
+    const fs::path file = system::path_of(name);
+    Folders candidates{file};
     for (const fs::path& folder : search.folders) {
-      if (is_there(folder / name)) candidates.push_back(folder / name);
+      if (is_there(folder / file)) candidates.push_back(folder / file);
     }
     for (const fs::path& candidate : candidates) {
       open_companions(candidate, search.companion);
       std::string problem;
       if (void* const library = system::open_library(candidate, problem)) return library;
-      if (broken.empty() && !problem.starts_with(name + ": cannot open")) broken = " (" + problem + ")";
+      if (broken.empty() && !problem.empty()) broken = " (" + problem + ")";
     }
   }
   std::vector<std::string> places{"the system's library path"};
-  places.insert(places.end(), search.folders.begin(), search.folders.end());
+  std::ranges::transform(search.folders, std::back_inserter(places), system::text_of);
   throw Unavailable(
       emit::format("{} was not found in {}{}", emit::join(search.names, " or "), emit::join(places), broken));
 }
@@ -70,35 +74,42 @@ Library::Library(const Search& search) : handle_(open(search)), path_(system::pa
       (system::around_fork(nullptr, nullptr, [] { forked = true; }), true);
 }
 
-Folders package_folders(std::initializer_list<const char*> below) {
+Search search_for(system::VendorLibrary library, Folders folders, int newest, int oldest) {
+  Search search{.folders = std::move(folders), .companion = system::companion_of(library)};
+  for (int major = newest; major >= std::min(oldest, newest); --major)
+    std::ranges::move(system::names_of(library, major), std::back_inserter(search.names));
+  return search;
+}
+
+Folders package_folders(std::initializer_list<const char*> packages) {
   Folders folders;
-  for (const fs::path directory : settings().package_directories) {
-    for (const char* each : below) {
-      if (is_there(directory / each)) folders.push_back(directory / each);
-    }
+  for (const fs::path& directory : settings().package_directories) {
+    for (const char* package : packages) add_library_folders(directory / package, folders);
   }
   return folders;
 }
 
-Folders packages_starting_with(std::string_view start) {
-  Folders packages;
-  for (const std::string& directory : settings().package_directories)
-    std::ranges::copy(entries_starting_with(directory, start), std::back_inserter(packages));
-  return packages;
+Folders folders_of_packages_starting_with(std::string_view start) {
+  Folders folders;
+  for (const fs::path& directory : settings().package_directories) {
+    for (const fs::path& package : entries_starting_with(directory, start))
+      add_library_folders(package, folders);
+  }
+  return folders;
 }
 
-Folders toolkit_folders(std::initializer_list<const char*> variables, const char* usual) {
+Folders toolkit_folders(std::initializer_list<const char*> variables, system::VendorLibrary library) {
   Folders roots;
-  for (const char* variable : variables) {
-    if (const char* root = std::getenv(variable); root != nullptr && *root != '\0') roots.emplace_back(root);
-  }
-  if (roots.empty()) roots.emplace_back(usual);
-  if (const char* conda = std::getenv("CONDA_PREFIX"); conda != nullptr && *conda != '\0')
-    roots.emplace_back(conda);
+  for (const char* variable : variables) roots.push_back(system::path_of(system::variable(variable)));
+  if (std::ranges::all_of(roots, &fs::path::empty)) roots.push_back(system::usual_root_of(library));
+  roots.push_back(system::path_of(system::variable("CONDA_PREFIX")));
+  std::erase(roots, fs::path());
   Folders folders;
   for (const fs::path& root : roots) {
-    if (is_there(root / "lib64")) folders.push_back(root / "lib64");
-    folders.push_back(root / "lib");
+    const std::size_t before = folders.size();
+    add_library_folders(root, folders);
+    // An error then says where the library should have been.
+    if (folders.size() == before) folders.push_back(system::library_folders(root).back());
   }
   return folders;
 }

@@ -1,12 +1,14 @@
 // Finding and opening a vendor's shared library.
 #pragma once
 
+#include <climits>
 #include <filesystem>
 #include <string>
 #include <vector>
 
 #include "ir/error.h"
 #include "runtime/system.h"
+#include "runtime/vendor_files.h"
 
 namespace omnum::gpu {
 
@@ -15,9 +17,11 @@ using Folders = std::vector<std::filesystem::path>;
 struct Search {
   std::vector<std::string> names;  // the best first
   Folders folders;                 // besides the system's own
-  // How the name starts of a library that this one opens by itself, and might not find outside the system's folders.
-  std::string companion;
+  std::string companion;           // See `system::companion_of`.
 };
+
+// For the library of any major version of its toolkit, from the newest down to the oldest.
+Search search_for(system::VendorLibrary library, Folders folders, int newest = 0, int oldest = INT_MAX);
 
 // It stays loaded for the life of the process.
 class Library {
@@ -29,7 +33,7 @@ class Library {
   bool has(const std::string& name) const { return system::find_symbol(handle_, name.c_str()) != nullptr; }
 
   template <class Function> void bind(Function*& function, const std::string& name) const {
-    if (!has(name)) throw Unavailable(path_.string() + " is too old: it lacks " + name);
+    if (!has(name)) throw Unavailable(system::text_of(path_) + " is too old: it lacks " + name);
     function = reinterpret_cast<Function*>(system::find_symbol(handle_, name.c_str()));
   }
 
@@ -38,11 +42,11 @@ class Library {
   std::filesystem::path path_;
 };
 
-// Those of `below` that exist, in each directory of packages.
-Folders package_folders(std::initializer_list<const char*> below);
-Folders packages_starting_with(std::string_view start);
-// The library folders under each of these variables; or if none is set, under the usual place.
-Folders toolkit_folders(std::initializer_list<const char*> variables, const char* usual);
+// The library folders that there are in these packages, in each directory of packages.
+Folders package_folders(std::initializer_list<const char*> packages);
+Folders folders_of_packages_starting_with(std::string_view start);
+// The library folders under each of these variables; or if none is set, under the library's usual root.
+Folders toolkit_folders(std::initializer_list<const char*> variables, system::VendorLibrary library);
 
 // A driver's threads and handles do not survive a fork. True in a child that was forked after a library was opened.
 bool was_forked();

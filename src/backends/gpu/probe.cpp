@@ -10,13 +10,13 @@ namespace omnum::gpu {
 namespace {
 
 std::filesystem::path probe_path() {
-  return std::filesystem::path(system::path_of_this_code()).replace_filename("omnum-probe");
+  return system::path_of_this_code().replace_filename("omnum-probe") += system::kProgramSuffix;
 }
 
 }  // namespace
 
 std::optional<std::string> run_probe(std::vector<std::string> arguments, int patience) {
-  arguments.insert(arguments.begin(), probe_path());
+  arguments.insert(arguments.begin(), system::text_of(probe_path()));
   return system::output_of(arguments, std::chrono::seconds(patience));
 }
 

@@ -11,7 +11,7 @@ namespace omnum::gpu {
 std::optional<std::string> run_probe(std::vector<std::string> arguments, int patience);
 
 // What it says last, once it has looked for a family's devices, whether or not it found any.
-inline constexpr std::string_view kSearchEnded = "the search has ended\n";
+inline constexpr std::string_view kSearchEnded = "the search has ended";
 bool survives_search(std::string_view family);
 
 }  // namespace omnum::gpu

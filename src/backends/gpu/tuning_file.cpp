@@ -76,7 +76,8 @@ Contents read(const fs::path& file) {
   std::error_code error;
   if (fs::status(file, error).type() == fs::file_type::not_found) return contents;
   std::ifstream lines(file, std::ios::binary);
-  if (!lines || !fs::is_regular_file(file, error)) throw Unavailable(file.string() + " can't be read");
+  if (!lines || !fs::is_regular_file(file, error))
+    throw Unavailable(system::text_of(file) + " can't be read");
 
   bool has_format = false;
   int number = 0;
@@ -90,7 +91,7 @@ Contents read(const fs::path& file) {
         contents.comments.push_back(line);
       } else if (line.starts_with(kFormatLine) && is_digits(line.substr(kFormatLine.size()))) {
         if (line.substr(kFormatLine.size()) != kFormat)
-          throw Unavailable(format("{} is in format {}, which needs a newer omnum", file.string(),
+          throw Unavailable(format("{} is in format {}, which needs a newer omnum", system::text_of(file),
                                    line.substr(kFormatLine.size())));
         has_format = true;
       } else if (has_format) {
@@ -102,7 +103,7 @@ Contents read(const fs::path& file) {
       if (contents.damage.empty()) contents.damage = format("line {}: {}", number, problem.what());
     }
   }
-  if (lines.bad()) throw Unavailable(file.string() + " can't be read");
+  if (lines.bad()) throw Unavailable(system::text_of(file) + " can't be read");
   if (!has_format && contents.damage.empty()) contents.damage = "it has no line that gives its format";
   // The damage is quoted, and may be any bytes.
   std::ranges::replace_if(contents.damage, [](char c) { return c < ' ' || c > '~'; }, '?');
@@ -121,21 +122,21 @@ std::string text_of(const Contents& contents) {
 template <class Change> Contents update(const Change& change) try {
   fs::create_directories(path().parent_path());
   const fs::path file = fs::weakly_canonical(path());  // A link stays a link.
-  const system::FileLock lock(file.string() + ".lock");
+  const system::FileLock lock(fs::path(file) += ".lock");
   Contents contents = read(file);
-  fs::path aside = file.string() + ".damaged";
-  for (int i = 2; fs::exists(aside); ++i) aside = format("{}.damaged{}", file.string(), i);
+  fs::path aside = fs::path(file) += ".damaged";
+  for (int i = 2; fs::exists(aside); ++i) aside = fs::path(file) += format(".damaged{}", i);
   if (!contents.damage.empty()) fs::copy_file(file, aside);
   change(contents);
   system::replace_file(file, text_of(contents));
   if (!contents.damage.empty()) {
     report_notice(
         format("{} was damaged ({}). It is set aside as {}, and the entries that could be read are kept",
-               file.string(), contents.damage, aside.filename().string()));
+               system::text_of(file), contents.damage, system::text_of(aside.filename())));
   }
   return contents;
 } catch (const std::system_error& error) {
-  throw Unavailable(format("{} can't be written: {}", path().string(), error.code().message()));
+  throw Unavailable(format("{} can't be written: {}", system::text_of(path()), error.code().message()));
 }
 
 Contents load() {

@@ -11,6 +11,7 @@ namespace {
 using cuda_like::Status;
 using cuda_like::Vendor;
 using emit::format;
+using system::VendorLibrary;
 
 constexpr const char* kPrelude =
 #include "hip_prelude.cu.inc"
@@ -18,33 +19,37 @@ constexpr const char* kPrelude =
 
 // Versions are 10^7 * major + 10^5 * minor + a build's number.
 constexpr int kOldestVersion = 50'700'000;
-constexpr const char* kCodeManager = "libamd_comgr.so.";
+constexpr int kOldestMajor = kOldestVersion / 10'000'000, kNewestMajor = 7;
 
 // The libraries of one ROCm must not be mixed with another's, so the runtime's own folder comes first.
 gpu::Folders folders(const std::filesystem::path& runtime = {}) {
-  gpu::Folders all = gpu::toolkit_folders({"ROCM_PATH", "HIP_PATH"}, "/opt/rocm");
+  gpu::Folders all = gpu::toolkit_folders({"ROCM_PATH", "HIP_PATH"}, VendorLibrary::Hip);
   // AMD's wheels have rocBLAS in a package that is named for a family of cards.
-  for (auto& folder : gpu::package_folders({"_rocm_sdk_core/lib"})) all.push_back(std::move(folder));
-  for (auto& package : gpu::packages_starting_with("_rocm_sdk_libraries")) all.push_back(package / "lib");
+  for (auto& folder : gpu::package_folders({"_rocm_sdk_core"})) all.push_back(std::move(folder));
+  for (auto& folder : gpu::folders_of_packages_starting_with("_rocm_sdk_libraries"))
+    all.push_back(std::move(folder));
   if (!runtime.empty()) std::erase(all, runtime.parent_path());
   if (!runtime.empty()) all.insert(all.begin(), runtime.parent_path());
   return all;
 }
 
 struct Rocm {
-  explicit Rocm(const std::vector<std::string>& names)
-      : runtime({names, folders(), kCodeManager}), api(runtime) {
+  explicit Rocm(const gpu::Search& search) : runtime(search), api(runtime) {
     api.check(api.version(&version), "asking for HIP's version");
-    if (version < kOldestVersion) throw Unavailable(runtime.path().string() + " is older than ROCm 5.7");
+    if (version < kOldestVersion)
+      throw Unavailable(system::text_of(runtime.path()) + " is older than ROCm 5.7");
   }
 
   int major() const { return version / 10'000'000; }
 
+  gpu::Search search_for(VendorLibrary library) const {
+    return gpu::search_for(library, folders(runtime.path()), major());
+  }
+
   // Until ROCm 7 it is in the runtime as well.
   cuda_like::CompilerApi compiler() const {
     try {
-      return {gpu::Library({{format("libhiprtc.so.{}", major())}, folders(runtime.path()), kCodeManager}),
-              Vendor::Hip};
+      return {gpu::Library(search_for(VendorLibrary::Hiprtc)), Vendor::Hip};
     } catch (const Unavailable&) {
       if (!runtime.has("hiprtcCompileProgram")) throw;
       return {runtime, Vendor::Hip};
@@ -130,18 +135,15 @@ class HipDriver final : public cuda_like::Driver {
 
   cuda_like::Blas open_blas(cuda_like::StreamId stream) override {
     if (!trusted_library_.empty()) return {gpu::Library({{trusted_library_}}), Vendor::Hip, stream};
-    // ROCm 5 has rocBLAS 3, which Debian calls 0.
-    gpu::Search search{{format("librocblas.so.{}", rocm_.major() - 2)}, folders(rocm_.runtime.path())};
-    if (rocm_.major() == 5) search.names.emplace_back("librocblas.so.0");
-    const gpu::Library rocblas(search);
+    const gpu::Library rocblas(rocm_.search_for(VendorLibrary::Rocblas));
     probe_library(ordinal_, identity_, rocm_.runtime.path(), rocblas.path());
     return {rocblas, Vendor::Hip, stream};
   }
 
   std::unique_ptr<cuda_like::Fft> open_fft(cuda_like::StreamId stream) override {
-    const gpu::Library hipfft({{trusted_library_.empty() ? "libhipfft.so.0" : trusted_library_},
-                               folders(rocm_.runtime.path()),
-                               "librocfft.so."});
+    gpu::Search search = rocm_.search_for(VendorLibrary::Hipfft);
+    if (!trusted_library_.empty()) search.names = {trusted_library_};
+    const gpu::Library hipfft(search);
     if (trusted_library_.empty()) probe_library(ordinal_, identity_, rocm_.runtime.path(), hipfft.path());
     return cuda_like::Fft::open(hipfft, Vendor::Hip, stream);
   }
@@ -156,7 +158,7 @@ class HipDriver final : public cuda_like::Driver {
 }  // namespace
 
 gpu::Devices find_devices() try {
-  const Rocm rocm({"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"});
+  const Rocm rocm(gpu::search_for(VendorLibrary::Hip, folders(), kNewestMajor, kOldestMajor));
   std::vector<cuda_like::Listed> all = cuda_like::list_devices(rocm.api);
   rocm.compiler();
   gpu::Devices devices;
@@ -179,14 +181,13 @@ gpu::Devices find_devices() try {
   }
   return devices;
 } catch (const Unavailable& error) {
-  throw Unavailable(
-      format("{}. For an AMD card, install ROCm's hip-runtime-amd, 5.7 or later, and join the group 'render'",
-             error.what()));
+  throw Unavailable(format("{}. For an AMD card, {}", error.what(), system::how_to_get_hip()));
 }
 
 std::unique_ptr<gpu::Driver> open_trusting(int ordinal, const std::string& runtime,
                                            const std::string& library) {
-  return std::make_unique<HipDriver>(Rocm({runtime}), ordinal, "", library);
+  return std::make_unique<HipDriver>(Rocm({{runtime}, folders(), system::companion_of(VendorLibrary::Hip)}),
+                                     ordinal, "", library);
 }
 
 }  // namespace omnum::hip

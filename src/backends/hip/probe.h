@@ -7,7 +7,7 @@
 namespace omnum::hip {
 
 // What that process says last. The second comes before a reason.
-inline constexpr std::string_view kProbePassed = "The library works\n";
+inline constexpr std::string_view kProbePassed = "The library works";
 inline constexpr std::string_view kProbeFailed = "The library fails: ";
 
 // Throws Unavailable unless the library, which is rocBLAS or hipFFT, works on the device. The answer is kept on disk.

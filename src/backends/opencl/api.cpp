@@ -6,7 +6,7 @@ namespace omnum::opencl {
 namespace {
 
 Api load() {
-  const gpu::Library loader({.names = {"libOpenCL.so.1", "libOpenCL.so"}});
+  const gpu::Library loader(gpu::search_for(system::VendorLibrary::OpenCl, {}));
   Api functions{};
 #define OMNUM_LOAD(result, name, ...) loader.bind(functions.name, "cl" #name);
   OMNUM_OPENCL_FUNCTIONS(OMNUM_LOAD)

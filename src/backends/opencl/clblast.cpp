@@ -17,10 +17,11 @@ template <class T> using Gemm = Status(int, int, int, size_t, size_t, size_t, T,
 struct ClBlast {
   ClBlast() {
     try {
-      const gpu::Library library({{"libclblast.so.1"}, gpu::toolkit_folders({}, "/usr/local")});
+      const gpu::Library library(gpu::search_for(system::VendorLibrary::ClBlast,
+                                                 gpu::toolkit_folders({}, system::VendorLibrary::ClBlast)));
       library.bind(dgemm, "CLBlastDgemm");
       library.bind(sgemm, "CLBlastSgemm");
-      path = library.path();
+      path = system::text_of(library.path());
     } catch (const Unavailable& error) {
       path = std::string("omnum's kernel, as ") + error.what();
     }

@@ -2,6 +2,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <cstring>
 
@@ -9,6 +10,7 @@
 #include "backends/cpu/routines/legacy_random.h"
 #include "binding/functions/arguments.h"
 #include "binding/object/parts.h"
+#include "binding/object/scalars.h"
 #include "graph/range_analysis.h"
 #include "runtime/policy.h"
 
@@ -75,8 +77,8 @@ template <class T, class Fill> nb::object draw(Generator& generator, const std::
   array::check_shape(*shape);
   const std::int64_t count = product(*shape);
   if (shape->empty() || count == 0) return {};
-  const Array result = dispatch::allocate(current_context(false),
-                                          std::is_integral_v<T> ? DType::I64 : DType::F64, c_layout(*shape));
+  const Array result = dispatch::allocate(current_context(false), std::is_integral_v<T> ? kLong : DType::F64,
+                                          c_layout(*shape));
   const execute::Export memory(result.buffer, Intent::Write);
   const bool has_drawn = generator.with_state([&](cpu::Mt19937& state) {
     const auto run = [&] { fill(state, std::span(reinterpret_cast<T*>(memory.address()), count)); };
@@ -105,14 +107,14 @@ nb::object integers(Generator& generator, Reader& read, std::int64_t low, std::i
                     const std::optional<Dims>& shape) {
   const __int128 most = __int128{high} - low - 1;
   if (read.is_refused() || most < 1 || most > __int128{UINT32_MAX}) return {};
+  if (low < LONG_MIN || high - 1 > LONG_MAX) return {};
   if (shape) array::check_shape(*shape);
   if (shape && policy::is_large(product(*shape) / kFusedFrom) &&
       dispatch::likely_gpu(current_context(false)) != nullptr)
     return {};
-  nb::object result =
-      draw<std::int64_t>(generator, shape, [&](cpu::Mt19937& state, std::span<std::int64_t> out) {
-        cpu::draw_integers(state, low, static_cast<std::uint32_t>(most), out);
-      });
+  nb::object result = draw<long>(generator, shape, [&](cpu::Mt19937& state, std::span<long> out) {
+    cpu::draw_integers(state, static_cast<long>(low), static_cast<std::uint32_t>(most), out);
+  });
   // They are often indices, which then need no check.
   if (result && shape && !policy::is_small(product(*shape))) declare_range(array_of(result), {low, high - 1});
   return result;

@@ -12,65 +12,25 @@
 #include "binding/interop/host_arguments.h"
 #include "binding/object/boundary.h"
 #include "execute/kept_pointers.h"
+#include "runtime/trampoline_table.h"
 
 namespace omnum::binding {
 
-// On both processors, every parameter of these functions travels in an integer register, and so does the result. A callee
-// ignores the registers that it has no parameter for. So one type of function stands for them all.
+// Every parameter of these functions travels as one integer word, and so does the result. A callee ignores the words
+// that it has no parameter for. So one type of function stands for them all.
 using Word = std::uintptr_t;
 
 struct alignas(32) Entry {
-  // The trampoline jumps here, with the entry as one more argument.
+  // The trampoline comes here, with the entry as one more argument.
   Word (*enter)(Word, Word, Word, Word, Word, const Entry*);
   Word (*function)(Word, Word, Word, Word, Word);
   const Library* library;
   Libraries bit;
 };
-static_assert(sizeof(Entry) == 32);
 
-// SciPy, pandas, scikit-learn, OpenCV and PyTorch together take about a third. Pages that are not used cost nothing.
-#define OMNUM_TRAMPOLINES 32768
-#define OMNUM_QUOTED(number) #number
-#define OMNUM_TEXT_OF(number) OMNUM_QUOTED(number)
-
-extern "C" {
-[[gnu::used]] std::array<Entry, OMNUM_TRAMPOLINES> omnum_entries;
-[[gnu::visibility("hidden")]] extern char omnum_trampolines[];
-}
-
-// clang-format off
-#if defined(__x86_64__)
-constexpr std::size_t kTrampolineBytes = 16;
-#define OMNUM_TRAMPOLINE                          \
-  "endbr64\n"                                     \
-  "leaq omnum_entries + .Lomnum_at(%rip), %r9\n"  \
-  "jmpq *(%r9)\n"                                 \
-  "int3\n int3\n"
-#elif defined(__aarch64__)
-constexpr std::size_t kTrampolineBytes = 20;
-#define OMNUM_TRAMPOLINE                            \
-  "hint 34\n" /* bti c */                           \
-  "adrp x5, omnum_entries + .Lomnum_at\n"           \
-  "add x5, x5, :lo12:omnum_entries + .Lomnum_at\n"  \
-  "ldr x16, [x5]\n"                                 \
-  "br x16\n"
-#else
-constexpr std::size_t kTrampolineBytes = 0;
-#define OMNUM_TRAMPOLINE ""
-#endif
-
-asm(".pushsection .text\n"
-    ".balign 16\n"
-    ".globl omnum_trampolines\n"
-    ".hidden omnum_trampolines\n"
-    "omnum_trampolines:\n"
-    ".set .Lomnum_at, 0\n"
-    ".rept " OMNUM_TEXT_OF(OMNUM_TRAMPOLINES) "\n"
-    OMNUM_TRAMPOLINE
-    ".set .Lomnum_at, .Lomnum_at + 32\n"
-    ".endr\n"
-    ".popsection\n");
-// clang-format on
+using system::kTrampolineBytes;
+using system::omnum_entries;
+using system::omnum_trampolines;
 
 namespace {
 
@@ -233,7 +193,7 @@ void* trampoline_with(const Entry& entry) {
                        std::bit_cast<Word>(entry.library)};
   const std::size_t number = numbers.try_emplace(key, numbers.size()).first->second;
   if (!has_trampolines() || number >= omnum_entries.size()) return reinterpret_cast<void*>(entry.function);
-  omnum_entries[number] = entry;
+  new (&omnum_entries[number]) Entry(entry);
   return omnum_trampolines + number * kTrampolineBytes;
 }
 
@@ -261,8 +221,8 @@ void* converting_trampoline_to(void* function) {
 
 void* behind_converting_trampoline(void* function) {
   if (!is_trampoline(function)) return function;
-  const Entry& entry = omnum_entries[(static_cast<char*>(function) - omnum_trampolines) /
-                                     std::max<std::size_t>(kTrampolineBytes, 1)];
+  const auto entry = std::bit_cast<Entry>(
+      omnum_entries[(static_cast<char*>(function) - omnum_trampolines) / kTrampolineBytes]);
   return entry.enter == convert_result ? reinterpret_cast<void*>(entry.function) : function;
 }
 

@@ -1,7 +1,7 @@
 // A C function for each foreign one, which converts the arguments and then calls it.
 //
 // Python calls a method or a slot through a bare pointer, with nothing to say which it was. So each needs an address of
-// its own. Those are assembled in advance: no memory is ever made executable.
+// its own. runtime/trampoline_table.h has those.
 #pragma once
 
 #include <cstdint>

@@ -8,11 +8,14 @@
 
 namespace omnum::binding {
 
+// C's `long`, which has 32 bits on Windows. The legacy random functions give it.
+inline constexpr DType kLong = sizeof(long) == 8 ? DType::I64 : DType::I32;
+
 void load_dtypes();
 
 // Borrowed.
 PyArray_Descr* descr_of(DType dtype);
-// Nothing unless it is ours in every respect: not swapped, with no metadata, and `long long` not for `long`.
+// Nothing unless it is ours in every respect: not swapped, with no metadata, and the C type that NumPy names by that size.
 std::optional<DType> dtype_of(PyArray_Descr* descr);
 
 // Python's float or NumPy's float64. PyFloat_AS_DOUBLE reads either.

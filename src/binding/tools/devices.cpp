@@ -18,6 +18,7 @@
 #include "ir/error.h"
 #include "runtime/disk_cache.h"
 #include "runtime/settings.h"
+#include "runtime/system.h"
 #include "tensor/tensor.h"
 
 namespace omnum::binding {
@@ -91,7 +92,7 @@ nb::dict costs(const std::string& name) {
 nb::dict cache_facts() {
   const disk_cache::Usage usage = disk_cache::usage();
   nb::dict facts;
-  facts["directory"] = checked(PyUnicode_DecodeFSDefault(disk_cache::directory().c_str()));
+  facts["directory"] = checked(PyUnicode_DecodeFSDefault(system::text_of(disk_cache::directory()).c_str()));
   facts["entries"] = usage.entries;
   facts["bytes"] = usage.bytes;
   facts["limit"] = settings().cache_limit;
@@ -102,6 +103,12 @@ std::vector<std::string> strings_of(const std::vector<nb::bytes>& words) {
   std::vector<std::string> strings(words.size());
   std::ranges::transform(words, strings.begin(), &nb::bytes::c_str);
   return strings;
+}
+
+std::vector<system::Path> paths_of(const std::vector<nb::bytes>& names) {
+  std::vector<system::Path> paths(names.size());
+  std::ranges::transform(strings_of(names), paths.begin(), system::path_of);
+  return paths;
 }
 
 template <std::string (Device::*library)()> std::string library_of(const std::string& name) {
@@ -129,12 +136,12 @@ void bind_devices(nb::module_& module) {
   module.def("product_library", library_of<&Device::product_library>);
   module.def("transform_library", library_of<&Device::transform_library>);
   module.def("set_package_directories", [](const std::vector<nb::bytes>& directories) {
-    settings().package_directories = strings_of(directories);
+    settings().package_directories = paths_of(directories);
   });
   module.def("set_code_generator", [](const std::vector<nb::bytes>& command,
                                       const std::vector<nb::bytes>& files, const std::string& why_none) {
     settings().generator = strings_of(command);
-    settings().generator_files = strings_of(files);
+    settings().generator_files = paths_of(files);
     settings().why_no_generator = why_none;
   });
   module.def("jit_problem", cpu::jit::problem, nb::call_guard<nb::gil_scoped_release>());

@@ -2,10 +2,11 @@
 #include "backends/cpu/thread_pool.h"
 #include "binding/object/boundary.h"
 #include "binding/object/parts.h"
+#include "runtime/exported.h"
 #include "runtime/system_limits.h"
 
 // threadpoolctl tells this library from others of the same name by a symbol.
-extern "C" [[gnu::visibility("default")]] int omnum_thread_count() { return omnum::thread_count(); }
+OMNUM_EXPORTED int omnum_thread_count() { return omnum::thread_count(); }
 
 namespace omnum::binding {
 

@@ -10,6 +10,7 @@
 #include "devices/calibration.h"
 #include "devices/product_trial.h"
 #include "graph/lock.h"
+#include "runtime/system.h"
 #include "runtime/system_limits.h"
 #include "tensor/tensor.h"
 
@@ -114,8 +115,9 @@ void bind_tuning(nb::module_& module) {
     return std::pair{multiply_adds, bytes};
   });
   module.def("physical_memory", system::physical_memory);
-  module.def("tuning_file",
-             [] { return checked(PyUnicode_DecodeFSDefault(gpu::tuning_file::path().c_str())); });
+  module.def("tuning_file", [] {
+    return checked(PyUnicode_DecodeFSDefault(system::text_of(gpu::tuning_file::path()).c_str()));
+  });
   module.attr("LARGEST_BLOCK") = emit::kLargestBlock;
 }
 

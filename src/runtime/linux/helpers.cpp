@@ -38,7 +38,6 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr milliseconds kLongestIdle{2000};
 // A helper that has the least priority may need longer than this to end, and is then left to it.
 constexpr milliseconds kLongestEnd{200};
 // How often a keeper that waits for its helper looks whether it is still wanted.
@@ -148,8 +147,9 @@ void serve(Shared& shared) {
     } else {
       const auto since = std::chrono::steady_clock::now();
       // What was received stays for as long as it has not been taken.
-      goes_on = turn != kClosing && (shared.wait_past(turn, kLongestIdle) != kOurs || turn != kOurs ||
-                                     std::chrono::steady_clock::now() - since < kLongestIdle);
+      goes_on =
+          turn != kClosing && (shared.wait_past(turn, Channel::kLongestIdle) != kOurs || turn != kOurs ||
+                               std::chrono::steady_clock::now() - since < Channel::kLongestIdle);
     }
   }
   close(ends[0]);
@@ -221,19 +221,6 @@ bool Channel::exchange(std::string_view& unsent, std::string& reply, millisecond
     throw std::system_error(shared.start_error, std::generic_category(),
                             shared.command[0] + " could not be started");
   return turn != kEnded;
-}
-
-std::optional<std::string> output_of(const std::vector<std::string>& command,
-                                     std::chrono::seconds limit) try {
-  Channel channel(command, {.keeps_errors = true});
-  std::string output;
-  std::string_view nothing;
-  for (const auto end = std::chrono::steady_clock::now() + limit; std::chrono::steady_clock::now() < end;) {
-    if (!channel.exchange(nothing, output, milliseconds(100))) return output;
-  }
-  return std::nullopt;
-} catch (const std::system_error&) {
-  return std::nullopt;
 }
 
 }  // namespace omnum::system

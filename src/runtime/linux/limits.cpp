@@ -16,6 +16,7 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/linux/control_groups.h"
 #include "runtime/system.h"
 
 namespace omnum::system {
@@ -24,7 +25,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Empty if it can't be read.
-std::string text_of(const fs::path& path) {
+std::string contents_of(const fs::path& path) {
   std::ostringstream text;
   text << std::ifstream(path).rdbuf();
   return text.str();
@@ -36,8 +37,8 @@ void tighten(GroupLimits& limits, const fs::path& group) {
     if (std::size_t bytes = 0; std::ifstream(group / name) >> bytes)
       limits.memory = std::min(limits.memory.value_or(bytes), bytes);
   }
-  std::istringstream bandwidth(text_of(group / "cpu.max") + text_of(group / "cpu.cfs_quota_us") + " " +
-                               text_of(group / "cpu.cfs_period_us"));
+  std::istringstream bandwidth(contents_of(group / "cpu.max") + contents_of(group / "cpu.cfs_quota_us") +
+                               " " + contents_of(group / "cpu.cfs_period_us"));
   if (std::int64_t quota = 0, period = 0; bandwidth >> quota >> period && quota > 0 && period > 0) {
     const auto count = static_cast<int>(std::min<std::int64_t>((quota - 1) / period + 1, INT_MAX));
     limits.processors = std::min(limits.processors.value_or(count), count);
@@ -107,21 +108,9 @@ int count_within_quota(const cpu_set_t& processors) {
   return std::clamp(CPU_COUNT(&processors), 1, own_group_limits().processors.value_or(INT_MAX));
 }
 
-// The ranks on this host, as the launchers of MPI and of PyTorch tell them.
-int local_ranks() {
-  for (const char* variable :
-       {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_LOCAL_SIZE", "PALS_LOCAL_SIZE",
-        "PMI_LOCAL_SIZE", "LOCAL_WORLD_SIZE", "SLURM_STEP_TASKS_PER_NODE"}) {
-    // Slurm's is a list, such as "4(x2),3", of which the first is the largest.
-    const char* const value = std::getenv(variable);
-    if (int ranks = 0; value != nullptr && std::istringstream(value) >> ranks && ranks > 0) return ranks;
-  }
-  return 1;
-}
-
 // A process's name and command, without the numbers by which the workers of one pool differ.
 std::string kind_of_process(const std::string& id) {
-  std::string text = text_of("/proc/" + id + "/comm") + text_of("/proc/" + id + "/cmdline");
+  std::string text = contents_of("/proc/" + id + "/comm") + contents_of("/proc/" + id + "/cmdline");
   std::erase_if(text, [](char c) { return c >= '0' && c <= '9'; });
   return text;
 }
@@ -130,7 +119,7 @@ const pid_t kLoadingProcess = getpid();
 
 // Empty if it can't be told.
 std::string parent_of(const std::string& id) {
-  const std::string status = text_of("/proc/" + id + "/status");
+  const std::string status = contents_of("/proc/" + id + "/status");
   std::string parent;
   if (const std::size_t at = status.find("\nPPid:"); at != std::string::npos)
     std::istringstream(status.substr(at + 6)) >> parent;
@@ -138,10 +127,10 @@ std::string parent_of(const std::string& id) {
 }
 
 bool is_worker(const std::string& id) {
-  const std::string command = text_of("/proc/" + id + "/cmdline");
+  const std::string command = contents_of("/proc/" + id + "/cmdline");
   return (id == "self" && getpid() != kLoadingProcess) ||
          command.find("from multiprocessing.") != std::string::npos ||
-         (!command.empty() && command == text_of("/proc/" + parent_of(id) + "/cmdline"));
+         (!command.empty() && command == contents_of("/proc/" + parent_of(id) + "/cmdline"));
 }
 
 // The others are its parent's children of the same kind. So it need not matter how they were started, nor whether the
@@ -200,13 +189,12 @@ int usable_processors() { return count_within_quota(own_processors()); }
 
 bool is_worker() { return is_worker("self"); }
 
-int share_of_processors() {
+int share_of_processors(int ranks) {
   const cpu_set_t own = own_processors();
   // Whoever started them may have bound each to a part already. So it is the starter's processors that are divided.
   cpu_set_t all = affinity_of(getppid());
   CPU_OR(&all, &all, &own);
-  return std::clamp(count_within_quota(all) / local_ranks() / workers_beside("self"), 1,
-                    count_within_quota(own));
+  return std::clamp(count_within_quota(all) / ranks / workers_beside("self"), 1, count_within_quota(own));
 }
 
 void leave_openmp_place() {

@@ -30,6 +30,27 @@ bool is_private(const struct stat& file) {
 
 }  // namespace
 
+const std::string_view kProgramSuffix, kLibrarySuffix = ".so";
+const std::string_view kCallingConvention;
+
+Path path_of(std::string_view text) { return text; }
+std::string text_of(const Path& path) { return path; }
+
+std::string variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::vector<std::string> command_line(std::span<char* const> of_main) {
+  return {of_main.begin(), of_main.end()};
+}
+
+Path cache_folder() {
+  if (const Path caches = variable("XDG_CACHE_HOME"); !caches.empty()) return caches / "omnum";
+  const Path home = variable("HOME");
+  return home.empty() ? home : home / ".cache/omnum";
+}
+
 void* map_pages(std::size_t bytes) {
   // Only aligned stretches get huge pages, so map more and trim both ends.
   constexpr std::size_t kHugePage = std::size_t{2} << 20U;
@@ -139,16 +160,16 @@ std::string host_name() {
   return name.data();
 }
 
-bool can_write(const char* path) { return access(path, W_OK) == 0; }
+bool can_write(const Path& path) { return access(path.c_str(), W_OK) == 0; }
 
-bool is_private(const char* path) {
+bool is_private(const Path& path) {
   struct stat file{};
-  return lstat(path, &file) == 0 && is_private(file);
+  return lstat(path.c_str(), &file) == 0 && is_private(file);
 }
 
 // The file that was opened is the one that is checked, whatever happens to its name meanwhile.
-std::optional<std::string> read_private_file(const char* path) {
-  const int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+std::optional<std::string> read_private_file(const Path& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
   if (file < 0) return std::nullopt;
   std::optional<std::string> text;
   if (struct stat facts{}; fstat(file, &facts) == 0 && is_private(facts)) {
@@ -159,24 +180,27 @@ std::optional<std::string> read_private_file(const char* path) {
   return text;
 }
 
-void make_private_folder(const char* path) { mkdir(path, S_IRWXU); }
+void make_private_folder(const Path& path) { mkdir(path.c_str(), S_IRWXU); }
 
-FileLock::FileLock(const std::string& path) : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+FileLock::FileLock(const Path& path) {
+  int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   // Another user's lock file can still be locked.
-  if (file_ < 0 && access(path.c_str(), R_OK) == 0) file_ = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file_ < 0) throw std::system_error(errno == ENOENT ? EACCES : errno, std::generic_category());
+  if (file < 0 && access(path.c_str(), R_OK) == 0) file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) throw std::system_error(errno == ENOENT ? EACCES : errno, std::generic_category());
   // A file system without locks is no reason to lose the work.
-  while (flock(file_, LOCK_EX) != 0 && errno == EINTR) {
+  while (flock(file, LOCK_EX) != 0 && errno == EINTR) {
   }
+  file_ = file;
 }
 
 FileLock::~FileLock() {
-  flock(file_, LOCK_UN);  // A child that was forked meanwhile has the file open too.
-  close(file_);
+  const auto file = static_cast<int>(file_);
+  flock(file, LOCK_UN);  // A child that was forked meanwhile has the file open too.
+  close(file);
 }
 
-void replace_file(const std::string& path, std::string_view text) {
-  const std::string unfinished = path + ".part";
+void replace_file(const Path& path, std::string_view text) {
+  const std::string unfinished = path.native() + ".part";
   const int file = open(unfinished.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (struct stat old{}; file >= 0 && stat(path.c_str(), &old) == 0) fchmod(file, old.st_mode);
   for (ssize_t written = 0; file >= 0 && !text.empty() && (written >= 0 || errno == EINTR);) {
@@ -201,8 +225,8 @@ bool may_have_gpu() {
   return answer;
 }
 
-// Each opens a device file as it starts, which a mere listing of the cards does not.
-bool has_started_gpu_driver() {
+// Each driver opens a device file as it starts, which a mere listing of the cards does not.
+bool can_start_gpu_driver_freely() {
   std::error_code error;
   for (std::filesystem::directory_iterator open("/proc/self/fd", error), end; !error && open != end;
        open.increment(error)) {
@@ -219,24 +243,25 @@ bool lacks_nvidia_files() {
          std::ranges::any_of(kFiles, [](const char* path) { return access(path, F_OK) != 0; });
 }
 
-void* open_library(const std::string& name, std::string& problem) {
+void* open_library(const Path& name, std::string& problem) {
   void* const library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) problem = dlerror();
-  return library;
+  if (library != nullptr) return library;
+  const std::string why = dlerror();
+  const bool is_there = name.has_parent_path() && access(name.c_str(), F_OK) == 0;
+  if (is_there || !why.starts_with(name.native() + ": cannot open")) problem = why;
+  return nullptr;
 }
 
-void* loaded_library(const std::string& name) {
-  return dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
-}
+void* loaded_library(const Path& name) { return dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD); }
 
 void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
 
-std::string path_of_library(void* library) {
+Path path_of_library(void* library) {
   const link_map* map = nullptr;
   return dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
 }
 
-std::string path_of_this_code() {
+Path path_of_this_code() {
   Dl_info where{};
   return dladdr(reinterpret_cast<void*>(&path_of_this_code), &where) != 0 ? where.dli_fname : "";
 }

@@ -1,6 +1,7 @@
 // Transforms by ducc0's passes. This is built as a module for each instruction set: within the core, the linker would keep
 // one copy of each inline function that the library uses, and it might be another set's.
 #include "backends/cpu/fft/long_plan.h"
+#include "runtime/exported.h"
 
 namespace omnum::cpu::fft {
 namespace {
@@ -54,8 +55,7 @@ void ducc0::detail_threading::execStatic(std::size_t nwork, std::size_t nthreads
                             });
 }
 
-extern "C" [[gnu::visibility("default")]] const omnum::cpu::FftLibrary* omnum_open_fft(
-    decltype(&omnum::cpu::run_chunks) threads) {
+OMNUM_EXPORTED const omnum::cpu::FftLibrary* omnum_open_fft(decltype(&omnum::cpu::run_chunks) threads) {
   static constexpr omnum::cpu::FftLibrary kLibrary{OMNUM_FFT_LIBRARY, true, omnum::cpu::fft::plan};
   omnum::cpu::fft::pool = threads;
   return &kLibrary;

@@ -4,6 +4,8 @@
 #include <bit>
 #include <numeric>
 
+#include "runtime/system.h"
+
 namespace omnum::cpu::jit {
 namespace {
 
@@ -144,13 +146,15 @@ Value Builder::constrained(std::string_view name, Type result, std::initializer_
   return value(result, "call {}({}, metadata !\"fpexcept.strict\") strictfp", callee, emit::join(typed));
 }
 
+// A large frame must touch its pages in order, since Windows grows a stack one page at a time.
 std::string Builder::module(const Target& target, std::string_view signature) const {
   std::string text = format(
       "target triple = \"{}\"\n\n"
-      "define {} nounwind strictfp \"target-features\"=\"{}\" \"tune-cpu\"=\"{}\" "
+      "define {6}{} nounwind strictfp \"probe-stack\"=\"inline-asm\" \"target-features\"=\"{}\" "
+      "\"tune-cpu\"=\"{}\" "
       "\"min-legal-vector-width\"=\"{4}\" \"prefer-vector-width\"=\"{4}\" {\n{5}}\n\n",
       target.triple, signature, target.features, target.tuning, 8 * target.vector_bytes,
-      emit::join(sections_, ""));
+      emit::join(sections_, ""), system::kCallingConvention);
   for (const std::string& each : declarations_) text += format("declare {}\n", each);
   return text;
 }

@@ -40,10 +40,11 @@ bool is_generating() { return std::chrono::steady_clock::now() - last_wait().loa
 const std::string& generator_identity() {
   static const auto* const identity = [] {
     auto* const text = new std::string;
-    for (const std::string& path : settings().generator_files) {
+    for (const std::filesystem::path& path : settings().generator_files) {
       std::error_code error;
       *text += std::to_string(std::filesystem::file_size(path, error)) + " " +
-               std::to_string(std::filesystem::last_write_time(path, error).time_since_epoch().count()) +
+               std::to_string(static_cast<std::int64_t>(
+                   std::filesystem::last_write_time(path, error).time_since_epoch().count())) +
                "\n";
     }
     return text;

@@ -45,13 +45,13 @@ std::uint32_t draw_word(TwisterWords& key, int& position) {
 }
 
 // It never takes more words than there are numbers to go, so none is left over.
-void draw_integers(Mt19937& generator, std::int64_t low, std::uint32_t most, std::span<std::int64_t> out) {
+void draw_integers(Mt19937& generator, long low, std::uint32_t most, std::span<long> out) {
   const std::uint32_t mask = UINT32_MAX >> std::countl_zero(most);
   std::array<std::uint32_t, kWords> words;
   for (std::int64_t done = 0; done < std::ssize(out);) {
     const int count = take_words(generator, std::ssize(out) - done, words.data());
     for (int i = 0; i < count; ++i) {
-      out[done] = low + (words[i] & mask);
+      out[done] = static_cast<long>(std::int64_t{low} + (words[i] & mask));
       done += (words[i] & mask) <= most ? 1 : 0;
     }
   }

@@ -26,7 +26,7 @@ inline double unit_from(std::uint32_t first, std::uint32_t second) {
 }
 
 // From `low` to `low + most`. A word's low bits are taken if they are within the range. `most` is not 0.
-void draw_integers(Mt19937& generator, std::int64_t low, std::uint32_t most, std::span<std::int64_t> out);
+void draw_integers(Mt19937& generator, long low, std::uint32_t most, std::span<long> out);
 // Each is in [0, 1), and takes two words.
 void draw_units(Mt19937& generator, std::span<double> out);
 

@@ -26,9 +26,8 @@ std::atomic<const FftLibrary*> registered{nullptr};
 
 const FftLibrary* open_module(const std::string& instruction_set) {
   std::string problem;
-  void* const module = system::open_library(std::filesystem::path(system::path_of_this_code())
-                                                .replace_filename("libomnum_fft_" + instruction_set + ".so"),
-                                            problem);
+  const std::string name = ("libomnum_fft_" + instruction_set).append(system::kLibrarySuffix);
+  void* const module = system::open_library(system::path_of_this_code().replace_filename(name), problem);
   return module != nullptr
              ? reinterpret_cast<OpenFftLibrary*>(system::find_symbol(module, "omnum_open_fft"))(run_chunks)
              : nullptr;

@@ -2,6 +2,7 @@
 #include "binding/loops/compiler/arrays.h"
 #include "binding/loops/compiler/language.h"
 #include "binding/loops/compiler/numbers.h"
+#include "binding/object/scalars.h"
 
 namespace omnum::binding::loops {
 namespace {
@@ -10,13 +11,17 @@ namespace {
 constexpr Word kWorkOfDraw = 15;
 constexpr std::string_view kBadParameter = "a parameter that its distribution does not take";
 
-// One number, which is Python's or NumPy's, or else an array of them.
+DType integers_of(const Draw& draw) { return draw.api == Api::Legacy ? kLong : DType::I64; }
+
+// One number, which is Python's or NumPy's, or else an array of them. An integer is drawn as a word.
 Value sample(Compiler& c, const Value& size, DType dtype, bool gives_pythons,
              const std::function<Reg()>& next) {
-  if (!size || size.is_none()) return number(dtype, bit(gives_pythons), next());
+  if (!size || size.is_none())
+    return number(dtype == DType::I32 ? DType::I64 : dtype, bit(gives_pythons), next());
   const Variant array = new_array(c, dtype, extents_in(c, size), bit(false));
   for_each_point(c, shape_of(array), 0, [&](Point point, int /*lanes*/) {
-    const Reg drawn = next();
+    const Reg drawn =
+        dtype == DType::I32 ? c.code.builder.convert("trunc", next(), RegType{.bits = 32}) : next();
     c.code.store(drawn, address_of(c, array, point));
   });
   return array;
@@ -54,9 +59,12 @@ Value by_sampler(Compiler& c, const Draw& draw, const Reg& stream, const Argumen
   std::vector<Reg> operands{stream};
   for (std::size_t i = 0; i < parameters.size(); ++i)
     operands.push_back(checked_parameter(c, parameters[i], given[i]));
+  // NumPy refuses a rate whose results might not fit.
+  if (draw.gives_integer && integers_of(draw) == DType::I32)
+    c.code.guard(on_reals(c, Op::Less, operands[1], real(2e9)), kBadParameter);
   if (draw.name == "uniform" && draw.api == Api::Generator)
     c.code.guard(on_reals(c, Op::Less, operands[1], operands[2]), kBadParameter);
-  return sample(c, given.back(), draw.gives_integer ? DType::I64 : DType::F64, true,
+  return sample(c, given.back(), draw.gives_integer ? integers_of(draw) : DType::F64, true,
                 [&] { return c.code.call(draw.gives_integer ? kWord : kDouble, draw.sampler, operands); });
 }
 
@@ -67,6 +75,10 @@ std::function<Reg()> integers(Compiler& c, const Draw& draw, const Reg& stream, 
   const Reg most = code.checked("sub", code.checked("sub", high, low), word(1));
   // Hazard: an empty range is the interpreter's to refuse.
   code.guard(code.is_within(most, 0, INT32_MAX), "a range of integers that is empty or wide");
+  if (integers_of(draw) == DType::I32) {
+    guard_in_range(c, low, DType::I32);
+    guard_in_range(c, code.add(low, most), DType::I32);
+  }
   return [&code, stream, low, most, is_legacy = word(draw.api == Api::Legacy ? 1 : 0)] {
     return code.add(code.bounded(code.call(draw_integer, stream, most, is_legacy), {0, INT32_MAX}), low);
   };
@@ -135,7 +147,7 @@ Value draw(Compiler& c, const Variant& method, const Arguments& given) {
   const bool has_both = bounds[1] && !bounds[1].is_none();
   c.operations += 4 * kWorkOfDraw;
   return sample(
-      c, bounds[2], DType::I64, draw.api == Api::Legacy,
+      c, bounds[2], integers_of(draw), draw.api == Api::Legacy,
       integers(c, draw, stream, has_both ? first : word(0), has_both ? as_index(c, bounds[1]) : first));
 }
 

@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 
+#include "runtime/system.h"
+
 namespace omnum::binding::loops {
 namespace {
 
@@ -160,8 +162,9 @@ Reg Emitter::constant(const void* address) {
 Reg Emitter::call(std::optional<RegType> result, const void* function, const std::vector<Reg>& arguments) {
   std::vector<std::string> typed(arguments.size());
   std::ranges::transform(arguments, typed.begin(), &Reg::typed);
-  const std::string text = format("call {} {}({}) nounwind strictfp", result ? result->text() : "void",
-                                  pointer(constant(function), 0).name, emit::join(typed));
+  const std::string text =
+      format("call {}{} {}({}) nounwind strictfp", system::kCallingConvention,
+             result ? result->text() : "void", pointer(constant(function), 0).name, emit::join(typed));
   if (result) return builder.value(*result, "{}", text);
   builder.line("{}", text);
   return {};

@@ -93,7 +93,7 @@ Reg raise_real(Compiler& c, const Reg& base, const Reg& exponent) {
     const Reg result =
         base.type.bits == 64
             ? code.call(static_cast<double (*)(double, double) noexcept>(::pow), base, exponent)
-            : code.call(::powf, base, exponent);
+            : code.call(+[](float x, float y) noexcept { return std::pow(x, y); }, base, exponent);
     // Hazard: Python's power of a negative number may be complex, and its overflow is an error.
     guard_finite(c, result, "a power that is not a finite real number");
     return result;
@@ -264,7 +264,7 @@ Value operate_in_kind(Compiler& c, Op op, const Variant& a) {
     const Reg length =
         dtype == DType::C128
             ? c.code.call(static_cast<double (*)(double, double) noexcept>(::hypot), a.re(), a.im())
-            : c.code.call(::hypotf, a.re(), a.im());
+            : c.code.call(+[](float x, float y) noexcept { return std::hypot(x, y); }, a.re(), a.im());
     guard_finite(c, length, "a complex number that is not finite");
     return number(real_of(dtype), a.is_python(), length);
   }

@@ -159,7 +159,9 @@ std::vector<Draw>& table() {
 
 std::span<const Draw> draws() { return table(); }
 
-void borrow_samplers(const char* library) { table() = make_draws(system::loaded_library(library)); }
+void borrow_samplers(const char* library) {
+  table() = make_draws(system::loaded_library(system::path_of(library)));
+}
 
 double draw_unit(Stream* stream) noexcept { return stream->bits.next_double(stream->bits.state); }
 

@@ -1,0 +1,35 @@
+# Finds the Python that the extension is for, and nanobind. Defines numpy_headers and extension_suffix.
+
+set(OMNUM_TARGET_PYTHON "" CACHE PATH "For a cross build: the prefix of the target's Python, which has NumPy")
+
+if(OMNUM_TARGET_PYTHON)
+  # That Python can't be run, so it is known by its files.
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  set(prefix "${OMNUM_TARGET_PYTHON}")
+  add_library(Python::Module INTERFACE IMPORTED)
+  if(WIN32)
+    file(GLOB library "${prefix}/libs/python3??.lib")
+    string(REGEX MATCH "3([0-9]+)\\.lib$" found "${library}")
+    set(Python_INCLUDE_DIRS "${prefix}/include")
+    set(packages "${prefix}/Lib/site-packages")
+    set(extension_suffix ".cp3${CMAKE_MATCH_1}-win_amd64.pyd")
+    target_link_libraries(Python::Module INTERFACE "${library}")
+  else()
+    file(GLOB Python_INCLUDE_DIRS "${prefix}/include/python3.*")
+    string(REGEX MATCH "3\\.([0-9]+)$" found "${Python_INCLUDE_DIRS}")
+    set(packages "${prefix}/lib/python${found}/site-packages")
+    set(extension_suffix ".cpython-3${CMAKE_MATCH_1}-${CMAKE_SYSTEM_PROCESSOR}-linux-gnu.so")
+  endif()
+  target_include_directories(Python::Module SYSTEM INTERFACE "${Python_INCLUDE_DIRS}")
+  set(numpy_headers "${packages}/numpy/_core/include")
+else()
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+  set(numpy_headers ${Python_NumPy_INCLUDE_DIRS})
+endif()
+
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+if(NOT OMNUM_TARGET_PYTHON)
+  set(extension_suffix "${NB_SUFFIX}")
+endif()
