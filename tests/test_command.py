@@ -1,8 +1,8 @@
 import dataclasses
 import json
 import os
-import signal
 import sys
+import time
 
 import numpy
 import pytest
@@ -79,7 +79,7 @@ def test_a_worker_outlives_an_error_and_is_replaced_after_a_crash_or_a_hang():
             worker.call(os._exit, 1)
         assert worker.call(os.getpid) != first
     with Worker(limit=0.1) as worker, pytest.raises(Failure, match=r"did not end within 0\.1 s"):
-        worker.call(signal.pause)
+        worker.call(time.sleep, 9999)
 
 
 def test_rows_are_printed_as_they_are_measured_and_ctrl_c_keeps_them(capsys, monkeypatch):

@@ -1,4 +1,4 @@
-"""Checks that each folder of src includes only what its layer may, and that thresholds stay in the policy."""
+"""Checks that each folder of src keeps to its layer, and thresholds and system calls to their files."""
 
 import re
 import sys
@@ -57,6 +57,12 @@ MAY_NAME_THRESHOLDS = (
 )
 
 
+# These go through Windows' code page, which may lack a path's characters.
+NARROW = re.compile(r"\.string\(\)|\bgetenv\(")
+SYSTEM_HEADER = re.compile(r"#include <(windows|unistd|dlfcn|pthread|sys/\w+)\.h>|\b_WIN32\b")
+MAY_KNOW_THE_SYSTEM = ("runtime/linux/", "runtime/windows/", "runtime/exported.h")
+
+
 def layer_of(name: str) -> str | None:
     return next((layer for layer in LAYERS if name.startswith(f"{layer}/")), None)
 
@@ -73,6 +79,10 @@ def violations(path: Path) -> list[str]:
     ]
     if THRESHOLD.search(text) and not name.startswith(MAY_NAME_THRESHOLDS):
         found.append(f"{path}: only runtime/policy.h compares a size with a threshold")
+    if (call := NARROW.search(text) or SYSTEM_HEADER.search(text)) and not name.startswith(
+        MAY_KNOW_THE_SYSTEM
+    ):
+        found.append(f"{path}: use runtime/system.h in place of {call[0]}")
     return found
 
 

@@ -78,12 +78,14 @@ install_emulated_python() {
     install_packages wine wine64 pocl-opencl-icd
     install_python windows "$2" "$3"
     install_for_target windows "$2" "$3" pip
-    rm -f "$2/DLLs/_wmi.pyd" # Wine aborts in it.
+    # Wine 8 aborts in these two, and Python does without them.
+    rm -f "$2/DLLs/_wmi.pyd"
+    echo 'import _winapi; vars(_winapi).pop("CopyFile2", None)' >"$2/Lib/site-packages/wine.pth"
     # Wine's own C runtime lacks functions that NumPy needs. Python can't start on a file or a terminal of ours, but on pipes.
     cat >"$2/run-python" <<END
 #!/usr/bin/env bash
 set -o pipefail
-export WINEPREFIX="$targets/windows/wine" WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe=;ucrtbase=n,b"
+export WINEPREFIX="$targets/windows/wine" WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe,winedbg.exe=;ucrtbase=n,b"
 export LC_ALL=C.UTF-8
 { /usr/lib/wine/wine64 "$2/python.exe" "\$@" 2>&1 >&3 | cat >&2; } 3>&1 | cat
 END

@@ -40,7 +40,7 @@ def inputs(np, library, stack):
     # Each is the result of an operation, so that it is pending where work is deferred.
     x, y, m, image, points = (rng.random(shape) + 0 for shape in (60, 60, (12, 12), (24, 24), (60, 3)))
     k, labels, s = np.arange(60) * 7 % 4, (x > 0.5) * 1, m @ m.T + np.eye(12)
-    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
     names = Names(
         np=np,
         x=x,

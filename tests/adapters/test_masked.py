@@ -8,7 +8,7 @@ import pytest
 
 import omnum
 from support.compare import assert_same
-from support.engine import counting, settings
+from support.engine import IS_WINDOWS, counting, settings
 
 EXPRESSIONS = """
     a + b; b - a; a * b; a / b; b / a; a // b; a % b; a ** b; a ** 2; b ** a; np.ma.hypot(a, b); np.ma.sqrt(a)
@@ -42,7 +42,11 @@ def outcome(expression, np, a, b):
             return type(error)
     if result is numpy.ma.masked or not isinstance(result, numpy.ma.MaskedArray):
         return type(result), None if result is numpy.ma.masked else result
-    return type(result), result.data, result._mask, result.fill_value, result._sharedmask
+    # Windows' NumPy has no vectorised power to lend, and the last bit of SLEEF's may differ.
+    is_rounded = IS_WINDOWS and "**" in expression and result.dtype == "float64"
+    with numpy.errstate(all="ignore"):
+        data = result.data.astype("float32") if is_rounded else result.data
+    return type(result), data, result._mask, result.fill_value, result._sharedmask
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int32", "bool"])

@@ -169,7 +169,12 @@ def test_pickles_and_files_load_without_omnum(tmp_path):
 def test_buffers_and_dlpack():
     x = omnum.arange(6, dtype="int32") * 2
     with memoryview(x.reshape(2, 3).T) as memory:
-        assert (memory.format, memory.shape, memory.strides, memory[2, 1]) == ("i", (3, 2), (4, 12), 10)
+        assert (memory.format, memory.shape, memory.strides, memory[2, 1]) == (
+            numpy.dtype("int32").char,
+            (3, 2),
+            (4, 12),
+            10,
+        )
     io.BytesIO(bytes(4)).readinto(x[1:2])
     through_dlpack(x)[2] = 7
     assert x.tolist() == [0, 0, 7, 6, 8, 10]

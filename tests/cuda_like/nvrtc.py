@@ -1,4 +1,4 @@
-"""Calls NVRTC or hipRTC. As a script under Wine, it serves Windows' own NVRTC: a line of JSON for each request."""
+"""Calls NVRTC or hipRTC. As a script under Wine it serves Windows' NVRTC, by a line of JSON each way."""
 
 import base64
 import ctypes

@@ -215,7 +215,8 @@ PORTABLE = """    from support.tensors import PLACES, TOTALS
         x = np.ones(64, code)
         np.Kernel(TOTALS, defines={"GROUP": 64})(x, np.ones(3, "i"), x, 1, 64, grid=64)
     np.Kernel(PLACES)(x, np.ones(1, "F"), grid=1)
-    np.Kernel("kernel void wide(global long* x, unsigned long n) { x[0] = (long)n + (1L << 40) + 0xffUL; }")(x, 1, grid=1)"""
+    wide = "kernel void wide(global long* x, unsigned long n) { x[0] = (long)n + (1L << 40) + 0xffUL; }"
+    np.Kernel(wide)(x, 1, grid=1)"""
 
 
 @pytest.mark.parametrize("target", ["sm_90", "gfx1010"])
@@ -225,10 +226,15 @@ def test_the_portable_dialect_compiles(target, sources_of):
 
 
 @pytest.mark.windows_nvrtc
-@pytest.mark.parametrize("name", ["EVERY_DTYPE", "OPERATIONS", "IRREGULAR", "SPECTRAL", "STENCILS", "PORTABLE"])
+@pytest.mark.parametrize(
+    "name", ["EVERY_DTYPE", "OPERATIONS", "IRREGULAR", "SPECTRAL", "STENCILS", "PORTABLE"]
+)
 def test_windows_compiler_gives_the_same_code(name, sources_of):
     whole, options = as_one_program(sources_of("cuda", globals()[name]), "compute_90")
-    ours, theirs = compile_source("nvrtc", whole, options, "PTX")[0], compile_on_windows(whole, options, "PTX")[0]
+    ours, theirs = (
+        compile_source("nvrtc", whole, options, "PTX")[0],
+        compile_on_windows(whole, options, "PTX")[0],
+    )
     assert ours.count(b".entry") > 4
     # The comments name the compiler's build.
     assert re.sub(rb"//.*|\r", b"", ours).split() == re.sub(rb"//.*|\r", b"", theirs).split()

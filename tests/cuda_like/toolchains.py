@@ -34,7 +34,9 @@ def compile_on_windows(source, options, product):
     """By Windows' own NVRTC, in the Python that tools/release-check names."""
     command = [os.environ["OMNUM_TEST_WINDOWS_PYTHON"], nvrtc.__file__]
     request = json.dumps([source, options, product])
-    code, log = json.loads(subprocess.run(command, input=request, capture_output=True, text=True, check=True).stdout)
+    code, log = json.loads(
+        subprocess.run(command, input=request, capture_output=True, text=True, check=True).stdout
+    )
     assert code, log[:3000]
     return base64.b64decode(code), log
 

@@ -85,7 +85,7 @@ def test_their_tests_of_types_get_numpys_answer(run, tmp_path, test):
     assert run("run", "-c", "import single as s; print(s.test(s.np.ones(2)))").stdout == "True\n"
 
 
-def test_a_second_run_rewrites_nothing(run, tmp_path):
+def test_a_second_run_rewrites_nothing(run, tmp_path, monkeypatch):
     module = tmp_path / "site-packages/single.py"
     module.write_text(f"{USES}for n in range(2):\n    answer = type(np.ones(2)) is np.ndarray")
     program = "import sys, single; print(single.answer, any('_syntax' in name for name in sys.modules))"
@@ -100,7 +100,10 @@ def test_a_second_run_rewrites_nothing(run, tmp_path):
     assert [outcome(), outcome()] == [["True", "True"], ["True", "False"]]
     # Others could have put code there.
     folder.chmod(0o777)
-    assert outcome() == ["True", "True"]
+    with monkeypatch.context() as patch:
+        for name in ("USERPROFILE", "LOCALAPPDATA"):
+            patch.setenv(name, str(tmp_path / "elsewhere"))
+        assert outcome() == ["True", "True"]
     folder.chmod(0o700)
     module.write_text(module.read_text().replace(" is ", " is not "))
     assert outcome() == ["False", "True"]

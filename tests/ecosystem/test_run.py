@@ -3,12 +3,13 @@
 import ast
 import json
 import re
+import subprocess
 import sys
 import textwrap
 
 import pytest
 
-from support.engine import ROOT, run_python
+from support.engine import IS_WINDOWS, ROOT, run_python
 
 FORMS = """
     import importlib, os, sys
@@ -28,7 +29,7 @@ WORKERS = """
     import multiprocessing, numpy
     def work(n): return type(numpy.ones(n)) is numpy.Array, float((numpy.ones(n) * 2).sum())
     if __name__ == "__main__":
-        for method in ("fork", "spawn", "forkserver"):
+        for method in multiprocessing.get_all_start_methods():
             with multiprocessing.get_context(method).Pool(1) as pool:
                 print(pool.map(work, [100_000]))
 """
@@ -241,7 +242,73 @@ def test_the_threads_of_openblas_spin_briefly_unless_the_user_has_chosen(start, 
 
 
 def test_workers_get_omnum_too(script):
-    assert under_omnum(script(WORKERS)).stdout == "[(True, 200000.0)]\n" * 3
+    assert under_omnum(script(WORKERS)).stdout == "[(True, 200000.0)]\n" * (1 if IS_WINDOWS else 3)
+
+
+def test_workers_share_the_processors(script):
+    program = """
+        import multiprocessing, numpy, omnum
+        def threads(barrier):
+            barrier.wait()
+            print(omnum._native.thread_count(), flush=True)
+            barrier.wait()
+        if __name__ == "__main__":
+            print(omnum._native.thread_count(), flush=True)
+            context = multiprocessing.get_context("spawn")
+            barrier = context.Barrier(2)
+            workers = [context.Process(target=threads, args=[barrier]) for _ in range(2)]
+            [each.start() for each in workers], [each.join() for each in workers]
+    """
+    whole, *shares = map(int, under_omnum(script(program), OMP_NUM_THREADS="").stdout.split())
+    assert shares == [max(whole // 2, 1)] * 2
+
+
+def on_a_console_of_its_own(*words):
+    apart = {"creationflags": subprocess.CREATE_NO_WINDOW} if IS_WINDOWS else {"start_new_session": True}
+    command = [sys.executable, "-m", "omnum", "run", *words]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **apart)
+
+
+def test_ctrl_c_goes_to_the_program_which_decides_how_to_end(script):
+    program = """
+        import os, signal, sys, threading, numpy as np, omnum
+        def spin(a, most):
+            for _ in range(most):
+                a[0] += 1
+        a = np.zeros(1)
+        while not omnum.stats()["loops"]["iterations"]:
+            spin(a, 100_000)
+        threading.Timer(0.1, os.kill, [0, getattr(signal, "CTRL_C_EVENT", signal.SIGINT)]).start()
+        try:
+            spin(a, 10**15)
+        except KeyboardInterrupt:
+            print("caught", omnum.stats()["jit"]["failed"])
+            sys.exit(7)
+    """
+    with on_a_console_of_its_own(script(program)) as process:
+        assert (process.communicate(timeout=600)[0], process.returncode) == ("caught 0\n", 7)
+
+
+def test_killing_it_kills_the_program():
+    with on_a_console_of_its_own("-c", "import time; print('up', flush=True); time.sleep(9999)") as process:
+        assert process.stdout.readline() == "up\n"
+        process.kill()
+        assert process.communicate(timeout=600)[0] == ""
+
+
+def test_paths_and_arguments_may_have_spaces_and_other_scripts(script, tmp_path):
+    program = """
+        import sys, numpy as np, omnum
+        x = np.arange(200_000.0)
+        while not omnum.stats()["tiers"]["compiled"]:
+            (x * x + x).sum()
+        print(ascii([*sys.argv[1:], omnum.stats()["jit"]["loaded"], omnum._native.tuning_file()]))
+    """
+    words, cache = ['a "b" \\', "", "数据"], tmp_path / "кэш 缓存"
+    for loaded in 0, 1:
+        said = under_omnum(script(program, "моя папка/脚本 1.py"), *words, OMNUM_CACHE_DIR=str(cache)).stdout
+        assert ast.literal_eval(said) == [*words, loaded, str(cache / "tuning.txt")]
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["кэш 缓存", "моя папка"]
 
 
 def test_the_programs_clocks_wait_for_its_work_and_a_librarys_do_not(script):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.engine import run_python
+from support.engine import IS_WINDOWS, linux_only, run_python
 
 PRELUDE = """
 import json, os, sys, time
@@ -93,21 +93,39 @@ def test_without_llvmlite_the_interpreter_runs(tmp_path):
     assert run(program, tmp_path)["compiled"] == 0
 
 
+BY_MODES = linux_only("On Windows a file is private by its place")
+
+
 def truncate(entry):
     entry.write_bytes(entry.read_bytes()[:-1])
 
 
 @pytest.mark.parametrize(
-    "spoil", [truncate, lambda entry: entry.chmod(0o666), lambda entry: entry.parent.chmod(0o770)]
+    "spoil",
+    [
+        truncate,
+        pytest.param(lambda entry: entry.chmod(0o666), marks=BY_MODES),
+        pytest.param(lambda entry: entry.parent.chmod(0o770), marks=BY_MODES),
+    ],
 )
 def test_code_that_is_damaged_or_that_others_could_write_is_not_loaded(spoil, tmp_path):
     run("os.umask(0); heat()", tmp_path)
     (entry,) = (tmp_path / "kernels/cpu").iterdir()
-    assert [path.stat().st_mode & 0o77 for path in (entry, entry.parent)] == [0, 0]
+    assert IS_WINDOWS or [path.stat().st_mode & 0o77 for path in (entry, entry.parent)] == [0, 0]
     spoil(entry)
     assert run("heat()", tmp_path)["loaded"] == 0
 
 
+@pytest.mark.skipif(not IS_WINDOWS, reason="On Linux a file is private by its mode")
+def test_code_outside_the_users_profile_is_not_loaded(tmp_path):
+    run("heat()", tmp_path)
+    assert run("heat()", tmp_path)["loaded"] == 1
+    move = f"os.environ['USERPROFILE'] = os.environ['LOCALAPPDATA'] = {str(tmp_path / 'kernels/cpu-2')!r}"
+    (tmp_path / "kernels/cpu-2").mkdir()
+    assert run(f"{move}; heat()", tmp_path)["loaded"] == 0
+
+
+@linux_only("It reads the pages from /proc")
 def test_no_page_is_writable_and_executable(tmp_path):
     """But for any that is there before: some builds of ctypes make one, when NumPy imports it."""
     program = """
@@ -133,6 +151,7 @@ def test_a_generator_that_fails_costs_only_the_speed(generator, problem, tmp_pat
     assert (result["failed"], result["compiled"]) == (1, 0)
 
 
+@linux_only("Windows has no fork")
 def test_neither_fork_nor_exit_waits_for_a_generator_that_hangs(tmp_path):
     program = """
 generate_with("import sys; sys.stdin.buffer.read()")
@@ -147,6 +166,7 @@ assert os.waitpid(child, 0)[1] == 0
     assert run(program, tmp_path, PYTHONWARNINGS="ignore")["failed"] == 0
 
 
+@linux_only("Windows has no `wait` for any child")
 def test_the_generator_is_no_child_and_keeps_no_file_open(tmp_path):
     program = """
 reader, writer = os.pipe()
@@ -163,6 +183,7 @@ except ChildProcessError:
     assert run(program, tmp_path)["generated"] == 1
 
 
+@linux_only("test_run.py sends Ctrl-C to a whole console")
 def test_ctrl_c_costs_no_kernel_its_code(tmp_path):
     program = """
 import signal
@@ -182,6 +203,7 @@ def test_it_works_beside_numba(tmp_path):
     assert run(program, tmp_path)["compiled"] > 0
 
 
+@linux_only("Windows has no `wait` for any child")
 def test_a_wait_meets_only_the_programs_own_children_even_if_it_adopts_orphans(tmp_path):
     program = """
 import contextlib, ctypes, signal, threading
@@ -210,6 +232,7 @@ assert ended == [(worker, 7 << 8)]
     assert run(program, tmp_path, PYTHONWARNINGS="ignore")["generated"] == 1
 
 
+@linux_only("It lists the descriptors in /proc")
 def test_the_program_has_no_descriptor_of_the_generators(tmp_path):
     program = """
 before = os.listdir("/proc/self/fd")

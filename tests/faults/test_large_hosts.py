@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from support.engine import run_python
+from support.engine import linux_only, run_python
+
+pytestmark = linux_only("The mock host is preloaded, and the affinities are Linux's")
 
 START = """
 import os, time, omnum as np

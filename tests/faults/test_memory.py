@@ -6,7 +6,7 @@ import numpy
 import pytest
 
 import omnum as np
-from support.engine import counting, delayed_device, run_python
+from support.engine import counting, delayed_device, linux_only, run_python
 
 SIZE = 100_000
 
@@ -47,6 +47,7 @@ def test_a_result_that_could_never_fit_is_refused_at_its_call():
             call()
 
 
+@linux_only("It limits the address space by setrlimit")
 def test_a_later_lack_of_memory_fails_only_the_read_that_needs_it():
     program = """
         import pytest, resource
@@ -65,6 +66,7 @@ def test_a_later_lack_of_memory_fails_only_the_read_that_needs_it():
     run_python(GAUGE + program)
 
 
+@linux_only("It limits the address space by setrlimit")
 def test_whichever_allocation_fails_on_the_host_a_second_try_is_right():
     program = """
         import resource
@@ -113,6 +115,7 @@ def test_an_impossible_size_is_refused_at_the_call(name, shape):
         getattr(np, name)(shape)
 
 
+@linux_only("It resets the peak through /proc")
 def test_no_benchmark_peaks_above_numpy_and_the_pool():
     program = """
         import ctypes

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.engine import run_python
+from support.engine import linux_only, run_python
 
 PEAK = "int(next(line for line in open('/proc/self/status') if 'VmHWM' in line).split()[1]) * 1024"
 
@@ -47,6 +47,7 @@ def test_the_peak_is_near_numpys(program):
     assert growth("omnum", program) <= 1.25 * growth("numpy", program) + 40e6
 
 
+@linux_only("It limits the address space by setrlimit")
 def test_the_pool_leaves_numpy_its_address_space():
     run_python("""
         import resource, numpy, omnum as np

@@ -2,13 +2,13 @@
 
 import io
 import pdb
-import signal
 import threading
 
 import numpy
 import pytest
 
 import omnum as np
+from support import alarms
 from support.compare import outcome
 from support.engine import run_python
 
@@ -54,17 +54,17 @@ def test_an_error_from_a_signals_handler_is_not_taken_for_a_refusal(call, kind):
         raise kind("out of time")
 
     def until_it_expires():
-        signal.setitimer(signal.ITIMER_REAL, 0.003)
+        alarms.set_timer(0.003)
         for _ in range(300):
             call(x + 1)
 
     x = np.random.rand(10**6)
-    before = signal.signal(signal.SIGALRM, expire)
+    before = alarms.handle(expire)
     try:
         assert outcome(until_it_expires) is kind
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
+        alarms.set_timer(0)
+        alarms.handle(before)
 
 
 def test_a_scatter_in_a_wider_dtype_leaves_other_threads_elements():

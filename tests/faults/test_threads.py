@@ -6,7 +6,7 @@ import numpy
 import pytest
 
 import omnum as np
-from support.engine import run_python
+from support.engine import linux_only, run_python
 
 
 def in_eight_threads(work):
@@ -46,10 +46,11 @@ def test_threads_with_arrays_of_their_own():
 # One kernel that would take hours: a test that waited for its end would fail by its time limit.
 ENDLESS = """
         import os, signal, sys, threading, numpy, pytest, omnum as np
+        from support import alarms
         x = np.array(numpy.linspace(0, 1, 3_000_000))
         def endless():
             return np.broadcast_to(x, (x.size, x.size)).sum()
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        alarms.handle(signal.default_int_handler)
 """
 
 
@@ -58,7 +59,7 @@ def test_a_kernel_runs_without_the_gil_and_does_not_hold_up_the_exit():
         sys.setswitchinterval(1e5)
         threading.Thread(target=endless, daemon=True).start()
         while np.stats()["kernels"]["cpu"] == 0:
-            os.sched_yield(), threading.Event().wait(0.01)
+            threading.Event().wait(0.01)
         assert (x * 2).max() == 2
         pending = x + 1
     """
@@ -67,7 +68,7 @@ def test_a_kernel_runs_without_the_gil_and_does_not_hold_up_the_exit():
 
 def test_ctrl_c_stops_one_long_kernel_which_is_then_given_up():
     program = """
-        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        alarms.set_timer(0.1)
         with pytest.raises(KeyboardInterrupt):
             endless()
         x[0] = 5
@@ -80,6 +81,7 @@ def test_ctrl_c_stops_one_long_kernel_which_is_then_given_up():
 def test_a_kernel_that_was_stopped_goes_on_where_it_was():
     run_python("""
         import signal, numpy, omnum as np
+        from support import alarms
         def churn(u):
             for _ in range(40):
                 u += np.gcd(u, 720720)
@@ -92,15 +94,15 @@ def test_a_kernel_that_was_stopped_goes_on_where_it_was():
             if is_armed.pop() if is_armed else False:
                 raise KeyboardInterrupt
         is_armed, stops = [], 0
-        signal.signal(signal.SIGALRM, interrupt)
-        signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
+        alarms.handle(interrupt)
+        alarms.set_timer(0.005, 0.005)
         for read in (lambda: u[0], np.synchronize):
             try:
                 is_armed.append(True)
                 read()
             except KeyboardInterrupt:
                 stops += 1
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        alarms.set_timer(0)
         assert (stops, np.stats()["kernels"]["cpu"]) == (2, before + 1), (stops, np.stats())
         assert (u.reshape(-1, 1000) == churn(np.arange(1000))).all()
     """)
@@ -109,13 +111,14 @@ def test_a_kernel_that_was_stopped_goes_on_where_it_was():
 def test_ctrl_c_loses_nothing_and_repeats_nothing():
     run_python("""
         import signal, numpy, omnum as np
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        from support import alarms
+        alarms.handle(signal.default_int_handler)
         u = np.zeros(10**6, int)
         for read in (lambda: u[0], lambda: numpy.asarray(u), np.synchronize):
             for _ in range(150):
                 u[1:] = u[:-1] // 1 + 1  # To divide integers is slow in any tier.
             try:
-                signal.setitimer(signal.ITIMER_REAL, 0.002)
+                alarms.set_timer(0.002)
                 read()
             except KeyboardInterrupt:
                 pass
@@ -129,7 +132,8 @@ def test_a_pipeline_that_ctrl_c_has_paused_goes_on_where_it_was():
     run_python(
         """
         import signal, numpy, omnum as np
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        from support import alarms
+        alarms.handle(signal.default_int_handler)
         def steps():
             u = np.array(numpy.ones((2000, 2000)))
             for _ in range(6):
@@ -138,7 +142,7 @@ def test_a_pipeline_that_ctrl_c_has_paused_goes_on_where_it_was():
         expected, u = steps().tobytes(), steps()
         before = np.stats()["pipelined"]
         try:
-            signal.setitimer(signal.ITIMER_REAL, 0.01)
+            alarms.set_timer(0.01)
             u[0, 0]
         except KeyboardInterrupt:
             assert np.stats()["pipelined"] == before
@@ -151,6 +155,7 @@ def test_a_pipeline_that_ctrl_c_has_paused_goes_on_where_it_was():
     )
 
 
+@linux_only("Windows has no fork")
 def test_a_forked_child_computes_even_while_another_thread_does():
     run_python("""
         import multiprocessing, threading, omnum as np
@@ -167,6 +172,7 @@ def test_a_forked_child_computes_even_while_another_thread_does():
     """)
 
 
+@linux_only("Windows has no fork")
 def test_a_forked_child_and_its_parent_each_finish_the_pending_work():
     run_python("""
         import os, omnum as np

@@ -1,5 +1,6 @@
 """Builds the small extension modules in extensions/, each with its own tool."""
 
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -9,6 +10,9 @@ import nanobind
 import numpy
 import numpy.f2py
 import pybind11
+import pytest
+
+from support.engine import BUILD, IS_WINDOWS
 
 SOURCES = Path(__file__).with_name("extensions")
 
@@ -38,6 +42,12 @@ def _steps(source):
 
 
 def build(name, folder):
+    if IS_WINDOWS:
+        # tools/release-check has built it, if its compiler for Windows can.
+        if not (built := BUILD / f"{name}.pyd").exists():
+            pytest.skip("There is no compiler under Wine")
+        shutil.copyfile(built, folder / built.name)
+        return
     (source,) = SOURCES.glob(f"{name}.*")
     for step in _steps(source):
         done = subprocess.run(step, cwd=folder, capture_output=True, text=True, check=False)

@@ -3,7 +3,7 @@
 import pytest
 
 from interop.building import SOURCES, build
-from support.engine import run_python
+from support.engine import linux_only, run_python
 
 # Its functions keep their identity, their type and their hash, since packages key tables by them.
 BEFORE = """
@@ -36,6 +36,7 @@ def test_it_can_be_turned_off_and_to_numpy_then_serves(tmp_path, monkeypatch):
     assert (ran.stdout, ran.stderr.splitlines()[-1]) == ("1.0\n", "TypeError: not an ndarray")
 
 
+@linux_only("It needs a compiler")
 def test_cffi_still_knows_a_function_that_was_imported_first(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_python("""

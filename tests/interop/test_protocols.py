@@ -161,4 +161,4 @@ def test_a_function_that_names_the_modules_is_still_sent_by_cloudpickle():
 
     program = "import pickle, sys; print(pickle.load(sys.stdin.buffer)())"
     said = subprocess.check_output([sys.executable, "-c", program], input=cloudpickle.dumps(task))
-    assert said == b"7.0\n"
+    assert said.split() == [b"7.0"]

@@ -9,6 +9,7 @@ import pytest
 
 import omnum
 from loops.harness import ALWAYS, NEVER, differences, run
+from support import alarms
 
 PRELUDE = "import math, random, numpy, omnum as np\na = np.arange(10.0)\n"
 CASES = {
@@ -29,7 +30,7 @@ def test_a_compiled_loop_does_what_the_interpreter_does(name):
 
 def test_a_signal_ends_an_endless_loop_and_finds_its_state_whole():
     program = """
-import signal
+from support import alarms
 def stop(number, frame):
     raise TimeoutError
 def warm(most):
@@ -39,19 +40,19 @@ def warm(most):
         n += 1
 n = 0
 warm(3)
-signal.signal(signal.SIGALRM, stop)
-signal.setitimer(signal.ITIMER_REAL, 0.1)
+alarms.handle(stop)
+alarms.set_timer(0.1)
 try:
     warm(2 * 10**10)
 except TimeoutError:
     is_whole = bool(0 <= a[0] - n <= 1)
     is_prompt = n < 2 * 10**10
 """
-    handler = signal.getsignal(signal.SIGALRM)
+    handler = signal.getsignal(alarms.SIGNAL)
     try:
         variables = run(PRELUDE + program, ALWAYS).variables
     finally:
-        signal.signal(signal.SIGALRM, handler)
+        alarms.handle(handler)
     assert variables["is_whole"] == variables["is_prompt"] == ("bool", "True")
 
 

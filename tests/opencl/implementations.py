@@ -4,7 +4,9 @@ import sys
 import textwrap
 from pathlib import Path
 
-from support.engine import run_python
+import pytest
+
+from support.engine import IS_WINDOWS, run_python
 
 
 def _library(name):
@@ -17,6 +19,10 @@ def _library(name):
 
 def environment(name, folder, options=""):
     """For `run_python`. `options` are those of OMNUM_OPENCL_TEST."""
+    if IS_WINDOWS:
+        if name != "pocl":
+            pytest.skip("Wine passes OpenCL on to PoCL alone")
+        return {"OMNUM_OPENCL_TEST": options, "OMNUM_CACHE_DIR": str(folder / "cache")}
     vendors = folder / "vendors"
     vendors.mkdir(exist_ok=True)
     if name and not (vendors / f"{name}.icd").exists():

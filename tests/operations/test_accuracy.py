@@ -6,11 +6,12 @@ import pytest
 import omnum
 from support.compare import ulps
 from support.edges import edges
-from support.engine import settings
+from support.engine import needing_long_double, settings
 
 pytestmark = pytest.mark.usefixtures("natively", "quietly", "each_instruction_set")
 
 WIDER = {"float16": "float64", "float32": "float64", "float64": "longdouble"}
+MEASURABLE = ["float16", "float32", needing_long_double("float64")]
 UNARY = [
     "cbrt",
     "exp",
@@ -58,7 +59,7 @@ def operands_and_exact_results(name, dtype):
     return operands, getattr(numpy, name)(*(x.astype(WIDER[dtype]) for x in operands))
 
 
-@pytest.mark.parametrize("dtype", WIDER)
+@pytest.mark.parametrize("dtype", MEASURABLE)
 @pytest.mark.parametrize("name", UNARY + BINARY)
 def test_functions_are_numpys_own_or_within_one_ulp(name, dtype):
     operands, exact = operands_and_exact_results(name, dtype)
@@ -84,7 +85,7 @@ def test_only_fast_math_takes_the_rougher_forms():
     assert (rough != omnum.sin(x)).any()
 
 
-@pytest.mark.parametrize("dtype", WIDER)
+@pytest.mark.parametrize("dtype", MEASURABLE)
 @pytest.mark.parametrize("exponent", [3, 4, 7, 16, 50, 127, -2, -3, -16, -128, 1.5, 15.5, -0.5, -1.5])
 def test_small_powers_are_all_but_correctly_rounded(exponent, dtype):
     x = numpy.concatenate([sweep(dtype, 2, 10_000), edges(dtype), numpy.linspace(-2, 2, 5001, dtype=dtype)])
@@ -94,6 +95,14 @@ def test_small_powers_are_all_but_correctly_rounded(exponent, dtype):
     )
     assert ulps(got, exact).max() < 0.53
     assert (numpy.signbit(got) == numpy.signbit(exact))[~numpy.isnan(exact)].all()
+
+
+@pytest.mark.parametrize("name", UNARY + BINARY)
+def test_float64_functions_are_near_numpys(name):
+    """This needs no wider type. Each of the two may be off by a few units."""
+    operands = [sweep("float64", seed) + 0 for seed in range(2 if name in BINARY else 1)]
+    got = numpy.asarray(getattr(omnum, name)(*map(omnum.array, operands)))
+    assert ulps(got, getattr(numpy, name)(*operands)).max() <= 4
 
 
 @pytest.mark.parametrize("name", ["exp", "log", "sin", "tan", "tanh", "arcsin"])

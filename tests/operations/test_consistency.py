@@ -7,7 +7,7 @@ import numpy
 import pytest
 
 import omnum as np
-from support.engine import settings
+from support.engine import linux_only, settings
 
 TRANSCENDENTAL = "exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh arctan2 hypot power logaddexp".split()  # noqa: E501, SIM905
 
@@ -130,7 +130,9 @@ EASY = [
     "np.log2(a(2.0 ** numpy.arange(-50, 50)))",
     "np.exp(a([0.0, 1.0, 2.0]))",
     "np.cos(a(numpy.arange(9) * np.pi / 2))",
-    "np.sin(a(numpy.arange(13) * np.pi / 6))",
+    pytest.param(
+        "np.sin(a(numpy.arange(13) * np.pi / 6))", marks=linux_only("Microsoft's sine misrounds 4 pi / 3")
+    ),
     "np.tan(a([0, np.pi / 4]))",
     "np.arctan(a([1.0])) * 4 + np.arccos(a([-1.0])) + np.arctan2(a([1.0]), -1)",
     "10.0 ** a(numpy.arange(16.0)) + 2.0 ** a(numpy.arange(16.0))",

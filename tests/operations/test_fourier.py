@@ -10,7 +10,7 @@ import omnum
 from support import spectral
 from support.agreement import listed
 from support.compare import assert_same, outcome
-from support.engine import INSTRUCTION_SETS, counting, settings
+from support.engine import INSTRUCTION_SETS, counting, needing_long_double, settings
 
 
 @pytest.fixture(params=INSTRUCTION_SETS)
@@ -24,9 +24,10 @@ def each_library(request):
 
 
 @pytest.mark.usefixtures("each_library")
-def test_errors_are_within_twice_numpys():
-    spectral.check_accuracy([*range(1, 301), 1009, 10007, 65537, 1 << 15, 160_000, 2 * 131 * 257])
-    spectral.check_accuracy([4 * 149, 4 * 157, 3 * 163, 2 * 211, 7 * 157], ["complex128"])
+@pytest.mark.parametrize("dtype", ["complex64", needing_long_double("complex128")])
+def test_errors_are_within_twice_numpys(dtype):
+    spectral.check_accuracy([*range(1, 301), 1009, 10007, 65537, 1 << 15, 160_000, 2 * 131 * 257], [dtype])
+    spectral.check_accuracy([4 * 149, 4 * 157, 3 * 163, 2 * 211, 7 * 157], [dtype])
 
 
 @pytest.mark.usefixtures("each_library", "either_path")

@@ -224,7 +224,10 @@ def test_a_thin_product_of_mixed_dtypes_makes_no_copy_of_the_matrix():
         ("np.pad(x, 1, 'median')", "argument 3, 'median'"),
         ("np.pad(x, 1, 'reflect', reflect_type='odd')", "argument reflect_type='odd'"),
         ("np.add(x, 1, order='F')", "argument order='F'"),
-        ("np.add(x, np.ones(5, 'longdouble'))", r"argument 2, <an array of float128, shape \(5,\)>"),
+        (
+            "np.add(x, np.ones(5, 'longdouble'))",
+            rf"argument 2, <an array of {numpy.dtype('g')}, shape \(5,\)>",
+        ),
         ("np.nanmax(x, initial=9)", "argument initial=9"),
     ],
 )

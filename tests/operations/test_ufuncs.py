@@ -9,7 +9,7 @@ import pytest
 import omnum
 from support.compare import assert_same, outcome
 from support.edges import defined_casts, edges, pairs
-from support.engine import DTYPES, settings
+from support.engine import DTYPES, IS_WINDOWS, settings
 from support.ufuncs import UFUNCS, assert_agrees, edge_operands, is_left_to_numpy
 
 pytestmark = pytest.mark.usefixtures("natively")
@@ -145,6 +145,8 @@ def test_warnings_are_numpys(ufunc):
             want = outcome(faults_of, ufunc, *operands)
             if ufunc.__name__.startswith(("logaddexp", "power")) and not numpy.isfinite(scalars).all():
                 want = outcome(faults_of, numpy.float_power, *operands) if ufunc is numpy.power else set()
+            if IS_WINDOWS and ufunc is numpy.hypot and numpy.isnan(scalars).any():
+                want = set()  # Microsoft's squares the other operand first.
             got = outcome(faults_of, getattr(omnum, ufunc.__name__), *map(omnum.array, operands))
             if got is omnum.FallbackError and not isinstance(want, type):
                 assert is_left_to_numpy(ufunc, outcome(ufunc, *operands), operands), scalars

@@ -85,9 +85,8 @@ def test_values_that_are_used_twice_are_not_expanded_as_a_tree():
 
 
 PEAK = """
-import resource, omnum as np
-def peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+import omnum as np
+from _omnum_run.system import peak_bytes as peak
 """
 
 

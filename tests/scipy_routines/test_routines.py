@@ -19,7 +19,7 @@ from opencl.implementations import run_on
 from opencl.machine_code import compile_for_gfx1010, sources_of
 from support import scipy_calls as calls
 from support.compare import assert_same
-from support.engine import counting, run_python, settings, thorough
+from support.engine import counting, linux_only, run_python, settings, thorough
 
 HOST = numpy.random.default_rng(0).uniform(0.01, 0.99, (301, 333))
 
@@ -203,10 +203,12 @@ def test_on_opencl(name, part, tmp_path):
 
 
 @pytest.mark.parametrize("part", ["special", "recurrences"])
+@linux_only("The fake drivers are built for Linux")
 def test_on_cuda(part, tmp_path):
     fake_drivers.run_on("cuda", tmp_path, on_device(part))
 
 
+@linux_only("It needs Debian's clang")
 def test_on_gfx1010_no_kernel_needs_scratch_memory(tmp_path):
     program = """from scipy import ndimage, signal, special
 np = checks.omnum

@@ -19,6 +19,11 @@ def meaningful_strides(array):
     ]
 
 
+def class_of(value):
+    """On Windows NumPy has two classes for each 32-bit integer, of which omnum gives only one."""
+    return {numpy.intc: numpy.int32, numpy.uintc: numpy.uint32}.get(value.__class__, value.__class__)
+
+
 def assert_same(got, want, zero_signs=True):
     """The same kind of object, with the same dtype, shape, memory order and values."""
     if isinstance(want, tuple | list):
@@ -26,7 +31,7 @@ def assert_same(got, want, zero_signs=True):
         for one, other in zip(got, want, strict=True):
             assert_same(one, other, zero_signs)
         return
-    assert got.__class__ is want.__class__
+    assert class_of(got) is class_of(want)
     if not isinstance(want, numpy.ndarray | numpy.generic):
         assert got == want or (got != got and want != want)
         return

@@ -119,6 +119,20 @@ def run_python(*arguments, check=True, **environment):
     return result
 
 
+def linux_only(reason):
+    """The mark of a test that can't apply to Windows."""
+    import pytest
+
+    return pytest.mark.skipif(IS_WINDOWS, reason=reason)
+
+
+def needing_long_double(*values):
+    """Parameters of a test that measures the error of float64."""
+    import pytest
+
+    return pytest.param(*values, marks=linux_only("Windows' NumPy has no type wider than float64"))
+
+
 def thorough(*values, **options):
     """Parameters of a test that only the release check runs."""
     import pytest

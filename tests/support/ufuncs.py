@@ -5,6 +5,7 @@ import numpy
 from omnum import _native
 from support.compare import assert_same, mismatches, ulps
 from support.edges import edges, pairs
+from support.engine import IS_WINDOWS
 
 UFUNCS = sorted(
     {
@@ -90,6 +91,9 @@ def assert_agrees(ufunc, got, want, operands, bound=4):
 
 
 def edge_operands(ufunc, dtype):
+    # That is a cast of infinity, which C leaves undefined, and Microsoft's compiler does in another way.
+    if IS_WINDOWS and ufunc is numpy.reciprocal and dtype == "uint64":
+        return (edges(dtype)[edges(dtype) != 0],)
     if ufunc.nin == 1:
         return (edges(dtype),)
     a, b = pairs(dtype, "int32" if ufunc is numpy.ldexp else dtype)

@@ -54,7 +54,10 @@ def keep(folder: str) -> None:
             if not isinstance(name, str | bytes | os.PathLike):
                 continue
             start = system.path_of_descriptor(within) if isinstance(within, int) and within >= 0 else ""
-            path = os.path.realpath(whole := os.path.join(start, os.fsdecode(name)))
+            path = os.path.abspath(whole := os.path.join(start, os.fsdecode(name)))
+            # Some of Windows' file systems can't tell, which must not fail the program's own call.
+            with contextlib.suppress(OSError):
+                path = os.path.realpath(whole)
             # To move or to remove a link leaves its target alone.
             if event != "open" and os.path.islink(whole):
                 continue

@@ -58,8 +58,9 @@ def _frexp(x: Any, /, *, out: None = None) -> Any:
     is_subnormal = abs(x) < limits.tiny
     normal = x * np.where(is_subnormal, x.dtype.type(2.0**limits.nmant), x.dtype.type(1))
     field = (normal.view(f"i{x.itemsize}") >> limits.nmant) & (2 * limits.maxexp - 1)
+    of_infinity = int(numpy.frexp(numpy.inf)[1])  # The C library's choice, which NaN gets too.
     exponent = field - (limits.maxexp - 2) - is_subnormal * limits.nmant
-    exponent = np.where(np.isfinite(x) & (x != 0), exponent, 0).astype("int32")
+    exponent = np.where(np.isfinite(x), exponent * (x != 0), of_infinity).astype("int32")
     return np.ldexp(x, -exponent), exponent
 
 

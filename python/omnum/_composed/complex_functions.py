@@ -85,4 +85,7 @@ def _power(base: Any, exponent: Any, /) -> Any:
     w = ours(exponent).astype(dtype, copy=False)
     require(np.isfinite(w).all() and not ((w.imag == 0) & (w.real % 1 == 0) & (abs(w.real) < 100)).any())
     require(z.ndim > 0 or (z != 0 and np.isfinite(z)), base)
-    return np.exp(w * (_log(z) if z.ndim else np.log(z[()])))
+    logarithm = w * (_log(z) if z.ndim else np.log(z[()]))
+    result = np.exp(logarithm)
+    # A real power stays real when it overflows. Microsoft's complex exp would multiply infinity by zero.
+    return np.where(np.isnan(result.imag) & (logarithm.imag == 0), result.real, result)

@@ -64,7 +64,7 @@ def _lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
         x = np.array(inverse @ numpy.linalg.solve(gram, projections))
         residuals = (abs(b - a @ x) ** 2).sum(0, keepdims=b.ndim == 1) if rows > columns else np.zeros(0)
         real = numpy.finfo(dtype).dtype
-        return x.astype(dtype), residuals.astype(real), numpy.int32(columns), np.array(singular, real)
+        return x.astype(dtype), residuals.astype(real), numpy.intc(columns), np.array(singular, real)
 
 
 def _adjoint(a: Any) -> Any:

@@ -28,6 +28,11 @@ _LEAST_CALLS = 64
 # NumPy takes so many elements at a time: few while compiled code is taking the others, and else ever more.
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 32, 2048
 
+# The dtypes whose every value a compiled loop holds as Python would. Their letters depend on the system.
+_LETTERS = {
+    numpy.dtype(name).char for name in ("?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "f", "d", "F", "D")
+}
+
 
 def _code_of(function: Any) -> CodeType | None:
     """Of the user's own Python function."""
@@ -51,7 +56,7 @@ def _elements_of(argument: Any) -> Any:
     if type(argument) not in (_native.Array, numpy.ndarray, bool, int, float, complex, numpy.float64):
         return None
     array = np.asarray(argument)
-    is_plain = type(array) is _native.Array and array.dtype.char in "?bBhHiIlqfdFD"
+    is_plain = type(array) is _native.Array and array.dtype.char in _LETTERS
     strides = [abs(step) for step, extent in zip(array.strides, array.shape, strict=True) if extent > 1]
     return array if is_plain and strides == sorted(strides, reverse=True) else None
 
@@ -101,7 +106,7 @@ class vectorize(numpy.vectorize, metaclass=_AnyVectorize):
         # Without `otypes`, NumPy calls the function on the first elements. Only those are fetched.
         firsts = [each[(slice(1),) * each.ndim] if each.ndim else each for each in arrays]
         ufunc, otypes = self._get_ufunc_and_otypes(func=func, args=firsts)  # type: ignore[attr-defined]
-        if len(otypes) != 1 or (letter := numpy.dtype(otypes[0]).char) not in "?bBhHiIlfdFD":
+        if len(otypes) != 1 or (letter := numpy.dtype(otypes[0]).char) not in _LETTERS:
             outputs = ufunc(*[numpy.array(each, object) for each in arrays])
             results = tuple(map(numpy.asanyarray, outputs if len(otypes) > 1 else [outputs], otypes))
             return results if len(otypes) > 1 else results[0]

@@ -8,6 +8,7 @@
 
 #include "backends/emit/pass_planner.h"
 #include "backends/emit/text.h"
+#include "runtime/extended_precision.h"
 
 namespace omnum::emit {
 namespace {
@@ -80,7 +81,8 @@ std::string roots_table(const Dims& orders, DType precision) {
   const auto append = [&](auto value) { bytes.append(reinterpret_cast<const char*>(&value), sizeof value); };
   for (const std::int64_t order : orders) {
     for (std::int64_t i = 0; i < entries_for(order); ++i) {
-      const std::complex<long double> value = root(i < kFineRoots ? i : (i - kFineRoots) * kFineRoots, order);
+      const std::complex<long double> value = in_extended_precision(
+          [&] { return root(i < kFineRoots ? i : (i - kFineRoots) * kFineRoots, order); });
       precision == DType::F32 ? append(std::complex<float>(value)) : append(std::complex<double>(value));
     }
   }

@@ -207,7 +207,8 @@ template <Integer T> inline T Power(T base, T exponent) {
   return result;
 }
 template <Real T> inline T Power(T a, T b) { return libm::pow(a, b); }
-template <Real T> inline T SmallPower(T a, T b) { return libm::pow(a, b); }
+// In double precision, since Microsoft's powf rounds the least subnormals to zero.
+template <Real T> inline T SmallPower(T a, T b) { return static_cast<T>(libm::pow(double{a}, double{b})); }
 
 template <Integer T> inline auto magnitude(T a) { return static_cast<std::make_unsigned_t<T>>(Absolute(a)); }
 template <Integer T> inline T Gcd(T a, T b) {

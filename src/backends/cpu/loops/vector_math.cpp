@@ -4,6 +4,7 @@
 
 #include "backends/cpu/borrowed_loop.h"
 #include "backends/cpu/loops/operations.h"
+#include "runtime/extended_precision.h"
 #include "runtime/faults.h"
 
 #if defined(OMNUM_HAVE_SLEEF) && (defined(__x86_64__) || defined(__aarch64__))
@@ -81,7 +82,8 @@ template <Op op, class T> [[gnu::noinline]] void mend_overflows(T* results, cons
     if (!is_doubtful(i)) continue;
     // The C library's own two are over 1 ULP there.
     if constexpr (op == Op::Sinh || op == Op::Cosh) {
-      results[i] = static_cast<T>(op == Op::Sinh ? __builtin_sinhl(a[i]) : __builtin_coshl(a[i]));
+      results[i] = in_extended_precision(
+          [&] { return static_cast<T>(op == Op::Sinh ? __builtin_sinhl(a[i]) : __builtin_coshl(a[i])); });
     } else if constexpr (kUnary<op>) {
       results[i] = Operation<op>::apply(a[i]);
     } else {

@@ -16,6 +16,7 @@
 #include "binding/object/array_object.h"
 #include "binding/object/own_objects.h"
 #include "binding/object/scalars.h"
+#include "runtime/extended_precision.h"
 #include "runtime/faults.h"
 
 namespace omnum::binding::loops::helpers {
@@ -179,16 +180,16 @@ void divide_complex(double a_re, double a_im, double b_re, double b_im, Word is_
 }
 
 // Python's own is correctly rounded but for results that are next to a tie, which a wider type shows.
-double hypotenuse([[maybe_unused]] double x, [[maybe_unused]] double y) noexcept {
-#if LDBL_MANT_DIG == 64
-  const long double length =
-      __builtin_sqrtl(static_cast<long double>(x) * x + static_cast<long double>(y) * y);
-  if (length > 1e-100L && length < 1e100L) {
+double hypotenuse(double x, double y) noexcept {
+  constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+  if (LDBL_MANT_DIG != 64) return kUnknown;
+  return in_extended_precision([&] {
+    const long double length =
+        __builtin_sqrtl(static_cast<long double>(x) * x + static_cast<long double>(y) * y);
+    if (!(length > 1e-100L && length < 1e100L)) return kUnknown;
     const auto low = static_cast<double>(length * (1 - 0x1p-61L));
-    if (low == static_cast<double>(length * (1 + 0x1p-61L))) return low;
-  }
-#endif
-  return std::numeric_limits<double>::quiet_NaN();
+    return low == static_cast<double>(length * (1 + 0x1p-61L)) ? low : kUnknown;
+  });
 }
 
 void map(Word op, Word dtype, void* out, const void* a, const void* b, Word count) noexcept {
