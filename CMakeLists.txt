@@ -120,7 +120,7 @@ if(OMNUM_PYTHON)
   install(TARGETS _native omnum-probe DESTINATION omnum)
   if(SKBUILD)
     omnum_install_command()
-    omnum_install_c_interface(omnum omnum omnum/include omnum/cmake)
+    omnum_install_c_interface(wheel omnum omnum/include omnum/cmake)
   endif()
   omnum_bundle_sleef(omnum _native omnum-probe omnum)
 

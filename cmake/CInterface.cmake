@@ -20,8 +20,13 @@ write_basic_package_version_file(omnumConfigVersion.cmake COMPATIBILITY AnyNewer
 
 # The folders are under the prefix. The arguments after them are passed to each `install`.
 function(omnum_install_c_interface name libraries headers package)
-  install(TARGETS omnum EXPORT ${name} LIBRARY DESTINATION ${libraries} ${ARGN} RUNTIME DESTINATION ${libraries} ${ARGN}
-          ARCHIVE DESTINATION ${libraries} ${ARGN} INCLUDES DESTINATION ${headers})
+  # A wheel would hold a second copy in place of a link.
+  if(name STREQUAL wheel)
+    set(links NAMELINK_SKIP)
+  endif()
+  install(TARGETS omnum EXPORT ${name} LIBRARY DESTINATION ${libraries} ${links} ${ARGN}
+          RUNTIME DESTINATION ${libraries} ${ARGN} ARCHIVE DESTINATION ${libraries} ${ARGN}
+          INCLUDES DESTINATION ${headers})
   install(DIRECTORY include/omnum DESTINATION ${headers} ${ARGN})
   install(EXPORT ${name} NAMESPACE omnum:: FILE omnumConfig.cmake DESTINATION ${package} ${ARGN})
   install(FILES ${PROJECT_BINARY_DIR}/omnumConfigVersion.cmake DESTINATION ${package} ${ARGN})

@@ -334,7 +334,7 @@ x = np.ones(100_000) * 2
 y = np.exp(x)
 print(np.unique(y[:50_000], axis=0).size + 99_999)
 """
-    ran = under_omnum("--profile", script(program))
+    ran = under_omnum("--profile", script(program), OMNUM_DEVICE="cpu")
     assert ran.stdout == "100000\n"
     assert re.search(r" 1 +0\.8 .* script\.py:3  y = np\.exp\(x\)", ran.stderr)
     assert all(

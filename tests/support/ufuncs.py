@@ -45,6 +45,8 @@ TRANSCENDENTAL = {
     "arctanh",
 }
 ROUNDED_BY_NORM = {"multiply", "divide", "square", "reciprocal", "absolute", "sign", "sqrt", "exp"}
+# glibc's complex power takes the same steps as ours, and Microsoft's takes others.
+ROUNDED_BY_NORM |= {"power"} if IS_WINDOWS else set()
 WITHOUT_ZERO_SIGNS = {"maximum", "minimum", "fmax", "fmin"}
 
 

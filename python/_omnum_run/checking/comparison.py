@@ -20,7 +20,7 @@ from _omnum_run.checking.values import Windows
 
 _NUMBER = re.compile(r"((?:(?<![\w.])-)?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3}(?!\d))?)")
 _STAMP = re.compile(r"(\d{4}-\d\d-\d\d)?[ T]?\b(\d\d):(\d\d):(\d\d)([.,]\d+)?")
-_ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]{6,}")
+_ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}")
 _START = time.time()
 # Printed numbers do not say their dtype. One with so many digits must be a float64.
 _DOUBLE_DIGITS = 10

@@ -98,7 +98,7 @@ template <class T> void small_power(void* out, const void* first, const void* se
         Powers<T>(base, count, static_cast<int>(libm::fabs(2 * exponent))).finish(results, base, inverted);
     for (int64_t i = 0; i < count && !is_sure; ++i) {
       if (!Powers<T>::is_doubtful(results[i], base[i], inverted)) continue;
-      results[i] = libm::pow(base[i], exponent);
+      results[i] = operations::SmallPower(base[i], exponent);
       faults |= derive_faults<Op::Power>(results[i], base[i], exponent);
     }
     __builtin_memcpy(static_cast<T*>(out) + done, results, count * sizeof(T));
