@@ -44,6 +44,8 @@ windows() {
     opencv-python-headless pillow h5py scikit-learn scikit-image xarray sympy networkx pyyaml "nvidia-cuda-nvrtc==13.2.*"
   "$targets/windows/bin/cc" -O3 -w -shared -DMS_WIN64 -I"$python/include" -I"$python/Lib/site-packages/numpy/_core/include" \
     omnum/tests/interop/extensions/in_c.c "$python/libs/python${wheel_python/./}.lib" -o "$build/in_c.pyd"
+  mkdir -p "$build/driver"
+  "$targets/windows/bin/c++" -std=c++20 -O3 -shared -Iomnum/src omnum/tests/fake_drivers/windows/nvcuda.cpp -o "$build/driver/nvcuda.dll"
 
   # Only a cache within the profile is trusted. Wine's server stays up, since to start it takes seconds.
   local folder="$targets/windows/wine/drive_c/users/$(id -un)/omnum тесты"
@@ -59,7 +61,7 @@ windows() {
     "$prefix/run-python" -m omnum selftest opencl:0 | tail -3
     # Wine 8 can't load what is written in Rust, as polars, orjson and a part of Jupyter are. The others are not installed.
     OMNUM_TEST_BUILD=Z:$build "$prefix/run-python" -m pytest -q -n "$(nproc)" "${engine_tests[@]}" \
-      tests/{faults,interop,ecosystem,adapters,scipy_routines/test_routines.py,test_command.py} \
+      tests/{faults,interop,ecosystem,adapters,scipy_routines/test_routines.py,cuda_like/test_windows.py,test_command.py} \
       --ignore tests/ecosystem/test_notebook.py --ignore tests/adapters/test_dask.py \
       -k 'not (other_tools_see or jax or polars or orjson or duckdb or pyarrow or netCDF4)'
   )

@@ -75,7 +75,9 @@ def assert_agrees(ufunc, got, want, operands, bound=4):
     got = numpy.asarray(got)
     if is_complex:
         exact = ufunc(*(numpy.asarray(x, "clongdouble") for x in operands))
-        close = abs(got - exact) <= 4 * numpy.finfo(got.dtype).eps * abs(exact)
+        # A power goes through its logarithm, whose rounding error it magnifies.
+        growth = numpy.maximum(abs(numpy.log(exact)), 1) if name == "power" else 1
+        close = abs(got - exact) <= 4 * numpy.finfo(got.dtype).eps * abs(exact) * growth
         wrong = mismatches(got, want) & ~close
     else:
         exact = ufunc(*(numpy.asarray(x).astype(want.dtype).astype("longdouble") for x in operands))
