@@ -59,7 +59,9 @@ void widen_longs(std::vector<Token>& tokens) {
     std::string& text = tokens[i].text;
     const std::string previous = std::exchange(before, text);
     const std::string& next = tokens[i + 1].text;
-    if (text == "long" && previous != "long" && next != "long" && next != "double") text = "long long";
+    if (text == "long" && previous != "long" && next != "long" && next != "double")
+      text = next == "(" && previous != "unsigned" ? "slong"
+                                                   : "long long";  // A cast in that form takes one word.
     if (const std::size_t at = place_of_suffix(text); at != std::string::npos && previous != ".")
       text.insert(at, 1, text[at]);
   }

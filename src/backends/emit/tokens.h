@@ -19,7 +19,7 @@ std::vector<Token> tokens_of(std::string_view source);
 std::string text_of(const std::vector<Token>& tokens);
 
 // OpenCL C's `long` has 64 bits, but in CUDA and HIP it is the host's, which has 32 on Windows. This writes `long long` for
-// it, and LL for a literal's L.
+// it, or the preamble's `slong`, and LL for a literal's L.
 void widen_longs(std::vector<Token>& tokens);
 
 }  // namespace omnum::emit
