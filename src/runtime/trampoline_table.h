@@ -12,7 +12,7 @@
 #define OMNUM_TEXT_OF(number) OMNUM_QUOTED(number)
 
 // The assembly of them all. In the code of one, .LENTRY_OFFSET is the place of its entry.
-#define OMNUM_EACH_TRAMPOLINE(code)                                                                 \
+#define OMNUM_EACH_TRAMPOLINE(code)                                                                         \
   ".balign 16\n.globl omnum_trampolines\nomnum_trampolines:\n.set .LENTRY_OFFSET, 0\n.rept " OMNUM_TEXT_OF( \
       OMNUM_TRAMPOLINES) "\n" code ".set .LENTRY_OFFSET, .LENTRY_OFFSET + 32\n.endr\n"
 

@@ -36,9 +36,9 @@ void probe_library(int ordinal, const std::string& identity, const std::filesyst
   const std::size_t start = reason != std::string::npos
                                 ? reason + kProbeFailed.size()
                                 : std::min(said->find_first_not_of(" \r\n"), said->size());
-  throw Unavailable(
-      emit::format("{} failed or aborted in a trial ({})", system::text_of(library),
-                   said->substr(start, std::min(said->find_first_of("\r\n", start) - start, kLongestReason))));
+  throw Unavailable(emit::format(
+      "{} failed or aborted in a trial ({})", system::text_of(library),
+      said->substr(start, std::min(said->find_first_of("\r\n", start) - start, kLongestReason))));
 }
 
 }  // namespace omnum::hip

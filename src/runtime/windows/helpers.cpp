@@ -39,14 +39,16 @@ class Inheritance {
     InitializeProcThreadAttributeList(nullptr, 1, 0, &bytes);
     memory_.resize(bytes);
     InitializeProcThreadAttributeList(list(), 1, 0, &bytes);
-    UpdateProcThreadAttribute(list(), 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, static_cast<void*>(handles.data()),
-                              handles.size_bytes(), nullptr, nullptr);
+    UpdateProcThreadAttribute(list(), 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+                              static_cast<void*>(handles.data()), handles.size_bytes(), nullptr, nullptr);
   }
   Inheritance(const Inheritance&) = delete;
   Inheritance& operator=(const Inheritance&) = delete;
   ~Inheritance() { DeleteProcThreadAttributeList(list()); }
 
-  LPPROC_THREAD_ATTRIBUTE_LIST list() { return reinterpret_cast<LPPROC_THREAD_ATTRIBUTE_LIST>(memory_.data()); }
+  LPPROC_THREAD_ATTRIBUTE_LIST list() {
+    return reinterpret_cast<LPPROC_THREAD_ATTRIBUTE_LIST>(memory_.data());
+  }
 
  private:
   std::vector<std::byte> memory_;
@@ -92,7 +94,8 @@ struct Channel::Shared {
                                   PIPE_ACCESS_DUPLEX | FILE_FLAG_OVERLAPPED | FILE_FLAG_FIRST_PIPE_INSTANCE,
                                   PIPE_REJECT_REMOTE_CLIENTS, 1, kPipeBytes, kPipeBytes, 0, nullptr));
     if (!pipe) return nullptr;
-    return owned(CreateFileW(name.c_str(), GENERIC_READ | GENERIC_WRITE, 0, &inherited, OPEN_EXISTING, 0, nullptr));
+    return owned(
+        CreateFileW(name.c_str(), GENERIC_READ | GENERIC_WRITE, 0, &inherited, OPEN_EXISTING, 0, nullptr));
   }
 
   bool start(const std::vector<std::string>& command, Options options) {
@@ -101,7 +104,8 @@ struct Channel::Shared {
         JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
     SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits, sizeof limits);
     SECURITY_ATTRIBUTES inherited{.nLength = sizeof inherited, .bInheritHandle = TRUE};
-    const Handle nowhere = owned(CreateFileW(L"NUL", GENERIC_WRITE, FILE_SHARE_WRITE, &inherited, OPEN_EXISTING, 0, nullptr));
+    const Handle nowhere =
+        owned(CreateFileW(L"NUL", GENERIC_WRITE, FILE_SHARE_WRITE, &inherited, OPEN_EXISTING, 0, nullptr));
     const Handle theirs = connect(inherited);
     if (!theirs || !nowhere || idle_timer == nullptr) return false;
 
@@ -116,8 +120,8 @@ struct Channel::Shared {
     const DWORD flags = CREATE_NO_WINDOW | CREATE_SUSPENDED | EXTENDED_STARTUPINFO_PRESENT |
                         (options.has_least_priority ? IDLE_PRIORITY_CLASS : 0);
     PROCESS_INFORMATION started{};
-    if (CreateProcessW(path_of(command[0]).c_str(), line_of(command).data(), nullptr, nullptr, TRUE, flags, nullptr,
-                       nullptr, &startup.StartupInfo, &started) == FALSE)
+    if (CreateProcessW(path_of(command[0]).c_str(), line_of(command).data(), nullptr, nullptr, TRUE, flags,
+                       nullptr, nullptr, &startup.StartupInfo, &started) == FALSE)
       return false;
     const Handle process(started.hProcess);
     const Handle thread(started.hThread);
@@ -159,7 +163,8 @@ bool Channel::exchange(std::string_view& unsent, std::string& reply, std::chrono
   Shared& shared = *shared_;
   shared.end_helper_after(wait + kLongestIdle);
   if (shared.transfer == None && !shared.begin_transfer(unsent)) return false;
-  if (WaitForSingleObject(shared.finished.get(), static_cast<DWORD>(wait.count())) == WAIT_TIMEOUT) return true;
+  if (WaitForSingleObject(shared.finished.get(), static_cast<DWORD>(wait.count())) == WAIT_TIMEOUT)
+    return true;
   DWORD size = 0;
   const bool is_done = GetOverlappedResult(shared.pipe.get(), &shared.progress, &size, TRUE) != FALSE;
   if (std::exchange(shared.transfer, None) == Receiving) reply.append(shared.bytes.data(), size);

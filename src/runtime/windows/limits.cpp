@@ -18,7 +18,8 @@ int workers_beside() {
   std::map<DWORD, std::pair<DWORD, std::wstring>> kinds;
   const Handle all = owned(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0));
   PROCESSENTRY32W each{.dwSize = sizeof each};
-  for (BOOL found = Process32FirstW(all.get(), &each); found != FALSE; found = Process32NextW(all.get(), &each))
+  for (BOOL found = Process32FirstW(all.get(), &each); found != FALSE;
+       found = Process32NextW(all.get(), &each))
     kinds[each.th32ProcessID] = {each.th32ParentProcessID, each.szExeFile};
   const auto own = kinds[GetCurrentProcessId()];
   return static_cast<int>(std::ranges::count(kinds, own, &decltype(kinds)::value_type::second));
@@ -53,7 +54,8 @@ int usable_processors() {
   DWORD_PTR own = 0;
   DWORD_PTR all = 0;
   GetProcessAffinityMask(GetCurrentProcess(), &own, &all);
-  return std::max(own == all ? static_cast<int>(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS)) : std::popcount(own), 1);
+  return std::max(
+      own == all ? static_cast<int>(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS)) : std::popcount(own), 1);
 }
 
 bool is_worker() {

@@ -179,14 +179,17 @@ void replace_file(const Path& path, std::string_view text) {
   const auto write = [&] {
     const Handle file = open_file(unfinished, GENERIC_WRITE, CREATE_ALWAYS);
     DWORD written = 0;
-    return file && WriteFile(file.get(), text.data(), static_cast<DWORD>(text.size()), &written, nullptr) != FALSE &&
+    return file &&
+                   WriteFile(file.get(), text.data(), static_cast<DWORD>(text.size()), &written, nullptr) !=
+                       FALSE &&
                    FlushFileBuffers(file.get()) != FALSE
                ? std::error_code()
                : last_error();
   };
   std::error_code error = write();
   for (int tries = error ? 0 : kMostTries; tries > 0; --tries, std::this_thread::sleep_for(kPause)) {
-    if (MoveFileExW(unfinished.c_str(), path.c_str(), MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH) != FALSE)
+    if (MoveFileExW(unfinished.c_str(), path.c_str(), MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH) !=
+        FALSE)
       return;
     error = last_error();
   }
@@ -200,8 +203,9 @@ bool may_have_gpu() {
     std::array<wchar_t, MAX_PATH> folder{};
     GetSystemDirectoryW(folder.data(), folder.size());
     std::error_code error;
-    return std::ranges::any_of(std::array{"OpenCL.dll", "nvcuda.dll"},
-                               [&](const char* name) { return fs::exists(Path(folder.data()) / name, error); });
+    return std::ranges::any_of(std::array{"OpenCL.dll", "nvcuda.dll"}, [&](const char* name) {
+      return fs::exists(Path(folder.data()) / name, error);
+    });
   }();
   return answer;
 }

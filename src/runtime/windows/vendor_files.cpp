@@ -44,7 +44,8 @@ std::vector<Path> library_folders(const Path& root) {
 }
 
 std::string_view how_to_get_hip() {
-  return "install AMD's HIP SDK, 5.7 or later. A card that the SDK leaves out is served by its driver's OpenCL";
+  return "install AMD's HIP SDK, 5.7 or later. A card that the SDK leaves out is served by its driver's "
+         "OpenCL";
 }
 
 }  // namespace omnum::system
