@@ -27,7 +27,7 @@ std::vector<std::string> names_of(VendorLibrary library, int major = 0);
 
 // How the name starts of a library that this one opens by itself, and might not find outside the system's folders.
 // Empty if there is none.
-std::string companion_of(VendorLibrary library);
+std::string_view companion_of(VendorLibrary library);
 
 // The root of its toolkit, if no variable names one. Empty where installers always set the variable.
 Path usual_root_of(VendorLibrary library);

@@ -47,7 +47,8 @@ std::vector<const Loops*> detect() {
   const auto has = [](unsigned features, unsigned wanted) { return (features & wanted) == wanted; };
   if (!has(basic, bit_OSXSAVE | bit_FMA | bit_F16C | bit_POPCNT)) return sets;
   // The registers that the system saves when it switches threads.
-  constexpr unsigned kAvxState = 0x6, kAvx512State = 0xE6;
+  constexpr unsigned kAvxState = 0x6;
+  constexpr unsigned kAvx512State = 0xE6;
   unsigned saved = 0;
   asm volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
   if (!has(extended, bit_AVX2) || !has(saved, kAvxState)) return sets;

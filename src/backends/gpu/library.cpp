@@ -32,7 +32,7 @@ void add_library_folders(const fs::path& root, Folders& folders) {
   std::ranges::copy_if(system::library_folders(root), std::back_inserter(folders), is_there);
 }
 
-void open_companions(const fs::path& library, const std::string& start) {
+void open_companions(const fs::path& library, std::string_view start) {
   if (!library.has_parent_path() || start.empty()) return;
   std::string ignored;
   for (const fs::path& each : entries_starting_with(library.parent_path(), start))

@@ -17,7 +17,7 @@ using Folders = std::vector<std::filesystem::path>;
 struct Search {
   std::vector<std::string> names;  // the best first
   Folders folders;                 // besides the system's own
-  std::string companion;           // See `system::companion_of`.
+  std::string_view companion;      // See `system::companion_of`.
 };
 
 // For the library of any major version of its toolkit, from the newest down to the oldest.

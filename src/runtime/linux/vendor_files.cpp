@@ -24,7 +24,7 @@ std::vector<std::string> names_of(VendorLibrary library, int major) {
   return {};
 }
 
-std::string companion_of(VendorLibrary library) {
+std::string_view companion_of(VendorLibrary library) {
   switch (library) {
     case Nvrtc: return "libnvrtc-builtins.so.";
     case Cublas: return "libcublasLt.so.";

@@ -28,7 +28,7 @@ std::vector<std::string> names_of(VendorLibrary library, int major) {
 }
 
 // What a library imports is found beside it, so only those that are opened by name count.
-std::string companion_of(VendorLibrary library) {
+std::string_view companion_of(VendorLibrary library) {
   switch (library) {
     case Nvrtc: return "nvrtc-builtins64_";
     case Hiprtc: return "hiprtc-builtins";
