@@ -53,7 +53,7 @@ windows() {
   rm -rf "$folder" && cp -r omnum "$folder"
   (
     cd "$folder" && exec </dev/null
-    "$prefix/run-python" -m pip install -q --no-index --no-deps --no-warn-script-location "$wheel"
+    "$prefix/run-python" -m pip install -q --no-index --no-deps --no-warn-script-location "Z:$wheel"
     readme_example >script.py
     "$prefix/run-python" -c "import subprocess, sys; subprocess.run([sys.prefix + '/Scripts/omnum', 'run', '--check', 'script.py'], check=True)"
     "$prefix/run-python" tests/installed/whole_engine.py
