@@ -99,6 +99,8 @@ _CALLS = {
 _WRITING_KEYWORDS = {"out", "overwrite_input", "copy"}
 # Code with one of these names may look at its own variables.
 _INTROSPECTION = {"locals", "vars", "eval", "exec"}
+# From Python 3.15 on, None and -1 are among these.
+_COMMON_CONSTANTS = getattr(dis, "_common_constants", ())
 _HAS_CACHES = "CACHE" in dis.opmap
 
 
@@ -182,6 +184,8 @@ def _steps(code: CodeType, instructions: list[Instruction], number: int) -> tupl
         return (_BINARY[argument] if argument < len(_BINARY) else _STOP,)
     if name in ("LOAD_CONST", "LOAD_SMALL_INT"):
         return (Step(Kind.CONSTANT, 0, code.co_consts[argument] if name == "LOAD_CONST" else argument),)
+    if name == "LOAD_COMMON_CONSTANT" and argument < len(_COMMON_CONSTANTS):
+        return (Step(Kind.CONSTANT, 0, _COMMON_CONSTANTS[argument]),)
     if name == "LOAD_DEREF":
         return (Step(Kind.CELL, argument + (0 if _HAS_CACHES else code.co_nlocals)),)
     if name == "LOAD_NAME":
