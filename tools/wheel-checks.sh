@@ -31,9 +31,9 @@ wheels() {
   install_emulated_python aarch64 "$work/arm-python" $wheel_python
   install_for_target aarch64 "$work/arm-python" $wheel_python "${test_packages[@]}" "$wheel"
   arm-python/run-python omnum/tests/installed/whole_engine.py
-  # JAX is not installed there.
+  # Neither JAX nor OpenCL is installed there. A `long double` is so slow that those residuals would take an hour.
   (cd omnum && OMNUM_TEST_BUILD=$targets/aarch64/build ../arm-python/run-python -m pytest -q -n "$(nproc)" "${engine_tests[@]}" \
-    -k 'not other_tools_see')
+    -k 'not (other_tools_see or opencl or large_matrices_on_a_device)')
 }
 
 windows() {

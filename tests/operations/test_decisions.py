@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import platform
 import warnings
 
 import numpy
@@ -122,7 +123,8 @@ def test_ties_are_in_numpys_order_on_any_number_of_threads(threads):
     programs += "np.argpartition(a, 99), np.sort(a)"
     with settings(threads=threads):
         for row in rows_to_sort():
-            assert_same(*both(programs, a=row))
+            # On ARM, NumPy's own sort puts zeros of both signs in another order at each call.
+            assert_same(*both(programs, a=row), zero_signs=platform.machine() != "aarch64")
             assert_same(
                 *both(
                     "np.unique(a, False, True), np.median(a), np.quantile(a, [0.1, 0.5], method='lower')",
