@@ -44,7 +44,7 @@ SECONDS = 120
 
 
 def tests_for(path: str) -> list[str]:
-    if "binding/caller" in path or "operators.cpp" in path:
+    if "binding/caller" in path or "binding/array/operators.cpp" in path:
         return STATEMENT_TESTS
     return LOOP_TESTS if "binding/loops" in path else TESTS
 

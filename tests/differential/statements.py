@@ -108,6 +108,10 @@ def program(seed):
         rng.choice(STATEMENTS).format(array=array(rng, 3), scalar=scalar(rng, 2), name=f"s{number}")
         for number in range(8)
     ]
+    return function_of(lines)
+
+
+def function_of(lines):
     head = "def outer(cell):\n  def main(d, e, x, y, spy, table, pair, whole, k):\n    r = kept = 0"
     return "\n    ".join([head, *lines, "return r, kept"]) + "\n  return main"
 
@@ -177,7 +181,10 @@ def taking_operators():
 
 
 def differs(seed, device):
-    source, is_traced = program(seed), seed % 8 == 0
+    return if_it_differs(program(seed), device, is_traced=seed % 8 == 0)
+
+
+def if_it_differs(source, device, is_traced=False):
     expected = outcome(source, numpy, is_traced)
     delayed_device()
     with settings(min_size=0), omnum.use(device), taking_operators():

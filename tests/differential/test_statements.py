@@ -19,6 +19,20 @@ def test_random_statements(first, device):
         assert source is None, f"Seed {seed}:\n{source}"
 
 
+@pytest.mark.parametrize("device", ["cpu", "test"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "s = x.max(); s += y; y += s",
+        "r = x.max().real; log(type(r) is np.float64)",
+        "d[0], x[...] = 5, d * 2",
+        "try: whole[0] = x.max() * 1e100\n    except OverflowError: log(1)",
+    ],
+)
+def test_what_random_statements_rarely_meet(line, device):
+    assert statements.if_it_differs(statements.function_of([line]), device) is None
+
+
 def evaluated(expression, np, name="program", **more):
     d = numpy.linspace(1, 2, SIZE)
     holder = type("Holder", (), {})()
@@ -46,6 +60,17 @@ def test_an_expression_on_ndarrays_is_one_kernel(expression):
     result, change = evaluated(expression, omnum)
     assert change["kernels"] == 1
     assert_same(result, evaluated(expression, numpy)[0])
+
+
+def test_a_write_waits_for_work_that_reads_its_memory_through_an_ndarray():
+    def updated(np):
+        names = {"__name__": "program", "np": np, "d": numpy.arange(490_000.0).reshape(700, 700)}
+        exec("def update(d):\n    w = np.asarray(d)\n    w += d.T * 2\n    w[1:] += d[:-1] * 2", names)
+        with statements.taking_operators():
+            names["update"](names["d"])
+        return names["d"]
+
+    assert_same(updated(omnum), updated(numpy))
 
 
 def test_a_memory_map_gives_plain_arrays_by_one_kernel(tmp_path):
