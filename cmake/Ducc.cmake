@@ -23,9 +23,13 @@ if(OMNUM_DUCC AND OMNUM_DUCC_DIR)
 elseif(OMNUM_DUCC AND NOT EXISTS "${ducc_headers}/ducc0/fft/fft.h")
   set(folder "${CMAKE_BINARY_DIR}/ducc")
   file(WRITE "${folder}/requirements.txt" "ducc0==${ducc_version} --hash=sha256:${ducc_sha256}\n")
-  # An isolated build hides pip through PYTHONPATH. pip asks ducc0's build for its metadata, which looks for a CMake.
+  # pip asks ducc0's build for its metadata, which wants so new a CMake. Where ours is older, pip fetches one.
+  if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.30.3)
+    set(our_cmake "CMAKE_EXECUTABLE=${CMAKE_COMMAND}")
+  endif()
+  # An isolated build hides pip through PYTHONPATH.
   execute_process(
-    COMMAND "${CMAKE_COMMAND}" -E env --unset=PYTHONPATH --unset=PYTHONNOUSERSITE "CMAKE_EXECUTABLE=${CMAKE_COMMAND}"
+    COMMAND "${CMAKE_COMMAND}" -E env --unset=PYTHONPATH --unset=PYTHONNOUSERSITE ${our_cmake}
             "${Python_EXECUTABLE}" -m pip download -q --no-deps --no-binary ducc0 --retries 1 -r "${folder}/requirements.txt" -d "${folder}"
     TIMEOUT 300)
   if(EXISTS "${folder}/ducc0-${ducc_version}.tar.gz")

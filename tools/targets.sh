@@ -83,12 +83,14 @@ install_emulated_python() {
     echo 'import _winapi; vars(_winapi).pop("CopyFile2", None)' >"$2/Lib/site-packages/wine.pth"
     # Wine's own C runtime lacks functions that NumPy needs. Python can't start on a file or a terminal of ours, but on pipes.
     # Wine may kill a process of its own that ends with PoCL's threads running, so a parent asks Windows for its status.
+    # The parent also starts Wine's desktop, which would else hold open the output of whichever child first needed it.
     cat >"$2/run-python" <<END
 #!/usr/bin/env bash
 set -o pipefail
 export WINEPREFIX="$targets/windows/wine" WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe,winedbg.exe=;ucrtbase=n,b"
 export LC_ALL=C.UTF-8
-parent='import subprocess, sys; sys.exit(subprocess.call([sys.executable, *sys.argv[1:]]) != 0)'
+parent='import ctypes, subprocess, sys; ctypes.windll.user32.GetDesktopWindow()
+sys.exit(subprocess.call([sys.executable, *sys.argv[1:]]) != 0)'
 { /usr/lib/wine/wine64 "$2/python.exe" -S -c "\$parent" "\$@" 2>&1 >&3 | cat >&2; } 3>&1 | cat
 END
     [ -d "$targets/windows/wine" ] || sed '$ c /usr/lib/wine/wine64 winecfg -v win10' "$2/run-python" | bash
