@@ -330,13 +330,13 @@ def test_the_programs_clocks_wait_for_its_work_and_a_librarys_do_not(script):
 
 def test_the_profile_of_a_script(script, tmp_path):
     program = """import numpy as np
-x = np.ones(100_000) * 2
+x = np.ones(10_000_000) * 2
 y = np.exp(x)
 print(np.unique(y[:50_000], axis=0).size + 99_999)
 """
     ran = under_omnum("--profile", script(program), OMNUM_DEVICE="cpu")
     assert ran.stdout == "100000\n"
-    assert re.search(r" 1 +0\.8 .* script\.py:3  y = np\.exp\(x\)", ran.stderr)
+    assert re.search(r" 1 +80\.0 .* script\.py:3  y = np\.exp\(x\)", ran.stderr)
     assert all(
         note in ran.stderr for note in ("fallback to NumPy: unique", "work: export", "What would help most")
     )
