@@ -97,6 +97,7 @@ NB_MODULE(_native, module) {
   bind_primitives(module);
   bind_lent_ufuncs(module);
   bind_legacy_draws(module);
+  bind_ziggurat(module);
   bind_array(module);
   bind_interop(module);
   caller::bind_statements(module);

@@ -8,7 +8,7 @@ import numpy
 import pytest
 
 import omnum
-from omnum.random import _mt19937, _splicing
+from omnum.random import _mt19937, _splicing, _ziggurat
 from support.agreement import listed
 from support.compare import assert_same, outcome
 from support.engine import counting, settings
@@ -292,3 +292,56 @@ def test_any_distribution_on_threads_has_numpys_numbers_and_state(make, threads,
     in_step = [is_joined for _, is_joined in joins]
     assert len(in_step) > 10
     assert not all(in_step) if discarded == 1 else numpy.mean(in_step) > 0.5
+
+
+WITH_ARRAYS = listed("""
+    normal(x, 2); normal(1, scale=x); normal(x[:700, None], x[:500], (2, 700, 500)); normal(x.astype('float32'), [2])
+    lognormal(x, 0.5); lognormal(x * 1e3, x); exponential(x); uniform(-x, x.astype('int8')); gamma(2.5, x); gamma(x, 2)
+    normal(np.asfortranarray(x.reshape(400, -1))); binomial(1, x / 3); binomial(np.arange(3), x[:, None] / 3)
+    binomial(9, np.where(np.arange(n) == n // 2, 0, x / 3)); binomial(np.where(np.arange(n) > 9999, 900, 9), 0.4)
+    laplace(x, x); triangular(-x, 0, x); weibull(x); poisson(x); geometric(x / 3 + 0.3); rayleigh(x, size=(2, n))
+    dirichlet([2, 3, 4.0], n); dirichlet([0.01, 0.02], (n, 1)); multinomial(9, [0.2, 0.5, 0.3], n); uniform(x, -x)
+    normal(0, x - 1); normal(x, 1, 5); normal(x, 1, n + 1); normal(x * 1j); exponential(-0.0 * x); uniform(0, x * 1e999)
+    binomial(1, np.where(np.arange(n) == n - 1, 2, 0.5)); normal(x, 1e308); normal(0, x * np.nan)
+""")  # noqa: E501
+
+
+@pytest.mark.parametrize("make", ["default_rng", "RandomState"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_arrays_for_parameters_give_numpys_numbers_errors_and_state(make, threads, monkeypatch, recwarn):
+    rounds, one_round = [], _splicing._round_by_element
+    monkeypatch.setattr(
+        _splicing, "_round_by_element", lambda *each: rounds.append(end := one_round(*each)) or end
+    )
+    for name, value in {"_LEAST_PART_SECONDS": 1e-9, "_COPY_SECONDS": 0}.items():
+        monkeypatch.setattr(_splicing, name, value)
+    own = "integers(0, (x * 50).astype(int) + 2)" if make == "default_rng" else "randint(x.astype(int), 4)"
+    generators = {np: getattr(np.random, make)(threads) for np in (numpy, omnum)}
+    x = numpy.random.default_rng(0).uniform(0.1, 2, 140_000)
+    for call in [*WITH_ARRAYS, own]:
+        for each in call, "standard_normal(1)", "bytes(4)":
+            with settings(threads=threads):
+                want, got = (
+                    outcome(eval, f"g.{each}", {"g": g, "n": len(x), "np": np, "x": np.array(x)})
+                    for np, g in generators.items()
+                )
+            assert_same(got, want)
+    assert not recwarn.list
+    assert {is_in_step for _, is_in_step in rounds} == ({True, False} if threads > 1 else set())
+
+
+def test_a_formula_of_a_standard_draw_is_no_fallback():
+    x = omnum.linspace(1, 2, 300_000)
+    for generator in omnum.random.RandomState(0), omnum.random.default_rng(0):
+        with settings(fallback="raise"), counting() as change:
+            for name in "normal", "lognormal", "uniform", "gamma":
+                getattr(generator, name)(0.5, x)
+        assert change["delegated"] == 0
+
+
+@pytest.mark.parametrize("name", ["standard_normal", "standard_exponential"])
+def test_the_hosts_ziggurat_has_numpys_bits_in_its_wedges_and_its_tail(name):
+    got, want = (getattr(np.random.default_rng(5), name)(3_000_000) for np in (omnum, numpy))
+    assert_same(got, want)
+    assert _ziggurat.host_sampler(name) is not None
+    assert abs(want).max() > (3.7 if name == "standard_normal" else 7.7)

@@ -22,23 +22,26 @@ from omnum._composed.registry import (
 from omnum._control import use
 from omnum._native import Growth
 from omnum.random._arguments import checked_shape
-from omnum.random._splicing import Sampler, spliced
+from omnum.random._families import FAMILIES, Family
+from omnum.random._splicing import spliced, spliced_by_element
 from omnum.random._states import Make, set_state, spare, state_of
 
-# The methods that draw each element by itself, with the position of their `size`. The arguments of the others
-# here are all extents.
+# The methods that draw each element or row by itself, with the position of their `size`. The arguments of the
+# others here are all extents.
 _SIZE_POSITIONS = {
     name: position
     for position, names in enumerate((
         "random random_sample standard_cauchy standard_exponential standard_normal",
-        """chisquare choice exponential geometric logseries pareto poisson power rayleigh standard_gamma
-        standard_t weibull zipf""",
-        """beta binomial f gamma gumbel integers laplace logistic lognormal negative_binomial
-        noncentral_chisquare normal randint uniform vonmises wald""",
+        """chisquare choice dirichlet exponential geometric logseries pareto poisson power rayleigh
+        standard_gamma standard_t weibull zipf""",
+        """beta binomial f gamma gumbel integers laplace logistic lognormal multinomial
+        negative_binomial noncentral_chisquare normal randint uniform vonmises wald""",
         "hypergeometric noncentral_f triangular",
     ))
     for name in names.split()
 }  # fmt: skip
+# Each of their draws is a row, and a vector is one parameter. Longer rows would seldom fall in step.
+_DRAW_ROWS, _LONGEST_ROW = ("dirichlet", "multinomial"), 10
 
 # The last draws of a batch, among which the last one that is wanted is looked for first.
 _TAIL = 1 << 16
@@ -57,16 +60,13 @@ class Draw(NamedTuple):
 
     function: Callable[..., Any]
     sample: tuple[Any, ...]  # arguments on which it is compared with NumPy's
-    pays_from: int = 4  # as for a composed function
+    pays_from: float = 4  # as for a composed function
+    # Whether its steps take much memory, so that a large draw is made a block at a time.
+    has_large_steps: Callable[[], bool] = lambda: True
 
 
 def number(value: Any) -> float:
     require(type(value) in (int, float, numpy.float64) and math.isfinite(value))
-    return float(value)
-
-
-def scale(value: Any) -> float:
-    require(math.copysign(1, number(value)) > 0 and value < 1e300)
     return float(value)
 
 
@@ -168,48 +168,116 @@ def _copy_of(generator: Any, make: Make) -> Iterator[Any]:
         set_state(generator, state_of(copy))
 
 
-def _sampler(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Sampler:
-    """NumPy's method with these arguments, but for the size."""
-    given, named = _resized(name, arguments, options, None)
-    # With an array for a parameter, a thread would have to know which elements it draws.
-    for value in (*given, *named.values()):
-        require(value is None or numpy.isscalar(value) or isinstance(value, type | numpy.dtype), value)
+def _on_host(value: Any) -> Any:
+    if type(value) in (_native.Array, numpy.ndarray, list, tuple):
+        return numpy.asarray(value)
+    require(value is None or numpy.isscalar(value) or isinstance(value, type | numpy.dtype), value)
+    return value
 
-    def sample(plain: Any, size: Any) -> Any:
-        given, named = _resized(name, arguments, options, size)
-        return getattr(plain, name)(*given, **named)
 
-    return sample
+def _has_axes(value: Any) -> bool:
+    return type(value) is numpy.ndarray and value.ndim > 0
+
+
+def _part_of(parameter: Any, shape: tuple[int, ...], part: slice) -> Any:
+    """For those elements of a draw, counted in C order."""
+    if not _has_axes(parameter):
+        return parameter
+    spread = numpy.broadcast_to(parameter, shape)
+    return spread.reshape(-1)[part] if spread.flags.c_contiguous else spread.flat[part]
+
+
+def _by_numpys_sampler(
+    name: str, make: Make, plain: Any, shape: tuple[int, ...], arguments: tuple[Any, ...], options: Any
+) -> Any:
+    arguments, options = _resized(name, arguments, options, None)
+    require(name != "choice" and options.get("out") is None)
+    given = [_on_host(value) for value in (*arguments, *options.values())]
+
+    def sample(generator: Any, size: Any, values: list[Any] = given) -> Any:
+        named = dict(zip(options, values[len(arguments) :], strict=True))
+        positional, named = _resized(name, tuple(values[: len(arguments)]), named, size)
+        return getattr(generator, name)(*positional, **named)
+
+    if name in _DRAW_ROWS or not any(map(_has_axes, given)):
+        nothing = sample(plain, 0)
+        # Narrower integers share a word within one call, so its draws can't be cut.
+        require(nothing.itemsize >= 4 and math.prod(nothing.shape[1:]) <= _LONGEST_ROW)
+        return spliced(sample, plain, make, shape)
+
+    def sample_part(generator: Any, part: slice) -> Any:
+        numbers = sample(generator, None, [_part_of(value, shape, part) for value in given])
+        require(numbers.itemsize >= 4)
+        return numbers
+
+    return spliced_by_element(sample_part, plain, make, shape)
+
+
+def _drawn(
+    name: str, draw: Draw | None, make: Make, generator: Any, arguments: tuple[Any, ...], options: Any
+) -> Any:
+    """By our own `draw` if that takes the call, and else by NumPy's sampler on threads."""
+    shape = _shape_of(name, arguments, options)
+    if draw is not None and _agrees(make, name, draw):
+        with contextlib.suppress(Refused), _copy_of(generator, make) as plain:
+            return _in_blocks(name, draw, plain, shape, arguments, options)
+    require(name in _SIZE_POSITIONS)
+    with _copy_of(generator, make) as plain:
+        return _by_numpys_sampler(name, make, plain, shape, arguments, options)
+
+
+def with_families(draws: dict[str, Draw], make: Make) -> dict[str, Draw]:
+    """Adds the distributions that are a formula of one of those."""
+
+    def made_of(name: str, family: Family) -> Draw:
+        own = draws.get(family.standard)
+
+        def function(plain: Any, *arguments: Any, **options: Any) -> Any:
+            shape = _shape_of(name, arguments, options)
+            require(len(arguments) <= _SIZE_POSITIONS[name] + 1)
+            options.pop("size", None)
+
+            def standard(*parameters: Any) -> Any:
+                return _drawn(family.standard, own, make, plain, (*parameters, shape), {})
+
+            with numpy.errstate(all="ignore"):
+                numbers = forward(family.formula, (standard, *arguments[: _SIZE_POSITIONS[name]]), options)
+            require(numbers.shape == shape)
+            return np.ascontiguousarray(numbers)
+
+        return Draw(function, (*family.sample, 998), max(own.pays_from if own else 4, 1), lambda: False)
+
+    return draws | {name: made_of(name, family) for name, family in FAMILIES.items()}
 
 
 def entry(generator: Any, name: str, draw: Draw | None, make: Make) -> Composed | None:
-    """What to try before the method of that name: our own `draw`, and then NumPy's sampler on threads."""
+    """What to try before the method of that name."""
     if draw is None and name not in _SIZE_POSITIONS:
         return None
 
     def run(*arguments: Any, **options: Any) -> Any:
-        if (size := size_of(name, arguments, options)) is None:
-            raise Declined
-        require((shape := checked_shape(size)) and 0 < math.prod(shape) < 2**40)
         # The global generator's bits can be replaced, and a RandomState takes any.
         require(type(generator._bit_generator) is _kind_of_bits(make))
-        if draw is not None and _agrees(make, name, draw):
-            with contextlib.suppress(Refused), _copy_of(generator, make) as plain:
-                return _in_blocks(name, draw, plain, shape, arguments, options)
-        require(name in _SIZE_POSITIONS and name != "choice")
-        sampler = _sampler(name, arguments, options)
-        with _copy_of(generator, make) as plain:
-            # Narrower integers share a word within one call, so its draws can't be cut.
-            require(sampler(plain, 0).itemsize >= 4)
-            return spliced(sampler, plain, make, shape)
+        return _drawn(name, draw, make, generator, arguments, options)
 
     return composed(name, run, draw.pays_from if draw else 4)
+
+
+def _shape_of(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> tuple[int, ...]:
+    if (size := size_of(name, arguments, options)) is None:
+        raise Declined
+    require((shape := checked_shape(size)) and 0 < math.prod(shape) < 2**40)
+    return shape
 
 
 def size_of(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     if (position := _SIZE_POSITIONS.get(name)) is None:
         return arguments
-    return arguments[position] if len(arguments) > position else options.get("size")
+    size = arguments[position] if len(arguments) > position else options.get("size")
+    if size is not None or name in ("choice", *_DRAW_ROWS):
+        return size
+    shapes = [each.shape for each in (*arguments, *options.values()) if isinstance(each, numpy.ndarray)]
+    return (shapes[0] if len(shapes) == 1 else shapes and numpy.broadcast_shapes(*shapes)) or None
 
 
 def composed(name: str, run: Callable[..., Any], pays_from: float, force_deferred: bool = False) -> Composed:
@@ -224,7 +292,7 @@ def _in_blocks(
     name: str, draw: Draw, plain: Any, shape: tuple[int, ...], arguments: tuple[Any, ...], options: Any
 ) -> Any:
     count, most = math.prod(shape), _BLOCK_ON_GPU if _native.is_bound_for_gpu() else _BLOCK
-    if count <= most:
+    if count <= most or not draw.has_large_steps():
         drawn = forward(draw.function, (plain, *arguments), options)
         # NumPy's result is no view. The copy fuses with the work before it.
         return drawn if drawn.flags.owndata else drawn.copy()

@@ -18,7 +18,7 @@ from omnum._composed.registry import (
 from omnum._legacy_state import MT19937_WORDS, get_state, set_state
 from omnum.random import _draws
 from omnum.random._arguments import checked_shape
-from omnum.random._draws import Draw, number
+from omnum.random._draws import Draw
 
 # The legacy integers are C's `long`, which has 32 bits on Windows.
 _LONG = numpy.dtype("long")
@@ -70,11 +70,6 @@ def _random(plain: Any, size: Any) -> Any:
     return units
 
 
-def _uniform(plain: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-    span = number(number(high) - number(low))
-    return low + span * _random(plain, size)
-
-
 def _standard_normal(plain: Any, size: Any) -> Any:
     """By Marsaglia's polar method. A point in the unit circle gives two, of which one may be kept."""
     count = math.prod(shape := checked_shape(size))
@@ -98,17 +93,8 @@ def _standard_normal(plain: Any, size: Any) -> Any:
     )
 
 
-def _normal(plain: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-    require(abs(number(loc)) < 1e300)
-    return loc + _draws.scale(scale) * _standard_normal(plain, size)
-
-
 def _standard_exponential(plain: Any, size: Any) -> Any:
     return -_logs(1 - _random(plain, size))
-
-
-def _exponential(plain: Any, scale: Any = 1.0, size: Any = None) -> Any:
-    return _draws.scale(scale) * _standard_exponential(plain, size)
 
 
 def _below(plain: Any, span: int, size: Any) -> Any:
@@ -142,21 +128,21 @@ def _binomial(plain: Any, n: Any, p: Any, size: Any = None) -> Any:
     return _draws.bernoulli(plain, n, p, size, _random, _LONG)
 
 
-DRAWS = {
-    "random": Draw(_random, (999,)),
-    "random_sample": Draw(_random, (999,)),
-    "rand": Draw(lambda plain, *shape: _random(plain, shape), (999,)),
-    "uniform": Draw(_uniform, (0.3, 2.9, 999)),
-    "standard_normal": Draw(_standard_normal, (998,)),
-    "randn": Draw(lambda plain, *shape: _standard_normal(plain, shape), (998,)),
-    "normal": Draw(_normal, (0.3, 2.9, 998)),
-    "standard_exponential": Draw(_standard_exponential, (999,)),
-    "exponential": Draw(_exponential, (2.9, 999)),
-    "binomial": Draw(_binomial, (1, 0.7, 999)),
-    "randint": Draw(_randint, (-3, 97, 999)),
-    "choice": Draw(_choice, (100, 999)),
-}
 _numpys_random_state = numpy.random.RandomState
+DRAWS = _draws.with_families(
+    {
+        "random": Draw(_random, (999,)),
+        "random_sample": Draw(_random, (999,)),
+        "rand": Draw(lambda plain, *shape: _random(plain, shape), (999,)),
+        "standard_normal": Draw(_standard_normal, (998,)),
+        "randn": Draw(lambda plain, *shape: _standard_normal(plain, shape), (998,)),
+        "standard_exponential": Draw(_standard_exponential, (999,)),
+        "binomial": Draw(_binomial, (1, 0.7, 999)),
+        "randint": Draw(_randint, (-3, 97, 999)),
+        "choice": Draw(_choice, (100, 999)),
+    },
+    _numpys_random_state,
+)
 
 
 @functools.cache

@@ -9,7 +9,6 @@ import numpy
 from omnum import _native
 from omnum._composed.registry import (
     Composed,
-    Declined,
     np,
     ours,
     require,
@@ -17,11 +16,10 @@ from omnum._composed.registry import (
 from omnum._native import Array
 from omnum.random import _draws, _ziggurat
 from omnum.random._arguments import checked_shape, float_dtype
-from omnum.random._draws import Draw, number
-from omnum.random._splicing import spliced
+from omnum.random._draws import Draw
 
 # As for a composed function.
-_PAYS_FROM = 2
+_PAYS_FROM, _ZIGGURAT_PAYS_FROM = 2, 0.5
 # In large sizes. With fewer numbers, the host draws and uploads them in less time than a ziggurat's launches
 # take.
 _LEAST_FOR_GPU_ZIGGURAT = 3
@@ -76,24 +74,6 @@ def _random(bits: Any, size: Any = None, dtype: Any = numpy.float64, out: Any = 
     return drawn if out is None else np.positive(drawn, out=out)
 
 
-@functools.cache
-def _rounds_twice() -> bool:
-    """False where NumPy's compiler has contracted `low + span * u`, which we never do."""
-    units = numpy.random.default_rng(0).random(64)
-    return bool((numpy.random.default_rng(0).uniform(0.25, 3.25, 64) == 0.25 + 3.0 * units).all())
-
-
-def _uniform(bits: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-    low, high = (float(x) if type(x) in (int, float) else ours(x, "biuf").astype(float) for x in (low, high))
-    bounds = numpy.broadcast_shapes(numpy.shape(low), numpy.shape(high))
-    shape = bounds if size is None else checked_shape(size)
-    if not (shape and _rounds_twice()):
-        raise Declined
-    span = high - low
-    require(numpy.broadcast_shapes(bounds, shape) == shape and np.all(np.isfinite(span) & (span >= 0)))
-    return np.ascontiguousarray(low + span * _draw(bits, math.prod(shape), False).reshape(shape))
-
-
 def _integers(plain: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = numpy.int64) -> Any:
     """By Lemire's method: the high half of a product, unless its low half is one that would bias it."""
     low, span, dtype = _draws.integer_range(low, high, dtype)
@@ -128,36 +108,39 @@ def _standard(name: str, plain: Any, size: Any) -> Any:
         if found := _ziggurat.drawn(name, functools.partial(_outputs, before, gives_floats=False), count):
             bits.state = _after(before, found[1], False)
             return found[0].reshape(size)
-    return spliced(getattr(numpy.random.Generator, name), plain, _numpys_default_rng, checked_shape(size))
+    sampler = _ziggurat.host_sampler(name)
+    require(sampler)
+    before = bits.state
+    numbers, (low, high) = sampler(
+        _halves(before["state"]["state"]), _halves(before["state"]["inc"]), checked_shape(size)
+    )
+    bits.state = before | {"state": before["state"] | {"state": high << 64 | low}}
+    return numbers
 
 
-def _normal(plain: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-    require(abs(number(loc)) < 1e300)
-    return loc + _draws.scale(scale) * _standard("standard_normal", plain, size)
-
-
-def _exponential(plain: Any, scale: Any = 1.0, size: Any = None) -> Any:
-    return _draws.scale(scale) * _standard("standard_exponential", plain, size)
-
-
-_DRAWS = {
-    "integers": Draw(_integers, (-3, 3 << 30, 999)),
-    "choice": Draw(_choice, (100, 999)),
-    "binomial": Draw(_binomial, (1, 0.7, 999)),
-    "standard_normal": Draw(functools.partial(_standard, "standard_normal"), (999,), 8),
-    "standard_exponential": Draw(functools.partial(_standard, "standard_exponential"), (999,), 8),
-    "normal": Draw(_normal, (0.3, 2.9, 999), 8),
-    "exponential": Draw(_exponential, (2.9, 999), 8),
-}
 _numpys_default_rng = numpy.random.default_rng
+_DRAWS = _draws.with_families(
+    {
+        "random": Draw(_units, (999,), _PAYS_FROM, lambda: False),
+        "integers": Draw(_integers, (-3, 3 << 30, 999)),
+        "choice": Draw(_choice, (100, 999)),
+        "binomial": Draw(_binomial, (1, 0.7, 999)),
+        **{
+            name: Draw(
+                functools.partial(_standard, name), (9999,), _ZIGGURAT_PAYS_FROM, _native.is_bound_for_gpu
+            )
+            for name in ("standard_normal", "standard_exponential")
+        },
+    },
+    _numpys_default_rng,
+)
 
 
 def method(generator: Any, name: str) -> Composed | None:
     """What to try before the generator's method of that name."""
-    function = {"random": _random, "uniform": _uniform}.get(name)
     bits = generator.bit_generator
     if type(bits) is not numpy.random.PCG64:
         return None
-    if function is None:
+    if name != "random":
         return _draws.entry(generator, name, _DRAWS.get(name), _numpys_default_rng)
-    return _draws.composed(name, functools.partial(function, bits), _PAYS_FROM, force_deferred=True)
+    return _draws.composed(name, functools.partial(_random, bits), _PAYS_FROM, force_deferred=True)

@@ -4,6 +4,9 @@ A draw takes a varying number of words, so nobody knows where those of a later t
 sampler that begins anywhere soon falls in step with the true sequence. So each thread first discards some
 draws, and the one before it draws until it has exactly the state that those have left. If it passes that
 state by, the later threads' numbers are dropped, and drawn again.
+
+With an array for a parameter, a thread must also know which element it begins at. That can be known only of
+a sampler which takes the same count of words for each.
 """
 
 import contextlib
@@ -17,7 +20,7 @@ from typing import Any
 import numpy
 
 from omnum import _native
-from omnum._composed.registry import np
+from omnum._composed.registry import Declined, np
 from omnum._threads import in_threads
 from omnum.random._states import Make, Stream, set_state, spare, state_of, stream_from
 
@@ -28,6 +31,8 @@ Sampler = Callable[[Any, Any], Any]
 # thread.
 _PILOT, _MOST_WORDS = 4096, 64
 _DISCARDED = 1024
+# The same for draws with arrays for parameters. It is wasted if their counts of words differ.
+_SHORT_PILOT = 512
 # Threads begin at multiples of so many words, so that a sampler which always takes a divisor of it is in
 # step.
 _PERIOD = 120
@@ -123,7 +128,53 @@ def spliced(sampler: Sampler, plain: Any, make: Make, shape: tuple[int, ...]) ->
         return np.asarray(sampler(plain, shape))
     for piece in _pieces(sampler, plain, make, count, seconds):
         if done == 0:
-            drawn = np.empty(shape, piece.dtype)
-        drawn.reshape(-1)[done : done + len(piece)] = piece
+            drawn = np.empty(shape + piece.shape[1:], piece.dtype)
+        drawn.reshape(-1, *piece.shape[1:])[done : done + len(piece)] = piece
         done += len(piece)
+    return drawn
+
+
+def _round_by_element(
+    fill: Callable[[Any, slice], None], plain: Any, make: Make, parts: list[slice], rate: int
+) -> tuple[int, bool]:
+    """The element that `plain` has come to, and whether all threads were in step."""
+    starts = [(part.start - parts[0].start) * rate for part in parts]
+    stream = stream_from(state_of(plain), starts[-1])
+    with contextlib.ExitStack() as stack:
+        generators = [stack.enter_context(spare(make, stream.state_at(start))) for start in starts]
+        in_threads([functools.partial(fill, *each) for each in zip(generators, parts, strict=True)])
+        for generator, part, start in zip(generators, parts, starts, strict=True):
+            if stream.place_of(state_of(plain)) != stream.place_of(stream.state_at(start)):
+                return part.start, False
+            set_state(plain, state_of(generator))
+    return parts[-1].stop, True
+
+
+def spliced_by_element(
+    sampler: Callable[[Any, slice], Any], plain: Any, make: Make, shape: tuple[int, ...]
+) -> Any:
+    """As `spliced`, for a sampler that is told which elements to draw."""
+    count, done = math.prod(shape), _SHORT_PILOT
+    if _threads_for(count, 1) == 1:
+        raise Declined
+    stream, start = stream_from(before := state_of(plain), done * _MOST_WORDS), time.perf_counter()
+    pilot = sampler(plain, slice(done))
+    seconds = (time.perf_counter() - start) / done
+    rate = (stream.place_of(state_of(plain)).words - stream.place_of(before).words) / done
+    if not rate.is_integer() or _threads_for(count, seconds) == 1:
+        raise Declined
+    drawn = np.empty(shape, pilot.dtype)
+    on_host = numpy.asarray(drawn).reshape(-1)
+    on_host[:done] = pilot
+
+    def fill(generator: Any, part: slice) -> None:
+        on_host[part] = sampler(generator, part)
+
+    is_in_step = True
+    while is_in_step and (threads := _threads_for(count - done, seconds)) > 1:
+        length = min((count - done) // threads // _PERIOD * _PERIOD, _MOST_PART)
+        parts = [slice(done + i * length, done + (i + 1) * length) for i in range(threads)]
+        done, is_in_step = _round_by_element(fill, plain, make, parts, int(rate))
+    for first in range(done, count, _MOST_PART):
+        fill(plain, slice(first, first + _MOST_PART))
     return drawn

@@ -1,16 +1,18 @@
-"""A `Generator`'s normals and exponentials as array work, for a GPU.
+"""A `Generator`'s normals and exponentials: the tables for the CPU's sampler, and array work for a GPU.
 
 NumPy draws them by Marsaglia and Tsang's ziggurat. Some 98% of its attempts take one word of the stream. The
-others take more, so whether a word begins an attempt depends on all before it. Here every word is tried as a
-beginning. The few long attempts are then gathered, and settle among themselves which of them are real.
+others take more, so whether a word begins an attempt depends on all before it. For a GPU every word is tried
+as a beginning. The few long attempts are then gathered, and settle among themselves which of them are real.
 """
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy
 
+from omnum import _native
 from omnum._composed.registry import np
 from omnum.random import _draws
 
@@ -56,6 +58,20 @@ def _widths(name: str) -> Any:
     return numpy.array(widths)
 
 
+def _inner(edges: Any) -> Any:
+    """A number within the next layer's edge is under the curve. The top layer is number 1, and the base 0."""
+    return numpy.concatenate([edges[-1:], [0], edges[1:-1]])
+
+
+@functools.cache
+def host_sampler(name: str) -> Any:
+    """See src/binding/functions/ziggurat.cpp."""
+    shape, widths = _SHAPES[name], _widths(name)
+    sure_sizes = _inner(widths) / widths * 2.0**shape.size_bits * (1 - _DOUBT)
+    library = os.fsencode(numpy.random._generator.__file__)
+    return _native.ziggurat(library, shape.is_normal, widths.tolist(), sure_sizes.astype("uint64").tolist())
+
+
 def _units(words: Any) -> Any:
     return (words >> 11).astype("int64") * 2.0**-53
 
@@ -96,8 +112,7 @@ def drawn(name: str, stream: Callable[[int], Any], count: int) -> tuple[Any, int
     """So many numbers and the words that they took, or None at any doubt. `stream` gives its first words."""
     shape, widths = _SHAPES[name], _widths(name)
     edges = widths * 2.0**shape.size_bits
-    # A number within the next layer's edge is under the curve. The top layer is number 1, and the base 0.
-    inner = numpy.concatenate([edges[-1:], [0], edges[1:-1]])
+    inner = _inner(edges)
     tried, longest = _draws.enough_for(count, shape.share), 2 * _TAIL_TURNS + 3
     words = stream(tried + longest)
 

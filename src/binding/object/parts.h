@@ -15,6 +15,7 @@ void bind_tuning(nb::module_& module);
 void bind_legacy_draws(nb::module_& module);
 void bind_lent_ufuncs(nb::module_& module);
 void bind_primitives(nb::module_& module);
+void bind_ziggurat(nb::module_& module);
 void bind_interchange(nb::module_& module);
 
 }  // namespace omnum::binding

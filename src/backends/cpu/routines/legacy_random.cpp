@@ -67,11 +67,12 @@ void draw_units(Mt19937& generator, std::span<double> out) {
   }
 }
 
-void take_libm_logs(std::span<double> numbers) {
+void apply_libm(LibmFunction function, std::span<double> numbers) {
   const int threads = threads_for(std::ssize(numbers));
   parallel_for(threads, threads, [&](std::int64_t part, int /*worker*/) {
     const Range own = share(std::ssize(numbers), threads, part);
-    for (std::int64_t i = own.begin; i < own.end; ++i) numbers[i] = std::log(numbers[i]);
+    for (std::int64_t i = own.begin; i < own.end; ++i)
+      numbers[i] = function == LibmFunction::Log ? std::log(numbers[i]) : std::exp(numbers[i]);
   });
 }
 

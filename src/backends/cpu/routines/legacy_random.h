@@ -30,7 +30,8 @@ void draw_integers(Mt19937& generator, long low, std::uint32_t most, std::span<l
 // Each is in [0, 1), and takes two words.
 void draw_units(Mt19937& generator, std::span<double> out);
 
-// Each becomes its logarithm by the C library, whose last bit a vector loop does not always have.
-void take_libm_logs(std::span<double> numbers);
+// Each becomes its logarithm or its exponential by the C library, whose last bit a vector loop does not always have.
+enum class LibmFunction : std::uint8_t { Log, Exp };
+void apply_libm(LibmFunction function, std::span<double> numbers);
 
 }  // namespace omnum::cpu

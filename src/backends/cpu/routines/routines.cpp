@@ -8,6 +8,7 @@
 #include "backends/cpu/interpreter/reducer.h"
 #include "backends/cpu/loops.h"
 #include "backends/cpu/routines/matrix_product.h"
+#include "backends/cpu/routines/pcg64.h"
 #include "backends/cpu/routines/recurrence.h"
 #include "backends/cpu/routines/sort.h"
 #include "backends/cpu/routines/sparse_product.h"
@@ -192,13 +193,10 @@ class Runner {
   template <class T> void generate(const Pcg64& generator, Range part) const {
     T* const out = reinterpret_cast<T*>(result());
     const auto output = [](Wide state) {
-      const auto high = static_cast<std::uint64_t>(state >> 64U);
-      const std::uint64_t bits =
-          std::rotr(high ^ static_cast<std::uint64_t>(state), static_cast<int>(high >> 58U));
       if constexpr (std::is_same_v<T, double>) {
-        return static_cast<double>(static_cast<std::int64_t>(bits >> 11U)) * 0x1p-53;
+        return pcg64_unit(pcg64_output(state));
       } else {
-        return bits;
+        return pcg64_output(state);
       }
     };
     const Pcg64::Leap two = generator.leap(2);
