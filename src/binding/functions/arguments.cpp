@@ -4,6 +4,7 @@
 
 #include "binding/interop/imports.h"
 #include "binding/object/scalars.h"
+#include "runtime/policy.h"
 
 namespace omnum::binding {
 namespace {
@@ -31,6 +32,12 @@ std::string_view text_of(nb::handle object) {
 }
 
 }  // namespace
+
+bool is_small_array(nb::handle object) {
+  if (is_array(object))
+    return policy::is_small(array_of(object).size()) && is_on_host(*array_of(object).buffer);
+  return PyArray_CheckExact(object.ptr()) && policy::is_small(PyArray_SIZE(as_ndarray(object)));
+}
 
 nb::handle Reader::import(nb::object ndarray) {
   const nb::handle array = held_.emplace_back(import_ndarray(std::move(ndarray)));

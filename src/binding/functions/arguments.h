@@ -36,6 +36,9 @@ inline std::optional<std::int64_t> integer_of(nb::handle object) {
   return overflow == 0 ? std::optional(value) : std::nullopt;
 }
 
+// True for a small array of ours that is ready on the host, and for a small ndarray.
+bool is_small_array(nb::handle object);
+
 // Turns objects into operands, and keeps alive what those borrow.
 class Reader {
  public:
@@ -118,6 +121,7 @@ std::span<const NamedNative> math_natives();
 std::span<const NamedNative> indexing_natives();
 std::span<const NamedNative> fourier_natives();
 std::span<const NamedNative> small_matrix_natives();
+std::span<const NamedNative> small_quantile_natives();
 
 // It is also `where` with one argument.
 nb::object nonzero(Reader& read, const Call& call);

@@ -363,8 +363,9 @@ nb::object wrapper_named(const char* name) {
 }
 
 Native find_native(std::string_view name) {
-  for (const auto natives : {creation_natives(), shape_natives(), joining_natives(), math_natives(),
-                             indexing_natives(), fourier_natives(), small_matrix_natives()}) {
+  for (const auto natives :
+       {creation_natives(), shape_natives(), joining_natives(), math_natives(), indexing_natives(),
+        fourier_natives(), small_matrix_natives(), small_quantile_natives()}) {
     const auto found = std::ranges::find(natives, name, &NamedNative::name);
     if (found != natives.end()) return found->native;
   }

@@ -1,4 +1,7 @@
 // Selection, reductions and products.
+#include <algorithm>
+#include <cmath>
+
 #include "array/elementwise.h"
 #include "array/products.h"
 #include "array/views.h"
@@ -182,6 +185,23 @@ nb::object tensordot(Reader& read, const Call& call) {
   return context != nullptr ? wrap(array::tensordot(*context, a, summed[0], b, summed[1])) : nb::object();
 }
 
+// A reduction that skips NaNs is the `plain` one, if a small array has none. Any other call is its composed function's.
+template <Native plain> nb::object without_nans(Reader& read, const Call& call) {
+  if (call.positional == 0 || call.positional > 2 || !is_small_array(call.values[0])) return {};
+  const auto is_shared = [](PyObject* name) {
+    return equals(name, "axis") || equals(name, "keepdims") || equals(name, "ddof");
+  };
+  const Array& a = read.array(call.values[0]);
+  const Context* const context = read.context();
+  if (context == nullptr || context->force_deferred || (a.dtype != DType::F32 && a.dtype != DType::F64) ||
+      a.rank() == 0 || a.size() == 0 || !std::ranges::all_of(call.keywords(), is_shared))
+    return {};
+  const Array largest = array::reduce(*context, Reduction::Max, a, {all_axes(a.rank())});
+  const Scalar found = execute::read_element(*largest.buffer, a.dtype, largest.layout.offset);
+  return std::isnan(a.dtype == DType::F32 ? found.as<float>() : found.as<double>()) ? nb::object()
+                                                                                    : plain(read, call);
+}
+
 constexpr NamedNative kNatives[] = {
     {"where", where},
     {"clip", clip_function},
@@ -197,6 +217,15 @@ constexpr NamedNative kNatives[] = {
     {"amax", extreme<Reduction::Max>},
     {"argmin", search<Reduction::ArgMin>},
     {"argmax", search<Reduction::ArgMax>},
+    {"nansum", without_nans<accumulate<Reduction::Sum>>},
+    {"nanprod", without_nans<accumulate<Reduction::Product>>},
+    {"nanmean", without_nans<accumulate<>>},
+    {"nanvar", without_nans<spread<false>>},
+    {"nanstd", without_nans<spread<true>>},
+    {"nanmin", without_nans<extreme<Reduction::Min>>},
+    {"nanmax", without_nans<extreme<Reduction::Max>>},
+    {"nanargmin", without_nans<search<Reduction::ArgMin>>},
+    {"nanargmax", without_nans<search<Reduction::ArgMax>>},
     {"any", truth<array::any>},
     {"all", truth<array::all>},
     {"count_nonzero", count_nonzero},
