@@ -20,7 +20,7 @@ namespace {
 
 // Compiling a function takes some 10 milliseconds, and starting the generator 100. While an idle processor does that, it
 // costs the program nothing, and a fraction of it is enough to have spent. Else the function must repay it.
-constexpr double kHotSeconds = 0.002, kUrgentSeconds = 0.03;
+constexpr double kHotSeconds = 0.002, kUrgentSeconds = 0.01;
 constexpr double kStartSeconds = 0.015;
 // Longer IR would not be compiled within the time that an exit waits.
 constexpr std::size_t kLongestAwaited = 200'000;
@@ -72,12 +72,16 @@ class Compiler {
     return functions_[function->ir_] = function;
   }
 
-  void charge(const std::shared_ptr<Function>& function, double seconds) {
+  void charge(const std::shared_ptr<Function>& function, double seconds, bool may_crowd) {
     const std::scoped_lock lock(mutex_);
     if (settings().jit == Eagerness::Always) return compile(*function);
     function->seconds_ += seconds;
     seconds_ += seconds;
-    if (function->seconds_ >= (generator_.is_urgent() ? kUrgentSeconds : kHotSeconds) &&
+    if (may_crowd) generator_.note_crowding(seconds);
+    // An earlier run found no idle time for it, and this one would find none either.
+    if (function->was_missed_) generator_.hurry();
+    const bool must_repay = generator_.is_urgent() && !function->was_missed_;
+    if (function->seconds_ >= (must_repay ? kUrgentSeconds : kHotSeconds) &&
         std::exchange(function->queued_by_, this) != this)
       queue_.push_back(function);
     if (seconds_ >= kStartSeconds && !queue_.empty() && !is_working_)
@@ -163,8 +167,8 @@ class Compiler {
 
 std::shared_ptr<Function> Function::of(std::string ir) { return Compiler::get().intern(std::move(ir)); }
 
-void Function::charge(const std::shared_ptr<Function>& function, double seconds) {
-  Compiler::get().charge(function, seconds);
+void Function::charge(const std::shared_ptr<Function>& function, double seconds, bool may_crowd) {
+  Compiler::get().charge(function, seconds, may_crowd);
 }
 
 void Function::install(std::string_view code) {

@@ -25,7 +25,8 @@ class Function : public NonCopyable {
   bool has_failed() const { return has_failed_; }
 
   // Counts time that an interpreter spends in its place. Once that would repay it, it is compiled in the background.
-  static void charge(const std::shared_ptr<Function>& function, double seconds);
+  // `may_crowd` is for work that can take every processor.
+  static void charge(const std::shared_ptr<Function>& function, double seconds, bool may_crowd = false);
 
  private:
   friend class Compiler;

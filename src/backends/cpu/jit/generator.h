@@ -27,6 +27,9 @@ class Generator {
 
   // Until then it has the least priority. It becomes urgent for good, if the program leaves no processor idle.
   bool is_urgent() const { return is_urgent_; }
+  void hurry() { is_urgent_ = true; }
+  // Counts kernels that may have taken every processor, and so have kept the generator from answering.
+  void note_crowding(double seconds) { crowded_seconds_ += seconds; }
 
   // Throws Unavailable if the generator refuses the module, or dies. In the background, it lets forks and the exit by.
   std::string compile(std::string_view module);
@@ -42,6 +45,8 @@ class Generator {
 
   std::optional<system::Channel> channel_;
   std::atomic<bool> is_urgent_;
+  std::atomic<double> crowded_seconds_{0};  // since the last request
+  bool has_least_priority_ = false;
 };
 
 }  // namespace omnum::cpu::jit

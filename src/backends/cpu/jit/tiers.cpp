@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/settings.h"
+#include "runtime/thread_count.h"
 
 namespace omnum::cpu {
 namespace {
@@ -37,8 +38,10 @@ CpuNestPlan::State CpuNestPlan::draft(const LoopNest& nest) const try {
 
 CpuNestPlan::State CpuNestPlan::ask_for_code() const {
   State state = kCompiled;
+  bool may_crowd = thread_count() > 1;  // It counts once for the nest, and not for each of its loops.
   for (const CompiledLoop& loop : compiled_->tile_plan.compiled_loops) {
-    if (loop.function->entry() == nullptr) jit::Function::charge(loop.function, seconds_each_);
+    if (loop.function->entry() == nullptr)
+      jit::Function::charge(loop.function, seconds_each_, std::exchange(may_crowd, false));
     if (loop.function->has_failed() || jit::target() == nullptr) return kStaysInterpreted;
     if (loop.function->entry() == nullptr) state = kAwaitingCode;
   }
