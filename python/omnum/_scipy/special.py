@@ -68,9 +68,10 @@ def attach() -> None:
     special = sys.modules[_MODULE]
     _heed_error_settings(special)
     is_old = sys.modules["scipy"].__version__.startswith("1.13.")
-    lenders = {
-        name: each for name, each in vars(special).items() if not (is_old and name in _ONCE_FORTRAN.split())
-    }
+    unfit = _ONCE_FORTRAN.split() if is_old else []
+    # Older versions give infinity at a pole, where a GPU's function gives NaN.
+    unfit += ["gamma"] * bool(special.gamma(-1.0) == numpy.inf)
+    lenders = {name: each for name, each in vars(special).items() if name not in unfit}
     ufuncs.update(_native.borrow_ufuncs(lenders))
     _add_logsumexp()
     for name in ("softmax", "log_softmax"):
