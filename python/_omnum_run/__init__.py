@@ -28,29 +28,22 @@ def shorten_blas_spin() -> None:
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 
 
-def _start(words: list[str]) -> None:
-    """Does not return for `omnum run`, unless that is to print its usage."""
-    if words[:1] == ["run"]:
+def is_started_as_module() -> bool:
+    """True while `python -m omnum` imports that package, which it does before it runs `__main__`."""
+    return sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv) :][:1] in (["omnum"], ["-momnum"])
+
+
+def main() -> int:
+    """The command. For `omnum run` it does not return, unless that is to print its usage."""
+    if sys.argv[1:2] == ["run"]:
         from _omnum_run import launch
 
-        launch.run(words[1:])
+        launch.run(sys.argv[2:], owns_process=True)
     # A bad variable is found while omnum is imported, before its command line could catch the error.
     show = sys.excepthook
     sys.excepthook = lambda kind, error, trace: (
         print("omnum:", error, file=sys.stderr) if is_bad_setting(error) else show(kind, error, trace)
     )
-
-
-def start_if_main() -> None:
-    """For `python -m omnum`. The launcher may itself import omnum, which must not start it again."""
-    if "_omnum_run.launch" in sys.modules:
-        return
-    if sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv) :][:1] in (["omnum"], ["-momnum"]):
-        _start(sys.argv[1:])
-
-
-def main() -> int:
-    _start(sys.argv[1:])
     from omnum import _cli
 
     return _cli.main()

@@ -1,4 +1,7 @@
-"""`omnum run`: starts a plain interpreter on the program, with startup/sitecustomize.py on its path.
+"""`omnum run`: runs the program, with startup/sitecustomize.py on the path of each interpreter that follows.
+
+A script that comes with no options runs in this interpreter, since to start another takes a sixth as long as
+to import NumPy. Any other program gets a new one.
 
 The words are read by hand. argparse is slow to import, and would take the program's options for ours.
 """
@@ -84,9 +87,6 @@ def _choose_device(command: Command) -> None:
     # To open a GPU twice takes long, so the variable's is only checked if it is misspelt.
     trusted = ("auto", "cpu") if command.own["--device"] else ("auto", "cpu", "gpu", "cuda", "hip", "opencl")
     if family not in trusted or not (number or "0").isdigit():
-        # Under `python -m omnum` that package is at the first line of its import.
-        if not hasattr(sys.modules.get("omnum"), "use"):
-            sys.modules.pop("omnum", None)
         import omnum
 
         omnum.use(os.environ["OMNUM_DEVICE"])
@@ -118,19 +118,30 @@ def _may_be_rewritten(source: bytes) -> bool:
     return has_loops or may_test_types(source)
 
 
-def _is_rewritten(program: list[str]) -> bool:
+def _source_of(program: list[str]) -> bytes | None:
+    """None for a program that only the interpreter itself can run."""
     if program[0] == "-c":
-        return len(program) > 1 and _may_be_rewritten(os.fsencode(program[1]))
+        return os.fsencode(program[1]) if len(program) > 1 else None
     # A pipe could be read only once.
     if not os.path.isfile(program[0]) or not os.access(program[0], os.R_OK):
-        return False
+        return None
     with open(program[0], "rb") as script:
         source = script.read()
     # Python also runs archives and bytecode.
-    return b"\0" not in source and _may_be_rewritten(source)
+    return None if b"\0" in source else source
 
 
-def run(words: list[str]) -> str:
+def _run_here(program: list[str], environment: dict[str, str]) -> None:
+    from _omnum_run import main_module, redirect
+
+    os.environ.update(environment)
+    sys.orig_argv[1:] = program
+    redirect.install()
+    main_module.run_as_main(program)
+    sys.exit()
+
+
+def run(words: list[str], owns_process: bool = False) -> str:
     """Returns only a word that omnum's own parser is to answer: --help, or an option that nobody has."""
     try:
         command = Command(words)
@@ -148,8 +159,12 @@ def run(words: list[str]) -> str:
         program = [os.path.join(_HERE, "startup", "notebook.py"), *program]
         words = [*python, *program]
     else:
+        source = _source_of(program)
+        if owns_process and source is not None and program == words and "numpy" not in sys.modules:
+            _run_here(program, environment)
         # No hook reaches the code that the interpreter compiles by itself.
-        words = [*python, *[os.path.join(_HERE, "startup", "script.py")] * _is_rewritten(program), *program]
+        is_rewritten = source is not None and _may_be_rewritten(source)
+        words = [*python, *[os.path.join(_HERE, "startup", "script.py")] * is_rewritten, *program]
     if command.is_checked:
         from _omnum_run.checking.verdict import check
 

@@ -59,14 +59,16 @@ def test_every_form_of_import_gets_omnum(script, tmp_path):
     assert said == "{True} False numpy\n"
 
 
-@pytest.mark.parametrize("start", [["script.py"], ["-m", "script"]], ids=["script", "module"])
+@pytest.mark.parametrize(
+    "start", [["script.py"], ["-u", "script.py"], ["-m", "script"]], ids=["script", "option", "module"]
+)
 @pytest.mark.parametrize("opening", ["", "type(sys) is numpy.ndarray"], ids=["plain", "rewritten"])
 @pytest.mark.parametrize(
     "ending",
     ["sys.exit(3)", "import broken", "import numpy.nothing", "import old; numpy.ones(2) + numpy.ones(3)"],
 )
 def test_it_runs_as_under_plain_python(start, opening, ending, script):
-    shown = "print(sys.argv, __name__, __file__, sys.path, sorted(globals()))"
+    shown = "print(sys.argv, __name__, __file__, sys.path, sorted(globals()), __spec__ is None, __doc__)"
     script("1 / 0", "broken.py")
     script("import warnings; warnings.warn('it is old', stacklevel=2)", "old.py")
     script(f"import sys, numpy\n{shown}\n{opening}\n{ending}")
@@ -200,6 +202,19 @@ def test_pythons_own_options_and_the_device():
     assert said == "{'mine': True} 1 ['ignore'] ['-c', '-X'] opencl:0\n"
 
 
+@pytest.mark.parametrize("start", [["-m", "omnum"], [str(ROOT / "python/bin/omnum")]])
+@pytest.mark.parametrize("ending", ["", "raise KeyboardInterrupt", "1 +"])
+def test_with_no_options_it_starts_no_second_interpreter(start, ending):
+    program = "import sys; print(sys.argv, sys.orig_argv[1:], sys.path[0], sorted(globals()), __package__)\n"
+    words = ["-c", program + ending, "x"]
+    ours, theirs = run_python(*start, "run", *words, check=False), run_python(*words, check=False)
+    assert (ours.returncode, ours.stdout) == (theirs.returncode, theirs.stdout)
+    assert ours.stderr.splitlines()[-1:] == theirs.stderr.splitlines()[-1:]
+    # The option would not reach another.
+    said = run_python("-X", "mine", *start, "run", "-c", "import sys; print(sys._xoptions)").stdout
+    assert said == "{'mine': True}\n"
+
+
 def test_nothing_is_imported_before_the_program_starts():
     ran = run_python("-X", "importtime", "-m", "omnum", "run", "-c", "pass")
     assert "_omnum_run.launch" in ran.stderr
@@ -269,7 +284,8 @@ def on_a_console_of_its_own(*words):
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **apart)
 
 
-def test_ctrl_c_goes_to_the_program_which_decides_how_to_end(script):
+@pytest.mark.parametrize("options", [[], ["-u"]])
+def test_ctrl_c_goes_to_the_program_which_decides_how_to_end(options, script):
     program = """
         import os, signal, sys, threading, numpy as np, omnum
         def spin(a, most):
@@ -285,12 +301,12 @@ def test_ctrl_c_goes_to_the_program_which_decides_how_to_end(script):
             print("caught", omnum.stats()["jit"]["failed"])
             sys.exit(7)
     """
-    with on_a_console_of_its_own(script(program)) as process:
+    with on_a_console_of_its_own(*options, script(program)) as process:
         assert (process.communicate(timeout=600)[0], process.returncode) == ("caught 0\n", 7)
 
 
 def test_killing_it_kills_the_program():
-    with on_a_console_of_its_own("-c", "import time; print('up', flush=True); time.sleep(9999)") as process:
+    with on_a_console_of_its_own("-uc", "import time; print('up', flush=True); time.sleep(9999)") as process:
         assert process.stdout.readline() == "up\n"
         process.kill()
         assert process.communicate(timeout=600)[0] == ""
@@ -338,7 +354,7 @@ print(np.unique(y[:50_000], axis=0).size + 99_999)
     assert ran.stdout == "100000\n"
     assert re.search(r" 1 +80\.0 .* script\.py:3  y = np\.exp\(x\)", ran.stderr)
     assert all(
-        note in ran.stderr for note in ("fallback to NumPy: unique", "work: export", "What would help most")
+        note in ran.stderr for note in ("fallback to NumPy: unique", "work: read", "What would help most")
     )
     events = json.loads((tmp_path / "omnum-trace.json").read_text())["traceEvents"]
     assert [each["name"] for each in events if each["cat"] == "kernel"] == ["fill, multiply, exp"]

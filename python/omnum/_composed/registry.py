@@ -4,11 +4,10 @@ One raises `Refused` to have NumPy run a call as a fallback, and `Declined` wher
 error is a bug of ours and shows, unless NumPy too raises for that call: then the program gets NumPy's error.
 """
 
-import dataclasses
 import enum
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy
 
@@ -28,8 +27,7 @@ class Devices(enum.Enum):
     HOST = enum.auto()  # It runs NumPy's own code on several threads, or the user's own function.
 
 
-@dataclasses.dataclass(frozen=True)
-class Composed:
+class Composed(NamedTuple):
     """What src/binding/functions/composed.cpp needs to decide on a call, and to make it."""
 
     run: Callable[..., Any]

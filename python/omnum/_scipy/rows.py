@@ -1,6 +1,5 @@
 """How a function of SciPy's becomes a row of the table, and how its own Python code runs on our functions."""
 
-import dataclasses
 import functools
 import sys
 import types
@@ -89,8 +88,8 @@ def add_row(
     how = {"size": size, "growth": growth, "pays_from": pays_from, "devices": devices}
     composes(label, package=module, bits_differ_from_numpy=True, force_deferred=False, **how)(function)  # type: ignore[arg-type]
     qualified = f"{module}.{label}"
-    COMPOSED[qualified] = dataclasses.replace(
-        COMPOSED[qualified], run=_guarded(function, owner is not None), is_foreign=True
+    COMPOSED[qualified] = COMPOSED[qualified]._replace(
+        run=_guarded(function, owner is not None), is_foreign=True
     )
     wrapper = _table.row(qualified, original).wrapper(original)
     setattr(home, name, _wrappers.setdefault(id(original), wrapper) if owner is None else wrapper)

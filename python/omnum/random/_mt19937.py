@@ -1,6 +1,5 @@
 """The legacy functions and `RandomState`. The recurrence is a routine, and all that follows it is fused."""
 
-import dataclasses
 import functools
 import math
 import weakref
@@ -160,7 +159,7 @@ def method(generator: Any, name: str) -> Composed | None:
     # The collector can't see what the native draw holds, and an instance of ours holds its methods.
     holder = generator if type(generator) is _numpys_random_state else weakref.proxy(generator)
     if entry and (draw := _native.legacy_draw(holder, name)) and _native_draw_agrees(name):
-        return dataclasses.replace(entry, compiled=draw)
+        return entry._replace(compiled=draw)
     return entry
 
 
