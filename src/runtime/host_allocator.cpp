@@ -57,9 +57,9 @@ class Pool {
     return *pool;
   }
 
-  // The most recently used block of this size: it is the likeliest to be in a cache. If there is none, the caller will map
-  // one, and idle blocks make room for it.
-  Blocks take(std::size_t bytes) {
+  // The most recently used block of this size: it is the likeliest to be in a cache. If there is none, idle blocks make room
+  // for one. That is made from the pages of one of those if `may_be_resized`, and else the caller will map it.
+  Blocks take(std::size_t bytes, bool may_be_resized) {
     const std::scoped_lock lock(mutex_);
     Blocks taken;
     if (const auto found = std::ranges::find(blocks_, bytes, &Block::bytes); found != blocks_.end()) {
@@ -71,7 +71,10 @@ class Pool {
     }
     in_use_ += bytes;
     most_in_use_ = std::max(most_in_use_, in_use_);
-    if (taken.empty()) trim(most_in_use_ - in_use_ + allowance_);
+    if (!taken.empty()) return taken;
+    const std::size_t room = most_in_use_ - in_use_ + allowance_;
+    if (may_be_resized && held_ > room) taken = resize_nearest(bytes);
+    trim(room);
     return taken;
   }
 
@@ -106,10 +109,27 @@ class Pool {
   }
 
  private:
+  void note_dropped(std::size_t bytes) { held_ -= dropped_[drops_++ % dropped_.size()] = bytes; }
+
+  // For a program whose sizes keep changing, as those of masked arrays do.
+  Blocks resize_nearest(std::size_t bytes) {
+    const auto distance = [&](const Block& each) {
+      return static_cast<double>(std::max(each.bytes, bytes)) /
+             static_cast<double>(std::min(each.bytes, bytes));
+    };
+    Blocks taken;
+    taken.splice(taken.begin(), blocks_, std::ranges::min_element(blocks_, {}, distance));
+    Block& block = taken.front();
+    note_dropped(block.bytes);
+    block = {system::resize_pages(block.pages, block.bytes, bytes), bytes};
+    if (block.pages == nullptr) taken.clear();
+    return taken;
+  }
+
   void trim(std::size_t limit) {
     while (held_ > limit || blocks_.size() > kMostBlocks) {
       system::unmap_pages(blocks_.back().pages, blocks_.back().bytes);
-      held_ -= dropped_[drops_++ % dropped_.size()] = blocks_.back().bytes;
+      note_dropped(blocks_.back().bytes);
       blocks_.pop_back();
     }
   }
@@ -183,7 +203,7 @@ class HeapMemory final : public Memory {
 
 MemoryPtr allocate_host(std::size_t bytes) {
   if (bytes < kSmallestPooled) return std::make_shared<HeapMemory>(bytes);
-  Blocks block = Pool::instance().take(block_size(bytes));
+  Blocks block = Pool::instance().take(block_size(bytes), true);
   return block.empty() ? map_for_pool(block_size(bytes)) : std::make_shared<PooledMemory>(std::move(block));
 }
 
@@ -193,7 +213,7 @@ bool fits_exactly(const Memory& memory, std::size_t bytes) {
 
 MemoryPtr allocate_untouched_zeros(std::size_t bytes) {
   if (bytes < kSmallestPooled) return nullptr;
-  Blocks block = Pool::instance().take(block_size(bytes));
+  Blocks block = Pool::instance().take(block_size(bytes), false);
   if (block.empty()) return map_for_pool(block_size(bytes));
   Pool::instance().give(block);
   return nullptr;

@@ -31,6 +31,9 @@ Path cache_folder();
 // Zeroed pages, huge ones where the system has them. Null if there are none to be had.
 void* map_pages(std::size_t bytes);
 void unmap_pages(void* address, std::size_t bytes);
+// Gives the pages of a mapping to one of another size, which spares the system from zeroing so many. The old mapping is gone,
+// even if the result is null.
+void* resize_pages(void* address, std::size_t bytes, std::size_t new_bytes);
 
 // A copy of machine code at the start of a page. It is written first, and only then made executable.
 class ExecutableCode {

@@ -166,3 +166,24 @@ def test_ten_times_the_steps_take_ten_times_the_work():
     few, many = work(100), work(1000)
     assert many["kernels"] <= 11 * few["kernels"]
     assert many["compiles"] <= few["compiles"] + 8
+
+
+@linux_only("only there can pages be moved")
+def test_blocks_of_changing_sizes_take_the_pages_of_idle_ones():
+    program = """
+        import ctypes, resource, numpy, omnum as np
+        NO_HUGE_PAGES = 41
+        ctypes.CDLL(None).prctl(NO_HUGE_PAGES, 1, 0, 0, 0)
+        sizes = [int(4e6 * 1.13**step) for step in numpy.random.default_rng(0).permutation(12)]
+        faults = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        before = faults()
+        for n in sorted(sizes) + sizes:
+            x = numpy.asarray(np.arange(n) + 1)
+            assert (x[0], x[n // 2], x[-1]) == (1, n // 2 + 1, n)
+            del x
+            if n == max(sizes) and before:
+                assert faults() - before < 0.5 * sum(sizes) * 8 / resource.getpagesize()
+                before = 0
+        assert not numpy.asarray(np.zeros(3_333_333)).any()
+    """
+    run_python(program, OMNUM_DEVICE="cpu")

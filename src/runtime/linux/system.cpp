@@ -51,9 +51,10 @@ Path cache_folder() {
   return home.empty() ? home : home / ".cache/omnum";
 }
 
+constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+
 void* map_pages(std::size_t bytes) {
   // Only aligned stretches get huge pages, so map more and trim both ends.
-  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
   const std::size_t slack = bytes >= kHugePage ? kHugePage : 0;
   void* mapped = mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
@@ -62,13 +63,27 @@ void* map_pages(std::size_t bytes) {
   char* aligned = static_cast<char*>(mapped) + head;
   if (head > 0) munmap(mapped, head);
   munmap(aligned + bytes, slack - head);
-#ifdef MADV_HUGEPAGE
   madvise(aligned, bytes, MADV_HUGEPAGE);
-#endif
   return aligned;
 }
 
 void unmap_pages(void* address, std::size_t bytes) { munmap(address, bytes); }
+
+void* resize_pages(void* address, std::size_t bytes, std::size_t new_bytes) {
+  if (new_bytes < bytes) {
+    unmap_pages(static_cast<char*>(address) + new_bytes, bytes - new_bytes);
+    return address;
+  }
+  // Huge pages move whole only to a place that is aligned, as a new mapping is.
+  void* const place = map_pages(new_bytes);
+  if (place != nullptr && mremap(address, bytes, new_bytes, MREMAP_MAYMOVE | MREMAP_FIXED, place) == place) {
+    if (new_bytes >= kHugePage) madvise(place, new_bytes, MADV_HUGEPAGE);
+    return place;
+  }
+  // The failure may have unmapped `place`, and another thread may have those addresses by now. So it is left as it is.
+  unmap_pages(address, bytes);
+  return nullptr;
+}
 
 ExecutableCode::ExecutableCode(std::string_view code)
     : address_(map_pages(code.size())), bytes_(code.size()) {

@@ -88,6 +88,12 @@ void* map_pages(std::size_t bytes) {
 
 void unmap_pages(void* address, std::size_t /*bytes*/) { VirtualFree(address, 0, MEM_RELEASE); }
 
+// No call moves pages, or frees a part of an allocation.
+void* resize_pages(void* address, std::size_t bytes, std::size_t /*new_bytes*/) {
+  unmap_pages(address, bytes);
+  return nullptr;
+}
+
 ExecutableCode::ExecutableCode(std::string_view code)
     : address_(map_pages(code.size())), bytes_(code.size()) {
   if (address_ == nullptr) throw std::bad_alloc();
