@@ -45,3 +45,9 @@ def run_as_main(program: list[str]) -> None:
             trace = trace.tb_next
         sys.excepthook = lambda kind, value, _: report(kind, value.with_traceback(trace), trace)
         raise
+
+
+# CPython keeps frames in chunks of 16 kB, and maps and unmaps one each time that a call crosses a chunk's
+# end. An import of scikit-learn can do so 17,000 times. A frame that is just over a power of two gets a chunk
+# of twice that size, and the program's frames fit in the rest. Pages that they don't reach cost nothing.
+run_as_main.__code__ = run_as_main.__code__.replace(co_stacksize=1 << 16)
