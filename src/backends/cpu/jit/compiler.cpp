@@ -79,16 +79,15 @@ class Compiler {
     seconds_ += seconds;
     if (may_crowd) generator_.note_crowding(seconds);
     // An earlier run found no idle time for it, and this one would find none either.
-    if (function->was_missed_) generator_.hurry();
-    const bool must_repay = generator_.is_urgent() && !function->was_missed_;
-    if (function->seconds_ >= (must_repay ? kUrgentSeconds : kHotSeconds) &&
+    const bool is_overdue = function->was_missed_ && function->ir_.size() <= kLongestAwaited;
+    if (is_overdue) generator_.hurry();
+    if ((is_overdue || function->seconds_ >= (generator_.is_urgent() ? kUrgentSeconds : kHotSeconds)) &&
         std::exchange(function->queued_by_, this) != this)
       queue_.push_back(function);
-    if (seconds_ >= kStartSeconds && !queue_.empty() && !is_working_)
+    if ((is_overdue || seconds_ >= kStartSeconds) && !queue_.empty() && !is_working_)
       is_working_ = background::run([this] { work(); });
     // A program that is too short for the generator, and is run again, would else never get its code.
-    if (is_working_ && function->was_missed_ && function->ir_.size() <= kLongestAwaited)
-      background::ask_exit_to_wait(true);
+    if (is_working_ && is_overdue) background::ask_exit_to_wait(true);
   }
 
  private:

@@ -14,9 +14,9 @@ namespace {
 // The longest that a fork or the exit waits for us.
 constexpr std::chrono::milliseconds kLongestWait{2};
 // A module takes some 10 milliseconds, and starting the generator 100. A program that has kept every processor busy for so
-// long can spare those. So can one that has run so many seconds of fused kernels, which have saved it as much.
+// long can spare those. So can one that has run so many seconds of fused kernels, which have saved it about as much.
 constexpr std::chrono::milliseconds kIdlePatience{500};
-constexpr double kMostCrowdedSeconds = 0.1;
+constexpr double kMostCrowdedSeconds = 0.05;
 constexpr std::chrono::seconds kPatience{60};
 
 using Length = std::uint32_t;
@@ -56,8 +56,8 @@ const std::string& generator_identity() {
 std::optional<std::string> Generator::exchange(std::string_view module) {
   if (!channel_) {
     has_least_priority_ = !is_urgent_;
-    channel_.emplace(settings().generator,
-                     system::Channel::Options{.has_least_priority = has_least_priority_});
+    channel_ = std::make_unique<system::Channel>(
+        settings().generator, system::Channel::Options{.has_least_priority = has_least_priority_});
   }
   crowded_seconds_ = 0;
   const auto length = static_cast<Length>(module.size());
@@ -68,9 +68,10 @@ std::optional<std::string> Generator::exchange(std::string_view module) {
   const auto end = std::chrono::steady_clock::now() + (has_least_priority_ ? kIdlePatience : kPatience);
   for (; !is_whole(reply); background::checkpoint()) {
     const bool is_late = (last_wait() = std::chrono::steady_clock::now()) > end ||
-                         (has_least_priority_ && crowded_seconds_ > kMostCrowdedSeconds);
+                         (has_least_priority_ && (is_urgent_ || crowded_seconds_ > kMostCrowdedSeconds));
     if (!is_late && channel_->exchange(unsent, reply, kLongestWait)) continue;
-    channel_.reset();
+    // One that gets no processor is slow even to end, so it is waited for last.
+    const std::unique_ptr ending = std::move(channel_);
     if (!is_late || !has_least_priority_) return std::nullopt;
     // A process can't raise its priority again, so another takes its place.
     hurry();

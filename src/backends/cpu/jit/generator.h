@@ -7,6 +7,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -34,7 +35,7 @@ class Generator {
   // Throws Unavailable if the generator refuses the module, or dies. In the background, it lets forks and the exit by.
   std::string compile(std::string_view module);
 
-  bool is_open() const { return channel_.has_value(); }
+  bool is_open() const { return channel_ != nullptr; }
   // Starts its process, and waits until that has loaded LLVM. A failure shows at the next `compile`.
   void open();
   // Ends its process. The next module starts another.
@@ -43,7 +44,7 @@ class Generator {
  private:
   std::optional<std::string> exchange(std::string_view module);
 
-  std::optional<system::Channel> channel_;
+  std::unique_ptr<system::Channel> channel_;
   std::atomic<bool> is_urgent_;
   std::atomic<double> crowded_seconds_{0};  // since the last request
   bool has_least_priority_ = false;
