@@ -142,37 +142,37 @@ template <class T, bool positions> void compress(void* out, int64_t room, const 
     *to = element(i);
     to += value_of(mask[i]) ? 1 : 0;
   };
-  constexpr int kMostToVisit = 24;  // of 64. Past that, to pass over all is quicker.
-  int64_t i = 0;
 #if defined(__AVX512F__)
-  if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
-    for (; i + 8 <= n && end - to >= 8; i += 8) {
-      const auto word = load<std::uint64_t>(mask + i);
-      if (word == 0) continue;
-      const __m128i bytes = _mm_cvtsi64_si128(static_cast<int64_t>(word));
-      const auto chosen = static_cast<__mmask8>(_mm_test_epi8_mask(bytes, bytes));
-      if constexpr (sizeof(T) == 4) {
-        store(to,
-              _mm256_maskz_compress_epi32(chosen, load<__m256i>(static_cast<const T*>(values) + first + i)));
-      } else if constexpr (positions) {
-        store(to, _mm512_maskz_compress_epi64(chosen, __m512i{0, 1, 2, 3, 4, 5, 6, 7} + (first + i)));
-      } else {
-        store(to,
-              _mm512_maskz_compress_epi64(chosen, load<__m512i>(static_cast<const T*>(values) + first + i)));
-      }
-      to += __builtin_popcount(chosen);
-    }
-  }
+  constexpr bool kHasVectors = sizeof(T) == 4 || sizeof(T) == 8;
+#else
+  constexpr bool kHasVectors = false;
 #endif
+  constexpr int kMostToVisit = kHasVectors ? 6 : 24;  // of 64. Past that, to pass over all is quicker.
+  int64_t i = 0;
   for (; i + 64 <= n; i += 64) {
     std::uint64_t bits = bits_of(mask + i);
-    if (~bits == 0 && end - to >= 64) {
+    if (__builtin_popcountll(bits) <= kMostToVisit || end - to < 64) {
+      for (; bits != 0 && to < end; bits &= bits - 1) *to++ = element(i + __builtin_ctzll(bits));
+    } else if constexpr (kHasVectors) {
+#if defined(__AVX512F__)
+#pragma GCC unroll 8
+      for (int64_t at = first + i; at < first + i + 64; at += 8, bits >>= 8U) {
+        const auto chosen = static_cast<__mmask8>(bits);
+        if constexpr (positions) {
+          store(to, _mm512_maskz_compress_epi64(chosen, __m512i{0, 1, 2, 3, 4, 5, 6, 7} + at));
+        } else if constexpr (sizeof(T) == 4) {
+          store(to, _mm256_maskz_compress_epi32(chosen, load<__m256i>(static_cast<const T*>(values) + at)));
+        } else {
+          store(to, _mm512_maskz_compress_epi64(chosen, load<__m512i>(static_cast<const T*>(values) + at)));
+        }
+        to += __builtin_popcount(chosen);
+      }
+#endif
+    } else if (~bits == 0) {
       for (int lane = 0; lane < 64; ++lane) *to++ = element(i + lane);
-    } else if (__builtin_popcountll(bits) > kMostToVisit && end - to >= 64) {
+    } else {
 #pragma GCC unroll 8
       for (int lane = 0; lane < 64; ++lane) take(i + lane);
-    } else {
-      for (; bits != 0 && to < end; bits &= bits - 1) *to++ = element(i + __builtin_ctzll(bits));
     }
   }
   for (; i < n && to < end; ++i) take(i);
