@@ -92,6 +92,7 @@ PROGRAMS = """
     np.broadcast_to(a[0], (5, 3, 4)), np.split(a, 2), np.atleast_3d(a[0]), a.real, a.imag, a.conj(), a.diagonal()
     np.roll(a, 5), np.roll(a.T, -1, 1), np.roll(a, (1, 2, 3), (0, 1, 2)), np.roll(a, (1, 2), 2), np.roll(a[:0], 1, 0)
     np.concatenate([a, a[:1]]), np.concatenate((a.T, a.T), -1), np.concatenate([a, a > 1], None), np.stack([a, a], 2)
+    np.dstack([a, a]), np.dstack((a[0].T, a[1].T)), np.dstack([a[0, 0], a[1, 1]]), np.dstack([1, 2.0])
     np.hstack([a, a]), np.vstack([a[0, 0], a[1]]), np.column_stack([a[0, 0], a[0].T]), np.stack([a.T] * 9)
     np.round(a.real * 1.234, 2), (a.real * 17.5).round(-1), np.around(a.real / 2.0)
     a.reshape(5, -1)

@@ -31,7 +31,7 @@ _NAMES = {
         array_equiv corrcoef cross gradient iscomplex isneginf isposinf isreal kron nan_to_num real_if_close
         linalg.cross
     """,
-    8: "average block dstack linalg.matrix_norm linalg.vector_norm",
+    8: "average block linalg.matrix_norm linalg.vector_norm",
     16: "ediff1d fix linalg.outer linalg.tensordot",
     32: "delete ptp",
     64: "insert",

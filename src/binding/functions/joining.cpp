@@ -41,7 +41,7 @@ std::vector<Array> parts_of(Reader& read, std::span<PyObject* const> objects) {
   return parts;
 }
 
-enum class Stacking : std::uint8_t { Horizontal, Vertical, Columns };
+enum class Stacking : std::uint8_t { Horizontal, Vertical, Columns, Depth };
 
 template <Stacking how> nb::object stacked(Reader& read, const Call& call) {
   if (call.size() != 1 || call.positional != 1 || !is_list_or_tuple(call.values[0])) return {};
@@ -52,8 +52,10 @@ template <Stacking how> nb::object stacked(Reader& read, const Call& call) {
   if (context == nullptr || parts.empty()) return {};
   for (Array& part : parts) {
     if (how != Stacking::Horizontal && part.rank() == 1)
-      part.layout = array::with_new_axis(part.layout, how == Stacking::Vertical ? 0 : 1);
+      part.layout = array::with_new_axis(part.layout, how == Stacking::Columns ? 1 : 0);
+    if (how == Stacking::Depth && part.rank() == 2) part.layout = array::with_new_axis(part.layout, 2);
   }
+  if (how == Stacking::Depth) return wrap(array::concatenate(*context, parts, 2));
   return wrap(array::concatenate(*context, parts, how == Stacking::Vertical || parts[0].rank() == 1 ? 0 : 1));
 }
 
@@ -73,9 +75,13 @@ nb::object append(Reader& read, const Call& call) {
 }
 
 constexpr NamedNative kNatives[] = {
-    {"concatenate", joined<array::concatenate>},  {"stack", joined<array::stack>},
-    {"hstack", stacked<Stacking::Horizontal>},    {"vstack", stacked<Stacking::Vertical>},
-    {"column_stack", stacked<Stacking::Columns>}, {"append", append},
+    {"concatenate", joined<array::concatenate>},
+    {"stack", joined<array::stack>},
+    {"hstack", stacked<Stacking::Horizontal>},
+    {"vstack", stacked<Stacking::Vertical>},
+    {"column_stack", stacked<Stacking::Columns>},
+    {"dstack", stacked<Stacking::Depth>},
+    {"append", append},
 };
 
 }  // namespace
