@@ -20,6 +20,8 @@ from omnum._composed.registry import (
 
 # A product with a side under this is bound by memory, and a fused sum needs no copy of its operands.
 _LEAST_SIDE = 4
+# The work of a step of NumPy's, in an inner loop that is shorter than this and in one that is not.
+_LEAST_LONG_LOOP, _SHORT_STEP, _LONG_STEP = 8, 2, 0.25
 # They stand for the axes of an ellipsis, from the last.
 _SPARE_LABELS = "".join(map(chr, range(0x100, 0x140)))
 
@@ -137,8 +139,16 @@ def _numpy_layout(subscripts: str, operands: tuple[Any, ...], optimize: Any) -> 
 
 
 @functools.lru_cache(256)
-def _steps(subscripts: str, *shapes: tuple[int, ...]) -> int:
-    return math.prod(_extents(_parse(subscripts, list(map(len, shapes)))[0], shapes).values())
+def _numpys_work(subscripts: str, *shapes: tuple[int, ...]) -> float:
+    inputs, output = _parse(subscripts, list(map(len, shapes)))
+    extents = _extents(inputs, shapes)
+    # Its inner loop takes the summed axes in which all operands end, or else a last axis.
+    ends = itertools.takewhile(
+        lambda labels: len(set(labels)) == 1, zip(*map(reversed, inputs), strict=False)
+    )
+    run = math.prod(extents[labels[0]] for labels in ends if labels[0] not in output)
+    run = max(run, *(extents[labels[-1]] for labels in inputs if labels), 1)
+    return math.prod(extents.values()) * (_SHORT_STEP if run < _LEAST_LONG_LOOP else _LONG_STEP)
 
 
 def _extents(inputs: list[str], shapes: Any) -> dict[str, int]:
@@ -151,8 +161,8 @@ def _extents(inputs: list[str], shapes: Any) -> dict[str, int]:
 
 @composes(
     "einsum",
-    size=lambda subscripts, *operands, **_: _steps(subscripts, *[x.shape for x in operands]),
-    pays_from=16,
+    size=lambda subscripts, *operands, **_: _numpys_work(subscripts, *[x.shape for x in operands]),
+    pays_from=4,
     bits_differ_from_numpy=True,
 )
 def _einsum(subscripts: Any, /, *given: Any, optimize: Any = False) -> Any:
