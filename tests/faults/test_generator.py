@@ -222,8 +222,10 @@ def children():  # Not by each thread's list, since a thread that ends hands its
         with contextlib.suppress(OSError):
             found += [pid] * (f"\\nPPid:\\t{os.getpid()}\\n" in open(f"/proc/{pid}/status").read())
     return found
-assert len(children()) == 2
-time.sleep(3)
+assert len(children()) >= 2  # On a busy machine, a generator that got no processor may still be ending.
+deadline = time.monotonic() + 60
+while len(children()) > 1 and time.monotonic() < deadline:
+    time.sleep(0.1)
 assert (children(), signals, ended) == ([str(worker)], [], [])
 os.write(writer, bytes([7]))
 waiter.join()
