@@ -131,13 +131,13 @@ def _source_of(program: list[str]) -> bytes | None:
     return None if b"\0" in source else source
 
 
-def _run_here(program: list[str], environment: dict[str, str]) -> None:
+def _run_here(program: list[str], is_rewritten: bool, environment: dict[str, str]) -> None:
     from _omnum_run import main_module, redirect
 
     os.environ.update(environment)
     sys.orig_argv[1:] = program
     redirect.install()
-    main_module.run_as_main(program)
+    main_module.run_as_main(program, is_rewritten)
     sys.exit()
 
 
@@ -160,10 +160,10 @@ def run(words: list[str], owns_process: bool = False) -> str:
         words = [*python, *program]
     else:
         source = _source_of(program)
-        if owns_process and source is not None and program == words and "numpy" not in sys.modules:
-            _run_here(program, environment)
-        # No hook reaches the code that the interpreter compiles by itself.
         is_rewritten = source is not None and _may_be_rewritten(source)
+        if owns_process and source is not None and program == words and "numpy" not in sys.modules:
+            _run_here(program, is_rewritten, environment)
+        # No hook reaches the code that the interpreter compiles by itself.
         words = [*python, *[os.path.join(_HERE, "startup", "script.py")] * is_rewritten, *program]
     if command.is_checked:
         from _omnum_run.checking.verdict import check

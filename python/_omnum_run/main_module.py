@@ -1,4 +1,4 @@
-"""Runs a script, or the code of -c, as Python itself would, but rewritten: see type_tests.py."""
+"""Runs a script, or the code of -c, as Python itself would, but perhaps rewritten: see type_tests.py."""
 
 import os
 import sys
@@ -16,7 +16,7 @@ def _emptied_main() -> dict[str, object]:
     return namespace
 
 
-def run_as_main(program: list[str]) -> None:
+def run_as_main(program: list[str], is_rewritten: bool = True) -> None:
     """`program` is the script, or -c and its code; and then the arguments."""
     namespace = _emptied_main()
     sys.argv[:] = program
@@ -35,7 +35,10 @@ def run_as_main(program: list[str]) -> None:
     if not getattr(sys.flags, "safe_path", False):
         sys.path[0] = folder
     try:
-        exec(type_tests.compile_users(source, path), namespace)
+        if is_rewritten:
+            exec(type_tests.compile_users(source, path), namespace)
+        else:
+            exec(type_tests.compile_plainly(source, path, "exec", 0, True), namespace)
     except SystemExit:
         raise
     except BaseException as error:
