@@ -80,11 +80,12 @@ def test_a_line_has_its_cause_and_its_remedy(statement, cause, remedy, tmp_path,
     [
         ("scipy.linalg.eigh(points)", "scipy.linalg.eigh"),
         ("scipy.spatial.distance.cdist(points, points, 'canberra')", "scipy.spatial.distance.cdist"),
-        ("scipy.spatial.cKDTree(points).query(points + 1)", "compiled code of scipy.spatial"),
+        ("scipy.spatial.cKDTree(points).query(others)", "compiled code of scipy.spatial"),
     ],
 )
 def test_a_librarys_time_has_its_functions_name_and_no_remedy(statement, name):
-    names = {"scipy": scipy, "points": numpy.random.default_rng(0).random((300, 300))}
+    points = numpy.random.default_rng(0).random((300, 300))
+    names = {"scipy": scipy, "points": points, "others": points + 1}
     with np.profile() as profile:
         exec(compile(f"for _ in range(3): {statement}", "program.py", "exec"), names)
     assert "np.array" not in profile.report()
