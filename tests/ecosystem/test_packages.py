@@ -91,7 +91,8 @@ def test_a_second_run_rewrites_nothing(run, tmp_path, monkeypatch):
     program = "import sys, single; print(single.answer, any('_syntax' in name for name in sys.modules))"
 
     def outcome():
-        return run("run", "-c", program, PYTHONDONTWRITEBYTECODE="1").stdout.split()
+        # A loop that is forced to compile has its syntax read in every run.
+        return run("run", "-c", program, PYTHONDONTWRITEBYTECODE="1", OMNUM_LOOPS_TEST="").stdout.split()
 
     assert [outcome(), outcome()] == [["True", "True"], ["True", "False"]]
     folder = tmp_path / "cache/kernels/modules"

@@ -265,7 +265,7 @@ def test_workers_share_the_processors(script):
         import multiprocessing, numpy, omnum
         def threads(barrier):
             barrier.wait()
-            print(omnum._native.thread_count(), flush=True)
+            print(f"{omnum._native.thread_count()} ", end="", flush=True)  # In one write, since both write at once.
             barrier.wait()
         if __name__ == "__main__":
             print(omnum._native.thread_count(), flush=True)
