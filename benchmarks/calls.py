@@ -32,7 +32,7 @@ class Group(NamedTuple):
 def read_groups(text: str) -> dict[str, Group]:
     """`[name sizes]` opens a group. Its lines that start with `>` run first, given `np` and a size `n`."""
     groups = {}
-    for head, body in re.findall(r"^\[(.*)\]\n((?:[^[].*\n|\n)*)", text, re.MULTILINE):
+    for head, body in re.findall(r"^\[(.*)\]\n((?:[^[\n].*\n|\n)*)", text, re.MULTILINE):
         name, *sizes = head.split()
         lines = list(filter(None, body.splitlines()))
         setup = "\n".join(line[2:] for line in lines if line.startswith(">"))
@@ -42,7 +42,8 @@ def read_groups(text: str) -> dict[str, Group]:
 
 def _loop(code: Any, names: dict[str, Any], seconds: float) -> float:
     times: list[float] = []
-    while len(times) < _LEAST_CALLS or sum(times) < seconds:
+    end = time.perf_counter() + seconds
+    while len(times) < _LEAST_CALLS or time.perf_counter() < end:
         start = time.perf_counter()
         result = eval(code, names)
         omnum.synchronize()

@@ -25,6 +25,10 @@ def test_it_prints_a_ratio_for_each_size_and_notices_a_difference(tmp_path):
     assert "there is no group 'c'" in run("c").stderr
 
 
+def test_a_blank_line_does_not_hide_the_next_group():
+    assert list(read_groups("[a 1]\nx\n\n[b 2]\ny\n")) == ["a", "b"]
+
+
 @pytest.mark.parametrize("name", GROUPS)
 def test_each_call_runs_and_is_in_the_manual(name):
     names, manual = {"np": numpy, "n": GROUPS[name].sizes[0]}, (ROOT / "docs/performance.md").read_text()

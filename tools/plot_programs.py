@@ -10,14 +10,14 @@ DOCS = Path(__file__).parents[1] / "docs"
 # A row opens with a link to the program, and ends in four ratios: steady and whole, at each of two sizes.
 ROW = re.compile(r"^\| \[([^]]+)\].*" + r"\| ([\d.]+)x " * 4 + r"\|$", re.MULTILINE)
 SIZES = ("at its author's size", "at a larger size")
-TICKS = (1, 2, 3, 5, 10, 20)
+TICKS = (1, 2, 3, 5, 10, 20, 50)
 
 
 def main() -> None:
     table = ROW.findall((DOCS / "performance.md").read_text())
     rows = sorted(table, key=lambda row: float(row[1]) * float(row[3]))
     names = [row[0] for row in rows]
-    figure = Figure(figsize=(10, 4.6), layout="constrained")
+    figure = Figure(figsize=(10, 7.5), layout="constrained")
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
     for panel, title, column in zip(panels, ("The main loop", "The whole process"), (1, 2), strict=True):
         for size, marker, offset in zip(SIZES, "oD", (0, 2), strict=True):

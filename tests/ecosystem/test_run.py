@@ -265,7 +265,8 @@ def test_workers_share_the_processors(script):
         import multiprocessing, numpy, omnum
         def threads(barrier):
             barrier.wait()
-            print(f"{omnum._native.thread_count()} ", end="", flush=True)  # In one write, since both write at once.
+            # In one write, since both write at once.
+            print(f"{omnum._native.thread_count()} ", end="", flush=True)
             barrier.wait()
         if __name__ == "__main__":
             print(omnum._native.thread_count(), flush=True)
