@@ -17,8 +17,10 @@ import omnum
 from omnum._bench.timing import difference, parts_of
 
 # Seconds. A loop of omnum's first runs for long enough to have its kernels compiled.
-_TIMED, _SETTLING = 0.06, 0.25
+_TIMED, _SETTLING = 0.03, 0.25
 _LEAST_CALLS = 3
+# The two take turns so many times, since a shared machine has slow spells.
+_ROUNDS = 3
 # Of the largest element. It allows for sums of float32.
 _TOLERANCE = 1e-4
 
@@ -52,13 +54,18 @@ def _loop(code: Any, names: dict[str, Any], seconds: float) -> float:
     return statistics.median(times)
 
 
-def _measure(np: Any, setup: str, call: str, size: int) -> tuple[float, list[Any]]:
-    """The seconds of a call, and the results of the first."""
-    names, code = {"np": np, "n": size}, compile(call, call, "eval")
-    exec(setup, names)
-    results = [numpy.array(each) for each in parts_of(eval(code, names))]
-    _loop(code, names, _SETTLING * (np is omnum))
-    return _loop(code, names, _TIMED), [each.astype(int) if each.dtype == bool else each for each in results]
+def _measure(setup: str, call: str, size: int) -> tuple[float, float]:
+    """The speed-up of a call, and the difference between the results of its first."""
+    code, results = compile(call, call, "eval"), []
+    sides = [{"np": np, "n": size} for np in (numpy, omnum)]
+    for names in sides:
+        exec(setup, names)
+        parts = map(numpy.array, parts_of(eval(code, names)))
+        results.append([each.astype(int) if each.dtype == bool else each for each in parts])
+    _loop(code, sides[1], _SETTLING)
+    rounds = [[_loop(code, names, _TIMED) for names in sides] for _ in range(_ROUNDS)]
+    theirs, ours = map(min, zip(*rounds, strict=True))
+    return theirs / ours, difference(results[1], results[0])
 
 
 def print_table(group: Group) -> bool:
@@ -69,9 +76,8 @@ def print_table(group: Group) -> bool:
     for call in group.calls:
         cells = []
         for size in group.sizes:
-            (theirs, expected), (ours, got) = (_measure(np, group.setup, call, size) for np in (numpy, omnum))
-            all_agree &= (agrees := difference(got, expected) <= _TOLERANCE)
-            ratio = theirs / ours
+            ratio, error = _measure(group.setup, call, size)
+            all_agree &= (agrees := error <= _TOLERANCE)
             cells.append(
                 f"{ratio:.{0 if ratio >= 9.95 else 1 if ratio >= 0.995 else 2}f}x" + " DIFFERS" * (not agrees)
             )

@@ -57,6 +57,11 @@ def _is_known() -> bool:
     )
 
 
+def spare_address(generator: Any) -> int:
+    """0 if it is not known."""
+    return id(generator) + spare_offset() if _is_known() else 0
+
+
 def get_state(generator: Any) -> Any:
     """As NumPy's gives it with `legacy=False`."""
     if not _is_known():

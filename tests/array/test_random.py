@@ -124,7 +124,7 @@ def test_large_draws_in_any_order_have_numpys_numbers_and_state(make, calls, thr
                 want, got = (eval(f"g.{call}", {"g": g, "n": n, "np": np}) for np, g in generators.items())
                 assert_same(got, want)
             assert got.flags.owndata or "float32" in call
-            is_sampler = call.startswith("randint" if make == "RandomState" else "standard_")
+            is_sampler = call.startswith(("randint", "randn", "standard_"))
             assert change["kernels"] > 0 or threads == 1 or is_sampler, call
             small = order.choice(["standard_normal(1)", "bytes(4)", "random(624)"])
             want, got = (eval(f"g.{small}", {"g": g}) for g in generators.values())
@@ -146,11 +146,16 @@ def test_single_draws_have_numpys_numbers_types_and_errors():
         random(); rand(); rand(2, 3); uniform(); uniform(-1, 2.5); uniform(3, 1, 4); uniform(0, 1e999); randn(); random(-1)
         randint(9); randint(np.int64(3), 2**32 + 3); randint(1); randint(0); randint(2**40); randint(-4, 9, (2, 700))
         choice(5); choice(np.arange(4.0)); choice(np.arange(4), (2, 2), True); choice(5, 3, False); choice([2, 3]); rand(0)
+        randn(3); randn(2, 313); normal(); normal(1, 2.5); normal(0, -0.0); normal(0, -1, 2); normal(scale=0, size=5); randn(0)
+        standard_normal(); standard_normal((1, 1)); normal(np.nan, np.inf, 3); randn(-1); randn(1.5); standard_normal(20_001)
+        lognormal(0, 1, 40_001); normal(np.arange(40_000), 2); choice(3, 40_000, p=[0.5, 0.25, 0.25]); standard_gamma(0.5)
+        exponential(); exponential(2.5, 20_000); exponential(0, 2); exponential(-1); standard_exponential(3)
     """)  # noqa: E501
     generators = {np: np.random.RandomState(8) for np in (numpy, omnum)}
     for call in numpy.random.default_rng(0).choice(calls, 1500):
         want, got = (outcome(eval, f"g.{call}", {"g": g, "np": np}) for np, g in generators.items())
         assert_same(got, want)
+    assert_same(*(g.get_state()[1:] for g in generators.values()))
 
 
 def test_single_draws_follow_a_new_global_bit_generator():
@@ -166,7 +171,7 @@ def test_single_draws_follow_a_new_global_bit_generator():
 def test_the_global_functions_are_quicker_too_and_heed_a_change_of_stream(monkeypatch):
     omnum.random.seed(1)
     with counting() as change:
-        assert_same(omnum.random.randn(300_001), numpy.random.RandomState(1).randn(300_001))
+        assert_same(omnum.random.normal(1, 2, 300_001), numpy.random.RandomState(1).normal(1, 2, 300_001))
     assert change["kernels"] > 0
 
     changed = _mt19937.DRAWS["random"]._replace(

@@ -48,6 +48,8 @@ _TAIL = 1 << 16
 # The steps of a draw take up to 40 bytes for each number, so a large one is made a block at a time. A GPU's
 # blocks are larger, since each ends in a wait.
 _BLOCK, _BLOCK_ON_GPU = 1 << 19, 1 << 23
+# A choice by weights takes NumPy so many times as long as one without, so it is ours from a smaller size.
+_COST_OF_WEIGHTS = 4
 # NumPy's versions round a Bernoulli trial's threshold in different ways, which agree within this.
 _THRESHOLD_DOUBT = 1e-15
 
@@ -283,7 +285,10 @@ def size_of(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> A
 def composed(name: str, run: Callable[..., Any], pays_from: float, force_deferred: bool = False) -> Composed:
     def count(*arguments: Any, **options: Any) -> int:
         size = size_of(name, arguments, options)
-        return -1 if size is None else size if type(size) is int else math.prod(checked_shape(size))
+        if size is None:
+            return -1
+        has_weights = name == "choice" and (len(arguments) > 3 or options.get("p") is not None)
+        return (size if type(size) is int else math.prod(checked_shape(size))) * _COST_OF_WEIGHTS**has_weights
 
     return Composed(judged(run), Growth.DRAW, estimating(count), pays_from, force_deferred=force_deferred)
 

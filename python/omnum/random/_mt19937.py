@@ -1,4 +1,7 @@
-"""The legacy functions and `RandomState`. The recurrence is a routine, and all that follows it is fused."""
+"""The legacy functions and `RandomState`. The recurrence is a routine, and all that follows it is fused.
+
+On the CPU, draws that reject numbers or take logarithms are quicker as loops: see legacy_draws.cpp.
+"""
 
 import functools
 import math
@@ -14,7 +17,7 @@ from omnum._composed.registry import (
     np,
     require,
 )
-from omnum._legacy_state import MT19937_WORDS, get_state, set_state
+from omnum._legacy_state import MT19937_WORDS, get_state, set_state, spare_address
 from omnum.random import _draws
 from omnum.random._arguments import checked_shape
 from omnum.random._draws import Draw
@@ -53,12 +56,16 @@ class _Stream:
         set_state(self._plain, self.state | {"state": {"key": key, "pos": end - block}} | changes)
 
 
-def _logs(temporary: Any) -> Any:
-    """On the CPU they have NumPy's bits, which are the C library's."""
-    if _native.is_bound_for_gpu():
-        return np.log(temporary)
-    _native.take_libm_logs(temporary)
-    return temporary
+def _native_draw(generator: Any, name: str) -> Any:
+    """None if there is none. It gives NotImplemented for a call that it leaves."""
+    # The collector can't see what the native draw holds, and an instance of ours holds its methods.
+    holder = generator if type(generator) is _numpys_random_state else weakref.proxy(generator)
+    return _native.legacy_draw(holder, name, spare_address(generator))
+
+
+def _on_host(plain: Any, name: str, *arguments: Any) -> Any:
+    require((numbers := _native_draw(plain, name)(*arguments)) is not NotImplemented)
+    return numbers
 
 
 def _random(plain: Any, size: Any) -> Any:
@@ -71,6 +78,8 @@ def _random(plain: Any, size: Any) -> Any:
 
 def _standard_normal(plain: Any, size: Any) -> Any:
     """By Marsaglia's polar method. A point in the unit circle gives two, of which one may be kept."""
+    if not _native.is_bound_for_gpu():
+        return _on_host(plain, "standard_normal", size)
     count = math.prod(shape := checked_shape(size))
     before = get_state(plain)
     kept = before["has_gauss"]
@@ -83,7 +92,7 @@ def _standard_normal(plain: Any, size: Any) -> Any:
     x, y = x[is_inside], y[is_inside]
     tries = _draws.tries_until(is_inside, pairs, len(x))
     x, y = x[:pairs], y[:pairs]
-    scale = np.sqrt(-2 * _logs(x * x + y * y) / (x * x + y * y))
+    scale = np.sqrt(-2 * np.log(x * x + y * y) / (x * x + y * y))
     normals = np.stack([scale * y, scale * x], 1).reshape(-1)
     has_spare = (count - kept) % 2
     stream.advance(4 * tries, has_gauss=has_spare, gauss=float(normals[-1]) if has_spare else 0.0)
@@ -93,7 +102,9 @@ def _standard_normal(plain: Any, size: Any) -> Any:
 
 
 def _standard_exponential(plain: Any, size: Any) -> Any:
-    return -_logs(1 - _random(plain, size))
+    if not _native.is_bound_for_gpu():
+        return _on_host(plain, "standard_exponential", size)
+    return -np.log(1 - _random(plain, size))
 
 
 def _below(plain: Any, span: int, size: Any) -> Any:
@@ -114,9 +125,7 @@ def _randint(plain: Any, low: Any, high: Any = None, size: Any = None, dtype: An
     low, span, dtype = _draws.integer_range(low, high, _LONG if dtype is int else dtype)
     if _native.is_bound_for_gpu():
         return _below(plain, span, size).astype(dtype) + low
-    draw = _native.legacy_draw(plain, "randint")
-    require(draw and (values := draw(low, low + span, size)) is not NotImplemented)
-    return values.astype(dtype, copy=False)
+    return _on_host(plain, "randint", low, low + span, size).astype(dtype, copy=False)
 
 
 def _choice(plain: Any, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
@@ -133,9 +142,9 @@ DRAWS = _draws.with_families(
         "random": Draw(_random, (999,)),
         "random_sample": Draw(_random, (999,)),
         "rand": Draw(lambda plain, *shape: _random(plain, shape), (999,)),
-        "standard_normal": Draw(_standard_normal, (998,)),
+        "standard_normal": Draw(_standard_normal, (998,), 1, _native.is_bound_for_gpu),
         "randn": Draw(lambda plain, *shape: _standard_normal(plain, shape), (998,)),
-        "standard_exponential": Draw(_standard_exponential, (999,)),
+        "standard_exponential": Draw(_standard_exponential, (999,), 1, _native.is_bound_for_gpu),
         "binomial": Draw(_binomial, (1, 0.7, 999)),
         "randint": Draw(_randint, (-3, 97, 999)),
         "choice": Draw(_choice, (100, 999)),
@@ -145,21 +154,27 @@ DRAWS = _draws.with_families(
 
 
 @functools.cache
-def _native_draw_agrees(name: str) -> bool:
-    """False if this NumPy has changed its stream, or its compiler has contracted a product and a sum."""
-    ours, numpys, sample = _numpys_random_state(0), _numpys_random_state(0), DRAWS[name].sample
-    draw = _native.legacy_draw(ours, name)
-    got = draw(*sample) if draw else NotImplemented
-    expected = getattr(numpys, name)(*sample)
-    return got is not NotImplemented and got.tobytes() == expected.tobytes() and ours.rand() == numpys.rand()
+def _agreeing_native_draws() -> set[str]:
+    """One differs if this NumPy has changed its stream, or has contracted a product and a sum."""
+    ours, numpys = _numpys_random_state(0), _numpys_random_state(0)
+
+    def agrees(name: str, sample: tuple[Any, ...]) -> bool:
+        if (draw := _native_draw(ours, name)) is None:
+            return False
+        for generator in ours, numpys:
+            generator.seed(0)
+        got, expected = draw(*sample), getattr(numpys, name)(*sample)
+        if got is NotImplemented:
+            return False
+        return bool(got.tobytes() == expected.tobytes() and ours.rand() == numpys.rand())
+
+    return {name for name, draw in DRAWS.items() if agrees(name, draw.sample)}
 
 
 def method(generator: Any, name: str) -> Composed | None:
     entry = _draws.entry(generator, name, DRAWS.get(name), _numpys_random_state)
-    # The collector can't see what the native draw holds, and an instance of ours holds its methods.
-    holder = generator if type(generator) is _numpys_random_state else weakref.proxy(generator)
-    if entry and (draw := _native.legacy_draw(holder, name)) and _native_draw_agrees(name):
-        return entry._replace(compiled=draw)
+    if entry and name in _agreeing_native_draws():
+        return entry._replace(compiled=_native_draw(generator, name))
     return entry
 
 

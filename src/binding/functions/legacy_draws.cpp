@@ -2,6 +2,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 #include <cmath>
 #include <cstring>
@@ -19,13 +20,17 @@
 namespace omnum::binding {
 namespace {
 
-// From so many times the large size on, floats are quicker as kernels, which fuse, and so are integers on a GPU: see random/_mt19937.py.
+// From so many times the large size on, uniform floats and the scaling of others are quicker as kernels, which fuse. So are integers
+// on a GPU: see random/_mt19937.py.
 constexpr std::int64_t kFusedFrom = 4;
 
 // A RandomState and its present bit generator, which a program may replace.
 class Generator {
  public:
-  explicit Generator(nb::object plain) : plain_(std::move(plain)) {}
+  Generator(nb::object plain, cpu::SpareNormal* spare) : plain_(std::move(plain)), spare_(spare) {}
+
+  // It lies in the RandomState, and is guarded by the same lock as the state. Null if its place is not known.
+  cpu::SpareNormal* spare() const { return spare_; }
 
   // Runs `draw` on the state, under NumPy's lock. False, with nothing drawn, if the bits are not MT19937's.
   template <class Draw> bool with_state(const Draw& draw) {
@@ -64,6 +69,7 @@ class Generator {
 
   nb::object plain_, bits_, acquire_, release_;
   cpu::Mt19937* state_ = nullptr;
+  cpu::SpareNormal* spare_;
 };
 
 // Without a shape it gives a Python number. `fill` takes the state and the elements.
@@ -91,15 +97,39 @@ std::optional<Dims> shape_of(Reader& read, nb::handle size) {
   return is_given(size) ? std::optional(read.integers(size)) : std::nullopt;
 }
 
-nb::object units(Generator& generator, Reader& read, const std::optional<Dims>& shape, double low = 0,
-                 double span = 1) {
-  if (read.is_refused()) return {};
+std::optional<Dims> extents_of(Reader& read, const Call& call) {
+  read.require(call.names == nullptr && call.size() <= kMaxRank);
+  if (call.size() == 0 || read.is_refused()) return std::nullopt;
+  Dims shape;
+  for (PyObject* extent : std::span(call.values, call.size())) shape.push_back(read.integer(extent, 0));
+  return shape;
+}
+
+double number_of(Reader& read, nb::handle given, double otherwise) {
+  if (given && PyFloat_Check(given.ptr())) return PyFloat_AS_DOUBLE(given.ptr());
+  return given ? static_cast<double>(read.integer(given, 0)) : otherwise;
+}
+
+enum class Standard : std::uint8_t { Uniform, Normal, Exponential };
+
+bool is_for_kernels(std::int64_t count, bool takes_logarithms, bool is_scaled) {
+  if (policy::is_large(count / kFusedFrom) && (is_scaled || !takes_logarithms)) return true;
+  return takes_logarithms && policy::is_large(count) &&
+         dispatch::likely_gpu(current_context(false)) != nullptr;
+}
+
+// Each is `offset + scale * x` for a standard draw, or `x` itself without a scale.
+nb::object floats(Standard kind, Generator& generator, Reader& read, const std::optional<Dims>& shape,
+                  double offset = 0, std::optional<double> scale = std::nullopt) {
+  if (read.is_refused() || (kind == Standard::Normal && generator.spare() == nullptr)) return {};
   if (shape) array::check_shape(*shape);
-  if (shape && policy::is_large(product(*shape) / kFusedFrom)) return {};
+  if (shape && is_for_kernels(product(*shape), kind != Standard::Uniform, scale.has_value())) return {};
   return draw<double>(generator, shape, [&](cpu::Mt19937& state, std::span<double> out) {
-    cpu::draw_units(state, out);
-    if (low == 0 && span == 1) return;
-    for (double& each : out) each = low + span * each;
+    if (kind == Standard::Uniform) cpu::draw_units(state, out);
+    if (kind == Standard::Normal) cpu::draw_normals(state, *generator.spare(), out);
+    if (kind == Standard::Exponential) cpu::draw_exponentials(state, out);
+    if (!scale) return;
+    for (double& each : out) each = offset + *scale * each;
   });
 }
 
@@ -120,28 +150,36 @@ nb::object integers(Generator& generator, Reader& read, std::int64_t low, std::i
   return result;
 }
 
-nb::object random(Generator& generator, Reader& read, const Call& call) {
-  return units(generator, read, shape_of(read, Parameters(read, call, {"size"})[0]));
+template <Standard kind> nb::object by_size(Generator& generator, Reader& read, const Call& call) {
+  return floats(kind, generator, read, shape_of(read, Parameters(read, call, {"size"})[0]));
 }
 
-nb::object rand(Generator& generator, Reader& read, const Call& call) {
-  read.require(call.names == nullptr && call.size() <= kMaxRank);
-  if (call.size() == 0) return units(generator, read, std::nullopt);
-  Dims shape;
-  for (PyObject* extent : std::span(call.values, call.size())) shape.push_back(read.integer(extent, 0));
-  return units(generator, read, shape);
+template <Standard kind> nb::object by_extents(Generator& generator, Reader& read, const Call& call) {
+  return floats(kind, generator, read, extents_of(read, call));
 }
 
 nb::object uniform(Generator& generator, Reader& read, const Call& call) {
   const Parameters given(read, call, {"low", "high", "size"});
-  const auto number = [&](nb::handle x, double otherwise) {
-    if (x && PyFloat_Check(x.ptr())) return PyFloat_AS_DOUBLE(x.ptr());
-    return x ? static_cast<double>(read.integer(x, 0)) : otherwise;
-  };
-  const double low = number(given[0], 0);
-  const double span = number(given[1], 1) - low;
+  const double low = number_of(read, given[0], 0);
+  const double span = number_of(read, given[1], 1) - low;
   read.require(std::isfinite(span));
-  return units(generator, read, shape_of(read, given[2]), low, span);
+  return floats(Standard::Uniform, generator, read, shape_of(read, given[2]), low, span);
+}
+
+nb::object normal(Generator& generator, Reader& read, const Call& call) {
+  const Parameters given(read, call, {"loc", "scale", "size"});
+  const double mean = number_of(read, given[0], 0);
+  const double deviation = number_of(read, given[1], 1);
+  read.require(!std::signbit(deviation));
+  return floats(Standard::Normal, generator, read, shape_of(read, given[2]), mean, deviation);
+}
+
+nb::object exponential(Generator& generator, Reader& read, const Call& call) {
+  const Parameters given(read, call, {"scale", "size"});
+  const double scale = number_of(read, given[0], 1);
+  read.require(!std::signbit(scale));
+  // Adding -0.0 changes nothing, where 0.0 would change a zero's sign.
+  return floats(Standard::Exponential, generator, read, shape_of(read, given[1]), -0.0, scale);
 }
 
 nb::object randint(Generator& generator, Reader& read, const Call& call) {
@@ -181,14 +219,23 @@ template <auto method> PyMethodDef definition(const char* name) {
 }
 
 // A function that gives NotImplemented for the calls that it leaves. None if there is no such method here.
-nb::object legacy_draw(nb::object plain, std::string_view name) {
-  static std::array definitions{definition<random>("random"),   definition<random>("random_sample"),
-                                definition<rand>("rand"),       definition<uniform>("uniform"),
-                                definition<randint>("randint"), definition<choice>("choice")};
+nb::object legacy_draw(nb::object plain, std::string_view name, std::uintptr_t spare_address) {
+  static std::array definitions{definition<by_size<Standard::Uniform>>("random"),
+                                definition<by_size<Standard::Uniform>>("random_sample"),
+                                definition<by_size<Standard::Normal>>("standard_normal"),
+                                definition<by_extents<Standard::Uniform>>("rand"),
+                                definition<by_extents<Standard::Normal>>("randn"),
+                                definition<uniform>("uniform"),
+                                definition<normal>("normal"),
+                                definition<by_size<Standard::Exponential>>("standard_exponential"),
+                                definition<exponential>("exponential"),
+                                definition<randint>("randint"),
+                                definition<choice>("choice")};
   auto* const found = std::ranges::find(definitions, name, &PyMethodDef::ml_name);
   if (found == definitions.end()) return nb::none();
-  const nb::capsule generator(new Generator(std::move(plain)),
-                              [](void* each) noexcept { delete static_cast<Generator*>(each); });
+  const nb::capsule generator(
+      new Generator(std::move(plain), std::bit_cast<cpu::SpareNormal*>(spare_address)),
+      [](void* each) noexcept { delete static_cast<Generator*>(each); });
   return checked(PyCFunction_New(&*found, generator.ptr()));
 }
 

@@ -136,15 +136,15 @@ nb::object sparse_product(nb::handle starts, nb::handle places, nb::handle value
   });
 }
 
-template <cpu::LibmFunction function> void apply_libm(nb::handle object) {
+void take_libm_exps(nb::handle object) {
   checked(guarded([&] {
     const Array& array = array_of(checked_array(object));
     if (array.dtype != DType::F64 || !is_c_contiguous(array.layout) || !array.writeable)
       throw InvalidArgument("the array must be contiguous and writeable, and of float64");
     const execute::Export memory(array.buffer, Intent::Write);
     embedder().while_blocked([&] {
-      cpu::apply_libm(function, {reinterpret_cast<double*>(memory.address()) + array.layout.offset,
-                                 static_cast<std::size_t>(array.size())});
+      cpu::take_libm_exps({reinterpret_cast<double*>(memory.address()) + array.layout.offset,
+                           static_cast<std::size_t>(array.size())});
     });
     return nb::none();
   }));
@@ -169,8 +169,7 @@ void bind_primitives(nb::module_& module) {
   module.def("philox", philox);
   module.def("pcg64", pcg64);
   module.def("mt19937", mt19937);
-  module.def("take_libm_logs", apply_libm<cpu::LibmFunction::Log>);
-  module.def("take_libm_exps", apply_libm<cpu::LibmFunction::Exp>);
+  module.def("take_libm_exps", take_libm_exps);
 }
 
 }  // namespace omnum::binding

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "backends/cpu/thread_pool.h"
 
@@ -37,6 +38,40 @@ int take_words(Mt19937& generator, std::int64_t wanted, std::uint32_t* __restric
   return count;
 }
 
+// Points within the unit circle, as pairs of coordinates. It never tries more than there are to go, so none is left over.
+void draw_points(Mt19937& generator, std::span<double> out) {
+  std::array<double, kWords> units;
+  for (std::size_t done = 0; done < out.size();) {
+    const std::size_t count = std::min(out.size() - done, units.size());
+    draw_units(generator, std::span(units).first(count));
+    for (std::size_t i = 0; i < count; i += 2) {
+      const double x = 2 * units[i] - 1;
+      const double y = 2 * units[i + 1] - 1;
+      const double square = x * x + y * y;
+      out[done] = y;
+      out[done + 1] = x;
+      done += square < 1 && square != 0 ? 2 : 0;
+    }
+  }
+}
+
+void scale_to_normals(double* point) {
+  const double square = point[0] * point[0] + point[1] * point[1];
+  const double scale = std::sqrt(-2 * std::log(square) / square);
+  point[0] *= scale;
+  point[1] *= scale;
+}
+
+// For steps that each call the C library.
+template <class Step> void on_threads(std::int64_t count, const Step& step) {
+  constexpr std::int64_t kNanosecondsEach = 4;
+  const int threads = threads_for(kNanosecondsEach * count);
+  parallel_for(threads, threads, [&](std::int64_t part, int /*worker*/) {
+    const Range own = share(count, threads, part);
+    for (std::int64_t i = own.begin; i < own.end; ++i) step(i);
+  });
+}
+
 }  // namespace
 
 std::uint32_t draw_word(TwisterWords& key, int& position) {
@@ -67,13 +102,29 @@ void draw_units(Mt19937& generator, std::span<double> out) {
   }
 }
 
-void apply_libm(LibmFunction function, std::span<double> numbers) {
-  const int threads = threads_for(std::ssize(numbers));
-  parallel_for(threads, threads, [&](std::int64_t part, int /*worker*/) {
-    const Range own = share(std::ssize(numbers), threads, part);
-    for (std::int64_t i = own.begin; i < own.end; ++i)
-      numbers[i] = function == LibmFunction::Log ? std::log(numbers[i]) : std::exp(numbers[i]);
-  });
+void draw_normals(Mt19937& generator, SpareNormal& spare, std::span<double> out) {
+  if (spare.is_there != 0 && !out.empty()) {
+    out.front() = std::exchange(spare, {}).value;
+    out = out.subspan(1);
+  }
+  const std::int64_t pairs = std::ssize(out) / 2;
+  draw_points(generator, out.first(2 * pairs));
+  on_threads(pairs, [&](std::int64_t i) { scale_to_normals(&out[2 * i]); });
+  if (out.size() % 2 == 0) return;
+  std::array<double, 2> last{};
+  draw_points(generator, last);
+  scale_to_normals(last.data());
+  out.back() = last[0];
+  spare = {1, last[1]};
+}
+
+void draw_exponentials(Mt19937& generator, std::span<double> out) {
+  draw_units(generator, out);
+  on_threads(std::ssize(out), [&](std::int64_t i) { out[i] = -std::log(1 - out[i]); });
+}
+
+void take_libm_exps(std::span<double> numbers) {
+  on_threads(std::ssize(numbers), [&](std::int64_t i) { numbers[i] = std::exp(numbers[i]); });
 }
 
 }  // namespace omnum::cpu

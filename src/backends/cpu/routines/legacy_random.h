@@ -17,6 +17,12 @@ struct Mt19937 {
   int position;
 };
 
+// A RandomState makes normals in pairs, and keeps the second.
+struct SpareNormal {
+  int is_there;
+  double value;
+};
+
 // One output.
 std::uint32_t draw_word(TwisterWords& key, int& position);
 // In [0, 1).
@@ -29,9 +35,11 @@ inline double unit_from(std::uint32_t first, std::uint32_t second) {
 void draw_integers(Mt19937& generator, long low, std::uint32_t most, std::span<long> out);
 // Each is in [0, 1), and takes two words.
 void draw_units(Mt19937& generator, std::span<double> out);
+// These two take the C library's logarithms, as NumPy does. The first is Marsaglia's polar method.
+void draw_normals(Mt19937& generator, SpareNormal& spare, std::span<double> out);
+void draw_exponentials(Mt19937& generator, std::span<double> out);
 
-// Each becomes its logarithm or its exponential by the C library, whose last bit a vector loop does not always have.
-enum class LibmFunction : std::uint8_t { Log, Exp };
-void apply_libm(LibmFunction function, std::span<double> numbers);
+// Each becomes its exponential by the C library, whose last bit a vector loop does not always have.
+void take_libm_exps(std::span<double> numbers);
 
 }  // namespace omnum::cpu

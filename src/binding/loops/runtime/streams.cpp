@@ -81,7 +81,7 @@ Stream* Streams::stream_of(nb::handle generator, Api api) {
   if (stream->state.data() < reinterpret_cast<std::byte*>(bits.ptr()) || std::ssize(stream->state) <= 0)
     return nullptr;
   stream->lock = nb::getattr(bits, names[2]);
-  if (api == Api::Legacy) stream->spare = reinterpret_cast<Stream::Spare*>(start + layouts.spare_offset);
+  if (api == Api::Legacy) stream->spare = reinterpret_cast<cpu::SpareNormal*>(start + layouts.spare_offset);
   return streams_.emplace_back(std::move(stream)).get();
 }
 

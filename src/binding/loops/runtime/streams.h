@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/cpu/routines/legacy_random.h"
 #include "binding/loops/runtime/items.h"
 
 #include <numpy/random/bitgen.h>
@@ -19,14 +20,8 @@ enum class Api : std::uint8_t { Legacy, Generator, Python };
 
 // A generator's state is drawn from in place.
 struct Stream {
-  // A RandomState makes normals in pairs, and keeps the second.
-  struct Spare {
-    int is_there;
-    double value;
-  };
-
   bitgen_t bits;  // It is first, so that NumPy's samplers take a Stream.
-  Spare* spare = nullptr;
+  cpu::SpareNormal* spare = nullptr;
   std::span<std::byte> state;
   nb::object generator, lock;
   bool is_free = false;
