@@ -67,7 +67,12 @@ def cached(make: Callable[[], Value], *key: object) -> Value:
     return found[1]  # type: ignore[no-any-return]
 
 
-def for_source(make: Callable[[], Value], source: object, path: str, *conditions: object) -> Value:
-    """Only a file's own bytes are worth an entry, and not a tree or a line that was typed."""
+def identity_of(source: object, path: str, *conditions: object) -> tuple[object, ...] | None:
+    """For a key. Only a file's own bytes are worth an entry, and not a tree or a line that was typed."""
     is_file = isinstance(source, bytes) and os.path.isabs(path)
-    return cached(make, source_hash(source), path, *conditions) if is_file else make()  # type: ignore[arg-type]
+    return (source_hash(source), path, *conditions) if is_file else None  # type: ignore[arg-type]
+
+
+def for_source(make: Callable[[], Value], source: object, path: str, *conditions: object) -> Value:
+    identity = identity_of(source, path, *conditions)
+    return make() if identity is None else cached(make, *identity)

@@ -10,7 +10,7 @@ import os
 import sys
 from types import CodeType
 
-from _omnum_run.cache import for_source
+from _omnum_run.cache import cached, identity_of
 
 TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
 if TYPE_CHECKING:
@@ -59,17 +59,25 @@ def quietly(compile_again: Callable[[], Any]) -> Any:
 
 
 class Unit:
-    """Source that was compiled at one time: a module, a script, or a statement of a notebook."""
+    """Source that was compiled at one time: a module, a script, or a statement of a notebook.
 
-    def __init__(self, source: Any, path: str, compile_: Compile, plain: CodeType | None = None) -> None:
+    Its code is cached under `identity`, which is all that `compile_` depends on, unless that is None.
+    """
+
+    def __init__(
+        self, source: Any, path: str, compile_: Compile, identity: object, plain: CodeType | None = None
+    ) -> None:
         self.source, self.path, self.running = source, path, plain
-        self._compile, self._plain = compile_, plain
+        self._compile, self._identity, self._plain = compile_, identity, plain
         self._tree: ast.AST | None = None
         self._originals: dict[tuple[int, str], CodeType] = {}
         units.setdefault(path, []).append(self)
 
     def _quietly(self, source: Any, flags: int = 0) -> Any:
         return quietly(lambda: self._compile(source, flags))
+
+    def _cached(self, make: Callable[[], Any], *conditions: object) -> Any:
+        return make() if self._identity is None else cached(make, self._identity, *conditions)
 
     def new_tree(self) -> Any:
         if hasattr(self.source, "_fields"):
@@ -81,7 +89,7 @@ class Unit:
         return self._tree
 
     def plain(self) -> CodeType:
-        self._plain = self._plain or self._quietly(self.source)
+        self._plain = self._plain or self._cached(lambda: self._quietly(self.source), "plain")
         return self._plain
 
     def has(self, code: CodeType) -> bool:
@@ -102,6 +110,13 @@ class Unit:
 
     def with_placeholders(self, is_imported: bool, in_functions: bool = True) -> CodeType | None:
         """None if it has no loop that might compile."""
+        conditions = is_imported, in_functions
+        code: CodeType | None = self._cached(
+            lambda: self._add_placeholders(*conditions), "loops", *conditions
+        )
+        return code
+
+    def _add_placeholders(self, is_imported: bool, in_functions: bool) -> CodeType | None:
         from _omnum_run.loop_syntax import add_hooks
 
         try:
@@ -164,15 +179,11 @@ def hooked(source: Any, path: str, compile_: Compile, plain: CodeType, options: 
     """
     if not IS_ON or sys.gettrace() is not None:
         return None
-    unit = Unit(source, path, compile_, plain)
+    unit = Unit(source, path, compile_, identity_of(source, path, options), plain)
     is_imported = "omnum._loops" in sys.modules
     # PyTorch's compiler reads the code of a running frame. A function there gets its hooks once it is hot.
     in_functions = "torch" not in sys.modules and not (isinstance(source, bytes) and b"torch" in source)
-
-    def make() -> CodeType | None:
-        return unit.with_placeholders(is_imported, in_functions)
-
-    code = for_source(make, source, path, "loops", options, is_imported, in_functions)
+    code = unit.with_placeholders(is_imported, in_functions)
     if code is None:
         return None
     unit.running = unit.attach(code)

@@ -16,7 +16,7 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType
 
 from _omnum_run import folders, loop_hooks, may_test_types, packages
-from _omnum_run.cache import for_source
+from _omnum_run.cache import for_source, identity_of
 from _omnum_run.import_hooks import when_imported
 
 TYPE_CHECKING = False  # To import typing takes as long as Python takes to start.
@@ -85,20 +85,22 @@ def compile_users(
     code = compile_(source, 0) if plain is None else rewritten_module(source, path) or plain
     may_have_loops = not isinstance(text, bytes) or loop_hooks.may_have_loops(text)
     if may_have_loops and packages.gets_hooks_in_advance(path):
-        return loop_hooks.hooked(source, path, compile_, code, (mode, flags, options)) or code
+        return loop_hooks.hooked(source, path, compile_, code, (mode, flags, options, has_type_tests)) or code
     return code
 
 
 def unit_for(source: str, path: str) -> loop_hooks.Unit:
     """For a file that was compiled with no hooks."""
-    has_type_tests = is_rewriting and may_test_types(source.encode(errors="replace"))
+    text = source.encode(errors="backslashreplace")
+    has_type_tests = bool(is_rewriting) and may_test_types(text)
 
     def compile_(given: Any, more: int) -> Any:
         if has_type_tests and not more:
             return compile_rewritten(given, path)
         return compile_plainly(given, path, "exec", more, True)
 
-    return loop_hooks.Unit(source, path, compile_)
+    identity = identity_of(text, path, has_type_tests) if os.path.isfile(path) else None
+    return loop_hooks.Unit(source, path, compile_, identity)
 
 
 def _names_types(source: Any) -> bool:

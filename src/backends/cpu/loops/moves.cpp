@@ -93,8 +93,8 @@ template <class T> void gather(void* packed, const void* strided, const Block& b
   if (col_stride == 0) {
     return with_length(cols, [&, rows = rows, row_stride = row_stride](auto length) {
       for (int64_t r = 0; r < rows; ++r) {
-        // Bytes are set by a call: GCC 13 crashes as it vectorises their loop for SSE2.
-        if constexpr (sizeof(T) == 1 && kVectorBytes == 16) {
+        // Bytes are set by a call: a vector loop's tail would be most of a row, and GCC 13 crashes on it for SSE2.
+        if constexpr (sizeof(T) == 1) {
           __builtin_memset(to + r * length, from[r * row_stride], length);
         } else {
           for (int64_t c = 0; c < length; ++c) to[r * length + c] = from[r * row_stride];
