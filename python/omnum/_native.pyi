@@ -132,6 +132,7 @@ keeping_packages: set[str]
 wrappers: dict[Any, Any]
 uses_numpy_blas: bool
 
+def wrap_methods_by(wrap: Callable[[Any, str, Any], Any]) -> None: ...
 def make_function(
     original: Callable[..., Any],
     name: str,

@@ -29,13 +29,16 @@ class _Grid:
         return self._index(key)
 
 
-def _make(module: str, name: str, function: Any) -> Any:
-    row = _table.row(f"{module}.{name}", function)
-    wrapper = row.wrapper(function)
-    for method in _effects.UFUNC_METHODS if isinstance(function, numpy.ufunc) else ():
-        bound = getattr(function, method)
-        setattr(wrapper, method, _table.row(f"{row.name}.{method}", bound).wrapper(bound))
-    return wrapper
+def _wrap_method(wrapper: Any, name: str, method: Any) -> Any:
+    """At its first use, since the ufuncs have some 500, which would take a tenth of omnum's import."""
+    ufunc = method.__self__
+    if name not in _effects.UFUNC_METHODS or _native.wrappers.get(ufunc) is not wrapper:
+        return method
+    setattr(wrapper, name, made := _table.row(f"numpy.{ufunc.__name__}.{name}", method).wrapper(method))
+    return made
+
+
+_native.wrap_methods_by(_wrap_method)
 
 
 def wrapper_for(module: str, name: str, value: Any) -> Any:
@@ -48,5 +51,5 @@ def wrapper_for(module: str, name: str, value: Any) -> Any:
     if not is_function or name in _effects.UNCHANGED:
         return value
     if value not in _native.wrappers:
-        _native.wrappers[value] = _make(module, name, value)
+        _native.wrappers[value] = _table.row(f"{module}.{name}", value).wrapper(value)
     return _native.wrappers[value]

@@ -229,13 +229,25 @@ PyObject* vectorcall_foreign(PyObject* self, PyObject* const* values, std::size_
   return or_park([&] { return PyObject_Vectorcall(function.original, values, flagged_count, names); });
 }
 
+// It is given a wrapper, a name and that method of its original, and gives the attribute. This reference is never dropped.
+nb::handle method_wrapper;
+
 PyObject* get_attribute(PyObject* self, PyObject* name) {
   if (!equals(name, "__module__") && !equals(name, "__class__")) {
     PyObject* const own = PyObject_GenericGetAttr(self, name);
     if (own != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return own;
     PyErr_Clear();
   }
-  return PyObject_GetAttr(function_of(self).original, name);
+  PyObject* const original = function_of(self).original;
+  PyObject* const found = PyObject_GetAttr(original, name);
+  if (found == nullptr || !method_wrapper || !PyCFunction_Check(found) ||
+      PyCFunction_GET_SELF(found) != original)
+    return found;
+  const std::array arguments{self, name, found};
+  PyObject* const method = or_park(
+      [&] { return PyObject_Vectorcall(method_wrapper.ptr(), arguments.data(), arguments.size(), nullptr); });
+  Py_DECREF(found);
+  return method;
 }
 
 // `pydoc` goes past `get_attribute`.
@@ -433,6 +445,7 @@ void bind_functions(nb::module_& module) {
   });
   function_types = {create_type(false), create_type(true)};
   module.attr("wrappers") = registry = nb::dict().release();
+  module.def("wrap_methods_by", [](nb::callable wrap) { method_wrapper = wrap.release(); });
   using nb::arg;
   module.def("make_function", make_function, arg("original"), arg("name"), arg("role"),
              arg("inputs") = Fallback::kAll, arg("native") = "", arg("composed") = nb::none());
