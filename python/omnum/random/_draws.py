@@ -288,7 +288,8 @@ def composed(name: str, run: Callable[..., Any], pays_from: float, force_deferre
         if size is None:
             return -1
         has_weights = name == "choice" and (len(arguments) > 3 or options.get("p") is not None)
-        return (size if type(size) is int else math.prod(checked_shape(size))) * _COST_OF_WEIGHTS**has_weights
+        cost = _COST_OF_WEIGHTS if has_weights else 1
+        return cost * (size if type(size) is int else math.prod(checked_shape(size)))
 
     return Composed(judged(run), Growth.DRAW, estimating(count), pays_from, force_deferred=force_deferred)
 
