@@ -39,9 +39,10 @@ def apply(name: str, *operands: Any, stream: Stream | None = None) -> "Tensor":
 
 def _operator(name: str, reflected: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
     def method(self: "Tensor", other: Any) -> Any:
-        if not isinstance(other, (Tensor, numpy.ndarray, *_NUMBERS)):
+        if type(other) is not Tensor and not isinstance(other, (Tensor, *_NUMBERS, numpy.ndarray)):
             return NotImplemented
-        return apply(name, other, self) if reflected else apply(name, self, other)
+        operands = (operand(other), self._array) if reflected else (self._array, operand(other))
+        return _made(_native.tensor_apply(name, operands, None, None), None)
 
     return method
 
@@ -268,25 +269,16 @@ class Tensor:
     def copy(self, *, stream: Stream | None = None) -> "Tensor":
         return self.astype(self.dtype, stream=stream)
 
-    def _view(self, index: Any) -> tuple["Tensor", bool]:
-        """And whether the index names one element."""
-        entries = index if isinstance(index, tuple) else (index,)
-        integers = [isinstance(each, int | numpy.integer) and not isinstance(each, bool) for each in entries]
-        if not all(
-            whole or isinstance(each, slice) or each is None or each is ...
-            for each, whole in zip(entries, integers, strict=True)
-        ):
-            raise TypeError("a tensor takes integers and slices as indices. Its .array takes any.")
-        view = self._array[entries if ... in entries else (*entries, ...)]
-        return _made(view, self._stream), all(integers) and view.ndim == 0
-
     def __getitem__(self, index: Any) -> Any:
-        view, is_element = self._view(index)
-        return view.item() if is_element else view
+        part = self._array[_conversion.entries(index)]
+        return _made(part, self._stream) if type(part) is Array else part.item()
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        is_list = isinstance(value, list | tuple)
-        self._view(index)[0].fill(Tensor(value, self.dtype, self._device) if is_list else value)
+        entries = _conversion.entries(index)
+        source = Tensor(value, self.dtype, self._device) if isinstance(value, (list, tuple)) else value
+        # With an ellipsis, even one element is a view.
+        view = self._array[entries if ... in entries else (*entries, ...)]
+        _native.tensor_assign(view, operand(source), None)
 
     # Devices
 
