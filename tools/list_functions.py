@@ -79,7 +79,10 @@ def page() -> str:
         rows = [(kind, sorted(name for name in kinds if kinds[name] == kind)) for kind in KINDS]
         table = "".join(f"| {kind} | `{' '.join(names)}` |\n" for kind, names in rows if names)
         parts.append(f"## {title}\n\n| Kind | Names |\n|---|---|\n{table}")
-    closing = "All else falls back: the methods of other ufuncs, and the other submodules."
+    closing = (
+        "`numpy.ma` and `numpy.polynomial` have [adapters](ecosystem.md#adapters). "
+        "All else falls back: the methods of other ufuncs, and the other submodules."
+    )
     return "\n".join([*parts, closing + "\n"])
 
 

@@ -1,7 +1,7 @@
 """Makes other code take our arrays for ndarrays: compiled code at one boundary, Python case by case.
 
-An adapter only converts arguments, but for those of masked arrays and SciPy. It attaches when its
-library is imported, before omnum or after, and imports no library itself.
+An adapter only converts arguments, but for those of masked arrays, polynomials and SciPy. It attaches when
+its library is imported, before omnum or after, and imports no library itself.
 """
 
 import importlib
@@ -15,6 +15,8 @@ from omnum._adapters import _array_api_compat, _compiled, _protocols
 # By the module whose import attaches it: a module of ours, and its function.
 _ADAPTERS = {
     "numpy.ma": "_masked.attach",
+    "numpy": "_polynomials.attach_poly1d",
+    "numpy.polynomial": "_polynomials.attach",
     "pandas": "_pandas.attach",
     "numba": "_numba.attach",
     "pickle": "_pickling.attach",

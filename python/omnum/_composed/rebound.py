@@ -4,9 +4,8 @@ So they have the installed NumPy's meaning to the last argument, and fuse as any
 """
 
 import functools
+import sys
 from typing import Any
-
-import numpy
 
 from omnum._composed.order_statistics import Wanted, wanted
 from omnum._composed.rebinding import Rebinder, is_numpys, is_plain
@@ -58,11 +57,11 @@ class _Converter:
 
 
 def _unwrap(*arguments: Any, signature: Any, axis: Any) -> Any:
-    return _binder.names_of("numpy.lib._function_base_impl")["_unwrap_fallback"](*arguments, axis)
+    return binder.names_of("numpy.lib._function_base_impl")["_unwrap_fallback"](*arguments, axis)
 
 
 # NumPy's helpers that make ndarrays, wrap a result as a subclass, or are compiled.
-_binder = Rebinder(
+binder = Rebinder(
     is_numpys,
     {
         "_array_converter": lambda _: _Converter,
@@ -79,11 +78,12 @@ def _wanted_by(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -
     return Wanted.ANY_ORDER if len(arguments) > 3 or options.get("overwrite_input") else Wanted.PLACES
 
 
-def _register(name: str, **how: Any) -> None:
-    home = numpy.linalg if name.startswith("linalg.") else numpy
-    if (original := vars(home).get(name.removeprefix("linalg."))) is None:
+def register(name: str, **how: Any) -> None:
+    """The name is within `numpy`, and its module has been imported. It may be one that this NumPy lacks."""
+    module, _, last = f"numpy.{name}".rpartition(".")
+    if (original := vars(sys.modules[module]).get(last)) is None:
         return
-    implementation = functools.cache(lambda: _binder.rebound(getattr(original, "_implementation", original)))
+    implementation = functools.cache(lambda: binder.rebound(getattr(original, "_implementation", original)))
 
     @composes(name, bits_differ_from_numpy=True, force_deferred=False, **how)
     def run(*arguments: Any, out: Any = _ABSENT, **options: Any) -> Any:
@@ -99,6 +99,6 @@ def _register(name: str, **how: Any) -> None:
 
 for _pays_from, _text in _NAMES.items():
     for _name in _text.split():
-        _register(_name, pays_from=_pays_from)
+        register(_name, pays_from=_pays_from)
 for _name in _ONLY_FOR_GPUS.split():
-    _register(_name, devices=Devices.GPUS)
+    register(_name, devices=Devices.GPUS)
