@@ -253,3 +253,27 @@ def test_a_call_that_numpy_runs_by_choice_is_counted_and_shown():
         omnum.pad(x, 1)
     assert (change["delegated"], change["fallbacks"]) == (1, 0)
     assert "1 x left to NumPy, which is quicker: pad" in profile.report()
+
+
+OVER_EMPTY_LINES = """
+    np.nanmean(a, 0); np.nanmean(a * 1j, 0, keepdims=True); np.nanvar(a, 0); np.nanvar(a, 0, ddof=7); np.nanvar(a, 0, ddof=-1)
+    np.nanstd(a, (0, 2), keepdims=True); np.nanmin(a + 1, 0); np.nanmax(a + 1, 2, keepdims=True); np.nanmedian(a, 0)
+    np.nanmedian(a, 2); np.nanpercentile(a.astype(float), [10, 50], 0); np.nanquantile(a.astype(float), 1.0, 2)
+"""  # noqa: E501
+
+
+@pytest.mark.parametrize("program", listed(OVER_EMPTY_LINES))
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_lines_of_nans_warn_as_numpys_do_and_need_no_fallback(program, dtype):
+    rng = numpy.random.default_rng(0)
+    values = numpy.where(rng.random((9, 5, 700)) < 0.3, numpy.nan, rng.random((9, 5, 700))).astype(dtype)
+    values[:, 1] = values[:, :, 4] = numpy.nan
+    found = []
+    for np in numpy, omnum:
+        with settings(min_size=0, fallback="raise"), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("default")
+            result = numpy.array(eval(program, {"np": np, "a": np.array(values)}))
+        found.append((result, [(each.category, str(each.message)) for each in caught]))
+    assert {each.filename for each in caught} == (set() if "ddof=-1" in program else {"<string>"})
+    assert found[1][1] == found[0][1]
+    numpy.testing.assert_allclose(found[1][0], found[0][0], 64 * numpy.finfo(dtype).eps, strict=True)

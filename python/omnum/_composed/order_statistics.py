@@ -8,6 +8,7 @@ from typing import Any
 import numpy
 
 from omnum import _native
+from omnum._composed.missing_values import ALL_MISSING
 from omnum._composed.registry import (
     Declined,
     checked_axis,
@@ -17,6 +18,7 @@ from omnum._composed.registry import (
     ours,
     require,
     require_only,
+    warn,
 )
 
 
@@ -84,7 +86,9 @@ def _ragged_quantiles(a: Any, q: Any, axis: int) -> Any:
     """Of each line's numbers, which a sort puts before its NaNs. Without `q`, the median."""
     lines = np.sort(np.moveaxis(a, axis, -1))
     last = np.sum(lines == lines, -1, keepdims=True) - 1
-    require((last >= 0).all())
+    if (last < 0).any():
+        warn(ALL_MISSING)
+        last = np.maximum(last, 0)
     places = last * (0.5 if q is None else q.reshape(-1))
     below = places.astype("int64")
     low, high = (np.take_along_axis(lines, i, -1) for i in (below, np.minimum(below + 1, last)))

@@ -6,6 +6,8 @@ error is a bug of ours and shows, unless NumPy too raises for that call: then th
 
 import enum
 import functools
+import sys
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
@@ -83,6 +85,17 @@ def require(condition: Any, about: Any = None) -> None:
 def decline(*_: Any, **__: Any) -> None:
     """It takes the place of a function that rebound code must leave to its own library."""
     raise Declined
+
+
+def warn(message: str) -> None:
+    """As NumPy's function would, at its caller's line. Nothing may be refused afterwards.
+
+    Once is enough: under a filter that would show repeats, NumPy is given the call.
+    """
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("omnum."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RuntimeWarning, stacklevel=level)
 
 
 def require_only(options: dict[str, Any], *keywords: str) -> None:
