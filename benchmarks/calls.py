@@ -11,16 +11,17 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+# Before NumPy, so that OpenBLAS's idle threads do not spin through omnum's turn.
+import omnum  # isort: skip
 import numpy
 
-import omnum
 from omnum._bench.timing import difference, parts_of
 
 # Seconds. A loop of omnum's first runs for long enough to have its kernels compiled.
-_TIMED, _SETTLING = 0.03, 0.25
+_TIMED, _SETTLING = 0.012, 0.25
 _LEAST_CALLS = 3
-# The two take turns so many times, since a shared machine has slow spells.
-_ROUNDS = 3
+# The two take turns so many times, and each turn gives a ratio, since a shared machine has slow spells.
+_ROUNDS = 7
 # Of the largest element. It allows for sums of float32.
 _TOLERANCE = 1e-4
 
@@ -64,8 +65,7 @@ def _measure(setup: str, call: str, size: int) -> tuple[float, float]:
         results.append([each.astype(int) if each.dtype == bool else each for each in parts])
     _loop(code, sides[1], _SETTLING)
     rounds = [[_loop(code, names, _TIMED) for names in sides] for _ in range(_ROUNDS)]
-    theirs, ours = map(min, zip(*rounds, strict=True))
-    return theirs / ours, difference(results[1], results[0])
+    return statistics.median(theirs / ours for theirs, ours in rounds), difference(results[1], results[0])
 
 
 def print_table(group: Group) -> bool:
