@@ -33,7 +33,10 @@ def _multiply(matrix: Any, dense: Any) -> Any:
 
 
 def _products(matrix: Any, dense: Any) -> float:
-    return 0.0 if _parts(matrix) == 1 else float(matrix.data.size * (dense.size // len(dense)))
+    """Or 0 where only one thread would work, since SciPy is then as quick. By rows, the bits are SciPy's."""
+    parts = _parts(matrix)
+    is_serial = parts == 1 or (parts == 0 and _native.thread_count() == 1)
+    return 0.0 if is_serial else float(matrix.data.size * (dense.size // len(dense)))
 
 
 def attach() -> None:
@@ -41,5 +44,5 @@ def attach() -> None:
     for kind in (sparse.csc_array, sparse.csc_matrix, sparse.csr_array, sparse.csr_matrix):
         for name in ("_matmul_vector", "_matmul_multivector"):
             rows.add_row(
-                _MODULE, name, _multiply, _products, 4, Devices.HOST, growth=_native.Growth.SQUARE, owner=kind
+                _MODULE, name, _multiply, _products, 8, Devices.HOST, growth=_native.Growth.SQUARE, owner=kind
             )
