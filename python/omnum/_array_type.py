@@ -25,13 +25,7 @@ def _is_asked_by_unchanged_program() -> bool:
     )
 
 
-class ArrayType(type):
-    def __eq__(cls, other: object) -> Any:
-        return True if other is cls or other is numpy.ndarray else NotImplemented
-
-    def __hash__(cls) -> int:
-        return hash(numpy.ndarray)
-
+class ArrayType(_native.EqualToNdarray):
     def __call__(cls, *arguments: Any, **options: Any) -> Any:
         return adopted(lambda: numpy.ndarray(*arguments, **options))
 

@@ -177,6 +177,22 @@ Slots own_slots() {
           slot(Py_tp_doc, doc)};
 }
 
+// The base of Array's metaclass. It is compiled, since one call of `numpy.isscalar` compares the type thirty times.
+nb::object make_base_of_metaclass() {
+  const auto compare = [](PyObject* type, PyObject* other, int op) -> PyObject* {
+    const bool is_alike = other == type || other == reinterpret_cast<PyObject*>(&PyArray_Type);
+    return is_alike && (op == Py_EQ || op == Py_NE) ? PyBool_FromLong(op == Py_EQ)
+                                                    : Py_NewRef(Py_NotImplemented);
+  };
+  const auto hash = [](PyObject* /*type*/) {
+    return PyObject_Hash(reinterpret_cast<PyObject*>(&PyArray_Type));
+  };
+  std::array slots{slot(Py_tp_richcompare, +compare), slot(Py_tp_hash, +hash), PyType_Slot{}};
+  PyType_Spec spec{"omnum._native.EqualToNdarray", 0, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+                   slots.data()};
+  return checked(PyType_FromSpecWithBases(&spec, reinterpret_cast<PyObject*>(&PyType_Type)));
+}
+
 }  // namespace
 
 void bind_array(nb::module_& module) {
@@ -188,6 +204,7 @@ void bind_array(nb::module_& module) {
   create_lease_type();
   bind_flags(module);
   module.attr("Array") = nb::handle(reinterpret_cast<PyObject*>(array_type));
+  module.attr("EqualToNdarray") = make_base_of_metaclass();
   // The metaclass adds no field, so the type can take it afterwards. Python 3.12 is the first that could make it with one.
   module.def("set_metaclass", [](const nb::type_object& metaclass) {
     Py_SET_TYPE(array_type, reinterpret_cast<PyTypeObject*>(metaclass.inc_ref().ptr()));
