@@ -2,7 +2,7 @@
 
 wheel_python=3.12
 engine_tests=(tests/{array,operations,schedule,loops,differential})
-test_packages=(numpy llvmlite pytest pytest-xdist hypothesis cffi cloudpickle coverage matplotlib numba pandas scipy)
+test_packages=(numpy llvmlite pytest pytest-xdist hypothesis cffi cloudpickle coverage ipython matplotlib numba pandas scipy)
 
 # Builds one, and prints its path. The second argument is OMNUM_TEST_HOOKS.
 wheel_for() { (cd "$root" && unset CMAKE_ARGS CMAKE_CXX_COMPILER_LAUNCHER SKBUILD_BUILD_DIR && realpath "$(OMNUM_TEST_HOOKS=$2 tools/wheels "$1" $wheel_python | tail -1)"); }
@@ -40,7 +40,7 @@ windows() {
   local wheel prefix=$work/windows-python build=$targets/windows/build python=$targets/windows/python$wheel_python
   wheel=$(wheel_for windows ON)
   install_emulated_python windows "$prefix" $wheel_python
-  install_for_target windows "$prefix" $wheel_python "${test_packages[@]}" colorama tzdata ipython cython pybind11 nanobind numexpr \
+  install_for_target windows "$prefix" $wheel_python "${test_packages[@]}" colorama tzdata cython pybind11 nanobind numexpr \
     opencv-python-headless pillow h5py scikit-learn scikit-image xarray sympy networkx pyyaml "nvidia-cuda-nvrtc==13.2.*"
   "$targets/windows/bin/cc" -O3 -w -shared -DMS_WIN64 -I"$python/include" -I"$python/Lib/site-packages/numpy/_core/include" \
     omnum/tests/interop/extensions/in_c.c "$python/libs/python${wheel_python/./}.lib" -o "$build/in_c.pyd"

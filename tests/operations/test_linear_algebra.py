@@ -110,11 +110,14 @@ def test_one_small_matrix_has_numpys_bits_and_errors(dtype):
         listed("""
         solve(a, a.T); solve(a[::-1], a[0]); solve(a, a[:, :2]); solve(a, a[1:]); solve(a * 0, a)
         inv(a.T); inv(a[1:]); inv(a * 0); det(a); det(a * 0)
-        cholesky(a @ a.T.conj()); cholesky(-abs(a)); norm(a[0]); norm(a[:, 0]); norm(a); det(a[0])
+        cholesky(gram); cholesky(-abs(a)); norm(a[0]); norm(a[:, 0]); norm(a); det(a[0])
     """),
     ):
         host = spectral.sample((size, size), dtype)
+        # Both take NumPy's product, since the last bits of a product may differ.
+        gram = host @ host.T.conj()
         want, got = (
-            outcome(eval, f"np.linalg.{program}", {"np": np, "a": np.array(host)}) for np in (numpy, omnum)
+            outcome(eval, f"np.linalg.{program}", {"np": np, "a": np.array(host), "gram": np.array(gram)})
+            for np in (numpy, omnum)
         )
         assert_same(got, want)
