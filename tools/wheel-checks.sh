@@ -59,7 +59,8 @@ windows() {
     "$prefix/run-python" tests/installed/whole_engine.py
     "$prefix/run-python" -m omnum selftest cpu | tail -3
     "$prefix/run-python" -m omnum selftest opencl:0 | tail -3
-    # Wine 8 can't load what is written in Rust, as polars, orjson and a part of Jupyter are. The others are not installed.
+    # Wine 8 can't load what is written in Rust, as polars, orjson and a part of Jupyter are, and JAX crashes
+    # there by itself. The others are not installed.
     OMNUM_TEST_BUILD=Z:$build "$prefix/run-python" -m pytest -q -n "$(nproc)" "${engine_tests[@]}" \
       tests/{faults,interop,ecosystem,adapters,scipy_routines/test_routines.py,cuda_like/test_windows.py,test_command.py} \
       --ignore tests/ecosystem/test_notebook.py --ignore tests/adapters/test_dask.py \
