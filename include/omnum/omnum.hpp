@@ -137,10 +137,15 @@ template <class R, class... Each> Tensor<R> apply(const std::string& operation, 
 template <class T> class Tensor {
  public:
   Tensor(const std::vector<T>& elements, const Shape& shape, const std::string& device = "cpu", On on = {}) {
-    const auto dense = std::make_unique<T[]>(elements.size());  // A vector of bool has no array.
-    std::copy(elements.begin(), elements.end(), dense.get());
-    handle_ = detail::make(om_array_from_host, device.c_str(), dtype_of<T>(), detail::rank(shape),
-                           shape.data(), dense.get(), elements.size() * sizeof(T), on.stream);
+    const auto send = [&](const auto& stored) {
+      handle_ = detail::make(om_array_from_host, device.c_str(), dtype_of<T>(), detail::rank(shape),
+                             shape.data(), stored.data(), stored.size() * sizeof(T), on.stream);
+    };
+    if constexpr (std::is_same_v<T, bool>) {
+      send(Stored(elements.begin(), elements.end()));
+    } else {
+      send(elements);
+    }
   }
   explicit Tensor(detail::Array handle) : handle_(std::move(handle)) {
     if (detail::ask<om_dtype>(om_array_dtype, this->handle()) != dtype_of<T>())
@@ -174,9 +179,13 @@ template <class T> class Tensor {
 
   // In C's order.
   std::vector<T> to_vector() const {
-    const auto dense = std::make_unique<T[]>(size());
-    detail::check(om_array_to_host(handle(), dense.get(), size() * sizeof(T)));
-    return {dense.get(), dense.get() + size()};
+    Stored stored(size());
+    detail::check(om_array_to_host(handle(), stored.data(), stored.size() * sizeof(T)));
+    if constexpr (std::is_same_v<T, bool>) {
+      return {stored.begin(), stored.end()};
+    } else {
+      return stored;
+    }
   }
   T item() const {
     T value{};
@@ -265,6 +274,9 @@ template <class T> class Tensor {
 #undef OM_OPERATOR
 
  private:
+  // A vector of bool has no array, so those elements pass through bytes.
+  using Stored = std::vector<std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>>;
+
   template <class R> R reduce(const char* name) const {
     return Tensor<R>(detail::make(om_reduce, name, handle(), 0, nullptr, nullptr)).item();
   }

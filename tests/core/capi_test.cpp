@@ -128,6 +128,13 @@ TEST(CInterface, BadShapesAndOverflowingSizesAreErrors) {
   EXPECT_EQ(a.sum(), 6);
 }
 
+TEST(CInterface, VectorsComeBackAsTheyWent) {
+  const std::vector<bool> flags{true, false, false, true, true};
+  EXPECT_EQ(om::Tensor<bool>(flags, {5}, device()).to_vector(), flags);
+  EXPECT_EQ(Floats({1, 2, 3, 4}, {2, 2}, device()).transpose().to_vector(), std::vector<float>({1, 3, 2, 4}));
+  EXPECT_TRUE(Floats(std::vector<float>(), {0, 3}, device()).to_vector().empty());
+}
+
 TEST(CInterface, EveryOperationTakesSomeDtype) {
   const std::array arrays{Floats::ones({3}).shared(), om::Tensor<int>::ones({3}).shared(),
                           om::Tensor<bool>::ones({3}).shared()};
