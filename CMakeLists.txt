@@ -69,9 +69,9 @@ endforeach()
 target_include_directories(omnum_core PRIVATE "${CMAKE_BINARY_DIR}/kernels")
 
 file(GLOB loop_sources CONFIGURE_DEPENDS src/backends/cpu/loops/*.cpp)
-# A factorisation may round in any order, as LAPACK does, and is more accurate with fused products.
+# Factorisations and matrix products may round in any order, as in LAPACK, and are more accurate with fused products.
 set_source_files_properties(src/backends/cpu/loops/peak_flops.cpp src/backends/cpu/loops/factorisations.cpp
-                            PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+                            src/backends/cpu/loops/products.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 function(omnum_add_loops isa)
   add_library(omnum_loops_${isa} OBJECT ${loop_sources})
   target_link_libraries(omnum_loops_${isa} PRIVATE omnum_options omnum_sleef)

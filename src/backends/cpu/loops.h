@@ -1,6 +1,7 @@
 // The inner loops of the CPU engine. The sources in loops/ are built once for each instruction set.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -80,6 +81,29 @@ struct Factoriser {
   std::int64_t scratch_bytes;
 };
 
+// Strides count elements.
+struct Matrices {
+  std::byte* data;
+  std::int64_t stack_stride, row_stride, col_stride;
+};
+
+// `count` products of an m by k and a k by n matrix. None of the sizes is zero.
+struct ProductCall {
+  DType dtype;
+  std::int64_t count, m, k, n;
+  Matrices a, b, out;
+};
+
+// Each loop works out the first product of a call.
+using ProductLoop = void (*)(const ProductCall& call, void* scratch);
+struct Multiplier {
+  // For at most `panel_cols` columns, with `panel_bytes` of scratch.
+  ProductLoop in_tiles;
+  std::int64_t panel_cols, panel_bytes;
+  // For contiguous rows of `a` and columns of `b`. It is null for complex numbers.
+  ProductLoop by_dots;
+};
+
 // A lookup gives null if there is no such loop. Every operation has one with no uniform operand.
 struct Loops {
   const char* name;
@@ -106,6 +130,8 @@ struct Loops {
   RecurrenceLoop (*recurrence)(DType dtype, std::int64_t width);
   CompressLoop (*compress)(DType dtype, bool positions);
   Factoriser (*factoriser)(const Factorisation& what, DType dtype);
+  // For every dtype but bool and float16.
+  Multiplier (*multiplier)(DType dtype);
   // Multiplies and adds real numbers as fast as a core can, and gives how many times it did.
   std::int64_t (*measure_peak_flops)(DType dtype, std::int64_t steps);
 };

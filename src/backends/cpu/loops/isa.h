@@ -166,6 +166,7 @@ ScanLoop find_scan(Reduction reduction, DType dtype);
 RecurrenceLoop find_recurrence(DType dtype, int64_t width);
 CompressLoop find_compress(DType dtype, bool positions);
 Factoriser find_factoriser(const Factorisation& what, DType dtype);
+Multiplier find_multiplier(DType dtype);
 int64_t measure_peak_flops(DType dtype, int64_t steps);
 
 }  // namespace omnum::cpu::OMNUM_ISA

@@ -27,6 +27,7 @@ const Loops kLoops{
     .recurrence = find_recurrence,
     .compress = find_compress,
     .factoriser = find_factoriser,
+    .multiplier = find_multiplier,
     .measure_peak_flops = measure_peak_flops,
 };
 

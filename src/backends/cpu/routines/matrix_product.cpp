@@ -7,15 +7,18 @@
 
 #include "backends/cpu/thread_pool.h"
 #include "runtime/faults.h"
+#include "runtime/host_allocator.h"
 
 namespace omnum::cpu {
 namespace {
 
-// A block of b, 128 by 256 elements, stays in the L2 cache while a band of rows passes over it.
-constexpr std::int64_t kBandRows = 32;
-constexpr std::int64_t kBlockDepth = 128;
-constexpr std::int64_t kBlockCols = 256;
-constexpr double kLeastThreadedWork = 100'000, kSecondsPerMultiplication = 0.3e-9;
+// Tiles repay their packing from this many rows, columns and multiplications on. Dots pay from this length.
+constexpr std::int64_t kLeastTiledSide = 4, kLeastTiledWork = 1000, kLeastDot = 16;
+// A thread takes so many rows at a time. In tiles, each band packs all of `b` again, so it is higher.
+constexpr std::int64_t kBandRows = 32, kTiledBandRows = 384;
+// The plain loop's block of `b` stays in the L2 cache while a band passes over it.
+constexpr std::int64_t kBlockDepth = 128, kBlockCols = 256;
+constexpr double kLeastThreadedWork = 100'000, kSecondsPerMultiplication = 0.3e-9, kTiledSpeed = 8;
 // The sides of a tiny matrix, and so many of them.
 constexpr int kTiny = 6;
 constexpr std::int64_t kLeastTinyStack = 8;
@@ -35,29 +38,28 @@ template <class T> T multiply_add(T sum, T a, T b) {
   }
 }
 
-template <class T> void multiply_band(const ProductCall& call, std::int64_t matrix, Range rows) {
-  const auto at = [&](const Matrices& m, std::int64_t i, std::int64_t j) {
-    return reinterpret_cast<T*>(m.data) + matrix * m.stack_stride + i * m.row_stride + j * m.col_stride;
+// For products that are too thin or too small for tiles.
+template <class T> void multiply_plainly(const ProductCall& call, void* /*scratch*/) {
+  const auto at = [](const Matrices& m, std::int64_t i, std::int64_t j) {
+    return reinterpret_cast<T*>(m.data) + i * m.row_stride + j * m.col_stride;
   };
+  const auto [dtype, count, m, k, n, a, b, out] = call;
   // Along b's rows where they are contiguous and long; else down its columns.
-  const bool by_rows = call.b.col_stride == 1 && call.out.col_stride == 1 && call.n >= 8;
-  for (std::int64_t left = 0; left < call.n; left += kBlockCols) {
-    const std::int64_t cols = std::min(kBlockCols, call.n - left);
-    for (std::int64_t top = 0; top < call.k; top += kBlockDepth) {
-      const std::int64_t bottom = std::min(top + kBlockDepth, call.k);
-      for (std::int64_t i = rows.begin; i < rows.end; ++i) {
-        for (std::int64_t j = left; j < left + cols && (top == 0 || !by_rows); ++j) {
-          T sum = top == 0 ? T{} : *at(call.out, i, j);
-          for (std::int64_t p = top; p < bottom && !by_rows; ++p)
-            sum = multiply_add(sum, *at(call.a, i, p), *at(call.b, p, j));
-          *at(call.out, i, j) = sum;
-        }
-        for (std::int64_t p = top; p < bottom && by_rows; ++p) {
-          const T factor = *at(call.a, i, p);
-          const T* __restrict row = at(call.b, p, left);
-          T* __restrict sums = at(call.out, i, left);
-          for (std::int64_t j = 0; j < cols; ++j) sums[j] = multiply_add(sums[j], factor, row[j]);
-        }
+  const bool by_rows = b.col_stride == 1 && out.col_stride == 1 && n >= 8;
+  for (std::int64_t top = 0; top < k; top += kBlockDepth) {
+    const std::int64_t bottom = std::min(top + kBlockDepth, k);
+    for (std::int64_t i = 0; i < m; ++i) {
+      for (std::int64_t j = 0; j < n && (top == 0 || !by_rows); ++j) {
+        T sum = top == 0 ? T{} : *at(out, i, j);
+        for (std::int64_t p = top; p < bottom && !by_rows; ++p)
+          sum = multiply_add(sum, *at(a, i, p), *at(b, p, j));
+        *at(out, i, j) = sum;
+      }
+      for (std::int64_t p = top; p < bottom && by_rows; ++p) {
+        const T factor = *at(a, i, p);
+        const T* __restrict row = at(b, p, 0);
+        T* __restrict sums = at(out, i, 0);
+        for (std::int64_t j = 0; j < n; ++j) sums[j] = multiply_add(sums[j], factor, row[j]);
       }
     }
   }
@@ -97,24 +99,68 @@ void multiply_booleans(const ProductCall& call) {
   }
 }
 
-void multiply_blocked(const ProductCall& call) {
+// A loop, and the largest block of the result that one call of it gets.
+struct Method {
+  ProductLoop loop;
+  std::int64_t rows = kBandRows, cols = kBlockCols, scratch_bytes = 0;
+  double speed = 1;
+};
+
+// It depends on shapes and strides alone, so the number of threads changes no result.
+Method method_for(const ProductCall& call) {
+  const Multiplier multiplier = loops().multiplier(call.dtype);
+  if (std::min(call.m, call.n) >= kLeastTiledSide && call.m * call.n >= divide_up(kLeastTiledWork, call.k))
+    return {multiplier.in_tiles, kTiledBandRows, multiplier.panel_cols, multiplier.panel_bytes, kTiledSpeed};
+  if (multiplier.by_dots != nullptr && call.k >= kLeastDot && call.a.col_stride == 1 &&
+      call.b.row_stride == 1)
+    return {multiplier.by_dots};
+  Method plain{};
+  with_type(call.dtype, [&]<class T>(std::type_identity<T>) {
+    if constexpr (!std::is_same_v<T, Half> && !std::is_same_v<T, Boolean>) plain.loop = multiply_plainly<T>;
+  });
+  return plain;
+}
+
+ProductCall block_of(const ProductCall& call, std::int64_t matrix, Range rows, Range cols) {
+  const auto from = [&](Matrices m, std::int64_t row, std::int64_t col) {
+    m.data += (matrix * m.stack_stride + row * m.row_stride + col * m.col_stride) * size_of(call.dtype);
+    return m;
+  };
+  return {call.dtype,
+          1,
+          rows.end - rows.begin,
+          call.k,
+          cols.end - cols.begin,
+          from(call.a, rows.begin, 0),
+          from(call.b, 0, cols.begin),
+          from(call.out, rows.begin, cols.begin)};
+}
+
+void multiply_without_blas(const ProductCall& call) {
   if (call.dtype == DType::Bool) return multiply_booleans(call);
-  const std::int64_t bands = (call.m + kBandRows - 1) / kBandRows;
-  const double work = static_cast<double>(call.count * call.m * call.n) * static_cast<double>(call.k);
+  const Method method = method_for(call);
+  const double work =
+      static_cast<double>(call.count * call.m * call.n) * static_cast<double>(call.k) / method.speed;
   const int workers = work >= kLeastThreadedWork
                           ? std::min(thread_count(), threads_worth(work * kSecondsPerMultiplication))
                           : 1;
+  const std::int64_t panels = divide_up(call.n, method.cols);
+  // A few large blocks are cut further, until each thread has as many.
+  std::int64_t bands = divide_up(call.m, method.rows);
+  if (call.count * panels * bands < std::int64_t{8} * workers)
+    bands = std::min(divide_up(bands, workers) * workers, divide_up(call.m, kBandRows));
+  const std::int64_t blocks = call.count * panels * bands;
   // Stacks of tiny matrices go in runs, or the threads would do nothing but take turns.
-  const std::int64_t total = call.count * bands;
-  const std::int64_t run = std::max<std::int64_t>(total / (std::int64_t{64} * workers), 1);
-  with_type(call.dtype, [&]<class T>(std::type_identity<T>) {
-    if constexpr (!std::is_same_v<T, Half> && !std::is_same_v<T, Boolean>) {
-      parallel_for(divide_up(total, run), workers, [&](std::int64_t chunk, int /*worker*/) {
-        for (std::int64_t i = chunk * run; i < std::min((chunk + 1) * run, total); ++i) {
-          const std::int64_t first = i % bands * kBandRows;
-          multiply_band<T>(call, i / bands, {first, std::min(first + kBandRows, call.m)});
-        }
-      });
+  const std::int64_t runs = std::min(blocks, std::int64_t{64} * workers);
+  const MemoryPtr scratch =
+      method.scratch_bytes > 0 ? allocate_host(workers * method.scratch_bytes) : nullptr;
+  parallel_for(runs, workers, [&](std::int64_t run, int worker) {
+    void* const own_scratch = scratch ? scratch->address() + worker * method.scratch_bytes : nullptr;
+    const Range own = share(blocks, runs, run);
+    for (std::int64_t i = own.begin; i < own.end; ++i) {
+      const std::int64_t left = i / bands % panels * method.cols;
+      const Range cols{left, std::min(left + method.cols, call.n)};
+      method.loop(block_of(call, i / bands / panels, share(call.m, bands, i % bands), cols), own_scratch);
     }
   });
 }
@@ -182,7 +228,7 @@ void register_blas(BlasFunction function) { blas = function; }
 
 void multiply_matrices(const ProductCall& call) {
   const BlasFunction registered = is_inexact(call.dtype) ? blas.load() : nullptr;
-  if (registered == nullptr) return multiply_blocked(call);
+  if (registered == nullptr) return multiply_without_blas(call);
   if (call.count == 1) return registered(call);
   const BlasFunction tiny = tiny_product(call);
   tiny != nullptr ? multiply_stack(call, tiny, call.count)

@@ -1,25 +1,12 @@
-// Matrix products on the host: by a BLAS where one is registered, else by a blocked loop.
+// Matrix products on the host: by a BLAS where one is registered, else by our own loops.
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 
+#include "backends/cpu/loops.h"
 #include "ir/kernel.h"
 
 namespace omnum::cpu {
-
-// Strides count elements.
-struct Matrices {
-  std::byte* data;
-  std::int64_t stack_stride, row_stride, col_stride;
-};
-
-// `count` products of an m by k and a k by n matrix. None of the sizes is zero.
-struct ProductCall {
-  DType dtype;
-  std::int64_t count, m, k, n;
-  Matrices a, b, out;
-};
 
 // It serves float32, float64 and the complex dtypes, and brings its own threads.
 using BlasFunction = void (*)(const ProductCall& call);
