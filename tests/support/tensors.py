@@ -5,7 +5,7 @@ import itertools
 import random
 
 import numpy
-import pytest
+from numpy.testing import assert_raises, assert_raises_regex
 
 import omnum
 import omnum.tensor as om
@@ -81,7 +81,7 @@ def streams_and_events(device):
         assert c.stream is stream
         stream.close()
         stream.close()
-        with pytest.raises(ValueError, match="closed"):
+        with assert_raises_regex(ValueError, "closed"):
             a.add(a, stream=c.stream)
         del stream
         gc.collect()
@@ -150,7 +150,7 @@ def portable_kernels(device, dtypes=("float32", "int64")):
         axpy(y, x, 3, grid=y.size)
         axpy(host, y, -1, grid=host.size)
         assert (host[-1], before[-1], (y + 1)[-1]) == (1 - 7 * 49_999, 50_000, 7 * 49_999 + 1)
-        with pytest.raises(IndexError):
+        with assert_raises(IndexError):
             y[y]
 
 
@@ -169,12 +169,12 @@ def kernel_errors(device):
         ((frozen, x, 1), ValueError, "read-only"),
         ((x, x.cpu(), 1), ValueError, f"{device} and cpu"),
     ]:
-        with pytest.raises(error, match=words):
+        with assert_raises_regex(error, words):
             axpy(*arguments, grid=4)
-    with pytest.raises(ValueError, match="at most"):
+    with assert_raises_regex(ValueError, "at most"):
         axpy(x, x, 1, grid=8, group=2**15)
     assert x.tolist() == [1] * 8
 
     broken = "// Two lines\n/* of\ncomment */ kernel void f(global float* x,\n int n) {\n  x[0] = missing;\n}"
-    with pytest.raises(omnum.CompileError, match=r"f does not compile\n  line 5:   x\[0\] = missing;"):
+    with assert_raises_regex(omnum.CompileError, r"f does not compile\n  line 5:   x\[0\] = missing;"):
         omnum.Kernel(broken)(x, 1, grid=1)
