@@ -40,6 +40,13 @@ def test_large_matrices_on_a_device_move_only_a_status(size, monkeypatch):
         assert type(omnum.linalg.det(a)) is numpy.float64
 
 
+def test_a_lower_triangle_is_solved_without_swapping_its_rows():
+    lower, sides = 3 * spectral.sample((20, 8, 8), "complex128"), spectral.sample((20, 8, 2), "complex128", 1)
+    got = blocked._substituted(omnum.array(lower), omnum.array(sides), is_lower=True, is_unit=True)
+    # The first unknown is its right side, with no rounding.
+    assert (numpy.asarray(got)[:, 0] == sides[:, 0]).all()
+
+
 @pytest.mark.parametrize("device", ["cpu", "test"])
 @pytest.mark.parametrize("size", [3, 40])
 @pytest.mark.usefixtures("quietly")

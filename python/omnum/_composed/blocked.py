@@ -43,7 +43,9 @@ def _substituted(matrices: Any, sides: Any, is_lower: bool, is_unit: bool = Fals
         offsets = np.arange(size) - np.arange(size)[:, None]
         triangle = np.where(offsets <= 0 if is_lower else offsets >= 0, matrices, 0)
         triangle = np.where(offsets == 0, 1, triangle) if is_unit else triangle
-        return _native.factorise(Factorisation.SOLVE, triangle, sides)[0]
+        # The routine would swap a lower triangle's rows, and lose accuracy. Reversed, it is an upper one.
+        way = slice(None, None, -1 if is_lower else 1)
+        return _native.factorise(Factorisation.SOLVE, triangle[:, way, way], sides[:, way])[0][:, way]
     first, second = (slice(_half(size)), slice(_half(size), None))[:: 1 if is_lower else -1]
     known = _substituted(matrices[:, first, first], sides[:, first], is_lower, is_unit)
     rest = sides[:, second] - matrices[:, second, first] @ known
