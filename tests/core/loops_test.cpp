@@ -12,7 +12,7 @@
 #include "array/scan_sort.h"
 #include "array/views.h"
 #include "backends/cpu/cpu_device.h"
-#include "backends/cpu/loops.h"
+#include "instruction_sets.h"
 #include "tensor/tensor.h"
 
 namespace omnum {
@@ -100,17 +100,13 @@ template <class T> void check_exact_work() {
 }
 
 TEST(Loops, EachInstructionSetIsRight) {
-  const std::string before = cpu::loops().name;
-  for (const cpu::Loops* set : cpu::supported_loops()) {
-    SCOPED_TRACE(set->name);
-    cpu::select_loops(set->name);
+  cpu::in_each_instruction_set([] {
     check_functions<float>();
     check_functions<double>();
     check_exact_work<float>();
     check_exact_work<double>();
     check_exact_work<std::int64_t>();
-  }
-  cpu::select_loops(before);
+  });
 }
 
 }  // namespace

@@ -7,9 +7,9 @@
 #include <complex>
 #include <limits>
 #include <random>
-#include <string>
 #include <vector>
 
+#include "instruction_sets.h"
 #include "runtime/faults.h"
 
 namespace omnum::cpu {
@@ -55,16 +55,6 @@ template <class T> class Stack {
   std::array<std::int64_t, 3> strides_{};
   std::int64_t first_ = 0;
 };
-
-template <class Check> void in_each_instruction_set(const Check& check) {
-  const std::string before = loops().name;
-  for (const Loops* set : supported_loops()) {
-    SCOPED_TRACE(set->name);
-    select_loops(set->name);
-    check();
-  }
-  select_loops(before);
-}
 
 template <class T> void check_products(DType dtype) {
   // The count, m, k and n: around the edges of tiles, panels and bands, and thin in each way.
