@@ -179,6 +179,25 @@ def test_another_thread_gets_its_turn_and_its_write_is_seen(tmp_path):
     assert counts(tmp_path, source)["iterations"] > 0
 
 
+@pytest.mark.parametrize("interval", [0.005, 0.02])
+def test_a_waiting_thread_is_not_starved(tmp_path, interval):
+    # The bound is some ten seconds of the loop, and the turns need about one.
+    source = f"""
+        import numpy as np, sys, threading, time
+        sys.setswitchinterval({interval})
+        done, n = np.zeros(1), 0
+        def take_turns():
+            for _ in range(20):
+                time.sleep(0.002)
+            done[0] = 1
+        threading.Thread(target=take_turns).start()
+        while done[0] == 0 and n < 2 * 10**10:
+            n += 1
+        assert n < 2 * 10**10
+    """
+    assert counts(tmp_path, source)["iterations"] > 0
+
+
 def test_a_loop_keeps_no_array_alive(tmp_path):
     source = """
         import numpy as np, weakref

@@ -209,7 +209,15 @@ Visit run_compiled(std::vector<std::shared_ptr<const Version>>& versions, Knowle
 bool is_in_compiled_loop() { return is_running; }
 
 bool let_others_run() {
-  or_park([] { return PyEval_RestoreThread(PyEval_SaveThread()), true; });
+  // Python hands the GIL only to a thread that has waited a whole switch interval, and each release starts that wait
+  // again. So a loop that released it more often would take it straight back, and starve the others.
+  static Clock::time_point last_taken;
+  static PyObject* const switch_interval = Py_NewRef(PySys_GetObject("getswitchinterval"));
+  const std::chrono::duration<double> interval(nb::cast<double>(nb::handle(switch_interval)()));
+  if (Clock::now() - last_taken > 1.5 * interval) {
+    or_park([] { return PyEval_RestoreThread(PyEval_SaveThread()), true; });
+    last_taken = Clock::now();
+  }
   // Hazard: Ctrl-C ends a compiled loop.
   check_status(or_park(Py_MakePendingCalls));
   return PyThreadState_Get()->async_exc == nullptr;
