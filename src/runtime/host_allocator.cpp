@@ -199,6 +199,15 @@ class HeapMemory final : public Memory {
   std::unique_ptr<std::byte[]> start_;
 };
 
+// An untouched page that is read and then written faults twice, and the second fault interrupts every thread. That is a
+// fifth of the time of some short programs. So the first blocks that are too small for huge pages are filled instead.
+// The budget bounds what that costs a program which would have left them untouched.
+bool is_better_filled(std::size_t bytes) {
+  constexpr std::size_t kHugePage = std::size_t{2} << 20U, kBudget = std::size_t{24} << 20U;
+  static std::atomic<std::size_t> asked{0};
+  return bytes < kHugePage && (asked += bytes) <= kBudget;
+}
+
 }  // namespace
 
 MemoryPtr allocate_host(std::size_t bytes) {
@@ -212,7 +221,7 @@ bool fits_exactly(const Memory& memory, std::size_t bytes) {
 }
 
 MemoryPtr allocate_untouched_zeros(std::size_t bytes) {
-  if (bytes < kSmallestPooled) return nullptr;
+  if (bytes < kSmallestPooled || is_better_filled(bytes)) return nullptr;
   Blocks block = Pool::instance().take(block_size(bytes), false);
   if (block.empty()) return map_for_pool(block_size(bytes));
   Pool::instance().give(block);

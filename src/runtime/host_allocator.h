@@ -12,7 +12,7 @@ MemoryPtr allocate_host(std::size_t bytes);
 // True if it is a block such as `allocate_host` would give for so many bytes.
 bool fits_exactly(const Memory& memory, std::size_t bytes);
 
-// Zeroed memory that costs nothing until it is touched. Null if reusing a block would be quicker.
+// Zeroed memory that costs nothing until it is touched. Null if to fill a block would be quicker.
 MemoryPtr allocate_untouched_zeros(std::size_t bytes);
 
 // The same from the system, past the pool: for addresses that will most likely never be touched.

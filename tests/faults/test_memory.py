@@ -135,6 +135,18 @@ def test_no_benchmark_peaks_above_numpy_and_the_pool():
     run_python(GAUGE + program, OMNUM_MEMORY_LIMIT=str(2**25))
 
 
+@linux_only("It reads /proc")
+def test_zeros_that_are_hardly_touched_take_little_memory():
+    program = """
+        before, kept = gauge("VmRSS"), [omnum.zeros(100_000) for _ in range(500)]
+        for place, zeros in enumerate(kept):
+            numpy.asarray(zeros)[place] = 1
+        assert gauge("VmRSS") - before < 40 * 2**20
+        assert all(zeros[place] == zeros.sum() == 1 for place, zeros in enumerate(kept))
+    """
+    run_python(GAUGE + program)
+
+
 def test_memory_is_flat_over_a_million_operations():
     program = """
         np = omnum
