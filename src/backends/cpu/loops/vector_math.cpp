@@ -189,7 +189,8 @@ template <Op op, class T, auto function> unsigned map_vectors(T* results, const 
 // result is finite, and so raises nothing.
 template <Op op, class T, auto function> bool map_ordinary_number(T& result, T a, T b) {
   const unsigned faults = raised_faults();
-  T value;
+  // SLEEF declares its functions free of effects, so a compiler could else make the call after the flags are restored.
+  volatile T value;
   if constexpr (kIsBorrowed<function>) {
     // Apart, or NumPy might take another path.
     T places[3][2 * kLanes<T>];
