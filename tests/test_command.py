@@ -8,7 +8,7 @@ import numpy
 import pytest
 
 import omnum
-from omnum._bench import bandwidth, libraries, peers, sweep
+from omnum._bench import bandwidth, libraries, peers, sweep, timing
 from omnum._bench.programs import PROGRAMS
 from omnum._bench.worker import Failure, Worker
 from omnum._cli import main
@@ -34,6 +34,11 @@ def test_a_wrong_result_fails_the_benchmark(capsys, monkeypatch):
     monkeypatch.setitem(PROGRAMS, "orbit", wrong)
     assert main(["bench", "orbit"]) == 1
     assert "WRONG" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("dtype", "expected"), [("bool", numpy.inf), ("uint8", numpy.inf), ("float32", 1)])
+def test_a_difference_is_measured_for_every_kind_of_result(dtype, expected):
+    assert timing.difference([numpy.array([0, 1], dtype)], [numpy.array([1, 1], dtype)]) == expected
 
 
 def test_an_unknown_benchmark_is_a_clear_error(capsys):

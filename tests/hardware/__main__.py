@@ -1,16 +1,16 @@
-"""The tests for a real GPU, which OMNUM_TEST_DEVICE names. The arguments choose among GROUPS."""
+"""The tests for a real GPU, which OMNUM_TEST_DEVICE names. The arguments choose among GROUPS.
+
+With --small it leaves out those that are too large for a simulated card.
+"""
 
 import concurrent.futures
-import functools
 import importlib.util
 import os
 import shutil
 import subprocess
 import sys
 import time
-import timeit
 
-import omnum
 from omnum import _native
 from support.checks import DEVICE
 from support.engine import DTYPES
@@ -19,6 +19,7 @@ HAS_FLOAT64 = _native.devices(True)[DEVICE]["float64"]
 SUPPORTED = [dtype for dtype in DTYPES if HAS_FLOAT64 or dtype not in ("float64", "complex128")]
 # A call exits with this status if the machine lacks what it needs.
 ABSENT = 77
+IS_SMALL = "--small" in sys.argv
 
 SPECTRAL = [
     "checks.transforms([*range(2, 40), 113, 127, 3000, 10007], 40)",
@@ -85,11 +86,9 @@ GROUPS = {
 }
 
 
-@functools.cache
-def is_simulated():
-    """A real card takes a tenth of a millisecond for this. A simulator or a CPU takes far longer."""
-    x = omnum.ones(1 << 24, "float32", device=DEVICE)
-    return min(timeit.repeat(lambda: (x + 1)[0], number=1, repeat=3)) > 0.005
+def report(text):
+    """In one write, so that the threads' lines stay apart."""
+    print(f"  {text}\n", end="", flush=True)
 
 
 def passes(test):
@@ -97,21 +96,21 @@ def passes(test):
     wrapper, call = test
     label, start = " ".join([*wrapper[-1:], call]), time.monotonic()
     if wrapper and not (DEVICE.startswith("cuda") and shutil.which(wrapper[0])):
-        print(f"  not run {label}: it needs CUDA and {wrapper[0]}", flush=True)
+        report(f"not run {label}: it needs CUDA and {wrapper[0]}")
         return True
-    if any(name in call for name in FOR_REAL_CARDS) and is_simulated():
-        print(f"  not run {label}: it needs a real card", flush=True)
+    if IS_SMALL and any(name in call for name in FOR_REAL_CARDS):
+        report(f"not run {label}: it needs a real card")
         return True
     modules = {statement.partition(".")[0] for statement in call.split("; ")}
     imports = [f"from {'hardware' if each == 'system' else 'support'} import {each}" for each in modules]
     program = "; ".join([*imports, f"DEVICE = {DEVICE!r}", call])
     result = subprocess.run([*wrapper, sys.executable, "-c", program], capture_output=True, text=True)
     if result.returncode == ABSENT:
-        print(f"  not run {label}: {result.stdout.strip()}", flush=True)
+        report(f"not run {label}: {result.stdout.strip()}")
     elif result.returncode:
-        print(f"  FAILED  {label}\n{result.stdout[:2000]}{result.stderr[-2000:]}", flush=True)
+        report(f"FAILED  {label}\n{result.stdout[:2000]}{result.stderr[-2000:]}")
     else:
-        print(f"  ok      {label[:80]}, {time.monotonic() - start:.0f} s", flush=True)
+        report(f"ok      {label[:80]}, {time.monotonic() - start:.0f} s")
     return result.returncode in (0, ABSENT)
 
 
@@ -119,7 +118,6 @@ def main(groups):
     if unknown := set(groups) - set(GROUPS):
         sys.exit(f"There is no group {unknown.pop()!r}. There are {', '.join(GROUPS)}.")
     tests = [test for group in groups or GROUPS for test in GROUPS[group]]
-    is_simulated()  # While the card is ours alone.
     # The test that fills the card would starve the others.
     alone = [test for test in tests if "full_card" in test[1]]
     with concurrent.futures.ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 16)) as pool:
@@ -127,4 +125,4 @@ def main(groups):
     return 0 if all([*passed, *map(passes, alone)]) else 1
 
 
-sys.exit(main(sys.argv[1:]))
+sys.exit(main([word for word in sys.argv[1:] if word != "--small"]))

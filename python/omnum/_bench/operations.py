@@ -127,7 +127,7 @@ def _time(
 
 def compare(device: str, orders: Orders) -> Rows:
     on_gpu = _native.devices(True)[device]["is_gpu"]
-    size = SIZE if on_gpu else SIZE_ELSEWHERE
+    size = SIZE if on_gpu and not orders.is_small else SIZE_ELSEWHERE
     work = _WORK | (_SCIPY_WORK if importlib.util.find_spec("scipy") else {})
 
     def row_for(expression: str) -> Row:

@@ -17,6 +17,7 @@ Rows = Iterator[tuple[str, Row]]
 class Orders(NamedTuple):
     runs: int
     limit: float  # seconds, for each measurement that has a process of its own
+    is_small: bool = False  # A GPU then gets the operands of a CPU.
 
 
 def parts_of(result: Any) -> tuple[Any, ...]:
@@ -24,12 +25,14 @@ def parts_of(result: Any) -> tuple[Any, ...]:
 
 
 def difference(results: Sequence[Any], references: Sequence[Any]) -> float:
-    """The largest, relative to the reference's largest element. Infinite if they can't be compared."""
+    """The largest, relative to the reference's largest element. Infinite unless they are floats of one kind."""
     worst = 0.0
     for got, want in zip(results, references, strict=True):
         if (got.shape, got.dtype) != (want.shape, want.dtype):
             return float("inf")
-        error = float(abs(got - want).max() / abs(want).max()) if (got != want).any() else 0
+        if (got == want).all():
+            continue
+        error = float(abs(got - want).max() / abs(want).max()) if want.dtype.kind in "fc" else float("inf")
         worst = max(worst, error if error == error else float("inf"))
     return worst
 

@@ -160,6 +160,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="for each library's turn in the parts peers and operations (default: 120)",
     )
+    parser.add_argument(
+        "--small", action="store_true", help="give the part operations 2**20 elements on a GPU too, not 2**26"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     parser.add_argument("--plot", metavar="FILE", help="draw the sweep there")
 
@@ -184,7 +187,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     report, orders, machine = (
         _Report(arguments.json),
-        Orders(arguments.runs, arguments.limit),
+        Orders(arguments.runs, arguments.limit, arguments.small),
         info.describe(),
     )
     heading = "{processor}, {threads} threads, {instruction_set}; NumPy {numpy}; device {device}"
