@@ -25,7 +25,7 @@ def parts_of(result: Any) -> tuple[Any, ...]:
 
 
 def difference(results: Sequence[Any], references: Sequence[Any]) -> float:
-    """The largest, relative to the reference's largest element. Infinite unless they are floats of one kind."""
+    """The largest, relative to the reference's largest element. Infinite unless both are floats."""
     worst = 0.0
     for got, want in zip(results, references, strict=True):
         if (got.shape, got.dtype) != (want.shape, want.dtype):
