@@ -1,5 +1,7 @@
 """pandas with our arrays behaves as with NumPy's, and never stores one."""
 
+import warnings
+
 import numpy
 import pandas
 import pytest
@@ -70,6 +72,17 @@ def test_either_import_order_works(imports):
         import {imports}
         assert pandas.Series(omnum.arange(2.0), copy=False).to_json() == '{{"0":0.0,"1":1.0}}'
     """)
+
+
+def test_a_warning_of_an_adapted_method_names_the_caller():
+    def warn(_):
+        warnings.warn("As pandas would", stacklevel=pandas.util._exceptions.find_stack_level())
+
+    # As a function of pandas' own, it is passed over too.
+    warn.__code__ = warn.__code__.replace(co_filename=pandas.__file__)
+    with pytest.warns(UserWarning, match="As pandas would") as caught:
+        pandas.Series([range(3)]).to_json(default_handler=warn)
+    assert caught[0].filename == __file__
 
 
 def test_adapters_import_no_library_and_can_be_turned_off():

@@ -1,6 +1,7 @@
 """pandas: it must never store an Array, since its compiled code reads what it stores as an ndarray."""
 
 import functools
+import os
 import sys
 from typing import Any
 
@@ -17,13 +18,15 @@ def _converting(function: Any) -> Any:
 def _converting_cells(method: Any) -> Any:
     """For a method whose compiled code takes the columns out of the frame by itself."""
 
-    @functools.wraps(method)
     def wrapper(frame: Any, /, *args: Any, **kwargs: Any) -> Any:
         columns = [block.values for block in frame._mgr.blocks]
         cells = [getattr(each, "sp_values", each) for each in columns if each.dtype.kind == "O"]
         return _native.call_lending(cells, functools.partial(method, frame, *args, **kwargs))
 
-    return wrapper
+    # A warning of pandas names the first frame whose file is outside its folder, which must be the caller's.
+    within = os.path.join(os.path.dirname(pandas.__file__), "<omnum's adapter>")
+    wrapper.__code__ = wrapper.__code__.replace(co_filename=within)
+    return functools.wraps(method)(wrapper)
 
 
 def attach() -> None:
