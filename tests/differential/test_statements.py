@@ -6,7 +6,7 @@ import pytest
 import omnum
 from differential import statements
 from support.compare import assert_same
-from support.engine import counting, delayed_device, run_python
+from support.engine import READS_FRAMES, counting, delayed_device, run_python
 
 SIZE = 300_000
 
@@ -58,7 +58,8 @@ def evaluated(expression, np, name="program", **more):
 )
 def test_an_expression_on_ndarrays_is_one_kernel(expression):
     result, change = evaluated(expression, omnum)
-    assert change["kernels"] == 1
+    if READS_FRAMES:
+        assert change["kernels"] == 1
     assert_same(result, evaluated(expression, numpy)[0])
 
 
@@ -77,7 +78,8 @@ def test_a_memory_map_gives_plain_arrays_by_one_kernel(tmp_path):
     numpy.save(tmp_path / "u.npy", numpy.linspace(1, 2, SIZE))
     u, expression = numpy.load(tmp_path / "u.npy", mmap_mode="r"), "u[2:] + u[:-2] - k * u[1:-1]"
     result, change = evaluated(expression, omnum, u=u)
-    assert change["kernels"] == 1
+    if READS_FRAMES:
+        assert change["kernels"] == 1
     assert_same(result, evaluated(expression, numpy, u=u)[0])
 
 
@@ -113,7 +115,7 @@ def test_omnum_run_takes_the_operators_of_the_users_code(tmp_path):
         "before = omnum.stats()['kernels'].total()\n"
         "print((d * d + 2 * d).sum(), omnum.stats()['kernels'].total() - before)\n"
     )
-    assert run_python("-m", "omnum", "run", str(tmp_path / "job.py")).stdout == "900000.0 1\n"
+    assert run_python("-m", "omnum", "run", str(tmp_path / "job.py")).stdout == f"900000.0 {READS_FRAMES:d}\n"
 
 
 def conjugate_gradient_step(x, r, p, squares):
@@ -138,7 +140,8 @@ def test_scalars_that_feed_arithmetic_stay_on_their_device():
         x, r, p = (omnum.array(each) + 0 for each in hosts)
         with counting() as change:
             squares, u = conjugate_gradient_step(x, r, p, 3.0), normalised_with_corners(p)
-    assert change["bytes_to_host"] == 8
+    if READS_FRAMES:
+        assert change["bytes_to_host"] == 8
     assert type(squares) is numpy.float64
     assert squares == pytest.approx(conjugate_gradient_step(*hosts, 3.0), rel=1e-12)
     assert_same(u, normalised_with_corners(hosts[2]))

@@ -9,7 +9,7 @@ import textwrap
 
 import pytest
 
-from support.engine import IS_WINDOWS, ROOT, run_python
+from support.engine import IS_WINDOWS, READS_FRAMES, ROOT, run_python
 
 FORMS = """
     import importlib, os, sys
@@ -293,7 +293,7 @@ def test_ctrl_c_goes_to_the_program_which_decides_how_to_end(options, script):
             for _ in range(most):
                 a[0] += 1
         a = np.zeros(1)
-        while not omnum.stats()["loops"]["iterations"]:
+        while sys.argv[1] == "True" and not omnum.stats()["loops"]["iterations"]:
             spin(a, 100_000)
         threading.Timer(0.1, os.kill, [0, getattr(signal, "CTRL_C_EVENT", signal.SIGINT)]).start()
         try:
@@ -302,7 +302,7 @@ def test_ctrl_c_goes_to_the_program_which_decides_how_to_end(options, script):
             print("caught", omnum.stats()["jit"]["failed"])
             sys.exit(7)
     """
-    with on_a_console_of_its_own(*options, script(program)) as process:
+    with on_a_console_of_its_own(*options, script(program), str(READS_FRAMES)) as process:
         assert (process.communicate(timeout=600)[0], process.returncode) == ("caught 0\n", 7)
 
 

@@ -6,6 +6,7 @@ import functools
 import os
 import subprocess
 import sys
+import sysconfig
 import textwrap
 import types
 from pathlib import Path
@@ -18,6 +19,8 @@ from omnum import _fallback, _native
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("OMNUM_TEST_BUILD", ROOT / "build/dev"))
 IS_WINDOWS = sys.platform == "win32"
+# On any other Python the results are alike, but loops are not compiled and no work waits in a statement.
+READS_FRAMES = sys.version_info < (3, 16) and not sysconfig.get_config_var("Py_GIL_DISABLED")
 IS_NUMPY_2_0 = numpy.__version__.startswith("2.0.")
 INSTRUCTION_SETS = _native.engine()["instruction_sets"]
 DTYPES = [
