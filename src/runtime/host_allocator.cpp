@@ -203,10 +203,9 @@ class HeapMemory final : public Memory {
 // fifth of the time of some short programs. So the first blocks that are too small for huge pages are filled instead.
 // The budget bounds what that costs a program which would have left them untouched.
 bool is_better_filled(std::size_t bytes) {
-  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
   constexpr std::size_t kBudget = std::size_t{24} << 20U;
   static std::atomic<std::size_t> asked{0};
-  return bytes < kHugePage && (asked += bytes) <= kBudget;
+  return bytes < system::kHugePage && (asked += bytes) <= kBudget;
 }
 
 }  // namespace

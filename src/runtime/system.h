@@ -28,6 +28,8 @@ std::vector<std::string> command_line(std::span<char* const> of_main);
 // Ours, among the user's caches. Empty if the user has none.
 Path cache_folder();
 
+constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+
 // Zeroed pages, huge ones where the system has them. Null if there are none to be had.
 void* map_pages(std::size_t bytes);
 void unmap_pages(void* address, std::size_t bytes);

@@ -51,8 +51,6 @@ Path cache_folder() {
   return home.empty() ? home : home / ".cache/omnum";
 }
 
-constexpr std::size_t kHugePage = std::size_t{2} << 20U;
-
 void* map_pages(std::size_t bytes) {
   // Only aligned stretches get huge pages, so map more and trim both ends.
   const std::size_t slack = bytes >= kHugePage ? kHugePage : 0;
