@@ -92,6 +92,11 @@ Array reduce(const Context& context, Reduction reduction, const Array& array, Ov
     throw InvalidArgument("no elements have a least or a greatest");
   if (array.size() == 0)
     return with_kept_axes(full(context, layout, eager::convert(Scalar::of(!is_sum), result)), over);
+  if (result == DType::Bool && (reduction == Reduction::Min || reduction == Reduction::Max)) {
+    if (std::optional<Array> found =
+            dispatch::shortcuts::reduce_mask(context, reduction, array, over.axes, layout))
+      return with_kept_axes(std::move(*found), over);
+  }
   if (count > 1)
     return with_kept_axes(dispatch::reduce(context, reduction, result, array, over.axes, layout), over);
   // A sum starts from +0, so it is never -0.
@@ -114,6 +119,9 @@ Array search(const Context& context, Reduction reduction, const Array& array, Ov
   if (count == 0) throw InvalidArgument("no elements have a least or a greatest");
   const Layout layout = c_layout(without_axes(array.layout, over.axes).shape);
   if (count == 1 || layout.size() == 0) return with_kept_axes(full(context, layout, {{}, DType::I64}), over);
+  if (std::optional<Array> found =
+          dispatch::shortcuts::reduce_mask(context, reduction, array, over.axes, layout))
+    return with_kept_axes(std::move(*found), over);
   return with_kept_axes(dispatch::reduce(context, reduction, array.dtype, array, over.axes, layout), over);
 }
 

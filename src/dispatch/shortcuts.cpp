@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "backends/cpu/routines/matrix_product.h"
 #include "dispatch/call.h"
@@ -48,25 +50,44 @@ Line line_of(Call& call, const View& array, Intent intent = Intent::Read) {
           array.rank() == 1 ? array.layout.strides[0] : 1};
 }
 
-// The first of `n` booleans that is `wanted`, or else `n`. It stops soon after that one.
+// The first of `n` dense booleans that is `wanted`, or else `n`, by words of eight. Any byte but 0 is true.
+std::int64_t find_nearby(const std::byte* booleans, std::int64_t n, bool wanted) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr std::uint64_t kOnes = 0x0101010101010101;
+  std::int64_t done = 0;
+  for (std::uint64_t word = 0; done + 8 <= n; done += 8) {
+    std::memcpy(&word, booleans + done, sizeof word);
+    // Taking 1 from each byte borrows first at the lowest one that is 0.
+    const std::uint64_t marks = wanted ? word : (word - kOnes) & ~word & (kOnes << 7U);
+    if (marks != 0) return done + std::countr_zero(marks) / 8;
+  }
+  while (done < n && (booleans[done] != std::byte{0}) != wanted) ++done;
+  return done;
+}
+
+// The same for any stride and length. It stops soon after that one.
 std::int64_t find(Line booleans, std::int64_t n, bool wanted) {
-  constexpr std::int64_t kFew = 64;
+  constexpr std::int64_t kNearby = 256;
   constexpr std::int64_t kLongestBlock = 16 << 10;
+  const auto is_wanted = [&](std::byte each) { return (each != std::byte{0}) == wanted; };
+  std::int64_t done = 0;
+  if (booleans.stride != 1) {
+    while (done < n && !is_wanted(booleans.data[done * booleans.stride])) ++done;
+    return done;
+  }
+  done = find_nearby(booleans.data, std::min(n, kNearby), wanted);
+  if (done < kNearby) return done;
   const cpu::Fold fold =
       cpu::loops().fold(wanted ? Reduction::Max : Reduction::Min, DType::Bool, DType::Bool);
-  const auto is_wanted = [&](std::byte each) { return (each != std::byte{0}) == wanted; };
   // The blocks grow until one has it, and then shrink around it.
-  std::int64_t done = 0;
-  for (std::int64_t block = 16 * kFew, longest = kLongestBlock;
-       booleans.stride == 1 && done < n && block > kFew;) {
+  for (std::int64_t block = 4 * kNearby, longest = kLongestBlock; n - done > kNearby && block > kNearby;) {
     std::byte found{};
     fold(&found, booleans.data + done, 1, std::min(block, n - done), false);
     if (is_wanted(found)) longest = block / 4;
     if (!is_wanted(found)) done = std::min(done + block, n);
     block = std::min(2 * block, longest);
   }
-  while (done < n && !is_wanted(booleans.data[done * booleans.stride])) ++done;
-  return done;
+  return done + find_nearby(booleans.data + done, n - done, wanted);
 }
 
 // Calls `visit` with each element of a vector or a matrix that the mask picks.
@@ -270,6 +291,44 @@ std::optional<bool> contains(const Context& context, const View& mask, bool want
       std::min(is_whole ? size : mask.shape().back(), line.stride == 1 ? kDenseGlance : kStridedGlance);
   if (find(line, seen, wanted) < seen) return true;
   return seen == size ? std::optional(false) : std::nullopt;
+}
+
+std::optional<View> reduce_mask(const Context& context, Reduction reduction, const View& mask, Axes axes,
+                                const Layout& layout) {
+  // A kernel goes through narrower rows several at a time, and shares more rows among threads.
+  constexpr std::int64_t kNarrowest = 32;
+  constexpr std::int64_t kMostRows = 1 << 16;
+  // So many booleans are scanned in the time that a kernel takes to start.
+  constexpr std::int64_t kAlwaysScanned = 1 << 17;
+  const std::int64_t rows = layout.size();
+  if (mask.dtype != DType::Bool || rows == 0 || rows > kMostRows || mask.size() < rows * kNarrowest ||
+      (axes & all_axes(layout.rank())) != 0 || !is_c_contiguous(mask.layout))
+    return std::nullopt;
+  const std::int64_t width = mask.size() / rows;
+  const bool wanted = reduction == Reduction::Max || reduction == Reduction::ArgMax;
+  const bool gives_positions = reduction == Reduction::ArgMax || reduction == Reduction::ArgMin;
+  std::optional<View> result(new_view(gives_positions ? DType::I64 : DType::Bool, layout));
+  Call call(context, 1);
+  call.leave_operands_pending();
+  std::byte* const first = line_of(call, mask).data;
+  if (!call.is_eager()) return std::nullopt;
+  std::byte* const out = call.allocate(*result).data;
+  // Each row adds an eighth of its width to what may be scanned, so a large mask is left to the kernel unless its rows are
+  // settled early.
+  std::int64_t allowed = mask.size() <= kAlwaysScanned ? mask.size() : kAlwaysScanned / 16;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    allowed += width / 8;
+    const std::int64_t seen = std::min(width, allowed);
+    const std::int64_t found = find({first + row * width, 1}, seen, wanted);
+    if (found == seen && seen < width) return std::nullopt;
+    allowed -= found;
+    if (gives_positions) {
+      reinterpret_cast<std::int64_t*>(out)[row] = found < width ? found : 0;
+    } else {
+      out[row] = static_cast<std::byte>((found < width) == wanted);
+    }
+  }
+  return result;
 }
 
 std::optional<std::int64_t> count(const View& mask) {

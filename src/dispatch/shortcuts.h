@@ -26,6 +26,9 @@ std::optional<View> sum_of_products(const Context& context, const View& a, const
 std::optional<View> search(const Context& context, Reduction reduction, const View& array);
 // Whether a mask has that element. A large one is only glanced at, which settles most.
 std::optional<bool> contains(const Context& context, const View& mask, bool wanted);
+// Min, Max, ArgMin or ArgMax over a mask's last axes, where one element settles each row. `layout` is the result's, and dense.
+std::optional<View> reduce_mask(const Context& context, Reduction reduction, const View& mask, Axes axes,
+                                const Layout& layout);
 
 // The true elements of a contiguous one.
 std::optional<std::int64_t> count(const View& mask);

@@ -107,6 +107,30 @@ def test_the_first_true_and_the_first_false_are_found_wherever_they_are(size):
     assert np.array(numpy.zeros(size, bool)).argmax() == 0
 
 
+@pytest.mark.parametrize("true", [1, 128, 255])
+@pytest.mark.parametrize("shape", [(300, 1, 299), (3, 5, 40), (7, 1, 6000), (40, 30, 700), (2, 1, 200_000)])
+def test_each_row_of_a_mask_is_settled_by_its_first_true_or_false(shape, true):
+    rng = numpy.random.default_rng(0)
+    for reach in (9, shape[-1] // 8, shape[-1] + 9):
+        marked = numpy.arange(shape[-1]) == rng.integers(0, reach, (*shape[:-1], 1))
+        for mask in (marked, ~marked):
+            ours = np.array(mask * numpy.uint8(true)).view(bool)
+            for axis in (-1, 1, 0):
+                assert_same(ours.argmax(axis), mask.argmax(axis))
+                assert_same(ours.argmin(axis, keepdims=True), mask.argmin(axis, keepdims=True))
+            for axes in (-1, (1, 2), (0, 2), None):
+                assert_same(ours.any(axes), mask.any(axes))
+                assert_same(ours.all(axes, keepdims=True), mask.all(axes, keepdims=True))
+
+
+def test_rows_that_are_settled_early_start_no_kernel():
+    mask = np.array(numpy.random.default_rng(0).random((1000, 1000)) < 0.5)
+    with counting() as counts:
+        assert mask.any(1).all()
+        assert mask.argmax(1).max() < 64
+    assert counts["kernels"] == 0
+
+
 @pytest.mark.parametrize("share", [0.002, 0.1, 0.9])
 def test_a_product_of_booleans(share):
     a, b = numpy.random.default_rng(0).random((2, 3, 70, 200)) < share
