@@ -74,6 +74,9 @@ install_python() { CONDA_SUBDIR=${conda_platform[$1]} install_from_conda_forge "
 
 # The target, a prefix, and a version. That Python gets a script `run-python` in its prefix, which starts it here.
 install_emulated_python() {
+  # OpenBLAS must choose its own kernels there. A choice that was made for the host can crash NumPy under Wine, and on
+  # aarch64 it selects the least accurate ones.
+  unset OPENBLAS_CORETYPE
   if [ "$1" = windows ]; then
     install_packages wine wine64 pocl-opencl-icd
     install_python windows "$2" "$3"
