@@ -7,6 +7,7 @@
 #include "execute/kept_pointers.h"
 #include "execute/streams.h"
 #include "ir/error.h"
+#include "placement/placement.h"
 #include "runtime/host_allocator.h"
 #include "runtime/policy.h"
 
@@ -27,9 +28,11 @@ bool is_blank(Node& node) {
 
 // Counts one small call that has to wait for the node. The boundaries of a large array are worth waiting for, since they
 // join its kernel; so is the arithmetic on a small reduction. True once there have been more than those would make.
-bool should_finish(Node& node, DType dtype, int& small_calls) {
-  constexpr int kMostSmallCalls = 12;
+// On a card there are more, since the scalars for the corners are recorded too, and each cut costs a launch.
+bool should_finish(Node& node, DType dtype, bool is_loop_on_card, int& small_calls) {
+  constexpr int kMostSmallCalls = 12, kMostSmallCallsOnCard = 96;
   if (PendingOp* const work = node.pending()) small_calls = std::max(small_calls, ++work->small_calls);
+  if (is_loop_on_card) return small_calls > kMostSmallCallsOnCard;
   return small_calls > kMostSmallCalls || policy::is_middling(node.bytes() / size_of(dtype));
 }
 
@@ -150,12 +153,13 @@ void Call::evaluate_if_small_calls_pile_up(Buffer& buffer) {
   PendingOp& work = *recorded.pending();
   SmallVector<Node*, 8> goals;
   bool should_evaluate = false;
+  const bool is_loop_on_card = placement::likely_gpu(lock_, context_.device) != nullptr;
   const auto consider = [&](const Input& input) {
     if (!input.node) return;
     const bool is_pending = input.node->pending() != nullptr;
     const bool is_written = work.updates() && &input == work.inputs.data();
     if (!is_pending && !is_written) return;
-    should_evaluate |= should_finish(*input.node, input.dtype, work.small_calls);
+    should_evaluate |= should_finish(*input.node, input.dtype, is_loop_on_card, work.small_calls);
     // There is no kernel to join, and without a GPU no doubt where its memory should be.
     should_evaluate |= is_written && is_blank(*input.node) && !devices::may_have_gpu(lock_);
     if (is_pending && input.node->held()) goals.push_back(input.node.get());

@@ -76,6 +76,26 @@ TEST_F(Placement, AStencilMovesWithinItsFirstStepsAndStays) {
   EXPECT_EQ(stats().bytes_to_device - uploaded, u.buffer->bytes());
 }
 
+TEST_F(Placement, ManyBoundariesTakeNoMoreLaunchesThanOnACardThatIsNamed) {
+  constexpr std::int64_t kSide = 2048, kWrites = 20;
+  const Array u = on_host({kSide, kSide});
+  const auto launches_of_steps = [&] {
+    const std::int64_t before = card.kernels_launched;
+    for (int step = 0; step < 10; ++step) {
+      relax(u);
+      for (std::int64_t i = 0; i < kWrites; ++i)
+        assign(context, u.viewed_as({i * kSide, {100}, {1}}), number(1.0));
+      dispatch::submit_all();
+    }
+    return card.kernels_launched - before;
+  };
+  launches_of_steps();
+  ASSERT_EQ(placement::ledger(Lock()).card(), &card);
+  const std::int64_t automatic = launches_of_steps();
+  context.device = &card;
+  EXPECT_EQ(automatic, launches_of_steps());
+}
+
 TEST_F(Placement, AStencilThatTheHostReadsAtEachStepStaysThere) {
   const Array u = on_host({1024, 1024});
   const std::int64_t uploaded = stats().bytes_to_device;
