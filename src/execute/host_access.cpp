@@ -201,16 +201,22 @@ void Export::make_permanent() {
   buffer_->sharers_ |= Buffer::kForever;
 }
 
-Device& device_of(const Buffer& buffer) {
-  Lock lock;
+Device& likely_device_of(const Buffer& buffer) {
+  const Lock lock;
+  const bool is_pending = buffer.node()->pending() != nullptr;
   if (Device* const named = buffer.named_device();
-      named != nullptr &&
-      (buffer.node()->pending() != nullptr || !named->uses_host_memory() || buffer.home != nullptr))
+      named != nullptr && (is_pending || !named->uses_host_memory() || buffer.home != nullptr))
     return *named;
-  while (buffer.node()->pending() != nullptr && devices::may_have_gpu(lock))
+  Device* const gpu =
+      is_pending ? placement::likely_gpu(lock, nullptr) : buffer.node()->storage().residence();
+  return gpu != nullptr ? *gpu : devices::host_device();
+}
+
+Device& device_of(const Buffer& buffer) {
+  for (Lock lock; buffer.named_device() == nullptr && buffer.node()->pending() != nullptr &&
+                  devices::may_have_gpu(lock);)
     evaluate(lock, *buffer.node(), Reason::Read);
-  Device* const residence = buffer.node()->storage().residence();
-  return residence != nullptr ? *residence : devices::host_device();
+  return likely_device_of(buffer);
 }
 
 bool is_lost(const Buffer& buffer) {

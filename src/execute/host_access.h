@@ -54,6 +54,8 @@ class Export {
 
 // The device that has, or will compute, the contents. To tell that under "auto", it may have to run the work.
 Device& device_of(const Buffer& buffer);
+// The same, but pending work is taken to run where the present loop does, and stays free to fuse with what follows.
+Device& likely_device_of(const Buffer& buffer);
 
 // True if it has been computed, and its device fails to give it back.
 bool is_lost(const Buffer& buffer);

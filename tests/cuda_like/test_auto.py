@@ -86,6 +86,20 @@ def test_a_short_program_touches_no_driver(run):
     run(program)
 
 
+def test_a_function_that_could_fuse_does_not_run_its_arguments_to_learn_their_device(run):
+    program = """
+        def compose(np, u):
+            return np.dstack((u * 2, u + 1)), np.outer(u[:1000] + u[-1000:], u[:1000]), np.diff(u * 3)
+        np.synchronize()
+        before = np.stats()["kernels"].total()
+        results = compose(np, u)
+        assert np.stats()["kernels"].total() == before
+        for ours, theirs in zip(results, compose(numpy, host)):
+            checks.assert_same(ours, theirs)
+    """
+    run(program)
+
+
 @pytest.mark.parametrize(
     "moment",
     [

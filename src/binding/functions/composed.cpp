@@ -32,7 +32,7 @@ struct Survey {
       grow(array.size());
       if (is_on_host(*array.buffer)) return;
       is_ready = false;
-      is_on_cpu &= execute::device_of(*array.buffer).name() == "cpu";
+      is_on_cpu &= execute::likely_device_of(*array.buffer).name() == "cpu";
     } else if (counts_ndarrays && PyArray_CheckExact(value)) {
       largest = std::max(largest, static_cast<double>(PyArray_SIZE(as_ndarray(value))));
       grow(PyArray_SIZE(as_ndarray(value)));
