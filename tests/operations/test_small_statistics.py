@@ -46,3 +46,10 @@ def test_they_have_numpys_bits_errors_and_warnings(call, wrap):
         assert_same(got, want)
         assert warned == expected
         assert numpy.array_equal(given, x, equal_nan=True)
+
+
+@pytest.mark.parametrize("call", ["median(x)", "median(x, 0)", "nanmedian(x)", "nanmedian(x, axis=1)"])
+@pytest.mark.parametrize("shape", [(3, 5), (4, 6)])
+def test_the_median_of_negative_zeros_is_positive(call, shape):
+    got, _ = seen(omnum, call, omnum.full(shape, -0.0))
+    assert not numpy.signbit(got).any()

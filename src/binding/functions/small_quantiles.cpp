@@ -17,8 +17,10 @@ struct Line {
 
   double operator[](std::int64_t i) const { return first[i * stride]; }
 
+  // It is a mean, whose sum starts from +0. So the median of -0 is +0.
   double median() const {
-    return length % 2 == 1 ? (*this)[length / 2] : ((*this)[length / 2 - 1] + (*this)[length / 2]) / 2;
+    const double high = 0.0 + (*this)[length / 2];
+    return length % 2 == 1 ? high : ((*this)[length / 2 - 1] + high) / 2;
   }
 
   double quantile(double share) const {
