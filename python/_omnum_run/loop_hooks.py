@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
+from _weakref import ref
 from types import CodeType
 
 from _omnum_run.cache import cached, identity_of
@@ -32,9 +33,8 @@ IS_ON = (
 # What stands for a hook until the code has been compiled. Its loop's line and column follow.
 PLACEHOLDER = "\0omnum's loop "
 _ONLY_AST = 0x400
-
-# By file. A notebook's cell has one for each statement.
-units: dict[str, list[Unit]] = {}
+# So many units are made before any is looked at for being dropped.
+_FEW_UNITS = 256
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -67,11 +67,13 @@ class Unit:
     def __init__(
         self, source: Any, path: str, compile_: Compile, identity: object, plain: CodeType | None = None
     ) -> None:
-        self.source, self.path, self.running = source, path, plain
+        self.source, self.path = source, path
+        # What the program still holds of the code that it was given. None if others compiled that.
+        self.running = [plain] if plain else None
         self._compile, self._identity, self._plain = compile_, identity, plain
         self._tree: ast.AST | None = None
         self._originals: dict[tuple[int, str], CodeType] = {}
-        units.setdefault(path, []).append(self)
+        registry.add(self)
 
     def _quietly(self, source: Any, flags: int = 0) -> Any:
         return quietly(lambda: self._compile(source, flags))
@@ -96,7 +98,18 @@ class Unit:
         """True if this is certainly the source of that code."""
         if code.co_consts and type(code.co_consts[-1]) is Unit:
             return code.co_consts[-1] is self
-        return any(code == each for each in codes_in(self.running or self.plain()))
+        return any(code == each for whole in self.running or [self.plain()] for each in codes_in(whole))
+
+    def drop_unused_code(self) -> bool:
+        """False if none is left. The collector skips code, so it misses the cycle through a hook."""
+        if self.running is None:
+            return True
+        references = [ref(each) for whole in self.running for each in codes_in(whole)]
+        self.running, self._plain, self._tree = [], None, None
+        left = {id(code): code for each in references if (code := each())}
+        inner = {id(each) for code in left.values() for each in code.co_consts}
+        self.running = [code for key, code in left.items() if key not in inner]
+        return bool(self.running)
 
     def original(self, code: CodeType) -> CodeType:
         """What a function's `__code__` shows, in place of this code with hooks."""
@@ -143,6 +156,36 @@ class Unit:
         return code.replace(co_consts=(*constants, self))
 
 
+class Registry:
+    """The units by file. A notebook's cell has one for each statement, each time that it is run."""
+
+    def __init__(self) -> None:
+        self.by_path: dict[str, list[Unit]] = {}
+        self.is_profiled = False  # A profile reports on loops whose code has ended too.
+        self._until_sweep = _FEW_UNITS
+
+    def add(self, unit: Unit) -> None:
+        self._until_sweep -= 1
+        if self._until_sweep < 0 and not self.is_profiled:
+            self._sweep()
+        self.by_path.setdefault(unit.path, []).append(unit)
+
+    def _sweep(self) -> None:
+        self._until_sweep = _FEW_UNITS
+        # The newest come first, since a compiled loop holds the code of the functions that it calls.
+        for path, units in reversed([*self.by_path.items()]):
+            for unit in units[::-1]:
+                if unit.drop_unused_code():
+                    self._until_sweep += 1
+                elif unit in units:
+                    units.remove(unit)
+            if not units:
+                self.by_path.pop(path, None)
+
+
+registry = Registry()
+
+
 class Hook:
     """One loop. Its `site` is the core's side of it."""
 
@@ -186,5 +229,6 @@ def hooked(source: Any, path: str, compile_: Compile, plain: CodeType, options: 
     code = unit.with_placeholders(is_imported, in_functions)
     if code is None:
         return None
-    unit.running = unit.attach(code)
-    return unit.running
+    code = unit.attach(code)
+    unit.running = [code]
+    return code

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy
 
 import omnum
-from _omnum_run import loop_hooks, type_tests
+from _omnum_run import type_tests
 from omnum import _native
 
 NEVER, ALWAYS = 0, 2
@@ -78,7 +78,6 @@ def run(source, eagerness, action="default"):
             ]
             error = type(raised).__name__, str(raised), lines
         omnum.synchronize()
-    loop_hooks.units.pop(path, None)
     names |= names.pop("kept", {})
     seen = {}
     return Outcome(

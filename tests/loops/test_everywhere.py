@@ -123,6 +123,32 @@ for cell in ["%load_ext omnum", "import numpy as np", {SMOOTH!r},
     assert counts(tmp_path, source, launcher=(), IPYTHONDIR=str(tmp_path))["iterations"] == 7
 
 
+def test_a_cell_that_is_run_again_and_again_leaves_only_what_is_still_in_use(tmp_path):
+    source = f"""
+import gc, omnum
+from IPython.core.interactiveshell import InteractiveShell
+from _omnum_run.loop_hooks import Unit
+shell = InteractiveShell.instance()
+def run(cell):
+    shell.run_cell(cell, store_history=True).raise_error()
+for cell in ["%load_ext omnum", "import numpy as np; u = np.ones(9)", "half = lambda x: x / 2", {SMOOTH!r}]:
+    run(cell)
+for _ in range(600):
+    run("def f(): pass\\nfor k in range(3): u[k] = k")
+gc.collect()
+assert sum(type(each) is Unit for each in gc.get_objects()) < 300
+assert len(omnum._native.loop_reports()) < 150
+run("for k in range(5): u[k] = half(u[k])")
+run("smooth(u)")
+with omnum.profile():
+    before = len(omnum._native.loop_reports())
+    for _ in range(300):
+        run("for k in range(3): u[k] = k")
+    assert len(omnum._native.loop_reports()) == before + 300
+"""
+    assert counts(tmp_path, source, launcher=(), IPYTHONDIR=str(tmp_path))["iterations"] == 900 * 3 + 5 + 7
+
+
 def test_other_tools_see_the_users_own_function(tmp_path):
     source = f"""
 import numpy as np

@@ -30,7 +30,7 @@ def has_loops(code: CodeType) -> bool:
 def unit_of(code: CodeType) -> loop_hooks.Unit | None:
     """A file that we did not compile is compiled now, and must give that very code."""
     path = code.co_filename
-    for unit in reversed(loop_hooks.units.get(path, [])):
+    for unit in loop_hooks.registry.by_path.get(path, [])[::-1]:
         if unit.has(code):
             return unit
     if path in _read:
@@ -40,7 +40,7 @@ def unit_of(code: CodeType) -> loop_hooks.Unit | None:
         unit = type_tests.unit_for("".join(linecache.getlines(path)), path)
         return unit if unit.has(code) else None
     except (SyntaxError, ValueError, RecursionError):
-        loop_hooks.units[path].pop()
+        loop_hooks.registry.by_path[path].pop()
         return None
 
 

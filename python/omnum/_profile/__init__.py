@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy
 
-from _omnum_run import folders, packages
+from _omnum_run import folders, loop_hooks, packages
 from omnum import _native
 from omnum._profile import loops
 from omnum._profile.lines import CAUSES, Line, Place, Span, Stays, lines_of
@@ -76,6 +76,7 @@ class Profile:
         _collect()
         self._loops_before, self._loops_after = loops.totals(), None
         _open.append(self)
+        loop_hooks.registry.is_profiled = True
         _trace(True)
         self._start = time.perf_counter()
         return self
@@ -93,6 +94,7 @@ class Profile:
         _collect()
         self._loops_after = loops.totals()
         _open.remove(self)
+        loop_hooks.registry.is_profiled = bool(_open)
         _trace(bool(_open))
 
     def _loops(self) -> dict[Place, loops.Loop]:
