@@ -44,7 +44,7 @@ SECONDS = 120
 
 
 def tests_for(path: str) -> list[str]:
-    if "binding/caller" in path or "binding/array/operators.cpp" in path:
+    if re.search(r"binding/(caller|array/\w*operators\.cpp)", path):
         return STATEMENT_TESTS
     return LOOP_TESTS if "binding/loops" in path else TESTS
 
