@@ -1,7 +1,6 @@
 #include "fusion/plan_cache.h"
 
 #include <algorithm>
-#include <array>
 #include <list>
 #include <unordered_map>
 
@@ -10,7 +9,7 @@ namespace {
 
 // The plans of some hundred long batches, or of some thousand short ones.
 constexpr std::size_t kMaxBytes = 16 << 20;
-constexpr std::size_t kMaxPlansForKey = 8;
+constexpr std::size_t kMaxPlansForKey = 8, kMostNotes = 4096;
 // A device's code for a nest, with the CPU's tile plan, takes about twice as much as the nest.
 constexpr std::size_t kCopies = 3;
 
@@ -22,25 +21,21 @@ struct Entry {
   std::size_t bytes = 0;
 };
 
-// The work that was done without a plan, for a key with this hash.
-struct Tally {
-  std::uint64_t hash = 0;
-  std::int64_t work = 0;
-};
-
-// The last plan for batches that are alike.
-struct Precedent {
-  std::uint64_t likeness = 0;
-  std::weak_ptr<const FusionPlan> plan;
-};
-
 struct Cache {
   std::list<Entry> entries;  // the one that was used last comes first
   std::unordered_multimap<std::uint64_t, std::list<Entry>::iterator> by_hash;
   std::size_t bytes = 0;
-  std::array<Tally, 1024> tallies;
-  std::array<Precedent, 1024> precedents;
+  // The work that was done without a plan, by the hash of its key.
+  std::unordered_map<std::uint64_t, std::int64_t> tallies;
+  // The last plan for batches that are alike, by their likeness.
+  std::unordered_map<std::uint64_t, std::weak_ptr<const FusionPlan>> precedents;
 };
+
+// A table that is full starts afresh. With fixed slots, two batches of one loop could evict each other at every step.
+template <class Table> auto& note_in(Table& table, std::uint64_t hash) {
+  if (table.size() == kMostNotes && !table.contains(hash)) table.clear();
+  return table[hash];
+}
 
 Cache& cache() {
   static auto* const instance = new Cache;
@@ -93,14 +88,12 @@ PlanPtr find(const Key& key) {
 PlanPtr make(const Key& key) {
   Cache& all = cache();
   Subgraph graph(key.words(), key.bindings);
-  const std::uint64_t likeness = likeness_of(graph);
-  Precedent& precedent = all.precedents[likeness % all.precedents.size()];
+  std::weak_ptr<const FusionPlan>& precedent = note_in(all.precedents, likeness_of(graph));
   // A plan for the very same key has failed its guards, so the offsets call for other decisions.
-  const PlanPtr earlier =
-      precedent.likeness == likeness && entry_for(key) == nullptr ? precedent.plan.lock() : nullptr;
+  const PlanPtr earlier = entry_for(key) == nullptr ? precedent.lock() : nullptr;
   const Outline none;
   PlanPtr plan = std::make_shared<FusionPlan>(make_plan(std::move(graph), earlier ? earlier->outline : none));
-  precedent = {likeness, plan};
+  precedent = plan;
   ++(plan->is_refitted ? stats().refits : stats().plans);
   if (entry_for(key) == nullptr) {
     std::list<Entry> added{{key.hash, {key.words().begin(), key.words().end()}}};
@@ -119,13 +112,11 @@ PlanPtr make(const Key& key) {
 
 bool has_earned_plan(const Key& key, std::int64_t work, std::int64_t price) {
   constexpr int kMostDoublings = 16;
-  Tally& tally = cache().tallies[key.hash % cache().tallies.size()];
-  if (tally.hash != key.hash) tally = {key.hash, 0};
-  tally.work += work;
+  std::int64_t& tally = note_in(cache().tallies, key.hash);
+  tally += work;
   const Entry* const entry = entry_for(key);
-  if (tally.work >> std::min(entry != nullptr ? entry->times_planned : 0, kMostDoublings) < price)
-    return false;
-  tally.work = 0;
+  if (tally >> std::min(entry != nullptr ? entry->times_planned : 0, kMostDoublings) < price) return false;
+  tally = 0;
   return true;
 }
 

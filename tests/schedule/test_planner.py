@@ -288,3 +288,19 @@ def test_a_refitted_plan_serves_growing_and_shrinking_shapes(device):
             assert_same(step(np, n), step(numpy, n))
     assert change["plans"] <= 4
     assert change["refits"] > 20
+
+
+def test_each_of_many_kinds_of_batch_is_refitted_when_its_shapes_grow():
+    def step(size):
+        x = np.ones(size)
+        for kind in range(128):
+            y = x
+            for bit in range(7):
+                y = y + 1 if kind >> bit & 1 else y * 2
+            y.sum()
+
+    for size in range(140_000, 140_003):
+        step(size)
+    with counting() as change:
+        step(140_003)
+    assert change["plans"] == 0 and change["refits"] >= 128
