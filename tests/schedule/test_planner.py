@@ -303,4 +303,5 @@ def test_each_of_many_kinds_of_batch_is_refitted_when_its_shapes_grow():
         step(size)
     with counting() as change:
         step(140_003)
-    assert change["plans"] == 0 and change["refits"] >= 128
+    assert change["plans"] == 0
+    assert change["refits"] >= 128
