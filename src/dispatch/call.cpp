@@ -30,7 +30,8 @@ bool is_blank(Node& node) {
 // join its kernel; so is the arithmetic on a small reduction. True once there have been more than those would make.
 // On a card there are more, since the scalars for the corners are recorded too, and each cut costs a launch.
 bool should_finish(Node& node, DType dtype, bool is_loop_on_card, int& small_calls) {
-  constexpr int kMostSmallCalls = 12, kMostSmallCallsOnCard = 96;
+  constexpr int kMostSmallCalls = 12;
+  constexpr int kMostSmallCallsOnCard = 96;
   if (PendingOp* const work = node.pending()) small_calls = std::max(small_calls, ++work->small_calls);
   if (is_loop_on_card) return small_calls > kMostSmallCallsOnCard;
   return small_calls > kMostSmallCalls || policy::is_middling(node.bytes() / size_of(dtype));

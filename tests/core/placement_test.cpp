@@ -77,7 +77,8 @@ TEST_F(Placement, AStencilMovesWithinItsFirstStepsAndStays) {
 }
 
 TEST_F(Placement, ManyBoundariesTakeNoMoreLaunchesThanOnACardThatIsNamed) {
-  constexpr std::int64_t kSide = 2048, kWrites = 20;
+  constexpr std::int64_t kSide = 2048;
+  constexpr std::int64_t kWrites = 20;
   const Array u = on_host({kSide, kSide});
   const auto launches_of_steps = [&] {
     const std::int64_t before = card.kernels_launched;
