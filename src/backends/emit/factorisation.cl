@@ -47,11 +47,13 @@
 #define EACH_HELD _Pragma("unroll") for (int e = 0; e < EACH; ++e)
 
 // From row i of the strip, from column `left` on, takes the products of its own columns `begin` to `end` with those rows.
-// It holds EACH elements meanwhile, so that no load waits for a store.
+// It holds EACH elements meanwhile, so that no load waits for a store. Several products are summed before they meet the
+// element, as in LAPACK: it is then rounded once a panel, not once a column, and wide matrices keep LAPACK's accuracy.
 #define ELIMINATE(i, left, begin, end) \
   for (int j = left, right = KIND == CHOLESKY ? min(last, i + 1) : last; j < right; j += EACH) { \
+    const bool is_sum = (end) - (begin) > 1; \
     $T held[EACH]; \
-    EACH_HELD held[e] = AT(i, min(j + e, right - 1)); \
+    EACH_HELD held[e] = is_sum ? NUMBER(0) : BY_PARTS(AT(i, min(j + e, right - 1))); \
     for (int q = begin; q < end; ++q) { \
       const $T factor = AT(i, q); \
       EACH_HELD { \
@@ -60,6 +62,7 @@
         held[e] = LESS_PRODUCT(held[e], factor, other); \
       } \
     } \
+    EACH_HELD if (is_sum) held[e] = held[e] + AT(i, min(j + e, right - 1)); \
     EACH_HELD if (j + e < right) AT(i, j + e) = held[e]; \
   }
 
